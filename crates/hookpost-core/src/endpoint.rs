@@ -1,0 +1,147 @@
+use crate::Invalid;
+use crate::callback_url::CallbackUrl;
+use crate::headers::CustomHeaders;
+use crate::ids::{AppKey, DeliveryKey, EndpointId, EndpointKey, EventType, Label, ProfileName};
+use crate::queue::LaneId;
+use crate::secret::Secret;
+use crate::time::Timestamp;
+use std::fmt;
+use std::str::FromStr;
+
+named_enum! {
+    EndpointStatus {
+        Active = "ACTIVE",
+        Disabled = "DISABLED" | "INACTIVE",
+    }
+}
+
+/// What users can set on an endpoint.
+#[derive(Debug, Clone)]
+pub struct EndpointSettings {
+    pub url: CallbackUrl,
+    pub profile: ProfileName,
+    pub event_types: Vec<TypePattern>,
+    pub status: EndpointStatus,
+    pub secret: Secret,
+    /// The secret before the last rotation, and until when it signs too.
+    pub previous_secret: Option<(Secret, Timestamp)>,
+    pub headers: CustomHeaders,
+    pub description: Option<Label>,
+    /// Exempt from the callback rule.
+    pub internal: bool,
+}
+
+impl EndpointSettings {
+    pub const SUBSCRIPTION_PROFILE: &str = "open";
+
+    pub fn is_subscription(&self) -> bool {
+        self.profile.as_str() == Self::SUBSCRIPTION_PROFILE
+    }
+
+    /// The one event type of a subscription.
+    pub fn subscribed_type(&self) -> Option<&EventType> {
+        match &self.event_types[..] {
+            [TypePattern::Exact(event_type)] if self.is_subscription() => Some(event_type),
+            _ => None,
+        }
+    }
+
+    pub fn wants(&self, event_type: &EventType) -> bool {
+        self.status == EndpointStatus::Active
+            && self.event_types.iter().any(|pattern| pattern.matches(event_type))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Endpoint {
+    pub key: EndpointKey,
+    pub id: EndpointId,
+    pub app: AppKey,
+    pub settings: EndpointSettings,
+    /// Grows with every change.
+    pub revision: i64,
+    /// Failed attempts since the last success or PUT.
+    pub failure_count: u32,
+    pub reenabled: Option<Reenabled>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+impl Endpoint {
+    pub fn lane(&self) -> LaneId {
+        LaneId { app: self.app, endpoint: self.key }
+    }
+}
+
+/// Marks what fell due while the endpoint was disabled. Dropping a backlog takes time, and what
+/// is left of it must not be sent just because the endpoint came back first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Reenabled {
+    pub at: Timestamp,
+    /// Keeps later deliveries safe from a clock that is set back.
+    pub last_delivery: DeliveryKey,
+}
+
+/// Which event types an endpoint wants: a name, `prefix.*`, or `*` for all.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum TypePattern {
+    All,
+    Prefix(EventType),
+    Exact(EventType),
+}
+
+impl TypePattern {
+    pub fn matches(&self, event_type: &EventType) -> bool {
+        match self {
+            Self::All => true,
+            Self::Prefix(prefix) => event_type
+                .as_str()
+                .strip_prefix(prefix.as_str())
+                .is_some_and(|r| r.starts_with('.')),
+            Self::Exact(name) => name == event_type,
+        }
+    }
+}
+
+impl FromStr for TypePattern {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let pattern = match text.strip_suffix(".*") {
+            _ if text == "*" => Ok(Self::All),
+            Some(prefix) => prefix.parse().map(Self::Prefix),
+            None => text.parse().map(Self::Exact),
+        };
+        pattern.map_err(|rule| Invalid::new(format!("{rule}, or a pattern such as order.*")))
+    }
+}
+
+impl fmt::Display for TypePattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => f.write_str("*"),
+            Self::Prefix(prefix) => write!(f, "{prefix}.*"),
+            Self::Exact(name) => name.fmt(f),
+        }
+    }
+}
+
+json_string!(TypePattern, |schema| {
+    schema.pattern(Some(r"^(\*|[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}(\.\*)?)$"))
+});
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_ends_at_a_dot() {
+        let pattern: TypePattern = "order.*".parse().unwrap();
+        let matches = |name: &str| pattern.matches(&name.parse().unwrap());
+        assert!(matches("order.paid") && matches("order.item.added"));
+        assert!(!matches("order") && !matches("orders.paid") && !matches("Order.paid"));
+        for bad in ["order*", "*.paid", "order.*.paid", ".*", ""] {
+            assert!(bad.parse::<TypePattern>().is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! From what a publisher submits to the bytes that are stored, signed and sent.
+
+use crate::ids::{AppId, EventId, EventType};
+use crate::time::Timestamp;
+use bytes::Bytes;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+use std::fmt;
+
+/// What a delivery sends of an event.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Payload {
+    pub event_id: EventId,
+    pub event_type: EventType,
+    pub body: Bytes,
+}
+
+/// Tells a repeat of a publish from another event under the same id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Fingerprint(pub [u8; 16]);
+
+/// The publisher's own id for a message or a resource. It keeps its JSON type.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[serde(untagged)]
+pub enum Reference {
+    Text(String),
+    Number(i128),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Content<'a> {
+    /// Goes into the envelope.
+    Data(&'a RawValue),
+    /// Is the whole body.
+    Body(&'a RawValue),
+}
+
+/// The fields of a publish request, but for the ids.
+#[derive(Debug, Clone)]
+pub struct Submission<'a> {
+    pub event_type: EventType,
+    pub content: Content<'a>,
+    pub message_id: Option<Reference>,
+    pub resource_id: Option<Reference>,
+    pub resource_version: Option<i64>,
+    pub occurred_at: Option<Timestamp>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a> {
+    event_id: &'a EventId,
+    event_type: &'a EventType,
+    app_id: &'a AppId,
+    occurred_at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_id: Option<&'a Reference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource_id: Option<&'a Reference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource_version: Option<i64>,
+    data: &'a RawValue,
+}
+
+impl Submission<'_> {
+    pub fn payload(&self, event_id: EventId, app_id: &AppId, now: Timestamp) -> Payload {
+        let body = match self.content {
+            Content::Body(body) => Bytes::copy_from_slice(body.get().as_bytes()),
+            Content::Data(data) => {
+                let envelope = Envelope {
+                    event_id: &event_id,
+                    event_type: &self.event_type,
+                    app_id,
+                    occurred_at: self.occurred_at.unwrap_or(now),
+                    message_id: self.message_id.as_ref(),
+                    resource_id: self.resource_id.as_ref(),
+                    resource_version: self.resource_version,
+                    data,
+                };
+                let mut body = Vec::with_capacity(data.get().len() + 256);
+                serde_json::to_writer(&mut body, &envelope).expect("an envelope is valid JSON");
+                body.into()
+            }
+        };
+        Payload { event_id, event_type: self.event_type.clone(), body }
+    }
+
+    /// Fingerprints are stored, so what goes into one for these fields must never change.
+    pub fn fingerprint(&self) -> Fingerprint {
+        let (kind, content) = match self.content {
+            Content::Data(data) => ("data", data),
+            Content::Body(body) => ("body", body),
+        };
+        let fields = (
+            &self.event_type,
+            &self.message_id,
+            &self.resource_id,
+            self.resource_version,
+            self.occurred_at,
+            kind,
+        );
+        let fields = serde_json::to_vec(&fields).expect("the fields are valid JSON");
+        let digest = Sha256::new().chain_update(fields).chain_update(content.get()).finalize();
+        Fingerprint(digest[..16].try_into().expect("SHA-256 has 32 bytes"))
+    }
+}
+
+impl Reference {
+    const MAX_LEN: usize = 256;
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(f),
+            Self::Number(number) => number.fmt(f),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Reference {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        let text = serde_json::from_str::<String>(json)
+            .ok()
+            .filter(|text| (1..=Self::MAX_LEN).contains(&text.len()) && !text.contains('\0'));
+        text.map(Self::Text).or_else(|| json.parse().ok().map(Self::Number)).ok_or_else(|| {
+            de::Error::custom(format_args!(
+                "must be an integer, or a string of 1 to {} bytes with no NUL",
+                Self::MAX_LEN
+            ))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const AWKWARD: &str =
+        "{ \"z\":1.10,\r\n \"a\":9007199254740993, \"t\":\"\\u0000 \\ud800 \\/\" }";
+
+    fn submission(content: Content<'_>) -> Submission<'_> {
+        Submission {
+            event_type: "order.paid".parse().unwrap(),
+            content,
+            message_id: None,
+            resource_id: None,
+            resource_version: None,
+            occurred_at: None,
+        }
+    }
+
+    fn body(submission: &Submission<'_>) -> Bytes {
+        submission.payload("e1".parse().unwrap(), &"shop".parse().unwrap(), Timestamp(5)).body
+    }
+
+    #[test]
+    fn the_envelope_keeps_its_order_and_the_bytes_of_data() {
+        let data = serde_json::from_str(AWKWARD).unwrap();
+        let head = r#"{"eventId":"e1","eventType":"order.paid","appId":"shop","occurredAt":"1970-01-01T00:00:00.005Z""#;
+        assert_eq!(body(&submission(Content::Data(data))), format!(r#"{head},"data":{AWKWARD}}}"#));
+        assert_eq!(body(&submission(Content::Body(data))), AWKWARD);
+
+        let full = Submission {
+            message_id: Some(serde_json::from_str("18446744073709551617").unwrap()),
+            resource_id: Some(serde_json::from_str(r#""a\"b""#).unwrap()),
+            resource_version: Some(7),
+            ..submission(Content::Data(RawValue::NULL))
+        };
+        let tail = r#""messageId":18446744073709551617,"resourceId":"a\"b","resourceVersion":7,"data":null}"#;
+        assert_eq!(body(&full), format!("{head},{tail}"));
+    }
+
+    #[test]
+    fn every_field_changes_the_fingerprint() {
+        let base = || submission(Content::Data(RawValue::TRUE));
+        let variants = [
+            base(),
+            submission(Content::Body(RawValue::TRUE)),
+            submission(Content::Data(RawValue::FALSE)),
+            Submission { event_type: "other".parse().unwrap(), ..base() },
+            Submission { message_id: Some(Reference::Number(1)), ..base() },
+            Submission { resource_id: Some(Reference::Number(1)), ..base() },
+            Submission { resource_version: Some(1), ..base() },
+            Submission { occurred_at: Some(Timestamp(1)), ..base() },
+        ];
+        let distinct: std::collections::HashSet<_> =
+            variants.iter().map(|variant| variant.fingerprint().0).collect();
+        assert_eq!(distinct.len(), variants.len());
+    }
+}

@@ -1,0 +1,24 @@
+//! Hookpost's rules. Nothing here touches a socket, a database or the clock: time and randomness
+//! are arguments.
+
+#[macro_use]
+mod text;
+
+pub mod access;
+pub mod address;
+pub mod breaker;
+pub mod callback_url;
+pub mod delivery;
+pub mod endpoint;
+pub mod event;
+pub mod headers;
+pub mod ids;
+pub mod profile;
+pub mod queue;
+pub mod replay;
+pub mod scheduler;
+pub mod secret;
+pub mod target;
+pub mod time;
+
+pub use text::Invalid;

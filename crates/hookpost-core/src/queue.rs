@@ -1,0 +1,99 @@
+//! What the scheduler and the store say to each other.
+
+use crate::breaker::CircuitId;
+use crate::delivery::{Attempt, DeliveryStatus, Reason};
+use crate::event::Payload;
+use crate::ids::{AppKey, DeliveryKey, EndpointKey, EventKey};
+use crate::time::Timestamp;
+use std::sync::Arc;
+
+/// An endpoint's queue.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LaneId {
+    pub app: AppKey,
+    pub endpoint: EndpointKey,
+}
+
+/// A delivery that is not final yet.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pending {
+    pub delivery: DeliveryKey,
+    pub event: EventKey,
+    pub due_at: Timestamp,
+    pub attempt_count: u32,
+    pub body_len: usize,
+    /// Present while memory allows. Otherwise the attempt fetches it.
+    pub payload: Option<Arc<Payload>>,
+}
+
+/// Asks for the head of a lane.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct WindowRequest {
+    pub lane: LaneId,
+    pub due_by: Timestamp,
+    pub limit: usize,
+    /// What the lane has already: waiting, in flight, or with a result not yet recorded.
+    pub skip: Vec<DeliveryKey>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Window {
+    /// Earliest first.
+    pub due: Vec<Pending>,
+    /// When the first of the rest falls due.
+    pub next_due: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Next {
+    Succeeded,
+    RetryAt(Timestamp),
+    Failed(Reason),
+    Dropped(Reason),
+}
+
+impl Next {
+    pub fn status(self) -> DeliveryStatus {
+        match self {
+            Self::Succeeded => DeliveryStatus::Succeeded,
+            Self::RetryAt(_) => DeliveryStatus::Pending,
+            Self::Failed(_) => DeliveryStatus::Failed,
+            Self::Dropped(_) => DeliveryStatus::Dropped,
+        }
+    }
+
+    pub fn reason(self) -> Option<Reason> {
+        match self {
+            Self::Failed(reason) | Self::Dropped(reason) => Some(reason),
+            Self::Succeeded | Self::RetryAt(_) => None,
+        }
+    }
+
+    pub fn retry_at(self) -> Option<Timestamp> {
+        if let Self::RetryAt(at) = self { Some(at) } else { None }
+    }
+}
+
+/// An attempt or a drop, with all that follows from it. It is stored in one transaction.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Settlement {
+    pub lane: LaneId,
+    pub delivery: DeliveryKey,
+    /// The count as it was loaded. The settlement applies only while that still holds.
+    pub attempt_count: u32,
+    pub at: Timestamp,
+    pub attempt: Option<Attempt>,
+    pub next: Next,
+    pub circuit: Option<CircuitChange>,
+    /// Disables the endpoint, unless it has changed since this revision.
+    pub disables_revision: Option<i64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CircuitChange {
+    pub id: CircuitId,
+    /// Absent when it closed.
+    pub open_until: Option<Timestamp>,
+    /// How often the app's circuits had been reset. A later reset voids the change.
+    pub resets: i64,
+}

@@ -1,0 +1,196 @@
+//! One endpoint's queue: a bounded window in memory, and the due time of the rest.
+
+use super::slots::Pool;
+use crate::delivery::Reason;
+use crate::endpoint::EndpointStatus;
+use crate::ids::DeliveryKey;
+use crate::queue::{LaneId, Pending, WindowRequest};
+use crate::target::Target;
+use crate::time::Timestamp;
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+
+/// With fewer at once, a receiver that hangs could never trip the breaker.
+const CAUTIOUS_CONCURRENCY: usize = 8;
+const FULL_CONCURRENCY: usize = 64;
+const CAUTIOUS_WINDOW: usize = 16;
+const FULL_WINDOW: usize = 512;
+
+/// What is known of a lane's endpoint.
+#[derive(Clone)]
+pub enum Destination {
+    Unknown,
+    Loading,
+    Known(Arc<Target>),
+    Deleted,
+    /// Its app is deleted or it can't be read, so its deliveries are left alone.
+    Gone,
+}
+
+/// The memory that waiting bodies may take, across all lanes.
+pub struct BodyCache {
+    pub free_bytes: usize,
+}
+
+pub struct Lane {
+    pub destination: Destination,
+    /// Replies to loads carry the generation that asked. One from before a change is ignored.
+    pub generation: u64,
+    /// Due, and not started.
+    window: VecDeque<Pending>,
+    /// Started or dropped, until the result has committed: a load must not bring these back.
+    pub unsettled: HashSet<DeliveryKey>,
+    pub in_flight: usize,
+    /// The earliest due time of what only the store has.
+    pub stored_due: Option<Timestamp>,
+    pub loading_window: bool,
+    pub last_succeeded: Option<bool>,
+    /// A receiver asked to be disabled, and that is not recorded yet.
+    pub disabling: bool,
+    pub active_at: Timestamp,
+    pub wake_at: Option<Timestamp>,
+    pub needs_review: bool,
+}
+
+impl Lane {
+    pub fn new(generation: u64, now: Timestamp) -> Self {
+        Self {
+            destination: Destination::Unknown,
+            generation,
+            window: VecDeque::new(),
+            unsettled: HashSet::new(),
+            in_flight: 0,
+            stored_due: None,
+            loading_window: false,
+            last_succeeded: None,
+            disabling: false,
+            active_at: now,
+            wake_at: None,
+            needs_review: false,
+        }
+    }
+
+    pub fn target(&self) -> Option<&Arc<Target>> {
+        if let Destination::Known(target) = &self.destination { Some(target) } else { None }
+    }
+
+    pub fn note_stored(&mut self, due_at: Timestamp) {
+        self.stored_due = Some(self.stored_due.map_or(due_at, |known| known.min(due_at)));
+    }
+
+    fn has_stored_due(&self, now: Timestamp) -> bool {
+        self.stored_due.is_some_and(|due| due <= now)
+    }
+
+    pub fn has_due(&self, now: Timestamp) -> bool {
+        !self.window.is_empty() || self.has_stored_due(now)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.window.is_empty()
+            && self.unsettled.is_empty()
+            && self.stored_due.is_none()
+            && !self.loading_window
+    }
+
+    /// Takes a delivery that has just been committed.
+    pub fn offer(&mut self, pending: Pending, cache: &mut BodyCache, now: Timestamp) {
+        self.active_at = now;
+        if self.loading_window {
+            // News comes in order, so the load that is still to be answered has seen it.
+            return;
+        }
+        if pending.due_at <= now && !self.has_stored_due(now) && self.window.len() < self.capacity()
+        {
+            self.push(pending, cache);
+        } else {
+            self.note_stored(pending.due_at);
+        }
+    }
+
+    pub fn push(&mut self, mut pending: Pending, cache: &mut BodyCache) {
+        match cache.free_bytes.checked_sub(pending.body_len) {
+            Some(left) if pending.payload.is_some() => cache.free_bytes = left,
+            _ => pending.payload = None,
+        }
+        self.window.push_back(pending);
+    }
+
+    pub fn pop(&mut self, cache: &mut BodyCache) -> Option<Pending> {
+        let pending = self.window.pop_front()?;
+        if pending.payload.is_some() {
+            cache.free_bytes += pending.body_len;
+        }
+        Some(pending)
+    }
+
+    /// Empties the window. The store still has what was in it.
+    pub fn unload(&mut self, cache: &mut BodyCache) {
+        while let Some(pending) = self.pop(cache) {
+            self.note_stored(pending.due_at);
+        }
+        self.window.shrink_to_fit();
+    }
+
+    /// Whether whatever falls due is dropped, not sent.
+    pub fn is_dropping(&self) -> bool {
+        match &self.destination {
+            Destination::Known(target) => target.endpoint.settings.status != EndpointStatus::Active,
+            other => matches!(other, Destination::Deleted),
+        }
+    }
+
+    /// Why the head of the window must not be sent.
+    pub fn head_drop_reason(&self) -> Option<Reason> {
+        let head = self.window.front()?;
+        if matches!(self.destination, Destination::Deleted) {
+            return Some(Reason::EndpointDeleted);
+        }
+        let missed = self.target()?.endpoint.reenabled.is_some_and(|reenabled| {
+            head.due_at < reenabled.at && head.delivery <= reenabled.last_delivery
+        });
+        (missed || self.is_dropping()).then_some(Reason::EndpointDisabled)
+    }
+
+    /// Asks for more, if more is due and the window is half empty.
+    pub fn refill(&mut self, id: LaneId, now: Timestamp) -> Option<WindowRequest> {
+        // Nothing of a deleted endpoint is worth waiting for.
+        let deleted = matches!(self.destination, Destination::Deleted);
+        let due_by = if deleted { Timestamp(i64::MAX) } else { now };
+        let has_room =
+            self.window.len() <= self.capacity() / 2 && self.unsettled.len() < FULL_WINDOW;
+        if self.loading_window || !has_room || !self.has_stored_due(due_by) {
+            return None;
+        }
+        self.loading_window = true;
+        self.stored_due = None;
+        let waiting = self.window.iter().map(|pending| pending.delivery);
+        Some(WindowRequest {
+            lane: id,
+            due_by,
+            limit: self.capacity() - self.window.len(),
+            skip: waiting.chain(self.unsettled.iter().copied()).collect(),
+        })
+    }
+
+    /// The pool that its next attempt draws on, if it has one to start.
+    pub fn pool(&self) -> Option<Pool> {
+        let limit = if self.is_healthy() { FULL_CONCURRENCY } else { CAUTIOUS_CONCURRENCY };
+        if self.window.is_empty() || self.in_flight >= limit || self.disabling {
+            return None;
+        }
+        Some(match self.last_succeeded {
+            None | Some(true) if self.in_flight == 0 => Pool::First,
+            Some(true) => Pool::Healthy,
+            None | Some(false) => Pool::Doubtful,
+        })
+    }
+
+    fn is_healthy(&self) -> bool {
+        self.last_succeeded == Some(true)
+    }
+
+    fn capacity(&self) -> usize {
+        if self.is_healthy() || self.is_dropping() { FULL_WINDOW } else { CAUTIOUS_WINDOW }
+    }
+}

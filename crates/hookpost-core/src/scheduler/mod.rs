@@ -1,0 +1,158 @@
+//! Decides what is sent when. A driver tells it what happened, then calls [`Scheduler::poll`] and
+//! carries out the actions.
+//!
+//! It relies on one order of news: the driver must report commits, recorded results and loads in
+//! the order in which the store made them.
+
+mod circuits;
+mod lane;
+mod news;
+mod review;
+mod slots;
+
+pub use circuits::StoredCircuit;
+
+use crate::breaker::Ticket;
+use crate::queue::{LaneId, Pending, Settlement, WindowRequest};
+use crate::target::Target;
+use crate::time::Timestamp;
+use circuits::Circuits;
+use lane::{BodyCache, Lane};
+use slots::{Pool, Slots};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// Attempts in flight, in each of three pools.
+    pub pool_attempts: usize,
+    /// Body bytes in flight, in each of three pools.
+    pub pool_bytes: usize,
+    /// Body bytes of deliveries that wait in memory.
+    pub cached_bytes: usize,
+    /// No attempt starts while this many results await their commit.
+    pub unrecorded: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { pool_attempts: 1024, pool_bytes: 32 << 20, cached_bytes: 16 << 20, unrecorded: 4096 }
+    }
+}
+
+pub enum Action {
+    /// Answer with [`Scheduler::endpoint_loaded`].
+    LoadEndpoint(LaneId, Generation),
+    /// Answer with [`Scheduler::window_loaded`].
+    LoadWindow(WindowRequest, Generation),
+    /// Answer with [`Scheduler::finished`] or [`Scheduler::abandoned`].
+    Send(Launch),
+    /// Answer with [`Scheduler::recorded`], once it has committed.
+    Record(Settlement),
+}
+
+/// Ties the answer to a load to the state of the lane that asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Generation(u64);
+
+pub enum LoadedEndpoint {
+    Known(Arc<Target>, StoredCircuit),
+    Deleted,
+    /// Its app is deleted or it can't be read, so its deliveries are left alone.
+    Gone,
+}
+
+/// An attempt that has been given a slot.
+pub struct Launch {
+    pub target: Arc<Target>,
+    pub pending: Pending,
+    pub started_at: Timestamp,
+    pool: Pool,
+    ticket: Option<Ticket>,
+}
+
+impl Launch {
+    pub fn is_probe(&self) -> bool {
+        self.ticket.is_some_and(|ticket| ticket.is_probe)
+    }
+}
+
+pub struct Scheduler {
+    limits: Limits,
+    lanes: BTreeMap<LaneId, Lane>,
+    circuits: Circuits,
+    pools: [Slots; Pool::ALL.len()],
+    cache: BodyCache,
+    timers: BTreeSet<(Timestamp, LaneId)>,
+    to_review: Vec<LaneId>,
+    actions: Vec<Action>,
+    unrecorded: usize,
+    last_generation: u64,
+    stopping: bool,
+}
+
+impl Scheduler {
+    pub fn new(limits: Limits) -> Self {
+        Self {
+            limits,
+            lanes: BTreeMap::new(),
+            circuits: Circuits::default(),
+            pools: Default::default(),
+            cache: BodyCache { free_bytes: limits.cached_bytes },
+            timers: BTreeSet::new(),
+            to_review: Vec::new(),
+            actions: Vec::new(),
+            unrecorded: 0,
+            last_generation: 0,
+            stopping: false,
+        }
+    }
+
+    /// What to do now.
+    pub fn poll(&mut self, now: Timestamp) -> Vec<Action> {
+        while let Some(&(at, id)) = self.timers.first().filter(|(at, _)| *at <= now) {
+            self.timers.remove(&(at, id));
+            self.touch(id, now).wake_at = None;
+        }
+        if !self.stopping {
+            self.review_lanes(now);
+            while self.start_one_from_each_pool(now) {
+                self.review_lanes(now);
+            }
+        }
+        std::mem::take(&mut self.actions)
+    }
+
+    /// When to poll again if nothing happens.
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        self.timers.first().map(|(at, _)| *at)
+    }
+
+    /// Starts nothing more.
+    pub fn stop(&mut self) {
+        self.stopping = true;
+    }
+
+    /// Whether it was stopped, and every attempt has ended and been recorded.
+    pub fn has_stopped(&self) -> bool {
+        self.stopping && self.unrecorded == 0 && self.pools.iter().all(|pool| pool.attempts == 0)
+    }
+
+    /// The lane, made if need be, and marked to be looked at in the next poll.
+    fn touch(&mut self, id: LaneId, now: Timestamp) -> &mut Lane {
+        let lane = self.lanes.entry(id).or_insert_with(|| {
+            self.last_generation += 1;
+            Lane::new(self.last_generation, now)
+        });
+        if !lane.needs_review {
+            lane.needs_review = true;
+            self.to_review.push(id);
+        }
+        lane
+    }
+
+    fn record(&mut self, settlement: Settlement) {
+        self.unrecorded += 1;
+        self.actions.push(Action::Record(settlement));
+    }
+}

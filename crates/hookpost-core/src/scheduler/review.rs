@@ -1,0 +1,161 @@
+//! Looks at each lane that something has happened to, and starts what may start.
+
+use super::lane::Destination;
+use super::slots::Pool;
+use super::{Action, Generation, Launch, Scheduler};
+use crate::breaker::CircuitState;
+use crate::queue::{LaneId, Next, Settlement};
+use crate::time::Timestamp;
+use std::time::Duration;
+
+/// An idle lane is forgotten after this. It outlasts the breaker's window.
+const IDLE_LIFE: Duration = Duration::from_secs(120);
+
+/// What a lane's breaker says.
+#[derive(Clone, Copy, PartialEq)]
+enum Gate {
+    Pass,
+    HeldUntil(Timestamp),
+    /// The probe is in flight, or it is this other lane's turn to send it.
+    AwaitingProbe(Option<LaneId>),
+}
+
+impl Scheduler {
+    pub(super) fn review_lanes(&mut self, now: Timestamp) {
+        while !self.to_review.is_empty() {
+            for id in std::mem::take(&mut self.to_review) {
+                self.review(id, now);
+            }
+        }
+    }
+
+    fn review(&mut self, id: LaneId, now: Timestamp) {
+        self.drop_unwanted(id, now);
+        let gate = self.gate(id, now);
+        let Some(lane) = self.lanes.get_mut(&id) else { return };
+        lane.needs_review = false;
+        let generation = Generation(lane.generation);
+
+        match lane.destination {
+            Destination::Unknown if lane.has_due(now) => {
+                lane.destination = Destination::Loading;
+                self.actions.push(Action::LoadEndpoint(id, generation));
+            }
+            Destination::Unknown | Destination::Loading => {}
+            Destination::Gone => {
+                lane.unload(&mut self.cache);
+                lane.stored_due = None;
+            }
+            _ if gate == Gate::Pass || lane.is_dropping() => {
+                let request = lane.refill(id, now);
+                self.actions.extend(request.map(|request| Action::LoadWindow(request, generation)));
+                if let Some((target, pool)) = lane.target().zip(lane.pool()) {
+                    self.pools[pool as usize].join(target.tenant, id);
+                }
+            }
+            _ => lane.unload(&mut self.cache),
+        }
+
+        let forget_at = lane.is_idle().then_some(lane.active_at + IDLE_LIFE);
+        let reopens_at = if let Gate::HeldUntil(until) = gate { Some(until) } else { None };
+        let times = [lane.stored_due, reopens_at, forget_at].into_iter().flatten();
+        let wake_at = times.filter(|&at| at > now).min();
+        // A timer that fires early costs one review, which is less than moving it at every event.
+        if let Some(at) = wake_at.filter(|&at| lane.wake_at.is_none_or(|set| at < set)) {
+            if let Some(later) = lane.wake_at.replace(at) {
+                self.timers.remove(&(later, id));
+            }
+            self.timers.insert((at, id));
+        }
+        if forget_at.is_some_and(|at| at <= now) {
+            self.forget(id);
+        }
+        if let Gate::AwaitingProbe(Some(turn)) = gate {
+            self.touch(turn, now);
+        }
+    }
+
+    fn forget(&mut self, id: LaneId) {
+        self.circuits.leave(id);
+        if let Some(at) = self.lanes.remove(&id).and_then(|lane| lane.wake_at) {
+            self.timers.remove(&(at, id));
+        }
+    }
+
+    fn drop_unwanted(&mut self, id: LaneId, now: Timestamp) {
+        while let Some(lane) = self.lanes.get_mut(&id)
+            && let Some(reason) = lane.head_drop_reason()
+            && let Some(pending) = lane.pop(&mut self.cache)
+        {
+            lane.unsettled.insert(pending.delivery);
+            self.record(Settlement {
+                lane: id,
+                delivery: pending.delivery,
+                attempt_count: pending.attempt_count,
+                at: now,
+                attempt: None,
+                next: Next::Dropped(reason),
+                circuit: None,
+                disables_revision: None,
+            });
+        }
+    }
+
+    fn gate(&self, id: LaneId, now: Timestamp) -> Gate {
+        let Some(circuit) = self.circuits.of(id) else { return Gate::Pass };
+        match (circuit.breaker.state(now), circuit.breaker.open_until()) {
+            (CircuitState::Closed, _) => Gate::Pass,
+            (CircuitState::Open, Some(until)) => Gate::HeldUntil(until),
+            _ if !circuit.breaker.awaits_probe(now) => Gate::AwaitingProbe(None),
+            _ => {
+                let turn = circuit.turn(|other| {
+                    let lane = &self.lanes[other];
+                    (lane.has_due(now) || lane.loading_window) && !lane.is_dropping()
+                });
+                if turn == Some(id) { Gate::Pass } else { Gate::AwaitingProbe(turn) }
+            }
+        }
+    }
+
+    /// Says whether any lane had a turn.
+    pub(super) fn start_one_from_each_pool(&mut self, now: Timestamp) -> bool {
+        let mut any = false;
+        for pool in Pool::ALL {
+            let slots = &mut self.pools[pool as usize];
+            let has_room = slots.attempts < self.limits.pool_attempts
+                && slots.bytes < self.limits.pool_bytes
+                && self.unrecorded < self.limits.unrecorded;
+            if has_room && let Some(id) = slots.next_turn() {
+                any = true;
+                self.start(id, pool, now);
+            }
+        }
+        any
+    }
+
+    /// Much can change while a lane waits for its turn, so everything is checked again.
+    fn start(&mut self, id: LaneId, pool: Pool, now: Timestamp) -> Option<()> {
+        let passes = self.gate(id, now) == Gate::Pass;
+        let lane = self.lanes.get_mut(&id)?;
+        if !passes || lane.pool() != Some(pool) || lane.head_drop_reason().is_some() {
+            return None;
+        }
+        let target = lane.target()?.clone();
+        let pending = lane.pop(&mut self.cache)?;
+        lane.in_flight += 1;
+        lane.unsettled.insert(pending.delivery);
+        let slots = &mut self.pools[pool as usize];
+        slots.attempts += 1;
+        slots.bytes += pending.body_len;
+        let ticket = self.circuits.of_mut(id).map(|circuit| {
+            let ticket = circuit.breaker.start();
+            if ticket.is_probe {
+                circuit.last_probed = Some(id);
+            }
+            ticket
+        });
+        self.actions.push(Action::Send(Launch { target, pending, started_at: now, pool, ticket }));
+        self.touch(id, now);
+        Some(())
+    }
+}

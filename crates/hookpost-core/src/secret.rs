@@ -1,0 +1,106 @@
+use crate::Invalid;
+use hookpost_verify::Scheme;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Deserializer, Serializer};
+use std::convert::Infallible;
+use std::str::FromStr;
+use utoipa::openapi::{RefOr, Schema};
+
+/// What a reply shows in place of a secret.
+pub const MASK: &str = "****";
+const MASK_TAIL_CHARS: usize = 4;
+const MAX_SECRET_LEN: usize = 512;
+
+/// Text that must not be logged. It has no `Display` and no `Serialize`, and `Debug` hides it.
+#[derive(Debug, Clone)]
+pub struct Secret(SecretString);
+
+impl Secret {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into().into())
+    }
+
+    /// Takes over a secret that a receiver already has.
+    pub fn imported(pasted: &Secret, scheme: Scheme) -> Result<Self, Invalid> {
+        let text = pasted.expose().trim();
+        if text.starts_with(MASK) {
+            return Err(Invalid::new("is a mask; give the secret itself, or leave it out"));
+        }
+        if text.len() > MAX_SECRET_LEN || text.contains(char::is_control) {
+            return Err(Invalid::new(format!(
+                "must be one line of at most {MAX_SECRET_LEN} bytes"
+            )));
+        }
+        let key =
+            scheme.key(text).map_err(|error| Invalid::new(format!("is unusable: {error}")))?;
+        let min_key_len = if scheme == Scheme::Standard { 16 } else { 8 };
+        if key.len() < min_key_len {
+            return Err(Invalid::new(format!("must hold a key of at least {min_key_len} bytes")));
+        }
+        Ok(Self::new(text))
+    }
+
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+
+    /// The mask and the last four characters, unless those are most of the secret.
+    pub fn masked(&self) -> String {
+        let length = self.expose().chars().count();
+        let hidden = if length >= 2 * MASK_TAIL_CHARS { length - MASK_TAIL_CHARS } else { length };
+        MASK.chars().chain(self.expose().chars().skip(hidden)).collect()
+    }
+
+    pub fn is_mask(&self) -> bool {
+        self.expose().strip_prefix(MASK).is_some_and(|tail| tail.chars().count() <= MASK_TAIL_CHARS)
+    }
+
+    /// For `serialize_with`, on the one reply that shows a secret.
+    pub fn reveal<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.expose())
+    }
+}
+
+impl FromStr for Secret {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(Self::new(text))
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(Self::new)
+    }
+}
+
+impl utoipa::ToSchema for Secret {}
+
+impl utoipa::PartialSchema for Secret {
+    fn schema() -> RefOr<Schema> {
+        String::schema()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mask_never_shows_most_of_a_secret() {
+        assert_eq!(Secret::new("12345678").masked(), "****5678");
+        assert_eq!(Secret::new("1234567").masked(), "****");
+        assert!(!format!("{:?}", Secret::new("hunter2")).contains("hunter2"));
+    }
+
+    #[test]
+    fn imports_are_trimmed_and_checked() {
+        let import = |text, scheme| Secret::imported(&Secret::new(text), scheme);
+        assert_eq!(import(" abcdefgh\r\n", Scheme::Wk).unwrap().expose(), "abcdefgh");
+        assert!(import("whsec_MfKQ9r8GKYqrTwjUPD8ILPZI", Scheme::Standard).is_ok());
+        for bad in ["sk_MfKQ9r8GKYqrTwjUPD8ILPZI", "whsec_AAAA", "****LPZI", "", "a\nb"] {
+            assert!(import(bad, Scheme::Standard).is_err(), "{bad}");
+        }
+    }
+}

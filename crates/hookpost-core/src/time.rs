@@ -1,0 +1,81 @@
+use crate::Invalid;
+use std::fmt;
+use std::ops::Add;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use utoipa::openapi::{KnownFormat, SchemaFormat};
+
+/// Wall-clock time in Unix milliseconds, written as RFC 3339 in UTC.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    const YEAR_ZERO: Self = Self(-62_167_219_200_000);
+
+    /// Zero if `earlier` is later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0).max(0) as u64)
+    }
+}
+
+impl Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX)))
+    }
+}
+
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        Self(0) + time.duration_since(UNIX_EPOCH).unwrap_or_default()
+    }
+}
+
+impl From<Timestamp> for SystemTime {
+    fn from(time: Timestamp) -> Self {
+        UNIX_EPOCH + time.since(Timestamp(0))
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = jiff::Timestamp::from_millisecond(self.0).unwrap_or(jiff::Timestamp::MAX);
+        write!(f, "{time:.3}")
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let parsed = text.trim().parse::<jiff::Timestamp>().ok();
+        parsed.map(|time| Self(time.as_millisecond())).filter(|&t| t >= Self::YEAR_ZERO).ok_or_else(
+            || {
+                Invalid::new(
+                    "must be an RFC 3339 time with an offset, such as 2026-12-25T08:00:00Z \
+                     (in a URL, write + as %2B)",
+                )
+            },
+        )
+    }
+}
+
+json_string!(Timestamp, |schema| {
+    schema.format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime)))
+});
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_written_in_utc_with_milliseconds() {
+        let rewritten = |text: &str| text.parse::<Timestamp>().map(|time| time.to_string());
+        assert_eq!(rewritten("2026-12-25T16:00:00+08:00").unwrap(), "2026-12-25T08:00:00.000Z");
+        assert_eq!(rewritten("2026-12-25t08:00:00.123999z").unwrap(), "2026-12-25T08:00:00.123Z");
+        for bad in ["2026-12-25", "2026-12-25T08:00:00", "1798185600", "-000001-01-01T00:00:00Z"] {
+            assert!(rewritten(bad).is_err(), "{bad}");
+        }
+    }
+}

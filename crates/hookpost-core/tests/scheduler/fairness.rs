@@ -1,0 +1,93 @@
+use crate::rig::*;
+use hookpost_core::delivery::ErrorKind;
+use hookpost_core::scheduler::Limits;
+
+#[test]
+fn a_lane_starts_eight_and_more_only_while_it_succeeds() {
+    let mut rig = Rig::new();
+    let lane = rig.endpoint(1, "wk", status(200).after(SECOND));
+    rig.publish_many(lane, 1000);
+    assert_eq!(rig.in_flight(), 8);
+    rig.answer(lane, status(500).after(SECOND));
+    rig.run_for(SECOND);
+    assert_eq!(rig.in_flight(), 64);
+    rig.run_for(SECOND);
+    assert_eq!(rig.in_flight(), 8);
+}
+
+#[test]
+fn a_backlog_goes_out_once_each_and_oldest_first() {
+    let mut rig = Rig::new();
+    let lane = rig.endpoint(1, "wk", status(200).after(10));
+    let mut published = Vec::new();
+    for _ in 0..30 {
+        published.extend(rig.publish_many(lane, 100));
+        rig.run_for(7);
+    }
+    rig.run_for(MINUTE);
+    assert_eq!(rig.sent.iter().map(|sent| sent.delivery).collect::<Vec<_>>(), published);
+}
+
+#[test]
+fn a_lane_that_keeps_up_never_reads_the_store() {
+    let mut rig = Rig::new();
+    let lane = rig.endpoint(1, "open", status(200).after(1));
+    for _ in 0..100 {
+        rig.publish_many(lane, 10);
+        rig.run_for(5);
+    }
+    assert_eq!((rig.ended.len(), rig.window_loads), (1000, 0));
+}
+
+#[test]
+fn hanging_receivers_never_delay_a_healthy_one() {
+    let mut rig = Rig::with(Limits { pool_attempts: 32, ..Limits::default() });
+    for app in 0..20 {
+        let hanging = rig.endpoint(app, "wk", error(ErrorKind::ReadTimeout).after(8 * SECOND));
+        rig.publish_many(hanging, 100);
+    }
+    let healthy = rig.endpoint(50, "wk", status(200).after(100));
+    rig.publish(healthy);
+    rig.run_for(100);
+    for _ in 0..1000 {
+        let delivery = rig.publish(healthy);
+        assert_eq!(rig.times_of(delivery), [rig.now]);
+        rig.run_for(20);
+    }
+}
+
+#[test]
+fn turns_go_round_by_tenant_however_many_lanes_each_has() {
+    let mut rig = Rig::with(Limits { pool_attempts: 1, ..Limits::default() });
+    let apps = (100..110).chain([200]);
+    let lanes: Vec<_> = apps.map(|app| rig.endpoint(app, "wk", status(500).after(10))).collect();
+    for &lane in &lanes {
+        rig.publish_many(lane, 200);
+    }
+    rig.run_for(SECOND);
+    rig.sent.clear();
+    rig.run_for(SECOND);
+    let of_small_tenant = rig.sent.iter().filter(|sent| sent.lane.app.0 == 200).count();
+    assert_eq!((of_small_tenant, rig.sent.len()), (50, 100));
+}
+
+#[test]
+fn bytes_in_flight_are_bounded() {
+    let mut rig = Rig::with(Limits { pool_bytes: 300, ..Limits::default() });
+    let lane = rig.endpoint(1, "wk", status(200).after(SECOND));
+    rig.publish_many(lane, 100);
+    assert_eq!(rig.in_flight(), 1 + 3);
+}
+
+#[test]
+fn nothing_starts_while_too_many_results_are_unrecorded_and_none_is_sent_twice() {
+    let mut rig = Rig::with(Limits { unrecorded: 100, ..Limits::default() });
+    let lane = rig.endpoint(1, "wk", status(200).after(1));
+    rig.stalled = Some(Vec::new());
+    rig.publish_many(lane, 1000);
+    rig.run_for(MINUTE);
+    assert!((100..100 + 64).contains(&rig.sent.len()), "{}", rig.sent.len());
+    rig.resume_recording();
+    rig.run_for(MINUTE);
+    assert_eq!((rig.sent.len(), rig.ended.len()), (1000, 1000));
+}

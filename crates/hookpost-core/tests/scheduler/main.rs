@@ -1,0 +1,7 @@
+//! The scheduler on a virtual clock.
+
+mod breaker;
+mod dropping;
+mod fairness;
+mod retries;
+mod rig;
