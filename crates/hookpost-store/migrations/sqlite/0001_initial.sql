@@ -1,0 +1,212 @@
+-- Times are Unix milliseconds. `key` is internal and never reused; `id` is what users see.
+
+CREATE TABLE schema_version (
+    version INTEGER NOT NULL,
+    -- The oldest schema version whose release can still work with this database.
+    oldest_reader INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE installation (
+    master_key_id BLOB NOT NULL,
+    -- Grows with every change that a cache must learn of.
+    catalog_version INTEGER NOT NULL
+) STRICT;
+
+-- The catalog
+
+CREATE TABLE tenants (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    name TEXT,
+    created_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE users (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    username TEXT NOT NULL UNIQUE,
+    password_hash TEXT NOT NULL,
+    role TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE user_tenants (
+    user_key INTEGER NOT NULL REFERENCES users ON DELETE CASCADE,
+    tenant_key INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    PRIMARY KEY (user_key, tenant_key)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE logins (
+    token_hash BLOB PRIMARY KEY,
+    user_key INTEGER NOT NULL REFERENCES users ON DELETE CASCADE,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE apps (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    tenant_key INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    name TEXT,
+    -- The catalog version of the last change to the app or to anything of it.
+    changed_in INTEGER NOT NULL DEFAULT 0,
+    circuit_resets INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL,
+    deleted_at INTEGER
+) STRICT;
+CREATE UNIQUE INDEX apps_by_id ON apps (tenant_key, id) WHERE deleted_at IS NULL;
+CREATE INDEX apps_by_change ON apps (changed_in);
+CREATE INDEX apps_deleted ON apps (key) WHERE deleted_at IS NOT NULL;
+
+CREATE TABLE tokens (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    token_hash BLOB NOT NULL UNIQUE,
+    tenant_key INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    app_key INTEGER,
+    all_tenants INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    name TEXT NOT NULL,
+    expires_at INTEGER,
+    created_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX tokens_by_tenant ON tokens (tenant_key);
+
+-- A deleted endpoint keeps its row, without its secrets, because the log names it.
+CREATE TABLE endpoints (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    app_key INTEGER NOT NULL,
+    failure_count INTEGER NOT NULL DEFAULT 0,
+    profile TEXT NOT NULL,
+    -- Separated by spaces.
+    event_types TEXT NOT NULL,
+    subscribed_type TEXT,
+    status TEXT NOT NULL,
+    description TEXT,
+    internal INTEGER NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 0,
+    reenabled_at INTEGER,
+    reenabled_after INTEGER,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    deleted_at INTEGER,
+    -- The URL, the secrets and the custom headers, encrypted.
+    sealed BLOB
+) STRICT;
+CREATE UNIQUE INDEX endpoints_by_app ON endpoints (app_key, subscribed_type);
+
+-- The queue
+
+CREATE TABLE pending (
+    delivery_key INTEGER PRIMARY KEY,
+    endpoint_key INTEGER NOT NULL,
+    due_at INTEGER NOT NULL,
+    attempt_count INTEGER NOT NULL,
+    event_key INTEGER NOT NULL,
+    body_len INTEGER NOT NULL,
+    order_key TEXT
+) STRICT;
+CREATE INDEX pending_by_lane ON pending (endpoint_key, due_at);
+
+-- A closed circuit has no row.
+CREATE TABLE circuits (
+    app_key INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    open_until INTEGER NOT NULL,
+    PRIMARY KEY (app_key, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE replays (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    app_key INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    since_at INTEGER NOT NULL,
+    until_at INTEGER,
+    endpoint_id TEXT,
+    event_types TEXT NOT NULL,
+    include_succeeded INTEGER NOT NULL,
+    -- It has dealt with the events up to `done_key`, and stops at `last_key`.
+    done_key INTEGER NOT NULL DEFAULT 0,
+    last_key INTEGER NOT NULL,
+    event_count INTEGER NOT NULL,
+    scanned_count INTEGER NOT NULL DEFAULT 0,
+    replayed_count INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX replays_by_app ON replays (app_key);
+CREATE INDEX replays_running ON replays (key) WHERE status = 'RUNNING';
+
+-- The log
+--
+-- Events and deliveries take their keys from one sequence, which is cut into spans of 2^11 keys.
+-- The indexes by app lead with the span, so a commit writes a few pages at their end, not one
+-- page for each app. A query visits the spans whose times overlap its period.
+
+CREATE TABLE log_spans (
+    span INTEGER PRIMARY KEY,
+    first_at INTEGER NOT NULL,
+    last_at INTEGER NOT NULL,
+    -- The newest span's `last_key` is the sequence, so that row is never deleted.
+    last_key INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE events (
+    key INTEGER PRIMARY KEY,
+    tenant_key INTEGER NOT NULL,
+    app_key INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    type TEXT NOT NULL,
+    drop_reason TEXT,
+    id TEXT NOT NULL,
+    fingerprint BLOB NOT NULL,
+    delivery_count INTEGER NOT NULL,
+    body_len INTEGER NOT NULL,
+    resource_id TEXT
+) STRICT;
+CREATE UNIQUE INDEX events_by_id ON events (id, tenant_key);
+CREATE INDEX events_by_app ON events (key >> 11, app_key);
+
+CREATE TABLE bodies (
+    event_key INTEGER PRIMARY KEY,
+    body BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE deliveries (
+    key INTEGER PRIMARY KEY,
+    tenant_key INTEGER NOT NULL,
+    app_key INTEGER NOT NULL,
+    endpoint_key INTEGER NOT NULL,
+    event_key INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    event_type TEXT NOT NULL,
+    status TEXT NOT NULL,
+    reason TEXT,
+    attempt_count INTEGER NOT NULL,
+    ended_at INTEGER
+) STRICT;
+CREATE INDEX deliveries_by_event ON deliveries (event_key);
+CREATE INDEX deliveries_by_app ON deliveries (key >> 11, app_key);
+
+CREATE TABLE attempts (
+    delivery_key INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    duration_ms INTEGER NOT NULL,
+    callback_url TEXT NOT NULL,
+    internal INTEGER NOT NULL,
+    response_status INTEGER,
+    error_kind TEXT,
+    error_message TEXT,
+    response_body BLOB,
+    PRIMARY KEY (delivery_key, number)
+) STRICT, WITHOUT ROWID;
+
+-- Attempts by the hour in which they ended, so that charts need not read the log.
+CREATE TABLE totals (
+    hour INTEGER NOT NULL,
+    app_key INTEGER NOT NULL,
+    succeeded INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
+    duration_ms INTEGER NOT NULL,
+    PRIMARY KEY (hour, app_key)
+) STRICT, WITHOUT ROWID;

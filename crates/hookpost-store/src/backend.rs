@@ -1,0 +1,73 @@
+//! The little that differs between databases. All other SQL is written once.
+
+use crate::log::scan::Scan;
+use crate::queue::rows::{DeliveryRow, Plan};
+use crate::schema::Migration;
+use crate::sql::{Row, Session, Sql};
+use crate::{OpenError, Result, Round};
+use async_trait::async_trait;
+use hookpost_core::queue::{Pending, WindowRequest};
+use hookpost_core::time::Timestamp;
+use std::path::Path;
+use std::sync::Arc;
+
+/// A database that has been reached, and not yet written to.
+pub struct Database {
+    pub(crate) backend: Arc<dyn Backend>,
+}
+
+impl Database {
+    /// The SQLite database in `folder`, which stays locked against other processes.
+    pub async fn sqlite(folder: &Path) -> Result<Self, OpenError> {
+        Ok(Self { backend: Arc::new(crate::sqlite::Sqlite::open(folder)?) })
+    }
+
+    /// Whether it has no schema yet, and so no master key either.
+    pub async fn is_new(&self) -> Result<bool> {
+        Ok(!self.backend.read().await?.connection().has_schema().await?)
+    }
+}
+
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// For reads that need not agree with each other.
+    async fn read(&self) -> Result<Session>;
+
+    /// For reads that all see one moment.
+    async fn snapshot(&self) -> Result<Session>;
+
+    /// A write transaction, which is rolled back unless it is committed.
+    async fn begin(&self) -> Result<Session>;
+
+    /// As `begin`, with every other migration shut out.
+    async fn begin_migration(&self) -> Result<Session>;
+
+    fn script(&self, migration: &Migration) -> &'static str;
+
+    /// Selects the keys that `scan` asks for.
+    fn scan(&self, scan: &Scan) -> Sql;
+
+    async fn commit(&self, round: &Arc<Round>) -> Result<Plan>;
+
+    /// For each lane, its first `limit + 1` deliveries that are not skipped, due or not.
+    async fn heads(&self, requests: &[WindowRequest]) -> Result<Vec<Vec<Pending>>>;
+}
+
+#[async_trait]
+pub trait Connection: Send {
+    async fn query(&mut self, sql: Sql) -> Result<Vec<Row>>;
+
+    /// Gives the number of rows changed.
+    async fn execute(&mut self, sql: Sql) -> Result<u64>;
+
+    async fn script(&mut self, statements: &'static str) -> Result<()>;
+
+    async fn has_schema(&mut self) -> Result<bool>;
+
+    /// New keys for log rows that are created `now`, in ascending order.
+    async fn log_keys(&mut self, count: usize, now: Timestamp) -> Result<Vec<i64>>;
+
+    async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()>;
+
+    async fn commit(&mut self) -> Result<()>;
+}

@@ -1,0 +1,60 @@
+//! How caches learn of changes.
+//!
+//! Every change counts up one row first. That makes changes take turns, so their versions commit
+//! in order, and a reader that has seen a version has missed none before it.
+
+use crate::sql::{Row, Session, Sql};
+use crate::{Result, Store};
+use hookpost_core::ids::AppKey;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CatalogVersion(pub i64);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Changes {
+    pub version: CatalogVersion,
+    /// The apps whose settings, endpoints, circuits or pending deliveries a person has changed.
+    pub apps: Vec<AppKey>,
+}
+
+pub fn next_version() -> Sql {
+    sql!("UPDATE installation SET catalog_version = catalog_version + 1")
+}
+
+/// Assigns the version of the change under way, for a `SET`.
+pub const CHANGED_NOW: &str = "changed_in = (SELECT catalog_version FROM installation)";
+
+pub fn mark_app(app: AppKey) -> Sql {
+    sql!(format!("UPDATE apps SET {CHANGED_NOW} WHERE key = ?"), app)
+}
+
+impl Store {
+    pub(crate) async fn begin_change(&self) -> Result<Session> {
+        let mut tx = self.backend.begin().await?;
+        tx.execute(next_version()).await?;
+        Ok(tx)
+    }
+
+    /// Makes a change of one statement, and says whether it found a row.
+    pub(crate) async fn change(&self, statement: Sql) -> Result<bool> {
+        let mut tx = self.begin_change().await?;
+        let found = tx.execute(statement).await? > 0;
+        tx.commit().await?;
+        Ok(found)
+    }
+
+    pub async fn catalog_version(&self) -> Result<CatalogVersion> {
+        let select = sql!("SELECT catalog_version FROM installation");
+        self.backend.read().await?.value(select).await.map(CatalogVersion)
+    }
+
+    pub async fn changes_since(&self, seen: CatalogVersion) -> Result<Changes> {
+        let version = self.catalog_version().await?;
+        let mut apps = Vec::new();
+        if version > seen {
+            let select = "SELECT key FROM apps WHERE changed_in > ?";
+            apps = self.backend.read().await?.all(sql!(select, seen.0), Row::take).await?;
+        }
+        Ok(Changes { version, apps })
+    }
+}

@@ -1,0 +1,44 @@
+use super::changes::CHANGED_NOW;
+use crate::sql::Session;
+use crate::{Result, Store};
+use hookpost_core::breaker::CircuitId;
+use hookpost_core::ids::AppKey;
+use hookpost_core::time::Timestamp;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// The circuits of some apps that are not closed.
+#[derive(Debug, Clone)]
+pub struct Circuits(Arc<HashMap<CircuitId, Timestamp>>);
+
+impl Circuits {
+    pub fn open_until(&self, id: Option<&CircuitId>) -> Option<Timestamp> {
+        self.0.get(id?).copied()
+    }
+
+    pub(crate) async fn of(
+        session: &mut Session,
+        apps: impl IntoIterator<Item = AppKey>,
+    ) -> Result<Self> {
+        let select =
+            sql!("SELECT app_key, name, open_until FROM circuits WHERE app_key IN").list(apps);
+        let circuits = session.all(select, |row| {
+            Ok((CircuitId { app: row.take()?, name: row.take()? }, row.take()?))
+        });
+        Ok(Self(Arc::new(circuits.await?.into_iter().collect())))
+    }
+}
+
+impl Store {
+    pub async fn circuits(&self, app: AppKey) -> Result<Circuits> {
+        Circuits::of(&mut self.backend.read().await?, [app]).await
+    }
+
+    pub async fn reset_circuits(&self, app: AppKey) -> Result<()> {
+        let count = format!("UPDATE apps SET circuit_resets = circuit_resets + 1, {CHANGED_NOW}");
+        let mut tx = self.begin_change().await?;
+        tx.execute(sql!(count).then(sql!("WHERE key = ?", app))).await?;
+        tx.execute(sql!("DELETE FROM circuits WHERE app_key = ?", app)).await?;
+        tx.commit().await
+    }
+}

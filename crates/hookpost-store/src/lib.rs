@@ -1,0 +1,45 @@
+//! What Hookpost asks of storage, in the domain's words. Each call of [`Store`] is one
+//! transaction, and a write is on disk when its call returns.
+
+#[macro_use]
+mod sql;
+
+mod backend;
+mod catalog;
+mod error;
+mod log;
+mod page;
+mod queue;
+mod schema;
+mod sqlite;
+mod vault;
+
+pub use backend::Database;
+pub use catalog::*;
+pub use error::{OpenError, Result, StoreError};
+pub use log::*;
+pub use page::{Page, PageRequest};
+pub use queue::*;
+pub use vault::MasterKey;
+
+use backend::Backend;
+use hookpost_core::time::Timestamp;
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Store {
+    backend: Arc<dyn Backend>,
+    master_key: Arc<MasterKey>,
+}
+
+impl Store {
+    /// Checks the schema's version and the master key, and only then migrates.
+    pub async fn open(
+        database: Database,
+        master_key: MasterKey,
+        now: Timestamp,
+    ) -> Result<Self, OpenError> {
+        schema::prepare(&*database.backend, &master_key, schema::MIGRATIONS, now).await?;
+        Ok(Self { backend: database.backend, master_key: Arc::new(master_key) })
+    }
+}

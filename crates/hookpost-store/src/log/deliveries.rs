@@ -1,0 +1,141 @@
+use super::scan::Scan;
+use crate::sql::{Row, Sql};
+use crate::{LogScope, Page, PageRequest, Result, Store};
+use hookpost_core::delivery::{Attempt, AttemptError, DeliveryStatus, Reason};
+use hookpost_core::ids::{AppId, AppKey, DeliveryKey, EndpointId, EventId, EventKey, EventType};
+use hookpost_core::time::Timestamp;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Delivery {
+    pub key: DeliveryKey,
+    pub event_id: EventId,
+    pub event_type: EventType,
+    pub app_id: AppId,
+    pub endpoint_id: EndpointId,
+    pub endpoint_is_internal: bool,
+    pub status: DeliveryStatus,
+    pub reason: Option<Reason>,
+    pub attempt_count: u32,
+    pub next_attempt_at: Option<Timestamp>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DeliveryHistory {
+    pub delivery: Delivery,
+    /// Oldest first.
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct DeliveryFilter {
+    pub event_id: Option<EventId>,
+    pub event_type: Option<EventType>,
+    pub endpoint_id: Option<EndpointId>,
+    pub status: Option<DeliveryStatus>,
+}
+
+fn select(keys: Sql, direction: &str) -> Sql {
+    sql!(
+        "SELECT d.key, e.id, d.event_type, a.id, n.id, n.internal, d.status, d.reason,
+             d.attempt_count, p.due_at, d.created_at
+         FROM deliveries d
+         JOIN events e ON e.key = d.event_key
+         JOIN apps a ON a.key = d.app_key
+         JOIN endpoints n ON n.key = d.endpoint_key
+         LEFT JOIN pending p ON p.delivery_key = d.key
+         WHERE d.key IN"
+    )
+    .subquery(keys)
+    .then(sql!(format!("ORDER BY d.key {direction}")))
+}
+
+fn read_delivery(row: &mut Row) -> Result<Delivery> {
+    Ok(Delivery {
+        key: row.take()?,
+        event_id: row.take()?,
+        event_type: row.take()?,
+        app_id: row.take()?,
+        endpoint_id: row.take()?,
+        endpoint_is_internal: row.take()?,
+        status: row.take()?,
+        reason: row.take()?,
+        attempt_count: row.take()?,
+        next_attempt_at: row.take()?,
+        created_at: row.take()?,
+    })
+}
+
+fn read_attempt(row: &mut Row) -> Result<Attempt> {
+    Ok(Attempt {
+        number: row.take()?,
+        started_at: row.take()?,
+        duration_ms: row.take()?,
+        callback_url: row.take()?,
+        internal: row.take()?,
+        response_status: row.take()?,
+        response_body: row.take()?,
+        error: Option::zip(row.take()?, row.take()?)
+            .map(|(kind, message)| AttemptError { kind, message }),
+    })
+}
+
+impl Store {
+    pub async fn deliveries(
+        &self,
+        scope: LogScope,
+        filter: &DeliveryFilter,
+        page: PageRequest,
+    ) -> Result<Page<Delivery>> {
+        let conditions = Sql::default()
+            .and("event_type = ?", filter.event_type.as_ref())
+            .and(
+                "endpoint_key = (SELECT key FROM endpoints WHERE id = ?)",
+                filter.endpoint_id.as_ref(),
+            )
+            .and("status = ?", filter.status);
+        let lookup = filter.event_id.as_ref().map(|id| {
+            sql!(
+                "event_key IN (SELECT key FROM events WHERE id = ? AND tenant_key = ?)",
+                id,
+                scope.tenant
+            )
+        });
+        let keys = self.scanned_keys(&Scan::page("deliveries", scope, conditions, page), lookup);
+        let deliveries =
+            self.backend.read().await?.all(select(keys, "DESC"), read_delivery).await?;
+        Ok(page.page(deliveries, |delivery| delivery.key.0))
+    }
+
+    pub async fn delivery(&self, app: AppKey, key: DeliveryKey) -> Result<Option<DeliveryHistory>> {
+        Ok(self.histories(sql!("key = ? AND app_key = ?", key, app)).await?.pop())
+    }
+
+    /// Oldest first.
+    pub async fn deliveries_of(&self, event: EventKey) -> Result<Vec<DeliveryHistory>> {
+        self.histories(sql!("event_key = ?", event)).await
+    }
+
+    async fn histories(&self, condition: Sql) -> Result<Vec<DeliveryHistory>> {
+        let keys = sql!("SELECT key FROM deliveries WHERE").then(condition);
+        let select_attempts = sql!(
+            "SELECT delivery_key, number, started_at, duration_ms, callback_url, internal,
+                 response_status, response_body, error_kind, error_message
+             FROM attempts WHERE delivery_key IN"
+        )
+        .subquery(keys.clone())
+        .then(sql!("ORDER BY delivery_key, number"));
+
+        let mut session = self.backend.snapshot().await?;
+        let deliveries = session.all(select(keys, "ASC"), read_delivery).await?;
+        let attempts =
+            session.all(select_attempts, |row| Ok((row.take()?, read_attempt(row)?))).await?;
+        let mut attempts = attempts.into_iter().peekable();
+        let history = |delivery: Delivery| {
+            let own = || attempts.next_if(|(key, _): &(DeliveryKey, _)| *key == delivery.key);
+            let attempts = std::iter::from_fn(own).map(|(_, attempt)| attempt).collect();
+            DeliveryHistory { delivery, attempts }
+        };
+        Ok(deliveries.into_iter().map(history).collect())
+    }
+}

@@ -1,0 +1,77 @@
+use super::scan::Scan;
+use crate::sql::{Row, Sql};
+use crate::{App, LogScope, Page, PageRequest, Result, Store};
+use hookpost_core::delivery::Reason;
+use hookpost_core::ids::{AppId, EventId, EventKey, EventType};
+use hookpost_core::time::Timestamp;
+use std::sync::Arc;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Event {
+    pub key: EventKey,
+    pub id: EventId,
+    pub event_type: EventType,
+    pub app_id: AppId,
+    pub created_at: Timestamp,
+    pub drop_reason: Option<Reason>,
+    pub body_len: usize,
+    pub resource_id: Option<Arc<str>>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct EventFilter {
+    pub event_id: Option<EventId>,
+    pub event_type: Option<EventType>,
+    pub dropped: Option<bool>,
+}
+
+impl Event {
+    pub(crate) fn select() -> Sql {
+        sql!(
+            "SELECT e.key, e.id, e.type, (SELECT id FROM apps WHERE key = e.app_key), e.created_at,
+                 e.drop_reason, e.body_len, e.resource_id
+             FROM events e WHERE"
+        )
+    }
+
+    pub(crate) fn read(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            key: row.take()?,
+            id: row.take()?,
+            event_type: row.take()?,
+            app_id: row.take()?,
+            created_at: row.take()?,
+            drop_reason: row.take()?,
+            body_len: row.take()?,
+            resource_id: row.take()?,
+        })
+    }
+}
+
+impl Store {
+    pub async fn event(&self, app: &App, id: &EventId) -> Result<Option<Event>> {
+        let identity =
+            sql!("e.id = ? AND e.tenant_key = ? AND e.app_key = ?", id, app.tenant, app.key);
+        self.backend.read().await?.first(Event::select().then(identity), Event::read).await
+    }
+
+    pub async fn events(
+        &self,
+        scope: LogScope,
+        filter: &EventFilter,
+        page: PageRequest,
+    ) -> Result<Page<Event>> {
+        let dropped = match filter.dropped {
+            Some(true) => "AND drop_reason IS NOT NULL",
+            Some(false) => "AND drop_reason IS NULL",
+            None => "",
+        };
+        let conditions = sql!(dropped).and("type = ?", filter.event_type.as_ref());
+        let lookup = filter.event_id.as_ref().map(|id| sql!("id = ?", id));
+        let keys = self.scanned_keys(&Scan::page("events", scope, conditions, page), lookup);
+        let select =
+            Event::select().then(sql!("e.key IN")).subquery(keys).then(sql!("ORDER BY e.key DESC"));
+        let events = self.backend.read().await?.all(select, Event::read).await?;
+        Ok(page.page(events, |event| event.key.0))
+    }
+}

@@ -1,0 +1,76 @@
+//! A walk through part of the log, in the order of its keys.
+
+use crate::sql::Sql;
+use crate::{PageRequest, Store};
+use hookpost_core::ids::{AppKey, TenantKey};
+use hookpost_core::time::Timestamp;
+
+/// Whose log, and of which period. `since` is part of it, and `until` is not.
+#[derive(Debug, Clone, Copy)]
+pub struct LogScope {
+    pub tenant: TenantKey,
+    pub app: Option<AppKey>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+pub struct Scan {
+    /// `events` or `deliveries`.
+    pub table: &'static str,
+    pub tenant: TenantKey,
+    pub app: Option<AppKey>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// Bounds on the key, both excluded.
+    pub above: Option<i64>,
+    pub below: Option<i64>,
+    /// Further conditions, each after an `AND`.
+    pub filter: Sql,
+    pub newest_first: bool,
+    pub limit: usize,
+}
+
+impl Scan {
+    pub fn new(table: &'static str, scope: LogScope, limit: usize) -> Self {
+        let LogScope { tenant, app, since, until } = scope;
+        let (above, below, filter) = Default::default();
+        Self { table, tenant, app, since, until, above, below, filter, newest_first: false, limit }
+    }
+
+    pub fn page(table: &'static str, scope: LogScope, filter: Sql, page: PageRequest) -> Self {
+        let below = page.cursor.map(|cursor| cursor.0);
+        Self { below, filter, newest_first: true, ..Self::new(table, scope, page.rows_to_read()) }
+    }
+
+    pub fn direction(&self) -> &'static str {
+        if self.newest_first { "DESC" } else { "ASC" }
+    }
+
+    /// Each after an `AND`.
+    pub fn conditions(&self) -> Sql {
+        let owner = match self.app {
+            Some(app) => sql!("AND app_key = ?", app),
+            None => sql!("AND tenant_key = ?", self.tenant).then(sql!(
+                "AND app_key NOT IN (SELECT key FROM apps WHERE deleted_at IS NOT NULL)"
+            )),
+        };
+        owner
+            .and("created_at >= ?", self.since)
+            .and("created_at < ?", self.until)
+            .and("key > ?", self.above)
+            .and("key < ?", self.below)
+            .then(self.filter.clone())
+    }
+}
+
+impl Store {
+    /// Selects the scan's keys. If `lookup`, a condition that has an index of its own, is given,
+    /// that finds the rows in place of a walk.
+    pub(crate) fn scanned_keys(&self, scan: &Scan, lookup: Option<Sql>) -> Sql {
+        let Some(lookup) = lookup else { return self.backend.scan(scan) };
+        sql!(format!("SELECT key FROM {} WHERE", scan.table))
+            .then(lookup)
+            .then(scan.conditions())
+            .then(sql!(format!("ORDER BY key + 0 {} LIMIT ?", scan.direction()), scan.limit))
+    }
+}

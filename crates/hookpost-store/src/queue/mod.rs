@@ -1,0 +1,104 @@
+//! The queue: what is committed for every event, and what the scheduler loads.
+
+pub(crate) mod control;
+mod lanes;
+pub(crate) mod rows;
+pub(crate) mod tally;
+
+pub use control::PendingChange;
+pub use lanes::LaneEndpoint;
+pub use tally::Totals;
+
+use crate::{Result, Store};
+use hookpost_core::breaker::CircuitId;
+use hookpost_core::delivery::Reason;
+use hookpost_core::event::{Fingerprint, Payload};
+use hookpost_core::ids::{AppKey, EndpointKey, EventId, TenantKey};
+use hookpost_core::queue::{LaneId, Pending, Settlement};
+use hookpost_core::time::Timestamp;
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+#[derive(Debug, Clone)]
+pub struct NewEvent {
+    pub tenant: TenantKey,
+    pub app: AppKey,
+    pub payload: Arc<Payload>,
+    /// Only an id that the publisher chose can have been used before.
+    pub id_was_given: bool,
+    pub fingerprint: Fingerprint,
+    pub resource_id: Option<Arc<str>>,
+    pub created_at: Timestamp,
+    pub routes: Vec<Route>,
+}
+
+/// An endpoint that wants an event.
+#[derive(Debug, Clone)]
+pub struct Route {
+    pub endpoint: EndpointKey,
+    /// Its circuit, and how much later the delivery is due if that is not closed.
+    pub hold: Option<(CircuitId, Duration)>,
+}
+
+/// All that has gathered for one transaction.
+#[derive(Debug, Default)]
+pub struct Round {
+    /// Each is stored whole or not at all, whatever becomes of the others.
+    pub publishes: Vec<Vec<Arc<NewEvent>>>,
+    pub settlements: Vec<Settlement>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Accepted {
+    pub delivery_count: u32,
+    pub duplicate: bool,
+}
+
+/// The event at this place of a publish has the id of a different one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct IdConflict(pub usize);
+
+pub type Answer = Result<Vec<Accepted>, IdConflict>;
+
+#[derive(Debug)]
+pub struct Committed {
+    /// One for each publish, in order.
+    pub answers: Vec<Answer>,
+    pub deliveries: Vec<(LaneId, Pending)>,
+}
+
+impl Store {
+    /// A round's settlements can safely be committed again, if it is unknown whether they were.
+    pub async fn commit(&self, round: &Arc<Round>) -> Result<Committed> {
+        let plan = self.backend.commit(round).await?;
+        let deliveries = plan.deliveries.into_iter().map(|row| (row.lane, row.pending)).collect();
+        Ok(Committed { answers: plan.answers, deliveries })
+    }
+}
+
+impl NewEvent {
+    pub(crate) fn drop_reason(&self) -> Option<Reason> {
+        self.routes.is_empty().then_some(Reason::NoActiveEndpoint)
+    }
+}
+
+impl Round {
+    pub fn events(&self) -> impl Iterator<Item = &Arc<NewEvent>> {
+        self.publishes.iter().flatten()
+    }
+
+    pub(crate) fn keys_needed(&self) -> usize {
+        self.events().map(|event| 1 + event.routes.len()).sum()
+    }
+
+    pub(crate) fn given_ids(&self) -> impl Iterator<Item = (TenantKey, &EventId)> {
+        let given = self.events().filter(|event| event.id_was_given);
+        given.map(|event| (event.tenant, &event.payload.event_id))
+    }
+
+    pub(crate) fn circuits(&self) -> HashSet<&CircuitId> {
+        let routes = self.events().flat_map(|event| &event.routes);
+        routes.filter_map(|route| Some(&route.hold.as_ref()?.0)).collect()
+    }
+}

@@ -1,0 +1,78 @@
+//! Runs the shared statements on SQLite.
+
+use super::pool::Lease;
+use super::{hot, spans};
+use crate::Result;
+use crate::backend::Connection;
+use crate::queue::rows::DeliveryRow;
+use crate::sql::{Row, Sql, Value};
+use async_trait::async_trait;
+use bytes::Bytes;
+use hookpost_core::time::Timestamp;
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::{ToSql, params_from_iter};
+
+impl ToSql for Value {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        match self {
+            Value::Integer(number) => number.to_sql(assign),
+            Value::Text(text) => text.to_sql(assign),
+            Value::Blob(bytes) => bytes.as_deref().to_sql(assign),
+        }
+    }
+}
+
+impl FromSql for Value {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Ok(match value {
+            ValueRef::Text(_) => Value::Text(Some(value.as_str()?.into())),
+            ValueRef::Blob(bytes) => Value::Blob(Some(Bytes::copy_from_slice(bytes))),
+            _ => Value::Integer(value.as_i64_or_null()?),
+        })
+    }
+}
+
+pub fn execute(connection: &rusqlite::Connection, sql: &Sql) -> rusqlite::Result<u64> {
+    connection.execute(&sql.text, params_from_iter(&sql.values)).map(|changed| changed as u64)
+}
+
+#[async_trait]
+impl Connection for Lease {
+    async fn query(&mut self, sql: Sql) -> Result<Vec<Row>> {
+        self.run(move |connection| {
+            let mut statement = connection.prepare(&sql.text)?;
+            let width = statement.column_count();
+            let read = |row: &rusqlite::Row<'_>| {
+                (0..width).map(|column| row.get(column)).collect::<Result<_, _>>().map(Row::new)
+            };
+            statement.query_map(params_from_iter(&sql.values), read)?.collect()
+        })
+        .await
+    }
+
+    async fn execute(&mut self, sql: Sql) -> Result<u64> {
+        self.run(move |connection| execute(connection, &sql)).await
+    }
+
+    async fn script(&mut self, statements: &'static str) -> Result<()> {
+        self.run(|connection| connection.execute_batch(statements)).await
+    }
+
+    async fn has_schema(&mut self) -> Result<bool> {
+        let select = sql!("SELECT 1 FROM sqlite_schema WHERE name = 'schema_version'");
+        Ok(!self.query(select).await?.is_empty())
+    }
+
+    async fn log_keys(&mut self, count: usize, now: Timestamp) -> Result<Vec<i64>> {
+        self.run(move |connection| Ok(spans::take_keys(connection, count, now, now)?.collect()))
+            .await
+    }
+
+    async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()> {
+        self.run(move |connection| hot::insert_deliveries(connection, &rows)).await
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        self.script("COMMIT").await
+    }
+}

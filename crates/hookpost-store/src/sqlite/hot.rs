@@ -1,0 +1,226 @@
+//! The statements that run for every event.
+
+use super::connection::execute;
+use super::spans;
+use crate::Round;
+use crate::queue::rows::{DeliveryRow, EventRow, Known, KnownEvent, Plan};
+use crate::queue::tally::{self, Tally};
+use hookpost_core::event::Fingerprint;
+use hookpost_core::ids::{AppKey, DeliveryKey, EventKey};
+use hookpost_core::queue::{Pending, Settlement, WindowRequest};
+use hookpost_core::time::Timestamp;
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+pub fn commit(connection: &Connection, round: &Round) -> Result<Plan> {
+    connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+    // Results go first, so that these events see a circuit that has just opened.
+    for statement in tally::consequences(&round.settlements) {
+        execute(connection, &statement)?;
+    }
+    let applied = settle(connection, &round.settlements)?;
+    count(connection, &Tally::of(applied))?;
+
+    let times = || round.events().map(|event| event.created_at);
+    let keys = match times().min().zip(times().max()) {
+        Some((first, last)) => spans::take_keys(connection, round.keys_needed(), first, last)?,
+        None => 0..0,
+    };
+    let plan = Plan::new(round, look_up(connection, round)?, keys);
+    insert_events(connection, &plan.events)?;
+    insert_deliveries(connection, &plan.deliveries)?;
+    connection.prepare_cached("COMMIT")?.execute([])?;
+    Ok(plan)
+}
+
+fn look_up(connection: &Connection, round: &Round) -> Result<Known> {
+    let mut known = Known::default();
+    let mut find_event = connection.prepare_cached(
+        "SELECT app_key, fingerprint, delivery_count FROM events WHERE id = ? AND tenant_key = ?",
+    )?;
+    for (tenant, id) in round.given_ids() {
+        let read = |row: &rusqlite::Row<'_>| {
+            let (app, fingerprint) = (AppKey(row.get(0)?), Fingerprint(row.get(1)?));
+            Ok(KnownEvent { app, fingerprint, delivery_count: row.get(2)? })
+        };
+        if let Some(event) = find_event.query_row((id.as_str(), tenant.0), read).optional()? {
+            known.events.insert((tenant, id.clone()), event);
+        }
+    }
+    let mut find_circuit =
+        connection.prepare_cached("SELECT 1 FROM circuits WHERE app_key = ? AND name = ?")?;
+    for circuit in round.circuits() {
+        if find_circuit.exists((circuit.app.0, &*circuit.name))? {
+            known.unclosed_circuits.insert(circuit.clone());
+        }
+    }
+    Ok(known)
+}
+
+fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
+    let mut insert_event = connection.prepare_cached(
+        "INSERT OR FAIL INTO events (key, tenant_key, app_key, created_at, type, drop_reason, id,
+             fingerprint, delivery_count, body_len, resource_id)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )?;
+    let mut insert_body =
+        connection.prepare_cached("INSERT OR FAIL INTO bodies (event_key, body) VALUES (?, ?)")?;
+    for EventRow { key, event } in rows {
+        insert_event.execute(params![
+            key.0,
+            event.tenant.0,
+            event.app.0,
+            event.created_at.0,
+            event.payload.event_type.as_str(),
+            event.drop_reason().map(|reason| reason.as_str()),
+            event.payload.event_id.as_str(),
+            event.fingerprint.0,
+            event.routes.len() as i64,
+            event.payload.body.len() as i64,
+            event.resource_id.as_deref(),
+        ])?;
+        insert_body.execute((key.0, &event.payload.body[..]))?;
+    }
+    Ok(())
+}
+
+pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Result<()> {
+    let mut insert_delivery = connection.prepare_cached(
+        "INSERT OR FAIL INTO deliveries (key, tenant_key, app_key, endpoint_key, event_key,
+             created_at, event_type, status, attempt_count)
+         VALUES (?, ?, ?, ?, ?, ?, ?, 'PENDING', 0)",
+    )?;
+    let mut insert_pending = connection.prepare_cached(
+        "INSERT OR FAIL INTO pending (delivery_key, endpoint_key, due_at, attempt_count, event_key,
+             body_len, order_key)
+         VALUES (?, ?, ?, 0, ?, ?, ?)",
+    )?;
+    for row in rows {
+        let (key, endpoint, event) =
+            (row.pending.delivery.0, row.lane.endpoint.0, row.pending.event.0);
+        let (tenant, app, event_type) = (row.tenant.0, row.lane.app.0, row.event_type.as_str());
+        insert_delivery.execute((
+            key,
+            tenant,
+            app,
+            endpoint,
+            event,
+            row.created_at.0,
+            event_type,
+        ))?;
+        let (due_at, body_len) = (row.pending.due_at.0, row.pending.body_len as i64);
+        insert_pending.execute((
+            key,
+            endpoint,
+            due_at,
+            event,
+            body_len,
+            row.order_key.as_deref(),
+        ))?;
+    }
+    Ok(())
+}
+
+/// Gives the settlements that still applied.
+fn settle<'a>(
+    connection: &Connection,
+    settlements: &'a [Settlement],
+) -> Result<Vec<&'a Settlement>> {
+    // A delivery that was cancelled in flight stays so, unless the attempt got through.
+    let mut update = connection.prepare_cached(
+        "UPDATE OR FAIL deliveries SET attempt_count = attempt_count + ?3,
+             reason = iif(status = 'PENDING' OR ?4 = 'SUCCEEDED', ?5, reason),
+             ended_at = iif(status = 'PENDING' OR ?4 = 'SUCCEEDED', ?6, ended_at),
+             status = iif(status = 'PENDING' OR ?4 = 'SUCCEEDED', ?4, status)
+         WHERE key = ?1 AND attempt_count = ?2",
+    )?;
+    let mut postpone = connection.prepare_cached(
+        "UPDATE OR FAIL pending SET due_at = ?, attempt_count = attempt_count + 1
+         WHERE delivery_key = ?",
+    )?;
+    let mut remove = connection.prepare_cached("DELETE FROM pending WHERE delivery_key = ?")?;
+    let mut insert_attempt = connection.prepare_cached(
+        "INSERT OR FAIL INTO attempts (delivery_key, number, started_at, duration_ms, callback_url,
+             internal, response_status, error_kind, error_message, response_body)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )?;
+    let mut applied = Vec::with_capacity(settlements.len());
+    for settlement in settlements {
+        let (key, next) = (settlement.delivery.0, settlement.next);
+        let changed = update.execute((
+            key,
+            settlement.attempt_count,
+            settlement.attempt.is_some(),
+            next.status().as_str(),
+            next.reason().map(|reason| reason.as_str()),
+            next.retry_at().is_none().then_some(settlement.at.0),
+        ))?;
+        if changed == 0 {
+            continue;
+        }
+        match next.retry_at() {
+            Some(due_at) => postpone.execute((due_at.0, key))?,
+            None => remove.execute([key])?,
+        };
+        if let Some(attempt) = &settlement.attempt {
+            insert_attempt.execute(params![
+                key,
+                attempt.number,
+                attempt.started_at.0,
+                attempt.duration_ms,
+                &*attempt.callback_url,
+                attempt.internal,
+                attempt.response_status,
+                attempt.error.as_ref().map(|error| error.kind.as_str()),
+                attempt.error.as_ref().map(|error| &error.message),
+                attempt.response_body.as_deref(),
+            ])?;
+        }
+        applied.push(settlement);
+    }
+    Ok(applied)
+}
+
+fn count(connection: &Connection, tally: &Tally) -> Result<()> {
+    let mut update_streak = connection.prepare_cached(
+        "UPDATE OR FAIL endpoints SET failure_count = iif(?2, 0, failure_count) + ?3
+         WHERE key = ?1 AND (failure_count > 0 OR ?3 > 0)",
+    )?;
+    for (endpoint, streak) in &tally.streaks {
+        update_streak.execute((endpoint.0, streak.restarted, streak.failures))?;
+    }
+    let mut add_totals = connection.prepare_cached(
+        "INSERT INTO totals (hour, app_key, succeeded, failed, duration_ms) VALUES (?1, ?2, ?3, ?4, ?5)
+         ON CONFLICT DO UPDATE
+         SET succeeded = succeeded + ?3, failed = failed + ?4, duration_ms = duration_ms + ?5",
+    )?;
+    for ((hour, app), totals) in &tally.totals {
+        add_totals.execute((hour.0, app.0, totals.succeeded, totals.failed, totals.duration_ms))?;
+    }
+    Ok(())
+}
+
+pub fn head(connection: &Connection, mut request: WindowRequest) -> Result<Vec<Pending>> {
+    request.skip.sort_unstable();
+    let mut select = connection.prepare_cached(
+        "SELECT delivery_key, event_key, due_at, attempt_count, body_len FROM pending
+         WHERE endpoint_key = ? ORDER BY due_at, delivery_key",
+    )?;
+    let mut rows = select.query([request.lane.endpoint.0])?;
+    let mut head = Vec::new();
+    while head.len() <= request.limit
+        && let Some(row) = rows.next()?
+    {
+        let delivery = DeliveryKey(row.get(0)?);
+        if request.skip.binary_search(&delivery).is_err() {
+            head.push(Pending {
+                delivery,
+                event: EventKey(row.get(1)?),
+                due_at: Timestamp(row.get(2)?),
+                attempt_count: row.get(3)?,
+                body_len: row.get::<_, u32>(4)? as usize,
+                payload: None,
+            });
+        }
+    }
+    Ok(head)
+}

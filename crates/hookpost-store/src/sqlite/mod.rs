@@ -1,0 +1,123 @@
+//! SQLite in WAL mode: one writer that syncs every commit, and separate readers.
+
+mod connection;
+mod hot;
+mod pool;
+mod spans;
+
+use crate::backend::Backend;
+use crate::log::scan::Scan;
+use crate::queue::rows::Plan;
+use crate::schema::Migration;
+use crate::sql::{Session, Sql};
+use crate::{OpenError, Result, Round};
+use async_trait::async_trait;
+use hookpost_core::queue::{Pending, WindowRequest};
+use pool::Pool;
+use rusqlite::{Connection, OpenFlags};
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::sync::Arc;
+
+const DATABASE_FILE: &str = "hookpost.db";
+const LOCK_FILE: &str = "hookpost.lock";
+const READERS: usize = 4;
+
+pub struct Sqlite {
+    // The writer closes after the readers, so that it can fold the WAL into the database.
+    readers: Arc<Pool>,
+    writer: Arc<Pool>,
+    _lock: File,
+}
+
+impl Sqlite {
+    /// The writer connects at the first write, so a database that is refused stays untouched.
+    pub fn open(folder: &Path) -> Result<Self, OpenError> {
+        let failed = |path: &Path, cause| OpenError::File { path: path.into(), cause };
+        let lock = File::create(folder.join(LOCK_FILE)).map_err(|e| failed(folder, e.into()))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => OpenError::InUse(folder.into()),
+            TryLockError::Error(error) => failed(folder, error.into()),
+        })?;
+        let path = folder.join(DATABASE_FILE);
+        let probe = if path.exists() { connect_reader } else { connect_writer };
+        probe(&path)
+            .and_then(|connection| connection.execute_batch("SELECT 1 FROM sqlite_schema"))
+            .map_err(|error| failed(&path, error.into()))?;
+        Ok(Self {
+            readers: Pool::new(&path, READERS, connect_reader),
+            writer: Pool::new(&path, 1, connect_writer),
+            _lock: lock,
+        })
+    }
+}
+
+fn connect_reader(path: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    Connection::open_with_flags(path, flags)
+}
+
+fn connect_writer(path: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.set_prepared_statement_cache_capacity(32);
+    connection.execute_batch(
+        "PRAGMA auto_vacuum = INCREMENTAL;
+         PRAGMA journal_mode = WAL;
+         PRAGMA synchronous = FULL;
+         PRAGMA fullfsync = ON;
+         PRAGMA foreign_keys = ON;
+         PRAGMA cache_size = -8192;
+         PRAGMA temp_store = MEMORY;
+         PRAGMA wal_autocheckpoint = 4096;
+         PRAGMA journal_size_limit = 67108864;",
+    )?;
+    Ok(connection)
+}
+
+async fn transaction(pool: &Arc<Pool>, begin: &'static str) -> Result<Session> {
+    let mut lease = pool.lease().await;
+    lease.run(|connection| connection.execute_batch(begin)).await?;
+    Ok(Session::new(lease))
+}
+
+#[async_trait]
+impl Backend for Sqlite {
+    async fn read(&self) -> Result<Session> {
+        Ok(Session::new(self.readers.lease().await))
+    }
+
+    async fn snapshot(&self) -> Result<Session> {
+        transaction(&self.readers, "BEGIN").await
+    }
+
+    async fn begin(&self) -> Result<Session> {
+        transaction(&self.writer, "BEGIN IMMEDIATE").await
+    }
+
+    async fn begin_migration(&self) -> Result<Session> {
+        self.begin().await
+    }
+
+    fn script(&self, migration: &Migration) -> &'static str {
+        migration.sqlite
+    }
+
+    fn scan(&self, scan: &Scan) -> Sql {
+        spans::scan(scan)
+    }
+
+    async fn commit(&self, round: &Arc<Round>) -> Result<Plan> {
+        let round = round.clone();
+        self.writer.lease().await.run(move |connection| hot::commit(connection, &round)).await
+    }
+
+    /// Read through the writer, whose cache has these pages.
+    async fn heads(&self, requests: &[WindowRequest]) -> Result<Vec<Vec<Pending>>> {
+        let requests = requests.to_vec();
+        let read = move |connection: &Connection| {
+            requests.into_iter().map(|request| hot::head(connection, request)).collect()
+        };
+        self.writer.lease().await.run(read).await
+    }
+}
