@@ -34,6 +34,21 @@ pub struct EndpointSettings {
 impl EndpointSettings {
     pub const SUBSCRIPTION_PROFILE: &str = "open";
 
+    /// An active endpoint that wants every event type.
+    pub fn new(url: CallbackUrl, profile: ProfileName, secret: Secret) -> Self {
+        Self {
+            url,
+            profile,
+            event_types: vec![TypePattern::All],
+            status: EndpointStatus::Active,
+            secret,
+            previous_secret: None,
+            headers: CustomHeaders::default(),
+            description: None,
+            internal: false,
+        }
+    }
+
     pub fn is_subscription(&self) -> bool {
         self.profile.as_str() == Self::SUBSCRIPTION_PROFILE
     }

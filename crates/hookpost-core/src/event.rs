@@ -63,7 +63,12 @@ struct Envelope<'a> {
     data: &'a RawValue,
 }
 
-impl Submission<'_> {
+impl<'a> Submission<'a> {
+    pub fn new(event_type: EventType, content: Content<'a>) -> Self {
+        let (message_id, resource_id, resource_version, occurred_at) = Default::default();
+        Self { event_type, content, message_id, resource_id, resource_version, occurred_at }
+    }
+
     pub fn payload(&self, event_id: EventId, app_id: &AppId, now: Timestamp) -> Payload {
         let body = match self.content {
             Content::Body(body) => Bytes::copy_from_slice(body.get().as_bytes()),
@@ -142,14 +147,7 @@ mod tests {
         "{ \"z\":1.10,\r\n \"a\":9007199254740993, \"t\":\"\\u0000 \\ud800 \\/\" }";
 
     fn submission(content: Content<'_>) -> Submission<'_> {
-        Submission {
-            event_type: "order.paid".parse().unwrap(),
-            content,
-            message_id: None,
-            resource_id: None,
-            resource_version: None,
-            occurred_at: None,
-        }
+        Submission::new("order.paid".parse().unwrap(), content)
     }
 
     fn body(submission: &Submission<'_>) -> Bytes {

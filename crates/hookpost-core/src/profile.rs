@@ -152,15 +152,6 @@ impl Profile {
     pub fn disables(&self, outcome: &Outcome) -> bool {
         outcome.as_ref().is_ok_and(|reply| Some(reply.status) == self.disabling_status)
     }
-
-    /// The circuit that an endpoint of this profile is part of.
-    pub fn circuit_of(&self, endpoint: &Endpoint) -> Option<CircuitId> {
-        let name = match self.breaker?.scope {
-            BreakerScope::App => self.name.as_str(),
-            BreakerScope::Endpoint => endpoint.id.as_str(),
-        };
-        Some(CircuitId { app: endpoint.app, name: name.into() })
-    }
 }
 
 /// The wait that a `Retry-After` value asks for, in seconds or as a date. Nonsense asks for none.
@@ -182,6 +173,17 @@ impl Profiles {
 
     pub fn find(&self, name: &str) -> Option<&Arc<Profile>> {
         self.iter().find(|profile| profile.name.as_str().eq_ignore_ascii_case(name.trim()))
+    }
+
+    /// The circuit that an endpoint is part of, if its profile has a breaker.
+    pub fn circuit_of(&self, endpoint: &Endpoint) -> Option<(CircuitId, BreakerPolicy)> {
+        let profile = &endpoint.settings.profile;
+        let policy = self.find(profile.as_str())?.breaker?;
+        let name = match policy.scope {
+            BreakerScope::App => profile.as_str(),
+            BreakerScope::Endpoint => endpoint.id.as_str(),
+        };
+        Some((CircuitId { app: endpoint.app, name: name.into() }, policy))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Profile>> {

@@ -3,8 +3,8 @@
 use crate::breaker::CircuitId;
 use crate::endpoint::Endpoint;
 use crate::event::Payload;
-use crate::ids::{AppId, EventId, TenantKey};
-use crate::profile::Profile;
+use crate::ids::{AppId, EventId, ProfileName, TenantKey};
+use crate::profile::{Profile, Profiles};
 use crate::time::Timestamp;
 use bytes::Bytes;
 use hookpost_verify::{Keyring, SecretError};
@@ -18,6 +18,8 @@ const VERIFICATION_TYPE: &str = "url_verification";
 
 #[derive(Debug, thiserror::Error)]
 pub enum TargetError {
+    #[error("its profile, {0}, is not defined")]
+    UnknownProfile(ProfileName),
     #[error(transparent)]
     Secret(#[from] SecretError),
     #[error("its URL or a header is not fit for HTTP: {0}")]
@@ -44,9 +46,12 @@ impl Target {
         endpoint: Endpoint,
         tenant: TenantKey,
         app_id: AppId,
-        profile: Arc<Profile>,
+        profiles: &Profiles,
     ) -> Result<Self, TargetError> {
         let settings = &endpoint.settings;
+        let profile = profiles.find(settings.profile.as_str()).cloned();
+        let profile =
+            profile.ok_or_else(|| TargetError::UnknownProfile(settings.profile.clone()))?;
         let mut request = Request::post(settings.url.request_target())
             .header(HOST, settings.url.authority())
             .header(USER_AGENT, HeaderValue::from_static(AGENT))
@@ -71,7 +76,7 @@ impl Target {
             overlap,
             uri: head.uri,
             headers: head.headers,
-            circuit: profile.circuit_of(&endpoint),
+            circuit: profiles.circuit_of(&endpoint).map(|(id, _)| id),
             masked_url: settings.url.masked().into(),
             endpoint,
             tenant,

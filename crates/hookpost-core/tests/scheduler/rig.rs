@@ -4,7 +4,7 @@
 use bytes::Bytes;
 use hookpost_core::breaker::{CircuitId, CircuitState};
 use hookpost_core::delivery::{AttemptError, ErrorKind, Outcome, Reply};
-use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, Reenabled, TypePattern};
+use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, Reenabled};
 use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventKey, TenantKey};
 use hookpost_core::profile::Profiles;
 use hookpost_core::queue::{LaneId, Next, Pending, Settlement, Window, WindowRequest};
@@ -98,17 +98,11 @@ impl Rig {
             key: EndpointKey(self.last_key),
             id: format!("ep_{}", self.last_key).parse().unwrap(),
             app: AppKey(app),
-            settings: EndpointSettings {
-                url: "https://example.com/".parse().unwrap(),
-                profile: profile.parse().unwrap(),
-                event_types: vec![TypePattern::All],
-                status: EndpointStatus::Active,
-                secret: Secret::new("oldSecret000"),
-                previous_secret: None,
-                headers: Default::default(),
-                description: None,
-                internal: false,
-            },
+            settings: EndpointSettings::new(
+                "https://example.com/".parse().unwrap(),
+                profile.parse().unwrap(),
+                Secret::new("oldSecret000"),
+            ),
             revision: 0,
             failure_count: 0,
             reenabled: None,
@@ -238,8 +232,8 @@ impl Rig {
 
     fn target(&self, lane: LaneId) -> Option<Target> {
         let (endpoint, tenant) = self.endpoints.get(&lane)?.clone();
-        let profile = Profiles::built_in().find(endpoint.settings.profile.as_str())?.clone();
-        Some(Target::new(endpoint, tenant, "app".parse().unwrap(), profile).unwrap())
+
+        Some(Target::new(endpoint, tenant, "app".parse().unwrap(), &Profiles::built_in()).unwrap())
     }
 
     fn carry_out(&mut self, action: Action) {

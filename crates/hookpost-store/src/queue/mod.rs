@@ -78,6 +78,10 @@ impl Store {
 }
 
 impl NewEvent {
+    pub fn lanes(&self) -> impl Iterator<Item = LaneId> {
+        self.routes.iter().map(|route| LaneId { app: self.app, endpoint: route.endpoint })
+    }
+
     pub(crate) fn drop_reason(&self) -> Option<Reason> {
         self.routes.is_empty().then_some(Reason::NoActiveEndpoint)
     }

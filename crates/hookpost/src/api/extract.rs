@@ -1,0 +1,110 @@
+//! What handlers take from a request. Scopes come before the body, so a caller who may not act
+//! learns nothing from how their input is judged.
+
+use super::{TENANT_HEADER, body, json};
+use crate::error::{Blame, Code, Error, Result};
+use crate::service::Service;
+use crate::service::access::{AdminScope, AppScope, Caller, InTenant, Need, TenantScope};
+use crate::service::input::Input;
+use crate::service::login::LoginScope;
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use hookpost_core::secret::Secret;
+use http::header::AUTHORIZATION;
+use http::request::Parts;
+use serde::de::DeserializeOwned;
+use std::sync::Arc;
+
+type Shared = Arc<Service>;
+
+pub struct Authenticated(pub Arc<Caller>);
+
+/// The last parameter of the path.
+pub struct Id(pub String);
+
+pub struct Query<T>(pub T);
+
+pub struct Fields<T>(pub T);
+
+macro_rules! from_parts {
+    ($(impl$(<$generic:ident: $bound:path>)? for $type:ty: |$parts:ident, $service:pat_param| $body:block)+) => {$(
+        impl$(<$generic: $bound>)? FromRequestParts<Shared> for $type {
+            type Rejection = Error;
+
+            async fn from_request_parts($parts: &mut Parts, $service: &Shared) -> Result<Self> $body
+        }
+    )+};
+}
+
+from_parts! {
+    impl for Authenticated: |parts, service| {
+        service.authenticate(&bearer_token(parts)?).await.map(Self)
+    }
+
+    impl for AdminScope: |parts, service| {
+        Authenticated::from_request_parts(parts, service).await?.0.as_admin()
+    }
+
+    impl for LoginScope: |parts, service| {
+        Authenticated::from_request_parts(parts, service).await?.0.as_login()
+    }
+
+    impl<N: Need> for InTenant<N>: |parts, service| {
+        let Authenticated(caller) = Authenticated::from_request_parts(parts, service).await?;
+        let header = parts.headers.get(TENANT_HEADER).filter(|value| !value.is_empty());
+        let header = header.ok_or_else(missing_tenant)?.to_str().unwrap_or_default();
+        service.enter_tenant(caller, &header.parse().blame(TENANT_HEADER)?).await
+    }
+
+    impl for TenantScope: |parts, service| {
+        InTenant::from_request_parts(parts, service).await?.whole()
+    }
+
+    impl<N: Need> for AppScope<N>: |parts, service| {
+        let tenant = InTenant::from_request_parts(parts, service).await?;
+        let parameters = path_parameters(parts).await?;
+        let (_, id) = parameters.iter().next().unwrap_or_default();
+        service.enter_app(&tenant, id).await
+    }
+
+    impl for Id: |parts, _| {
+        let parameters = path_parameters(parts).await?;
+        Ok(Self(parameters.iter().last().unwrap_or_default().1.into()))
+    }
+
+    impl<T: DeserializeOwned> for Query<T>: |parts, _| {
+        json::parse_query(parts.uri.query().unwrap_or_default()).map(Self)
+    }
+}
+
+impl<T: DeserializeOwned + Input> FromRequest<Shared> for Fields<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, service: &Shared) -> Result<Self> {
+        let body = body::read(request.into_body(), body::Limit::console(&service.limits)).await?;
+        json::parse(&json::text(&body)?).map(Self)
+    }
+}
+
+fn bearer_token(parts: &Parts) -> Result<Secret> {
+    let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+    match header.and_then(|value| value.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+            Ok(Secret::new(token.trim()))
+        }
+        _ => Err(Code::MissingToken
+            .because("a token is needed; send it as Authorization: Bearer <accessToken>")),
+    }
+}
+
+fn missing_tenant() -> Error {
+    let message =
+        format!("the {TENANT_HEADER} header is required; the first tenant's id is default");
+    Code::MissingTenant.because(message).at(TENANT_HEADER)
+}
+
+async fn path_parameters(parts: &mut Parts) -> Result<RawPathParams> {
+    let parameters = RawPathParams::from_request_parts(parts, &()).await;
+    parameters.map_err(|_| {
+        Code::InvalidValue.because("the path is not valid UTF-8; check its percent escapes")
+    })
+}

@@ -1,0 +1,97 @@
+//! Turns a body or a query into a typed request, or into an error that names the field.
+
+use crate::error::{Code, Error, Result};
+use crate::service::input::Input;
+use serde::{Deserialize, Deserializer};
+use serde_json::error::Category;
+use std::borrow::Cow;
+
+pub fn text(body: &[u8]) -> Result<Cow<'_, str>> {
+    match encoding_rs::UTF_8.decode(body) {
+        (text, _, false) => Ok(text),
+        _ => {
+            Err(Code::MalformedBody
+                .because("the body is not valid UTF-8; save or send it as UTF-8"))
+        }
+    }
+}
+
+/// No body at all is taken as an object with no fields.
+pub fn parse<'a, T: Deserialize<'a> + Input>(text: &'a str) -> Result<T> {
+    let text = if text.trim_ascii().is_empty() { "{}" } else { text };
+    if !text.trim_ascii_start().starts_with('{') {
+        return Err(Code::MalformedBody.because("a JSON object is needed here, beginning with {"));
+    }
+    let malformed = |error: &serde_json::Error| {
+        Code::MalformedBody.because(format!("the body is not valid JSON: {error}"))
+    };
+    let mut json = serde_json::Deserializer::from_str(text);
+    let parsed = deserialize(&mut json, T::READ_ONLY, |field, error| match error.classify() {
+        Category::Data => {
+            let (message, place) =
+                (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+            explain(field, message.strip_suffix(&place).unwrap_or(&message))
+        }
+        _ => malformed(error),
+    })?;
+    json.end().map_err(|error| malformed(&error))?;
+    Ok(parsed)
+}
+
+/// A parameter with no value is absent, as a form sends the fields that were left empty.
+pub fn parse_query<T: serde::de::DeserializeOwned>(query: &str) -> Result<T> {
+    let given = form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty());
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+    let parameters = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+    deserialize(parameters, &[], |field, error| explain(field, &error.to_string()))
+}
+
+fn deserialize<'a, D: Deserializer<'a>, T: Deserialize<'a>>(
+    deserializer: D,
+    read_only: &[&str],
+    explain: impl FnOnce(&str, &D::Error) -> Error,
+) -> Result<T> {
+    let mut unknown = None;
+    let mut note = |path: serde_ignored::Path<'_>| {
+        if unknown.is_none() {
+            unknown = Some(path.to_string()).filter(|name| !read_only.contains(&name.as_str()));
+        }
+    };
+    let parsed =
+        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(deserializer, &mut note));
+    let parsed = parsed.map_err(|error| explain(&error.path().to_string(), error.inner()));
+    match (unknown, parsed) {
+        (_, Err(error)) if error.code == Code::MalformedBody => Err(error),
+        // A misspelt field explains a missing one, so it is named first.
+        (Some(name), _) => {
+            let name = format!("{name:.128}");
+            Err(Code::UnknownField
+                .because(format!("{name} is not known here; check its spelling, or leave it out"))
+                .at(name))
+        }
+        (None, parsed) => parsed,
+    }
+}
+
+/// serde reports only in words. They quote the value, which may be a secret, so they are reworded.
+fn explain(field: &str, message: &str) -> Error {
+    let named = |prefix| message.strip_prefix(prefix).and_then(|rest: &str| rest.strip_suffix('`'));
+    if let Some(name) = named("missing field `") {
+        return Error::missing(name);
+    }
+    if let Some(name) = named("duplicate field `") {
+        return Error::invalid(name, "is given twice; give it once");
+    }
+    if message.starts_with("invalid type: null,") {
+        return Error::missing(field);
+    }
+    match message.rsplit_once(", expected ").map(|(_, expected)| expected) {
+        Some("i64") => Error::invalid(field, "must be an integer that fits in 64 bits"),
+        Some("u64") => Error::invalid(field, "must be an integer, 0 or more"),
+        Some("a sequence") => Error::invalid(field, "must be an array"),
+        Some("a map") => Error::invalid(field, "must be an object"),
+        Some(expected) => Error::invalid(field, format_args!("must be {expected}")),
+        None if message.starts_with("must ") => Error::invalid(field, message),
+        None => Error::invalid(field, format_args!("is not valid: {message}")),
+    }
+}

@@ -1,0 +1,123 @@
+use super::extract::{Id, Query};
+use super::{Routes, State};
+use crate::error::Result;
+use crate::service::access::{AppScope, Portal, TenantScope};
+use crate::service::input::List;
+use crate::service::log::{
+    Delivery, DeliveryDetail, DeliveryQuery, Event, EventDetail, EventQuery, Reader,
+};
+use axum::Json;
+use axum::response::IntoResponse;
+use hookpost_store::PendingChange;
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use utoipa_axum::routes;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_tenant_events))
+        .routes(routes!(list_events))
+        .routes(routes!(get_event))
+        .routes(routes!(get_event_body))
+        .routes(routes!(list_tenant_deliveries))
+        .routes(routes!(list_deliveries))
+        .routes(routes!(get_delivery))
+        .routes(routes!(retry_delivery))
+        .routes(routes!(cancel_delivery))
+}
+
+/// List the tenant's events
+#[utoipa::path(get, path = "/events", params(EventQuery), responses((status = 200, body = List<Event>)))]
+async fn list_tenant_events(
+    service: State,
+    tenant: TenantScope,
+    Query(query): Query<EventQuery>,
+) -> Result<Json<List<Event>>> {
+    service.events(Reader::Tenant(&tenant), query).await.map(Json)
+}
+
+/// List an app's events
+#[utoipa::path(get, path = "/apps/{appId}/events", params(EventQuery), responses((status = 200, body = List<Event>)))]
+async fn list_events(
+    service: State,
+    scope: AppScope<Portal>,
+    Query(query): Query<EventQuery>,
+) -> Result<Json<List<Event>>> {
+    service.events(Reader::App(&scope), query).await.map(Json)
+}
+
+/// Read an event, with its deliveries and their attempts
+#[utoipa::path(get, path = "/apps/{appId}/events/{eventId}", responses((status = 200, body = EventDetail)))]
+async fn get_event(
+    service: State,
+    scope: AppScope<Portal>,
+    Id(id): Id,
+) -> Result<Json<EventDetail>> {
+    service.event(&scope, &id).await.map(Json)
+}
+
+/// Download the exact bytes of an event's body
+#[utoipa::path(get, path = "/apps/{appId}/events/{eventId}/body",
+    responses((status = 200, content_type = "application/octet-stream")))]
+async fn get_event_body(
+    service: State,
+    scope: AppScope<Portal>,
+    Id(id): Id,
+) -> Result<impl IntoResponse> {
+    let body = service.event_body(&scope, &id).await?;
+    let headers = [
+        (CONTENT_TYPE, "application/octet-stream".into()),
+        (CONTENT_DISPOSITION, format!("attachment; filename=\"{id}.json\"")),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
+    ];
+    Ok((headers, body))
+}
+
+/// List the tenant's deliveries
+#[utoipa::path(get, path = "/deliveries", params(DeliveryQuery), responses((status = 200, body = List<Delivery>)))]
+async fn list_tenant_deliveries(
+    service: State,
+    tenant: TenantScope,
+    Query(query): Query<DeliveryQuery>,
+) -> Result<Json<List<Delivery>>> {
+    service.deliveries(Reader::Tenant(&tenant), query).await.map(Json)
+}
+
+/// List an app's deliveries
+#[utoipa::path(get, path = "/apps/{appId}/deliveries", params(DeliveryQuery), responses((status = 200, body = List<Delivery>)))]
+async fn list_deliveries(
+    service: State,
+    scope: AppScope<Portal>,
+    Query(query): Query<DeliveryQuery>,
+) -> Result<Json<List<Delivery>>> {
+    service.deliveries(Reader::App(&scope), query).await.map(Json)
+}
+
+/// Read a delivery, with its attempts
+#[utoipa::path(get, path = "/apps/{appId}/deliveries/{deliveryId}", responses((status = 200, body = DeliveryDetail)))]
+async fn get_delivery(
+    service: State,
+    scope: AppScope<Portal>,
+    Id(id): Id,
+) -> Result<Json<DeliveryDetail>> {
+    service.delivery(&scope, &id).await.map(Json)
+}
+
+/// Make a pending delivery due now
+#[utoipa::path(post, path = "/apps/{appId}/deliveries/{deliveryId}/retry", responses((status = 200, body = Delivery)))]
+async fn retry_delivery(
+    service: State,
+    scope: AppScope<Portal>,
+    Id(id): Id,
+) -> Result<Json<Delivery>> {
+    service.change_pending(&scope, &id, PendingChange::Retry).await.map(Json)
+}
+
+/// Give up a pending delivery
+#[utoipa::path(post, path = "/apps/{appId}/deliveries/{deliveryId}/cancel", responses((status = 200, body = Delivery)))]
+async fn cancel_delivery(
+    service: State,
+    scope: AppScope<Portal>,
+    Id(id): Id,
+) -> Result<Json<Delivery>> {
+    service.change_pending(&scope, &id, PendingChange::Cancel).await.map(Json)
+}

@@ -1,0 +1,111 @@
+//! The HTTP API. Handlers only translate: the rules are in `service`.
+
+mod apps;
+mod body;
+mod endpoints;
+mod extract;
+mod json;
+mod log;
+mod login;
+mod openapi;
+mod profiles;
+mod publish;
+mod replays;
+mod reply;
+mod subscriptions;
+mod tenants;
+mod tokens;
+mod users;
+
+use crate::error::{Code, Error, Result};
+use crate::service::Service;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use axum::{Json, Router};
+use http::header::CACHE_CONTROL;
+use http::{HeaderValue, Method};
+use serde::Serialize;
+use std::sync::Arc;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub const CONSOLE_PREFIX: &str = "/api/open/console/v1";
+pub const PUBLISH_PREFIX: &str = "/api/open/v1";
+pub const TENANT_HEADER: &str = "X-Open-Tenant-Id";
+
+type Routes = OpenApiRouter<Arc<Service>>;
+type State = axum::extract::State<Arc<Service>>;
+
+/// The address that a request came from.
+#[derive(Debug, Clone, Copy)]
+pub struct Peer(pub std::net::IpAddr);
+
+pub fn router(service: Arc<Service>) -> Router {
+    let in_tenant = [
+        apps::routes(),
+        subscriptions::routes(),
+        endpoints::routes(),
+        log::routes(),
+        replays::routes(),
+    ];
+    let in_tenant = in_tenant.into_iter().fold(tokens::routes(), Routes::merge);
+    let console = openapi::needing_tenant(in_tenant)
+        .merge(openapi::needing_token(
+            tenants::routes().merge(users::routes()).merge(profiles::routes()),
+        ))
+        .merge(login::routes())
+        .layer(middleware::from_fn_with_state(service.clone(), run_to_its_end));
+    let (router, spec) = Routes::new()
+        .nest(CONSOLE_PREFIX, console)
+        .nest(PUBLISH_PREFIX, openapi::needing_tenant(publish::routes()))
+        .routes(routes!(healthz))
+        .routes(routes!(readyz))
+        .split_for_parts();
+    router
+        .route("/openapi.json", openapi::serve(spec))
+        .fallback(async || {
+            Code::NoRoute.because("there is no such route; /openapi.json lists them all")
+        })
+        .method_not_allowed_fallback(async |method: Method| {
+            Code::WrongMethod.because(format!(
+                "this route doesn't take {method}; the Allow header says what it takes"
+            ))
+        })
+        .with_state(service)
+}
+
+/// A change must reach the caches and the scheduler even if its client hangs up, so it runs as a
+/// task of its own.
+async fn run_to_its_end(service: State, request: Request, next: Next) -> Result<Response> {
+    let (head, body) = request.into_parts();
+    let body = body::read(body, body::Limit::console(&service.limits)).await?;
+    let is_read = head.method.is_safe();
+    let handling = next.run(Request::from_parts(head, Body::from(body)));
+    let mut response = if is_read {
+        handling.await
+    } else {
+        tokio::spawn(handling).await.map_err(Error::internal)?
+    };
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    Ok(response)
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    status: &'static str,
+}
+
+/// Whether the process is alive
+#[utoipa::path(get, path = "/healthz", responses((status = 200, body = Health)))]
+async fn healthz() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+/// Whether it can accept and send events
+#[utoipa::path(get, path = "/readyz", responses((status = 200, body = Health)))]
+async fn readyz(service: State) -> Result<Json<Health>> {
+    service.check_ready().await.map(|()| Json(Health { status: "ok" }))
+}

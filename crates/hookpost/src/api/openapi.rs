@@ -1,0 +1,86 @@
+//! Adds to the OpenAPI document what all operations, or a group of them, have in common.
+
+use super::reply::ErrorBody;
+use super::{Routes, TENANT_HEADER};
+use axum::routing::{MethodRouter, get};
+use bytes::Bytes;
+use hookpost_core::ids::{Cursor, TenantId};
+use http::header::CONTENT_TYPE;
+use std::sync::{Arc, LazyLock};
+use utoipa::PartialSchema;
+use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{Content, OpenApi, Ref, RefOr, Required, ResponseBuilder};
+
+const SECURITY_SCHEME: &str = "accessToken";
+
+#[derive(utoipa::OpenApi)]
+#[openapi(
+    info(title = "Hookpost", description = "Send signed webhooks, and see what became of them."),
+    components(schemas(ErrorBody, Cursor))
+)]
+struct Base;
+
+pub fn needing_token(mut routes: Routes) -> Routes {
+    for (_, operation) in operations(routes.get_openapi_mut()) {
+        operation.security = Some(vec![SecurityRequirement::new(SECURITY_SCHEME, [""; 0])]);
+    }
+    routes
+}
+
+pub fn needing_tenant(mut routes: Routes) -> Routes {
+    for (_, operation) in operations(routes.get_openapi_mut()) {
+        add_parameter::<TenantId>(operation, TENANT_HEADER, ParameterIn::Header);
+    }
+    needing_token(routes)
+}
+
+pub fn serve<S: Clone + Send + Sync + 'static>(routes: OpenApi) -> MethodRouter<S> {
+    let json = Arc::new(LazyLock::new(|| {
+        Bytes::from(complete(routes).to_json().expect("a spec is valid JSON"))
+    }));
+    get(move || std::future::ready(([(CONTENT_TYPE, "application/json")], Bytes::clone(&json))))
+}
+
+fn complete(routes: OpenApi) -> OpenApi {
+    let mut spec = <Base as utoipa::OpenApi>::openapi().merge_from(routes);
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    spec.components.get_or_insert_default().add_security_scheme(SECURITY_SCHEME, bearer);
+    let error = ResponseBuilder::new()
+        .description("The request was refused.")
+        .content("application/json", Content::new(Some(Ref::from_schema_name("Error"))))
+        .build();
+
+    for (path, operation) in operations(&mut spec) {
+        for name in path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')) {
+            add_parameter::<String>(operation, name, ParameterIn::Path);
+        }
+        let responses = &mut operation.responses.responses;
+        for (status, response) in responses.iter_mut() {
+            if let RefOr::T(response) = response
+                && response.description.is_empty()
+            {
+                response.description =
+                    status.parse::<http::StatusCode>().unwrap_or_default().to_string();
+            }
+        }
+        responses.insert("default".into(), error.clone().into());
+    }
+    spec
+}
+
+fn add_parameter<T: PartialSchema>(operation: &mut Operation, name: &str, place: ParameterIn) {
+    let parameter = ParameterBuilder::new().name(name).parameter_in(place).required(Required::True);
+    operation
+        .parameters
+        .get_or_insert_default()
+        .push(parameter.schema(Some(T::schema())).build().into());
+}
+
+fn operations(spec: &mut OpenApi) -> impl Iterator<Item = (&str, &mut Operation)> {
+    spec.paths.paths.iter_mut().flat_map(|(path, item)| {
+        let methods =
+            [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
+        methods.into_iter().flatten().map(move |operation| (path.as_str(), operation))
+    })
+}

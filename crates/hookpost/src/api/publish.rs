@@ -1,0 +1,85 @@
+use super::body::{self, Limit};
+use super::reply::{WithStatus, accepted};
+use super::{Routes, State, json};
+use crate::error::{Code, Error, Result};
+use crate::service::access::{AppScope, InTenant, Publisher};
+use crate::service::input::Input;
+use crate::service::publish::{Publication, Published, place_in_batch};
+use axum::Json;
+use axum::body::Body;
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(publish)).routes(routes!(publish_batch))
+}
+
+/// Publish an event
+///
+/// It is answered only once the event and its deliveries are on disk.
+#[utoipa::path(post, path = "/apps/{appId}/events", request_body = Publication, responses(
+    (status = 202, body = Published, description = "Stored."),
+    (status = 200, body = Published, description = "A duplicate; nothing is sent."),
+))]
+async fn publish(
+    service: State,
+    scope: AppScope<Publisher>,
+    body: Body,
+) -> Result<WithStatus<Published>> {
+    let body = body::read(body, Limit::event(&service.limits)).await?;
+    let text = json::text(&body)?;
+    let published = service.publish(&scope, json::parse(&text)?).await?;
+    Ok(if published.duplicate { (StatusCode::OK, Json(published)) } else { accepted(published) })
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Batch<'a> {
+    #[serde(borrow)]
+    #[schema(value_type = Vec<Publication>)]
+    events: Vec<&'a RawValue>,
+}
+
+impl Input for Batch<'_> {}
+
+#[derive(Serialize, ToSchema)]
+struct PublishedBatch {
+    /// In the order of the request.
+    items: Vec<Published>,
+}
+
+/// Publish several events, all or none
+#[utoipa::path(post, path = "/events/batch", request_body = Batch, responses((status = 202, body = PublishedBatch)))]
+async fn publish_batch(
+    service: State,
+    tenant: InTenant<Publisher>,
+    body: Body,
+) -> Result<WithStatus<PublishedBatch>> {
+    let limits = &service.limits;
+    let body = body::read(body, Limit::batch(limits)).await?;
+    let text = json::text(&body)?;
+    let Batch { events } = json::parse(&text)?;
+    if events.is_empty() {
+        return Err(Error::invalid("events", "must hold at least one event"));
+    }
+    if events.len() > limits.batch_events {
+        let message = format!(
+            "a batch may have at most {} events; split it, or raise --max-batch-events",
+            limits.batch_events
+        );
+        return Err(Code::BatchTooLong.because(message).at("events"));
+    }
+    let limit = Limit::event(limits);
+    let publications = events.iter().enumerate().map(|(index, event)| {
+        let parsed = if event.get().len() > limit.bytes {
+            Err(limit.exceeded())
+        } else {
+            json::parse(event.get())
+        };
+        parsed.map_err(|error| error.within(&place_in_batch(index)))
+    });
+    let publications = publications.collect::<Result<_>>()?;
+    Ok(accepted(PublishedBatch { items: service.publish_batch(&tenant, publications).await? }))
+}

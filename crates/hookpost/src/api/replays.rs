@@ -1,0 +1,82 @@
+use super::extract::{Fields, Id, Query};
+use super::reply::{WithStatus, accepted, no_content};
+use super::{Routes, State};
+use crate::error::Result;
+use crate::service::access::{AppScope, Portal};
+use crate::service::input::{List, Paging};
+use crate::service::replays::{EventReplay, NewReplay, Replay, ReplayStart, Replayed};
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use hookpost_core::ids::ReplayId;
+use http::StatusCode;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(replay_event))
+        .routes(routes!(start_replay, list_replays))
+        .routes(routes!(get_replay, stop_replay))
+}
+
+/// Send an event again, with the same id and body
+#[utoipa::path(post, path = "/apps/{appId}/events/{eventId}/replay", request_body = EventReplay,
+    responses((status = 202, body = Replayed)))]
+async fn replay_event(
+    service: State,
+    scope: AppScope<Portal>,
+    Id(id): Id,
+    Fields(replay): Fields<EventReplay>,
+) -> Result<WithStatus<Replayed>> {
+    service.replay_event(&scope, &id, replay).await.map(accepted)
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct StartedReplay {
+    replay_id: ReplayId,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ReplayCount {
+    count: u64,
+}
+
+/// Replay what failed or was dropped in a period
+#[utoipa::path(post, path = "/apps/{appId}/replays", request_body = NewReplay, responses(
+    (status = 202, body = StartedReplay, description = "Started."),
+    (status = 200, body = ReplayCount, description = "A dry run."),
+))]
+async fn start_replay(
+    service: State,
+    scope: AppScope<Portal>,
+    Fields(new): Fields<NewReplay>,
+) -> Result<Response> {
+    Ok(match service.start_replay(&scope, new).await? {
+        ReplayStart::Started(replay_id) => accepted(StartedReplay { replay_id }).into_response(),
+        ReplayStart::Counted(count) => Json(ReplayCount { count }).into_response(),
+    })
+}
+
+/// List an app's bulk replays
+#[utoipa::path(get, path = "/apps/{appId}/replays", params(Paging), responses((status = 200, body = List<Replay>)))]
+async fn list_replays(
+    service: State,
+    scope: AppScope<Portal>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<Replay>>> {
+    service.replays(&scope, &paging).await.map(Json)
+}
+
+/// Read a bulk replay's progress
+#[utoipa::path(get, path = "/apps/{appId}/replays/{replayId}", responses((status = 200, body = Replay)))]
+async fn get_replay(service: State, scope: AppScope<Portal>, Id(id): Id) -> Result<Json<Replay>> {
+    service.replay(&scope, &id).await.map(Json)
+}
+
+/// Stop a bulk replay
+#[utoipa::path(delete, path = "/apps/{appId}/replays/{replayId}", responses((status = 204)))]
+async fn stop_replay(service: State, scope: AppScope<Portal>, Id(id): Id) -> Result<StatusCode> {
+    service.stop_replay(&scope, &id).await.map(no_content)
+}

@@ -1,0 +1,101 @@
+//! Judges, prints and answers each request.
+
+use crate::cli::terminal;
+use crate::clock;
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, State};
+use bytes::Bytes;
+use hookpost_core::profile::Profile;
+use hookpost_verify::Keyring;
+use http::header::HOST;
+use http::{HeaderMap, Method, StatusCode};
+use serde::Deserialize;
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::SystemTime;
+use url::Url;
+
+const MAX_BODY_LEN: usize = 257 << 20;
+
+pub struct Receiver {
+    pub keyring: Keyring,
+    pub profile: Arc<Profile>,
+    pub status: Option<StatusCode>,
+    pub forward: Option<(reqwest::Client, Url)>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Handshake {
+    UrlVerification { challenge: String },
+}
+
+impl Receiver {
+    pub fn router(self) -> Router {
+        Router::new()
+            .fallback(receive)
+            .layer(DefaultBodyLimit::max(MAX_BODY_LEN))
+            .with_state(Arc::new(self))
+    }
+
+    /// Whether to trust the request, and the verdict in words.
+    fn judge(&self, headers: &HeaderMap, body: &[u8], is_handshake: bool) -> (bool, String) {
+        let is_signed = headers.contains_key(&self.profile.headers.signature);
+        if is_handshake && !is_signed && !self.profile.signs_verification {
+            return (true, "URL verification, which is unsigned".into());
+        }
+        match self.keyring.verify(headers, body, SystemTime::now()) {
+            Ok(()) => (true, "signature valid".into()),
+            Err(cause) => (false, format!("signature INVALID: {cause}")),
+        }
+    }
+}
+
+async fn receive(
+    State(receiver): State<Arc<Receiver>>,
+    method: Method,
+    mut headers: HeaderMap,
+    body: Bytes,
+) -> (StatusCode, Bytes) {
+    let handshake = serde_json::from_slice::<Handshake>(&body).ok();
+    let (trusted, verdict) = receiver.judge(&headers, &body, handshake.is_some());
+    headers.remove(HOST);
+    let mut details = String::new();
+    for (name, value) in &headers {
+        let _ = writeln!(details, "  {name}: {}", String::from_utf8_lossy(value.as_bytes()));
+    }
+    details += &String::from_utf8_lossy(&body);
+
+    let ((status, reply), handling) = match (&receiver.forward, handshake) {
+        _ if !trusted => ((StatusCode::UNAUTHORIZED, Bytes::new()), String::new()),
+        (Some((client, url)), _) => {
+            match forward(client.post(url.clone()).headers(headers).body(body)).await {
+                Ok(answer) => {
+                    (answer.clone(), format!(", forwarded and got {}", answer.0.as_u16()))
+                }
+                Err(error) => (
+                    (StatusCode::BAD_GATEWAY, Bytes::new()),
+                    format!(", can't forward: {}", error.root_cause()),
+                ),
+            }
+        }
+        (None, Some(Handshake::UrlVerification { challenge })) => (
+            (StatusCode::OK, serde_json::json!({"challenge": challenge}).to_string().into()),
+            String::new(),
+        ),
+        (None, None) => ((StatusCode::OK, Bytes::new()), String::new()),
+    };
+    let status = receiver.status.unwrap_or(status);
+    terminal::print(format_args!(
+        "\n{} {method}, {verdict}{handling}, answered {}\n{details}",
+        clock::now(),
+        status.as_u16()
+    ));
+    (status, reply)
+}
+
+async fn forward(request: reqwest::RequestBuilder) -> anyhow::Result<(StatusCode, Bytes)> {
+    let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+    // The log keeps only the start of a reply.
+    Ok((response.status(), response.chunk().await.ok().flatten().unwrap_or_default()))
+}

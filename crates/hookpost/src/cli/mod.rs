@@ -1,0 +1,62 @@
+//! The commands.
+
+mod client;
+mod listen;
+mod send;
+mod serve;
+mod terminal;
+
+use crate::server::settings::Settings;
+use clap::Parser;
+use std::process::ExitCode;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Send signed webhooks, retry them, and log every attempt.
+#[derive(Parser)]
+#[command(name = "hookpost", version)]
+enum Command {
+    /// Run the server
+    #[command(after_help = "Example:\n  hookpost serve --dev")]
+    Serve(Box<Settings>),
+    /// Receive an app's webhooks on this machine, and print them
+    #[command(
+        after_help = "Example:\n  hookpost listen --app demo --forward http://localhost:3000/hooks"
+    )]
+    Listen(listen::Arguments),
+    /// Publish an event, and print its id
+    #[command(after_help = "Example:\n  hookpost send --app demo order.paid '{\"id\":1}'")]
+    Send(send::Arguments),
+}
+
+pub fn run() -> ExitCode {
+    match run_command(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run_command(command: Command) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Serve(settings) => serve::run(*settings).await,
+            Command::Listen(arguments) => listen::run(arguments).await,
+            Command::Send(arguments) => send::run(arguments).await,
+        }
+    });
+    // A DNS lookup that hangs can't be cancelled, and must not keep the process alive.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    result
+}
+
+/// Catches the signals from now on, and ends at the first of them.
+fn first_of(kinds: &[SignalKind]) -> std::io::Result<impl Future<Output = ()> + use<>> {
+    let mut signals = kinds.iter().map(|&kind| signal(kind)).collect::<Result<Vec<_>, _>>()?;
+    Ok(async move {
+        futures_util::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv())))
+            .await;
+    })
+}

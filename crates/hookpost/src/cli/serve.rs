@@ -1,0 +1,89 @@
+use super::{Command, first_of, terminal};
+use crate::SystemResolver;
+use crate::server::settings::{DEFAULT_DATA, DEFAULT_LISTEN, LogFormat, LogLevel, Settings};
+use crate::server::{Origin, Server};
+use clap::CommandFactory;
+use std::io::IsTerminal;
+use std::path::Path;
+use std::sync::Arc;
+use tokio::signal::unix::SignalKind;
+use tracing::Level;
+
+pub async fn run(settings: Settings) -> anyhow::Result<()> {
+    let settings = settings.with_file()?;
+    start_logging(&settings);
+    warn_of_unknown_variables();
+    let stop = first_of(&[SignalKind::terminate(), SignalKind::interrupt()])?;
+    let server = Server::start(&settings, Arc::new(SystemResolver::default())).await?;
+    tracing::info!(address = %server.address, dev = settings.is_dev(), version = env!("CARGO_PKG_VERSION"), "started");
+    terminal::print(greeting(&settings, &server));
+    server.run(stop).await
+}
+
+fn start_logging(settings: &Settings) {
+    let level = match settings.log_level {
+        Some(LogLevel::Error) => Level::ERROR,
+        Some(LogLevel::Warn) => Level::WARN,
+        Some(LogLevel::Info) | None => Level::INFO,
+    };
+    let logger = tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_writer(std::io::stderr);
+    // Reporting a failed write would panic if standard error is what failed.
+    let logger = logger.log_internal_errors(false);
+    match settings.log_format {
+        Some(LogFormat::Json) => logger.json().flatten_event(true).init(),
+        _ if std::io::stderr().is_terminal() => logger.init(),
+        _ => logger.with_ansi(false).init(),
+    }
+}
+
+/// Only a warning, because Kubernetes sets such variables for a service named hookpost.
+fn warn_of_unknown_variables() {
+    let command = Command::command();
+    let arguments = command.get_subcommands().flat_map(clap::Command::get_arguments);
+    let known: Vec<_> = arguments.filter_map(clap::Arg::get_env).collect();
+    for (name, _) in std::env::vars_os() {
+        if name.as_encoded_bytes().starts_with(b"HOOKPOST_") && !known.contains(&&*name) {
+            tracing::warn!(variable = %name.display(), "this variable is not a setting; check its spelling");
+        }
+    }
+}
+
+fn greeting(settings: &Settings, server: &Server) -> String {
+    let mut address = server.address;
+    let (data, token) = (settings.data().display(), &server.admin_token_origin);
+    let mut text = format!(
+        "Hookpost is listening on http://{address}\n  data:        {data}\n  admin token: {token}\n"
+    );
+
+    if address.ip().is_unspecified() {
+        address.set_ip(DEFAULT_LISTEN.ip());
+    }
+    let mut options = String::new();
+    if address != DEFAULT_LISTEN {
+        options += &format!(" --url http://{address}");
+    }
+    match token {
+        Origin::File(path) if path.parent() == Some(Path::new(DEFAULT_DATA)) => {}
+        Origin::File(path) => options += &format!(" --token-file {}", quoted(path)),
+        Origin::Setting(_) => options += " --token \"$HOOKPOST_ADMIN_TOKEN\"",
+    }
+    if settings.is_dev() {
+        let program = quoted(Path::new(&std::env::args_os().next().unwrap_or_default()));
+        text += "  dev mode:    callbacks may go to loopback addresses and over plain HTTP\n";
+        text += "\nTry it, in two more terminals:\n";
+        text += &format!("  {program} listen{options} --app demo\n");
+        text += &format!("  {program} send{options} --app demo order.paid '{{\"id\":1}}'");
+    } else {
+        text += &format!("\nThe API is described at http://{address}/openapi.json.\n");
+        text += "To try it with a receiver on this machine, start with --dev.";
+    }
+    text
+}
+
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).unwrap_or_default().into_owned()
+}

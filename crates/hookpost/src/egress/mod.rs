@@ -1,0 +1,78 @@
+//! Every request to a receiver leaves through here: resolve, check, dial that very address.
+
+mod connect;
+mod exchange;
+mod pool;
+mod resolve;
+mod tls;
+
+pub use resolve::{Resolver, SystemResolver};
+pub use tls::client_config;
+
+use bytes::Bytes;
+use exchange::Failure;
+use hookpost_core::address::CallbackRule;
+use hookpost_core::delivery::Outcome;
+use hookpost_core::target::Target;
+use http::Request;
+use pool::{Origin, Pool};
+use std::sync::Arc;
+use tokio_rustls::TlsConnector;
+
+pub struct Egress {
+    pub rule: CallbackRule,
+    resolver: Arc<dyn Resolver>,
+    tls: TlsConnector,
+    pool: Pool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    IdleConnection,
+    /// For a probe or a verification, which must show that the receiver can be reached now.
+    Nothing,
+}
+
+impl Egress {
+    pub fn new(
+        rule: CallbackRule,
+        resolver: Arc<dyn Resolver>,
+        tls: rustls::ClientConfig,
+        max_idle: usize,
+    ) -> Self {
+        Self { rule, resolver, tls: Arc::new(tls).into(), pool: Pool::new(max_idle) }
+    }
+
+    /// Makes one attempt. `request` is called again if an idle connection turns out to be closed.
+    pub async fn send(
+        &self,
+        target: &Target,
+        reuse: Reuse,
+        request: impl Fn() -> Request<Bytes>,
+    ) -> Outcome {
+        let origin = Origin::of(target);
+        let mut idle = if reuse == Reuse::IdleConnection { self.pool.take(&origin) } else { None };
+        loop {
+            let was_idle = idle.is_some();
+            let connection = match idle.take() {
+                Some(connection) => connection,
+                // Boxed, because this rare path would make every attempt's task several KiB.
+                None => Box::pin(self.connect(target)).await?,
+            };
+            match connection.exchange(request(), target.profile.read_timeout).await {
+                Ok((reply, reusable)) => {
+                    if let Some(connection) = reusable {
+                        self.pool.put(origin, connection);
+                    }
+                    return Ok(reply);
+                }
+                Err(Failure::ClosedInSilence(_)) if was_idle => {}
+                Err(Failure::ClosedInSilence(error) | Failure::Other(error)) => return Err(error),
+            }
+        }
+    }
+
+    pub fn close_idle_connections(&self) {
+        self.pool.close_stale();
+    }
+}

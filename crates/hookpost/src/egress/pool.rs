@@ -1,0 +1,78 @@
+//! Idle connections.
+
+use super::exchange::Connection;
+use hookpost_core::target::Target;
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+/// Short, because routers forget a quiet connection without a word, and the next attempt on it
+/// would then run into the read timeout.
+const MAX_IDLE_TIME: Duration = Duration::from_secs(20);
+
+/// Requests may share a connection only if all of this is the same.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Origin {
+    authority: String,
+    is_https: bool,
+    title_case: bool,
+    /// A connection that skipped the callback rule must not serve an endpoint that is under it.
+    internal: bool,
+}
+
+impl Origin {
+    pub fn of(target: &Target) -> Self {
+        let settings = &target.endpoint.settings;
+        Self {
+            authority: settings.url.authority().into(),
+            is_https: settings.url.is_https(),
+            title_case: target.profile.headers.are_title_case(),
+            internal: settings.internal,
+        }
+    }
+}
+
+pub struct Pool {
+    capacity: usize,
+    idle: Mutex<Idle>,
+}
+
+#[derive(Default)]
+struct Idle {
+    by_origin: HashMap<Origin, Vec<(Instant, Connection)>>,
+    count: usize,
+}
+
+impl Pool {
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, idle: Mutex::default() }
+    }
+
+    pub fn take(&self, origin: &Origin) -> Option<Connection> {
+        let mut idle = self.lock();
+        let (_, connection) = idle.by_origin.get_mut(origin)?.pop()?;
+        idle.count -= 1;
+        Some(connection)
+    }
+
+    pub fn put(&self, origin: Origin, connection: Connection) {
+        let mut idle = self.lock();
+        if idle.count < self.capacity {
+            idle.count += 1;
+            idle.by_origin.entry(origin).or_default().push((Instant::now(), connection));
+        }
+    }
+
+    pub fn close_stale(&self) {
+        let mut idle = self.lock();
+        idle.by_origin.retain(|_, connections| {
+            connections.retain(|(since, _)| since.elapsed() < MAX_IDLE_TIME);
+            !connections.is_empty()
+        });
+        idle.count = idle.by_origin.values().map(Vec::len).sum();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Idle> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

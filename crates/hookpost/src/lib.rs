@@ -1,0 +1,13 @@
+//! The Hookpost server and its command line.
+
+mod api;
+pub mod cli;
+mod clock;
+mod dispatch;
+mod egress;
+mod error;
+pub mod server;
+mod service;
+mod text_file;
+
+pub use egress::{Resolver, SystemResolver};

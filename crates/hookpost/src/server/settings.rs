@@ -1,0 +1,235 @@
+//! The settings of `hookpost serve`. Each is a flag, a variable and a key in the config file, in
+//! that order of precedence.
+
+use crate::service::publish::PublishLimits;
+use crate::text_file;
+use anyhow::{anyhow, ensure};
+use bytesize::ByteSize;
+use clap::builder::BoolishValueParser;
+use hookpost_core::address::CallbackRule;
+use hookpost_core::secret::Secret;
+use ipnet::IpNet;
+use serde::Deserialize;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+
+pub const DEFAULT_DATA: &str = "./hookpost-data";
+pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8070);
+const LARGEST_SIZE: ByteSize = ByteSize::mib(256);
+
+#[derive(Debug, Default, clap::Args, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// A TOML file with any of these settings, named with underscores: allow_http = true
+    #[arg(long, env = "HOOKPOST_CONFIG", value_name = "FILE")]
+    #[serde(skip)]
+    pub config: Option<PathBuf>,
+
+    /// The address to serve on [default: 127.0.0.1:8070]
+    #[arg(long, env = "HOOKPOST_LISTEN", value_name = "ADDR")]
+    pub listen: Option<ListenAddress>,
+
+    /// The folder of the database, the master key and the admin token [default: ./hookpost-data]
+    #[arg(long, env = "HOOKPOST_DATA", value_name = "DIR")]
+    pub data: Option<PathBuf>,
+
+    /// Allow callbacks to loopback addresses and over plain HTTP
+    #[arg(long, env = "HOOKPOST_DEV", value_name = "BOOL", value_parser = BoolishValueParser::new(),
+        num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub dev: Option<bool>,
+
+    /// Allow callbacks to this network although it is not public (repeatable)
+    #[arg(long, env = "HOOKPOST_ALLOW_NET", value_name = "CIDR", value_delimiter = ',')]
+    pub allow_net: Option<Vec<Network>>,
+
+    /// Allow callbacks over plain HTTP
+    #[arg(long, env = "HOOKPOST_ALLOW_HTTP", value_name = "BOOL", value_parser = BoolishValueParser::new(),
+        num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub allow_http: Option<bool>,
+
+    /// Trust the certificates in this PEM file as well as the system's
+    #[arg(long, env = "HOOKPOST_CA_CERT", value_name = "FILE")]
+    pub ca_cert: Option<PathBuf>,
+
+    /// The admin token, in place of the generated admin.token
+    #[arg(long, env = "HOOKPOST_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    pub admin_token: Option<Secret>,
+
+    /// A file with the admin token
+    #[arg(long, env = "HOOKPOST_ADMIN_TOKEN_FILE", value_name = "FILE")]
+    pub admin_token_file: Option<PathBuf>,
+
+    /// The master key, 32 bytes in Base64, in place of the generated master.key
+    #[arg(long, env = "HOOKPOST_MASTER_KEY", value_name = "KEY", hide_env_values = true)]
+    pub master_key: Option<Secret>,
+
+    /// A file with the master key
+    #[arg(long, env = "HOOKPOST_MASTER_KEY_FILE", value_name = "FILE")]
+    pub master_key_file: Option<PathBuf>,
+
+    /// The largest event, as submitted [default: 1MiB]
+    #[arg(long, env = "HOOKPOST_MAX_EVENT_SIZE", value_name = "SIZE")]
+    pub max_event_size: Option<ByteSize>,
+
+    /// The largest batch [default: 16MiB]
+    #[arg(long, env = "HOOKPOST_MAX_BATCH_SIZE", value_name = "SIZE")]
+    pub max_batch_size: Option<ByteSize>,
+
+    /// The most events in a batch [default: 1000]
+    #[arg(long, env = "HOOKPOST_MAX_BATCH_EVENTS", value_name = "COUNT")]
+    pub max_batch_events: Option<std::num::NonZeroUsize>,
+
+    /// The least severe level that is logged [default: info]
+    #[arg(long, env = "HOOKPOST_LOG_LEVEL", value_name = "LEVEL", ignore_case = true)]
+    pub log_level: Option<LogLevel>,
+
+    /// How log lines are written to standard error [default: text]
+    #[arg(long, env = "HOOKPOST_LOG_FORMAT", value_name = "FORMAT", ignore_case = true)]
+    pub log_format: Option<LogFormat>,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ListenAddress(pub SocketAddr);
+
+/// A CIDR range, or one address.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Network(pub IpNet);
+
+macro_rules! parsed_from_text {
+    ($name:ident, $refusal:literal, $parse:expr) => {
+        impl std::str::FromStr for $name {
+            type Err = &'static str;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                let parse: fn(&str) -> Option<_> = $parse;
+                parse(text.trim()).map(Self).ok_or($refusal)
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = &'static str;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                text.parse()
+            }
+        }
+    };
+}
+
+parsed_from_text!(ListenAddress, "must be an address and a port, such as 0.0.0.0:8070", |text| {
+    text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6)
+});
+parsed_from_text!(Network, "must be a network such as 10.0.0.0/8, or one address", |text| {
+    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
+});
+
+impl Settings {
+    /// Fills in from the config file whatever no flag or variable has set.
+    pub fn with_file(self) -> anyhow::Result<Self> {
+        let Some(path) = &self.config else { return Ok(self) };
+        let file = Self::parse_file(&text_file::read(path)?)
+            .map_err(|cause| anyhow!("{}, {cause}", path.display()))?;
+        // A secret and its file are one setting, so either of them hides both of the config's.
+        let either = |own: (Option<Secret>, Option<PathBuf>), file| match own {
+            (None, None) => file,
+            own => own,
+        };
+        let (admin_token, admin_token_file) = either(
+            (self.admin_token, self.admin_token_file),
+            (file.admin_token, file.admin_token_file),
+        );
+        let (master_key, master_key_file) = either(
+            (self.master_key, self.master_key_file),
+            (file.master_key, file.master_key_file),
+        );
+        Ok(Self {
+            config: self.config,
+            listen: self.listen.or(file.listen),
+            data: self.data.or(file.data),
+            dev: self.dev.or(file.dev),
+            allow_net: self.allow_net.or(file.allow_net),
+            allow_http: self.allow_http.or(file.allow_http),
+            ca_cert: self.ca_cert.or(file.ca_cert),
+            admin_token,
+            admin_token_file,
+            master_key,
+            master_key_file,
+            max_event_size: self.max_event_size.or(file.max_event_size),
+            max_batch_size: self.max_batch_size.or(file.max_batch_size),
+            max_batch_events: self.max_batch_events.or(file.max_batch_events),
+            log_level: self.log_level.or(file.log_level),
+            log_format: self.log_format.or(file.log_format),
+        })
+    }
+
+    /// The parser's own report quotes the line, which may hold a secret, so only its key is named.
+    fn parse_file(text: &str) -> Result<Self, String> {
+        toml::from_str(text).map_err(|error| {
+            let before = &text[..error.span().map_or(0, |span| span.start)];
+            let line = before.rsplit('\n').next().unwrap_or_default();
+            let key = line
+                .split_once('=')
+                .map(|(key, _)| format!(" ({})", key.trim()))
+                .unwrap_or_default();
+            format!("line {}{key}: {}", before.matches('\n').count() + 1, error.message())
+        })
+    }
+
+    pub fn listen(&self) -> SocketAddr {
+        self.listen.map_or(DEFAULT_LISTEN, |address| address.0)
+    }
+
+    pub fn data(&self) -> &Path {
+        self.data.as_deref().unwrap_or(Path::new(DEFAULT_DATA))
+    }
+
+    pub fn is_dev(&self) -> bool {
+        self.dev == Some(true)
+    }
+
+    pub fn callback_rule(&self) -> CallbackRule {
+        CallbackRule {
+            allow_http: self.is_dev() || self.allow_http == Some(true),
+            allow_loopback: self.is_dev(),
+            allowed_nets: self.allow_net.iter().flatten().map(|network| network.0).collect(),
+        }
+    }
+
+    pub(crate) fn publish_limits(&self) -> anyhow::Result<PublishLimits> {
+        let bytes = |flag: &str, size: ByteSize| {
+            ensure!(
+                (ByteSize::b(1)..=LARGEST_SIZE).contains(&size),
+                "{flag} must be from 1 byte to {LARGEST_SIZE}"
+            );
+            Ok(size.as_u64() as usize)
+        };
+        Ok(PublishLimits {
+            event_bytes: bytes(
+                "--max-event-size",
+                self.max_event_size.unwrap_or(ByteSize::mib(1)),
+            )?,
+            batch_bytes: bytes(
+                "--max-batch-size",
+                self.max_batch_size.unwrap_or(ByteSize::mib(16)),
+            )?,
+            batch_events: self.max_batch_events.map_or(1000, usize::from),
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! Two ways to try an endpoint: URL verification, and a test event.
+
+use super::Service;
+use super::access::{AppScope, Portal};
+use super::endpoint_rules::guard_internal;
+use super::input::{Input, present};
+use super::publish::{Published, refuse_reserved};
+use crate::clock;
+use crate::egress::Reuse;
+use crate::error::{Code, Error, Result};
+use hookpost_core::endpoint::{Endpoint, EndpointStatus};
+use hookpost_core::event::{Content, Submission};
+use hookpost_core::ids::EventType;
+use hookpost_core::target::Target;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+const TEST_EVENT_TYPE: &str = "hookpost.test";
+const TEST_DATA: &str = r#"{"test":true}"#;
+
+#[derive(Serialize, ToSchema)]
+pub struct Verification {
+    /// Always `000000`.
+    pub code: &'static str,
+    /// Whether the receiver answered with a 2xx.
+    pub value: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TestEvent {
+    /// By default a subscription's own type, or else `hookpost.test`.
+    pub event_type: Option<EventType>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<serde_json::Value>)]
+    pub data: Option<Box<RawValue>>,
+}
+
+impl Input for TestEvent {}
+
+pub(super) fn require_active(endpoint: &Endpoint) -> Result<()> {
+    if endpoint.settings.status == EndpointStatus::Active {
+        return Ok(());
+    }
+    Err(Code::EndpointNotActive.because("the endpoint is DISABLED; make it ACTIVE first"))
+}
+
+impl Service {
+    pub async fn verify_endpoint(
+        &self,
+        scope: &AppScope<Portal>,
+        id: &str,
+    ) -> Result<Verification> {
+        self.verify(scope, self.find_endpoint(scope, id).await?).await
+    }
+
+    /// Sent once, at once: the breaker neither holds it back nor counts it.
+    pub(super) async fn verify(
+        &self,
+        scope: &AppScope<Portal>,
+        endpoint: Endpoint,
+    ) -> Result<Verification> {
+        guard_internal(scope, &endpoint)?;
+        require_active(&endpoint)?;
+        let app = scope.app();
+        let target = Target::new(endpoint, app.tenant, app.id.clone(), &self.profiles)
+            .map_err(Error::internal)?;
+        let challenge = uuid::Uuid::new_v4().to_string().parse().map_err(Error::internal)?;
+        let outcome = self
+            .egress
+            .send(&target, Reuse::Nothing, || target.verification(&challenge, clock::now()));
+        let reason =
+            outcome.await.map_or_else(Some, |reply| reply.error()).map(|error| error.message);
+        Ok(Verification { code: "000000", value: reason.is_none(), reason })
+    }
+
+    /// Publishes an event to this endpoint alone.
+    pub async fn test_endpoint(
+        &self,
+        scope: &AppScope<Portal>,
+        id: &str,
+        test: TestEvent,
+    ) -> Result<Published> {
+        let endpoint = self.find_endpoint(scope, id).await?;
+        guard_internal(scope, &endpoint)?;
+        require_active(&endpoint)?;
+        let event_type = match test.event_type {
+            Some(given) if given.as_str() == TEST_EVENT_TYPE => given,
+            Some(given) => refuse_reserved(given)?,
+            None => match endpoint.settings.subscribed_type() {
+                Some(own) => own.clone(),
+                None => TEST_EVENT_TYPE.parse().map_err(Error::internal)?,
+            },
+        };
+        let data = match &test.data {
+            Some(data) => data,
+            None => serde_json::from_str::<&RawValue>(TEST_DATA).map_err(Error::internal)?,
+        };
+        let submission = Submission::new(event_type, Content::Data(data));
+        self.store_one(self.new_event(scope.app(), None, &submission, [&endpoint])).await
+    }
+}

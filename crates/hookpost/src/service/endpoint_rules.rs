@@ -1,0 +1,91 @@
+//! What an endpoint's settings must satisfy, by whichever route they are saved.
+
+use super::Service;
+use super::access::AppScope;
+use crate::error::{Blame, Code, Error, Result};
+use hookpost_core::callback_url::CallbackUrl;
+use hookpost_core::endpoint::{Endpoint, EndpointSettings};
+use hookpost_core::profile::Profile;
+use hookpost_core::secret::Secret;
+use std::net::IpAddr;
+use std::time::Duration;
+
+const MAX_EVENT_TYPES: usize = 500;
+const RESOLVE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A host's addresses, looked up before the transaction in which they are judged.
+pub struct Lookup(Result<Vec<IpAddr>, String>);
+
+pub fn guard_internal<N>(scope: &AppScope<N>, endpoint: &Endpoint) -> Result<()> {
+    if endpoint.settings.internal && !scope.is_admin() {
+        let message =
+            format!("the endpoint {} is internal, so only an admin may do this", endpoint.id);
+        return Err(Code::InternalEndpoint.because(message));
+    }
+    Ok(())
+}
+
+/// The secret that a user gave, or else a new one.
+pub fn choose_secret(given: Option<&Secret>, profile: &Profile) -> Result<Secret> {
+    match given {
+        Some(secret) => Secret::imported(secret, profile.scheme).blame("secret"),
+        None => Ok(Secret::new(profile.scheme.secret_from(&rand::random()))),
+    }
+}
+
+pub fn check_settings<N>(scope: &AppScope<N>, settings: &EndpointSettings) -> Result<()> {
+    if settings.internal && !scope.is_admin() {
+        return Err(Code::InternalEndpoint
+            .because("only an admin may mark an endpoint internal")
+            .at("internal"));
+    }
+    if settings.is_subscription() && settings.subscribed_type().is_none() {
+        return Err(Error::invalid(
+            "eventTypes",
+            "must be exactly one name, with no pattern, for the open profile",
+        ));
+    }
+    if !(1..=MAX_EVENT_TYPES).contains(&settings.event_types.len()) {
+        let rule =
+            format!("must have 1 to {MAX_EVENT_TYPES} entries; leave it out to get all types");
+        return Err(Error::invalid("eventTypes", rule));
+    }
+    if settings.url.basic_auth().is_some() && settings.headers.get("authorization").is_some() {
+        let rule = "has user:password@, which can't go with a custom Authorization header; keep one of them";
+        return Err(Error::invalid("callbackUrl", rule));
+    }
+    Ok(())
+}
+
+impl Service {
+    pub(super) async fn look_up(&self, url: &CallbackUrl) -> Lookup {
+        Lookup(match tokio::time::timeout(RESOLVE_TIMEOUT, self.egress.resolve(url)).await {
+            Ok(found) => found.map_err(|error| error.message),
+            Err(_) => Err(format!(
+                "{} didn't resolve within {RESOLVE_TIMEOUT:?}; check its name servers",
+                url.host()
+            )),
+        })
+    }
+
+    /// The callback rule, at saving.
+    pub(super) fn check_callback(
+        &self,
+        settings: &EndpointSettings,
+        lookup: &Lookup,
+    ) -> Result<()> {
+        let refused = |code: Code, cause: &dyn std::fmt::Display| {
+            code.because(format!("callbackUrl is refused: {cause}")).at("callbackUrl")
+        };
+        let rule = (!settings.internal).then_some(&self.egress.rule);
+        if let Some(rule) = rule {
+            rule.check_scheme(settings.url.is_https())
+                .map_err(|cause| refused(Code::UrlNotHttps, &cause))?;
+        }
+        let addresses = lookup.0.as_ref().map_err(|cause| refused(Code::UrlNotResolved, cause))?;
+        if let Some(rule) = rule {
+            rule.check_addresses(addresses).map_err(|cause| refused(Code::UrlNotPublic, &cause))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,254 @@
+//! Reading the log, and retrying or cancelling what is pending in it.
+
+use super::Service;
+use super::access::{AppScope, Portal, TenantScope};
+use super::input::{List, Paging};
+use crate::clock;
+use crate::error::{Code, Result};
+use bytes::Bytes;
+use hookpost_core::delivery::{self, AttemptError, DeliveryStatus, ErrorKind, Reason};
+use hookpost_core::ids::{AppId, Cursor, DeliveryKey, EndpointId, EventId, EventType};
+use hookpost_core::time::Timestamp;
+use hookpost_store::{DeliveryFilter, DeliveryHistory, EventFilter, LogScope, PendingChange};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+/// Whose log a caller may read.
+pub enum Reader<'a> {
+    Tenant(&'a TenantScope),
+    App(&'a AppScope<Portal>),
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct EventQuery {
+    pub event_id: Option<EventId>,
+    pub event_type: Option<EventType>,
+    /// Only events that no endpoint wanted, or only the others.
+    pub dropped: Option<bool>,
+    /// Created at this time or later.
+    pub since: Option<Timestamp>,
+    /// Created before this time.
+    pub until: Option<Timestamp>,
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<usize>,
+    pub cursor: Option<Cursor>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct DeliveryQuery {
+    pub event_id: Option<EventId>,
+    pub event_type: Option<EventType>,
+    pub endpoint_id: Option<EndpointId>,
+    pub status: Option<DeliveryStatus>,
+    /// Created at this time or later.
+    pub since: Option<Timestamp>,
+    /// Created before this time.
+    pub until: Option<Timestamp>,
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<usize>,
+    pub cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub event_id: EventId,
+    pub event_type: EventType,
+    pub app_id: AppId,
+    pub created_at: Timestamp,
+    pub drop_reason: Option<Reason>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct EventDetail {
+    #[serde(flatten)]
+    pub event: Event,
+    /// Oldest first.
+    pub deliveries: Vec<DeliveryDetail>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Delivery {
+    pub delivery_id: DeliveryKey,
+    pub event_id: EventId,
+    pub event_type: EventType,
+    pub app_id: AppId,
+    pub endpoint_id: EndpointId,
+    pub status: DeliveryStatus,
+    pub reason: Option<Reason>,
+    pub attempt_count: u32,
+    pub next_attempt_at: Option<Timestamp>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct DeliveryDetail {
+    #[serde(flatten)]
+    pub delivery: Delivery,
+    /// Oldest first.
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub number: u32,
+    pub started_at: Timestamp,
+    pub duration_ms: u32,
+    pub callback_url: String,
+    pub response_status: Option<u16>,
+    /// The first 4 KiB. Of an internal endpoint, only an admin sees it.
+    pub response_body: Option<String>,
+    pub error: Option<AttemptError>,
+}
+
+impl From<hookpost_store::Event> for Event {
+    fn from(event: hookpost_store::Event) -> Self {
+        let hookpost_store::Event { id, event_type, app_id, created_at, drop_reason, .. } = event;
+        Self { event_id: id, event_type, app_id, created_at, drop_reason }
+    }
+}
+
+impl From<hookpost_store::Delivery> for Delivery {
+    fn from(delivery: hookpost_store::Delivery) -> Self {
+        Self {
+            delivery_id: delivery.key,
+            event_id: delivery.event_id,
+            event_type: delivery.event_type,
+            app_id: delivery.app_id,
+            endpoint_id: delivery.endpoint_id,
+            status: delivery.status,
+            reason: delivery.reason,
+            attempt_count: delivery.attempt_count,
+            next_attempt_at: delivery.next_attempt_at,
+            created_at: delivery.created_at,
+        }
+    }
+}
+
+impl DeliveryDetail {
+    fn shown_to(
+        scope: &AppScope<Portal>,
+        DeliveryHistory { delivery, attempts }: DeliveryHistory,
+    ) -> Self {
+        let show = |mut attempt: delivery::Attempt| {
+            if (attempt.internal || delivery.endpoint_is_internal) && !scope.is_admin() {
+                attempt.response_body = None;
+                // The message of a redirect quotes the reply too.
+                if let Some(error) =
+                    attempt.error.as_mut().filter(|error| error.kind == ErrorKind::Status)
+                {
+                    error.message = "the receiver refused it; only an admin can read an internal endpoint's replies".into();
+                }
+            }
+            Attempt {
+                number: attempt.number,
+                started_at: attempt.started_at,
+                duration_ms: attempt.duration_ms,
+                callback_url: attempt.callback_url.to_string(),
+                response_status: attempt.response_status,
+                response_body: attempt
+                    .response_body
+                    .map(|body| String::from_utf8_lossy(&body).into_owned()),
+                error: attempt.error,
+            }
+        };
+        Self { attempts: attempts.into_iter().map(show).collect(), delivery: delivery.into() }
+    }
+}
+
+impl Reader<'_> {
+    fn during(&self, since: Option<Timestamp>, until: Option<Timestamp>) -> LogScope {
+        let (tenant, app) = match self {
+            Self::Tenant(tenant) => (tenant.key(), None),
+            Self::App(scope) => (scope.app().tenant, Some(scope.app().key)),
+        };
+        LogScope { tenant, app, since, until }
+    }
+}
+
+impl Service {
+    pub async fn events(&self, reader: Reader<'_>, query: EventQuery) -> Result<List<Event>> {
+        let EventQuery { event_id, event_type, dropped, since, until, limit, cursor } = query;
+        let filter = EventFilter { event_id, event_type, dropped };
+        let page = Paging { limit, cursor }.request()?;
+        Ok(self.store.events(reader.during(since, until), &filter, page).await?.into())
+    }
+
+    pub async fn event(&self, scope: &AppScope<Portal>, id: &str) -> Result<EventDetail> {
+        let event = self.find_event(scope, id).await?;
+        let histories = self.store.deliveries_of(event.key).await?;
+        let deliveries =
+            histories.into_iter().map(|history| DeliveryDetail::shown_to(scope, history)).collect();
+        Ok(EventDetail { event: event.into(), deliveries })
+    }
+
+    pub async fn event_body(&self, scope: &AppScope<Portal>, id: &str) -> Result<Bytes> {
+        let key = self.find_event(scope, id).await?.key;
+        let payload = self.store.payloads(&[key]).await?.remove(&key);
+        payload
+            .map(|payload| payload.body.clone())
+            .ok_or_else(|| Code::NoEvent.because("the event has just been removed"))
+    }
+
+    pub async fn deliveries(
+        &self,
+        reader: Reader<'_>,
+        query: DeliveryQuery,
+    ) -> Result<List<Delivery>> {
+        let DeliveryQuery {
+            event_id,
+            event_type,
+            endpoint_id,
+            status,
+            since,
+            until,
+            limit,
+            cursor,
+        } = query;
+        let filter = DeliveryFilter { event_id, event_type, endpoint_id, status };
+        let page = Paging { limit, cursor }.request()?;
+        Ok(self.store.deliveries(reader.during(since, until), &filter, page).await?.into())
+    }
+
+    pub async fn delivery(&self, scope: &AppScope<Portal>, id: &str) -> Result<DeliveryDetail> {
+        let absent = || Code::NoDelivery.because(format!("this app has no delivery {id:.128}"));
+        let history =
+            self.store.delivery(scope.app().key, id.parse().map_err(|_| absent())?).await?;
+        Ok(DeliveryDetail::shown_to(scope, history.ok_or_else(absent)?))
+    }
+
+    pub async fn change_pending(
+        &self,
+        scope: &AppScope<Portal>,
+        id: &str,
+        change: PendingChange,
+    ) -> Result<Delivery> {
+        let key = self.delivery(scope, id).await?.delivery.delivery_id;
+        let was_pending = self
+            .change(self.store.change_pending(scope.app().key, key, change, clock::now()))
+            .await?;
+        let delivery = self.delivery(scope, id).await?.delivery;
+        if !was_pending {
+            let status = delivery.status;
+            return Err(Code::NotPending.because(format!(
+                "the delivery is {status}, not PENDING; to send it again, replay its event"
+            )));
+        }
+        Ok(delivery)
+    }
+
+    pub(super) async fn find_event(
+        &self,
+        scope: &AppScope<Portal>,
+        id: &str,
+    ) -> Result<hookpost_store::Event> {
+        let absent = || Code::NoEvent.because(format!("this app has no event {id:.128}"));
+        self.store.event(scope.app(), &id.parse().map_err(|_| absent())?).await?.ok_or_else(absent)
+    }
+}

@@ -1,0 +1,104 @@
+//! The profiles, as data.
+
+use super::Service;
+use super::access::Caller;
+use crate::error::{Error, Result};
+use hookpost_core::access::Role;
+use hookpost_core::breaker::BreakerScope;
+use hookpost_core::ids::ProfileName;
+use hookpost_core::profile::Profile;
+use serde::Serialize;
+use std::time::Duration;
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Profile)]
+pub struct ProfileView {
+    pub name: ProfileName,
+    pub scheme: &'static str,
+    pub headers: Vec<String>,
+    /// Failures with these statuses are retried, as are network errors and timeouts.
+    pub retried_statuses: Vec<StatusRange>,
+    /// Ends the delivery and disables the endpoint, whatever `retriedStatuses` says.
+    pub disabling_status: Option<u16>,
+    pub max_attempts: usize,
+    pub retry_delays_ms: Vec<u64>,
+    pub jitter_percent: u32,
+    pub obeys_retry_after: bool,
+    pub connect_timeout_ms: u64,
+    pub read_timeout_ms: u64,
+    pub circuit_breaker: Option<CircuitBreaker>,
+}
+
+/// Both ends are part of it.
+#[derive(Serialize, ToSchema)]
+pub struct StatusRange {
+    pub from: u16,
+    pub to: u16,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CircuitBreaker {
+    pub scope: BreakerScope,
+    pub window_ms: u64,
+    pub min_attempts: u32,
+    pub failure_percent: u32,
+    pub open_ms: u64,
+}
+
+fn ms(duration: &Duration) -> u64 {
+    duration.as_millis() as u64
+}
+
+impl From<&Profile> for ProfileView {
+    fn from(profile: &Profile) -> Self {
+        let names = profile.headers.clone();
+        let headers = [
+            names.app_id,
+            names.event_id,
+            names.event_type,
+            names.timestamp,
+            Some(names.signature),
+        ];
+        let statuses = profile.retried_statuses.iter();
+        Self {
+            name: profile.name.clone(),
+            scheme: profile.scheme.name(),
+            headers: headers.into_iter().flatten().collect(),
+            retried_statuses: statuses
+                .map(|range| StatusRange { from: *range.start(), to: *range.end() })
+                .collect(),
+            disabling_status: profile.disabling_status,
+            max_attempts: profile.retry_delays.len() + 1,
+            retry_delays_ms: profile.retry_delays.iter().map(ms).collect(),
+            jitter_percent: (profile.jitter * 100.0).round() as u32,
+            obeys_retry_after: profile.obeys_retry_after,
+            connect_timeout_ms: ms(&profile.connect_timeout),
+            read_timeout_ms: ms(&profile.read_timeout),
+            circuit_breaker: profile.breaker.map(|policy| CircuitBreaker {
+                scope: policy.scope,
+                window_ms: ms(&policy.window),
+                min_attempts: policy.min_attempts,
+                failure_percent: policy.failure_percent,
+                open_ms: ms(&policy.open_for),
+            }),
+        }
+    }
+}
+
+impl Service {
+    pub fn profiles(&self, caller: &Caller) -> Result<Vec<ProfileView>> {
+        caller.require(Role::Portal)?;
+        Ok(self.profiles.iter().map(|profile| profile.as_ref().into()).collect())
+    }
+
+    pub(super) fn profile(&self, name: &str) -> Result<&Profile> {
+        self.profiles.find(name).map(AsRef::as_ref).ok_or_else(|| {
+            let names: Vec<&str> =
+                self.profiles.iter().map(|profile| profile.name.as_str()).collect();
+            Error::invalid("profile", format_args!("must be one of {}", names.join(", ")))
+        })
+    }
+}

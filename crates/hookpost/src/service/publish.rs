@@ -1,0 +1,190 @@
+//! Publishing: match the endpoints once, build the body, and hand it to the writer.
+
+use super::access::{AppScope, InTenant, Publisher};
+use super::input::{Input, present};
+use super::{Service, new_id};
+use crate::clock;
+use crate::error::{Code, Error, Result};
+use hookpost_core::endpoint::Endpoint;
+use hookpost_core::event::{Content, Reference, Submission};
+use hookpost_core::ids::{AppId, EventId, EventType};
+use hookpost_core::time::Timestamp;
+use hookpost_store::{Accepted, App, IdConflict, NewEvent, Route};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use std::sync::Arc;
+use utoipa::ToSchema;
+
+#[derive(Debug, Clone, Copy)]
+pub struct PublishLimits {
+    /// Of an event's JSON object, as it is submitted.
+    pub event_bytes: usize,
+    pub batch_bytes: usize,
+    pub batch_events: usize,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Publication<'a> {
+    /// Required in a batch. Elsewhere it must be the app of the path.
+    pub app_id: Option<AppId>,
+    pub event_type: EventType,
+    /// Any JSON value. It goes into the envelope with its bytes untouched.
+    #[serde(borrow, default, deserialize_with = "present")]
+    #[schema(value_type = Option<serde_json::Value>)]
+    pub data: Option<&'a RawValue>,
+    /// In place of `data`: a JSON value whose bytes are the whole webhook body.
+    #[serde(borrow)]
+    #[schema(value_type = Option<serde_json::Value>)]
+    pub body: Option<&'a RawValue>,
+    /// Unique in the tenant, which makes it safe to publish again. Generated if absent.
+    pub event_id: Option<EventId>,
+    pub message_id: Option<Reference>,
+    pub resource_id: Option<Reference>,
+    pub resource_version: Option<i64>,
+    /// Now by default.
+    pub occurred_at: Option<Timestamp>,
+}
+
+impl Input for Publication<'_> {}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Published {
+    pub event_id: EventId,
+    /// 0 if no endpoint wanted the event. For a duplicate, the count of the first publish.
+    pub delivery_count: u32,
+    /// The same event was published before, and nothing is sent for this one.
+    pub duplicate: bool,
+}
+
+impl Published {
+    fn of(event_id: EventId, accepted: Accepted) -> Self {
+        Self { event_id, delivery_count: accepted.delivery_count, duplicate: accepted.duplicate }
+    }
+}
+
+pub(super) fn refuse_reserved(event_type: EventType) -> Result<EventType> {
+    if event_type.is_reserved() {
+        return Err(Error::invalid(
+            "eventType",
+            "must not begin with hookpost., which is reserved",
+        ));
+    }
+    Ok(event_type)
+}
+
+pub fn place_in_batch(index: usize) -> String {
+    format!("events[{index}]")
+}
+
+fn id_taken() -> Error {
+    let message = "this tenant has a different event with this eventId; use a new id, or repeat the same fields";
+    Code::EventIdTaken.because(message).at("eventId")
+}
+
+impl Service {
+    pub async fn publish(
+        &self,
+        scope: &AppScope<Publisher>,
+        publication: Publication<'_>,
+    ) -> Result<Published> {
+        self.store_one(self.route(scope, publication)?).await
+    }
+
+    /// Stores all of the events, or none.
+    pub async fn publish_batch(
+        &self,
+        tenant: &InTenant<Publisher>,
+        publications: Vec<Publication<'_>>,
+    ) -> Result<Vec<Published>> {
+        let mut events = Vec::with_capacity(publications.len());
+        for (index, publication) in publications.into_iter().enumerate() {
+            let event = async {
+                let app_id = publication.app_id.as_ref().ok_or_else(|| Error::missing("appId"))?;
+                let scope = self
+                    .enter_app(tenant, app_id.as_str())
+                    .await
+                    .map_err(|error| error.at("appId"))?;
+                self.route(&scope, publication)
+            };
+            events.push(event.await.map_err(|error| error.within(&place_in_batch(index)))?);
+        }
+        let ids: Vec<EventId> = events.iter().map(|event| event.payload.event_id.clone()).collect();
+        match self.dispatcher.publish(events).await? {
+            Ok(accepted) => {
+                Ok(ids.into_iter().zip(accepted).map(|(id, one)| Published::of(id, one)).collect())
+            }
+            Err(IdConflict(index)) => Err(id_taken().within(&place_in_batch(index))),
+        }
+    }
+
+    fn route(
+        &self,
+        scope: &AppScope<Publisher>,
+        publication: Publication<'_>,
+    ) -> Result<Arc<NewEvent>> {
+        if publication.app_id.is_some_and(|id| id != scope.app().id) {
+            return Err(Error::invalid("appId", "is not the app of the path; leave it out"));
+        }
+        let content = match (publication.data, publication.body) {
+            (Some(data), None) => Content::Data(data),
+            (None, Some(body)) => Content::Body(body),
+            (Some(_), Some(_)) => {
+                return Err(Error::invalid("body", "can't go with data; give one of them"));
+            }
+            (None, None) => {
+                return Err(Code::MissingField
+                    .because("data or body is required; add one")
+                    .at("data"));
+            }
+        };
+        let submission = Submission {
+            event_type: refuse_reserved(publication.event_type)?,
+            content,
+            message_id: publication.message_id,
+            resource_id: publication.resource_id,
+            resource_version: publication.resource_version,
+            occurred_at: publication.occurred_at,
+        };
+        let wanting = scope
+            .endpoints()
+            .iter()
+            .filter(|endpoint| endpoint.settings.wants(&submission.event_type));
+        Ok(self.new_event(scope.app(), publication.event_id, &submission, wanting))
+    }
+
+    pub(super) fn new_event<'a>(
+        &self,
+        app: &App,
+        given_id: Option<EventId>,
+        submission: &Submission<'_>,
+        endpoints: impl IntoIterator<Item = &'a Endpoint>,
+    ) -> Arc<NewEvent> {
+        let now = clock::now();
+        let route = |endpoint: &Endpoint| Route {
+            endpoint: endpoint.key,
+            hold: self.profiles.circuit_of(endpoint).map(|(id, policy)| (id, policy.open_for)),
+        };
+        Arc::new(NewEvent {
+            tenant: app.tenant,
+            app: app.key,
+            id_was_given: given_id.is_some(),
+            payload: Arc::new(submission.payload(
+                given_id.unwrap_or_else(|| new_id("evt")),
+                &app.id,
+                now,
+            )),
+            fingerprint: submission.fingerprint(),
+            resource_id: submission.resource_id.as_ref().map(|id| id.to_string().into()),
+            created_at: now,
+            routes: endpoints.into_iter().map(route).collect(),
+        })
+    }
+
+    pub(super) async fn store_one(&self, event: Arc<NewEvent>) -> Result<Published> {
+        let id = event.payload.event_id.clone();
+        let accepted = self.dispatcher.publish(vec![event]).await?.map_err(|_| id_taken())?;
+        Ok(Published::of(id, accepted[0]))
+    }
+}

@@ -1,0 +1,165 @@
+//! Subscriptions: a view of the endpoints that have the `open` profile.
+
+use super::access::{AppScope, Portal};
+use super::checks::Verification;
+use super::endpoint_rules::{check_settings, choose_secret};
+use super::input::Input;
+use super::{Service, new_id};
+use crate::error::{Blame, Code, Error, Result};
+use hookpost_core::breaker::CircuitState;
+use hookpost_core::callback_url::CallbackUrl;
+use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, TypePattern};
+use hookpost_core::ids::EventType;
+use hookpost_core::secret::Secret;
+use hookpost_core::time::Timestamp;
+use hookpost_store::{Circuits, Edit, EndpointSelector};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SubscriptionFields {
+    #[schema(value_type = String)]
+    pub callback_url: CallbackUrl,
+    /// `ACTIVE` by default, at every PUT.
+    pub status: Option<EndpointStatus>,
+}
+
+impl Input for SubscriptionFields {
+    const READ_ONLY: &[&str] = &["eventType", "failureCount", "circuitState", "updatedAt"];
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Credential {
+    pub credential_id: EventType,
+    #[serde(serialize_with = "Secret::reveal")]
+    pub secret: Secret,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Subscription {
+    pub event_type: EventType,
+    pub callback_url: String,
+    pub status: EndpointStatus,
+    /// Failed attempts since the last success or PUT.
+    pub failure_count: u32,
+    pub circuit_state: CircuitState,
+    pub updated_at: Timestamp,
+}
+
+fn no_subscription(event_type: &str) -> Error {
+    Code::NoSubscription
+        .because(format!("this app has no subscription for {event_type:.128}; PUT one first"))
+}
+
+impl Service {
+    /// Sorted by event type.
+    pub async fn subscriptions(&self, scope: &AppScope<Portal>) -> Result<Vec<Subscription>> {
+        let endpoints = self.store.all_endpoints(scope.app().key).await?;
+        let circuits = self.store.circuits(scope.app().key).await?;
+        let mut subscriptions: Vec<_> = endpoints
+            .into_iter()
+            .filter_map(|endpoint| self.as_subscription(endpoint, &circuits))
+            .collect();
+        subscriptions.sort_by(|a, b| a.event_type.cmp(&b.event_type));
+        Ok(subscriptions)
+    }
+
+    pub async fn subscription(
+        &self,
+        scope: &AppScope<Portal>,
+        event_type: &str,
+    ) -> Result<Subscription> {
+        let endpoint = self.find_subscription(scope, event_type).await?;
+        let circuits = self.store.circuits(scope.app().key).await?;
+        self.as_subscription(endpoint, &circuits).ok_or_else(|| no_subscription(event_type))
+    }
+
+    pub async fn put_subscription(
+        &self,
+        scope: &AppScope<Portal>,
+        event_type: &str,
+        fields: SubscriptionFields,
+    ) -> Result<Credential> {
+        let event_type: EventType = event_type.parse().blame("eventType")?;
+        let profile = self.profile(EndpointSettings::SUBSCRIPTION_PROFILE)?;
+        let secret = choose_secret(None, profile)?;
+        let lookup = self.look_up(&fields.callback_url).await;
+
+        let decide = |current: Option<&Endpoint>| {
+            let current = current.map(|endpoint| &endpoint.settings);
+            let url = fields
+                .callback_url
+                .unmasked(current.map(|current| &current.url))
+                .blame("callbackUrl")?;
+            let mut settings = match current {
+                Some(current)
+                    if url.host() != current.url.host() && !current.headers.is_empty() =>
+                {
+                    let rule = "is on another host, so the custom headers must be given again; PATCH the endpoint";
+                    return Err(Error::invalid("callbackUrl", rule));
+                }
+                Some(current) => EndpointSettings { url, secret, ..current.clone() },
+                None => EndpointSettings::new(url, profile.name.clone(), secret),
+            };
+            settings.event_types = vec![TypePattern::Exact(event_type.clone())];
+            settings.status = fields.status.unwrap_or(EndpointStatus::Active);
+            check_settings(scope, &settings)?;
+            self.check_callback(&settings, &lookup)?;
+            Ok(match current {
+                Some(_) => Edit::Update { settings, clears_failures: true },
+                None => Edit::Create(new_id("ep"), settings),
+            })
+        };
+        let saved =
+            self.edit_endpoint(scope, EndpointSelector::Subscription(&event_type), decide).await?;
+        Ok(Credential { credential_id: event_type, secret: saved.settings.secret })
+    }
+
+    pub async fn delete_subscription(
+        &self,
+        scope: &AppScope<Portal>,
+        event_type: &str,
+    ) -> Result<()> {
+        let absent = || no_subscription(event_type);
+        let parsed = event_type.parse().map_err(|_| absent())?;
+        let decide = |current: Option<&Endpoint>| current.map(|_| Edit::Delete).ok_or_else(absent);
+        self.edit_endpoint(scope, EndpointSelector::Subscription(&parsed), decide).await.map(drop)
+    }
+
+    pub async fn verify_subscription(
+        &self,
+        scope: &AppScope<Portal>,
+        event_type: &str,
+    ) -> Result<Verification> {
+        self.verify(scope, self.find_subscription(scope, event_type).await?).await
+    }
+
+    async fn find_subscription(
+        &self,
+        scope: &AppScope<Portal>,
+        event_type: &str,
+    ) -> Result<Endpoint> {
+        let absent = || no_subscription(event_type);
+        let parsed = event_type.parse().map_err(|_| absent())?;
+        self.store
+            .endpoint(scope.app().key, EndpointSelector::Subscription(&parsed))
+            .await?
+            .ok_or_else(absent)
+    }
+
+    fn as_subscription(&self, endpoint: Endpoint, circuits: &Circuits) -> Option<Subscription> {
+        let event_type = endpoint.settings.subscribed_type()?.clone();
+        let view = self.view(endpoint, circuits);
+        Some(Subscription {
+            event_type,
+            callback_url: view.callback_url,
+            status: view.status,
+            failure_count: view.failure_count,
+            circuit_state: view.circuit_state,
+            updated_at: view.updated_at,
+        })
+    }
+}

@@ -1,0 +1,198 @@
+use super::access::{Caller, TenantScope, new_token};
+use super::input::{Input, List, Paging, present, unchanged, unless_null};
+use super::{Service, new_id};
+use crate::clock;
+use crate::error::{Code, Error, Result};
+use hookpost_core::access::{Grant, Reach, Role};
+use hookpost_core::ids::{AppId, Label, TokenId};
+use hookpost_core::secret::Secret;
+use hookpost_core::time::Timestamp;
+use hookpost_store::TokenHash;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NewToken {
+    pub name: Label,
+    pub role: Role,
+    /// Limits it to one app. The `portal` role needs that.
+    pub app_id: Option<AppId>,
+    /// By default it expires with the token that makes it, if that one does.
+    pub expires_at: Option<Timestamp>,
+    /// True by default for an `admin` token with no `appId`, and false for the rest.
+    pub all_tenants: Option<bool>,
+}
+
+/// Only the name can change. The other fields may be given as they are.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TokenPatch {
+    #[serde(default, deserialize_with = "present")]
+    pub name: Option<Option<Label>>,
+    pub role: Option<Role>,
+    #[serde(default, deserialize_with = "present")]
+    pub app_id: Option<Option<AppId>>,
+    #[serde(default, deserialize_with = "present")]
+    pub expires_at: Option<Option<Timestamp>>,
+    pub all_tenants: Option<bool>,
+}
+
+impl Input for NewToken {
+    const READ_ONLY: &[&str] = &["tokenId", "accessToken", "createdAt"];
+}
+
+impl Input for TokenPatch {
+    const READ_ONLY: &[&str] = NewToken::READ_ONLY;
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Token {
+    pub token_id: TokenId,
+    pub name: Label,
+    pub role: Role,
+    pub app_id: Option<AppId>,
+    pub all_tenants: bool,
+    pub expires_at: Option<Timestamp>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CreatedToken {
+    #[serde(flatten)]
+    pub token: Token,
+    /// Shown only here.
+    #[serde(serialize_with = "Secret::reveal")]
+    pub access_token: Secret,
+}
+
+impl From<hookpost_store::Token> for Token {
+    fn from(token: hookpost_store::Token) -> Self {
+        Self {
+            token_id: token.id,
+            name: token.name,
+            role: token.grant.role,
+            app_id: token.app_id,
+            all_tenants: token.grant.reach == Reach::AllTenants,
+            expires_at: token.grant.expires_at,
+            created_at: token.created_at,
+        }
+    }
+}
+
+fn check_within(caller: &Caller, role: Role, reach: &Reach) -> Result<()> {
+    if !caller.grant.role.includes(role) {
+        let message =
+            format!("a {} can't make or manage a token with the {role} role", caller.grant.role);
+        return Err(Code::ExceedsMaker.because(message).at("role"));
+    }
+    if !caller.grant.reach.includes(reach) {
+        let message = "only a token that reaches all tenants can make or manage another that does";
+        return Err(Code::ExceedsMaker.because(message).at("allTenants"));
+    }
+    Ok(())
+}
+
+fn choose_expiry(
+    maker: &Caller,
+    asked: Option<Timestamp>,
+    now: Timestamp,
+) -> Result<Option<Timestamp>> {
+    // A login is short-lived, but the person behind it is not.
+    let latest = maker.grant.expires_at.filter(|_| maker.login.is_none());
+    match (asked, latest) {
+        (Some(asked), _) if asked <= now => {
+            Err(Error::invalid("expiresAt", "must be in the future"))
+        }
+        (Some(asked), Some(latest)) if asked > latest => {
+            let message = format!(
+                "expiresAt can't be later than {latest}, when the token that makes it expires"
+            );
+            Err(Code::ExceedsMaker.because(message).at("expiresAt"))
+        }
+        _ => Ok(asked.or(latest)),
+    }
+}
+
+impl Service {
+    pub async fn create_token(&self, tenant: &TenantScope, new: NewToken) -> Result<CreatedToken> {
+        let all_tenants =
+            new.all_tenants.unwrap_or(new.role == Role::Admin && new.app_id.is_none());
+        let reach = match &new.app_id {
+            Some(_) if all_tenants => {
+                return Err(Error::invalid("allTenants", "can't go with appId; give one of them"));
+            }
+            Some(id) => {
+                let scope = self
+                    .enter_app(tenant.inner(), id.as_str())
+                    .await
+                    .map_err(|error| error.at("appId"))?;
+                Reach::App(tenant.key(), scope.app().key)
+            }
+            None if new.role == Role::Portal => {
+                return Err(Error::invalid("appId", "is required for the portal role"));
+            }
+            None if all_tenants => Reach::AllTenants,
+            None => Reach::Tenants(vec![tenant.key()]),
+        };
+        check_within(tenant.caller(), new.role, &reach)?;
+        let now = clock::now();
+        let grant = Grant {
+            role: new.role,
+            reach,
+            expires_at: choose_expiry(tenant.caller(), new.expires_at, now)?,
+        };
+        let token = hookpost_store::Token {
+            id: new_id("tok"),
+            name: new.name,
+            grant,
+            app_id: new.app_id,
+            created_at: now,
+        };
+        let access_token = new_token();
+        if !self.store.create_token(tenant.key(), &token, TokenHash::of(&access_token)).await? {
+            return Err(Code::NoTenant.because("the tenant has just been deleted"));
+        }
+        Ok(CreatedToken { token: token.into(), access_token })
+    }
+
+    pub async fn tokens(&self, tenant: &TenantScope, paging: &Paging) -> Result<List<Token>> {
+        Ok(self.store.tokens(tenant.key(), &tenant.caller().grant, paging.request()?).await?.into())
+    }
+
+    pub async fn token(&self, tenant: &TenantScope, id: &str) -> Result<Token> {
+        let absent = || Code::NoToken.because("this tenant has no token with that tokenId");
+        let token = self
+            .store
+            .token(tenant.key(), &id.parse().map_err(|_| absent())?)
+            .await?
+            .ok_or_else(absent)?;
+        check_within(tenant.caller(), token.grant.role, &token.grant.reach)?;
+        Ok(token.into())
+    }
+
+    pub async fn patch_token(
+        &self,
+        tenant: &TenantScope,
+        id: &str,
+        patch: TokenPatch,
+    ) -> Result<Token> {
+        let mut token = self.token(tenant, id).await?;
+        unchanged("role", patch.role.as_ref(), &token.role)?;
+        unchanged("appId", patch.app_id.as_ref(), &token.app_id)?;
+        unchanged("expiresAt", patch.expires_at.as_ref(), &token.expires_at)?;
+        unchanged("allTenants", patch.all_tenants.as_ref(), &token.all_tenants)?;
+        if let Some(name) = unless_null("name", patch.name)? {
+            self.store.rename_token(tenant.key(), &token.token_id, &name).await?;
+            token.name = name;
+        }
+        Ok(token)
+    }
+
+    pub async fn delete_token(&self, tenant: &TenantScope, id: &str) -> Result<()> {
+        let token = self.token(tenant, id).await?;
+        self.change(self.store.delete_token(tenant.key(), &token.token_id)).await.map(drop)
+    }
+}
