@@ -16,6 +16,7 @@ use hookpost_core::queue::{Pending, WindowRequest};
 use pool::Pool;
 use rusqlite::{Connection, OpenFlags};
 use std::fs::{File, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -40,7 +41,9 @@ impl Sqlite {
             TryLockError::Error(error) => failed(folder, error.into()),
         })?;
         let path = folder.join(DATABASE_FILE);
-        let probe = if path.exists() { connect_reader } else { connect_writer };
+        // SQLite gives its other files the mode of this one, and bodies are nobody else's business.
+        let created = File::options().write(true).create_new(true).mode(0o600).open(&path);
+        let probe = if created.map(drop).is_ok() { connect_writer } else { connect_reader };
         probe(&path)
             .and_then(|connection| connection.execute_batch("SELECT 1 FROM sqlite_schema"))
             .map_err(|error| failed(&path, error.into()))?;

@@ -38,8 +38,8 @@ pub struct ServerArguments {
     tenant: TenantId,
 
     /// The local server's data folder
-    #[arg(long, env = "HOOKPOST_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]
-    data: PathBuf,
+    #[arg(long = "data", env = "HOOKPOST_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]
+    data_folder: PathBuf,
 }
 
 /// The server's own words for why it refused.
@@ -98,7 +98,7 @@ impl ServerArguments {
             (None, Some(path)) => text_file::read(path).map(Secret::new),
             // The local admin token must not be sent to some other server by default.
             (None, None) if !is_local => bail!("a server on another machine needs --token or HOOKPOST_TOKEN"),
-            (None, None) => text_file::read(&self.data.join(ADMIN_TOKEN_FILE)).map(Secret::new).context(
+            (None, None) => text_file::read(&self.data_folder.join(ADMIN_TOKEN_FILE)).map(Secret::new).context(
                 "no token; run this where `hookpost serve` runs, or give --data, --token or HOOKPOST_TOKEN",
             ),
         }

@@ -1,0 +1,17 @@
+//! The real binary, against real receivers on loopback.
+
+mod accounts;
+mod breaker;
+mod callback_rule;
+mod commands;
+mod durability;
+mod endpoints;
+mod failures;
+mod log;
+mod permissions;
+mod profiles;
+mod publishing;
+mod replays;
+mod settings;
+mod subscriptions;
+mod support;

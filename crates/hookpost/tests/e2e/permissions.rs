@@ -1,0 +1,211 @@
+//! Every route against every kind of caller. The routes come from the server's own OpenAPI
+//! document, so a new one fails here until it is given its place in `NEEDS`.
+
+use crate::support::*;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Need {
+    Nothing,
+    Login,
+    /// Any role but `publisher`, with no tenant.
+    Reader,
+    Publisher,
+    Portal,
+    AppDeveloper,
+    TenantDeveloper,
+    Admin,
+}
+
+const NEEDS: [(Need, &str); 8] = [
+    (Need::Nothing, "healthz readyz log_in"),
+    (Need::Login, "log_out change_password"),
+    (Need::Reader, "list_profiles"),
+    (Need::Publisher, "publish publish_batch"),
+    (
+        Need::Portal,
+        "list_subscriptions get_subscription put_subscription delete_subscription verify_subscription
+         create_endpoint list_endpoints get_endpoint patch_endpoint delete_endpoint rotate_secret
+         verify_endpoint test_endpoint list_events get_event get_event_body list_deliveries get_delivery
+         retry_delivery cancel_delivery replay_event start_replay list_replays get_replay stop_replay",
+    ),
+    (Need::AppDeveloper, "get_app patch_app delete_app reset_circuits"),
+    (
+        Need::TenantDeveloper,
+        "create_app list_apps list_tenant_events list_tenant_deliveries
+         create_token list_tokens get_token patch_token delete_token",
+    ),
+    (
+        Need::Admin,
+        "create_tenant list_tenants get_tenant patch_tenant delete_tenant
+         create_user list_users get_user patch_user delete_user",
+    ),
+];
+
+struct Route {
+    name: String,
+    method: String,
+    path: String,
+    need: Need,
+}
+
+impl Route {
+    fn is_in_tenant(&self) -> bool {
+        matches!(
+            self.need,
+            Need::Publisher | Need::Portal | Need::AppDeveloper | Need::TenantDeveloper
+        )
+    }
+
+    async fn call(&self, api: &Api, ids: &Value) -> Answer {
+        let mut path = self.path.clone();
+        for (name, id) in ids.as_object().unwrap() {
+            path = path.replace(&format!("{{{name}}}"), text(id));
+        }
+        let batch = json!({"events": [{"appId": ids["appId"], "eventType": "a", "data": 1}]});
+        let body = match self.name.as_str() {
+            "publish_batch" => batch,
+            "put_subscription" => json!({"callbackUrl": "http://127.0.0.1:9/"}),
+            _ => json!({}),
+        };
+        api.raw(&self.method, &path, body.to_string()).await
+    }
+}
+
+async fn routes(api: &Api) -> Vec<Route> {
+    let spec = api.with_token(None).raw("GET", "/openapi.json", "").await.is(200);
+    for reference in spec.to_string().split("\"#/components/schemas/").skip(1) {
+        let name = reference.split('"').next().unwrap();
+        assert!(spec["components"]["schemas"].get(name).is_some(), "the schema {name} is missing");
+    }
+    let mut routes = Vec::new();
+    for (path, item) in spec["paths"].as_object().unwrap() {
+        for (method, operation) in item.as_object().unwrap() {
+            let name = text(&operation["operationId"]);
+            let listed = NEEDS
+                .iter()
+                .find(|(_, names)| names.split_whitespace().any(|listed| listed == name));
+            let need = listed.unwrap_or_else(|| panic!("{name} has no place in NEEDS")).0;
+            assert_eq!(operation.get("security").is_some(), need != Need::Nothing, "{name}");
+            routes.push(Route {
+                name: name.into(),
+                method: method.to_uppercase(),
+                path: path.clone(),
+                need,
+            });
+        }
+    }
+    assert_eq!(
+        routes.len(),
+        NEEDS.iter().map(|(_, names)| names.split_whitespace().count()).sum::<usize>()
+    );
+    routes
+}
+
+#[tokio::test]
+async fn every_route_admits_exactly_its_roles() {
+    use Need::*;
+    let server = Server::dev().await;
+    server.create_app("other").await;
+    server.post("/tenants", json!({"tenantId": "second"})).await.is(201);
+    let second = server.in_tenant(Some("second"));
+    second.create_app("shop").await;
+    let developer = json!({"role": "developer"});
+    let limited = |role: &str, app: &str| json!({"role": role, "appId": app});
+    let callers = [
+        (server.token(json!({"role": "publisher"})).await, vec![Publisher]),
+        (server.token(limited("publisher", "shop")).await, vec![Publisher]),
+        (server.token(limited("publisher", "other")).await, vec![]),
+        (server.token(limited("portal", "shop")).await, vec![Reader, Portal]),
+        (server.token(limited("portal", "other")).await, vec![Reader]),
+        (
+            server.token(limited("developer", "shop")).await,
+            vec![Reader, Publisher, Portal, AppDeveloper],
+        ),
+        (server.token(limited("admin", "other")).await, vec![Reader]),
+        (
+            server.token(developer.clone()).await,
+            vec![Reader, Publisher, Portal, AppDeveloper, TenantDeveloper],
+        ),
+        (second.token(developer).await.in_tenant(Some("default")), vec![Reader]),
+        (
+            second.token(json!({"role": "admin"})).await.in_tenant(Some("default")),
+            vec![Reader, Publisher, Portal, AppDeveloper, TenantDeveloper, Admin],
+        ),
+    ];
+    let ids = json!({"appId": "shop", "eventType": "a", "endpointId": "x", "eventId": "x", "deliveryId": "x",
+        "replayId": "x", "tokenId": "x", "tenantId": "x", "username": "x"});
+
+    let mut routes = routes(&server).await;
+    routes.sort_by_key(|route| route.name == "delete_app");
+    for route in &routes {
+        for token in [None, Some("wrong")] {
+            let status = route.call(&server.with_token(token), &ids).await.status;
+            assert_eq!(status == 401, route.need != Nothing, "{} gave {status}", route.name);
+        }
+        let untenanted = route.call(&server.in_tenant(None), &ids).await.json();
+        assert_eq!(untenanted["code"] == "400005", route.is_in_tenant(), "{}", route.name);
+        // Those who are refused go first, as a deleted app takes its tokens with it.
+        for admitted in [false, true] {
+            for (number, (caller, may)) in callers.iter().enumerate() {
+                if admitted == (route.need == Nothing || may.contains(&route.need)) {
+                    let status = route.call(caller, &ids).await.status;
+                    let expected = if admitted {
+                        [200, 201, 202, 204, 400, 404, 409].as_slice()
+                    } else {
+                        &[403]
+                    };
+                    assert!(
+                        expected.contains(&status),
+                        "{} gave caller {number} {status}",
+                        route.name
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn no_route_finds_the_things_of_another_tenant_or_app() {
+    let server = Server::dev().await;
+    let receiver = Receiver::answering(500).await;
+    server.subscribe("a", &receiver.url).await;
+    let delivery = server.after_attempts(&server.publish("a").await, 1).await;
+    let replay = server.post("/apps/shop/replays", json!({"since": now()})).await.is(202);
+    let token = server.post("/tokens", json!({"name": "n", "role": "publisher"})).await.is(201);
+    let mut ids = json!({"appId": "shop", "eventType": "a", "endpointId": delivery["endpointId"], "eventId": delivery["eventId"],
+        "deliveryId": delivery["deliveryId"], "replayId": replay["replayId"], "tokenId": token["tokenId"]});
+    server.post("/tenants", json!({"tenantId": "second"})).await.is(201);
+    let stranger = server.in_tenant(Some("second")).token(json!({"role": "developer"})).await;
+    let routes = routes(&server).await;
+
+    for route in routes.iter().filter(|route| route.is_in_tenant() && route.path.contains('{')) {
+        assert_eq!(route.call(&stranger, &ids).await.status, 404, "{}", route.name);
+    }
+    stranger.create_app("shop").await;
+    server.create_app("other").await;
+    for (caller, app) in [(&stranger, "shop"), (&server.api, "other")] {
+        ids["appId"] = app.into();
+        for route in
+            routes.iter().filter(|route| route.need == Need::Portal && route.method != "PUT")
+        {
+            let answer = route.call(caller, &ids).await;
+            match route.path.matches('{').count() {
+                2 => assert_eq!(answer.status, 404, "{}", route.name),
+                _ if route.method == "GET" => {
+                    assert!(items(&answer.is(200)).is_empty(), "{}", route.name)
+                }
+                _ => assert_eq!(answer.status, 400, "{}", route.name),
+            }
+        }
+    }
+    let event_id = text(&delivery["eventId"]);
+    for list in [
+        "/events".into(),
+        "/deliveries".into(),
+        format!("/events?eventId={event_id}"),
+        format!("/deliveries?eventId={event_id}"),
+    ] {
+        assert_eq!(stranger.read(&list).await["items"], json!([]), "{list}");
+    }
+}

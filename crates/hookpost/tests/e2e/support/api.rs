@@ -1,0 +1,188 @@
+use super::{ADMIN_TOKEN, PATIENCE, Value, eventually, json, text};
+use bytes::Bytes;
+use http::HeaderMap;
+
+#[derive(Clone)]
+pub struct Api {
+    pub url: String,
+    token: Option<String>,
+    tenant: Option<String>,
+    http: reqwest::Client,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Answer {
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn is(&self, status: u16) -> Value {
+        assert_eq!(self.status, status, "{:?}", self.body);
+        self.json()
+    }
+
+    /// Checks the error's shape, and gives its message.
+    #[track_caller]
+    pub fn refuses(&self, code: u32, field: Option<&str>) -> String {
+        let error = self.is((code / 1000) as u16);
+        assert_eq!(
+            (text(&error["code"]), error["field"].as_str()),
+            (&*code.to_string(), field),
+            "{error}"
+        );
+        text(&error["message"]).into()
+    }
+}
+
+impl Api {
+    /// As the admin, in the tenant `default`.
+    pub fn new(url: String) -> Self {
+        let http = reqwest::Client::builder().tls_backend_preconfigured(super::trusting_nothing());
+        let http = http.no_proxy().timeout(PATIENCE).build().unwrap();
+        Self { url, token: Some(ADMIN_TOKEN.into()), tenant: Some("default".into()), http }
+    }
+
+    pub fn with_token(&self, token: Option<&str>) -> Self {
+        Self { token: token.map(Into::into), ..self.clone() }
+    }
+
+    pub fn in_tenant(&self, tenant: Option<&str>) -> Self {
+        Self { tenant: tenant.map(Into::into), ..self.clone() }
+    }
+
+    pub async fn try_raw(
+        &self,
+        method: &str,
+        path: &str,
+        body: impl Into<Bytes>,
+    ) -> reqwest::Result<Answer> {
+        let mut request = self.http.request(method.parse().unwrap(), format!("{}{path}", self.url));
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        if let Some(tenant) = &self.tenant {
+            request = request.header("X-Open-Tenant-Id", tenant);
+        }
+        let response = request.body(body.into()).send().await?;
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        Ok(Answer { status, headers, body: response.bytes().await? })
+    }
+
+    pub async fn raw(&self, method: &str, path: &str, body: impl Into<Bytes>) -> Answer {
+        self.try_raw(method, path, body).await.unwrap()
+    }
+
+    /// A route under the console's prefix. `null` sends no body.
+    pub async fn call(&self, method: &str, path: &str, body: Value) -> Answer {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        self.raw(method, &format!("/api/open/console/v1{path}"), body).await
+    }
+
+    pub async fn get(&self, path: &str) -> Answer {
+        self.call("GET", path, Value::Null).await
+    }
+
+    pub async fn read(&self, path: &str) -> Value {
+        self.get(path).await.is(200)
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> Answer {
+        self.call("POST", path, body).await
+    }
+
+    pub async fn patch(&self, path: &str, body: Value) -> Answer {
+        self.call("PATCH", path, body).await
+    }
+
+    pub async fn delete(&self, path: &str) -> Answer {
+        self.call("DELETE", path, Value::Null).await
+    }
+
+    pub async fn create_app(&self, app: &str) {
+        self.post("/apps", json!({"appId": app})).await.is(201);
+    }
+
+    /// A client with a new token.
+    pub async fn token(&self, mut fields: Value) -> Self {
+        fields["name"] = "test".into();
+        self.with_token(Some(text(&self.post("/tokens", fields).await.is(201)["accessToken"])))
+    }
+
+    pub async fn put_subscription(&self, event_type: &str, fields: Value) -> Answer {
+        self.call("PUT", &format!("/apps/shop/subscriptions/{event_type}"), fields).await
+    }
+
+    /// Gives the secret.
+    pub async fn subscribe(&self, event_type: &str, url: &str) -> String {
+        text(
+            &self.put_subscription(event_type, json!({"callbackUrl": url})).await.is(200)["secret"],
+        )
+        .into()
+    }
+
+    /// An endpoint of `shop`. Gives its path and its secret.
+    pub async fn endpoint(&self, fields: Value) -> (String, String) {
+        let created = self.post("/apps/shop/endpoints", fields).await.is(201);
+        (
+            format!("/apps/shop/endpoints/{}", text(&created["endpointId"])),
+            text(&created["secret"]).into(),
+        )
+    }
+
+    pub async fn wk_endpoint(&self, url: &str) -> String {
+        self.endpoint(json!({"callbackUrl": url, "profile": "wk"})).await.0
+    }
+
+    pub async fn publish_to(&self, app: &str, event: impl ToString) -> Answer {
+        self.raw("POST", &format!("/api/open/v1/apps/{app}/events"), event.to_string()).await
+    }
+
+    pub async fn publish_batch(&self, events: Vec<Value>) -> Answer {
+        self.raw("POST", "/api/open/v1/events/batch", json!({"events": events}).to_string()).await
+    }
+
+    /// Publishes to `shop`, and gives the event's id.
+    pub async fn publish(&self, event_type: &str) -> String {
+        let event = json!({"eventType": event_type, "data": {"n": 1}});
+        text(&self.publish_to("shop", event).await.is(202)["eventId"]).into()
+    }
+
+    /// Waits until the event's latest delivery satisfies `done`, and gives it.
+    pub async fn delivery_when(&self, event_id: &str, done: impl Fn(&Value) -> bool) -> Value {
+        eventually("the delivery", async || {
+            let event = self.read(&format!("/apps/shop/events/{event_id}")).await;
+            event["deliveries"].as_array().unwrap().last().cloned().filter(&done)
+        })
+        .await
+    }
+
+    pub async fn after_attempts(&self, event_id: &str, count: u32) -> Value {
+        self.delivery_when(event_id, |delivery| delivery["attemptCount"] == count).await
+    }
+
+    pub async fn ended(&self, event_id: &str) -> Value {
+        self.delivery_when(event_id, |delivery| delivery["status"] != "PENDING").await
+    }
+
+    /// Retries or cancels.
+    pub async fn act_on(&self, delivery: &Value, action: &str) -> Answer {
+        self.post(
+            &format!("/apps/shop/deliveries/{}/{action}", text(&delivery["deliveryId"])),
+            Value::Null,
+        )
+        .await
+    }
+
+    pub async fn nothing_is_pending(&self) {
+        let pending =
+            async || self.read("/deliveries?status=PENDING&limit=1").await["items"] == json!([]);
+        eventually("an empty queue", async || pending().await.then_some(())).await;
+    }
+}

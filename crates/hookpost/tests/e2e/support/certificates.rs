@@ -1,0 +1,79 @@
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::PrivateKeyDer;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use std::sync::Arc;
+use tempfile::NamedTempFile;
+
+#[expect(deprecated, reason = "the provider that the server is built with")]
+fn provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
+pub fn trusting_nothing() -> ClientConfig {
+    let builder =
+        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+    builder.unwrap().with_root_certificates(RootCertStore::empty()).with_no_client_auth()
+}
+
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    file: NamedTempFile,
+}
+
+pub struct Identity {
+    pub certificate: rcgen::Certificate,
+    pub key: KeyPair,
+}
+
+fn subject(name: &str, common_name: &str) -> CertificateParams {
+    let mut params = CertificateParams::new([name.to_owned()]).unwrap();
+    params.distinguished_name.push(DnType::CommonName, common_name);
+    params
+}
+
+impl Authority {
+    pub fn new() -> Self {
+        Self::with(|_| {})
+    }
+
+    /// Its own certificate is for `localhost`.
+    pub fn with(change: impl FnOnce(&mut CertificateParams)) -> Self {
+        let mut params = subject("localhost", "Test authority");
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        change(&mut params);
+        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+        let file = NamedTempFile::new().unwrap();
+        std::fs::write(&file, issuer.pem()).unwrap();
+        Self { issuer, file }
+    }
+
+    pub fn path(&self) -> &str {
+        self.file.path().to_str().unwrap()
+    }
+
+    pub fn issue(&self, name: &str, change: impl FnOnce(&mut CertificateParams)) -> Identity {
+        let (mut params, key) = (subject(name, name), KeyPair::generate().unwrap());
+        change(&mut params);
+        Identity { certificate: params.signed_by(&key, &self.issuer).unwrap(), key }
+    }
+
+    /// For a server that shows the authority's own certificate.
+    pub fn itself(&self) -> Identity {
+        let key = KeyPair::from_pem(&self.issuer.key().serialize_pem()).unwrap();
+        Identity { certificate: AsRef::<rcgen::Certificate>::as_ref(&self.issuer).clone(), key }
+    }
+}
+
+impl Identity {
+    pub fn server_config(&self) -> ServerConfig {
+        let key = PrivateKeyDer::Pkcs8(self.key.serialize_der().into());
+        let builder =
+            ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+        builder
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![self.certificate.der().clone()], key)
+            .unwrap()
+    }
+}

@@ -1,0 +1,59 @@
+mod api;
+mod certificates;
+mod process;
+mod receiver;
+mod server;
+
+pub use api::*;
+pub use certificates::*;
+pub use process::*;
+pub use receiver::*;
+pub use serde_json::{Value, json};
+pub use server::*;
+
+use hookpost_core::time::Timestamp;
+use std::time::{Duration, Instant};
+
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Asks until there is an answer.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = check().await {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "still waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.get("items").unwrap_or(list).as_array().unwrap()
+}
+
+/// One field of each item of a list.
+pub fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+    items(list).iter().map(|item| text(&item[field])).collect()
+}
+
+pub fn keys(object: &Value) -> Vec<&str> {
+    object.as_object().unwrap().keys().map(String::as_str).collect()
+}
+
+pub fn millis(time: &Value) -> i64 {
+    text(time).parse::<Timestamp>().unwrap().0
+}
+
+pub fn now() -> Timestamp {
+    std::time::SystemTime::now().into()
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
