@@ -1,0 +1,61 @@
+use crate::fixture::*;
+use hookpost_core::endpoint::{EndpointSettings, EndpointStatus, Reenabled};
+use hookpost_store::*;
+
+#[tokio::test]
+async fn a_reader_learns_of_exactly_the_apps_that_changed() {
+    let f = Fixture::new().await;
+    add_app(&f.store, "other").await;
+    let seen = f.store.catalog_version().await.unwrap();
+    let selector = EndpointSelector::Id(&f.endpoint.id);
+    assert!(
+        f.store.edit_endpoint(f.app.key, selector, NOW, |_| Err(StoreError::Exists)).await.is_err()
+    );
+    assert_eq!(f.store.changes_since(seen).await.unwrap(), Changes { version: seen, apps: vec![] });
+    f.store.reset_circuits(f.app.key).await.unwrap();
+    let changes = f.store.changes_since(seen).await.unwrap();
+    assert!(changes.version > seen && changes.apps == [f.app.key]);
+}
+
+#[tokio::test]
+async fn enabling_marks_what_fell_due_while_disabled() {
+    let f = Fixture::new().await;
+    let pending = f.publish(f.event("e")).await;
+    let set = |status| Edit::Update {
+        settings: EndpointSettings { status, ..f.endpoint.settings.clone() },
+        clears_failures: false,
+    };
+    assert_eq!(f.edit(set(EndpointStatus::Active), NOW).await.reenabled, None);
+    f.edit(set(EndpointStatus::Disabled), NOW).await;
+    let mark = Reenabled { at: later(5), last_delivery: pending.delivery };
+    assert_eq!(f.edit(set(EndpointStatus::Active), later(5)).await.reenabled, Some(mark));
+}
+
+#[tokio::test]
+async fn a_lane_learns_of_its_deletion_at_once() {
+    let f = Fixture::new().await;
+    let lane = f.endpoint.lane();
+    f.publish(NewEvent { created_at: later(999), ..f.event("e") }).await;
+    let found = async || f.store.lane_endpoints(&[lane]).await.unwrap().remove(0);
+    assert!(
+        matches!(found().await, LaneEndpoint::Live { endpoint, .. } if endpoint.settings.secret.expose() == "the secret")
+    );
+
+    f.edit(Edit::Delete, NOW).await;
+    assert!(matches!(found().await, LaneEndpoint::Deleted));
+    assert_eq!(f.store.pending_lanes().await.unwrap(), [(lane, NOW)]);
+    f.store.delete_app(f.app.key, NOW).await.unwrap();
+    assert!(matches!(found().await, LaneEndpoint::AppDeleted));
+    assert_eq!(f.store.pending_lanes().await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn keys_are_not_reused_after_a_purge() {
+    let f = Fixture::new().await;
+    let old = f.publish(f.event("e")).await;
+    f.store.delete_app(f.app.key, NOW).await.unwrap();
+    while f.store.purge_step(later(3_600_000)).await.unwrap() {}
+    let (app, endpoint) = add_app(&f.store, "shop").await;
+    let new = f.publish(event_for(&app, &endpoint, "e")).await;
+    assert!(app.key > f.app.key && endpoint.key > f.endpoint.key && new.event.0 > old.delivery.0);
+}

@@ -1,0 +1,140 @@
+use bytes::Bytes;
+use hookpost_core::delivery::{Attempt, Reply};
+use hookpost_core::endpoint::{Endpoint, EndpointSettings};
+use hookpost_core::event::{Fingerprint, Payload};
+use hookpost_core::queue::{Next, Pending, Settlement, Window, WindowRequest};
+use hookpost_core::secret::Secret;
+use hookpost_core::time::Timestamp;
+use hookpost_store::*;
+use std::sync::Arc;
+use tempfile::TempDir;
+
+pub const NOW: Timestamp = Timestamp(1_798_200_000_000);
+pub const EVERYTHING: PageRequest = PageRequest { limit: 1000, cursor: None };
+pub const BODY: &[u8] = b"\0\xff not text";
+
+/// A database of its own, with one app that has one endpoint.
+pub struct Fixture {
+    pub store: Store,
+    pub app: App,
+    pub endpoint: Endpoint,
+    _folder: TempDir,
+}
+
+pub fn later(milliseconds: i64) -> Timestamp {
+    Timestamp(NOW.0 + milliseconds)
+}
+
+pub async fn add_app(store: &Store, id: &str) -> (App, Endpoint) {
+    let tenant = store.tenant(&"default".parse().unwrap()).await.unwrap().unwrap();
+    let app = store.create_app(tenant.key, &id.parse().unwrap(), None, NOW).await.unwrap().unwrap();
+    let id: hookpost_core::ids::EndpointId = format!("ep_{id}").parse().unwrap();
+    let url = "https://example.com/".parse().unwrap();
+    let settings = EndpointSettings::new(url, "wk".parse().unwrap(), Secret::new("the secret"));
+    let create = |_: Option<&Endpoint>| Ok::<_, StoreError>(Edit::Create(id.clone(), settings));
+    let endpoint =
+        store.edit_endpoint(app.key, EndpointSelector::Id(&id), NOW, create).await.unwrap();
+    (app, endpoint)
+}
+
+pub fn event_for(app: &App, endpoint: &Endpoint, id: &str) -> NewEvent {
+    let (event_id, event_type) = (id.parse().unwrap(), "a".parse().unwrap());
+    NewEvent {
+        tenant: app.tenant,
+        app: app.key,
+        payload: Arc::new(Payload { event_id, event_type, body: Bytes::from_static(BODY) }),
+        id_was_given: true,
+        fingerprint: Fingerprint([0; 16]),
+        resource_id: Some("resource".into()),
+        created_at: NOW,
+        routes: vec![Route { endpoint: endpoint.key, hold: None }],
+    }
+}
+
+impl Fixture {
+    pub async fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let database = Database::sqlite(folder.path()).await.unwrap();
+        let store = Store::open(database, MasterKey::parse(&MasterKey::generate()).unwrap(), NOW)
+            .await
+            .unwrap();
+        let (app, endpoint) = add_app(&store, "shop").await;
+        Self { store, app, endpoint, _folder: folder }
+    }
+
+    pub fn event(&self, id: &str) -> NewEvent {
+        event_for(&self.app, &self.endpoint, id)
+    }
+
+    pub async fn commit(
+        &self,
+        publishes: Vec<Vec<NewEvent>>,
+        settlements: Vec<Settlement>,
+    ) -> Committed {
+        let publishes = publishes
+            .into_iter()
+            .map(|events| events.into_iter().map(Arc::new).collect())
+            .collect();
+        self.store.commit(&Arc::new(Round { publishes, settlements })).await.unwrap()
+    }
+
+    pub async fn publish(&self, event: NewEvent) -> Pending {
+        self.commit(vec![vec![event]], vec![]).await.deliveries.remove(0).1
+    }
+
+    pub async fn settle(&self, settlement: Settlement) {
+        self.commit(vec![], vec![settlement]).await;
+    }
+
+    /// An attempt that succeeded if `next` says so, and else got a 500.
+    pub fn result(&self, pending: &Pending, next: Next) -> Settlement {
+        let reply =
+            Reply { status: if next == Next::Succeeded { 200 } else { 500 }, ..Reply::default() };
+        let attempt = Attempt {
+            number: pending.attempt_count + 1,
+            started_at: NOW,
+            duration_ms: 7,
+            callback_url: "https://example.com/".into(),
+            internal: false,
+            response_status: Some(reply.status),
+            response_body: Some(Bytes::from_static(BODY)),
+            error: reply.error(),
+        };
+        Settlement {
+            lane: self.endpoint.lane(),
+            delivery: pending.delivery,
+            attempt_count: pending.attempt_count,
+            at: NOW,
+            attempt: Some(attempt),
+            next,
+            circuit: None,
+            disables_revision: None,
+        }
+    }
+
+    pub async fn window(&self, due_by: Timestamp, limit: usize, skip: &[&Pending]) -> Window {
+        let skip = skip.iter().map(|pending| pending.delivery).collect();
+        let request = WindowRequest { lane: self.endpoint.lane(), due_by, limit, skip };
+        self.store.windows(&[request]).await.unwrap().remove(0)
+    }
+
+    pub async fn history(&self, pending: &Pending) -> DeliveryHistory {
+        self.store.delivery(self.app.key, pending.delivery).await.unwrap().unwrap()
+    }
+
+    pub async fn current_endpoint(&self) -> Endpoint {
+        self.store
+            .endpoint(self.app.key, EndpointSelector::Id(&self.endpoint.id))
+            .await
+            .unwrap()
+            .unwrap()
+    }
+
+    pub async fn edit(&self, edit: Edit, now: Timestamp) -> Endpoint {
+        let selector = EndpointSelector::Id(&self.endpoint.id);
+        self.store
+            .edit_endpoint(self.app.key, selector, now, |_| Ok::<_, StoreError>(edit))
+            .await
+            .unwrap()
+    }
+}

@@ -1,0 +1,96 @@
+use crate::fixture::*;
+use hookpost_core::endpoint::TypePattern;
+use hookpost_core::replay::{ReplaySelection, ReplayStatus};
+use hookpost_store::*;
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+
+/// Enough for several spans, with times that go back and forth as a clock can.
+#[tokio::test]
+async fn pages_hold_every_match_once_and_in_order() {
+    let f = Fixture::new().await;
+    let owners = [(f.app.clone(), f.endpoint.clone()), add_app(&f.store, "other").await];
+    let mut runner = TestRunner::deterministic();
+    let rounds =
+        prop::collection::vec((0..100i64, prop::collection::vec((0..2usize, 0..3i64), 1..150)), 60);
+    let mut stored = Vec::new();
+    for (time, events) in rounds.new_tree(&mut runner).unwrap().current() {
+        let events = events.into_iter().map(|(owner, delay)| {
+            let id = format!("e{}", stored.len());
+            stored.push((id.clone(), owners[owner].0.key, later(time + delay)));
+            NewEvent {
+                created_at: later(time + delay),
+                ..event_for(&owners[owner].0, &owners[owner].1, &id)
+            }
+        });
+        f.commit(vec![events.collect()], vec![]).await;
+    }
+
+    let maybe = |range| prop::option::of(range);
+    let queries =
+        prop::collection::vec((maybe(0..2i64), maybe(0..100), maybe(0..100), 20..700usize), 40);
+    for (owner, since, until, limit) in queries.new_tree(&mut runner).unwrap().current() {
+        let app = owner.map(|owner| owners[owner as usize].0.key);
+        let scope = LogScope {
+            tenant: f.app.tenant,
+            app,
+            since: since.map(later),
+            until: until.map(later),
+        };
+        let expected = stored.iter().rev().filter(|(_, owner, at)| {
+            app.is_none_or(|app| app == *owner)
+                && scope.since.is_none_or(|t| *at >= t)
+                && scope.until.is_none_or(|t| *at < t)
+        });
+        let expected: Vec<&str> = expected.map(|(id, ..)| id.as_str()).collect();
+
+        let (mut events, mut deliveries) = (Vec::new(), Vec::new());
+        let [mut event_page, mut delivery_page] = [PageRequest { limit, cursor: None }; 2];
+        for _ in 0..expected.len().div_ceil(limit).max(1) {
+            let page = f.store.events(scope, &EventFilter::default(), event_page).await.unwrap();
+            event_page.cursor = page.next_cursor;
+            events.extend(page.items.iter().map(|event| event.id.to_string()));
+            let page =
+                f.store.deliveries(scope, &DeliveryFilter::default(), delivery_page).await.unwrap();
+            delivery_page.cursor = page.next_cursor;
+            deliveries.extend(page.items.iter().map(|delivery| delivery.event_id.to_string()));
+        }
+        assert!(events == expected && deliveries == expected, "{scope:?} by {limit}");
+        assert_eq!((event_page.cursor, delivery_page.cursor), (None, None));
+    }
+}
+
+#[tokio::test]
+async fn replays_that_take_turns_replay_each_event_once() {
+    let f = Fixture::new().await;
+    let unwanted = |number| NewEvent { routes: vec![], ..f.event(&format!("e{number}")) };
+    f.commit(vec![(0..1300).map(unwanted).collect()], vec![]).await;
+    let event_types = vec![TypePattern::All];
+    let selection = ReplaySelection {
+        since: NOW,
+        until: None,
+        endpoint_id: None,
+        event_types,
+        include_succeeded: true,
+        asked_at: NOW,
+    };
+    assert_eq!(f.store.count_replay(&f.app, &selection).await.unwrap(), 1300);
+    for id in ["first", "second"] {
+        f.store.create_replay(&f.app, &id.parse().unwrap(), &selection).await.unwrap();
+    }
+    f.commit(vec![vec![unwanted(1300)]], vec![]).await;
+
+    while let [first, rest @ ..] = &f.store.running_replays().await.unwrap()[..] {
+        let step = |replay| f.store.advance_replay(replay, later(1));
+        tokio::try_join!(step(first), step(rest.first().unwrap_or(first))).unwrap();
+    }
+    let replays = f.store.replays(f.app.key, EVERYTHING).await.unwrap().items;
+    assert!(
+        replays
+            .iter()
+            .all(|replay| replay.status == ReplayStatus::Completed && replay.scanned_count == 1300)
+    );
+    assert_eq!(replays.iter().map(|replay| replay.replayed_count).sum::<u64>(), 1300);
+    assert_eq!(f.window(later(1), 2000, &[]).await.due.len(), 1300);
+}

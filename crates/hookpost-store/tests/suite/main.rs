@@ -1,0 +1,6 @@
+//! What every database must do.
+
+mod catalog;
+mod fixture;
+mod log;
+mod queue;

@@ -1,0 +1,142 @@
+use crate::fixture::*;
+use hookpost_core::breaker::CircuitId;
+use hookpost_core::delivery::{DeliveryStatus, Reason};
+use hookpost_core::endpoint::EndpointStatus;
+use hookpost_core::event::Fingerprint;
+use hookpost_core::queue::{CircuitChange, Next, Pending, Settlement};
+use hookpost_core::time::Timestamp;
+use hookpost_store::*;
+use std::time::Duration;
+
+#[tokio::test]
+async fn a_conflict_refuses_its_own_publish_and_no_neighbour() {
+    let f = Fixture::new().await;
+    f.publish(f.event("old")).await;
+    let different = |id| NewEvent { fingerprint: Fingerprint([1; 16]), ..f.event(id) };
+    let publishes = vec![
+        vec![f.event("a")],
+        vec![f.event("b"), different("old")],
+        vec![f.event("a"), f.event("old")],
+        vec![different("b")],
+    ];
+    let committed = f.commit(publishes, vec![]).await;
+    let [new, again] = [false, true].map(|duplicate| Accepted { delivery_count: 1, duplicate });
+    assert_eq!(
+        committed.answers,
+        [Ok(vec![new]), Err(IdConflict(1)), Ok(vec![again, again]), Ok(vec![new])]
+    );
+    assert_eq!(committed.deliveries.len(), 2);
+    assert_eq!(f.window(NOW, 10, &[]).await.due.len(), 3);
+}
+
+#[tokio::test]
+async fn a_window_is_the_earliest_of_what_is_due_and_not_skipped() {
+    let f = Fixture::new().await;
+    let mut all = Vec::new();
+    for (id, due) in [("c", 2), ("a", 0), ("b", 0), ("d", 9)] {
+        all.push(f.publish(NewEvent { created_at: later(due), ..f.event(id) }).await);
+    }
+    let [c, a, b, d] = &all[..] else { unreachable!() };
+    for (due_by, limit, skip, due, next_due) in [
+        (2, 10, vec![], vec![a, b, c], Some(9)),
+        (2, 1, vec![a], vec![b], Some(2)),
+        (9, 2, vec![b, c], vec![a, d], None),
+        (-1, 10, vec![], vec![], Some(0)),
+    ] {
+        let window = f.window(later(due_by), limit, &skip).await;
+        assert_eq!((window.due.iter().collect(), window.next_due), (due, next_due.map(later)));
+    }
+    assert_eq!(f.store.pending_lanes().await.unwrap(), [(f.endpoint.lane(), NOW)]);
+}
+
+#[tokio::test]
+async fn a_result_applies_once_and_only_at_its_attempt_count() {
+    let f = Fixture::new().await;
+    let first = f.publish(f.event("e")).await;
+    let failure = f.result(&first, Next::RetryAt(later(10)));
+    for settlement in [failure.clone(), failure.clone(), f.result(&first, Next::Succeeded)] {
+        f.settle(settlement).await;
+    }
+    let second = Pending { attempt_count: 1, due_at: later(10), ..first };
+    assert_eq!(f.window(later(10), 10, &[]).await.due, std::slice::from_ref(&second));
+    assert_eq!(f.current_endpoint().await.failure_count, 1);
+
+    let success = f.result(&second, Next::Succeeded);
+    f.settle(success.clone()).await;
+    let DeliveryHistory { delivery, attempts } = f.history(&second).await;
+    assert_eq!(
+        (delivery.status, delivery.attempt_count, delivery.next_attempt_at),
+        (DeliveryStatus::Succeeded, 2, None)
+    );
+    assert_eq!(attempts, [failure.attempt.unwrap(), success.attempt.unwrap()]);
+    assert_eq!(f.current_endpoint().await.failure_count, 0);
+    assert_eq!(f.store.pending_lanes().await.unwrap(), []);
+    let totals = Totals { succeeded: 1, failed: 1, duration_ms: 14 };
+    assert_eq!(f.store.totals(f.app.key, NOW).await.unwrap(), [(NOW, totals)]);
+}
+
+#[tokio::test]
+async fn a_delivery_cancelled_in_flight_stays_so_unless_it_arrived() {
+    let f = Fixture::new().await;
+    for (id, next, status, reason) in [
+        ("a", Next::RetryAt(NOW), DeliveryStatus::Dropped, Some(Reason::Cancelled)),
+        ("b", Next::Failed(Reason::FinalStatus), DeliveryStatus::Dropped, Some(Reason::Cancelled)),
+        ("c", Next::Succeeded, DeliveryStatus::Succeeded, None),
+    ] {
+        let pending = f.publish(f.event(id)).await;
+        assert!(
+            f.store
+                .change_pending(f.app.key, pending.delivery, PendingChange::Cancel, NOW)
+                .await
+                .unwrap()
+        );
+        f.settle(f.result(&pending, next)).await;
+        let DeliveryHistory { delivery, attempts } = f.history(&pending).await;
+        assert_eq!((delivery.status, delivery.reason, attempts.len()), (status, reason, 1));
+    }
+    assert_eq!(f.store.pending_lanes().await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_circuit_holds_events_from_the_round_that_opens_it_until_a_reset() {
+    let f = Fixture::new().await;
+    let id = CircuitId { app: f.app.key, name: "open".into() };
+    let due_after = async |name: &str, open_until: Option<Timestamp>, resets| {
+        let cause = f.publish(f.event(&format!("cause-{name}"))).await;
+        let circuit = Some(CircuitChange { id: id.clone(), open_until, resets });
+        let hold = Some((id.clone(), Duration::from_secs(30)));
+        let event =
+            NewEvent { routes: vec![Route { endpoint: f.endpoint.key, hold }], ..f.event(name) };
+        let settlement = Settlement { circuit, ..f.result(&cause, Next::Succeeded) };
+        f.commit(vec![vec![event]], vec![settlement]).await.deliveries[0].1.due_at
+    };
+    assert_eq!(due_after("opens", Some(later(5)), 0).await, later(30_000));
+    assert_eq!(f.store.circuits(f.app.key).await.unwrap().open_until(Some(&id)), Some(later(5)));
+    assert_eq!(due_after("closes", None, 0).await, NOW);
+    due_after("reopens", Some(later(5)), 0).await;
+    f.store.reset_circuits(f.app.key).await.unwrap();
+    assert_eq!(due_after("decided-before-the-reset", Some(later(5)), 0).await, NOW);
+    assert_eq!(due_after("decided-after-it", Some(later(5)), 1).await, later(30_000));
+}
+
+#[tokio::test]
+async fn a_result_disables_only_the_endpoint_that_it_was_sent_to() {
+    let f = Fixture::new().await;
+    let changed = f
+        .edit(Edit::Update { settings: f.endpoint.settings.clone(), clears_failures: false }, NOW)
+        .await;
+    for (revision, status) in [
+        (f.endpoint.revision, EndpointStatus::Active),
+        (changed.revision, EndpointStatus::Disabled),
+    ] {
+        let pending = f.publish(f.event(&format!("e{revision}"))).await;
+        let seen = f.store.catalog_version().await.unwrap();
+        f.settle(Settlement {
+            disables_revision: Some(revision),
+            ..f.result(&pending, Next::Failed(Reason::FinalStatus))
+        })
+        .await;
+        assert_eq!(f.current_endpoint().await.settings.status, status);
+        assert_eq!(f.store.changes_since(seen).await.unwrap().apps, [f.app.key]);
+    }
+}
