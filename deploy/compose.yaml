@@ -1,0 +1,47 @@
+# Two nodes on one PostgreSQL. docs/cluster.md says how to make the three secrets.
+name: hookpost
+
+services:
+  hookpost:
+    build: ..
+    deploy:
+      replicas: 2
+    ports:
+      - "127.0.0.1:8070-8071:8070"
+    environment:
+      HOOKPOST_DATABASE: postgres://hookpost@postgres/hookpost
+      HOOKPOST_DATABASE_PASSWORD_FILE: /run/secrets/database-password
+      HOOKPOST_MASTER_KEY_FILE: /run/secrets/master-key
+      HOOKPOST_ADMIN_TOKEN_FILE: /run/secrets/admin-token
+    secrets: [database-password, master-key, admin-token]
+    depends_on:
+      postgres:
+        condition: service_healthy
+    read_only: true
+    restart: unless-stopped
+    stop_grace_period: 35s
+
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_USER: hookpost
+      POSTGRES_PASSWORD_FILE: /run/secrets/database-password
+    secrets: [database-password]
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=hookpost]
+      interval: 2s
+      retries: 30
+    restart: unless-stopped
+
+secrets:
+  database-password:
+    file: secrets/database-password
+  master-key:
+    file: secrets/master-key
+  admin-token:
+    file: secrets/admin-token
+
+volumes:
+  postgres:
