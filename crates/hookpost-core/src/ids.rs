@@ -61,6 +61,7 @@ ids! {
     EndpointId with "_-";
     TokenId with "_-";
     ReplayId with "_-";
+    NodeId with "_-";
     Username with "_.:@+-";
     ProfileName with "_-";
 }

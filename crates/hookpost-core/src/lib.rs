@@ -18,6 +18,7 @@ pub mod queue;
 pub mod replay;
 pub mod scheduler;
 pub mod secret;
+pub mod shard;
 pub mod target;
 pub mod time;
 

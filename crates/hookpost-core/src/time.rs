@@ -1,9 +1,15 @@
 use crate::Invalid;
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
+use jiff::fmt::temporal::Pieces;
 use std::fmt;
 use std::ops::Add;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use utoipa::openapi::{KnownFormat, SchemaFormat};
+
+/// jiff's own timestamps end short of 9999-12-31, which people write for "never".
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 /// Wall-clock time in Unix milliseconds, written as RFC 3339 in UTC.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,8 +46,8 @@ impl From<Timestamp> for SystemTime {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = jiff::Timestamp::from_millisecond(self.0).unwrap_or(jiff::Timestamp::MAX);
-        write!(f, "{time:.3}")
+        let time = EPOCH.saturating_add(SignedDuration::from_millis(self.0));
+        write!(f, "{time:.3}Z")
     }
 }
 
@@ -49,15 +55,19 @@ impl FromStr for Timestamp {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let parsed = text.trim().parse::<jiff::Timestamp>().ok();
-        parsed.map(|time| Self(time.as_millisecond())).filter(|&t| t >= Self::YEAR_ZERO).ok_or_else(
-            || {
-                Invalid::new(
-                    "must be an RFC 3339 time with an offset, such as 2026-12-25T08:00:00Z \
-                     (in a URL, write + as %2B)",
-                )
-            },
-        )
+        let parse = || {
+            let pieces = Pieces::parse(text.trim()).ok()?;
+            let local = pieces.date().to_datetime(pieces.time()?).duration_since(EPOCH);
+            let utc =
+                local - SignedDuration::from_secs(pieces.to_numeric_offset()?.seconds().into());
+            Some(Self(utc.as_millis() as i64)).filter(|&time| time >= Self::YEAR_ZERO)
+        };
+        parse().ok_or_else(|| {
+            Invalid::new(
+                "must be an RFC 3339 time with an offset, such as 2026-12-25T08:00:00Z \
+                 (in a URL, write + as %2B)",
+            )
+        })
     }
 }
 
@@ -74,6 +84,7 @@ mod tests {
         let rewritten = |text: &str| text.parse::<Timestamp>().map(|time| time.to_string());
         assert_eq!(rewritten("2026-12-25T16:00:00+08:00").unwrap(), "2026-12-25T08:00:00.000Z");
         assert_eq!(rewritten("2026-12-25t08:00:00.123999z").unwrap(), "2026-12-25T08:00:00.123Z");
+        assert_eq!(rewritten("9999-12-31T23:59:59Z").unwrap(), "9999-12-31T23:59:59.000Z");
         for bad in ["2026-12-25", "2026-12-25T08:00:00", "1798185600", "-000001-01-01T00:00:00Z"] {
             assert!(rewritten(bad).is_err(), "{bad}");
         }

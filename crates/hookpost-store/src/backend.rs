@@ -1,11 +1,13 @@
 //! The little that differs between databases. All other SQL is written once.
 
 use crate::log::scan::Scan;
+use crate::postgres::Postgres;
 use crate::queue::rows::{DeliveryRow, Plan};
 use crate::schema::Migration;
 use crate::sql::{Row, Session, Sql};
-use crate::{OpenError, Result, Round};
+use crate::{Cluster, OpenError, PostgresAddress, Result, Round};
 use async_trait::async_trait;
+use hookpost_core::ids::NodeId;
 use hookpost_core::queue::{Pending, WindowRequest};
 use hookpost_core::time::Timestamp;
 use std::path::Path;
@@ -14,12 +16,24 @@ use std::sync::Arc;
 /// A database that has been reached, and not yet written to.
 pub struct Database {
     pub(crate) backend: Arc<dyn Backend>,
+    /// Present if other nodes may share it.
+    pub cluster: Option<Cluster>,
 }
 
 impl Database {
     /// The SQLite database in `folder`, which stays locked against other processes.
     pub async fn sqlite(folder: &Path) -> Result<Self, OpenError> {
-        Ok(Self { backend: Arc::new(crate::sqlite::Sqlite::open(folder)?) })
+        Ok(Self { backend: Arc::new(crate::sqlite::Sqlite::open(folder)?), cluster: None })
+    }
+
+    /// `direct` is the same database, reached without a pooler.
+    pub async fn postgres(
+        address: &PostgresAddress,
+        direct: &PostgresAddress,
+        node: NodeId,
+    ) -> Result<Self, OpenError> {
+        let postgres = Arc::new(Postgres::connect(address, direct, node).await?);
+        Ok(Self { backend: postgres.clone(), cluster: Some(Cluster(postgres)) })
     }
 
     /// Whether it has no schema yet, and so no master key either.
@@ -32,6 +46,9 @@ impl Database {
 pub trait Backend: Send + Sync {
     /// For reads that need not agree with each other.
     async fn read(&self) -> Result<Session>;
+
+    /// For the short reads that publishing and sending wait for, which must not queue behind searches of the log.
+    async fn read_urgently(&self) -> Result<Session>;
 
     /// For reads that all see one moment.
     async fn snapshot(&self) -> Result<Session>;
@@ -68,6 +85,9 @@ pub trait Connection: Send {
     async fn log_keys(&mut self, count: usize, now: Timestamp) -> Result<Vec<i64>>;
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()>;
+
+    /// After many deletes, gives some of their room back to the file system.
+    async fn release_space(&mut self) -> Result<()>;
 
     async fn commit(&mut self) -> Result<()>;
 }

@@ -8,6 +8,8 @@ pub enum StoreError {
     /// A unique constraint refused the write.
     #[error("it exists already")]
     Exists,
+    #[error("the database rolled it back to end a deadlock")]
+    Deadlock,
     /// After a write, this leaves it unknown whether the write was committed.
     #[error("the database failed: {0}")]
     Unavailable(Box<dyn Error + Send + Sync>),
@@ -17,7 +19,7 @@ pub enum StoreError {
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
-    #[error("another Hookpost is using {}; stop it, or give this one its own --data", .0.display())]
+    #[error("another Hookpost is using {}; stop it first, or choose another folder", .0.display())]
     InUse(PathBuf),
     #[error("can't open {}: {cause}", .path.display())]
     File { path: PathBuf, cause: Box<dyn Error + Send + Sync> },
@@ -31,6 +33,12 @@ pub enum OpenError {
          or set HOOKPOST_MASTER_KEY to the right one"
     )]
     WrongMasterKey,
+    #[error("the database URL must be like postgres://user@host/database ({0})")]
+    BadUrl(String),
+    #[error(
+        "Hookpost needs PostgreSQL 15 or later and a UTF8 database; this is {version}, with {encoding}"
+    )]
+    UnfitServer { version: i64, encoding: String },
     #[error(transparent)]
     Store(#[from] StoreError),
 }

@@ -6,9 +6,11 @@ mod sql;
 
 mod backend;
 mod catalog;
+mod copy;
 mod error;
 mod log;
 mod page;
+mod postgres;
 mod queue;
 mod schema;
 mod sqlite;
@@ -16,9 +18,11 @@ mod vault;
 
 pub use backend::Database;
 pub use catalog::*;
+pub use copy::{CopyError, Table, copy};
 pub use error::{OpenError, Result, StoreError};
 pub use log::*;
 pub use page::{Page, PageRequest};
+pub use postgres::{Census, Cluster, Listener, Node, NodeStatus, Notice, PostgresAddress};
 pub use queue::*;
 pub use vault::MasterKey;
 

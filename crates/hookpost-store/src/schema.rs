@@ -12,11 +12,13 @@ pub struct Migration {
     /// The oldest schema version whose release can still work with the database afterwards.
     pub oldest_reader: u32,
     pub sqlite: &'static str,
+    pub postgres: &'static str,
 }
 
 pub const MIGRATIONS: &[Migration] = &[Migration {
     oldest_reader: 1,
     sqlite: include_str!("../migrations/sqlite/0001_initial.sql"),
+    postgres: include_str!("../migrations/postgres/0001_initial.sql"),
 }];
 
 /// Brings the database up to date in one transaction, or leaves it as it is.
@@ -81,7 +83,8 @@ mod tests {
         let with = async |later: &[Migration]| {
             prepare(&*backend, &key, &[MIGRATIONS, later].concat(), Timestamp(0)).await
         };
-        let migration = |oldest_reader, sqlite| Migration { oldest_reader, sqlite };
+        let migration =
+            |oldest_reader, sqlite| Migration { oldest_reader, sqlite, postgres: sqlite };
         let adds = migration(released, "ALTER TABLE tenants ADD COLUMN extra INTEGER");
         let fails = migration(released, "UPDATE tenants SET missing = 1");
         let breaks = migration(released + 2, "UPDATE tenants SET extra = 7");

@@ -109,7 +109,7 @@ impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Exists => Code::Exists.because("that exists already"),
-            StoreError::Unavailable(_) => {
+            StoreError::Unavailable(_) | StoreError::Deadlock => {
                 tracing::error!(%error, "a request failed");
                 Self::unavailable("the database is not available; try again shortly")
             }

@@ -3,11 +3,13 @@
 mod api;
 pub mod cli;
 mod clock;
+mod cluster;
 mod dispatch;
 mod egress;
 mod error;
 pub mod server;
 mod service;
 mod text_file;
+mod trust;
 
 pub use egress::{Resolver, SystemResolver};

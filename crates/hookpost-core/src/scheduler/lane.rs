@@ -173,17 +173,20 @@ impl Lane {
         })
     }
 
-    /// The pool that its next attempt draws on, if it has one to start.
-    pub fn pool(&self) -> Option<Pool> {
+    /// Whether it has an attempt to start that may draw on this pool.
+    pub fn may_use(&self, pool: Pool) -> bool {
         let limit = if self.is_healthy() { FULL_CONCURRENCY } else { CAUTIOUS_CONCURRENCY };
-        if self.window.is_empty() || self.in_flight >= limit || self.disabling {
-            return None;
-        }
-        Some(match self.last_succeeded {
-            None | Some(true) if self.in_flight == 0 => Pool::First,
-            Some(true) => Pool::Healthy,
-            None | Some(false) => Pool::Doubtful,
-        })
+        let is_ready = !self.window.is_empty() && self.in_flight < limit && !self.disabling;
+        is_ready
+            && match pool {
+                Pool::First => self.in_flight == 0 && self.last_succeeded != Some(false),
+                Pool::Healthy => self.is_healthy(),
+                Pool::Doubtful => !self.is_healthy(),
+            }
+    }
+
+    pub fn head_len(&self) -> usize {
+        self.window.front().map_or(0, |head| head.body_len)
     }
 
     fn is_healthy(&self) -> bool {

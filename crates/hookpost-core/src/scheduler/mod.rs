@@ -14,6 +14,7 @@ pub use circuits::StoredCircuit;
 
 use crate::breaker::Ticket;
 use crate::queue::{LaneId, Pending, Settlement, WindowRequest};
+use crate::shard::ShardSet;
 use crate::target::Target;
 use crate::time::Timestamp;
 use circuits::Circuits;
@@ -88,10 +89,12 @@ pub struct Scheduler {
     actions: Vec<Action>,
     unrecorded: usize,
     last_generation: u64,
+    owned: ShardSet,
     stopping: bool,
 }
 
 impl Scheduler {
+    /// It sends nothing until it is told which shards it owns.
     pub fn new(limits: Limits) -> Self {
         Self {
             limits,
@@ -104,6 +107,7 @@ impl Scheduler {
             actions: Vec::new(),
             unrecorded: 0,
             last_generation: 0,
+            owned: ShardSet::NONE,
             stopping: false,
         }
     }
@@ -120,7 +124,22 @@ impl Scheduler {
                 self.review_lanes(now);
             }
         }
+        self.take_actions()
+    }
+
+    /// Whether a poll has anything to decide.
+    pub fn needs_poll(&self, now: Timestamp) -> bool {
+        !self.to_review.is_empty() || self.next_wake().is_some_and(|at| at <= now)
+    }
+
+    /// In place of a poll, while what is known of the endpoints may be out of date: gives the
+    /// results to record, and decides nothing.
+    pub fn take_actions(&mut self) -> Vec<Action> {
         std::mem::take(&mut self.actions)
+    }
+
+    pub fn owned(&self) -> ShardSet {
+        self.owned
     }
 
     /// When to poll again if nothing happens.

@@ -5,6 +5,7 @@ use super::{Generation, Launch, LoadedEndpoint, Scheduler};
 use crate::delivery::{Attempt, Outcome};
 use crate::ids::{AppKey, EndpointKey};
 use crate::queue::{CircuitChange, LaneId, Next, Pending, Settlement, Window};
+use crate::shard::{Shard, ShardSet};
 use crate::time::Timestamp;
 use std::time::Duration;
 
@@ -14,6 +15,9 @@ const PAUSE_AFTER_ABANDONING: Duration = Duration::from_secs(1);
 impl Scheduler {
     /// A new delivery has been committed by the writer that also answers loads.
     pub fn committed(&mut self, id: LaneId, pending: Pending, now: Timestamp) {
+        if !self.owned.has_app(id.app) {
+            return;
+        }
         self.touch(id, now);
         if let Some(lane) = self.lanes.get_mut(&id) {
             lane.offer(pending, &mut self.cache, now);
@@ -22,7 +26,9 @@ impl Scheduler {
 
     /// The store may hold a delivery that is due then. It is safe to say so at any time.
     pub fn wake(&mut self, id: LaneId, due_at: Timestamp, now: Timestamp) {
-        self.touch(id, now).note_stored(due_at);
+        if self.owned.has_app(id.app) {
+            self.touch(id, now).note_stored(due_at);
+        }
     }
 
     /// The app, its endpoints, circuits or pending deliveries were changed in the store. From now
@@ -32,14 +38,25 @@ impl Scheduler {
         let ids: Vec<LaneId> =
             self.lanes.range(lane(0)..lane(i64::MAX)).map(|(id, _)| *id).collect();
         for id in ids {
-            self.last_generation += 1;
+            self.unlearn(id);
             self.wake(id, now, now);
-            let Some(lane) = self.lanes.get_mut(&id) else { continue };
-            lane.unload(&mut self.cache);
-            lane.generation = self.last_generation;
-            lane.destination = Destination::Unknown;
-            lane.loading_window = false;
         }
+    }
+
+    /// From now on it sends only for these shards. Gives the others in which an attempt is still
+    /// in flight or unrecorded: those must be neither released nor taken anew.
+    pub fn own(&mut self, shards: ShardSet) -> ShardSet {
+        self.owned = shards;
+        let others: Vec<LaneId> =
+            self.lanes.keys().copied().filter(|id| !shards.has_app(id.app)).collect();
+        for &id in &others {
+            self.unlearn(id);
+            // Its breaker goes with it, since the next owner will move the stored one.
+            if self.lanes[&id].unsettled.is_empty() {
+                self.forget(id);
+            }
+        }
+        others.iter().filter(|id| self.lanes.contains_key(id)).map(|id| Shard::of(id.app)).collect()
     }
 
     pub fn endpoint_loaded(
@@ -162,6 +179,16 @@ impl Scheduler {
             lane.disabling = false;
             self.app_changed(settlement.lane.app, now);
         }
+    }
+
+    /// Drops what was loaded for a lane, and voids the loads that are under way.
+    fn unlearn(&mut self, id: LaneId) {
+        let Some(lane) = self.lanes.get_mut(&id) else { return };
+        self.last_generation += 1;
+        lane.unload(&mut self.cache);
+        lane.generation = self.last_generation;
+        lane.destination = Destination::Unknown;
+        lane.loading_window = false;
     }
 
     fn is_current(&self, id: LaneId, generation: Generation) -> bool {

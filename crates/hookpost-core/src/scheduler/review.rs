@@ -37,7 +37,7 @@ impl Scheduler {
         let generation = Generation(lane.generation);
 
         match lane.destination {
-            Destination::Unknown if lane.has_due(now) => {
+            Destination::Unknown if lane.has_due(now) && self.owned.has_app(id.app) => {
                 lane.destination = Destination::Loading;
                 self.actions.push(Action::LoadEndpoint(id, generation));
             }
@@ -49,8 +49,10 @@ impl Scheduler {
             _ if gate == Gate::Pass || lane.is_dropping() => {
                 let request = lane.refill(id, now);
                 self.actions.extend(request.map(|request| Action::LoadWindow(request, generation)));
-                if let Some((target, pool)) = lane.target().zip(lane.pool()) {
-                    self.pools[pool as usize].join(target.tenant, id);
+                for pool in Pool::ALL.into_iter().filter(|&pool| lane.may_use(pool)) {
+                    if let Some(target) = lane.target() {
+                        self.pools[pool as usize].join(target.tenant, id);
+                    }
                 }
             }
             _ => lane.unload(&mut self.cache),
@@ -75,7 +77,7 @@ impl Scheduler {
         }
     }
 
-    fn forget(&mut self, id: LaneId) {
+    pub(super) fn forget(&mut self, id: LaneId) {
         self.circuits.leave(id);
         if let Some(at) = self.lanes.remove(&id).and_then(|lane| lane.wake_at) {
             self.timers.remove(&(at, id));
@@ -123,7 +125,7 @@ impl Scheduler {
         for pool in Pool::ALL {
             let slots = &mut self.pools[pool as usize];
             let has_room = slots.attempts < self.limits.pool_attempts
-                && slots.bytes < self.limits.pool_bytes
+                && (slots.bytes < self.limits.pool_bytes || pool == Pool::First)
                 && self.unrecorded < self.limits.unrecorded;
             if has_room && let Some(id) = slots.next_turn() {
                 any = true;
@@ -137,7 +139,10 @@ impl Scheduler {
     fn start(&mut self, id: LaneId, pool: Pool, now: Timestamp) -> Option<()> {
         let passes = self.gate(id, now) == Gate::Pass;
         let lane = self.lanes.get_mut(&id)?;
-        if !passes || lane.pool() != Some(pool) || lane.head_drop_reason().is_some() {
+        // Large bodies can't shut small ones out of the first pool. They wait in their other one.
+        let fits = self.pools[pool as usize].bytes < self.limits.pool_bytes
+            || lane.head_len() <= self.limits.pool_bytes / self.limits.pool_attempts;
+        if !passes || !fits || !lane.may_use(pool) || lane.head_drop_reason().is_some() {
             return None;
         }
         let target = lane.target()?.clone();

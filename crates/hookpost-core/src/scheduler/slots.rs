@@ -1,7 +1,8 @@
 //! Shares attempts and bytes in flight among lanes.
 //!
-//! There are three separate pools, so that receivers that hang can use up only their own. Within
-//! a pool, turns go round by tenant and then by lane.
+//! There are three separate pools. Receivers that hang can fill the one for doubtful lanes, but
+//! never the one for healthy lanes, and each gets only one slot of the first. Within a pool, turns
+//! go round by tenant and then by lane.
 
 use crate::ids::TenantKey;
 use crate::queue::LaneId;
@@ -9,7 +10,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pool {
-    /// For a lane with nothing in flight and no recent failure.
+    /// Open as well to a lane with nothing in flight and no recent failure.
     First,
     /// For a lane whose last result was a success.
     Healthy,

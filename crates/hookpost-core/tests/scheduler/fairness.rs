@@ -57,6 +57,34 @@ fn hanging_receivers_never_delay_a_healthy_one() {
 }
 
 #[test]
+fn hanging_receivers_that_fill_the_first_pool_delay_no_healthy_one() {
+    let mut rig = Rig::with(Limits { pool_attempts: 32, ..Limits::default() });
+    let healthy = rig.endpoint(200, "wk", status(200));
+    rig.publish(healthy);
+    for _ in 0..100 {
+        let hanging = rig.endpoint(1, "wk", error(ErrorKind::ReadTimeout).after(8 * SECOND));
+        rig.publish(hanging);
+    }
+    let delivery = rig.publish(healthy);
+    assert_eq!(rig.times_of(delivery), [0]);
+}
+
+#[test]
+fn large_bodies_that_hang_delay_no_small_one() {
+    let mut rig = Rig::new();
+    rig.body_len = 1 << 20;
+    for _ in 0..100 {
+        let hanging = rig.endpoint(1, "wk", error(ErrorKind::ReadTimeout).after(8 * SECOND));
+        rig.publish(hanging);
+    }
+    assert_eq!(rig.in_flight(), 2 * 32);
+    rig.body_len = 1000;
+    let untried = rig.endpoint(200, "wk", status(200));
+    let delivery = rig.publish(untried);
+    assert_eq!(rig.times_of(delivery), [0]);
+}
+
+#[test]
 fn turns_go_round_by_tenant_however_many_lanes_each_has() {
     let mut rig = Rig::with(Limits { pool_attempts: 1, ..Limits::default() });
     let apps = (100..110).chain([200]);

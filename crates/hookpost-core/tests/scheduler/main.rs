@@ -5,3 +5,4 @@ mod dropping;
 mod fairness;
 mod retries;
 mod rig;
+mod shards;

@@ -10,6 +10,7 @@ use hookpost_core::profile::Profiles;
 use hookpost_core::queue::{LaneId, Next, Pending, Settlement, Window, WindowRequest};
 use hookpost_core::scheduler::{Action, Launch, Limits, LoadedEndpoint, Scheduler, StoredCircuit};
 use hookpost_core::secret::Secret;
+use hookpost_core::shard::ShardSet;
 use hookpost_core::target::Target;
 use hookpost_core::time::Timestamp;
 use std::collections::{BTreeMap, HashMap};
@@ -52,6 +53,7 @@ pub struct Rig {
     limits: Limits,
     pub now: i64,
     pub random: f64,
+    pub body_len: usize,
     pub sent: Vec<Sent>,
     pub ended: HashMap<DeliveryKey, Next>,
     pub window_loads: usize,
@@ -73,10 +75,11 @@ impl Rig {
 
     pub fn with(limits: Limits) -> Self {
         Self {
-            scheduler: Scheduler::new(limits),
+            scheduler: owning_all(limits),
             limits,
             now: 0,
             random: 0.5,
+            body_len: 100,
             sent: Vec::new(),
             ended: HashMap::new(),
             window_loads: 0,
@@ -163,7 +166,7 @@ impl Rig {
             event: EventKey(0),
             due_at,
             attempt_count: 0,
-            body_len: 100,
+            body_len: self.body_len,
             payload: None,
         };
         self.pending.insert(delivery, (lane, pending.clone()));
@@ -173,8 +176,24 @@ impl Rig {
 
     /// Loses everything but the store.
     pub fn restart(&mut self) {
-        self.scheduler = Scheduler::new(self.limits);
+        self.scheduler = owning_all(self.limits);
         self.in_flight.clear();
+        self.survey();
+    }
+
+    /// Gives the shards that are still busy.
+    pub fn own(&mut self, shards: ShardSet) -> ShardSet {
+        let busy = self.scheduler.own(shards);
+        self.survey();
+        busy
+    }
+
+    /// As another node would.
+    pub fn close_circuits_in_store(&mut self) {
+        self.circuits.clear();
+    }
+
+    fn survey(&mut self) {
         for (lane, pending) in self.pending.values() {
             self.scheduler.wake(*lane, pending.due_at, Timestamp(self.now));
         }
@@ -306,6 +325,12 @@ impl Rig {
         }
         self.scheduler.recorded(&settlement, Timestamp(self.now));
     }
+}
+
+fn owning_all(limits: Limits) -> Scheduler {
+    let mut scheduler = Scheduler::new(limits);
+    scheduler.own(ShardSet::ALL);
+    scheduler
 }
 
 pub fn retry_after(value: &str) -> Behaviour {

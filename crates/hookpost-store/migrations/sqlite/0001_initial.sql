@@ -161,7 +161,9 @@ CREATE TABLE events (
     fingerprint BLOB NOT NULL,
     delivery_count INTEGER NOT NULL,
     body_len INTEGER NOT NULL,
-    resource_id TEXT
+    resource_id TEXT,
+    -- Set for a test event, which must never reach another endpoint.
+    only_endpoint_key INTEGER
 ) STRICT;
 CREATE UNIQUE INDEX events_by_id ON events (id, tenant_key);
 CREATE INDEX events_by_app ON events (key >> 11, app_key);

@@ -60,7 +60,7 @@ impl Store {
 
     pub async fn app(&self, tenant: TenantKey, id: &AppId) -> Result<Option<App>> {
         let select = App::select().then(sql!("AND tenant_key = ? AND id = ?", tenant, id));
-        self.backend.read().await?.first(select, App::read).await
+        self.backend.read_urgently().await?.first(select, App::read).await
     }
 
     pub async fn apps(&self, tenant: TenantKey, page: PageRequest) -> Result<Page<App>> {

@@ -45,7 +45,7 @@ impl Store {
 
     pub async fn catalog_version(&self) -> Result<CatalogVersion> {
         let select = sql!("SELECT catalog_version FROM installation");
-        self.backend.read().await?.value(select).await.map(CatalogVersion)
+        self.backend.read_urgently().await?.value(select).await.map(CatalogVersion)
     }
 
     pub async fn changes_since(&self, seen: CatalogVersion) -> Result<Changes> {
@@ -53,7 +53,7 @@ impl Store {
         let mut apps = Vec::new();
         if version > seen {
             let select = "SELECT key FROM apps WHERE changed_in > ?";
-            apps = self.backend.read().await?.all(sql!(select, seen.0), Row::take).await?;
+            apps = self.backend.read_urgently().await?.all(sql!(select, seen.0), Row::take).await?;
         }
         Ok(Changes { version, apps })
     }

@@ -56,7 +56,7 @@ impl Store {
 
     /// Oldest first.
     pub async fn all_endpoints(&self, app: AppKey) -> Result<Vec<Endpoint>> {
-        self.endpoints_of(&mut self.backend.read().await?, app).await
+        self.endpoints_of(&mut self.backend.read_urgently().await?, app).await
     }
 
     pub async fn endpoints(&self, app: AppKey, page: PageRequest) -> Result<Page<Endpoint>> {
@@ -85,12 +85,13 @@ impl Store {
                     .await?
             }
             (Edit::Delete, Some(current)) => {
+                // The circuit first, in the order in which a result locks them.
+                let close = "DELETE FROM circuits WHERE app_key = ? AND name = ?";
+                tx.execute(sql!(close, app, current.id)).await?;
                 let delete =
                     "UPDATE endpoints SET deleted_at = ?, subscribed_type = NULL, sealed = NULL,
                                   revision = revision + 1 WHERE key = ?";
                 tx.execute(sql!(delete, now, current.key)).await?;
-                let close = "DELETE FROM circuits WHERE app_key = ? AND name = ?";
-                tx.execute(sql!(close, app, current.id)).await?;
                 current
             }
             (_, None) => unreachable!("only an endpoint that exists can be updated or deleted"),

@@ -38,7 +38,7 @@ impl Store {
 
     pub async fn tenant(&self, id: &TenantId) -> Result<Option<Tenant>> {
         let select = Tenant::select().and("id = ?", Some(id));
-        self.backend.read().await?.first(select, Tenant::read).await
+        self.backend.read_urgently().await?.first(select, Tenant::read).await
     }
 
     pub async fn tenants(&self, page: PageRequest) -> Result<Page<Tenant>> {

@@ -121,6 +121,6 @@ impl Store {
     }
 
     async fn first_token(&self, select: Sql) -> Result<Option<Token>> {
-        Ok(self.backend.read().await?.first(select, read).await?.map(|(_, token)| token))
+        Ok(self.backend.read_urgently().await?.first(select, read).await?.map(|(_, token)| token))
     }
 }

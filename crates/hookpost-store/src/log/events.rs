@@ -2,7 +2,7 @@ use super::scan::Scan;
 use crate::sql::{Row, Sql};
 use crate::{App, LogScope, Page, PageRequest, Result, Store};
 use hookpost_core::delivery::Reason;
-use hookpost_core::ids::{AppId, EventId, EventKey, EventType};
+use hookpost_core::ids::{AppId, EndpointKey, EventId, EventKey, EventType};
 use hookpost_core::time::Timestamp;
 use std::sync::Arc;
 
@@ -16,6 +16,7 @@ pub struct Event {
     pub drop_reason: Option<Reason>,
     pub body_len: usize,
     pub resource_id: Option<Arc<str>>,
+    pub only_endpoint: Option<EndpointKey>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -29,7 +30,7 @@ impl Event {
     pub(crate) fn select() -> Sql {
         sql!(
             "SELECT e.key, e.id, e.type, (SELECT id FROM apps WHERE key = e.app_key), e.created_at,
-                 e.drop_reason, e.body_len, e.resource_id
+                 e.drop_reason, e.body_len, e.resource_id, e.only_endpoint_key
              FROM events e WHERE"
         )
     }
@@ -44,6 +45,7 @@ impl Event {
             drop_reason: row.take()?,
             body_len: row.take()?,
             resource_id: row.take()?,
+            only_endpoint: row.take()?,
         })
     }
 }

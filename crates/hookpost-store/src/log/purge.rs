@@ -4,6 +4,7 @@ use super::scan::Scan;
 use crate::sql::{Row, Session};
 use crate::{LogScope, Result, Store};
 use hookpost_core::ids::{AppKey, EventKey};
+use hookpost_core::shard::ShardSet;
 use hookpost_core::time::Timestamp;
 use std::time::Duration;
 
@@ -15,13 +16,14 @@ const TABLES_BY_APP: [&str; 5] = ["circuits", "replays", "totals", "tokens", "en
 
 impl Store {
     /// Says whether there may be more to remove right away.
-    pub async fn purge_step(&self, now: Timestamp) -> Result<bool> {
+    pub async fn purge_step(&self, owned: ShardSet, now: Timestamp) -> Result<bool> {
         let select =
             sql!("SELECT key, tenant_key, deleted_at FROM apps WHERE deleted_at IS NOT NULL");
         let read =
             |row: &mut Row| Ok((row.take::<AppKey>()?, row.take()?, row.take::<Timestamp>()?));
         let deleted = self.backend.read().await?.all(select, read).await?;
-        for (app, tenant, deleted_at) in deleted {
+        for (app, tenant, deleted_at) in deleted.into_iter().filter(|(app, ..)| owned.has_app(*app))
+        {
             let scope = LogScope { tenant, app: Some(app), since: None, until: None };
             let keys = self.scanned_keys(&Scan::new("events", scope, EVENTS_A_STEP), None);
             let events: Vec<EventKey> = self.backend.read().await?.all(keys, Row::take).await?;
@@ -34,6 +36,7 @@ impl Store {
             } else {
                 delete_events(&mut tx, &events).await?;
             }
+            tx.connection().release_space().await?;
             tx.commit().await?;
             return Ok(true);
         }

@@ -1,6 +1,6 @@
 //! What the scheduler loads.
 
-use crate::{App, Circuits, Result, Store, StoreError};
+use crate::{App, Circuits, Result, Store};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::event::Payload;
 use hookpost_core::ids::{EndpointKey, EventKey};
@@ -18,7 +18,7 @@ pub enum LaneEndpoint {
     Live { app: App, endpoint: Box<Endpoint>, circuits: Circuits },
     Deleted,
     AppDeleted,
-    Unreadable(StoreError),
+    Unreadable(String),
 }
 
 impl Store {
@@ -36,7 +36,7 @@ impl Store {
                 coalesce(e.deleted_at, (SELECT min(due_at) FROM pending WHERE endpoint_key = e.key))
             FROM lanes JOIN endpoints e ON e.key = lanes.endpoint_key JOIN apps a ON a.key = e.app_key
             WHERE a.deleted_at IS NULL";
-        let mut session = self.backend.read().await?;
+        let mut session = self.backend.read_urgently().await?;
         session
             .all(sql!(select), |row| {
                 Ok((LaneId { app: row.take()?, endpoint: row.take()? }, row.take()?))
@@ -44,25 +44,25 @@ impl Store {
             .await
     }
 
-    /// One answer for each lane, in order.
+    /// One answer for each lane, in order, even for one that is named twice. A change that comes between its reads is news for the
+    /// scheduler, which then asks again.
     pub async fn lane_endpoints(&self, lanes: &[LaneId]) -> Result<Vec<LaneEndpoint>> {
         let app_keys = || lanes.iter().map(|lane| lane.app);
-        let mut session = self.backend.snapshot().await?;
+        let mut session = self.backend.read_urgently().await?;
         let select = App::select().then(sql!("AND key IN")).list(app_keys());
         let apps = session.all(select, App::read).await?;
         let apps: HashMap<_, _> = apps.into_iter().map(|app| (app.key, app)).collect();
         let circuits = Circuits::of(&mut session, app_keys()).await?;
         let keys = lanes.iter().map(|lane| lane.endpoint);
-        let mut endpoints: HashMap<EndpointKey, _> =
-            self.endpoints_by_key(&mut session, keys).await?;
+        let endpoints: HashMap<EndpointKey, _> = self.endpoints_by_key(&mut session, keys).await?;
 
-        let answer = |lane: &LaneId| match (apps.get(&lane.app), endpoints.remove(&lane.endpoint)) {
+        let answer = |lane: &LaneId| match (apps.get(&lane.app), endpoints.get(&lane.endpoint)) {
             (None, _) => LaneEndpoint::AppDeleted,
             (_, None) => LaneEndpoint::Deleted,
-            (_, Some(Err(error))) => LaneEndpoint::Unreadable(error),
+            (_, Some(Err(error))) => LaneEndpoint::Unreadable(error.to_string()),
             (Some(app), Some(Ok(endpoint))) => LaneEndpoint::Live {
                 app: app.clone(),
-                endpoint: Box::new(endpoint),
+                endpoint: Box::new(endpoint.clone()),
                 circuits: circuits.clone(),
             },
         };
@@ -105,7 +105,7 @@ impl Store {
         }
         let select =
             "SELECT key, id, type, body FROM events JOIN bodies ON event_key = key WHERE key IN";
-        let mut session = self.backend.read().await?;
+        let mut session = self.backend.read_urgently().await?;
         let payloads = session.all(sql!(select).list(events), |row| {
             let key = row.take()?;
             let payload =

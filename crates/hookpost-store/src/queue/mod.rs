@@ -31,6 +31,8 @@ pub struct NewEvent {
     pub resource_id: Option<Arc<str>>,
     pub created_at: Timestamp,
     pub routes: Vec<Route>,
+    /// Set for a test event, which must never reach another endpoint.
+    pub only_endpoint: Option<EndpointKey>,
 }
 
 /// An endpoint that wants an event.

@@ -7,6 +7,7 @@ use hookpost_core::endpoint::{EndpointStatus, TypePattern};
 use hookpost_core::event::Fingerprint;
 use hookpost_core::ids::*;
 use hookpost_core::replay::ReplayStatus;
+use hookpost_core::shard::Shard;
 use hookpost_core::time::Timestamp;
 use std::sync::Arc;
 
@@ -74,6 +75,7 @@ macro_rules! columns {
 
 columns!(Integer: i64 => |number| *number, |number| Some(number));
 columns!(Integer: u16, u32, u64, usize => |number| *number as i64, |number| number.try_into().ok());
+columns!(Integer: Shard => |shard| shard.number(), |number| Shard::from_number(number));
 columns!(Integer: bool => |flag| i64::from(*flag), |number| Some(number != 0));
 columns!(
     Integer: Timestamp, Cursor, TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey
@@ -81,7 +83,7 @@ columns!(
 );
 columns!(Text: String, Arc<str> => |text| text.to_string(), |text| Some(text.as_str().into()));
 columns!(
-    Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, Username, ProfileName,
+    Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, NodeId, Username, ProfileName,
     Label, Role, EndpointStatus, DeliveryStatus, Reason, ErrorKind, ReplayStatus
     => |own| own.to_string(), |text| text.parse().ok()
 );

@@ -72,6 +72,10 @@ impl Connection for Lease {
         self.run(move |connection| hot::insert_deliveries(connection, &rows)).await
     }
 
+    async fn release_space(&mut self) -> Result<()> {
+        self.query(sql!("PRAGMA incremental_vacuum(4096)")).await.map(drop)
+    }
+
     async fn commit(&mut self) -> Result<()> {
         self.script("COMMIT").await
     }

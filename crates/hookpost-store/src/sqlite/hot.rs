@@ -59,8 +59,8 @@ fn look_up(connection: &Connection, round: &Round) -> Result<Known> {
 fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
     let mut insert_event = connection.prepare_cached(
         "INSERT OR FAIL INTO events (key, tenant_key, app_key, created_at, type, drop_reason, id,
-             fingerprint, delivery_count, body_len, resource_id)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             fingerprint, delivery_count, body_len, resource_id, only_endpoint_key)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
     let mut insert_body =
         connection.prepare_cached("INSERT OR FAIL INTO bodies (event_key, body) VALUES (?, ?)")?;
@@ -77,6 +77,7 @@ fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
             event.routes.len() as i64,
             event.payload.body.len() as i64,
             event.resource_id.as_deref(),
+            event.only_endpoint.map(|endpoint| endpoint.0),
         ])?;
         insert_body.execute((key.0, &event.payload.body[..]))?;
     }

@@ -1,6 +1,7 @@
 //! SQLite in WAL mode: one writer that syncs every commit, and separate readers.
 
 mod connection;
+pub mod export;
 mod hot;
 mod pool;
 mod spans;
@@ -23,10 +24,12 @@ use std::sync::Arc;
 const DATABASE_FILE: &str = "hookpost.db";
 const LOCK_FILE: &str = "hookpost.lock";
 const READERS: usize = 4;
+const URGENT_READERS: usize = 2;
 
 pub struct Sqlite {
     // The writer closes after the readers, so that it can fold the WAL into the database.
     readers: Arc<Pool>,
+    urgent_readers: Arc<Pool>,
     writer: Arc<Pool>,
     _lock: File,
 }
@@ -34,24 +37,33 @@ pub struct Sqlite {
 impl Sqlite {
     /// The writer connects at the first write, so a database that is refused stays untouched.
     pub fn open(folder: &Path) -> Result<Self, OpenError> {
-        let failed = |path: &Path, cause| OpenError::File { path: path.into(), cause };
-        let lock = File::create(folder.join(LOCK_FILE)).map_err(|e| failed(folder, e.into()))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => OpenError::InUse(folder.into()),
-            TryLockError::Error(error) => failed(folder, error.into()),
-        })?;
+        let lock = lock(folder)?;
         let path = folder.join(DATABASE_FILE);
         // SQLite gives its other files the mode of this one, and bodies are nobody else's business.
         let created = File::options().write(true).create_new(true).mode(0o600).open(&path);
         let probe = if created.map(drop).is_ok() { connect_writer } else { connect_reader };
         probe(&path)
             .and_then(|connection| connection.execute_batch("SELECT 1 FROM sqlite_schema"))
-            .map_err(|error| failed(&path, error.into()))?;
+            .map_err(|error| OpenError::File { path: path.clone(), cause: error.into() })?;
         Ok(Self {
             readers: Pool::new(&path, READERS, connect_reader),
+            urgent_readers: Pool::new(&path, URGENT_READERS, connect_reader),
             writer: Pool::new(&path, 1, connect_writer),
             _lock: lock,
         })
+    }
+}
+
+/// Keeps other processes out for as long as the file is open.
+fn lock(folder: &Path) -> Result<File, OpenError> {
+    let failed =
+        |error: std::io::Error| OpenError::File { path: folder.into(), cause: error.into() };
+    let path = folder.join(LOCK_FILE);
+    let file = if path.exists() { File::open(path) } else { File::create(path) }.map_err(failed)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(OpenError::InUse(folder.into())),
+        Err(TryLockError::Error(error)) => Err(failed(error)),
     }
 }
 
@@ -70,6 +82,7 @@ fn connect_writer(path: &Path) -> rusqlite::Result<Connection> {
          PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
          PRAGMA foreign_keys = ON;
+         PRAGMA secure_delete = FAST;
          PRAGMA cache_size = -8192;
          PRAGMA temp_store = MEMORY;
          PRAGMA wal_autocheckpoint = 4096;
@@ -88,6 +101,10 @@ async fn transaction(pool: &Arc<Pool>, begin: &'static str) -> Result<Session> {
 impl Backend for Sqlite {
     async fn read(&self) -> Result<Session> {
         Ok(Session::new(self.readers.lease().await))
+    }
+
+    async fn read_urgently(&self) -> Result<Session> {
+        Ok(Session::new(self.urgent_readers.lease().await))
     }
 
     async fn snapshot(&self) -> Result<Session> {

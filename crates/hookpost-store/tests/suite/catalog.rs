@@ -54,7 +54,8 @@ async fn keys_are_not_reused_after_a_purge() {
     let f = Fixture::new().await;
     let old = f.publish(f.event("e")).await;
     f.store.delete_app(f.app.key, NOW).await.unwrap();
-    while f.store.purge_step(later(3_600_000)).await.unwrap() {}
+    while f.store.purge_step(hookpost_core::shard::ShardSet::ALL, later(3_600_000)).await.unwrap() {
+    }
     let (app, endpoint) = add_app(&f.store, "shop").await;
     let new = f.publish(event_for(&app, &endpoint, "e")).await;
     assert!(app.key > f.app.key && endpoint.key > f.endpoint.key && new.event.0 > old.delivery.0);

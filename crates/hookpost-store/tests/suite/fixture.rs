@@ -4,13 +4,17 @@ use hookpost_core::endpoint::{Endpoint, EndpointSettings};
 use hookpost_core::event::{Fingerprint, Payload};
 use hookpost_core::queue::{Next, Pending, Settlement, Window, WindowRequest};
 use hookpost_core::secret::Secret;
+use hookpost_core::shard::{Shard, ShardSet};
 use hookpost_core::time::Timestamp;
 use hookpost_store::*;
+use hookpost_testkit::{TestDatabase, runs_on_postgres, trusting_nothing};
 use std::sync::Arc;
+use std::time::Duration;
 use tempfile::TempDir;
 
 pub const NOW: Timestamp = Timestamp(1_798_200_000_000);
 pub const EVERYTHING: PageRequest = PageRequest { limit: 1000, cursor: None };
+pub const LEASE: Duration = Duration::from_secs(600);
 pub const BODY: &[u8] = b"\0\xff not text";
 
 /// A database of its own, with one app that has one endpoint.
@@ -18,7 +22,9 @@ pub struct Fixture {
     pub store: Store,
     pub app: App,
     pub endpoint: Endpoint,
-    _folder: TempDir,
+    pub member: Option<(Cluster, Node)>,
+    pub postgres: Option<TestDatabase>,
+    pub folder: TempDir,
 }
 
 pub fn later(milliseconds: i64) -> Timestamp {
@@ -48,18 +54,49 @@ pub fn event_for(app: &App, endpoint: &Endpoint, id: &str) -> NewEvent {
         resource_id: Some("resource".into()),
         created_at: NOW,
         routes: vec![Route { endpoint: endpoint.key, hold: None }],
+        only_endpoint: None,
     }
 }
 
+pub fn address(database: &TestDatabase) -> PostgresAddress {
+    PostgresAddress { url: Secret::new(&database.url), password: None, tls: trusting_nothing() }
+}
+
+pub async fn open(database: Database) -> Store {
+    let key =
+        MasterKey::parse(&Secret::new("AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=")).unwrap();
+    Store::open(database, key, NOW).await.unwrap()
+}
+
+/// A node that has joined, and holds no shard yet.
+pub async fn join(database: &TestDatabase, id: &str) -> (Store, Cluster, Node) {
+    let (host, listen, version) = Default::default();
+    let node = Node { id: id.parse().unwrap(), host, address: listen, version, started_at: NOW };
+    let database =
+        Database::postgres(&address(database), &address(database), node.id.clone()).await.unwrap();
+    let (cluster, store) = (database.cluster.clone().unwrap(), open(database).await);
+    cluster.heartbeat(&node, false, LEASE).await.unwrap();
+    (store, cluster, node)
+}
+
 impl Fixture {
+    /// On whichever database this run is for.
     pub async fn new() -> Self {
+        Self::on(runs_on_postgres().then(TestDatabase::new)).await
+    }
+
+    pub async fn on(postgres: Option<TestDatabase>) -> Self {
         let folder = TempDir::new().unwrap();
-        let database = Database::sqlite(folder.path()).await.unwrap();
-        let store = Store::open(database, MasterKey::parse(&MasterKey::generate()).unwrap(), NOW)
-            .await
-            .unwrap();
+        let (store, member) = match &postgres {
+            Some(database) => {
+                let (store, cluster, node) = join(database, "first").await;
+                cluster.acquire(ShardSet::ALL, Shard::COUNT, false, LEASE).await.unwrap();
+                (store, Some((cluster, node)))
+            }
+            None => (open(Database::sqlite(folder.path()).await.unwrap()).await, None),
+        };
         let (app, endpoint) = add_app(&store, "shop").await;
-        Self { store, app, endpoint, _folder: folder }
+        Self { store, app, endpoint, member, postgres, folder }
     }
 
     pub fn event(&self, id: &str) -> NewEvent {

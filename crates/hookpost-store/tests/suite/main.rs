@@ -2,5 +2,7 @@
 
 mod catalog;
 mod fixture;
+mod leases;
 mod log;
 mod queue;
+mod tables;

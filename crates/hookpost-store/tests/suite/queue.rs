@@ -140,3 +140,16 @@ async fn a_result_disables_only_the_endpoint_that_it_was_sent_to() {
         assert_eq!(f.store.changes_since(seen).await.unwrap().apps, [f.app.key]);
     }
 }
+
+/// A lane asks again after a change, perhaps before its first request has been answered.
+#[tokio::test]
+async fn a_lane_that_asks_twice_gets_two_true_answers() {
+    let f = Fixture::new().await;
+    let (lane, pending) = (f.endpoint.lane(), f.publish(f.event("e")).await);
+    let endpoints = f.store.lane_endpoints(&[lane, lane]).await.unwrap();
+    assert!(matches!(endpoints[..], [LaneEndpoint::Live { .. }, LaneEndpoint::Live { .. }]));
+    let request = |skip| hookpost_core::queue::WindowRequest { lane, due_by: NOW, limit: 9, skip };
+    let windows =
+        f.store.windows(&[request(vec![pending.delivery]), request(vec![])]).await.unwrap();
+    assert_eq!([&windows[0].due, &windows[1].due], [&vec![], &vec![pending]]);
+}

@@ -1,4 +1,4 @@
-use super::extract::{Fields, Query};
+use super::extract::{Fields, Nothing, Query};
 use super::reply::{WithStatus, created, no_content};
 use super::{Routes, State};
 use crate::error::Result;
@@ -62,6 +62,10 @@ async fn delete_app(service: State, scope: AppScope<Developer>) -> Result<Status
 
 /// Close the app's circuit breakers
 #[utoipa::path(post, path = "/apps/{appId}/circuit/reset", responses((status = 204)))]
-async fn reset_circuits(service: State, scope: AppScope<Developer>) -> Result<StatusCode> {
+async fn reset_circuits(
+    service: State,
+    scope: AppScope<Developer>,
+    _: Fields<Nothing>,
+) -> Result<StatusCode> {
     service.reset_circuits(&scope).await.map(no_content)
 }

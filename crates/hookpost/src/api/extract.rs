@@ -25,6 +25,12 @@ pub struct Query<T>(pub T);
 
 pub struct Fields<T>(pub T);
 
+/// For a route that takes no field, so that any is refused by name.
+#[derive(serde::Deserialize)]
+pub struct Nothing {}
+
+impl Input for Nothing {}
+
 macro_rules! from_parts {
     ($(impl$(<$generic:ident: $bound:path>)? for $type:ty: |$parts:ident, $service:pat_param| $body:block)+) => {$(
         impl$(<$generic: $bound>)? FromRequestParts<Shared> for $type {
@@ -80,6 +86,8 @@ impl<T: DeserializeOwned + Input> FromRequest<Shared> for Fields<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, service: &Shared) -> Result<Self> {
+        // Ignoring `?dryRun=true` would do the very thing that it was meant to prevent.
+        json::parse_query::<Nothing>(request.uri().query().unwrap_or_default())?;
         let body = body::read(request.into_body(), body::Limit::console(&service.limits)).await?;
         json::parse(&json::text(&body)?).map(Self)
     }

@@ -1,4 +1,4 @@
-use super::extract::{Id, Query};
+use super::extract::{Fields, Id, Nothing, Query};
 use super::{Routes, State};
 use crate::error::Result;
 use crate::service::access::{AppScope, Portal, TenantScope};
@@ -108,6 +108,7 @@ async fn retry_delivery(
     service: State,
     scope: AppScope<Portal>,
     Id(id): Id,
+    _: Fields<Nothing>,
 ) -> Result<Json<Delivery>> {
     service.change_pending(&scope, &id, PendingChange::Retry).await.map(Json)
 }
@@ -118,6 +119,7 @@ async fn cancel_delivery(
     service: State,
     scope: AppScope<Portal>,
     Id(id): Id,
+    _: Fields<Nothing>,
 ) -> Result<Json<Delivery>> {
     service.change_pending(&scope, &id, PendingChange::Cancel).await.map(Json)
 }

@@ -7,6 +7,7 @@ mod extract;
 mod json;
 mod log;
 mod login;
+mod nodes;
 mod openapi;
 mod profiles;
 mod publish;
@@ -54,7 +55,10 @@ pub fn router(service: Arc<Service>) -> Router {
     let in_tenant = in_tenant.into_iter().fold(tokens::routes(), Routes::merge);
     let console = openapi::needing_tenant(in_tenant)
         .merge(openapi::needing_token(
-            tenants::routes().merge(users::routes()).merge(profiles::routes()),
+            tenants::routes()
+                .merge(users::routes())
+                .merge(nodes::routes())
+                .merge(profiles::routes()),
         ))
         .merge(login::routes())
         .layer(middleware::from_fn_with_state(service.clone(), run_to_its_end));

@@ -4,7 +4,8 @@ use crate::api::TENANT_HEADER;
 use crate::error::Code;
 use crate::server::ADMIN_TOKEN_FILE;
 use crate::server::settings::DEFAULT_DATA;
-use crate::{egress, text_file};
+use crate::text_file;
+use crate::trust::{self, Trust};
 use anyhow::{Context, anyhow, bail};
 use hookpost_core::ids::TenantId;
 use hookpost_core::secret::Secret;
@@ -61,8 +62,8 @@ pub fn http_url(text: &str) -> Result<Url, &'static str> {
 
 /// Follows no redirect, and takes no proxy from the environment.
 pub fn http_client() -> anyhow::Result<reqwest::Client> {
-    let builder =
-        reqwest::Client::builder().tls_backend_preconfigured(egress::client_config(None)?);
+    let builder = reqwest::Client::builder()
+        .tls_backend_preconfigured(trust::client_config(Trust::SystemAnd(None))?);
     Ok(builder.no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()?)
 }
 
@@ -95,7 +96,10 @@ impl ServerArguments {
         };
         match (&self.token, &self.token_file) {
             (Some(token), _) => Ok(token.clone()),
-            (None, Some(path)) => text_file::read(path).map(Secret::new),
+            (None, Some(path)) => match text_file::read(path)? {
+text if text.trim().is_empty() => bail!("{} is empty; it must hold the token", path.display()),
+text => Ok(Secret::new(text)),
+},
             // The local admin token must not be sent to some other server by default.
             (None, None) if !is_local => bail!("a server on another machine needs --token or HOOKPOST_TOKEN"),
             (None, None) => text_file::read(&self.data_folder.join(ADMIN_TOKEN_FILE)).map(Secret::new).context(

@@ -1,13 +1,14 @@
 //! The commands.
 
 mod client;
+mod copy;
 mod listen;
 mod send;
 mod serve;
 mod terminal;
 
 use crate::server::settings::Settings;
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use std::process::ExitCode;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -26,16 +27,41 @@ enum Command {
     /// Publish an event, and print its id
     #[command(after_help = "Example:\n  hookpost send --app demo order.paid '{\"id\":1}'")]
     Send(send::Arguments),
+    /// Move a stopped SQLite installation into an empty PostgreSQL database
+    #[command(
+        after_help = "Example:\n  hookpost copy --from ./hookpost-data --to postgres://hookpost@db/hookpost"
+    )]
+    Copy(copy::Arguments),
 }
 
 pub fn run() -> ExitCode {
-    match run_command(Command::parse()) {
+    match run_command(parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::note(format_args!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }
+}
+
+/// A secret and its file are one setting, so a flag for either overrides the variables of both.
+fn parse() -> Command {
+    let flags: Vec<String> =
+        std::env::args_os().map(|argument| argument.to_string_lossy().into()).collect();
+    let is_given =
+        |name: &str| flags.iter().any(|flag| flag.split('=').next() == Some(&format!("--{name}")));
+    let command = Command::command().mut_subcommands(|subcommand| {
+        subcommand.mut_args(|argument| {
+            let secret =
+                argument.get_long().map(|name| name.trim_end_matches("-file")).unwrap_or_default();
+            let is_overridden = is_given(secret) || is_given(&format!("{secret}-file"));
+            // Compose files often set a variable to nothing, and mean that it is not set.
+            let is_empty =
+                argument.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+            if is_overridden || is_empty { argument.env(None) } else { argument }
+        })
+    });
+    Command::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
 fn run_command(command: Command) -> anyhow::Result<()> {
@@ -48,6 +74,7 @@ fn run_command(command: Command) -> anyhow::Result<()> {
             Command::Serve(settings) => serve::run(*settings).await,
             Command::Listen(arguments) => listen::run(arguments).await,
             Command::Send(arguments) => send::run(arguments).await,
+            Command::Copy(arguments) => copy::run(arguments).await,
         }
     });
     // A DNS lookup that hangs can't be cancelled, and must not keep the process alive.

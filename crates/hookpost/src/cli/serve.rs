@@ -53,7 +53,11 @@ fn warn_of_unknown_variables() {
 
 fn greeting(settings: &Settings, server: &Server) -> String {
     let mut address = server.address;
-    let (data, token) = (settings.data().display(), &server.admin_token_origin);
+    let data = match settings.database {
+        Some(_) => "in PostgreSQL".into(),
+        None => settings.data().to_string_lossy(),
+    };
+    let token = &server.admin_token_origin;
     let mut text = format!(
         "Hookpost is listening on http://{address}\n  data:        {data}\n  admin token: {token}\n"
     );
@@ -68,7 +72,7 @@ fn greeting(settings: &Settings, server: &Server) -> String {
     match token {
         Origin::File(path) if path.parent() == Some(Path::new(DEFAULT_DATA)) => {}
         Origin::File(path) => options += &format!(" --token-file {}", quoted(path)),
-        Origin::Setting(_) => options += " --token \"$HOOKPOST_ADMIN_TOKEN\"",
+        Origin::Setting(_) => options += " --token TOKEN",
     }
     if settings.is_dev() {
         let program = quoted(Path::new(&std::env::args_os().next().unwrap_or_default()));

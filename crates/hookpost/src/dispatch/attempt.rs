@@ -1,21 +1,33 @@
-use super::driver::News;
-use crate::egress::{Egress, Reuse};
+use super::driver::Tenure;
+use crate::egress::Reuse;
+use hookpost_core::delivery::Outcome;
 use hookpost_core::event::Payload;
 use hookpost_core::queue::Pending;
 use hookpost_core::scheduler::Launch;
 use hookpost_store::Store;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-/// Signs and sends one delivery, and says how that went.
-pub async fn make(launch: Launch, store: &Store, egress: &Egress) -> News {
-    let started = Instant::now();
-    let Some(payload) = payload(&launch.pending, store).await else {
-        return News::Abandoned(launch);
-    };
-    let target = &launch.target;
+/// Signs and sends one delivery. It has no result if the process stalled past `begin_by`, if its
+/// body can't be read, or if the lease lapses.
+pub async fn make(
+    launch: &Launch,
+    tenure: &Tenure,
+    begin_by: Option<Instant>,
+) -> Option<(Outcome, Duration)> {
+    let began = Instant::now();
+    if begin_by.is_some_and(|deadline| began >= deadline) {
+        return None;
+    }
+    let outcome = tenure.lapsed.run_until_cancelled(send(launch, tenure)).await??;
+    Some((outcome, began.elapsed()))
+}
+
+async fn send(launch: &Launch, tenure: &Tenure) -> Option<Outcome> {
+    let (target, payload) = (&launch.target, payload(&launch.pending, &tenure.store).await?);
     let reuse = if launch.is_probe() { Reuse::Nothing } else { Reuse::IdleConnection };
-    let outcome = egress.send(target, reuse, || target.delivery(&payload, launch.started_at)).await;
+    let outcome =
+        tenure.egress.send(target, reuse, || target.delivery(&payload, launch.started_at)).await;
 
     // URLs, headers and replies can hold secrets, so only ids and the kind of failure are logged.
     if !outcome.as_ref().is_ok_and(|reply| reply.is_success()) {
@@ -29,7 +41,7 @@ pub async fn make(launch: Launch, store: &Store, egress: &Egress) -> News {
             "an attempt failed"
         );
     }
-    News::Finished(launch, outcome, started.elapsed())
+    Some(outcome)
 }
 
 async fn payload(pending: &Pending, store: &Store) -> Option<Arc<Payload>> {

@@ -7,7 +7,10 @@
 
 mod attempt;
 mod driver;
+mod standing;
 mod writer;
+
+pub use standing::{CHANGE_WAIT, Standing};
 
 use crate::egress::Egress;
 use crate::error::{Error, Result};
@@ -16,47 +19,54 @@ use hookpost_core::ids::AppKey;
 use hookpost_core::profile::Profiles;
 use hookpost_core::queue::LaneId;
 use hookpost_core::scheduler::{Limits, Scheduler};
+use hookpost_core::shard::ShardSet;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{Answer, NewEvent, Store};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use tokio::sync::{Notify, mpsc, oneshot};
+use std::time::{Duration, Instant};
+use tokio::sync::{mpsc, oneshot, watch};
 use writer::{Work, Writer};
+
+/// Over a network, a database that has gone away can look like one that is slow.
+const SHARED_DATABASE_PATIENCE: Duration = Duration::from_millis(4500);
+
+/// Lanes, and when something in each is due.
+pub type DueLanes = Vec<(LaneId, Timestamp)>;
 
 /// The handle to the engine. Its channels have no bound of their own: a publish waits for its
 /// answer, and the scheduler bounds the rest.
 #[derive(Clone)]
-pub struct Dispatcher {
+pub struct Dispatcher(Arc<Shared>);
+
+struct Shared {
     work: mpsc::UnboundedSender<Work>,
     news: mpsc::UnboundedSender<News>,
-    signals: Arc<Signals>,
-}
-
-#[derive(Default)]
-struct Signals {
+    /// In a cluster, takes the lanes that other nodes must be told of.
+    elsewhere: Option<mpsc::UnboundedSender<DueLanes>>,
+    standing: Standing,
+    owned: watch::Sender<ShardSet>,
     last_commit_failed: AtomicBool,
-    endpoint_disabled: Notify,
 }
 
 impl Dispatcher {
-    /// The future runs the engine. It ends after [`Dispatcher::finish`].
+    /// The future runs the engine. It ends after [`Dispatcher::finish`]. Nothing is sent before
+    /// [`Dispatcher::own`].
     pub fn new(
         store: Store,
         egress: Arc<Egress>,
         profiles: Profiles,
         limits: Limits,
+        elsewhere: Option<mpsc::UnboundedSender<DueLanes>>,
     ) -> (Self, impl Future<Output = ()>) {
         let (work, work_inbox) = mpsc::unbounded_channel();
         let (news, news_inbox) = mpsc::unbounded_channel();
-        let dispatcher = Self { work, news, signals: Arc::default() };
+        let standing = Standing::new(elsewhere.is_some());
+        let (owned, last_commit_failed) = Default::default();
+        let dispatcher =
+            Self(Arc::new(Shared { work, news, elsewhere, standing, owned, last_commit_failed }));
         let writer = Writer { store: store.clone(), profiles, dispatcher: dispatcher.clone() };
-        let driver = Driver {
-            scheduler: Scheduler::new(limits),
-            store,
-            egress,
-            dispatcher: dispatcher.clone(),
-            finishing: false,
-        };
+        let driver = Driver::new(Scheduler::new(limits), store, egress, dispatcher.clone());
         let engine = async move {
             let mut halves = tokio::task::JoinSet::new();
             halves.spawn(writer.run(work_inbox));
@@ -70,8 +80,15 @@ impl Dispatcher {
     /// Answers once the events are on disk.
     pub async fn publish(&self, events: Vec<Arc<NewEvent>>) -> Result<Answer> {
         let (reply, answer) = oneshot::channel();
-        let _ = self.work.send(Work::Publish(events, reply));
-        answer.await.map_err(|_| {
+        let _ = self.0.work.send(Work::Publish(events, reply));
+        let answer = match self.0.elsewhere {
+            Some(_) => tokio::time::timeout(SHARED_DATABASE_PATIENCE, answer)
+                .await
+                .ok()
+                .and_then(Result::ok),
+            None => answer.await.ok(),
+        };
+        answer.ok_or_else(|| {
             Error::unavailable("the database is not available; publish again with the same eventId")
         })
     }
@@ -83,9 +100,36 @@ impl Dispatcher {
         let _ = done.await;
     }
 
-    /// These lanes may have deliveries in the store that are due then.
-    pub fn wake(&self, lanes: impl IntoIterator<Item = (LaneId, Timestamp)>) {
-        self.tell(News::Wake(lanes.into_iter().collect()));
+    /// These lanes may have deliveries in the store that are due then. Other nodes' are ignored.
+    pub fn wake(&self, lanes: DueLanes) {
+        self.tell(News::Wake(lanes));
+    }
+
+    /// As `wake`, but on whichever node owns each lane.
+    pub fn wake_anywhere(&self, lanes: impl IntoIterator<Item = (LaneId, Timestamp)>) {
+        self.tell(News::WakeAnywhere(lanes.into_iter().collect()));
+    }
+
+    /// Sends for these shards alone, under a lease if in a cluster. Gives the others in which an
+    /// attempt is still in flight or unrecorded.
+    pub async fn own(&self, shards: ShardSet, lease_until: Option<Instant>) -> ShardSet {
+        let (reply, busy) = oneshot::channel();
+        self.tell(News::Own(shards, lease_until, reply));
+        busy.await.unwrap_or(ShardSet::NONE)
+    }
+
+    /// The shards that it sends for.
+    pub fn owned(&self) -> watch::Receiver<ShardSet> {
+        self.0.owned.subscribe()
+    }
+
+    pub fn standing(&self) -> &Standing {
+        &self.0.standing
+    }
+
+    /// Has the driver look at its standing again.
+    pub fn nudge(&self) {
+        self.wake(Vec::new());
     }
 
     /// Publishes are still stored, and attempts in flight still recorded.
@@ -99,20 +143,21 @@ impl Dispatcher {
     }
 
     /// Why events can't be accepted and sent now, if they can't.
-    pub fn fault(&self) -> Option<&'static str> {
-        if self.work.is_closed() || self.news.is_closed() {
+    pub async fn fault(&self) -> Option<&'static str> {
+        if self.0.work.is_closed() || self.0.news.is_closed() {
             return Some("the sender has stopped");
         }
-        self.signals.last_commit_failed.load(Relaxed).then_some("the database refuses writes")
-    }
-
-    /// Waits until a receiver's answer has disabled its endpoint.
-    pub async fn endpoint_disabled(&self) {
-        self.signals.endpoint_disabled.notified().await;
+        if !self.0.standing.holds_lease() {
+            return Some("this node can't renew its lease in the database");
+        }
+        // A node that is not ready gets no publishes, so it must find out by itself when that ends.
+        let failing =
+            self.0.last_commit_failed.load(Relaxed) && self.publish(Vec::new()).await.is_err();
+        failing.then_some("the database refuses writes")
     }
 
     /// If the driver has stopped, there is nobody to tell.
     fn tell(&self, news: News) {
-        let _ = self.news.send(news);
+        let _ = self.0.news.send(news);
     }
 }

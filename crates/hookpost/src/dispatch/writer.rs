@@ -106,17 +106,18 @@ impl Writer {
         let replies = std::mem::take(&mut gathered.replies);
         gathered.round_bytes = 0;
         let committed = self.store.commit(&round).await;
-        self.dispatcher.signals.last_commit_failed.store(committed.is_err(), Relaxed);
+        self.dispatcher.0.last_commit_failed.store(committed.is_err(), Relaxed);
         let committed = committed.inspect_err(|_| {
             // It may have committed all the same, so these lanes look for themselves.
             let now = clock::now();
-            self.dispatcher
-                .wake(round.events().flat_map(|event| event.lanes()).map(|lane| (lane, now)));
+            self.dispatcher.wake_anywhere(
+                round.events().flat_map(|event| event.lanes()).map(|lane| (lane, now)),
+            );
             gathered.round.settlements.clone_from(&round.settlements);
         })?;
 
         if round.settlements.iter().any(|settlement| settlement.disables_revision.is_some()) {
-            self.dispatcher.signals.endpoint_disabled.notify_one();
+            self.dispatcher.standing().check_wanted.notify_one();
         }
         self.dispatcher.tell(News::Committed(round, committed.deliveries));
         for (reply, answer) in replies.into_iter().zip(committed.answers) {
@@ -148,7 +149,7 @@ impl Writer {
             LaneEndpoint::Live { app, endpoint, circuits } => (app, *endpoint, circuits),
             LaneEndpoint::Deleted => return Ok(LoadedEndpoint::Deleted),
             LaneEndpoint::AppDeleted => return Ok(LoadedEndpoint::Gone),
-            LaneEndpoint::Unreadable(error) => return Err(error.into()),
+            LaneEndpoint::Unreadable(cause) => anyhow::bail!(cause),
         };
         let target = Target::new(endpoint, app.tenant, app.id, &self.profiles)?;
         let open_until = circuits.open_until(target.circuit.as_ref());

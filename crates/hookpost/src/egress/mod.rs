@@ -7,7 +7,6 @@ mod resolve;
 mod tls;
 
 pub use resolve::{Resolver, SystemResolver};
-pub use tls::client_config;
 
 use bytes::Bytes;
 use exchange::Failure;
@@ -17,7 +16,12 @@ use hookpost_core::target::Target;
 use http::Request;
 use pool::{Origin, Pool};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use tokio_rustls::TlsConnector;
+
+/// A close that comes within this time may have crossed the request on its way. A later one is
+/// the receiver's answer, and sending again would double the attempt's timeouts.
+const CROSSING_TIME: Duration = Duration::from_secs(1);
 
 pub struct Egress {
     pub rule: CallbackRule,
@@ -53,7 +57,7 @@ impl Egress {
         let origin = Origin::of(target);
         let mut idle = if reuse == Reuse::IdleConnection { self.pool.take(&origin) } else { None };
         loop {
-            let was_idle = idle.is_some();
+            let reused_at = idle.is_some().then(Instant::now);
             let connection = match idle.take() {
                 Some(connection) => connection,
                 // Boxed, because this rare path would make every attempt's task several KiB.
@@ -66,7 +70,8 @@ impl Egress {
                     }
                     return Ok(reply);
                 }
-                Err(Failure::ClosedInSilence(_)) if was_idle => {}
+                Err(Failure::ClosedInSilence(_))
+                    if reused_at.is_some_and(|at| at.elapsed() < CROSSING_TIME) => {}
                 Err(Failure::ClosedInSilence(error) | Failure::Other(error)) => return Err(error),
             }
         }

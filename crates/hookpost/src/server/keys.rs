@@ -24,7 +24,7 @@ pub enum Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Setting(variable) => f.write_str(variable),
+            Self::Setting(variable) => write!(f, "{variable}, or its flag or key"),
             Self::File(path) => path.display().fmt(f),
         }
     }
@@ -32,27 +32,37 @@ impl fmt::Display for Origin {
 
 type Found = (Secret, Origin);
 
-/// What the settings give, checked before anything is written.
-pub struct Given {
+/// What the settings give is checked before anything is written.
+pub struct Keys {
+    folder: PathBuf,
     master_key: Option<Found>,
     admin_token: Option<Found>,
 }
 
-impl Given {
+impl Keys {
     pub fn read(settings: &Settings) -> anyhow::Result<Self> {
         let master_key =
             given("HOOKPOST_MASTER_KEY", &settings.master_key, &settings.master_key_file)?;
         let admin_token =
             given("HOOKPOST_ADMIN_TOKEN", &settings.admin_token, &settings.admin_token_file)?;
         master_key.as_ref().map(parse_master_key).transpose()?;
-        Ok(Self { master_key, admin_token: admin_token.map(check_admin_token).transpose()? })
+        ensure!(
+            settings.database.is_none() || (master_key.is_some() && admin_token.is_some()),
+            "with --database, all nodes share their keys, so set HOOKPOST_MASTER_KEY (`openssl rand -base64 32`) \
+             and HOOKPOST_ADMIN_TOKEN (`openssl rand -hex 32`), or their _FILE forms"
+        );
+        Ok(Self {
+            folder: settings.data().into(),
+            master_key,
+            admin_token: admin_token.map(check_admin_token).transpose()?,
+        })
     }
 
-    pub fn master_key(&self, folder: &Path, database_is_new: bool) -> anyhow::Result<MasterKey> {
+    pub fn master_key(&self, database_is_new: bool) -> anyhow::Result<MasterKey> {
         if let Some(given) = &self.master_key {
             return parse_master_key(given);
         }
-        let path = folder.join(MASTER_KEY_FILE);
+        let path = self.folder.join(MASTER_KEY_FILE);
         ensure!(
             database_is_new || path.exists(),
             "the master key of this database is missing; restore {} or set HOOKPOST_MASTER_KEY",
@@ -61,10 +71,12 @@ impl Given {
         parse_master_key(&read_or_create(&path, MasterKey::generate)?)
     }
 
-    pub fn admin_token(&self, folder: &Path) -> anyhow::Result<Found> {
+    pub fn admin_token(&self) -> anyhow::Result<Found> {
         match &self.admin_token {
             Some(given) => Ok(given.clone()),
-            None => check_admin_token(read_or_create(&folder.join(ADMIN_TOKEN_FILE), new_token)?),
+            None => {
+                check_admin_token(read_or_create(&self.folder.join(ADMIN_TOKEN_FILE), new_token)?)
+            }
         }
     }
 }
@@ -81,7 +93,9 @@ fn given(
 ) -> anyhow::Result<Option<Found>> {
     match (value, file) {
         (Some(_), Some(_)) => {
-            bail!("both {variable} and {variable}_FILE are set; keep one of them")
+            bail!(
+                "both {variable} and {variable}_FILE are set, or their flags or keys; keep one of them"
+            )
         }
         (Some(value), None) => {
             Ok(Some((Secret::new(value.expose().trim()), Origin::Setting(variable))))

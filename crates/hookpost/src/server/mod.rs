@@ -1,31 +1,43 @@
 //! Puts the parts together, runs them, and takes them down in order.
 
+mod database;
 mod http;
 mod keys;
 pub mod settings;
 
-use crate::dispatch::Dispatcher;
-use crate::egress::{self, Egress, Resolver};
-use crate::service::Service;
+use crate::cluster::{self, Keeper};
+use crate::dispatch::{Dispatcher, DueLanes};
+use crate::egress::{Egress, Resolver};
+use crate::service::{Parts, Service, new_id};
+use crate::trust::{self, Trust};
 use crate::{api, clock};
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
+use hookpost_core::ids::NodeId;
 use hookpost_core::profile::Profiles;
 use hookpost_core::scheduler::Limits;
-use hookpost_store::{Database, Store};
+use hookpost_core::shard::ShardSet;
+use hookpost_store::{Cluster, Database, Node, Notice, Store};
 use settings::Settings;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
-use tokio::task::JoinHandle;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use database::postgres_address;
 pub use keys::{ADMIN_TOKEN_FILE, Origin};
 
-/// The longest attempt of a built-in profile takes 20 s, and its result needs a commit.
+/// The longest attempt of a built-in profile takes 21 s, and its result needs a commit.
 const STOP_TIMEOUT: Duration = Duration::from_secs(28);
 const WANTED_FILE_DESCRIPTORS: u64 = 65_536;
+
+type Task = AbortOnDropHandle<()>;
+
+fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Task {
+    AbortOnDropHandle::new(tokio::spawn(work))
+}
 
 pub struct Server {
     pub address: SocketAddr,
@@ -34,63 +46,116 @@ pub struct Server {
     max_connections: usize,
     service: Arc<Service>,
     dispatcher: Dispatcher,
-    engine: JoinHandle<()>,
+    engine: Task,
+    stopping: CancellationToken,
+    membership: Option<Membership>,
+}
+
+struct Membership {
+    cluster: Cluster,
+    keeper: Task,
+    _notices: Task,
 }
 
 impl Server {
     pub async fn start(settings: &Settings, resolver: Arc<dyn Resolver>) -> anyhow::Result<Self> {
         let limits = settings.publish_limits()?;
-        let tls = egress::client_config(settings.ca_cert.as_deref())?;
-        let given = keys::Given::read(settings)?;
-
-        let folder = settings.data();
-        keys::create_folder(folder)?;
-        let database = Database::sqlite(folder).await?;
-        let master_key = given.master_key(folder, database.is_new().await?)?;
+        let tls = trust::client_config(Trust::SystemAnd(settings.ca_cert.as_deref()))?;
+        let keys = keys::Keys::read(settings)?;
+        let node_id: NodeId = new_id("node");
+        let database = reach_database(settings, &node_id).await?;
+        let (cluster, master_key) =
+            (database.cluster.clone(), keys.master_key(database.is_new().await?)?);
         let store = Store::open(database, master_key, clock::now()).await?;
-        let (admin_token, admin_token_origin) = given.admin_token(folder)?;
+        let (admin_token, admin_token_origin) = keys.admin_token()?;
 
         let address = settings.listen();
         let listener = TcpListener::bind(address).await;
         let listener = listener
             .with_context(|| format!("can't listen on {address}; choose another --listen"))?;
+        let address = listener.local_addr()?;
+        let node = Node {
+            id: node_id,
+            host: gethostname::gethostname().to_string_lossy().into(),
+            address: address.to_string(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            started_at: clock::now(),
+        };
 
         // Half of the file descriptors are for sending: an eighth for each pool and for idling.
         let descriptors = rlimit::increase_nofile_limit(WANTED_FILE_DESCRIPTORS)?
             .min(WANTED_FILE_DESCRIPTORS) as usize;
         let pool_attempts = Limits::default().pool_attempts.min(descriptors / 8);
         let egress = Arc::new(Egress::new(settings.callback_rule(), resolver, tls, pool_attempts));
-        let profiles = Profiles::built_in();
-        let scheduling = Limits { pool_attempts, ..Limits::default() };
+        let (profiles, scheduling) =
+            (Profiles::built_in(), Limits { pool_attempts, ..Limits::default() });
+        let (elsewhere, due_elsewhere) =
+            cluster.as_ref().map(|_| mpsc::unbounded_channel()).unzip();
         let (dispatcher, engine) =
-            Dispatcher::new(store.clone(), egress.clone(), profiles.clone(), scheduling);
-        let service =
-            Service::new(store, dispatcher.clone(), egress, profiles, limits, &admin_token).await?;
-        Ok(Self {
-            address: listener.local_addr()?,
+            Dispatcher::new(store.clone(), egress.clone(), profiles.clone(), scheduling, elsewhere);
+        let engine = spawn(engine);
+        let parts = Parts {
+            store,
+            cluster: cluster.clone(),
+            node: node.clone(),
+            dispatcher: dispatcher.clone(),
+            egress,
+            profiles,
+        };
+        let service = Arc::new(Service::new(parts, limits, &admin_token).await?);
+
+        let mut server = Self {
+            address,
             admin_token_origin,
             listener,
             max_connections: descriptors * 3 / 8,
-            service: Arc::new(service),
+            service,
             dispatcher,
-            engine: tokio::spawn(engine),
-        })
+            engine,
+            stopping: CancellationToken::new(),
+            membership: None,
+        };
+        match cluster.zip(due_elsewhere) {
+            Some((cluster, due_elsewhere)) => server.join(cluster, node, due_elsewhere).await?,
+            None => drop(server.dispatcher.own(ShardSet::ALL, None).await),
+        }
+        Ok(server)
+    }
+
+    async fn join(
+        &mut self,
+        cluster: Cluster,
+        node: Node,
+        due_elsewhere: mpsc::UnboundedReceiver<DueLanes>,
+    ) -> anyhow::Result<()> {
+        let keeper = Keeper::join(cluster.clone(), self.dispatcher.clone(), node).await?;
+        let (shared, service, dispatcher, rebalance) = (
+            cluster.clone(),
+            self.service.clone(),
+            self.dispatcher.clone(),
+            keeper.rebalance.clone(),
+        );
+        let notices = spawn(async move {
+            tokio::join!(
+                cluster::announce_due_lanes(&shared, due_elsewhere),
+                cluster::listen(&shared, &service, &dispatcher, &rebalance)
+            );
+        });
+        self.membership = Some(Membership {
+            cluster,
+            keeper: spawn(keeper.run(self.stopping.clone())),
+            _notices: notices,
+        });
+        Ok(())
     }
 
     /// Serves until `stop`. Then it accepts nothing more, lets requests and attempts finish, and
     /// records their results.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let stopping = CancellationToken::new();
         let router = api::router(self.service.clone());
-        let serving = tokio::spawn(http::serve(
-            self.listener,
-            router,
-            self.max_connections,
-            stopping.clone(),
-        ));
-        let mut serving = AbortOnDropHandle::new(serving);
-        let background = tokio::spawn(async move { self.service.run_background().await });
-        let mut background = AbortOnDropHandle::new(background);
+        let mut serving =
+            spawn(http::serve(self.listener, router, self.max_connections, self.stopping.clone()));
+        let mut background = spawn(async move { self.service.run_background().await });
         tokio::select! {
             () = stop => {}
             _ = &mut self.engine => bail!("the sender stopped unexpectedly"),
@@ -100,15 +165,55 @@ impl Server {
 
         tracing::info!("stopping");
         drop(background);
-        stopping.cancel();
         self.dispatcher.stop_starting();
+        self.stopping.cancel();
         let finishing = async {
             serving.await?;
+            if let Some(membership) = self.membership {
+                membership.leave().await?;
+            }
             self.dispatcher.finish();
-            self.engine.await
+            anyhow::Ok(self.engine.await?)
         };
         let finished = tokio::time::timeout(STOP_TIMEOUT, finishing).await;
-        Ok(finished
-            .context("some results could not be recorded; those attempts will be made again")??)
+        finished.context("some results could not be recorded; those attempts will be made again")?
     }
+}
+
+impl Membership {
+    /// The last notice also makes the others look for what this node accepted at the very end.
+    async fn leave(self) -> anyhow::Result<()> {
+        self.keeper.await?;
+        self.cluster.leave().await?;
+        Ok(self.cluster.announce(&Notice::Rebalance).await?)
+    }
+}
+
+async fn reach_database(settings: &Settings, node: &NodeId) -> anyhow::Result<Database> {
+    let password_file = settings.database_password_file.as_deref();
+    let Some(url) = &settings.database else {
+        ensure!(
+            settings.database_direct.is_none() && password_file.is_none(),
+            "--database-direct and --database-password-file need --database"
+        );
+        keys::create_folder(settings.data())?;
+        return Ok(Database::sqlite(settings.data()).await?);
+    };
+    ensure!(
+        settings.data.is_none(),
+        "--data is for SQLite, and can't go with --database; keep one of them"
+    );
+    let address = postgres_address(url, password_file)?;
+    let direct = settings
+        .database_direct
+        .as_ref()
+        .map(|url| postgres_address(url, password_file))
+        .transpose()?;
+    let reached =
+        Database::postgres(&address, direct.as_ref().unwrap_or(&address), node.clone()).await;
+    let database = reached.context("can't use the database of --database")?;
+    if let Some(cluster) = database.cluster.as_ref().filter(|_| direct.is_some()) {
+        cluster.listen().await.context("can't use the database of --database-direct")?;
+    }
+    Ok(database)
 }

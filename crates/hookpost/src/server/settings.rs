@@ -33,6 +33,18 @@ pub struct Settings {
     #[arg(long, env = "HOOKPOST_DATA", value_name = "DIR")]
     pub data: Option<PathBuf>,
 
+    /// A PostgreSQL database in place of the data folder. Any number of nodes may share it
+    #[arg(long, env = "HOOKPOST_DATABASE", value_name = "URL", hide_env_values = true)]
+    pub database: Option<Secret>,
+
+    /// The same database without the pooler, if --database goes through one in transaction mode
+    #[arg(long, env = "HOOKPOST_DATABASE_DIRECT", value_name = "URL", hide_env_values = true)]
+    pub database_direct: Option<Secret>,
+
+    /// A file with the database's password
+    #[arg(long, env = "HOOKPOST_DATABASE_PASSWORD_FILE", value_name = "FILE")]
+    pub database_password_file: Option<PathBuf>,
+
     /// Allow callbacks to loopback addresses and over plain HTTP
     #[arg(long, env = "HOOKPOST_DEV", value_name = "BOOL", value_parser = BoolishValueParser::new(),
         num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -89,7 +101,7 @@ pub struct Settings {
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(try_from = "String")]
 pub enum LogLevel {
     Error,
     Warn,
@@ -97,7 +109,7 @@ pub enum LogLevel {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(try_from = "String")]
 pub enum LogFormat {
     Text,
     Json,
@@ -118,15 +130,15 @@ macro_rules! parsed_from_text {
             type Err = &'static str;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
-                let parse: fn(&str) -> Option<_> = $parse;
-                parse(text.trim()).map(Self).ok_or($refusal)
+                let parse: fn(&str) -> Option<Self> = $parse;
+                parse(text.trim()).ok_or($refusal)
             }
         }
 
         impl TryFrom<String> for $name {
             type Error = &'static str;
 
-            fn try_from(text: String) -> Result<Self, Self::Error> {
+            fn try_from(text: String) -> Result<Self, &'static str> {
                 text.parse()
             }
         }
@@ -134,11 +146,18 @@ macro_rules! parsed_from_text {
 }
 
 parsed_from_text!(ListenAddress, "must be an address and a port, such as 0.0.0.0:8070", |text| {
-    text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6)
+    text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6).map(Self)
 });
 parsed_from_text!(Network, "must be a network such as 10.0.0.0/8, or one address", |text| {
-    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
+    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from)).map(Self)
 });
+
+parsed_from_text!(LogLevel, "must be error, warn or info", |text| clap::ValueEnum::from_str(
+    text, true
+)
+.ok());
+parsed_from_text!(LogFormat, "must be text or json", |text| clap::ValueEnum::from_str(text, true)
+    .ok());
 
 impl Settings {
     /// Fills in from the config file whatever no flag or variable has set.
@@ -163,6 +182,9 @@ impl Settings {
             config: self.config,
             listen: self.listen.or(file.listen),
             data: self.data.or(file.data),
+            database: self.database.or(file.database),
+            database_direct: self.database_direct.or(file.database_direct),
+            database_password_file: self.database_password_file.or(file.database_password_file),
             dev: self.dev.or(file.dev),
             allow_net: self.allow_net.or(file.allow_net),
             allow_http: self.allow_http.or(file.allow_http),
@@ -179,7 +201,7 @@ impl Settings {
         })
     }
 
-    /// The parser's own report quotes the line, which may hold a secret, so only its key is named.
+    /// The parser's own report quotes the value, which may be a secret, so only its key is named.
     fn parse_file(text: &str) -> Result<Self, String> {
         toml::from_str(text).map_err(|error| {
             let before = &text[..error.span().map_or(0, |span| span.start)];
@@ -188,7 +210,13 @@ impl Settings {
                 .split_once('=')
                 .map(|(key, _)| format!(" ({})", key.trim()))
                 .unwrap_or_default();
-            format!("line {}{key}: {}", before.matches('\n').count() + 1, error.message())
+            let cause = match error.message().rsplit_once(", expected ") {
+                Some((found, expected)) if found.starts_with("invalid ") => {
+                    format!("must be {expected}")
+                }
+                _ => error.message().into(),
+            };
+            format!("line {}{key}: {cause}", before.matches('\n').count() + 1)
         })
     }
 

@@ -135,6 +135,7 @@ fn limited_to_one_app() -> Error {
 
 impl Service {
     pub async fn authenticate(&self, token: &Secret) -> Result<Arc<Caller>> {
+        self.directory.confirm().await?;
         let hash = TokenHash::of(token);
         if hash == self.admin_token {
             let grant = Grant { role: Role::Admin, reach: Reach::AllTenants, expires_at: None };

@@ -68,7 +68,7 @@ impl Service {
     pub async fn delete_app(&self, scope: &AppScope<Developer>) -> Result<()> {
         scope.endpoints().iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
         self.change(self.store.delete_app(scope.app().key, clock::now())).await?;
-        self.jobs.notify_one();
+        self.start_jobs().await;
         Ok(())
     }
 

@@ -5,29 +5,59 @@ use super::Service;
 use crate::clock;
 use crate::error::Result;
 use std::time::Duration;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 /// Everything here is also prompted by its cause. The poll is the backstop.
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
 
 impl Service {
-    /// Never ends. A step that fails has been logged, and is tried again at the next poll.
+    /// Never ends. A step that fails has been logged, and is tried again.
     pub async fn run_background(&self) {
-        tokio::join!(self.watch_store(), self.run_jobs());
+        tokio::join!(self.watch_catalog(), self.watch_queue(), self.run_jobs());
     }
 
-    async fn watch_store(&self) {
+    pub fn look_for_changes(&self) {
+        self.dispatcher.standing().check_wanted.notify_one();
+        self.jobs.notify_one();
+    }
+
+    pub fn look_for_deliveries(&self) {
+        self.survey.notify_one();
+    }
+
+    /// Prompts the node that owns the app of a new job, whichever that is.
+    pub(super) async fn start_jobs(&self) {
+        self.jobs.notify_one();
+        self.announce_change().await;
+    }
+
+    async fn watch_catalog(&self) {
         loop {
-            let _ = self.survey().await;
-            self.egress.close_idle_connections();
-            let _ = timeout(POLL_INTERVAL, self.dispatcher.endpoint_disabled()).await;
+            let _ =
+                timeout(POLL_INTERVAL, self.dispatcher.standing().check_wanted.notified()).await;
+            if self.directory.catch_up().await.is_err() || !self.dispatcher.standing().holds_lease()
+            {
+                sleep(PAUSE_AFTER_FAILURE).await;
+            }
+            self.dispatcher.nudge();
         }
     }
 
-    async fn survey(&self) -> Result<()> {
-        self.directory.catch_up(&self.dispatcher).await?;
-        self.dispatcher.wake(self.store.pending_lanes().await?);
-        Ok(())
+    async fn watch_queue(&self) {
+        let mut owned = self.dispatcher.owned();
+        loop {
+            match self.store.pending_lanes().await {
+                Ok(lanes) => self.dispatcher.wake(lanes),
+                Err(error) => tracing::error!(%error, "can't look for pending deliveries"),
+            }
+            self.egress.close_idle_connections();
+            tokio::select! {
+                () = sleep(POLL_INTERVAL) => {}
+                () = self.survey.notified() => {}
+                Ok(()) = owned.changed() => self.jobs.notify_one(),
+            }
+        }
     }
 
     async fn run_jobs(&self) {
@@ -38,14 +68,16 @@ impl Service {
         }
     }
 
-    /// Takes each job one step on, and says whether there was any.
+    /// Takes each job of this node's apps one step on, and says whether there was any.
     async fn advance_jobs(&self) -> Result<bool> {
-        let replays = self.store.running_replays().await?;
+        let owned = *self.dispatcher.owned().borrow();
+        let mut replays = self.store.running_replays().await?;
+        replays.retain(|replay| owned.has_app(replay.app));
         for replay in &replays {
             let now = clock::now();
             let lanes = self.store.advance_replay(replay, now).await?;
-            self.dispatcher.wake(lanes.into_iter().map(|lane| (lane, now)));
+            self.dispatcher.wake_anywhere(lanes.into_iter().map(|lane| (lane, now)));
         }
-        Ok(self.store.purge_step(clock::now()).await? || !replays.is_empty())
+        Ok(self.store.purge_step(owned, clock::now()).await? || !replays.is_empty())
     }
 }

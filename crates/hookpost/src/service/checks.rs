@@ -12,6 +12,7 @@ use hookpost_core::endpoint::{Endpoint, EndpointStatus};
 use hookpost_core::event::{Content, Submission};
 use hookpost_core::ids::EventType;
 use hookpost_core::target::Target;
+use hookpost_store::NewEvent;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -99,7 +100,15 @@ impl Service {
             Some(data) => data,
             None => serde_json::from_str::<&RawValue>(TEST_DATA).map_err(Error::internal)?,
         };
+        if data.get().len() > self.limits.event_bytes {
+            let message = format!(
+                "data may be at most {} bytes; send less, or raise --max-event-size",
+                self.limits.event_bytes
+            );
+            return Err(Code::EventTooLarge.because(message).at("data"));
+        }
         let submission = Submission::new(event_type, Content::Data(data));
-        self.store_one(self.new_event(scope.app(), None, &submission, [&endpoint])).await
+        let event = self.new_event(scope.app(), None, &submission, [&endpoint]);
+        self.store_one(NewEvent { only_endpoint: Some(endpoint.key), ..event }.into()).await
     }
 }

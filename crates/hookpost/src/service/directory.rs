@@ -5,13 +5,15 @@ use crate::dispatch::Dispatcher;
 use crate::error::Result;
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::{AppId, TenantId, TenantKey};
-use hookpost_store::{App, CatalogVersion, Store, Tenant, TokenHash};
+use hookpost_store::{App, CatalogVersion, Store, StoreError, Tenant, TokenHash};
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::{Arc, PoisonError, RwLock};
+use std::time::{Duration, Instant};
 
 /// A cache that grows past this starts afresh.
 const MAX_ENTRIES: usize = 100_000;
+const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct AppEntry {
     pub app: App,
@@ -19,19 +21,33 @@ pub struct AppEntry {
     pub endpoints: Vec<Endpoint>,
 }
 
+struct Seen {
+    version: CatalogVersion,
+    checked_at: Instant,
+}
+
 pub struct Directory {
     store: Store,
+    dispatcher: Dispatcher,
     /// Locked while changes are applied, so whoever waits for it finds them applied in full.
-    seen: tokio::sync::Mutex<CatalogVersion>,
+    seen: tokio::sync::Mutex<Seen>,
     callers: Cache<TokenHash, Caller>,
     tenants: Cache<TenantId, Tenant>,
     apps: Cache<(TenantKey, AppId), AppEntry>,
 }
 
 impl Directory {
-    pub async fn new(store: Store) -> Result<Self> {
-        let seen = store.catalog_version().await?.into();
-        Ok(Self { store, seen, callers: Cache::new(), tenants: Cache::new(), apps: Cache::new() })
+    pub async fn new(store: Store, dispatcher: Dispatcher) -> Result<Self> {
+        let seen =
+            Seen { checked_at: Instant::now(), version: store.catalog_version().await? }.into();
+        Ok(Self {
+            store,
+            dispatcher,
+            seen,
+            callers: Cache::new(),
+            tenants: Cache::new(),
+            apps: Cache::new(),
+        })
     }
 
     pub async fn caller(&self, hash: TokenHash) -> Result<Option<Arc<Caller>>> {
@@ -56,21 +72,40 @@ impl Directory {
         self.apps.get(&(tenant, id.clone()), load).await
     }
 
+    /// Makes sure that the caches may be used for a request that arrives now.
+    pub async fn confirm(&self) -> Result<()> {
+        if self.dispatcher.standing().is_confirmed() {
+            Ok(())
+        } else {
+            Box::pin(self.catch_up()).await
+        }
+    }
+
     /// Forgets what has changed in the store, and has the scheduler do the same.
-    pub async fn catch_up(&self, dispatcher: &Dispatcher) -> Result<()> {
+    pub async fn catch_up(&self) -> Result<()> {
+        let caught_up =
+            tokio::time::timeout(CHECK_TIMEOUT, self.apply_changes_before(Instant::now())).await;
+        caught_up.map_err(|late| StoreError::Unavailable(late.into()))?
+    }
+
+    async fn apply_changes_before(&self, moment: Instant) -> Result<()> {
         let mut seen = self.seen.lock().await;
-        let changes = self.store.changes_since(*seen).await?;
-        if changes.version == *seen {
+        if seen.checked_at > moment {
             return Ok(());
         }
-        self.callers.forget(|_| true);
-        self.tenants.forget(|_| true);
+        let check = self.dispatcher.standing().begin_check();
+        let changes = self.store.changes_since(seen.version).await?;
+        if changes.version != seen.version {
+            self.callers.forget(|_| true);
+            self.tenants.forget(|_| true);
+        }
         if !changes.apps.is_empty() {
             let changed: HashSet<_> = changes.apps.iter().collect();
             self.apps.forget(|entry| changed.contains(&entry.app.key));
-            dispatcher.apps_changed(changes.apps).await;
+            self.dispatcher.apps_changed(changes.apps).await;
         }
-        *seen = changes.version;
+        *seen = Seen { version: changes.version, checked_at: check.began };
+        self.dispatcher.standing().confirm(check);
         Ok(())
     }
 }

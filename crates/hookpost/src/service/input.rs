@@ -47,8 +47,8 @@ pub fn unchanged<T: PartialEq>(field: &str, given: Option<&T>, current: &T) -> R
 #[into_params(parameter_in = Query)]
 pub struct Paging {
     /// How many items a page has at most. The default is 50.
-    #[param(minimum = 1, maximum = 1000)]
-    pub limit: Option<usize>,
+    #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
+    pub limit: Option<String>,
     /// The `nextCursor` of the page before.
     #[param(value_type = Option<String>)]
     pub cursor: Option<Cursor>,
@@ -56,8 +56,8 @@ pub struct Paging {
 
 impl Paging {
     pub fn request(&self) -> Result<PageRequest> {
-        match self.limit.unwrap_or(DEFAULT_PAGE_LEN) {
-            limit @ 1..=MAX_PAGE_LEN => Ok(PageRequest { limit, cursor: self.cursor }),
+        match self.limit.as_deref().map_or(Ok(DEFAULT_PAGE_LEN), str::parse) {
+            Ok(limit @ 1..=MAX_PAGE_LEN) => Ok(PageRequest { limit, cursor: self.cursor }),
             _ => Err(Error::invalid("limit", format_args!("must be from 1 to {MAX_PAGE_LEN}"))),
         }
     }

@@ -31,8 +31,8 @@ pub struct EventQuery {
     pub since: Option<Timestamp>,
     /// Created before this time.
     pub until: Option<Timestamp>,
-    #[param(minimum = 1, maximum = 1000)]
-    pub limit: Option<usize>,
+    #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
+    pub limit: Option<String>,
     pub cursor: Option<Cursor>,
 }
 
@@ -48,8 +48,8 @@ pub struct DeliveryQuery {
     pub since: Option<Timestamp>,
     /// Created before this time.
     pub until: Option<Timestamp>,
-    #[param(minimum = 1, maximum = 1000)]
-    pub limit: Option<usize>,
+    #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
+    pub limit: Option<String>,
     pub cursor: Option<Cursor>,
 }
 

@@ -13,6 +13,7 @@ pub mod endpoints;
 pub mod input;
 pub mod log;
 pub mod login;
+pub mod nodes;
 mod passwords;
 pub mod profiles;
 pub mod publish;
@@ -24,13 +25,13 @@ pub mod users;
 
 pub use access::new_token;
 
-use crate::dispatch::Dispatcher;
+use crate::dispatch::{CHANGE_WAIT, Dispatcher};
 use crate::egress::Egress;
 use crate::error::{Error, Result};
 use directory::Directory;
 use hookpost_core::profile::Profiles;
 use hookpost_core::secret::Secret;
-use hookpost_store::{Store, TokenHash};
+use hookpost_store::{Cluster, Node, Notice, Store, TokenHash};
 use passwords::Passwords;
 use publish::PublishLimits;
 use std::str::FromStr;
@@ -39,6 +40,8 @@ use tokio::sync::Notify;
 
 pub struct Service {
     store: Store,
+    cluster: Option<Cluster>,
+    node: Node,
     dispatcher: Dispatcher,
     egress: Arc<Egress>,
     profiles: Profiles,
@@ -48,23 +51,32 @@ pub struct Service {
     passwords: Passwords,
     /// Rung when there is a replay to run or an app to purge.
     jobs: Notify,
+    /// Rung when deliveries may be pending that the scheduler has not heard of.
+    survey: Notify,
+}
+
+/// What the service works with.
+pub struct Parts {
+    pub store: Store,
+    pub cluster: Option<Cluster>,
+    pub node: Node,
+    pub dispatcher: Dispatcher,
+    pub egress: Arc<Egress>,
+    pub profiles: Profiles,
 }
 
 impl Service {
-    pub async fn new(
-        store: Store,
-        dispatcher: Dispatcher,
-        egress: Arc<Egress>,
-        profiles: Profiles,
-        limits: PublishLimits,
-        admin_token: &Secret,
-    ) -> Result<Self> {
+    pub async fn new(parts: Parts, limits: PublishLimits, admin_token: &Secret) -> Result<Self> {
+        let Parts { store, cluster, node, dispatcher, egress, profiles } = parts;
         Ok(Self {
-            directory: Directory::new(store.clone()).await?,
+            directory: Directory::new(store.clone(), dispatcher.clone()).await?,
             admin_token: TokenHash::of(admin_token),
             passwords: Passwords::default(),
             jobs: Notify::new(),
+            survey: Notify::new(),
             store,
+            cluster,
+            node,
             dispatcher,
             egress,
             profiles,
@@ -73,26 +85,37 @@ impl Service {
     }
 
     pub async fn check_ready(&self) -> Result<()> {
-        if let Some(fault) = self.dispatcher.fault() {
-            return Err(Error::unavailable(fault));
-        }
-        self.store.catalog_version().await?;
-        Ok(())
+        self.directory.catch_up().await?;
+        self.dispatcher.fault().await.map_or(Ok(()), |fault| Err(Error::unavailable(fault)))
     }
 
-    /// Runs a change to the catalog. Once this returns, nothing acts on the old state.
+    /// Runs a change to the catalog. Once this returns, no node acts on the old state.
     async fn change<T, E: Into<Error>>(
         &self,
         change: impl Future<Output = Result<T, E>>,
     ) -> Result<T> {
         let changed = change.await.map_err(Into::into)?;
-        self.directory.catch_up(&self.dispatcher).await?;
+        let known_everywhere = tokio::time::sleep(CHANGE_WAIT);
+        self.directory.catch_up().await?;
+        if let Some(cluster) = &self.cluster
+            && !cluster.is_alone().await.unwrap_or(false)
+        {
+            self.announce_change().await;
+            known_everywhere.await;
+        }
         Ok(changed)
+    }
+
+    /// If it fails, the other nodes find the change at their next poll or use.
+    async fn announce_change(&self) {
+        if let Some(cluster) = &self.cluster {
+            let _ = cluster.announce(&Notice::Changed).await;
+        }
     }
 }
 
 /// An id that is unique everywhere, and sorts by time.
-fn new_id<T: FromStr<Err: std::fmt::Debug>>(prefix: &str) -> T {
+pub fn new_id<T: FromStr<Err: std::fmt::Debug>>(prefix: &str) -> T {
     let mut buffer = uuid::Uuid::encode_buffer();
     let unique = uuid::Uuid::now_v7().simple().encode_lower(&mut buffer);
     [prefix, "_", unique].concat().parse().expect("letters, digits and an underscore make an id")

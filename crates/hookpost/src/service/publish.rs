@@ -151,7 +151,7 @@ impl Service {
             .endpoints()
             .iter()
             .filter(|endpoint| endpoint.settings.wants(&submission.event_type));
-        Ok(self.new_event(scope.app(), publication.event_id, &submission, wanting))
+        Ok(self.new_event(scope.app(), publication.event_id, &submission, wanting).into())
     }
 
     pub(super) fn new_event<'a>(
@@ -160,13 +160,13 @@ impl Service {
         given_id: Option<EventId>,
         submission: &Submission<'_>,
         endpoints: impl IntoIterator<Item = &'a Endpoint>,
-    ) -> Arc<NewEvent> {
+    ) -> NewEvent {
         let now = clock::now();
         let route = |endpoint: &Endpoint| Route {
             endpoint: endpoint.key,
             hold: self.profiles.circuit_of(endpoint).map(|(id, policy)| (id, policy.open_for)),
         };
-        Arc::new(NewEvent {
+        NewEvent {
             tenant: app.tenant,
             app: app.key,
             id_was_given: given_id.is_some(),
@@ -179,7 +179,8 @@ impl Service {
             resource_id: submission.resource_id.as_ref().map(|id| id.to_string().into()),
             created_at: now,
             routes: endpoints.into_iter().map(route).collect(),
-        })
+            only_endpoint: None,
+        }
     }
 
     pub(super) async fn store_one(&self, event: Arc<NewEvent>) -> Result<Published> {

@@ -2,6 +2,7 @@
 
 use super::access::{AppScope, Portal};
 use super::checks::require_active;
+use super::endpoint_rules::guard_internal;
 use super::input::{Input, List, Paging};
 use super::{Service, new_id};
 use crate::clock;
@@ -101,12 +102,15 @@ impl Service {
         replay: EventReplay,
     ) -> Result<Replayed> {
         let event = self.find_event(scope, id).await?;
-        let wants = |endpoint: &&Endpoint| endpoint.settings.wants(&event.event_type);
+        let wants = |endpoint: &&Endpoint| match event.only_endpoint {
+            Some(tested) => endpoint.key == tested && require_active(endpoint).is_ok(),
+            None => endpoint.settings.wants(&event.event_type),
+        };
         let chosen = self.chosen_endpoint(scope, replay.endpoint_id.as_ref()).await?;
         let endpoints: Vec<&Endpoint> = match &chosen {
             Some(endpoint) if !wants(&endpoint) => {
                 let message = format!(
-                    "the endpoint doesn't want {}; add that to its eventTypes",
+                    "the endpoint doesn't want {}, or the event was a test of another one",
                     event.event_type
                 );
                 return Err(Code::TypeNotWanted.because(message).at("endpointId"));
@@ -114,10 +118,13 @@ impl Service {
             Some(endpoint) => vec![endpoint],
             None => scope.endpoints().iter().filter(wants).collect(),
         };
+        if event.only_endpoint.is_some() {
+            endpoints.iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
+        }
         let keys: Vec<_> = endpoints.iter().map(|endpoint| endpoint.key).collect();
         let now = clock::now();
         let delivery_ids = self.store.replay_event(scope.app(), &event, &keys, now).await?;
-        self.dispatcher.wake(endpoints.iter().map(|endpoint| (endpoint.lane(), now)));
+        self.dispatcher.wake_anywhere(endpoints.iter().map(|endpoint| (endpoint.lane(), now)));
         Ok(Replayed { event_id: event.id, delivery_count: delivery_ids.len(), delivery_ids })
     }
 
@@ -151,7 +158,7 @@ impl Service {
         }
         let id = new_id("rpl");
         self.store.create_replay(scope.app(), &id, &selection).await?;
-        self.jobs.notify_one();
+        self.start_jobs().await;
         Ok(ReplayStart::Started(id))
     }
 

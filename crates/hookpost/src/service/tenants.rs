@@ -80,7 +80,7 @@ impl Service {
     pub async fn delete_tenant(&self, _: &AdminScope, id: &str) -> Result<()> {
         let tenant = self.find_tenant(id).await?;
         self.change(self.store.delete_tenant(tenant.key, clock::now())).await?;
-        self.jobs.notify_one();
+        self.start_jobs().await;
         Ok(())
     }
 

@@ -31,7 +31,7 @@ async fn a_login_follows_its_user() {
     let (first, second) = (logged_in(&server, PASSWORD).await, logged_in(&server, PASSWORD).await);
     let lasting = first.post("/tokens", json!({"name": "ci", "role": "developer"})).await.is(201);
     assert_eq!(lasting["expiresAt"], Value::Null);
-    let stored = String::from_utf8_lossy(&server.installation.stored_bytes().await).into_owned();
+    let stored = server.installation.stored_text();
     assert!(
         stored.contains("$argon2id$")
             && !stored.contains(PASSWORD)

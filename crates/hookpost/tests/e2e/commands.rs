@@ -16,7 +16,7 @@ async fn listen(command: &mut Command) -> Process {
 
 #[tokio::test]
 async fn the_three_commands_work_together_with_no_settings() {
-    let installation = Installation::new().await;
+    let installation = Installation::sqlite();
     let folder = installation.folder();
     let server = Server::run(
         installation.clone(),

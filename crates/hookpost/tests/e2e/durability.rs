@@ -46,7 +46,7 @@ async fn after_kill_9_under_load_every_accepted_event_arrives() {
 }
 
 #[tokio::test]
-async fn sending_resumes_within_two_seconds_of_a_new_start() {
+async fn sending_resumes_soon_after_a_new_start() {
     let server = Server::dev().await;
     let receiver = Receiver::acting([Act::Held(200), Act::Status(200)]).await;
     server.wk_endpoint(&receiver.url).await;
@@ -56,7 +56,9 @@ async fn sending_resumes_within_two_seconds_of_a_new_start() {
     let started = now().0;
     let delivery = server.ended(&event).await;
     assert_eq!(delivery["attemptCount"], 1);
-    assert!(millis(&delivery["attempts"][0]["startedAt"]) < started + 2000);
+    // On PostgreSQL, the lease of the process that crashed must run out first.
+    let limit = if server.installation.postgres.is_some() { 15_000 } else { 2000 };
+    assert!(millis(&delivery["attempts"][0]["startedAt"]) < started + limit);
 }
 
 #[tokio::test]
@@ -86,7 +88,7 @@ async fn sigterm_lets_attempts_finish_and_records_them() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_log_is_synced_between_a_publish_and_its_202() {
-    let installation = Installation::new().await;
+    let installation = Installation::sqlite();
     let trace = installation.folder().join("trace");
     let mut command = std::process::Command::new("strace");
     // With -D the server itself is the child, so it gets the signals.

@@ -25,8 +25,7 @@ async fn secrets_are_shown_once_and_what_was_read_can_be_written_back() {
     assert_eq!(request.header("X-Api-Key"), Some("custom-header-value"));
     assert!(request.passes_standard(&secret));
 
-    let (stored, log) = (server.installation.stored_bytes().await, server.process.stderr());
-    let stored = String::from_utf8_lossy(&stored);
+    let (stored, log) = (server.installation.stored_text(), server.process.stderr());
     assert!(stored.contains(text(&read["endpointId"])) && log.contains("an attempt failed"));
     for hidden in [&secret[6..], "custom-header-value", "ss-word", ADMIN_TOKEN] {
         assert!(!stored.contains(hidden) && !log.contains(hidden), "{hidden}");
@@ -126,7 +125,7 @@ async fn verify_and_test_are_signed_and_go_to_that_endpoint_alone() {
     let (receiver, bystander) = (Receiver::answering(200).await, Receiver::answering(200).await);
     let (path, secret) =
         server.endpoint(json!({"callbackUrl": receiver.url, "eventTypes": ["order.*"]})).await;
-    server.wk_endpoint(&bystander.url).await;
+    let other = server.wk_endpoint(&bystander.url).await;
 
     assert_eq!(server.post(&format!("{path}/verify"), Value::Null).await.is(200)["value"], true);
     let challenge = receiver.request(1).await;
@@ -142,7 +141,16 @@ async fn verify_and_test_are_signed_and_go_to_that_endpoint_alone() {
         assert!(request.passes_standard(&secret));
         assert_eq!(json!([request.json()["eventType"], request.json()["data"]]), sent);
     }
-    assert_eq!(bystander.count(), 0);
+    let tested =
+        server.post(&format!("{path}/test"), json!({"eventType": "order.paid"})).await.is(202);
+    let replay = format!("/apps/shop/events/{}/replay", text(&tested["eventId"]));
+    assert_eq!(server.post(&replay, Value::Null).await.is(202)["deliveryCount"], 1);
+    server
+        .post(&replay, json!({"endpointId": other.rsplit('/').next()}))
+        .await
+        .refuses(409005, Some("endpointId"));
+    server.nothing_is_pending().await;
+    assert_eq!((receiver.count(), bystander.count()), (5, 0));
 }
 
 #[tokio::test]

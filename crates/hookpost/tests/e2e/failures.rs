@@ -145,3 +145,18 @@ async fn a_reused_connection_that_closes_in_silence_is_replaced_within_the_attem
         [0, 0, 1, 1]
     );
 }
+
+#[tokio::test]
+async fn a_reused_connection_that_closes_late_is_a_failure() {
+    let server = Server::dev().await;
+    let receiver = Receiver::acting([
+        Act::Status(200),
+        Act::CloseAfter(std::time::Duration::from_millis(1500)),
+    ])
+    .await;
+    server.wk_endpoint(&receiver.url).await;
+    server.ended(&server.publish("a").await).await;
+    let closed = server.after_attempts(&server.publish("a").await, 1).await;
+    assert_failed(&closed["attempts"][0], "PROTOCOL", "closed the connection");
+    assert_eq!(receiver.count(), 2);
+}

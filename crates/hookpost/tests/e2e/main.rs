@@ -3,6 +3,7 @@
 mod accounts;
 mod breaker;
 mod callback_rule;
+mod cluster;
 mod commands;
 mod durability;
 mod endpoints;

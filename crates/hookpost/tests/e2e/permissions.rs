@@ -37,7 +37,7 @@ const NEEDS: [(Need, &str); 8] = [
     (
         Need::Admin,
         "create_tenant list_tenants get_tenant patch_tenant delete_tenant
-         create_user list_users get_user patch_user delete_user",
+         list_nodes create_user list_users get_user patch_user delete_user",
     ),
 ];
 

@@ -72,6 +72,10 @@ async fn a_bulk_replay_takes_what_failed_or_was_dropped() {
     assert_eq!(count(json!({"eventTypes": ["t.*"]})).await, 1);
     assert_eq!(count(json!({"endpointId": failed_at})).await, 1);
     assert_eq!(count(json!({"until": "2021-01-01T00:00:00Z"})).await, 0);
+    server
+        .post(&format!("{REPLAYS}?dryRun=true"), json!({"since": LONG_AGO}))
+        .await
+        .refuses(400003, Some("dryRun"));
     server.post(REPLAYS, json!({})).await.refuses(400004, Some("since"));
 
     for replayed in [2, 0] {

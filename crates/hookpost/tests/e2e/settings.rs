@@ -7,7 +7,7 @@ const OTHER_KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 
 #[tokio::test]
 async fn the_first_start_makes_private_files_and_says_where() {
-    let installation = Installation::new().await;
+    let installation = Installation::sqlite();
     let mut command = installation.serve(&["--log-format", "json"]);
     command.env_remove("HOOKPOST_ADMIN_TOKEN").env("HOOKPOST_ALOW_HTTP", "1");
     let server = Server::run(installation.clone(), &mut command).await;
@@ -38,9 +38,9 @@ async fn the_first_start_makes_private_files_and_says_where() {
 
 #[tokio::test]
 async fn a_flag_beats_a_variable_which_beats_the_file() {
-    let installation = Installation::new().await;
+    let installation = Installation::sqlite();
     // As Notepad and PowerShell save files.
-    let config = "\u{feff}max_event_size = \"100 B\"\r\nmax_batch_events = 1\r\nmax_batch_size = 1000\r\ndev = true\r\nadmin_token = \"hidden\"\r\n";
+    let config = "\u{feff}max_event_size = \"100 B\"\r\nmax_batch_events = 1\r\nmax_batch_size = 1000\r\ndev = true\r\nlog_level = \"WARN\"\r\nadmin_token = \"hidden\"\r\n";
     std::fs::write(installation.folder().join("hookpost.toml"), config).unwrap();
     let token = format!("\u{feff}{ADMIN_TOKEN}\r\n")
         .encode_utf16()
@@ -52,7 +52,8 @@ async fn a_flag_beats_a_variable_which_beats_the_file() {
     command
         .env("HOOKPOST_MAX_BATCH_EVENTS", "2")
         .env("HOOKPOST_MAX_BATCH_SIZE", "2000")
-        .env("HOOKPOST_DEV", "0");
+        .env("HOOKPOST_DEV", "0")
+        .env("HOOKPOST_ALLOW_NET", "");
     let server = Server::run(installation, &mut command).await;
     server.create_app("shop").await;
 
@@ -76,11 +77,13 @@ async fn a_flag_beats_a_variable_which_beats_the_file() {
 
 #[tokio::test]
 async fn a_bad_setting_stops_the_start_and_is_named() {
-    let installation = Installation::new().await;
+    let installation = Installation::sqlite();
     for (config, words) in [
         ("\nalow_http = true", "line 2: unknown field `alow_http`"),
         ("allow_net = [\"10.0.0.0/33\"]", "line 1 (allow_net): must be a network"),
         ("admin_token = hush", "line 1 (admin_token)"),
+        ("admin_token = 0xdeadbeef", "line 1 (admin_token): must be a string"),
+        ("database = \"postgres://u:hush@127.0.0.1:1/d\"", "set HOOKPOST_MASTER_KEY"),
         ("master_key = \"hush\"", "must be 32 bytes in Base64"),
         ("ca_cert = \"hookpost.toml\"", "must hold certificates"),
         ("max_event_size = 0", "--max-event-size"),
@@ -94,7 +97,7 @@ async fn a_bad_setting_stops_the_start_and_is_named() {
 
 #[tokio::test]
 async fn a_second_process_and_a_wrong_or_missing_key_are_refused() {
-    let mut server = Server::dev().await;
+    let mut server = Server::with_shop(Installation::sqlite(), &[]).await;
     let installation = server.installation.clone();
     assert_mentions(
         &Process::fails(&mut installation.serve(&[])).await,
@@ -113,13 +116,19 @@ async fn a_second_process_and_a_wrong_or_missing_key_are_refused() {
         "master key of this database is missing",
     );
     assert!(!key.exists());
-    let server = Server::of(installation, &["--master-key-file", "moved.key"]).await;
+    let server = Server::run(
+        installation.clone(),
+        installation
+            .serve(&["--master-key-file", "moved.key"])
+            .env("HOOKPOST_MASTER_KEY", OTHER_KEY),
+    )
+    .await;
     assert_eq!(items(&server.read("/events").await).len(), 1);
 }
 
 #[tokio::test]
 async fn a_database_that_needs_a_newer_version_is_left_untouched() {
-    let mut server = Server::dev().await;
+    let mut server = Server::with_shop(Installation::sqlite(), &[]).await;
     server.process.terminate().await;
     let database = server.installation.data().join("hookpost.db");
     let upgrade = "UPDATE schema_version SET version = 999, oldest_reader = 998";
@@ -130,4 +139,23 @@ async fn a_database_that_needs_a_newer_version_is_left_untouched() {
         "needs a newer version",
     );
     assert!(std::fs::read(&database).unwrap() == before);
+}
+
+#[tokio::test]
+async fn deleting_an_app_gives_its_disk_back() {
+    let mut server = Server::with_shop(Installation::sqlite(), &[]).await;
+    let event = json!({"appId": "shop", "eventType": "a", "eventId": "last", "data": "private ".repeat(1000)});
+    let mut events = vec![event.clone(); 1000];
+    events[..999].iter_mut().for_each(|event| event["eventId"] = Value::Null);
+    server.publish_batch(events).await.is(202);
+    server.delete("/apps/shop").await.is(204);
+    server.create_app("shop").await;
+    let reuse = json!({"eventType": "a", "eventId": "last", "data": 1});
+    eventually("the purge", async || {
+        (server.publish_to("shop", &reuse).await.status == 202).then_some(())
+    })
+    .await;
+    server.process.terminate().await;
+    let stored = server.installation.stored_text();
+    assert!(stored.len() < 1 << 20 && !stored.contains("private private"), "{}", stored.len());
 }

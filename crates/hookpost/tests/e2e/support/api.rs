@@ -44,7 +44,8 @@ impl Answer {
 impl Api {
     /// As the admin, in the tenant `default`.
     pub fn new(url: String) -> Self {
-        let http = reqwest::Client::builder().tls_backend_preconfigured(super::trusting_nothing());
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(hookpost_testkit::trusting_nothing());
         let http = http.no_proxy().timeout(PATIENCE).build().unwrap();
         Self { url, token: Some(ADMIN_TOKEN.into()), tenant: Some("default".into()), http }
     }

@@ -1,20 +1,8 @@
+use hookpost_testkit::crypto_provider;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rustls::crypto::CryptoProvider;
+use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
-use std::sync::Arc;
 use tempfile::NamedTempFile;
-
-#[expect(deprecated, reason = "the provider that the server is built with")]
-fn provider() -> Arc<CryptoProvider> {
-    rustls::crypto::ring::default_provider().into()
-}
-
-pub fn trusting_nothing() -> ClientConfig {
-    let builder =
-        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
-    builder.unwrap().with_root_certificates(RootCertStore::empty()).with_no_client_auth()
-}
 
 pub struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
@@ -68,8 +56,8 @@ impl Authority {
 impl Identity {
     pub fn server_config(&self) -> ServerConfig {
         let key = PrivateKeyDer::Pkcs8(self.key.serialize_der().into());
-        let builder =
-            ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+        let builder = ServerConfig::builder_with_provider(crypto_provider())
+            .with_safe_default_protocol_versions();
         builder
             .unwrap()
             .with_no_client_auth()

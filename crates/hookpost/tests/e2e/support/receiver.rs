@@ -31,6 +31,8 @@ pub enum Act {
     WriteAndClose(Vec<u8>),
     /// Answers with this status once the receiver is released.
     Held(u16),
+    /// Closes the connection after this long, with no answer.
+    CloseAfter(std::time::Duration),
 }
 
 struct State {
@@ -149,6 +151,10 @@ async fn serve(
         match act {
             Act::Status(status) | Act::Held(status) => {
                 stream.write_all(&response(status, "", b"")).await.ok()?
+            }
+            Act::CloseAfter(delay) => {
+                tokio::time::sleep(delay).await;
+                return None;
             }
             Act::Write(bytes) => stream.write_all(&bytes).await.ok()?,
             Act::WriteAndClose(bytes) => return stream.write_all(&bytes).await.ok(),

@@ -1,4 +1,5 @@
 use super::{Api, Process, hookpost};
+use hookpost_testkit::{TestDatabase, runs_on_postgres};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,15 +7,26 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
+pub const MASTER_KEY: &str = "dGhlIG1hc3RlciBrZXkgb2YgdGhlIHRlc3RzLi4uLi4=";
 
 /// What outlives a server's process: its folder and its database.
 pub struct Installation {
     folder: TempDir,
+    pub postgres: Option<TestDatabase>,
 }
 
 impl Installation {
-    pub async fn new() -> Arc<Self> {
-        Arc::new(Self { folder: TempDir::new().unwrap() })
+    /// On whichever database this run is for.
+    pub fn new() -> Arc<Self> {
+        Self::on(runs_on_postgres().then(TestDatabase::new))
+    }
+
+    pub fn sqlite() -> Arc<Self> {
+        Self::on(None)
+    }
+
+    pub fn on(postgres: Option<TestDatabase>) -> Arc<Self> {
+        Arc::new(Self { folder: TempDir::new().unwrap(), postgres })
     }
 
     pub fn folder(&self) -> &Path {
@@ -31,13 +43,25 @@ impl Installation {
             .args(flags)
             .env("HOOKPOST_LISTEN", "127.0.0.1:0")
             .env("HOOKPOST_ADMIN_TOKEN", ADMIN_TOKEN);
+        if let Some(database) = &self.postgres {
+            command.env("HOOKPOST_DATABASE", &database.url).env("HOOKPOST_MASTER_KEY", MASTER_KEY);
+        }
         command
     }
 
-    /// Every byte that the database holds.
-    pub async fn stored_bytes(&self) -> Vec<u8> {
+    /// All that the database holds.
+    pub fn stored_text(&self) -> String {
+        if let Some(database) = &self.postgres {
+            let selects =
+                database.tables().into_iter().map(|table| format!("SELECT * FROM {table};"));
+            return database
+                .query(&format!("SET bytea_output = 'escape'; {}", selects.collect::<String>()));
+        }
         let files = std::fs::read_dir(self.data()).unwrap().map(|entry| entry.unwrap().path());
-        files.flat_map(|path| std::fs::read(path).unwrap()).collect()
+        String::from_utf8_lossy(
+            &files.flat_map(|path| std::fs::read(path).unwrap()).collect::<Vec<_>>(),
+        )
+        .into()
     }
 }
 
@@ -55,7 +79,11 @@ impl Server {
 
     /// With the app `shop`.
     pub async fn with(flags: &[&str]) -> Self {
-        let server = Self::of(Installation::new().await, flags).await;
+        Self::with_shop(Installation::new(), flags).await
+    }
+
+    pub async fn with_shop(installation: Arc<Installation>, flags: &[&str]) -> Self {
+        let server = Self::of(installation, flags).await;
         server.create_app("shop").await;
         server
     }

@@ -1,0 +1,93 @@
+//! Apps fall into a fixed number of shards, and one node at a time sends for a shard.
+
+use crate::ids::AppKey;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Shard(u8);
+
+impl Shard {
+    pub const COUNT: usize = 128;
+
+    /// Nodes of different versions must agree on this, so it never changes.
+    pub fn of(app: AppKey) -> Self {
+        // Multiplying by the golden ratio spreads consecutive keys evenly.
+        Self(((app.0 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as u8)
+    }
+
+    pub fn from_number(number: i64) -> Option<Self> {
+        (0..Self::COUNT as i64).contains(&number).then_some(Self(number as u8))
+    }
+
+    pub fn number(self) -> i64 {
+        self.0.into()
+    }
+
+    /// How many shards the node at `rank`, from 0, should have among `nodes`.
+    pub fn quota(rank: usize, nodes: usize) -> usize {
+        Self::COUNT / nodes + usize::from(rank < Self::COUNT % nodes)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ShardSet(u128);
+
+impl ShardSet {
+    pub const NONE: Self = Self(0);
+    pub const ALL: Self = Self(u128::MAX);
+
+    pub fn has_app(self, app: AppKey) -> bool {
+        self.contains(Shard::of(app))
+    }
+
+    pub fn contains(self, shard: Shard) -> bool {
+        self.0 >> shard.0 & 1 == 1
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self == Self::NONE
+    }
+
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Shard> {
+        (0..Shard::COUNT as u8).map(Shard).filter(move |&shard| self.contains(shard))
+    }
+
+    pub fn numbers(self) -> Vec<i64> {
+        self.iter().map(Shard::number).collect()
+    }
+}
+
+impl FromIterator<Shard> for ShardSet {
+    fn from_iter<I: IntoIterator<Item = Shard>>(shards: I) -> Self {
+        Self(shards.into_iter().fold(0, |bits, shard| bits | 1 << shard.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_apps_shard_is_fixed() {
+        assert_eq!(
+            [1, 2, 3, 1_000_000].map(|key| Shard::of(AppKey(key)).number()),
+            [79, 30, 109, 126]
+        );
+    }
+
+    #[test]
+    fn quotas_add_up_and_differ_by_one_at_most() {
+        for nodes in 1..200 {
+            let quotas: Vec<usize> = (0..nodes).map(|rank| Shard::quota(rank, nodes)).collect();
+            assert_eq!(quotas.iter().sum::<usize>(), Shard::COUNT);
+            assert!(quotas[0] - quotas[nodes - 1] <= 1);
+        }
+    }
+}

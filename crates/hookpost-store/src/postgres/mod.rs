@@ -1,0 +1,183 @@
+//! PostgreSQL. No statement is prepared by name and no setting outlives its transaction, so it
+//! works behind a pooler in transaction mode.
+
+mod cluster;
+mod hot;
+mod import;
+mod notices;
+mod session;
+
+pub use cluster::{Census, Cluster, Node, NodeStatus};
+pub use notices::{Listener, Notice};
+
+use crate::backend::Backend;
+use crate::log::scan::Scan;
+use crate::queue::rows::Plan;
+use crate::schema::Migration;
+use crate::sql::{Session, Sql};
+use crate::{OpenError, Result, Round};
+use async_trait::async_trait;
+use deadpool_postgres::{Manager, Pool, Runtime};
+use hookpost_core::ids::NodeId;
+use hookpost_core::queue::{Pending, WindowRequest};
+use hookpost_core::secret::Secret;
+use hookpost_core::shard::Shard;
+use session::{Loan, describe};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use tokio_postgres::Config;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+const GENERAL_CONNECTIONS: usize = 6;
+const URGENT_CONNECTIONS: usize = 3;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const POOL_TIMEOUT: Duration = Duration::from_secs(10);
+const OLDEST_VERSION: i64 = 15;
+/// Any number will do, as long as every version takes the same: "hookpost" in ASCII.
+const MIGRATION_LOCK: i64 = 0x686f_6f6b_706f_7374;
+
+/// How to reach a PostgreSQL server.
+#[derive(Clone)]
+pub struct PostgresAddress {
+    /// Its `sslmode` is `disable`, `prefer` or `require`. What is verified is up to `tls`.
+    pub url: Secret,
+    pub password: Option<Secret>,
+    pub tls: rustls::ClientConfig,
+}
+
+pub struct Postgres {
+    node: NodeId,
+    general: Pool,
+    /// These two are apart, so that no number of slow queries holds up the sender or the lease.
+    urgent: Pool,
+    lease: Pool,
+    direct: (Config, MakeRustlsConnect),
+    /// The shards that this node holds, each with the epoch at which it took it.
+    epochs: Mutex<BTreeMap<Shard, i64>>,
+}
+
+impl PostgresAddress {
+    fn parse(&self) -> Result<(Config, MakeRustlsConnect), OpenError> {
+        let mut config: Config =
+            self.url.expose().parse().map_err(|error| OpenError::BadUrl(describe(&error)))?;
+        if let Some(password) = &self.password {
+            config.password(password.expose());
+        }
+        if config.get_application_name().is_none() {
+            config.application_name("hookpost");
+        }
+        config.keepalives_idle(Duration::from_secs(30));
+        Ok((config, MakeRustlsConnect::new(self.tls.clone())))
+    }
+
+    fn pool(&self, size: usize) -> Result<Pool, OpenError> {
+        let (config, tls) = self.parse()?;
+        let builder =
+            Pool::builder(Manager::new(config, tls)).max_size(size).runtime(Runtime::Tokio1);
+        let pool =
+            builder.create_timeout(Some(CONNECT_TIMEOUT)).wait_timeout(Some(POOL_TIMEOUT)).build();
+        Ok(pool.expect("the timeouts have their runtime"))
+    }
+}
+
+impl Postgres {
+    pub async fn connect(
+        address: &PostgresAddress,
+        direct: &PostgresAddress,
+        node: NodeId,
+    ) -> Result<Self, OpenError> {
+        let postgres = Self {
+            node,
+            general: address.pool(GENERAL_CONNECTIONS)?,
+            urgent: address.pool(URGENT_CONNECTIONS)?,
+            lease: address.pool(1)?,
+            direct: direct.parse()?,
+            epochs: Mutex::default(),
+        };
+        let mut session = postgres.read().await?;
+        let version = session
+            .value(sql!("SELECT current_setting('server_version_num')::bigint / 10000"))
+            .await?;
+        let encoding: String =
+            session.value(sql!("SELECT current_setting('server_encoding')")).await?;
+        if version < OLDEST_VERSION || !matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
+            return Err(OpenError::UnfitServer { version, encoding });
+        }
+        Ok(postgres)
+    }
+
+    /// Starts a write transaction.
+    ///
+    /// A node that stalls must not keep its locks, so the server ends a transaction that idles,
+    /// and the name lets other nodes end one that is stuck in the middle of a message. A commit
+    /// is synced even if the server's default is not to.
+    fn begin_statements(&self) -> String {
+        format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED;
+             SET LOCAL idle_in_transaction_session_timeout = '4s';
+             SET LOCAL application_name = 'hookpost {}';
+             SELECT set_config('synchronous_commit', 'on', true)
+             WHERE current_setting('synchronous_commit') = 'off';",
+            self.node
+        )
+    }
+
+    async fn migration_loan(&self) -> Result<Loan> {
+        let mut loan = Loan::from(&self.general).await?.without_timeout();
+        let lock = format!(
+            "SET LOCAL statement_timeout = 0; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
+        );
+        loan.begin(&(self.begin_statements() + &lock)).await?;
+        Ok(loan)
+    }
+
+    fn epochs(&self) -> MutexGuard<'_, BTreeMap<Shard, i64>> {
+        self.epochs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Backend for Postgres {
+    async fn read(&self) -> Result<Session> {
+        Loan::from(&self.general).await.map(Session::new)
+    }
+
+    async fn read_urgently(&self) -> Result<Session> {
+        Loan::from(&self.urgent).await.map(Session::new)
+    }
+
+    async fn snapshot(&self) -> Result<Session> {
+        let mut loan = Loan::from(&self.general).await?;
+        loan.begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
+        Ok(Session::new(loan))
+    }
+
+    async fn begin(&self) -> Result<Session> {
+        let mut loan = Loan::from(&self.general).await?;
+        loan.begin(&self.begin_statements()).await?;
+        Ok(Session::new(loan))
+    }
+
+    async fn begin_migration(&self) -> Result<Session> {
+        self.migration_loan().await.map(Session::new)
+    }
+
+    fn script(&self, migration: &Migration) -> &'static str {
+        migration.postgres
+    }
+
+    fn scan(&self, scan: &Scan) -> Sql {
+        sql!(format!("SELECT key FROM {} WHERE TRUE", scan.table))
+            .then(scan.conditions())
+            .then(sql!(format!("ORDER BY key {} LIMIT ?", scan.direction()), scan.limit))
+    }
+
+    async fn commit(&self, round: &Arc<Round>) -> Result<Plan> {
+        hot::commit(self, round).await
+    }
+
+    async fn heads(&self, requests: &[WindowRequest]) -> Result<Vec<Vec<Pending>>> {
+        hot::heads(self, requests).await
+    }
+}

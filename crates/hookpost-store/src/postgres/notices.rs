@@ -1,0 +1,128 @@
+//! What nodes tell each other, by `NOTIFY`. A notice only saves a wait: whatever it says, a poll
+//! would find too.
+
+use super::session::{Loan, query, script};
+use super::{CONNECT_TIMEOUT, Cluster};
+use crate::sql::Session;
+use crate::{Result, StoreError};
+use hookpost_core::ids::{AppKey, EndpointKey};
+use hookpost_core::queue::LaneId;
+use hookpost_core::time::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_postgres::{AsyncMessage, Client};
+use tokio_util::task::AbortOnDropHandle;
+
+/// Installations in different schemas of one database don't hear each other.
+const CHANNEL: &str = "'hookpost_' || md5(current_schema())";
+/// Keeps a payload below PostgreSQL's 8000 bytes.
+const LANES_A_NOTICE: usize = 120;
+/// After this much silence, the listener checks that its connection is alive.
+const CHECK_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Notice {
+    /// These lanes have new deliveries, which are due then.
+    Due(Vec<(LaneId, Timestamp)>),
+    /// The catalog has changed, or there is a new job.
+    Changed,
+    /// A node has come or gone, or has released shards.
+    Rebalance,
+}
+
+/// Nodes of neighbouring versions read this, and skip what they don't know.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Payload {
+    Due(Vec<(i64, i64, i64)>),
+    Changed,
+    Rebalance,
+}
+
+pub struct Listener {
+    client: Client,
+    payloads: mpsc::UnboundedReceiver<String>,
+    _connection: AbortOnDropHandle<()>,
+}
+
+impl Cluster {
+    /// Every node hears it, this one too.
+    pub async fn announce(&self, notice: &Notice) -> Result<()> {
+        let payloads = match notice {
+            Notice::Due(lanes) => (lanes.chunks(LANES_A_NOTICE))
+                .map(|lanes| {
+                    Payload::Due(
+                        lanes
+                            .iter()
+                            .map(|(lane, at)| (lane.app.0, lane.endpoint.0, at.0))
+                            .collect(),
+                    )
+                })
+                .collect(),
+            Notice::Changed => vec![Payload::Changed],
+            Notice::Rebalance => vec![Payload::Rebalance],
+        };
+        let mut session = Session::new(Loan::from(&self.0.urgent).await?);
+        for payload in payloads {
+            let json = serde_json::to_string(&payload).expect("numbers are valid JSON");
+            session.execute(sql!(format!("SELECT pg_notify({CHANNEL}, ?)"), json)).await?;
+        }
+        Ok(())
+    }
+
+    /// Opens a session of its own, which a pooler in transaction mode can't give.
+    pub async fn listen(&self) -> Result<Listener> {
+        let (config, tls) = &self.0.direct;
+        let (client, mut connection) =
+            in_time(async { Ok(config.connect(tls.clone()).await?) }).await?;
+        let (sender, payloads) = mpsc::unbounded_channel();
+        let reading = tokio::spawn(async move {
+            while let Some(Ok(message)) =
+                std::future::poll_fn(|context| connection.poll_message(context)).await
+            {
+                if let AsyncMessage::Notification(notification) = message {
+                    let _ = sender.send(notification.payload().to_owned());
+                }
+            }
+        });
+        let listener = Listener { client, payloads, _connection: AbortOnDropHandle::new(reading) };
+        let select = format!("SELECT 'LISTEN ' || {CHANNEL}");
+        for mut row in in_time(query(&listener.client, &select, Vec::new())).await? {
+            in_time(script(&listener.client, &row.take::<String>()?)).await?;
+        }
+        Ok(listener)
+    }
+}
+
+impl Listener {
+    /// After an error, notices may have been missed, and a new listener is needed.
+    pub async fn next(&mut self) -> Result<Notice> {
+        loop {
+            let Ok(payload) = timeout(CHECK_INTERVAL, self.payloads.recv()).await else {
+                in_time(script(&self.client, "SELECT")).await?;
+                continue;
+            };
+            let payload = payload
+                .ok_or_else(|| StoreError::Unavailable("the connection was closed".into()))?;
+            let lane = |(app, endpoint, at)| {
+                (LaneId { app: AppKey(app), endpoint: EndpointKey(endpoint) }, Timestamp(at))
+            };
+            match serde_json::from_str(&payload) {
+                Ok(Payload::Due(lanes)) => {
+                    return Ok(Notice::Due(lanes.into_iter().map(lane).collect()));
+                }
+                Ok(Payload::Changed) => return Ok(Notice::Changed),
+                Ok(Payload::Rebalance) => return Ok(Notice::Rebalance),
+                Err(_) => {}
+            }
+        }
+    }
+}
+
+async fn in_time<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(CONNECT_TIMEOUT, call)
+        .await
+        .map_err(|_| StoreError::Unavailable("it didn't answer in time".into()))?
+}

@@ -1,0 +1,214 @@
+//! A pooled connection, and the shared statements on it.
+
+use super::hot;
+use crate::backend::Connection;
+use crate::queue::rows::DeliveryRow;
+use crate::sql::{Row, Sql, Value};
+use crate::{Result, StoreError};
+use async_trait::async_trait;
+use bytes::Bytes;
+use deadpool_postgres::{Object, Pool, PoolError};
+use hookpost_core::time::Timestamp;
+use std::error::Error as _;
+use std::fmt::Write;
+use std::time::Duration;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Error};
+
+/// Only a server or a network that has hung takes this long.
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Goes back to its pool when dropped, rolled back if it is in a transaction. If a call on it
+/// was cut short, nobody knows what state it is in, and it is closed instead.
+pub struct Loan {
+    client: Option<Object>,
+    timeout: Duration,
+    pub in_transaction: bool,
+    in_call: bool,
+}
+
+impl Loan {
+    pub async fn from(pool: &Pool) -> Result<Self> {
+        let client = pool.get().await.map_err(|error| match error {
+            PoolError::Backend(error) => error.into(),
+            other => StoreError::Unavailable(other.to_string().into()),
+        })?;
+        Ok(Self { client: Some(client), timeout: TIMEOUT, in_transaction: false, in_call: false })
+    }
+
+    pub fn without_timeout(mut self) -> Self {
+        self.timeout = Duration::MAX;
+        self
+    }
+
+    pub async fn call<'a, T, F>(&'a mut self, call: impl FnOnce(&'a Client) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let Self { client, timeout, in_call, .. } = self;
+        *in_call = true;
+        let calling = call(client.as_deref().expect("the client is there until the drop"));
+        let answer = tokio::time::timeout(*timeout, calling).await;
+        *in_call = answer.is_err();
+        answer
+            .map_err(|_| StoreError::Unavailable(format!("no answer within {timeout:?}").into()))?
+    }
+
+    pub async fn begin(&mut self, statements: &str) -> Result<()> {
+        self.in_transaction = true;
+        self.call(|client| script(client, statements)).await
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let Some(client) = self.client.take() else { return };
+        if self.in_call {
+            drop(Object::take(client));
+        } else if self.in_transaction {
+            tokio::spawn(async move {
+                if !matches!(
+                    tokio::time::timeout(TIMEOUT, client.batch_execute("ROLLBACK")).await,
+                    Ok(Ok(()))
+                ) {
+                    drop(Object::take(client));
+                }
+            });
+        }
+    }
+}
+
+/// The server's detail and hint can quote a row, so they are left out.
+pub fn describe(error: &Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(refusal), _) => refusal.message().into(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+impl From<Error> for StoreError {
+    fn from(error: Error) -> Self {
+        match error.code() {
+            Some(&SqlState::UNIQUE_VIOLATION) => Self::Exists,
+            Some(&SqlState::T_R_DEADLOCK_DETECTED) => Self::Deadlock,
+            _ => Self::Unavailable(describe(&error).into()),
+        }
+    }
+}
+
+/// A statement's value, which may be an array.
+pub struct Parameter<'a>(Box<dyn ToSql + Send + Sync + 'a>, Type);
+
+impl<'a> Parameter<'a> {
+    pub fn of(value: &'a Value) -> Self {
+        match value {
+            Value::Integer(number) => Self(Box::new(number), Type::INT8),
+            Value::Text(text) => Self(Box::new(text), Type::TEXT),
+            Value::Blob(bytes) => Self(Box::new(bytes.as_deref()), Type::BYTEA),
+        }
+    }
+
+    pub fn integers(values: impl IntoIterator<Item = impl Into<Option<i64>>>) -> Self {
+        Self(Box::new(values.into_iter().map(Into::into).collect::<Vec<_>>()), Type::INT8_ARRAY)
+    }
+
+    pub fn texts(values: impl IntoIterator<Item = impl Into<Option<&'a str>>>) -> Self {
+        Self(Box::new(values.into_iter().map(Into::into).collect::<Vec<_>>()), Type::TEXT_ARRAY)
+    }
+
+    pub fn blobs(values: impl IntoIterator<Item = impl Into<Option<&'a [u8]>>>) -> Self {
+        Self(Box::new(values.into_iter().map(Into::into).collect::<Vec<_>>()), Type::BYTEA_ARRAY)
+    }
+
+    pub fn value(&self) -> &(dyn ToSql + Sync) {
+        &*self.0
+    }
+}
+
+fn typed<'a>(parameters: &'a [Parameter<'_>]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {
+    parameters.iter().map(|parameter| (parameter.value(), parameter.1.clone())).collect()
+}
+
+/// The statement is sent when the future is first polled, so several can share a round trip.
+pub async fn query(
+    client: &Client,
+    text: &str,
+    parameters: Vec<Parameter<'_>>,
+) -> Result<Vec<Row>> {
+    let rows = client.query_typed(text, &typed(&parameters)).await?;
+    rows.iter().map(convert).collect()
+}
+
+pub async fn script(client: &Client, statements: &str) -> Result<()> {
+    Ok(client.batch_execute(statements).await?)
+}
+
+pub async fn execute(client: &Client, sql: &Sql) -> Result<u64> {
+    let parameters: Vec<_> = sql.values.iter().map(Parameter::of).collect();
+    Ok(client.execute_typed(&numbered(&sql.text), &typed(&parameters)).await?)
+}
+
+fn numbered(text: &str) -> String {
+    let mut parts = text.split('?');
+    let mut numbered = String::from(parts.next().unwrap_or_default());
+    for (part, number) in parts.zip(1..) {
+        let _ = write!(numbered, "${number}{part}");
+    }
+    numbered
+}
+
+fn convert(row: &tokio_postgres::Row) -> Result<Row> {
+    let value = |(place, column): (usize, &tokio_postgres::Column)| {
+        Ok(match *column.type_() {
+            Type::INT8 => Value::Integer(row.try_get(place)?),
+            Type::BOOL => Value::Integer(row.try_get::<_, Option<bool>>(place)?.map(i64::from)),
+            Type::BYTEA => Value::Blob(row.try_get::<_, Option<Vec<u8>>>(place)?.map(Bytes::from)),
+            Type::VOID => Value::Integer(None),
+            _ => Value::Text(row.try_get(place)?),
+        })
+    };
+    row.columns().iter().enumerate().map(value).collect::<Result<_>>().map(Row::new)
+}
+
+#[async_trait]
+impl Connection for Loan {
+    async fn query(&mut self, sql: Sql) -> Result<Vec<Row>> {
+        let (text, parameters) =
+            (numbered(&sql.text), sql.values.iter().map(Parameter::of).collect());
+        self.call(|client| query(client, &text, parameters)).await
+    }
+
+    async fn execute(&mut self, sql: Sql) -> Result<u64> {
+        self.call(|client| execute(client, &sql)).await
+    }
+
+    async fn script(&mut self, statements: &'static str) -> Result<()> {
+        self.call(|client| script(client, statements)).await
+    }
+
+    async fn has_schema(&mut self) -> Result<bool> {
+        let select = "SELECT TRUE FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'schema_version'";
+        Ok(!self.query(sql!(select)).await?.is_empty())
+    }
+
+    async fn log_keys(&mut self, count: usize, _: Timestamp) -> Result<Vec<i64>> {
+        self.call(|client| hot::take_keys(client, count)).await
+    }
+
+    async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()> {
+        self.call(|client| hot::insert_deliveries(client, &rows)).await
+    }
+
+    /// Autovacuum sees to it.
+    async fn release_space(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        self.script("COMMIT").await?;
+        self.in_transaction = false;
+        Ok(())
+    }
+}

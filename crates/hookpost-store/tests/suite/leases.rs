@@ -1,0 +1,84 @@
+//! Several nodes on one PostgreSQL database.
+
+use crate::fixture::*;
+use hookpost_core::breaker::CircuitId;
+use hookpost_core::queue::{CircuitChange, Next, Settlement};
+use hookpost_core::shard::{Shard, ShardSet};
+use hookpost_store::*;
+use hookpost_testkit::TestDatabase;
+use std::sync::Arc;
+use std::time::Duration;
+
+#[tokio::test]
+async fn a_shard_passes_on_only_when_released_or_expired() {
+    let f = Fixture::on(Some(TestDatabase::new())).await;
+    let (first, first_node) = f.member.clone().unwrap();
+    assert!(first.is_alone().await.unwrap());
+    let (_, second, _) = join(f.postgres.as_ref().unwrap(), "second").await;
+    let take = async |also_expired| {
+        second.acquire(ShardSet::ALL, Shard::COUNT, also_expired, LEASE).await.unwrap()
+    };
+    assert_eq!((take(true).await, first.is_alone().await.unwrap()), (ShardSet::NONE, false));
+    assert_eq!(first.heartbeat(&first_node, false, LEASE).await.unwrap().quota, 64);
+
+    let released: ShardSet = ShardSet::ALL.iter().take(3).collect();
+    first.release(released).await.unwrap();
+    first.heartbeat(&first_node, false, Duration::ZERO).await.unwrap();
+    assert_eq!(take(false).await, released);
+    assert_eq!(take(true).await, ShardSet::ALL);
+    assert_eq!(first.heartbeat(&first_node, false, LEASE).await.unwrap().held, ShardSet::NONE);
+}
+
+#[tokio::test]
+async fn an_old_owners_result_changes_nothing_even_at_the_right_attempt_count() {
+    let f = Fixture::on(Some(TestDatabase::new())).await;
+    let (first, first_node) = f.member.clone().unwrap();
+    let pending = f.publish(f.event("e")).await;
+    first.heartbeat(&first_node, false, Duration::ZERO).await.unwrap();
+    let (_, second, _) = join(f.postgres.as_ref().unwrap(), "second").await;
+    second.acquire(ShardSet::ALL, Shard::COUNT, true, LEASE).await.unwrap();
+
+    let id = CircuitId { app: f.app.key, name: "open".into() };
+    let circuit = Some(CircuitChange { id: id.clone(), open_until: Some(NOW), resets: 0 });
+    let late = Settlement { circuit, ..f.result(&pending, Next::Succeeded) };
+    assert_eq!(
+        f.commit(vec![vec![f.event("still-accepted")]], vec![late]).await.deliveries.len(),
+        1
+    );
+    assert_eq!(f.history(&pending).await.attempts, []);
+    assert_eq!(f.store.circuits(f.app.key).await.unwrap().open_until(Some(&id)), None);
+}
+
+#[tokio::test]
+async fn nodes_that_publish_the_same_ids_at_once_store_each_once() {
+    let f = Fixture::on(Some(TestDatabase::new())).await;
+    let (other, ..) = join(f.postgres.as_ref().unwrap(), "second").await;
+    for round in 0..20 {
+        let mut publishes: Vec<_> =
+            (0..50).map(|number| vec![Arc::new(f.event(&format!("e{round}-{number}")))]).collect();
+        let forwards = Arc::new(Round { publishes: publishes.clone(), settlements: vec![] });
+        publishes.reverse();
+        let backwards = Arc::new(Round { publishes, settlements: vec![] });
+        let (one, two) =
+            tokio::try_join!(f.store.commit(&forwards), other.commit(&backwards)).unwrap();
+        assert!(one.answers.iter().chain(&two.answers).all(Result::is_ok));
+        assert_eq!(one.deliveries.len() + two.deliveries.len(), 50);
+    }
+}
+
+#[tokio::test]
+async fn a_notice_of_many_lanes_arrives_whole() {
+    let f = Fixture::on(Some(TestDatabase::new())).await;
+    let (cluster, _) = f.member.as_ref().unwrap();
+    let mut listener = cluster.listen().await.unwrap();
+    let mut lane = f.endpoint.lane();
+    (lane.app.0, lane.endpoint.0) = (i64::MAX, i64::MAX);
+    let lanes: Vec<_> = (0..1000).map(|delay| (lane, later(delay))).collect();
+    cluster.announce(&Notice::Due(lanes.clone())).await.unwrap();
+    cluster.announce(&Notice::Changed).await.unwrap();
+    let mut heard = Vec::new();
+    while let Notice::Due(part) = listener.next().await.unwrap() {
+        heard.extend(part);
+    }
+    assert_eq!(heard, lanes);
+}

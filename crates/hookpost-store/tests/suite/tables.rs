@@ -1,0 +1,184 @@
+//! These go by the schema's own list of tables, so they fail for a table that they don't fill, that
+//! a copy doesn't carry over, or that deleting an app doesn't clear.
+
+use crate::fixture::*;
+use hookpost_core::access::{Grant, Reach, Role};
+use hookpost_core::breaker::CircuitId;
+use hookpost_core::endpoint::TypePattern;
+use hookpost_core::queue::{CircuitChange, Next, Settlement};
+use hookpost_core::replay::ReplaySelection;
+use hookpost_core::secret::Secret;
+use hookpost_core::shard::ShardSet;
+use hookpost_store::*;
+use hookpost_testkit::TestDatabase;
+use rusqlite::types::ValueRef;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+const OF_ONE_DATABASE: [&str; 4] = ["log_spans", "sqlite_sequence", "nodes", "shards"];
+const OF_NO_APP: [&str; 6] =
+    ["schema_version", "installation", "tenants", "users", "user_tenants", "logins"];
+
+/// Each table's rows, sorted, as psql prints them.
+type Contents = BTreeMap<String, Vec<String>>;
+
+fn contents(tables: Vec<String>, rows_of: impl Fn(&str) -> Vec<String>) -> Contents {
+    let shared = tables.into_iter().filter(|table| !OF_ONE_DATABASE.contains(&table.as_str()));
+    let mut contents: Contents = shared.map(|table| (table.clone(), rows_of(&table))).collect();
+    contents.values_mut().for_each(|rows| rows.sort());
+    contents
+}
+
+fn in_postgres(database: &TestDatabase) -> Contents {
+    contents(database.tables(), |table| {
+        database.query(&format!("TABLE {table}")).lines().map(Into::into).collect()
+    })
+}
+
+fn in_sqlite(folder: &Path) -> Contents {
+    let connection = rusqlite::Connection::open(folder.join("hookpost.db")).unwrap();
+    let show = |value: ValueRef<'_>| match value {
+        ValueRef::Integer(number) => number.to_string(),
+        ValueRef::Blob(bytes) => {
+            bytes.iter().fold("\\x".into(), |text: String, byte| format!("{text}{byte:02x}"))
+        }
+        other => other.as_str_or_null().unwrap().unwrap_or_default().into(),
+    };
+    let select = |sql: &str| -> Vec<String> {
+        let mut statement = connection.prepare(sql).unwrap();
+        let width = statement.column_count();
+        let line = |row: &rusqlite::Row<'_>| {
+            Ok((0..width)
+                .map(|column| show(row.get_ref_unwrap(column)))
+                .collect::<Vec<_>>()
+                .join("|"))
+        };
+        statement.query_map([], line).unwrap().map(Result::unwrap).collect()
+    };
+    contents(select("SELECT name FROM sqlite_schema WHERE type = 'table'"), |table| {
+        select(&format!("SELECT * FROM {table}"))
+    })
+}
+
+fn of(f: &Fixture) -> Contents {
+    f.postgres.as_ref().map_or_else(|| in_sqlite(f.folder.path()), in_postgres)
+}
+
+async fn fill_app(f: &Fixture) {
+    let name = &f.app.id;
+    let pending = f.publish(f.event(&format!("event-of-{name}"))).await;
+    let id = CircuitId { app: f.app.key, name: "open".into() };
+    let circuit = Some(CircuitChange { id, open_until: Some(NOW), resets: 0 });
+    f.settle(Settlement { circuit, ..f.result(&pending, Next::RetryAt(NOW)) }).await;
+
+    let event_types = vec![TypePattern::All];
+    let selection = ReplaySelection {
+        since: NOW,
+        until: None,
+        endpoint_id: None,
+        event_types,
+        include_succeeded: false,
+        asked_at: NOW,
+    };
+    f.store.create_replay(&f.app, &name.as_str().parse().unwrap(), &selection).await.unwrap();
+    let token = Token {
+        id: name.as_str().parse().unwrap(),
+        name: "名前".parse().unwrap(),
+        grant: Grant {
+            role: Role::Portal,
+            reach: Reach::App(f.app.tenant, f.app.key),
+            expires_at: None,
+        },
+        app_id: None,
+        created_at: NOW,
+    };
+    f.store
+        .create_token(f.app.tenant, &token, TokenHash::of(&Secret::new(name.as_str())))
+        .await
+        .unwrap();
+}
+
+async fn fill_everything(f: &Fixture) {
+    fill_app(f).await;
+    let username = "dev".parse().unwrap();
+    f.store
+        .create_user(&username, &Secret::new("hash"), Role::Developer, &[f.app.tenant], NOW)
+        .await
+        .unwrap();
+    let login =
+        Login { user: f.store.user(&username).await.unwrap().unwrap(), expires_at: later(1) };
+    f.store.create_login(TokenHash::of(&Secret::new("login")), &login, NOW).await.unwrap();
+    for (table, rows) in of(f) {
+        assert!(!rows.is_empty(), "this test must fill {table}");
+    }
+}
+
+#[tokio::test]
+async fn deleting_an_app_clears_every_table_of_its_rows_and_of_no_others() {
+    let mut f = Fixture::new().await;
+    fill_everything(&f).await;
+    let mut before = of(&f);
+    (f.app, f.endpoint) = add_app(&f.store, "doomed").await;
+    fill_app(&f).await;
+    for (table, rows) in of(&f) {
+        assert_eq!(
+            rows.len() == before[&table].len(),
+            OF_NO_APP.contains(&table.as_str()),
+            "{table}"
+        );
+    }
+
+    f.store.delete_app(f.app.key, NOW).await.unwrap();
+    assert!(!f.store.purge_step(ShardSet::NONE, later(3_600_000)).await.unwrap());
+    while f.store.purge_step(ShardSet::ALL, later(3_600_000)).await.unwrap() {}
+    let after = of(&f);
+    before.insert("installation".into(), after["installation"].clone());
+    assert_eq!(after, before);
+}
+
+#[tokio::test]
+async fn a_copy_carries_every_table_over_even_after_an_interruption() {
+    let f = Fixture::on(None).await;
+    fill_everything(&f).await;
+    let (gone, _) = add_app(&f.store, "gone").await;
+    f.store.delete_app(gone.key, NOW).await.unwrap();
+    while f.store.purge_step(ShardSet::ALL, later(3_600_000)).await.unwrap() {}
+    let last = f.publish(f.event("last")).await;
+    let Fixture { store, folder, .. } = f;
+    let (target, source) = (TestDatabase::new(), folder.path());
+    let to = address(&target);
+    assert!(matches!(
+        copy(source, &to, |_, _| {}).await,
+        Err(CopyError::Open(OpenError::InUse(_)))
+    ));
+    drop(store);
+
+    let halfway = tokio::sync::Notify::new();
+    tokio::select! {
+        _ = copy(source, &to, |done, total| if done == total / 2 { halfway.notify_one() }) => panic!("it was not interrupted"),
+        () = halfway.notified() => {}
+    }
+    assert_eq!(target.tables(), [""; 0]);
+    let tables = copy(source, &to, |_, _| {}).await.unwrap();
+    let expected = in_sqlite(source);
+    assert_eq!(in_postgres(&target), expected);
+    assert_eq!(
+        tables.iter().map(|table| table.rows as usize).sum::<usize>(),
+        expected.values().map(Vec::len).sum::<usize>()
+    );
+    assert!(matches!(copy(source, &to, |_, _| {}).await, Err(CopyError::TargetInUse)));
+
+    let moved = Fixture {
+        store: join(&target, "node").await.0,
+        member: None,
+        postgres: Some(target),
+        folder,
+        app: gone.clone(),
+        endpoint: f.endpoint,
+    };
+    let (app, endpoint) = add_app(&moved.store, "new").await;
+    assert!(
+        app.key > gone.key
+            && moved.publish(event_for(&app, &endpoint, "next")).await.event.0 > last.delivery.0
+    );
+}

@@ -1,0 +1,19 @@
+//! Runs the command in its arguments with a PostgreSQL server: the one that the variable names, or
+//! else a private one.
+
+use hookpost_testkit::{PrivateServer, SERVER_VARIABLE};
+use std::process::{Command, ExitCode};
+
+fn main() -> ExitCode {
+    let mut arguments = std::env::args_os().skip(1);
+    let mut command = Command::new(arguments.next().expect("a command to run"));
+    let private = std::env::var_os(SERVER_VARIABLE).is_none().then(|| PrivateServer::start(""));
+    if let Some(server) = &private {
+        command.env(SERVER_VARIABLE, server.url());
+    }
+    if command.args(arguments).status().unwrap().success() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
+}

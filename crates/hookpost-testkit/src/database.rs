@@ -1,0 +1,80 @@
+use crate::server::{program, run};
+use std::process::Command;
+use url::Url;
+
+/// The URL of a server on which the tests may create databases.
+pub const SERVER_VARIABLE: &str = "HOOKPOST_TEST_POSTGRES";
+
+/// Whether the tests that run on either database are to use PostgreSQL.
+pub fn runs_on_postgres() -> bool {
+    match std::env::var("HOOKPOST_TEST_DATABASE").as_deref() {
+        Ok("postgres") => true,
+        Ok("sqlite") | Err(_) => false,
+        Ok(other) => panic!("HOOKPOST_TEST_DATABASE must be sqlite or postgres, not {other}"),
+    }
+}
+
+/// An empty database, which is dropped with this.
+pub struct TestDatabase {
+    pub url: String,
+    server_url: String,
+    name: String,
+}
+
+impl TestDatabase {
+    /// On the server that all tests share.
+    pub fn new() -> Self {
+        let server = std::env::var(SERVER_VARIABLE);
+        Self::on(&server.unwrap_or_else(|_| {
+            panic!("this test needs PostgreSQL: run scripts/test, or set {SERVER_VARIABLE}")
+        }))
+    }
+
+    pub fn on(server_url: &str) -> Self {
+        let name = format!("hookpost_test_{:016x}", rand::random::<u64>());
+        run(&mut psql(server_url, &format!("CREATE DATABASE {name}")));
+        let mut url = Url::parse(server_url).unwrap();
+        url.set_path(&name);
+        Self { url: url.into(), server_url: server_url.into(), name }
+    }
+
+    /// Gives a line for each row, with `|` between its columns.
+    pub fn query(&self, statement: &str) -> String {
+        run(&mut psql(&self.url, statement)).trim_end().into()
+    }
+
+    pub fn tables(&self) -> Vec<String> {
+        self.query("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+            .lines()
+            .map(Into::into)
+            .collect()
+    }
+}
+
+impl Default for TestDatabase {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Drop for TestDatabase {
+    fn drop(&mut self) {
+        let _ =
+            psql(&self.server_url, &format!("DROP DATABASE {} WITH (FORCE)", self.name)).output();
+    }
+}
+
+pub(crate) fn psql(url: &str, statement: &str) -> Command {
+    let mut command = Command::new(program("psql"));
+    command.args([
+        "--no-psqlrc",
+        "--no-align",
+        "--tuples-only",
+        "--quiet",
+        "--dbname",
+        url,
+        "--command",
+        statement,
+    ]);
+    command
+}
