@@ -1,3 +1,4 @@
+use crate::Scheme;
 use std::time::Duration;
 
 /// Why a secret can't be used. Never holds the secret.
@@ -24,4 +25,19 @@ pub enum VerifyError {
     TooOld(Duration),
     #[error("the timestamp is {} s in the future", .0.as_secs())]
     TooNew(Duration),
+    #[error("there is no secret to check the signature with")]
+    NoSecret,
+    #[error("no secret is for this event type")]
+    WrongEventType,
+    /// Only ever said of a request whose signature holds.
+    #[error("the body is signed, but is not JSON or can't be decrypted")]
+    Undecryptable,
+    /// Only ever said of a request whose signature holds.
+    #[error("the handshake is signed, but has another verification token")]
+    WrongToken,
 }
+
+/// The text is not the name of a scheme.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("must be one of {}", Scheme::ALL.iter().map(|scheme| scheme.name()).collect::<Vec<_>>().join(", "))]
+pub struct UnknownScheme;

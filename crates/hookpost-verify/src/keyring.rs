@@ -1,19 +1,15 @@
-use crate::schemes::Rules;
+use crate::claim::{Decoded, unix};
+use crate::key::Key;
 use crate::{Scheme, SecretError, VerifyError};
-use hmac::{Hmac, KeyInit, Mac};
 use http::HeaderMap;
-use sha2::Sha256;
 use std::fmt;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
-/// How far a signed timestamp may be from the receiver's clock, in either direction.
-pub const TOLERANCE: Duration = Duration::from_secs(5 * 60);
+use std::time::SystemTime;
 
 /// A scheme with one or more secrets. Any of them verifies, so that they can be rotated.
 #[derive(Clone)]
 pub struct Keyring {
     scheme: Scheme,
-    keys: Vec<Hmac<Sha256>>,
+    keys: Vec<Key>,
 }
 
 /// The values of a signed request's headers.
@@ -31,8 +27,7 @@ impl Keyring {
     ) -> Result<Self, SecretError> {
         let mut keys = Vec::new();
         for secret in secrets {
-            let key = scheme.key(secret.as_ref())?;
-            keys.push(Hmac::new_from_slice(&key).expect("HMAC takes a key of any length"));
+            keys.push(Key::new(scheme.rules(), &scheme.key(secret.as_ref())?));
         }
         if keys.is_empty() {
             return Err(SecretError::Empty);
@@ -45,76 +40,54 @@ impl Keyring {
         let rules = self.scheme.rules();
         let timestamp =
             rules.tick.map(|tick| (unix(now).as_millis() / tick.as_millis()).to_string());
+        let time = timestamp.as_deref().unwrap_or("");
+        let prefix = (rules.prefix)(event_id, time);
         let signing = if rules.several_signatures { &self.keys[..] } else { &self.keys[..1] };
-        let values: Vec<String> = signing
-            .iter()
-            .map(|key| mac(rules, key, event_id, timestamp.as_deref().unwrap_or(""), body))
-            .map(|mac| (rules.encode)(&mac.finalize().into_bytes()))
-            .collect();
-        Signature { timestamp, value: values.join(" ") }
+        let values: Vec<String> =
+            signing.iter().map(|key| (rules.encode)(&key.digest(&prefix, body))).collect();
+        Signature { value: (rules.join)(time, &values), timestamp }
+    }
+
+    /// Signs, and gives the headers to send. An id or a type that the scheme has no header for is
+    /// left out.
+    pub fn signed_headers(
+        &self,
+        event_id: &str,
+        event_type: Option<&str>,
+        body: &[u8],
+        now: SystemTime,
+    ) -> Vec<(&'static str, String)> {
+        let spelling = &self.scheme.rules().spellings[0];
+        let Signature { timestamp, value } = self.sign(event_id, body, now);
+        let headers = [
+            spelling.signed.event_id.or(spelling.event_id).map(|name| (name, event_id.to_owned())),
+            spelling.event_type.zip(event_type.map(str::to_owned)),
+            spelling.signed.timestamp.zip(timestamp),
+            Some((spelling.signed.signature, value)),
+        ];
+        headers.into_iter().flatten().collect()
     }
 
     /// Checks the raw `body`, in constant time, and then the signed time against `now`.
+    ///
+    /// For Feishu that is not enough, as anyone can append to a body under its plain hash. A
+    /// [`Verifier`](crate::Verifier) refuses such a body.
     pub fn verify(
         &self,
         headers: &HeaderMap,
         body: &[u8],
         now: SystemTime,
     ) -> Result<(), VerifyError> {
-        let rules = self.scheme.rules();
-        let names = rules.headers;
-        let claimed = (rules.decode)(header(headers, names.signature)?);
-        if claimed.is_empty() {
-            return Err(VerifyError::MalformedHeader(names.signature));
-        }
-        let event_id = names.event_id.map_or(Ok(""), |name| header(headers, name))?;
-        let timestamp = names.timestamp.map_or(Ok(""), |name| header(headers, name))?;
-
-        let matches = self.keys.iter().any(|key| {
-            let expected = mac(rules, key, event_id, timestamp, body);
-            claimed.iter().any(|tag| expected.clone().verify_slice(tag).is_ok())
-        });
-        if !matches {
+        let decoded = Decoded::read(self.scheme, headers)?;
+        if !self.keys.iter().any(|key| decoded.is_signed_by(key, body)) {
             return Err(VerifyError::Mismatch);
         }
-        match names.timestamp.zip(rules.tick) {
-            Some((name, tick)) => check_time(name, timestamp, tick, now),
-            None => Ok(()),
-        }
+        decoded.claim.check_time(now)
     }
 }
 
 impl fmt::Debug for Keyring {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Keyring").field("scheme", &self.scheme).finish_non_exhaustive()
-    }
-}
-
-fn mac(rules: &Rules, key: &Hmac<Sha256>, id: &str, timestamp: &str, body: &[u8]) -> Hmac<Sha256> {
-    key.clone().chain_update((rules.prefix)(id, timestamp)).chain_update(body)
-}
-
-fn header<'a>(headers: &'a HeaderMap, name: &'static str) -> Result<&'a str, VerifyError> {
-    let value = headers.get(name).ok_or(VerifyError::MissingHeader(name))?;
-    value.to_str().map_err(|_| VerifyError::MalformedHeader(name))
-}
-
-fn unix(time: SystemTime) -> Duration {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default()
-}
-
-fn check_time(
-    name: &'static str,
-    timestamp: &str,
-    tick: Duration,
-    now: SystemTime,
-) -> Result<(), VerifyError> {
-    let ticks: u64 = timestamp.parse().map_err(|_| VerifyError::MalformedHeader(name))?;
-    let signed = Duration::from_millis(ticks.saturating_mul(tick.as_millis() as u64));
-    let now = unix(now);
-    match signed.abs_diff(now) {
-        off if off <= TOLERANCE => Ok(()),
-        off if signed < now => Err(VerifyError::TooOld(off)),
-        off => Err(VerifyError::TooNew(off)),
     }
 }

@@ -1,5 +1,8 @@
 //! Sign and verify webhooks.
 //!
+//! A receiver uses a [`Verifier`], which also answers handshakes and decrypts. A [`Keyring`] makes
+//! and checks signatures alone.
+//!
 //! ```
 //! use hookpost_verify::{Keyring, Scheme};
 //! use std::time::SystemTime;
@@ -11,10 +14,28 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod cipher;
+mod claim;
 mod error;
+mod handshake;
+mod key;
 mod keyring;
+#[cfg(feature = "tower")]
+mod layer;
+mod pointer;
+mod rules;
 mod schemes;
+mod verifier;
 
-pub use error::{SecretError, VerifyError};
-pub use keyring::{Keyring, Signature, TOLERANCE};
-pub use schemes::{HeaderNames, Scheme};
+pub use claim::{Claim, TOLERANCE};
+pub use error::{SecretError, UnknownScheme, VerifyError};
+pub use keyring::{Keyring, Signature};
+#[cfg(feature = "tower")]
+pub use layer::{Verified, Verify, VerifyLayer};
+pub use rules::HeaderNames;
+pub use schemes::Scheme;
+pub use verifier::{Credential, Event, Received, Verifier};
+
+#[cfg(all(doctest, feature = "tower"))]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;

@@ -1,61 +1,53 @@
-//! One file a scheme, each a value of [`Rules`].
+//! One file a scheme, each a value of [`Rules`], and one line in the list below.
 
-mod open;
-mod standard;
-mod wk;
+use crate::cipher::Cipher;
+use crate::rules::{HeaderNames, Rules};
+use crate::{SecretError, UnknownScheme, pointer};
+use std::str::FromStr;
 
-use crate::SecretError;
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use std::time::Duration;
+macro_rules! schemes {
+    ($($(#[$doc:meta])* $variant:ident in $module:ident,)*) => {
+        $(mod $module;)*
 
-/// A way to sign webhooks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Scheme {
-    Open,
-    Wk,
-    /// Standard Webhooks, version 1.
-    Standard,
+        /// A way to sign webhooks.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Scheme {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Scheme {
+            pub const ALL: &[Scheme] = &[$(Self::$variant),*];
+
+            pub(crate) fn rules(self) -> &'static Rules {
+                match self {
+                    $(Self::$variant => &$module::RULES,)*
+                }
+            }
+        }
+    };
 }
 
-/// The headers that take part in a signature, spelled as they are sent.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct HeaderNames {
-    pub event_id: Option<&'static str>,
-    pub timestamp: Option<&'static str>,
-    pub signature: &'static str,
-}
-
-pub(crate) struct Rules {
-    pub name: &'static str,
-    pub headers: HeaderNames,
-    /// The timestamp's unit.
-    pub tick: Option<Duration>,
-    pub several_signatures: bool,
-    /// What is signed before the body, from the event id and the timestamp.
-    pub prefix: fn(&str, &str) -> String,
-    pub encode: fn(&[u8]) -> String,
-    /// Every well-formed signature in the header's value.
-    pub decode: fn(&str) -> Vec<Vec<u8>>,
-    pub key: fn(&str) -> Result<Vec<u8>, SecretError>,
-    pub secret: fn(&[u8; 32]) -> String,
+schemes! {
+    Open in open,
+    Wk in wk,
+    /// Standard Webhooks, version 1, also under Svix's header names.
+    Standard in standard,
+    Github in github,
+    Stripe in stripe,
+    Slack in slack,
+    Shopify in shopify,
+    /// Feishu and Lark. The secret is the app's Encrypt Key.
+    Feishu in feishu,
 }
 
 impl Scheme {
-    pub(crate) fn rules(self) -> &'static Rules {
-        match self {
-            Self::Open => &open::RULES,
-            Self::Wk => &wk::RULES,
-            Self::Standard => &standard::RULES,
-        }
-    }
-
     pub fn name(self) -> &'static str {
         self.rules().name
     }
 
     pub fn headers(self) -> HeaderNames {
-        self.rules().headers
+        self.rules().spellings[0].signed
     }
 
     /// Whether one request can be signed with an old and a new secret at once.
@@ -68,17 +60,43 @@ impl Scheme {
         (self.rules().secret)(random)
     }
 
-    /// The HMAC key that a secret stands for.
+    /// The signing key that a secret stands for.
     pub fn key(self, secret: &str) -> Result<Vec<u8>, SecretError> {
         let key = (self.rules().key)(secret)?;
         if key.is_empty() { Err(SecretError::Empty) } else { Ok(key) }
     }
+
+    /// JSON Pointers into the decrypted body, to try in order when the headers give no id.
+    pub fn event_id_pointers(self) -> &'static [&'static str] {
+        self.rules().event_id_pointers
+    }
+
+    /// JSON Pointers into the decrypted body, to try in order when the headers give no type.
+    pub fn event_type_pointers(self) -> &'static [&'static str] {
+        self.rules().event_type_pointers
+    }
+
+    /// The first string or number that [`Self::event_id_pointers`] find.
+    pub fn event_id_in(self, body: &[u8]) -> Option<String> {
+        pointer::first_text(body, self.event_id_pointers())
+    }
+
+    /// The first string or number that [`Self::event_type_pointers`] find.
+    pub fn event_type_in(self, body: &[u8]) -> Option<String> {
+        pointer::first_text(body, self.event_type_pointers())
+    }
+
+    /// The body to sign and send for `plaintext`, or `None` if the scheme doesn't encrypt.
+    pub fn encrypt(self, secret: &str, random: &[u8; 16], plaintext: &[u8]) -> Option<Vec<u8>> {
+        self.rules().encrypts.then(|| Cipher::new(secret).seal(random, plaintext))
+    }
 }
 
-fn text_key(secret: &str) -> Result<Vec<u8>, SecretError> {
-    Ok(secret.as_bytes().to_vec())
-}
+impl FromStr for Scheme {
+    type Err = UnknownScheme;
 
-fn url_safe_secret(random: &[u8; 32]) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(random)
+    fn from_str(text: &str) -> Result<Self, UnknownScheme> {
+        let is_named = |scheme: &Scheme| scheme.name().eq_ignore_ascii_case(text.trim());
+        Self::ALL.iter().copied().find(is_named).ok_or(UnknownScheme)
+    }
 }

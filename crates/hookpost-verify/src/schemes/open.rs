@@ -1,18 +1,21 @@
-use super::{HeaderNames, Rules, text_key, url_safe_secret};
+use crate::rules::{Handshake, HeaderNames, Rules, Spelling};
 use std::time::Duration;
 
 pub const RULES: Rules = Rules {
     name: "open",
-    headers: HeaderNames {
+    spellings: &[Spelling {
+        signed: HeaderNames {
+            event_id: Some("X-Open-Event-Id"),
+            timestamp: Some("X-Open-Timestamp"),
+            signature: "X-Open-Signature",
+        },
         event_id: Some("X-Open-Event-Id"),
-        timestamp: Some("X-Open-Timestamp"),
-        signature: "X-Open-Signature",
-    },
+        event_type: Some("X-Open-Event-Type"),
+    }],
     tick: Some(Duration::from_millis(1)),
-    several_signatures: false,
     prefix: |event_id, timestamp| [event_id, "\n", timestamp, "\n"].concat(),
-    encode: |mac| hex::encode(mac),
-    decode: |value| hex::decode(value).into_iter().collect(),
-    key: text_key,
-    secret: url_safe_secret,
+    handshake: Handshake::Unsigned,
+    event_id_pointers: &["/eventId"],
+    event_type_pointers: &["/eventType"],
+    ..Rules::PLAIN
 };

@@ -1,5 +1,5 @@
-use super::{HeaderNames, Rules};
 use crate::SecretError;
+use crate::rules::{Handshake, HeaderNames, Rules, Spelling};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use std::time::Duration;
 
@@ -7,15 +7,14 @@ const SECRET_PREFIX: &str = "whsec_";
 
 pub const RULES: Rules = Rules {
     name: "standard",
-    headers: HeaderNames {
-        event_id: Some("webhook-id"),
-        timestamp: Some("webhook-timestamp"),
-        signature: "webhook-signature",
-    },
+    spellings: &[
+        spelling("webhook-id", "webhook-timestamp", "webhook-signature"),
+        spelling("svix-id", "svix-timestamp", "svix-signature"),
+    ],
     tick: Some(Duration::from_secs(1)),
     several_signatures: true,
     prefix: |event_id, timestamp| [event_id, ".", timestamp, "."].concat(),
-    encode: |mac| format!("v1,{}", BASE64_STANDARD.encode(mac)),
+    encode: |digest| format!("v1,{}", BASE64_STANDARD.encode(digest)),
     decode: |value| {
         let known_version = value.split(' ').filter_map(|entry| entry.strip_prefix("v1,"));
         known_version.filter_map(|text| BASE64_STANDARD.decode(text).ok()).collect()
@@ -25,4 +24,16 @@ pub const RULES: Rules = Rules {
         BASE64_STANDARD.decode(encoded).map_err(|_| SecretError::NotBase64)
     },
     secret: |random| format!("{SECRET_PREFIX}{}", BASE64_STANDARD.encode(random)),
+    handshake: Handshake::Signed,
+    event_id_pointers: &["/eventId"],
+    event_type_pointers: &["/type", "/eventType"],
+    ..Rules::PLAIN
 };
+
+const fn spelling(id: &'static str, timestamp: &'static str, signature: &'static str) -> Spelling {
+    Spelling {
+        signed: HeaderNames { event_id: Some(id), timestamp: Some(timestamp), signature },
+        event_id: Some(id),
+        event_type: None,
+    }
+}

@@ -1,0 +1,13 @@
+use crate::rules::{HeaderNames, Rules, Spelling, labelled_hex};
+
+pub const RULES: Rules = Rules {
+    name: "github",
+    spellings: &[Spelling {
+        signed: HeaderNames { event_id: None, timestamp: None, signature: "X-Hub-Signature-256" },
+        event_id: Some("X-GitHub-Delivery"),
+        event_type: Some("X-GitHub-Event"),
+    }],
+    encode: |digest| format!("sha256={}", hex::encode(digest)),
+    decode: |value| labelled_hex("sha256=", value),
+    ..Rules::PLAIN
+};
