@@ -4,6 +4,7 @@ mod client;
 mod listen;
 mod send;
 mod serve;
+mod signing;
 mod terminal;
 
 use crate::server::settings::Settings;
@@ -26,6 +27,12 @@ enum Command {
     /// Publish an event, and print its id
     #[command(after_help = "Example:\n  hookpost send --app demo order.paid '{\"id\":1}'")]
     Send(send::Arguments),
+    /// Sign a body, and print the headers or a curl command
+    #[command(after_help = signing::sign::EXAMPLE)]
+    Sign(signing::sign::Arguments),
+    /// Say whether a request's signature holds, and if not, why
+    #[command(after_help = signing::verify::EXAMPLE)]
+    Verify(signing::verify::Arguments),
 }
 
 pub fn run() -> ExitCode {
@@ -48,6 +55,8 @@ fn run_command(command: Command) -> anyhow::Result<()> {
             Command::Serve(settings) => serve::run(*settings).await,
             Command::Listen(arguments) => listen::run(arguments).await,
             Command::Send(arguments) => send::run(arguments).await,
+            Command::Sign(arguments) => signing::sign::run(arguments),
+            Command::Verify(arguments) => signing::verify::run(arguments),
         }
     });
     // A DNS lookup that hangs can't be cancelled, and must not keep the process alive.

@@ -1,0 +1,38 @@
+//! Writes a request as a command for a POSIX shell, in printable ASCII only. Quoting is not
+//! enough for the rest: a terminal acts on a pasted control character before the shell sees it.
+
+use std::fmt::Write;
+use url::Url;
+
+/// Well under the 128 KiB that Linux allows one argument of a program. `printf` is a built-in.
+const MAX_ARGUMENT_LEN: usize = 32 << 10;
+
+pub fn is_printable(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~')
+}
+
+pub fn command(url: &Url, header_lines: &[String], body: &[u8]) -> anyhow::Result<String> {
+    let mut curl = format!("curl --globoff {}", shlex::try_quote(url.as_str())?);
+    for line in header_lines {
+        write!(curl, " \\\n  -H {}", shlex::try_quote(line)?)?;
+    }
+    Ok(if body.len() <= MAX_ARGUMENT_LEN && body.iter().copied().all(is_printable) {
+        // Unlike the other data flags, this one doesn't take `@name` for a file to upload.
+        format!("{curl} \\\n  --data-raw {}", shlex::try_quote(str::from_utf8(body)?)?)
+    } else {
+        format!("printf '{}' | {curl} \\\n  --data-binary @-", printf_format(body))
+    })
+}
+
+fn printf_format(body: &[u8]) -> String {
+    let mut format = String::new();
+    for (place, &byte) in body.iter().enumerate() {
+        let is_special = matches!(byte, b'%' | b'\\' | b'\'') || (place == 0 && byte == b'-');
+        if is_printable(byte) && !is_special {
+            format.push(byte.into());
+        } else {
+            let _ = write!(format, "\\{byte:03o}");
+        }
+    }
+    format
+}

@@ -1,0 +1,108 @@
+//! The arguments that both commands take.
+
+use crate::cli::terminal;
+use crate::text_file;
+use anyhow::{Context, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hookpost_core::secret::Secret;
+use hookpost_core::time::Timestamp;
+use hookpost_verify::Scheme;
+use std::ffi::OsString;
+use std::io::{IsTerminal, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+const SECRET_VARIABLE: &str = "HOOKPOST_SECRET";
+
+/// As seconds this is the year 5138, and as milliseconds 1973, so it tells the two apart.
+pub const LEAST_MILLISECONDS: u64 = 100_000_000_000;
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// How the webhook is signed
+    #[arg(long, ignore_case = true, value_parser = scheme_parser())]
+    pub scheme: Scheme,
+
+    /// The secret, which other users of this machine can see [default: $HOOKPOST_SECRET]
+    #[arg(long, allow_hyphen_values = true)]
+    secret: Option<Secret>,
+
+    /// A file with the secret
+    #[arg(long, value_name = "FILE", conflicts_with = "secret")]
+    secret_file: Option<PathBuf>,
+
+    /// The body [default: standard input]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    body: Option<OsString>,
+
+    /// A file with the body's exact bytes
+    #[arg(long, value_name = "FILE", conflicts_with = "body")]
+    body_file: Option<PathBuf>,
+
+    /// The time to go by, in RFC 3339, Unix seconds or milliseconds [default: this machine's]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    now: Option<SystemTime>,
+}
+
+impl Input {
+    /// A file is trimmed, because editors add to it. A flag or a variable is taken as it is,
+    /// because a stray newline there is what a program would get too.
+    pub fn secret(&self) -> anyhow::Result<Secret> {
+        if let Some(path) = &self.secret_file {
+            let text = text_file::read(path)?;
+            let secret = text.trim();
+            ensure!(
+                !secret.is_empty() && !secret.contains(char::is_control),
+                "{} must hold the secret alone, on one line",
+                path.display()
+            );
+            return Ok(Secret::new(secret));
+        }
+        let from_variable = || std::env::var(SECRET_VARIABLE).ok().map(Secret::new);
+        let secret = self.secret.clone().or_else(from_variable);
+        secret.filter(|secret| !secret.expose().is_empty()).with_context(|| {
+            format!("there is no secret; give --secret-file or --secret, or set {SECRET_VARIABLE}")
+        })
+    }
+
+    pub fn body(&self) -> anyhow::Result<Vec<u8>> {
+        match &self.body {
+            Some(text) => Ok(text.as_bytes().to_vec()),
+            None => read_bytes(self.body_file.as_deref().unwrap_or(Path::new("-"))),
+        }
+    }
+
+    pub fn now(&self) -> SystemTime {
+        self.now.unwrap_or_else(SystemTime::now)
+    }
+}
+
+/// Reads a file, or standard input for `-`.
+pub fn read_bytes(path: &Path) -> anyhow::Result<Vec<u8>> {
+    if path != Path::new("-") {
+        return std::fs::read(path).with_context(|| format!("can't read {}", path.display()));
+    }
+    if std::io::stdin().is_terminal() {
+        terminal::note("Reading standard input; end it with Ctrl-D.");
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes).context("can't read standard input")?;
+    Ok(bytes)
+}
+
+/// A count of seconds or of milliseconds, whichever its size suggests.
+pub fn unix_time(count: u64) -> SystemTime {
+    let is_seconds = count < LEAST_MILLISECONDS;
+    UNIX_EPOCH + if is_seconds { Duration::from_secs(count) } else { Duration::from_millis(count) }
+}
+
+fn scheme_parser() -> impl TypedValueParser<Value = Scheme> {
+    PossibleValuesParser::new(Scheme::ALL.iter().map(|scheme| scheme.name()))
+        .try_map(|name| name.parse::<Scheme>())
+}
+
+fn time(text: &str) -> Result<SystemTime, &'static str> {
+    let parsed = text.parse().map(unix_time).or_else(|_| text.parse::<Timestamp>().map(Into::into));
+    parsed.map_err(|_| "must be like 2026-12-25T08:00:00Z, or Unix seconds or milliseconds")
+}
