@@ -5,6 +5,7 @@ mod copy;
 mod listen;
 mod send;
 mod serve;
+mod signing;
 mod terminal;
 
 use crate::server::settings::Settings;
@@ -32,6 +33,12 @@ enum Command {
         after_help = "Example:\n  hookpost copy --from ./hookpost-data --to postgres://hookpost@db/hookpost"
     )]
     Copy(copy::Arguments),
+    /// Sign a body, and print the headers or a curl command
+    #[command(after_help = signing::sign::EXAMPLE)]
+    Sign(signing::sign::Arguments),
+    /// Say whether a request's signature holds, and if not, why
+    #[command(after_help = signing::verify::EXAMPLE)]
+    Verify(signing::verify::Arguments),
 }
 
 pub fn run() -> ExitCode {
@@ -75,6 +82,8 @@ fn run_command(command: Command) -> anyhow::Result<()> {
             Command::Listen(arguments) => listen::run(arguments).await,
             Command::Send(arguments) => send::run(arguments).await,
             Command::Copy(arguments) => copy::run(arguments).await,
+            Command::Sign(arguments) => signing::sign::run(arguments),
+            Command::Verify(arguments) => signing::verify::run(arguments),
         }
     });
     // A DNS lookup that hangs can't be cancelled, and must not keep the process alive.
