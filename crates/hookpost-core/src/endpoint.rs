@@ -7,11 +7,33 @@ use crate::secret::Secret;
 use crate::time::Timestamp;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 named_enum! {
     EndpointStatus {
         Active = "ACTIVE",
         Disabled = "DISABLED" | "INACTIVE",
+    }
+}
+
+named_enum! {
+    /// Which of an endpoint's deliveries go one at a time, oldest first.
+    Ordering {
+        None = "NONE",
+        Endpoint = "ENDPOINT",
+        Resource = "RESOURCE",
+    }
+}
+
+impl Ordering {
+    /// The name of the line that a delivery must wait in, if any. The events of a source that skips
+    /// what is stale are `always_ordered` by resource.
+    pub fn line(self, resource_id: Option<&Arc<str>>, always_ordered: bool) -> Option<Arc<str>> {
+        match self {
+            Self::Endpoint => Some("".into()),
+            Self::None if !always_ordered => None,
+            Self::None | Self::Resource => resource_id.cloned(),
+        }
     }
 }
 
@@ -29,6 +51,7 @@ pub struct EndpointSettings {
     pub description: Option<Label>,
     /// Exempt from the callback rule.
     pub internal: bool,
+    pub ordering: Ordering,
 }
 
 impl EndpointSettings {
@@ -46,6 +69,7 @@ impl EndpointSettings {
             headers: CustomHeaders::default(),
             description: None,
             internal: false,
+            ordering: Ordering::None,
         }
     }
 

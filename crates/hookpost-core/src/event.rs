@@ -1,12 +1,13 @@
 //! From what a publisher submits to the bytes that are stored, signed and sent.
 
-use crate::ids::{AppId, EventId, EventType};
+use crate::ids::{AppId, EventId, EventType, SourceId};
 use crate::time::Timestamp;
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use std::fmt;
+use std::sync::Arc;
 
 /// What a delivery sends of an event.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,6 +15,16 @@ pub struct Payload {
     pub event_id: EventId,
     pub event_type: EventType,
     pub body: Bytes,
+    pub inbound: Option<Inbound>,
+}
+
+/// Where a received event came from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Inbound {
+    pub source_id: SourceId,
+    /// These two are printable ASCII.
+    pub source_event_id: Arc<str>,
+    pub content_type: Option<Arc<str>>,
 }
 
 /// Tells a repeat of a publish from another event under the same id.
@@ -88,7 +99,7 @@ impl<'a> Submission<'a> {
                 body.into()
             }
         };
-        Payload { event_id, event_type: self.event_type.clone(), body }
+        Payload { event_id, event_type: self.event_type.clone(), body, inbound: None }
     }
 
     /// Fingerprints are stored, so what goes into one for these fields must never change.

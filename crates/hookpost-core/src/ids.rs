@@ -61,6 +61,8 @@ ids! {
     EndpointId with "_-";
     TokenId with "_-";
     ReplayId with "_-";
+    SourceId with "_-";
+    SecretId with "_-";
     NodeId with "_-";
     Username with "_.:@+-";
     ProfileName with "_-";
@@ -80,7 +82,7 @@ macro_rules! keys {
     )+};
 }
 
-keys!(TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey);
+keys!(TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey, SourceKey);
 
 /// A key that is also shown to users, behind a prefix.
 macro_rules! shown_key {

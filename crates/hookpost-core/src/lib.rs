@@ -13,6 +13,7 @@ pub mod endpoint;
 pub mod event;
 pub mod headers;
 pub mod ids;
+pub mod inbox;
 pub mod profile;
 pub mod queue;
 pub mod replay;

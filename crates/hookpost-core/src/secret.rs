@@ -22,6 +22,16 @@ impl Secret {
 
     /// Takes over a secret that a receiver already has.
     pub fn imported(pasted: &Secret, scheme: Scheme) -> Result<Self, Invalid> {
+        let secret = Self::issued(pasted, scheme)?;
+        let min_key_len = if scheme == Scheme::Standard { 16 } else { 8 };
+        if scheme.key(secret.expose()).is_ok_and(|key| key.len() < min_key_len) {
+            return Err(Invalid::new(format!("must hold a key of at least {min_key_len} bytes")));
+        }
+        Ok(secret)
+    }
+
+    /// Takes a secret that a sender chose, however weak.
+    pub fn issued(pasted: &Secret, scheme: Scheme) -> Result<Self, Invalid> {
         let text = pasted.expose().trim();
         if text.starts_with(MASK) {
             return Err(Invalid::new("is a mask; give the secret itself, or leave it out"));
@@ -31,12 +41,7 @@ impl Secret {
                 "must be one line of at most {MAX_SECRET_LEN} bytes"
             )));
         }
-        let key =
-            scheme.key(text).map_err(|error| Invalid::new(format!("is unusable: {error}")))?;
-        let min_key_len = if scheme == Scheme::Standard { 16 } else { 8 };
-        if key.len() < min_key_len {
-            return Err(Invalid::new(format!("must hold a key of at least {min_key_len} bytes")));
-        }
+        scheme.key(text).map_err(|error| Invalid::new(format!("is unusable: {error}")))?;
         Ok(Self::new(text))
     }
 
@@ -58,6 +63,13 @@ impl Secret {
     /// For `serialize_with`, on the one reply that shows a secret.
     pub fn reveal<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.expose())
+    }
+
+    pub fn reveal_if_any<S: Serializer>(
+        secret: &Option<Self>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serde::Serialize::serialize(&secret.as_ref().map(Self::expose), serializer)
     }
 }
 

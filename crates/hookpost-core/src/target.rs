@@ -87,7 +87,24 @@ impl Target {
 
     /// One attempt's request, signed for `now`.
     pub fn delivery(&self, payload: &Payload, now: Timestamp) -> Request<Bytes> {
-        self.signed(&payload.event_id, payload.event_type.as_str(), payload.body.clone(), now)
+        let event_type = payload.event_type.as_str();
+        let mut request = self.signed(&payload.event_id, event_type, payload.body.clone(), now);
+        if let Some(inbound) = &payload.inbound {
+            request.headers_mut().remove(CONTENT_TYPE);
+            let headers = [
+                (CONTENT_TYPE, inbound.content_type.as_deref()),
+                (HeaderName::from_static("hookpost-source-id"), Some(inbound.source_id.as_str())),
+                (
+                    HeaderName::from_static("hookpost-source-event-id"),
+                    Some(&*inbound.source_event_id),
+                ),
+                (HeaderName::from_static("hookpost-event-type"), Some(event_type)),
+            ];
+            let present =
+                headers.into_iter().filter_map(|(name, value)| Some((name, value?.parse().ok()?)));
+            request.headers_mut().extend(present);
+        }
+        request
     }
 
     /// The URL verification request. `challenge` is a UUID, and stands in for the event id.

@@ -2,14 +2,16 @@
 
 use crate::log::scan::Scan;
 use crate::postgres::Postgres;
+use crate::queue::lines::Line;
 use crate::queue::rows::{DeliveryRow, Plan};
 use crate::schema::Migration;
 use crate::sql::{Row, Session, Sql};
 use crate::{Cluster, OpenError, PostgresAddress, Result, Round};
 use async_trait::async_trait;
-use hookpost_core::ids::NodeId;
+use hookpost_core::ids::{AppKey, NodeId};
 use hookpost_core::queue::{Pending, WindowRequest};
 use hookpost_core::time::Timestamp;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -85,6 +87,12 @@ pub trait Connection: Send {
     async fn log_keys(&mut self, count: usize, now: Timestamp) -> Result<Vec<i64>>;
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()>;
+
+    /// Keeps other transactions from advancing the app's lines until this one ends.
+    async fn lock_lines(&mut self, app: AppKey) -> Result<()>;
+
+    /// Gives a head to each of these lines that has none.
+    async fn advance_lines(&mut self, lines: BTreeSet<Line>) -> Result<()>;
 
     /// After many deletes, gives some of their room back to the file system.
     async fn release_space(&mut self) -> Result<()>;

@@ -1,22 +1,101 @@
-//! Follows the schemes' own JSON Pointers, which have only plain member names, one level at a time
-//! and with no tree built.
+//! Follows JSON Pointers one level at a time. No tree is built, so numbers keep all their digits,
+//! and nesting costs no stack.
 
+use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::fmt;
 
-/// The first string or number found. A number keeps its digits, however many.
-pub(crate) fn first_text(body: &[u8], pointers: &[&str]) -> Option<String> {
-    pointers.iter().find_map(|pointer| text_at(body, pointer))
+/// The string or number at each pointer, from one pass over the body's top level. A body that is
+/// not JSON has none.
+pub fn texts_at(body: &[u8], pointers: &[&str]) -> Vec<Option<String>> {
+    let steps: Vec<_> = pointers.iter().map(|pointer| first_step(pointer)).collect();
+    let children = serde_json::Deserializer::from_slice(body).deserialize_any(Pick(&steps));
+    let children = children.unwrap_or_else(|_| vec![None; steps.len()]);
+    let descend = |(child, (_, rest)): (Option<&RawValue>, &Step<'_>)| match (child?.get(), *rest) {
+        (json, "") if json.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => {
+            Some(json.to_owned())
+        }
+        (json, "") => serde_json::from_str(json).ok(),
+        (json, rest) => texts_at(json.as_bytes(), &[rest]).pop()?,
+    };
+    children.into_iter().zip(&steps).map(descend).collect()
 }
 
-fn text_at(body: &[u8], pointer: &str) -> Option<String> {
-    let mut json = body;
-    for name in pointer.split('/').skip(1) {
-        let mut members: HashMap<String, &RawValue> = serde_json::from_slice(json).ok()?;
-        json = members.remove(name)?.get().as_bytes();
+/// The first string or number found.
+pub(crate) fn first_text(body: &[u8], pointers: &[&str]) -> Option<String> {
+    texts_at(body, pointers).into_iter().flatten().next()
+}
+
+/// A name or an index, and the pointer from there.
+type Step<'a> = (Cow<'a, str>, &'a str);
+
+fn first_step(pointer: &str) -> Step<'_> {
+    let path = pointer.strip_prefix('/').unwrap_or(pointer);
+    let (name, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
+    let name = if name.contains('~') {
+        name.replace("~1", "/").replace("~0", "~").into()
+    } else {
+        name.into()
+    };
+    (name, rest)
+}
+
+/// Keeps the children that the steps name, and skips the rest.
+struct Pick<'a>(&'a [Step<'a>]);
+
+impl Pick<'_> {
+    fn wants(&self, name: &str) -> bool {
+        self.0.iter().any(|(wanted, _)| wanted == name)
     }
-    match json.first()? {
-        b'-' | b'0'..=b'9' => String::from_utf8(json.to_vec()).ok(),
-        _ => serde_json::from_slice(json).ok(),
+
+    fn keep<'de>(&self, found: &mut [Option<&'de RawValue>], name: &str, child: &'de RawValue) {
+        let slots = found.iter_mut().zip(self.0).filter(|(_, (wanted, _))| wanted == name);
+        slots.for_each(|(slot, _)| *slot = Some(child));
+    }
+}
+
+impl<'de> Visitor<'de> for Pick<'_> {
+    type Value = Vec<Option<&'de RawValue>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+        let mut found = vec![None; self.0.len()];
+        while let Some(name) = members.next_key::<String>()? {
+            if self.wants(&name) {
+                self.keep(&mut found, &name, members.next_value()?);
+            } else {
+                members.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(found)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<Self::Value, A::Error> {
+        let (mut found, mut index) = (vec![None; self.0.len()], 0usize);
+        while let Some(child) = elements.next_element()? {
+            self.keep(&mut found, &index.to_string(), child);
+            index += 1;
+        }
+        Ok(found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pointers_reach_into_arrays_and_escaped_names() {
+        let body = br#"{"a/b":{"~":[0,{"n":9007199254740993}]},"\u0073":"x","o":{},"t":true}"#;
+        let found = texts_at(body, &["/a~1b/~0/1/n", "/s", "/s/deeper", "/o", "/t", "/none"]);
+        assert_eq!(
+            found,
+            [Some("9007199254740993".into()), Some("x".into()), None, None, None, None]
+        );
+        assert_eq!(texts_at(b"a=1&b=2", &["/a"]), [None]);
     }
 }

@@ -83,6 +83,7 @@ CREATE TABLE endpoints (
     status TEXT NOT NULL,
     description TEXT,
     internal INTEGER NOT NULL,
+    ordering TEXT NOT NULL,
     revision INTEGER NOT NULL DEFAULT 0,
     reenabled_at INTEGER,
     reenabled_after INTEGER,
@@ -103,9 +104,12 @@ CREATE TABLE pending (
     attempt_count INTEGER NOT NULL,
     event_key INTEGER NOT NULL,
     body_len INTEGER NOT NULL,
-    order_key TEXT
+    -- Deliveries of one line go one at a time, and all but its head are waiting.
+    line TEXT,
+    waiting INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX pending_by_lane ON pending (endpoint_key, due_at);
+CREATE INDEX pending_by_lane ON pending (endpoint_key, due_at) WHERE waiting = 0;
+CREATE INDEX pending_by_line ON pending (endpoint_key, line, waiting) WHERE line IS NOT NULL;
 
 -- A closed circuit has no row.
 CREATE TABLE circuits (
@@ -163,7 +167,11 @@ CREATE TABLE events (
     body_len INTEGER NOT NULL,
     resource_id TEXT,
     -- Set for a test event, which must never reach another endpoint.
-    only_endpoint_key INTEGER
+    only_endpoint_key INTEGER,
+    source_key INTEGER,
+    source_event_id TEXT,
+    content_type TEXT,
+    always_ordered INTEGER NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX events_by_id ON events (id, tenant_key);
 CREATE INDEX events_by_app ON events (key >> 11, app_key);
@@ -212,3 +220,54 @@ CREATE TABLE totals (
     duration_ms INTEGER NOT NULL,
     PRIMARY KEY (hour, app_key)
 ) STRICT, WITHOUT ROWID;
+
+-- The inbox
+
+-- A deleted source keeps its row, without its secrets, because its events name it.
+CREATE TABLE sources (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    app_key INTEGER NOT NULL,
+    scheme TEXT NOT NULL,
+    name TEXT,
+    pointers TEXT NOT NULL,
+    skip_stale INTEGER NOT NULL,
+    missed_ids INTEGER NOT NULL DEFAULT 0,
+    missed_types INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL,
+    deleted_at INTEGER,
+    sealed BLOB
+) STRICT;
+CREATE INDEX sources_by_app ON sources (app_key);
+
+-- The event ids and message ids that each source has seen.
+CREATE TABLE inbox_keys (
+    name TEXT NOT NULL,
+    source_key INTEGER NOT NULL,
+    event_key INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (name, source_key)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX inbox_keys_by_event ON inbox_keys (event_key);
+
+-- The newest that a source has accepted of each resource.
+CREATE TABLE resource_ages (
+    source_key INTEGER NOT NULL,
+    resource_id TEXT NOT NULL,
+    -- Digits, since it may not fit in 64 bits.
+    version TEXT,
+    occurred_at INTEGER,
+    PRIMARY KEY (source_key, resource_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE source_requests (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    source_key INTEGER NOT NULL,
+    refused INTEGER NOT NULL,
+    received_at INTEGER NOT NULL,
+    source_event_id TEXT,
+    response_status INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
+    message TEXT NOT NULL
+) STRICT;
+CREATE INDEX source_requests_by_source ON source_requests (source_key);

@@ -1,4 +1,5 @@
 use super::{changes, sealed};
+use crate::queue::lines;
 use crate::sql::{Row, Session, Sql};
 use crate::{Page, PageRequest, Result, Store, StoreError};
 use bytes::Bytes;
@@ -9,7 +10,7 @@ use std::collections::HashMap;
 
 const COLUMNS: &str =
     "key, id, sealed, app_key, profile, event_types, status, description, internal,
-    revision, failure_count, reenabled_at, reenabled_after, created_at, updated_at";
+    ordering, revision, failure_count, reenabled_at, reenabled_after, created_at, updated_at";
 
 #[derive(Debug, Clone, Copy)]
 pub enum EndpointSelector<'a> {
@@ -81,6 +82,9 @@ impl Store {
                 self.write_endpoint(&mut tx, self.insert(app, &id, &settings, now)).await?
             }
             (Edit::Update { settings, clears_failures }, Some(current)) => {
+                if settings.ordering != current.settings.ordering {
+                    lines::regroup(&mut tx, current.lane(), settings.ordering).await?;
+                }
                 self.write_endpoint(&mut tx, self.update(&current, &settings, clears_failures, now))
                     .await?
             }
@@ -131,8 +135,8 @@ impl Store {
     ) -> Sql {
         sql!(
             "INSERT INTO endpoints (id, app_key, profile, event_types, subscribed_type, status,
-                 description, internal, sealed, created_at, updated_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 description, internal, ordering, sealed, created_at, updated_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             id,
             app,
             settings.profile,
@@ -141,6 +145,7 @@ impl Store {
             settings.status,
             settings.description,
             settings.internal,
+            settings.ordering,
             sealed::seal(&self.master_key, id, settings),
             now,
             now,
@@ -156,12 +161,13 @@ impl Store {
     ) -> Sql {
         let mut update = sql!(
             "UPDATE endpoints SET event_types = ?, subscribed_type = ?, status = ?, description = ?,
-                 internal = ?, sealed = ?, updated_at = ?, revision = revision + 1",
+                 internal = ?, ordering = ?, sealed = ?, updated_at = ?, revision = revision + 1",
             settings.event_types,
             settings.subscribed_type(),
             settings.status,
             settings.description,
             settings.internal,
+            settings.ordering,
             sealed::seal(&self.master_key, &current.id, settings),
             now,
         );
@@ -200,6 +206,7 @@ impl Store {
                 status: row.take()?,
                 description: row.take()?,
                 internal: row.take()?,
+                ordering: row.take()?,
             },
             revision: row.take()?,
             failure_count: row.take()?,

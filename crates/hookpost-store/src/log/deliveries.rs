@@ -1,3 +1,4 @@
+use super::events::events_called;
 use super::scan::Scan;
 use crate::sql::{Row, Sql};
 use crate::{LogScope, Page, PageRequest, Result, Store};
@@ -29,7 +30,8 @@ pub struct DeliveryHistory {
 
 #[derive(Debug, Clone, Default)]
 pub struct DeliveryFilter {
-    pub event_id: Option<EventId>,
+    /// Hookpost's own id, or a sender's.
+    pub event_id: Option<String>,
     pub event_type: Option<EventType>,
     pub endpoint_id: Option<EndpointId>,
     pub status: Option<DeliveryStatus>,
@@ -94,13 +96,8 @@ impl Store {
                 filter.endpoint_id.as_ref(),
             )
             .and("status = ?", filter.status);
-        let lookup = filter.event_id.as_ref().map(|id| {
-            sql!(
-                "event_key IN (SELECT key FROM events WHERE id = ? AND tenant_key = ?)",
-                id,
-                scope.tenant
-            )
-        });
+        let lookup =
+            filter.event_id.as_ref().map(|id| sql!("event_key IN").subquery(events_called(id)));
         let keys = self.scanned_keys(&Scan::page("deliveries", scope, conditions, page), lookup);
         let deliveries =
             self.backend.read().await?.all(select(keys, "DESC"), read_delivery).await?;

@@ -2,7 +2,8 @@ use super::scan::Scan;
 use crate::sql::{Row, Sql};
 use crate::{App, LogScope, Page, PageRequest, Result, Store};
 use hookpost_core::delivery::Reason;
-use hookpost_core::ids::{AppId, EndpointKey, EventId, EventKey, EventType};
+use hookpost_core::ids::{AppId, EndpointKey, EventId, EventKey, EventType, SourceId};
+use hookpost_core::inbox::{SeenKeys, storable};
 use hookpost_core::time::Timestamp;
 use std::sync::Arc;
 
@@ -17,20 +18,31 @@ pub struct Event {
     pub body_len: usize,
     pub resource_id: Option<Arc<str>>,
     pub only_endpoint: Option<EndpointKey>,
+    pub always_ordered: bool,
+    pub source_id: Option<SourceId>,
+    pub source_event_id: Option<Arc<str>>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct EventFilter {
-    pub event_id: Option<EventId>,
+    /// Hookpost's own id, or a sender's.
+    pub event_id: Option<String>,
     pub event_type: Option<EventType>,
     pub dropped: Option<bool>,
+}
+
+/// Selects the events, of any tenant, that have this id or came with it.
+pub(super) fn events_called(id: &str) -> Sql {
+    let select = "SELECT key FROM events WHERE id = ? UNION ALL SELECT event_key FROM inbox_keys WHERE name = ?";
+    sql!(select, storable(id), SeenKeys::of_event(id))
 }
 
 impl Event {
     pub(crate) fn select() -> Sql {
         sql!(
             "SELECT e.key, e.id, e.type, (SELECT id FROM apps WHERE key = e.app_key), e.created_at,
-                 e.drop_reason, e.body_len, e.resource_id, e.only_endpoint_key
+                 e.drop_reason, e.body_len, e.resource_id, e.only_endpoint_key, e.always_ordered,
+                 (SELECT id FROM sources WHERE key = e.source_key), e.source_event_id
              FROM events e WHERE"
         )
     }
@@ -46,6 +58,9 @@ impl Event {
             body_len: row.take()?,
             resource_id: row.take()?,
             only_endpoint: row.take()?,
+            always_ordered: row.take()?,
+            source_id: row.take()?,
+            source_event_id: row.take()?,
         })
     }
 }
@@ -69,7 +84,7 @@ impl Store {
             None => "",
         };
         let conditions = sql!(dropped).and("type = ?", filter.event_type.as_ref());
-        let lookup = filter.event_id.as_ref().map(|id| sql!("id = ?", id));
+        let lookup = filter.event_id.as_ref().map(|id| sql!("key IN").subquery(events_called(id)));
         let keys = self.scanned_keys(&Scan::page("events", scope, conditions, page), lookup);
         let select =
             Event::select().then(sql!("e.key IN")).subquery(keys).then(sql!("ORDER BY e.key DESC"));

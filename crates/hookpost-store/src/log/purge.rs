@@ -12,7 +12,8 @@ const EVENTS_A_STEP: usize = 256;
 /// A publish or an attempt that was under way at the deletion can still write rows. The app's own
 /// row stays this long, so that those are found too.
 const GRACE: Duration = Duration::from_secs(60);
-const TABLES_BY_APP: [&str; 5] = ["circuits", "replays", "totals", "tokens", "endpoints"];
+const TABLES_BY_APP: [&str; 6] =
+    ["circuits", "replays", "totals", "tokens", "endpoints", "sources"];
 
 impl Store {
     /// Says whether there may be more to remove right away.
@@ -45,6 +46,8 @@ impl Store {
 }
 
 async fn delete_app(tx: &mut Session, app: AppKey) -> Result<()> {
+    let requests = "DELETE FROM source_requests WHERE source_key IN (SELECT key FROM sources WHERE app_key = ?)";
+    tx.execute(sql!(requests, app)).await?;
     for table in TABLES_BY_APP {
         tx.execute(sql!(format!("DELETE FROM {table} WHERE app_key = ?"), app)).await?;
     }
@@ -57,8 +60,19 @@ async fn delete_events(tx: &mut Session, events: &[EventKey]) -> Result<()> {
         let delete = sql!(format!("DELETE FROM {table} WHERE delivery_key IN"));
         tx.execute(delete.subquery(deliveries.clone())).await?;
     }
-    for (table, column) in [("deliveries", "event_key"), ("bodies", "event_key"), ("events", "key")]
-    {
+    let resources =
+        sql!("SELECT source_key, resource_id FROM events WHERE always_ordered = 1 AND key IN")
+            .list(events);
+    tx.execute(
+        sql!("DELETE FROM resource_ages WHERE (source_key, resource_id) IN").subquery(resources),
+    )
+    .await?;
+    for (table, column) in [
+        ("inbox_keys", "event_key"),
+        ("deliveries", "event_key"),
+        ("bodies", "event_key"),
+        ("events", "key"),
+    ] {
         tx.execute(sql!(format!("DELETE FROM {table} WHERE {column} IN")).list(events)).await?;
     }
     Ok(())

@@ -39,7 +39,8 @@ struct Progress {
 /// The next events of a replay, and which endpoints each goes to.
 struct Step {
     events: Vec<Event>,
-    chosen: Vec<(usize, EndpointKey)>,
+    /// Places in `events`, and among the endpoints.
+    chosen: Vec<(usize, usize)>,
     is_last: bool,
 }
 
@@ -168,8 +169,11 @@ impl Store {
         let endpoints = self.endpoints_of(&mut tx, app.key).await?;
         let step =
             self.next_step(&mut tx, &app, &endpoints, &replay.selection, replay.progress).await?;
-        let pairs: Vec<_> =
-            step.chosen.iter().map(|&(place, key)| (&step.events[place], key)).collect();
+        let pairs: Vec<_> = step
+            .chosen
+            .iter()
+            .map(|&(event, endpoint)| (&step.events[event], &endpoints[endpoint]))
+            .collect();
         enqueue(&mut tx, &app, &pairs, now).await?;
         let advance = "UPDATE replays SET done_key = ?, scanned_count = scanned_count + ?,
                            replayed_count = replayed_count + ? WHERE key = ?";
@@ -179,7 +183,7 @@ impl Store {
             tx.execute(end(replay.key, ReplayStatus::Completed)).await?;
         }
         tx.commit().await?;
-        Ok(pairs.iter().map(|&(_, endpoint)| LaneId { app: app.key, endpoint }).collect())
+        Ok(pairs.iter().map(|(_, endpoint)| endpoint.lane()).collect())
     }
 
     /// How many events the period has now, and the last of them.
@@ -226,11 +230,13 @@ impl Store {
 
         let mut chosen = Vec::new();
         for (place, event) in events.iter().enumerate() {
-            for endpoint in endpoints.iter().filter(|e| selection.covers(&event.event_type, e)) {
+            for (number, endpoint) in
+                endpoints.iter().enumerate().filter(|(_, e)| selection.covers(&event.event_type, e))
+            {
                 if selection
                     .replays(event.drop_reason, latest.get(&(event.key, endpoint.key)).copied())
                 {
-                    chosen.push((place, endpoint.key));
+                    chosen.push((place, number));
                 }
             }
         }

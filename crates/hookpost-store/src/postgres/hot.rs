@@ -1,9 +1,10 @@
 //! The statements that run for every event. Each is fed a whole round as arrays, and a round takes
 //! three round trips: one reads and locks, one writes, and one counts what applied and commits.
 
-use super::Postgres;
 use super::session::{Loan, Parameter as P, execute, query, script};
-use crate::queue::rows::{DeliveryRow, EventRow, Known, KnownEvent, Plan};
+use super::{Postgres, inbox, lines};
+use crate::queue::lines::Line;
+use crate::queue::rows::{DeliveryRow, EventRow, Known, KnownEvent, Plan, lines_of};
 use crate::queue::tally::{self, Tally};
 use crate::sql::{Row, Value};
 use crate::{Result, Round, StoreError};
@@ -13,7 +14,7 @@ use hookpost_core::delivery::Attempt;
 use hookpost_core::ids::{DeliveryKey, EventId, TenantKey};
 use hookpost_core::queue::{Pending, Settlement, WindowRequest};
 use hookpost_core::shard::{Shard, ShardSet};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use tokio_postgres::Client;
 
 /// Each failed try means that another node has committed something that this round collided with.
@@ -53,8 +54,9 @@ async fn try_commit(postgres: &Postgres, client: &Client, round: &Round) -> Resu
         let epochs = postgres.epochs();
         wanted.iter().filter_map(|shard| Some((shard.number(), *epochs.get(&shard)?))).collect()
     };
-    let ((), held, keys, mut known) = try_join!(
+    let ((), (), held, keys, mut known) = try_join!(
         script(client, &begin),
+        inbox::lock_ages(client, round),
         fence(client, &leases),
         take_keys(client, round.keys_needed()),
         look_up(client, round),
@@ -69,14 +71,20 @@ async fn try_commit(postgres: &Postgres, client: &Client, round: &Round) -> Resu
     if !consequences.is_empty() {
         known.unclosed_circuits = find_circuits(client, round).await?;
     }
-    let plan = Plan::new(round, known, keys);
-    let (applied, (), ()) = try_join!(
+    let mut plan = Plan::new(round, known, keys);
+    let ((applied, mut moved_lines), (), (), ()) = try_join!(
         settle(client, &settlements),
         insert_events(client, &plan.events),
         insert_deliveries(client, &plan.deliveries),
+        inbox::write(client, &plan),
     )?;
     let tally = Tally::of(applied);
-    try_join!(count(client, &tally), script(client, "COMMIT"))?;
+    moved_lines.extend(lines_of(&plan.deliveries));
+    (plan.heads, (), ()) = try_join!(
+        lines::advance(client, &moved_lines),
+        count(client, &tally),
+        script(client, "COMMIT")
+    )?;
     Ok(plan)
 }
 
@@ -105,9 +113,12 @@ pub async fn take_keys(client: &Client, count: usize) -> Result<Vec<i64>> {
 }
 
 async fn look_up(client: &Client, round: &Round) -> Result<Known> {
-    let (events, unclosed_circuits) =
-        try_join!(find_events(client, round), find_circuits(client, round))?;
-    Ok(Known { events, unclosed_circuits })
+    let (events, unclosed_circuits, inbox) = try_join!(
+        find_events(client, round),
+        find_circuits(client, round),
+        inbox::look_up(client, round)
+    )?;
+    Ok(Known { events, unclosed_circuits, inbox })
 }
 
 async fn find_events(
@@ -153,10 +164,12 @@ async fn insert_events(client: &Client, rows: &[EventRow]) -> Result<()> {
     }
     // In the order of their ids, so that two nodes with the same ids can't wait for each other.
     let insert = "
-        WITH new_bodies AS (INSERT INTO bodies (event_key, body) SELECT * FROM unnest($1, $13))
+        WITH new_bodies AS (INSERT INTO bodies (event_key, body) SELECT * FROM unnest($1, $17))
         INSERT INTO events (key, tenant_key, app_key, created_at, type, drop_reason, id, fingerprint,
-            delivery_count, body_len, resource_id, only_endpoint_key)
-        SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7 COLLATE \"C\", $8, $9, $10, $11, $12) ORDER BY 7, 2";
+            delivery_count, body_len, resource_id, only_endpoint_key, source_key, source_event_id,
+            content_type, always_ordered)
+        SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7 COLLATE \"C\", $8, $9, $10, $11, $12, $13, $14, $15, $16)
+        ORDER BY 7, 2";
     let events = || rows.iter().map(|row| &row.event);
     let arrays = vec![
         P::integers(rows.iter().map(|row| row.key.0)),
@@ -164,13 +177,17 @@ async fn insert_events(client: &Client, rows: &[EventRow]) -> Result<()> {
         P::integers(events().map(|event| event.app.0)),
         P::integers(events().map(|event| event.created_at.0)),
         P::texts(events().map(|event| event.payload.event_type.as_str())),
-        P::texts(events().map(|event| event.drop_reason().map(|reason| reason.as_str()))),
+        P::texts(rows.iter().map(|row| row.drop_reason.map(|reason| reason.as_str()))),
         P::texts(events().map(|event| event.payload.event_id.as_str())),
         P::blobs(events().map(|event| &event.fingerprint.0[..])),
-        P::integers(events().map(|event| event.routes.len() as i64)),
+        P::integers(rows.iter().map(EventRow::delivery_count)),
         P::integers(events().map(|event| event.payload.body.len() as i64)),
         P::texts(events().map(|event| event.resource_id.as_deref())),
         P::integers(events().map(|event| event.only_endpoint.map(|endpoint| endpoint.0))),
+        P::integers(rows.iter().map(|row| row.source().map(|source| source.0))),
+        P::texts(rows.iter().map(EventRow::source_event_id)),
+        P::texts(rows.iter().map(EventRow::content_type)),
+        P::integers(events().map(|event| i64::from(event.is_always_ordered()))),
         P::blobs(events().map(|event| &event.payload.body[..])),
     ];
     query(client, insert, arrays).await.map(drop)
@@ -182,8 +199,8 @@ pub async fn insert_deliveries(client: &Client, rows: &[DeliveryRow]) -> Result<
     }
     let insert = "
         WITH new_pending AS (
-            INSERT INTO pending (delivery_key, endpoint_key, event_key, due_at, body_len, order_key, attempt_count)
-            SELECT *, 0 FROM unnest($1, $2, $3, $8, $9, $10)
+            INSERT INTO pending (delivery_key, endpoint_key, event_key, due_at, body_len, line, attempt_count, waiting)
+            SELECT *, 0, (line IS NOT NULL)::int FROM unnest($1, $2, $3, $8, $9, $10) AS new (a, b, c, d, e, line)
         )
         INSERT INTO deliveries (key, endpoint_key, event_key, tenant_key, app_key, created_at, event_type,
             status, attempt_count)
@@ -198,18 +215,18 @@ pub async fn insert_deliveries(client: &Client, rows: &[DeliveryRow]) -> Result<
         P::texts(rows.iter().map(|row| row.event_type.as_str())),
         P::integers(rows.iter().map(|row| row.pending.due_at.0)),
         P::integers(rows.iter().map(|row| row.pending.body_len as i64)),
-        P::texts(rows.iter().map(|row| row.order_key.as_deref())),
+        P::texts(rows.iter().map(|row| row.line.as_deref())),
     ];
     query(client, insert, arrays).await.map(drop)
 }
 
-/// Gives the settlements that still applied.
+/// Gives the settlements that still applied, and the lines that lost a delivery.
 async fn settle<'a>(
     client: &Client,
     settlements: &[&'a Settlement],
-) -> Result<Vec<&'a Settlement>> {
+) -> Result<(Vec<&'a Settlement>, BTreeSet<Line>)> {
     if settlements.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
     // A delivery that was cancelled in flight stays so, unless the attempt got through.
     let apply = "
@@ -228,6 +245,7 @@ async fn settle<'a>(
             FROM applied a WHERE p.delivery_key = a.key AND a.due_at IS NOT NULL
         ), ended AS (
             DELETE FROM pending p USING applied a WHERE p.delivery_key = a.key AND a.due_at IS NULL
+            RETURNING p.delivery_key, p.line
         ), logged AS (
             INSERT INTO attempts (delivery_key, number, started_at, duration_ms, callback_url, internal,
                 response_status, error_kind, error_message, response_body)
@@ -235,18 +253,23 @@ async fn settle<'a>(
                 error_kind, error_message, response_body
             FROM applied WHERE number IS NOT NULL
         )
-        SELECT key FROM applied";
+        SELECT key, NULL FROM applied UNION ALL SELECT * FROM ended WHERE line IS NOT NULL";
     let arrays = settlement_arrays(settlements);
-    let applied = query(client, apply, arrays)
-        .await?
-        .iter_mut()
-        .map(Row::take)
-        .collect::<Result<HashSet<DeliveryKey>>>()?;
-    Ok(settlements
+    let mut lines_by_delivery = HashMap::<DeliveryKey, Option<_>>::new();
+    for mut row in query(client, apply, arrays).await? {
+        let line = lines_by_delivery.entry(row.take()?).or_default();
+        *line = row.take::<Option<_>>()?.or(line.take());
+    }
+    let applied: Vec<_> = settlements
         .iter()
         .copied()
-        .filter(|settlement| applied.contains(&settlement.delivery))
-        .collect())
+        .filter(|one| lines_by_delivery.contains_key(&one.delivery))
+        .collect();
+    let line_of = |one: &&Settlement| {
+        Some(Line { lane: one.lane, name: lines_by_delivery[&one.delivery].clone()? })
+    };
+    let lines = applied.iter().filter_map(line_of).collect();
+    Ok((applied, lines))
 }
 
 fn settlement_arrays<'a>(settlements: &[&'a Settlement]) -> Vec<P<'a>> {
@@ -325,7 +348,7 @@ async fn heads_of_distinct_lanes(
         SELECT lane.place - 1, head.*
         FROM unnest($1, $2) WITH ORDINALITY AS lane (endpoint_key, wanted, place), LATERAL (
             SELECT delivery_key, event_key, due_at, attempt_count, body_len FROM pending
-            WHERE endpoint_key = lane.endpoint_key AND delivery_key <> ALL ($3)
+            WHERE endpoint_key = lane.endpoint_key AND waiting = 0 AND delivery_key <> ALL ($3)
             ORDER BY due_at, delivery_key LIMIT lane.wanted
         ) AS head
         ORDER BY due_at, delivery_key";

@@ -4,6 +4,8 @@
 mod cluster;
 mod hot;
 mod import;
+mod inbox;
+mod lines;
 mod notices;
 mod session;
 

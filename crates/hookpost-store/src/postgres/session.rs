@@ -1,14 +1,17 @@
 //! A pooled connection, and the shared statements on it.
 
-use super::hot;
+use super::{hot, lines};
 use crate::backend::Connection;
+use crate::queue::lines::Line;
 use crate::queue::rows::DeliveryRow;
 use crate::sql::{Row, Sql, Value};
 use crate::{Result, StoreError};
 use async_trait::async_trait;
 use bytes::Bytes;
 use deadpool_postgres::{Object, Pool, PoolError};
+use hookpost_core::ids::AppKey;
 use hookpost_core::time::Timestamp;
+use std::collections::BTreeSet;
 use std::error::Error as _;
 use std::fmt::Write;
 use std::time::Duration;
@@ -199,6 +202,14 @@ impl Connection for Loan {
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()> {
         self.call(|client| hot::insert_deliveries(client, &rows)).await
+    }
+
+    async fn lock_lines(&mut self, app: AppKey) -> Result<()> {
+        self.call(|client| lines::lock(client, lines::Lock::Lines, [app].into())).await
+    }
+
+    async fn advance_lines(&mut self, lines: BTreeSet<Line>) -> Result<()> {
+        self.call(|client| lines::advance(client, &lines)).await.map(drop)
     }
 
     /// Autovacuum sees to it.

@@ -1,10 +1,12 @@
 //! What a person does to the queue: retry, cancel, and send an event again.
 
-use super::rows::DeliveryRow;
+use super::lines::Line;
+use super::rows::{DeliveryRow, lines_of};
 use crate::catalog::changes;
 use crate::sql::Session;
 use crate::{App, Event, Result, Store};
-use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey};
+use hookpost_core::endpoint::Endpoint;
+use hookpost_core::ids::{AppKey, DeliveryKey};
 use hookpost_core::queue::{LaneId, Pending};
 use hookpost_core::time::Timestamp;
 
@@ -25,25 +27,40 @@ impl Store {
     ) -> Result<bool> {
         let mut tx = self.begin_change().await?;
         tx.execute(changes::mark_app(app)).await?;
+        tx.connection().lock_lines(app).await?;
         // Both lock the delivery before its pending row, as a result does.
-        let (update, update_pending) = match change {
-            PendingChange::Retry => (
-                sql!("UPDATE deliveries SET status = status"),
-                sql!("UPDATE pending SET due_at = ? WHERE due_at > ? AND", now, now),
-            ),
-            PendingChange::Cancel => (
-                sql!(
-                    "UPDATE deliveries SET status = 'DROPPED', reason = 'CANCELLED', ended_at = ?",
-                    now
-                ),
-                sql!("DELETE FROM pending WHERE"),
+        let update = match change {
+            PendingChange::Retry => sql!("UPDATE deliveries SET status = status"),
+            PendingChange::Cancel => sql!(
+                "UPDATE deliveries SET status = 'DROPPED', reason = 'CANCELLED', ended_at = ?",
+                now
             ),
         };
         let pending = sql!("WHERE key = ? AND app_key = ? AND status = 'PENDING'", delivery, app);
         if tx.execute(update.then(pending)).await? == 0 {
             return Ok(false);
         }
-        tx.execute(update_pending.then(sql!("delivery_key = ?", delivery))).await?;
+        if change == PendingChange::Retry {
+            tx.execute(sql!(
+                "UPDATE pending SET due_at = ? WHERE due_at > ? AND delivery_key = ?",
+                now,
+                now,
+                delivery
+            ))
+            .await?;
+        } else {
+            let remove = sql!(
+                "DELETE FROM pending WHERE delivery_key = ? RETURNING endpoint_key, line",
+                delivery
+            );
+            if let Some((endpoint, Some(name))) =
+                tx.first(remove, |row| Ok((row.take()?, row.take()?))).await?
+            {
+                tx.connection()
+                    .advance_lines([Line { lane: LaneId { app, endpoint }, name }].into())
+                    .await?;
+            }
+        }
         tx.commit().await?;
         Ok(true)
     }
@@ -53,7 +70,7 @@ impl Store {
         &self,
         app: &App,
         event: &Event,
-        endpoints: &[EndpointKey],
+        endpoints: &[&Endpoint],
         now: Timestamp,
     ) -> Result<Vec<DeliveryKey>> {
         let pairs: Vec<_> = endpoints.iter().map(|&endpoint| (event, endpoint)).collect();
@@ -67,14 +84,14 @@ impl Store {
 pub(crate) async fn enqueue(
     tx: &mut Session,
     app: &App,
-    pairs: &[(&Event, EndpointKey)],
+    pairs: &[(&Event, &Endpoint)],
     now: Timestamp,
 ) -> Result<Vec<DeliveryKey>> {
     let keys = tx.connection().log_keys(pairs.len(), now).await?;
     let keys: Vec<DeliveryKey> = keys.into_iter().map(DeliveryKey).collect();
     let rows = pairs.iter().zip(&keys).map(|(&(event, endpoint), &delivery)| DeliveryRow {
         tenant: app.tenant,
-        lane: LaneId { app: app.key, endpoint },
+        lane: endpoint.lane(),
         pending: Pending {
             delivery,
             event: event.key,
@@ -84,10 +101,12 @@ pub(crate) async fn enqueue(
             payload: None,
         },
         event_type: event.event_type.clone(),
-        order_key: event.resource_id.clone(),
+        line: endpoint.settings.ordering.line(event.resource_id.as_ref(), event.always_ordered),
         created_at: now,
     });
-    let rows = rows.collect();
+    let rows: Vec<DeliveryRow> = rows.collect();
+    let lines = lines_of(&rows);
     tx.connection().insert_deliveries(rows).await?;
+    tx.connection().advance_lines(lines).await?;
     Ok(keys)
 }

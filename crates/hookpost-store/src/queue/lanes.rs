@@ -2,7 +2,7 @@
 
 use crate::{App, Circuits, Result, Store};
 use hookpost_core::endpoint::Endpoint;
-use hookpost_core::event::Payload;
+use hookpost_core::event::{Inbound, Payload};
 use hookpost_core::ids::{EndpointKey, EventKey};
 use hookpost_core::queue::{LaneId, Window, WindowRequest};
 use hookpost_core::time::Timestamp;
@@ -27,13 +27,13 @@ impl Store {
     pub async fn pending_lanes(&self) -> Result<Vec<(LaneId, Timestamp)>> {
         let select = "
             WITH RECURSIVE lanes (endpoint_key) AS (
-                SELECT min(endpoint_key) FROM pending
+                SELECT min(endpoint_key) FROM pending WHERE waiting = 0
                 UNION ALL
-                SELECT (SELECT min(endpoint_key) FROM pending WHERE endpoint_key > lanes.endpoint_key)
+                SELECT (SELECT min(endpoint_key) FROM pending WHERE waiting = 0 AND endpoint_key > lanes.endpoint_key)
                 FROM lanes WHERE endpoint_key IS NOT NULL
             )
             SELECT e.app_key, e.key,
-                coalesce(e.deleted_at, (SELECT min(due_at) FROM pending WHERE endpoint_key = e.key))
+                coalesce(e.deleted_at, (SELECT min(due_at) FROM pending WHERE waiting = 0 AND endpoint_key = e.key))
             FROM lanes JOIN endpoints e ON e.key = lanes.endpoint_key JOIN apps a ON a.key = e.app_key
             WHERE a.deleted_at IS NULL";
         let mut session = self.backend.read_urgently().await?;
@@ -104,13 +104,22 @@ impl Store {
             return Ok(HashMap::new());
         }
         let select =
-            "SELECT key, id, type, body FROM events JOIN bodies ON event_key = key WHERE key IN";
+            "SELECT e.key, e.id, type, body, s.id, source_event_id, content_type
+            FROM events e JOIN bodies ON event_key = e.key LEFT JOIN sources s ON s.key = e.source_key
+            WHERE e.key IN";
         let mut session = self.backend.read_urgently().await?;
         let payloads = session.all(sql!(select).list(events), |row| {
             let key = row.take()?;
-            let payload =
-                Payload { event_id: row.take()?, event_type: row.take()?, body: row.take()? };
-            Ok((key, Arc::new(payload)))
+            let (event_id, event_type, body) = (row.take()?, row.take()?, row.take()?);
+            let inbound = match row.take()? {
+                Some(source_id) => Some(Inbound {
+                    source_id,
+                    source_event_id: row.take()?,
+                    content_type: row.take()?,
+                }),
+                None => None,
+            };
+            Ok((key, Arc::new(Payload { event_id, event_type, body, inbound })))
         });
         Ok(payloads.await?.into_iter().collect())
     }

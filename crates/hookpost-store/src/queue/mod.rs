@@ -1,17 +1,20 @@
 //! The queue: what is committed for every event, and what the scheduler loads.
 
+pub(crate) mod arrival;
 pub(crate) mod control;
 mod lanes;
+pub(crate) mod lines;
 pub(crate) mod rows;
 pub(crate) mod tally;
 
+pub use arrival::Arrival;
 pub use control::PendingChange;
 pub use lanes::LaneEndpoint;
 pub use tally::Totals;
 
 use crate::{Result, Store};
 use hookpost_core::breaker::CircuitId;
-use hookpost_core::delivery::Reason;
+use hookpost_core::endpoint::Ordering;
 use hookpost_core::event::{Fingerprint, Payload};
 use hookpost_core::ids::{AppKey, EndpointKey, EventId, TenantKey};
 use hookpost_core::queue::{LaneId, Pending, Settlement};
@@ -33,12 +36,14 @@ pub struct NewEvent {
     pub routes: Vec<Route>,
     /// Set for a test event, which must never reach another endpoint.
     pub only_endpoint: Option<EndpointKey>,
+    pub arrival: Option<Arrival>,
 }
 
 /// An endpoint that wants an event.
 #[derive(Debug, Clone)]
 pub struct Route {
     pub endpoint: EndpointKey,
+    pub ordering: Ordering,
     /// Its circuit, and how much later the delivery is due if that is not closed.
     pub hold: Option<(CircuitId, Duration)>,
 }
@@ -46,7 +51,8 @@ pub struct Route {
 /// All that has gathered for one transaction.
 #[derive(Debug, Default)]
 pub struct Round {
-    /// Each is stored whole or not at all, whatever becomes of the others.
+    /// Each is stored whole or not at all, whatever becomes of the others. An inbound event is one
+    /// by itself.
     pub publishes: Vec<Vec<Arc<NewEvent>>>,
     pub settlements: Vec<Settlement>,
 }
@@ -54,7 +60,17 @@ pub struct Round {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Accepted {
     pub delivery_count: u32,
-    pub duplicate: bool,
+    pub verdict: Verdict,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    New,
+    /// It is stored, and dropped.
+    Stale,
+    /// Nothing is stored for these two.
+    SameEvent,
+    SameMessage,
 }
 
 /// The event at this place of a publish has the id of a different one.
@@ -67,15 +83,23 @@ pub type Answer = Result<Vec<Accepted>, IdConflict>;
 pub struct Committed {
     /// One for each publish, in order.
     pub answers: Vec<Answer>,
+    /// The new deliveries that wait in no line.
     pub deliveries: Vec<(LaneId, Pending)>,
+    /// The lanes in which a line has a new head, and when that is due.
+    pub heads: Vec<(LaneId, Timestamp)>,
 }
 
 impl Store {
     /// A round's settlements can safely be committed again, if it is unknown whether they were.
     pub async fn commit(&self, round: &Arc<Round>) -> Result<Committed> {
         let plan = self.backend.commit(round).await?;
-        let deliveries = plan.deliveries.into_iter().map(|row| (row.lane, row.pending)).collect();
-        Ok(Committed { answers: plan.answers, deliveries })
+        let deliveries = plan
+            .deliveries
+            .into_iter()
+            .filter(|row| row.line.is_none())
+            .map(|row| (row.lane, row.pending))
+            .collect();
+        Ok(Committed { answers: plan.answers, deliveries, heads: plan.heads })
     }
 }
 
@@ -84,8 +108,8 @@ impl NewEvent {
         self.routes.iter().map(|route| LaneId { app: self.app, endpoint: route.endpoint })
     }
 
-    pub(crate) fn drop_reason(&self) -> Option<Reason> {
-        self.routes.is_empty().then_some(Reason::NoActiveEndpoint)
+    pub(crate) fn is_always_ordered(&self) -> bool {
+        self.arrival.as_ref().is_some_and(|arrival| arrival.age.is_some())
     }
 }
 
@@ -101,6 +125,10 @@ impl Round {
     pub(crate) fn given_ids(&self) -> impl Iterator<Item = (TenantKey, &EventId)> {
         let given = self.events().filter(|event| event.id_was_given);
         given.map(|event| (event.tenant, &event.payload.event_id))
+    }
+
+    pub(crate) fn arrivals(&self) -> impl Iterator<Item = &Arrival> {
+        self.events().filter_map(|event| event.arrival.as_ref())
     }
 
     pub(crate) fn circuits(&self) -> HashSet<&CircuitId> {

@@ -1,13 +1,17 @@
 //! Decides which rows a round's publishes become. Repeats and conflicts are settled here, before
 //! anything is written, so one publish never fails its neighbours.
 
-use super::{Accepted, Answer, IdConflict, NewEvent, Round};
+use super::arrival::{Inbox, Resource};
+use super::lines::Line;
+use super::{Accepted, Answer, IdConflict, NewEvent, Round, Verdict};
 use hookpost_core::breaker::CircuitId;
+use hookpost_core::delivery::Reason;
 use hookpost_core::event::Fingerprint;
-use hookpost_core::ids::{AppKey, DeliveryKey, EventId, EventKey, EventType, TenantKey};
+use hookpost_core::ids::{AppKey, DeliveryKey, EventId, EventKey, EventType, SourceKey, TenantKey};
+use hookpost_core::inbox::Age;
 use hookpost_core::queue::{LaneId, Pending};
 use hookpost_core::time::Timestamp;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 /// What the database says of the ids and circuits that a round names.
@@ -15,6 +19,7 @@ use std::sync::Arc;
 pub struct Known {
     pub events: HashMap<(TenantKey, EventId), KnownEvent>,
     pub unclosed_circuits: HashSet<CircuitId>,
+    pub inbox: Inbox,
 }
 
 #[derive(Clone, Copy)]
@@ -27,6 +32,26 @@ pub struct KnownEvent {
 pub struct EventRow {
     pub key: EventKey,
     pub event: Arc<NewEvent>,
+    pub drop_reason: Option<Reason>,
+    inbox_keys: Vec<String>,
+}
+
+impl EventRow {
+    pub fn delivery_count(&self) -> i64 {
+        if self.drop_reason.is_some() { 0 } else { self.event.routes.len() as i64 }
+    }
+
+    pub fn source(&self) -> Option<SourceKey> {
+        self.event.arrival.as_ref().map(|arrival| arrival.source)
+    }
+
+    pub fn source_event_id(&self) -> Option<&str> {
+        Some(&self.event.payload.inbound.as_ref()?.source_event_id)
+    }
+
+    pub fn content_type(&self) -> Option<&str> {
+        self.event.payload.inbound.as_ref()?.content_type.as_deref()
+    }
 }
 
 pub struct DeliveryRow {
@@ -34,12 +59,20 @@ pub struct DeliveryRow {
     pub lane: LaneId,
     pub pending: Pending,
     pub event_type: EventType,
-    pub order_key: Option<Arc<str>>,
+    pub line: Option<Arc<str>>,
     pub created_at: Timestamp,
+}
+
+/// The lines that these deliveries join.
+pub fn lines_of(rows: &[DeliveryRow]) -> BTreeSet<Line> {
+    rows.iter().filter_map(|row| Some(Line { lane: row.lane, name: row.line.clone()? })).collect()
 }
 
 #[derive(Default)]
 pub struct Plan {
+    pub ages: HashMap<Resource, Age>,
+    /// Filled in once the lines have advanced.
+    pub heads: Vec<(LaneId, Timestamp)>,
     pub answers: Vec<Answer>,
     pub events: Vec<EventRow>,
     pub deliveries: Vec<DeliveryRow>,
@@ -52,20 +85,43 @@ impl Plan {
         let mut keys = keys.into_iter();
         let mut next_key = || keys.next().expect("a key for every row");
         for publish in &round.publishes {
-            let answer = known.admit(publish);
-            for (event, accepted) in publish.iter().zip(answer.iter().flatten()) {
-                if !accepted.duplicate {
-                    plan.add(event, &known, &mut next_key);
+            let mut answer = known.admit(publish);
+            for (event, accepted) in publish.iter().zip(answer.iter_mut().flatten()) {
+                let mut inbox_keys = Vec::new();
+                if let Some(arrival) = &event.arrival {
+                    (accepted.verdict, inbox_keys) = known.inbox.admit(arrival);
                 }
+                let drop_reason = match accepted.verdict {
+                    Verdict::New => event.routes.is_empty().then_some(Reason::NoActiveEndpoint),
+                    Verdict::Stale => Some(Reason::Stale),
+                    Verdict::SameEvent | Verdict::SameMessage => continue,
+                };
+                let key = EventKey(next_key());
+                if drop_reason.is_none() {
+                    plan.add_deliveries(event, key, &known, &mut next_key);
+                }
+                plan.events.push(EventRow { key, event: event.clone(), drop_reason, inbox_keys });
             }
             plan.answers.push(answer);
         }
+        plan.ages = known.inbox.advanced;
         plan
     }
 
-    fn add(&mut self, event: &Arc<NewEvent>, known: &Known, next_key: &mut impl FnMut() -> i64) {
-        let key = EventKey(next_key());
-        self.events.push(EventRow { key, event: event.clone() });
+    pub fn inbox_keys(&self) -> impl Iterator<Item = (&str, SourceKey, &EventRow)> {
+        let inbound = self.events.iter().filter_map(|row| Some((row.source()?, row)));
+        inbound.flat_map(|(source, row)| {
+            row.inbox_keys.iter().map(move |name| (name.as_str(), source, row))
+        })
+    }
+
+    fn add_deliveries(
+        &mut self,
+        event: &NewEvent,
+        key: EventKey,
+        known: &Known,
+        next_key: &mut impl FnMut() -> i64,
+    ) {
         for route in &event.routes {
             let hold = route.hold.as_ref().filter(|(id, _)| known.unclosed_circuits.contains(id));
             self.deliveries.push(DeliveryRow {
@@ -80,7 +136,7 @@ impl Plan {
                     payload: Some(event.payload.clone()),
                 },
                 event_type: event.payload.event_type.clone(),
-                order_key: event.resource_id.clone(),
+                line: route.ordering.line(event.resource_id.as_ref(), event.is_always_ordered()),
                 created_at: event.created_at,
             });
         }
@@ -97,7 +153,7 @@ impl Known {
             let (app, fingerprint) = (event.app, event.fingerprint);
             answer.push(match self.events.get(&id).or(added.get(&id)) {
                 Some(same) if (same.app, same.fingerprint) == (app, fingerprint) => {
-                    Accepted { delivery_count: same.delivery_count, duplicate: true }
+                    Accepted { delivery_count: same.delivery_count, verdict: Verdict::SameEvent }
                 }
                 Some(_) => return Err(IdConflict(place)),
                 None => {
@@ -105,7 +161,7 @@ impl Known {
                     if event.id_was_given {
                         added.insert(id, KnownEvent { app, fingerprint, delivery_count });
                     }
-                    Accepted { delivery_count, duplicate: false }
+                    Accepted { delivery_count, verdict: Verdict::New }
                 }
             });
         }

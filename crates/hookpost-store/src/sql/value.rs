@@ -3,12 +3,14 @@
 use bytes::Bytes;
 use hookpost_core::access::Role;
 use hookpost_core::delivery::{DeliveryStatus, ErrorKind, Reason};
-use hookpost_core::endpoint::{EndpointStatus, TypePattern};
+use hookpost_core::endpoint::{EndpointStatus, Ordering, TypePattern};
 use hookpost_core::event::Fingerprint;
 use hookpost_core::ids::*;
+use hookpost_core::inbox::{Outcome, Pointers};
 use hookpost_core::replay::ReplayStatus;
 use hookpost_core::shard::Shard;
 use hookpost_core::time::Timestamp;
+use hookpost_verify::Scheme;
 use std::sync::Arc;
 
 /// A null keeps its type, which some databases insist on.
@@ -78,12 +80,12 @@ columns!(Integer: u16, u32, u64, usize => |number| *number as i64, |number| numb
 columns!(Integer: Shard => |shard| shard.number(), |number| Shard::from_number(number));
 columns!(Integer: bool => |flag| i64::from(*flag), |number| Some(number != 0));
 columns!(
-    Integer: Timestamp, Cursor, TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey
+    Integer: Timestamp, Cursor, TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey, SourceKey
     => |own| own.0, |number| Some(Self(number))
 );
 columns!(Text: String, Arc<str> => |text| text.to_string(), |text| Some(text.as_str().into()));
 columns!(
-    Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, NodeId, Username, ProfileName,
+    Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, NodeId, SourceId, Ordering, Outcome, Username, ProfileName,
     Label, Role, EndpointStatus, DeliveryStatus, Reason, ErrorKind, ReplayStatus
     => |own| own.to_string(), |text| text.parse().ok()
 );
@@ -91,6 +93,12 @@ columns!(
     Text: Vec<TypePattern>
     => |patterns| patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "),
     |text| text.split_whitespace().map(|pattern| pattern.parse().ok()).collect()
+);
+columns!(Text: Scheme => |scheme| scheme.name().into(), |name| name.parse().ok());
+columns!(
+    Text: Pointers
+    => |pointers| serde_json::to_string(pointers).expect("strings are valid JSON"),
+    |json| serde_json::from_str(&json).ok()
 );
 columns!(Blob: Bytes => |bytes| bytes.clone(), |bytes| Some(bytes));
 columns!(

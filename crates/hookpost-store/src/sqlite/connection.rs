@@ -1,16 +1,19 @@
 //! Runs the shared statements on SQLite.
 
 use super::pool::Lease;
-use super::{hot, spans};
+use super::{hot, lines, spans};
 use crate::Result;
 use crate::backend::Connection;
+use crate::queue::lines::Line;
 use crate::queue::rows::DeliveryRow;
 use crate::sql::{Row, Sql, Value};
 use async_trait::async_trait;
 use bytes::Bytes;
+use hookpost_core::ids::AppKey;
 use hookpost_core::time::Timestamp;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{ToSql, params_from_iter};
+use std::collections::BTreeSet;
 
 impl ToSql for Value {
     fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
@@ -70,6 +73,15 @@ impl Connection for Lease {
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()> {
         self.run(move |connection| hot::insert_deliveries(connection, &rows)).await
+    }
+
+    /// There is only one writer.
+    async fn lock_lines(&mut self, _: AppKey) -> Result<()> {
+        Ok(())
+    }
+
+    async fn advance_lines(&mut self, lines: BTreeSet<Line>) -> Result<()> {
+        self.run(move |connection| lines::advance(connection, &lines).map(drop)).await
     }
 
     async fn release_space(&mut self) -> Result<()> {

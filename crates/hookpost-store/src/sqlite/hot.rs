@@ -1,15 +1,17 @@
 //! The statements that run for every event.
 
 use super::connection::execute;
-use super::spans;
+use super::{inbox, lines, spans};
 use crate::Round;
-use crate::queue::rows::{DeliveryRow, EventRow, Known, KnownEvent, Plan};
+use crate::queue::lines::Line;
+use crate::queue::rows::{DeliveryRow, EventRow, Known, KnownEvent, Plan, lines_of};
 use crate::queue::tally::{self, Tally};
 use hookpost_core::event::Fingerprint;
 use hookpost_core::ids::{AppKey, DeliveryKey, EventKey};
 use hookpost_core::queue::{Pending, Settlement, WindowRequest};
 use hookpost_core::time::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
+use std::collections::BTreeSet;
 
 pub fn commit(connection: &Connection, round: &Round) -> Result<Plan> {
     connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
@@ -17,7 +19,8 @@ pub fn commit(connection: &Connection, round: &Round) -> Result<Plan> {
     for statement in tally::consequences(&round.settlements) {
         execute(connection, &statement)?;
     }
-    let applied = settle(connection, &round.settlements)?;
+    let mut moved_lines = BTreeSet::new();
+    let applied = settle(connection, &round.settlements, &mut moved_lines)?;
     count(connection, &Tally::of(applied))?;
 
     let times = || round.events().map(|event| event.created_at);
@@ -25,15 +28,18 @@ pub fn commit(connection: &Connection, round: &Round) -> Result<Plan> {
         Some((first, last)) => spans::take_keys(connection, round.keys_needed(), first, last)?,
         None => 0..0,
     };
-    let plan = Plan::new(round, look_up(connection, round)?, keys);
+    let mut plan = Plan::new(round, look_up(connection, round)?, keys);
     insert_events(connection, &plan.events)?;
     insert_deliveries(connection, &plan.deliveries)?;
+    inbox::write(connection, &plan)?;
+    moved_lines.extend(lines_of(&plan.deliveries));
+    plan.heads = lines::advance(connection, &moved_lines)?;
     connection.prepare_cached("COMMIT")?.execute([])?;
     Ok(plan)
 }
 
 fn look_up(connection: &Connection, round: &Round) -> Result<Known> {
-    let mut known = Known::default();
+    let mut known = Known { inbox: inbox::look_up(connection, round)?, ..Known::default() };
     let mut find_event = connection.prepare_cached(
         "SELECT app_key, fingerprint, delivery_count FROM events WHERE id = ? AND tenant_key = ?",
     )?;
@@ -59,25 +65,30 @@ fn look_up(connection: &Connection, round: &Round) -> Result<Known> {
 fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
     let mut insert_event = connection.prepare_cached(
         "INSERT OR FAIL INTO events (key, tenant_key, app_key, created_at, type, drop_reason, id,
-             fingerprint, delivery_count, body_len, resource_id, only_endpoint_key)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             fingerprint, delivery_count, body_len, resource_id, only_endpoint_key, source_key,
+             source_event_id, content_type, always_ordered)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
     let mut insert_body =
         connection.prepare_cached("INSERT OR FAIL INTO bodies (event_key, body) VALUES (?, ?)")?;
-    for EventRow { key, event } in rows {
+    for row @ EventRow { key, event, .. } in rows {
         insert_event.execute(params![
             key.0,
             event.tenant.0,
             event.app.0,
             event.created_at.0,
             event.payload.event_type.as_str(),
-            event.drop_reason().map(|reason| reason.as_str()),
+            row.drop_reason.map(|reason| reason.as_str()),
             event.payload.event_id.as_str(),
             event.fingerprint.0,
-            event.routes.len() as i64,
+            row.delivery_count(),
             event.payload.body.len() as i64,
             event.resource_id.as_deref(),
             event.only_endpoint.map(|endpoint| endpoint.0),
+            row.source().map(|source| source.0),
+            row.source_event_id(),
+            row.content_type(),
+            event.is_always_ordered(),
         ])?;
         insert_body.execute((key.0, &event.payload.body[..]))?;
     }
@@ -92,8 +103,8 @@ pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Resul
     )?;
     let mut insert_pending = connection.prepare_cached(
         "INSERT OR FAIL INTO pending (delivery_key, endpoint_key, due_at, attempt_count, event_key,
-             body_len, order_key)
-         VALUES (?, ?, ?, 0, ?, ?, ?)",
+             body_len, line, waiting)
+         VALUES (?1, ?2, ?3, 0, ?4, ?5, ?6, ?6 IS NOT NULL)",
     )?;
     for row in rows {
         let (key, endpoint, event) =
@@ -109,14 +120,7 @@ pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Resul
             event_type,
         ))?;
         let (due_at, body_len) = (row.pending.due_at.0, row.pending.body_len as i64);
-        insert_pending.execute((
-            key,
-            endpoint,
-            due_at,
-            event,
-            body_len,
-            row.order_key.as_deref(),
-        ))?;
+        insert_pending.execute((key, endpoint, due_at, event, body_len, row.line.as_deref()))?;
     }
     Ok(())
 }
@@ -125,6 +129,7 @@ pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Resul
 fn settle<'a>(
     connection: &Connection,
     settlements: &'a [Settlement],
+    moved_lines: &mut BTreeSet<Line>,
 ) -> Result<Vec<&'a Settlement>> {
     // A delivery that was cancelled in flight stays so, unless the attempt got through.
     let mut update = connection.prepare_cached(
@@ -138,7 +143,11 @@ fn settle<'a>(
         "UPDATE OR FAIL pending SET due_at = ?, attempt_count = attempt_count + 1
          WHERE delivery_key = ?",
     )?;
-    let mut remove = connection.prepare_cached("DELETE FROM pending WHERE delivery_key = ?")?;
+    let mut remove =
+        connection.prepare_cached("DELETE FROM pending WHERE delivery_key = ? AND line IS NULL")?;
+    // RETURNING costs a temporary table, so it is kept from the usual case.
+    let mut remove_from_line =
+        connection.prepare_cached("DELETE FROM pending WHERE delivery_key = ? RETURNING line")?;
     let mut insert_attempt = connection.prepare_cached(
         "INSERT OR FAIL INTO attempts (delivery_key, number, started_at, duration_ms, callback_url,
              internal, response_status, error_kind, error_message, response_body)
@@ -158,10 +167,12 @@ fn settle<'a>(
         if changed == 0 {
             continue;
         }
-        match next.retry_at() {
-            Some(due_at) => postpone.execute((due_at.0, key))?,
-            None => remove.execute([key])?,
-        };
+        if let Some(due_at) = next.retry_at() {
+            postpone.execute((due_at.0, key))?;
+        } else if remove.execute([key])? == 0 {
+            let name = remove_from_line.query_row([key], |row| row.get(0)).optional()?;
+            moved_lines.extend(name.map(|name| Line { lane: settlement.lane, name }));
+        }
         if let Some(attempt) = &settlement.attempt {
             insert_attempt.execute(params![
                 key,
@@ -204,7 +215,7 @@ pub fn head(connection: &Connection, mut request: WindowRequest) -> Result<Vec<P
     request.skip.sort_unstable();
     let mut select = connection.prepare_cached(
         "SELECT delivery_key, event_key, due_at, attempt_count, body_len FROM pending
-         WHERE endpoint_key = ? ORDER BY due_at, delivery_key",
+         WHERE endpoint_key = ? AND waiting = 0 ORDER BY due_at, delivery_key",
     )?;
     let mut rows = select.query([request.lane.endpoint.0])?;
     let mut head = Vec::new();

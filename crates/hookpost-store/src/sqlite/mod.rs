@@ -3,6 +3,8 @@
 mod connection;
 pub mod export;
 mod hot;
+mod inbox;
+mod lines;
 mod pool;
 mod spans;
 

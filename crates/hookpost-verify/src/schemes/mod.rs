@@ -50,6 +50,12 @@ impl Scheme {
         self.rules().spellings[0].signed
     }
 
+    /// The id that a request's headers claim. Nothing has verified it.
+    pub fn claimed_event_id(self, headers: &http::HeaderMap) -> Option<&str> {
+        let names = self.rules().spellings.iter().filter_map(|spelling| spelling.event_id);
+        names.filter_map(|name| headers.get(name)?.to_str().ok()).next()
+    }
+
     /// Whether one request can be signed with an old and a new secret at once.
     pub fn carries_several_signatures(self) -> bool {
         self.rules().several_signatures

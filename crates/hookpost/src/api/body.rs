@@ -5,10 +5,13 @@ use crate::service::publish::PublishLimits;
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use bytesize::ByteSize;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use std::time::Duration;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
+/// The first step is free, so large bodies can't shut out the usual ones.
+const BUDGET_STEP: usize = 32 << 10;
 const MIN_CONSOLE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
@@ -30,6 +33,11 @@ impl Limit {
         Self { bytes: limits.batch_bytes, code: Code::BatchTooLarge, wording }
     }
 
+    pub fn inbound(limits: &PublishLimits) -> Self {
+        let wording = ("an inbound request", "send less, or raise --max-inbound-size");
+        Self { bytes: limits.inbound_bytes, code: Code::InboundTooLarge, wording }
+    }
+
     /// Has room for a test event.
     pub fn console(limits: &PublishLimits) -> Self {
         let bytes = limits.event_bytes.max(MIN_CONSOLE_BYTES);
@@ -42,20 +50,57 @@ impl Limit {
     }
 }
 
-/// A body that declares a length past the limit is refused before any of it is read.
+/// Bounds the memory of all the large bodies that are being read or handled at once.
+pub struct Budget(Semaphore);
+
+impl Budget {
+    pub fn new(bytes: usize) -> Self {
+        Self(Semaphore::new(bytes))
+    }
+}
+
 pub async fn read(body: Body, limit: Limit) -> Result<Bytes> {
+    read_within(body, limit, None).await.map(|(bytes, _)| bytes)
+}
+
+/// A body that declares a length past the limit is refused before any of it is read. It draws on
+/// the budget as it arrives, so merely declaring a length takes nothing from others.
+pub async fn read_within(
+    mut body: Body,
+    limit: Limit,
+    budget: Option<&Budget>,
+) -> Result<(Bytes, Vec<SemaphorePermit<'_>>)> {
     if body.size_hint().lower() > limit.bytes as u64 {
         return Err(limit.exceeded());
     }
-    match tokio::time::timeout(READ_TIMEOUT, Limited::new(body, limit.bytes).collect()).await {
-        Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(limit.exceeded()),
-        Ok(Err(_)) => {
-            Err(Code::MalformedBody.because("the body broke off before its end; send it again"))
+    let reading = async {
+        let (mut bytes, mut drawn) = (Vec::new(), Vec::new());
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| {
+                Code::MalformedBody.because("the body broke off before its end; send it again")
+            })?;
+            let Ok(data) = frame.into_data() else { continue };
+            let len = bytes.len() + data.len();
+            if len > limit.bytes {
+                return Err(limit.exceeded());
+            }
+            while let Some(Budget(budget)) =
+                budget.filter(|_| len > (drawn.len() + 1) * BUDGET_STEP)
+            {
+                drawn.push(budget.try_acquire_many(BUDGET_STEP as u32).map_err(|_| overloaded())?);
+            }
+            bytes.extend_from_slice(&data);
         }
-        Err(_) => {
-            Err(Code::SlowBody
-                .because(format!("the body took more than {READ_TIMEOUT:?} to arrive")))
-        }
+        Ok((bytes.into(), drawn))
+    };
+    let late =
+        |_| Code::SlowBody.because(format!("the body took more than {READ_TIMEOUT:?} to arrive"));
+    tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(late)?
+}
+
+fn overloaded() -> Error {
+    Error {
+        code: Code::Overloaded,
+        ..Error::unavailable("too many large requests are under way; try again shortly")
     }
 }

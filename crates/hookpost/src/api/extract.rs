@@ -21,6 +21,9 @@ pub struct Authenticated(pub Arc<Caller>);
 /// The last parameter of the path.
 pub struct Id(pub String);
 
+/// The parameter of the path between the app and the last.
+pub struct ParentId(pub String);
+
 pub struct Query<T>(pub T);
 
 pub struct Fields<T>(pub T);
@@ -75,6 +78,11 @@ from_parts! {
     impl for Id: |parts, _| {
         let parameters = path_parameters(parts).await?;
         Ok(Self(parameters.iter().last().unwrap_or_default().1.into()))
+    }
+
+    impl for ParentId: |parts, _| {
+        let parameters = path_parameters(parts).await?;
+        Ok(Self(parameters.iter().nth(1).unwrap_or_default().1.into()))
     }
 
     impl<T: DeserializeOwned> for Query<T>: |parts, _| {

@@ -54,7 +54,9 @@ fn deserialize<'a, D: Deserializer<'a>, T: Deserialize<'a>>(
     let mut unknown = None;
     let mut note = |path: serde_ignored::Path<'_>| {
         if unknown.is_none() {
-            unknown = Some(path.to_string()).filter(|name| !read_only.contains(&name.as_str()));
+            unknown = Some(name_of(&path)).filter(|name| {
+                !name.rsplit('.').next().is_some_and(|last| read_only.contains(&last))
+            });
         }
     };
     let parsed =
@@ -73,11 +75,25 @@ fn deserialize<'a, D: Deserializer<'a>, T: Deserialize<'a>>(
     }
 }
 
+/// Spelled as in other errors: `secrets[0].secret`.
+fn name_of(path: &serde_ignored::Path<'_>) -> String {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => String::new(),
+        Path::Seq { parent, index } => format!("{}[{index}]", name_of(parent)),
+        Path::Map { parent: Path::Root, key } => key.clone(),
+        Path::Map { parent, key } => format!("{}.{key}", name_of(parent)),
+        Path::Some { parent }
+        | Path::NewtypeStruct { parent }
+        | Path::NewtypeVariant { parent } => name_of(parent),
+    }
+}
+
 /// serde reports only in words. They quote the value, which may be a secret, so they are reworded.
 fn explain(field: &str, message: &str) -> Error {
     let named = |prefix| message.strip_prefix(prefix).and_then(|rest: &str| rest.strip_suffix('`'));
     if let Some(name) = named("missing field `") {
-        return Error::missing(name);
+        return Error::missing(&if field == "." { name.into() } else { format!("{field}.{name}") });
     }
     if let Some(name) = named("duplicate field `") {
         return Error::invalid(name, "is given twice; give it once");
@@ -89,7 +105,9 @@ fn explain(field: &str, message: &str) -> Error {
         Some("i64") => Error::invalid(field, "must be an integer that fits in 64 bits"),
         Some("u64") => Error::invalid(field, "must be an integer, 0 or more"),
         Some("a sequence") => Error::invalid(field, "must be an array"),
-        Some("a map") => Error::invalid(field, "must be an object"),
+        Some(expected) if expected == "a map" || expected.starts_with("struct ") => {
+            Error::invalid(field, "must be an object")
+        }
         Some(expected) => Error::invalid(field, format_args!("must be {expected}")),
         None if message.starts_with("must ") => Error::invalid(field, message),
         None => Error::invalid(field, format_args!("is not valid: {message}")),

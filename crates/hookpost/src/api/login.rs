@@ -16,10 +16,10 @@ pub fn routes() -> Routes {
 #[utoipa::path(post, path = "/login", request_body = Credentials, responses((status = 200, body = LoggedIn)))]
 async fn log_in(
     service: State,
-    Extension(Peer(from)): Extension<Peer>,
+    Extension(peer): Extension<Peer>,
     Fields(credentials): Fields<Credentials>,
 ) -> Result<Json<LoggedIn>> {
-    service.log_in(credentials, from).await.map(Json)
+    service.log_in(credentials, peer.address).await.map(Json)
 }
 
 /// End this login
@@ -33,8 +33,8 @@ async fn log_out(service: State, login: LoginScope) -> Result<StatusCode> {
 async fn change_password(
     service: State,
     login: LoginScope,
-    Extension(Peer(from)): Extension<Peer>,
+    Extension(peer): Extension<Peer>,
     Fields(change): Fields<PasswordChange>,
 ) -> Result<StatusCode> {
-    service.change_password(&login, change, from).await.map(no_content)
+    service.change_password(&login, change, peer.address).await.map(no_content)
 }

@@ -4,6 +4,7 @@ mod apps;
 mod body;
 mod endpoints;
 mod extract;
+mod inbound;
 mod json;
 mod log;
 mod login;
@@ -13,6 +14,7 @@ mod profiles;
 mod publish;
 mod replays;
 mod reply;
+mod sources;
 mod subscriptions;
 mod tenants;
 mod tokens;
@@ -40,17 +42,28 @@ pub const TENANT_HEADER: &str = "X-Open-Tenant-Id";
 type Routes = OpenApiRouter<Arc<Service>>;
 type State = axum::extract::State<Arc<Service>>;
 
-/// The address that a request came from.
+/// Where a request came from, as far as trusted proxies say.
 #[derive(Debug, Clone, Copy)]
-pub struct Peer(pub std::net::IpAddr);
+pub struct Peer {
+    pub address: std::net::IpAddr,
+    /// It came over HTTPS, or the server is in dev mode.
+    pub is_secure: bool,
+}
 
-pub fn router(service: Arc<Service>) -> Router {
+/// For a listener that faces the internet: the sources, and nothing that needs a token.
+pub fn inbound_router(service: Arc<Service>) -> Router {
+    with_fallbacks(inbound::routes().routes(routes!(healthz)).routes(routes!(readyz)).into())
+        .with_state(service)
+}
+
+pub fn router(service: Arc<Service>, serves_sources: bool) -> Router {
     let in_tenant = [
         apps::routes(),
         subscriptions::routes(),
         endpoints::routes(),
         log::routes(),
         replays::routes(),
+        sources::routes(),
     ];
     let in_tenant = in_tenant.into_iter().fold(tokens::routes(), Routes::merge);
     let console = openapi::needing_tenant(in_tenant)
@@ -65,11 +78,15 @@ pub fn router(service: Arc<Service>) -> Router {
     let (router, spec) = Routes::new()
         .nest(CONSOLE_PREFIX, console)
         .nest(PUBLISH_PREFIX, openapi::needing_tenant(publish::routes()))
+        .merge(if serves_sources { inbound::routes() } else { Routes::new() })
         .routes(routes!(healthz))
         .routes(routes!(readyz))
         .split_for_parts();
+    with_fallbacks(router.route("/openapi.json", openapi::serve(spec))).with_state(service)
+}
+
+fn with_fallbacks(router: Router<Arc<Service>>) -> Router<Arc<Service>> {
     router
-        .route("/openapi.json", openapi::serve(spec))
         .fallback(async || {
             Code::NoRoute.because("there is no such route; /openapi.json lists them all")
         })
@@ -78,7 +95,6 @@ pub fn router(service: Arc<Service>) -> Router {
                 "this route doesn't take {method}; the Allow header says what it takes"
             ))
         })
-        .with_state(service)
 }
 
 /// A change must reach the caches and the scheduler even if its client hangs up, so it runs as a

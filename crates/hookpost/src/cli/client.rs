@@ -13,7 +13,7 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, Method};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use url::{Host, Url};
 
@@ -38,6 +38,10 @@ pub struct ServerArguments {
     #[arg(long, env = "HOOKPOST_TENANT", default_value = "default")]
     tenant: TenantId,
 
+    /// Trust the certificates in this PEM file as well as the system's
+    #[arg(long, env = "HOOKPOST_CA_CERT", value_name = "FILE")]
+    pub ca_cert: Option<PathBuf>,
+
     /// The local server's data folder
     #[arg(long = "data", env = "HOOKPOST_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]
     data_folder: PathBuf,
@@ -61,9 +65,9 @@ pub fn http_url(text: &str) -> Result<Url, &'static str> {
 }
 
 /// Follows no redirect, and takes no proxy from the environment.
-pub fn http_client() -> anyhow::Result<reqwest::Client> {
+pub fn http_client(ca_cert: Option<&Path>) -> anyhow::Result<reqwest::Client> {
     let builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(trust::client_config(Trust::SystemAnd(None))?);
+        .tls_backend_preconfigured(trust::client_config(Trust::SystemAnd(ca_cert))?);
     Ok(builder.no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()?)
 }
 
@@ -82,7 +86,7 @@ impl ServerArguments {
         let headers =
             [(AUTHORIZATION, bearer), (TENANT_HEADER.parse()?, self.tenant.as_str().parse()?)];
         Ok(Client {
-            http: http_client()?,
+            http: http_client(self.ca_cert.as_deref())?,
             url: self.url.clone(),
             headers: headers.into_iter().collect(),
         })

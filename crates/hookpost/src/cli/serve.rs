@@ -53,21 +53,25 @@ fn warn_of_unknown_variables() {
 
 fn greeting(settings: &Settings, server: &Server) -> String {
     let mut address = server.address;
+    let scheme = if settings.tls_cert.is_some() { "https" } else { "http" };
     let data = match settings.database {
         Some(_) => "in PostgreSQL".into(),
         None => settings.data().to_string_lossy(),
     };
     let token = &server.admin_token_origin;
     let mut text = format!(
-        "Hookpost is listening on http://{address}\n  data:        {data}\n  admin token: {token}\n"
+        "Hookpost is listening on {scheme}://{address}\n  data:        {data}\n  admin token: {token}\n"
     );
 
+    if let Some(inbound) = server.inbound_address {
+        text += &format!("  sources:     {scheme}://{inbound}\n");
+    }
     if address.ip().is_unspecified() {
         address.set_ip(DEFAULT_LISTEN.ip());
     }
     let mut options = String::new();
-    if address != DEFAULT_LISTEN {
-        options += &format!(" --url http://{address}");
+    if address != DEFAULT_LISTEN || scheme == "https" {
+        options += &format!(" --url {scheme}://{address}");
     }
     match token {
         Origin::File(path) if path.parent() == Some(Path::new(DEFAULT_DATA)) => {}
@@ -76,12 +80,12 @@ fn greeting(settings: &Settings, server: &Server) -> String {
     }
     if settings.is_dev() {
         let program = quoted(Path::new(&std::env::args_os().next().unwrap_or_default()));
-        text += "  dev mode:    callbacks may go to loopback addresses and over plain HTTP\n";
+        text += "  dev mode:    callbacks may go to loopback addresses, and plain HTTP is allowed both ways\n";
         text += "\nTry it, in two more terminals:\n";
         text += &format!("  {program} listen{options} --app demo\n");
         text += &format!("  {program} send{options} --app demo order.paid '{{\"id\":1}}'");
     } else {
-        text += &format!("\nThe API is described at http://{address}/openapi.json.\n");
+        text += &format!("\nThe API is described at {scheme}://{address}/openapi.json.\n");
         text += "To try it with a receiver on this machine, start with --dev.";
     }
     text

@@ -120,6 +120,9 @@ impl Writer {
             self.dispatcher.standing().check_wanted.notify_one();
         }
         self.dispatcher.tell(News::Committed(round, committed.deliveries));
+        if !committed.heads.is_empty() {
+            self.dispatcher.wake_anywhere(committed.heads);
+        }
         for (reply, answer) in replies.into_iter().zip(committed.answers) {
             // The client may have hung up; its event is sent regardless.
             let _ = reply.send(answer);

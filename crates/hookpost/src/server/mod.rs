@@ -1,6 +1,8 @@
 //! Puts the parts together, runs them, and takes them down in order.
 
+mod certificate;
 mod database;
+mod front;
 mod http;
 mod keys;
 pub mod settings;
@@ -12,6 +14,8 @@ use crate::service::{Parts, Service, new_id};
 use crate::trust::{self, Trust};
 use crate::{api, clock};
 use anyhow::{Context, bail, ensure};
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 use hookpost_core::ids::NodeId;
 use hookpost_core::profile::Profiles;
 use hookpost_core::scheduler::Limits;
@@ -41,9 +45,10 @@ fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Task {
 
 pub struct Server {
     pub address: SocketAddr,
+    pub inbound_address: Option<SocketAddr>,
     pub admin_token_origin: Origin,
-    listener: TcpListener,
-    max_connections: usize,
+    listeners: Vec<(TcpListener, http::Site)>,
+    _renewal: Option<Task>,
     service: Arc<Service>,
     dispatcher: Dispatcher,
     engine: Task,
@@ -61,6 +66,7 @@ impl Server {
     pub async fn start(settings: &Settings, resolver: Arc<dyn Resolver>) -> anyhow::Result<Self> {
         let limits = settings.publish_limits()?;
         let tls = trust::client_config(Trust::SystemAnd(settings.ca_cert.as_deref()))?;
+        let (acceptor, renewal) = certificate::load(settings)?.unzip();
         let keys = keys::Keys::read(settings)?;
         let node_id: NodeId = new_id("node");
         let database = reach_database(settings, &node_id).await?;
@@ -69,11 +75,12 @@ impl Server {
         let store = Store::open(database, master_key, clock::now()).await?;
         let (admin_token, admin_token_origin) = keys.admin_token()?;
 
-        let address = settings.listen();
-        let listener = TcpListener::bind(address).await;
-        let listener = listener
-            .with_context(|| format!("can't listen on {address}; choose another --listen"))?;
-        let address = listener.local_addr()?;
+        let (listener, address) = bind(settings.listen(), "--listen").await?;
+        let (inbound_listener, inbound_address) = match settings.inbound_listen {
+            Some(address) => Some(bind(address.0, "--inbound-listen").await?),
+            None => None,
+        }
+        .unzip();
         let node = Node {
             id: node_id,
             host: gethostname::gethostname().to_string_lossy().into(),
@@ -101,14 +108,30 @@ impl Server {
             dispatcher: dispatcher.clone(),
             egress,
             profiles,
+            public_url: settings.public_url.clone().map(|url| url.0),
         };
         let service = Arc::new(Service::new(parts, limits, &admin_token).await?);
+
+        let front = Arc::new(front::Front::of(settings));
+        let max_connections = descriptors * 3 / 8 / (1 + inbound_listener.iter().len());
+        let site = |router| http::Site {
+            router,
+            tls: acceptor.clone(),
+            front: front.clone(),
+            max_connections,
+        };
+        let mut listeners =
+            vec![(listener, site(api::router(service.clone(), inbound_listener.is_none())))];
+        listeners.extend(
+            inbound_listener.map(|listener| (listener, site(api::inbound_router(service.clone())))),
+        );
 
         let mut server = Self {
             address,
             admin_token_origin,
-            listener,
-            max_connections: descriptors * 3 / 8,
+            inbound_address,
+            listeners,
+            _renewal: renewal.map(spawn),
             service,
             dispatcher,
             engine,
@@ -152,10 +175,13 @@ impl Server {
     /// Serves until `stop`. Then it accepts nothing more, lets requests and attempts finish, and
     /// records their results.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let router = api::router(self.service.clone());
-        let mut serving =
-            spawn(http::serve(self.listener, router, self.max_connections, self.stopping.clone()));
-        let mut background = spawn(async move { self.service.run_background().await });
+        let listeners = self.listeners.into_iter();
+        let serving = join_all(
+            listeners.map(|(listener, site)| http::serve(listener, site, self.stopping.clone())),
+        );
+        let mut serving = spawn(serving.map(drop));
+        let service = self.service.clone();
+        let mut background = spawn(async move { service.run_background().await });
         tokio::select! {
             () = stop => {}
             _ = &mut self.engine => bail!("the sender stopped unexpectedly"),
@@ -169,6 +195,7 @@ impl Server {
         self.stopping.cancel();
         let finishing = async {
             serving.await?;
+            self.service.write_source_notes().await;
             if let Some(membership) = self.membership {
                 membership.leave().await?;
             }
@@ -187,6 +214,14 @@ impl Membership {
         self.cluster.leave().await?;
         Ok(self.cluster.announce(&Notice::Rebalance).await?)
     }
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<(TcpListener, SocketAddr)> {
+    let listener = TcpListener::bind(address).await;
+    let listener =
+        listener.with_context(|| format!("can't listen on {address}; choose another {flag}"))?;
+    let address = listener.local_addr()?;
+    Ok((listener, address))
 }
 
 async fn reach_database(settings: &Settings, node: &NodeId) -> anyhow::Result<Database> {

@@ -45,7 +45,7 @@ pub struct Settings {
     #[arg(long, env = "HOOKPOST_DATABASE_PASSWORD_FILE", value_name = "FILE")]
     pub database_password_file: Option<PathBuf>,
 
-    /// Allow callbacks to loopback addresses and over plain HTTP
+    /// Allow callbacks to loopback addresses, and plain HTTP both ways
     #[arg(long, env = "HOOKPOST_DEV", value_name = "BOOL", value_parser = BoolishValueParser::new(),
         num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub dev: Option<bool>,
@@ -62,6 +62,26 @@ pub struct Settings {
     /// Trust the certificates in this PEM file as well as the system's
     #[arg(long, env = "HOOKPOST_CA_CERT", value_name = "FILE")]
     pub ca_cert: Option<PathBuf>,
+
+    /// Serve HTTPS with this PEM certificate chain. A renewed one is picked up by itself
+    #[arg(long, env = "HOOKPOST_TLS_CERT", value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, in PEM form
+    #[arg(long, env = "HOOKPOST_TLS_KEY", value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
+
+    /// Believe X-Forwarded-Proto and X-Forwarded-For from this network (repeatable)
+    #[arg(long, env = "HOOKPOST_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',')]
+    pub trusted_proxy: Option<Vec<Network>>,
+
+    /// The base of the source URLs that are handed out, such as https://hooks.example.com
+    #[arg(long, env = "HOOKPOST_PUBLIC_URL", value_name = "URL")]
+    pub public_url: Option<PublicUrl>,
+
+    /// Serve /in/ on this address alone, so that the API need not face the internet
+    #[arg(long, env = "HOOKPOST_INBOUND_LISTEN", value_name = "ADDR")]
+    pub inbound_listen: Option<ListenAddress>,
 
     /// The admin token, in place of the generated admin.token
     #[arg(long, env = "HOOKPOST_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
@@ -90,6 +110,10 @@ pub struct Settings {
     /// The most events in a batch [default: 1000]
     #[arg(long, env = "HOOKPOST_MAX_BATCH_EVENTS", value_name = "COUNT")]
     pub max_batch_events: Option<std::num::NonZeroUsize>,
+
+    /// The largest request to a source [default: 25MiB]
+    #[arg(long, env = "HOOKPOST_MAX_INBOUND_SIZE", value_name = "SIZE")]
+    pub max_inbound_size: Option<ByteSize>,
 
     /// The least severe level that is logged [default: info]
     #[arg(long, env = "HOOKPOST_LOG_LEVEL", value_name = "LEVEL", ignore_case = true)]
@@ -124,6 +148,11 @@ pub struct ListenAddress(pub SocketAddr);
 #[serde(try_from = "String")]
 pub struct Network(pub IpNet);
 
+/// With no slash at its end.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct PublicUrl(pub String);
+
 macro_rules! parsed_from_text {
     ($name:ident, $refusal:literal, $parse:expr) => {
         impl std::str::FromStr for $name {
@@ -148,6 +177,16 @@ macro_rules! parsed_from_text {
 parsed_from_text!(ListenAddress, "must be an address and a port, such as 0.0.0.0:8070", |text| {
     text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6).map(Self)
 });
+parsed_from_text!(
+    PublicUrl,
+    "must be a URL such as https://hooks.example.com, with no query",
+    |text| {
+        let url =
+            url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+        let is_bare = url.query().is_none() && url.fragment().is_none() && url.password().is_none();
+        is_bare.then(|| Self(url.as_str().trim_end_matches('/').into()))
+    }
+);
 parsed_from_text!(Network, "must be a network such as 10.0.0.0/8, or one address", |text| {
     text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from)).map(Self)
 });
@@ -189,6 +228,12 @@ impl Settings {
             allow_net: self.allow_net.or(file.allow_net),
             allow_http: self.allow_http.or(file.allow_http),
             ca_cert: self.ca_cert.or(file.ca_cert),
+            tls_cert: self.tls_cert.or(file.tls_cert),
+            tls_key: self.tls_key.or(file.tls_key),
+            trusted_proxy: self.trusted_proxy.or(file.trusted_proxy),
+            public_url: self.public_url.or(file.public_url),
+            inbound_listen: self.inbound_listen.or(file.inbound_listen),
+            max_inbound_size: self.max_inbound_size.or(file.max_inbound_size),
             admin_token,
             admin_token_file,
             master_key,
@@ -256,6 +301,10 @@ impl Settings {
             batch_bytes: bytes(
                 "--max-batch-size",
                 self.max_batch_size.unwrap_or(ByteSize::mib(16)),
+            )?,
+            inbound_bytes: bytes(
+                "--max-inbound-size",
+                self.max_inbound_size.unwrap_or(ByteSize::mib(25)),
             )?,
             batch_events: self.max_batch_events.map_or(1000, usize::from),
         })

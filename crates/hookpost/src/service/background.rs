@@ -14,7 +14,12 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
 impl Service {
     /// Never ends. A step that fails has been logged, and is tried again.
     pub async fn run_background(&self) {
-        tokio::join!(self.watch_catalog(), self.watch_queue(), self.run_jobs());
+        tokio::join!(
+            self.watch_catalog(),
+            self.watch_queue(),
+            self.run_jobs(),
+            self.keep_source_notes()
+        );
     }
 
     pub fn look_for_changes(&self) {

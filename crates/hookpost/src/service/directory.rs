@@ -1,11 +1,12 @@
-//! The callers, tenants and apps that requests have lately needed. Only what exists is cached.
+//! The callers, tenants, apps and sources that requests have lately needed. Only what exists is cached.
 
 use super::access::Caller;
 use crate::dispatch::Dispatcher;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use hookpost_core::endpoint::Endpoint;
-use hookpost_core::ids::{AppId, TenantId, TenantKey};
-use hookpost_store::{App, CatalogVersion, Store, StoreError, Tenant, TokenHash};
+use hookpost_core::ids::{AppId, SourceId, TenantId, TenantKey};
+use hookpost_store::{App, CatalogVersion, Source, Store, StoreError, Tenant, TokenHash};
+use hookpost_verify::{Credential, Verifier};
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -26,6 +27,11 @@ struct Seen {
     checked_at: Instant,
 }
 
+pub struct SourceEntry {
+    pub source: Source,
+    pub verifier: Verifier,
+}
+
 pub struct Directory {
     store: Store,
     dispatcher: Dispatcher,
@@ -34,6 +40,7 @@ pub struct Directory {
     callers: Cache<TokenHash, Caller>,
     tenants: Cache<TenantId, Tenant>,
     apps: Cache<(TenantKey, AppId), AppEntry>,
+    sources: Cache<SourceId, SourceEntry>,
 }
 
 impl Directory {
@@ -47,6 +54,7 @@ impl Directory {
             callers: Cache::new(),
             tenants: Cache::new(),
             apps: Cache::new(),
+            sources: Cache::new(),
         })
     }
 
@@ -70,6 +78,23 @@ impl Directory {
             Ok(Some(AppEntry { endpoints: self.store.all_endpoints(app.key).await?, app }))
         };
         self.apps.get(&(tenant, id.clone()), load).await
+    }
+
+    pub async fn source(&self, id: &SourceId) -> Result<Option<Arc<SourceEntry>>> {
+        let load = || async {
+            let Some(source) = self.store.source(id).await? else { return Ok(None) };
+            let credentials = source.settings.secrets.iter().map(|saved| Credential {
+                secret: saved.secret.expose().into(),
+                event_type: saved.event_type.clone(),
+                verification_token: saved
+                    .verification_token
+                    .as_ref()
+                    .map(|token| token.expose().into()),
+            });
+            let verifier = Verifier::new(source.scheme, credentials).map_err(Error::internal)?;
+            Ok(Some(SourceEntry { source, verifier }))
+        };
+        self.sources.get(id, load).await
     }
 
     /// Makes sure that the caches may be used for a request that arrives now.
@@ -102,6 +127,7 @@ impl Directory {
         if !changes.apps.is_empty() {
             let changed: HashSet<_> = changes.apps.iter().collect();
             self.apps.forget(|entry| changed.contains(&entry.app.key));
+            self.sources.forget(|entry| changed.contains(&entry.source.app));
             self.dispatcher.apps_changed(changes.apps).await;
         }
         *seen = Seen { version: changes.version, checked_at: check.began };

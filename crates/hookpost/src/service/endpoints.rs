@@ -6,7 +6,7 @@ use crate::clock;
 use crate::error::{Blame, Code, Error, OrExists, Result};
 use hookpost_core::breaker::CircuitState;
 use hookpost_core::callback_url::CallbackUrl;
-use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, TypePattern};
+use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, Ordering, TypePattern};
 use hookpost_core::headers::CustomHeaders;
 use hookpost_core::ids::{EndpointId, Label, ProfileName};
 use hookpost_core::secret::Secret;
@@ -47,6 +47,9 @@ pub struct EndpointFields {
     /// Lifts the callback rule. Only an admin may set it.
     #[serde(default, deserialize_with = "present")]
     pub internal: Option<Option<bool>>,
+    /// `NONE` by default. A change also applies to what is pending.
+    #[serde(default, deserialize_with = "present")]
+    pub ordering: Option<Option<Ordering>>,
 }
 
 impl Input for EndpointFields {
@@ -88,6 +91,7 @@ pub struct EndpointView {
     pub headers: BTreeMap<String, String>,
     pub description: Option<Label>,
     pub internal: bool,
+    pub ordering: Ordering,
     pub failure_count: u32,
     pub circuit_state: CircuitState,
     pub created_at: Timestamp,
@@ -113,6 +117,9 @@ impl EndpointFields {
         }
         if let Some(description) = &self.description {
             settings.description.clone_from(description);
+        }
+        if let Some(ordering) = self.ordering {
+            settings.ordering = ordering.unwrap_or(Ordering::None);
         }
         if let Some(internal) = self.internal {
             settings.internal = internal.unwrap_or(false);
@@ -309,6 +316,7 @@ impl Service {
             status: settings.status,
             description: settings.description,
             internal: settings.internal,
+            ordering: settings.ordering,
             failure_count: endpoint.failure_count,
             circuit_state: CircuitState::at(clock::now(), circuits.open_until(circuit.as_ref())),
             created_at: endpoint.created_at,

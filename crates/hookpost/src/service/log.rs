@@ -7,7 +7,7 @@ use crate::clock;
 use crate::error::{Code, Result};
 use bytes::Bytes;
 use hookpost_core::delivery::{self, AttemptError, DeliveryStatus, ErrorKind, Reason};
-use hookpost_core::ids::{AppId, Cursor, DeliveryKey, EndpointId, EventId, EventType};
+use hookpost_core::ids::{AppId, Cursor, DeliveryKey, EndpointId, EventId, EventType, SourceId};
 use hookpost_core::time::Timestamp;
 use hookpost_store::{DeliveryFilter, DeliveryHistory, EventFilter, LogScope, PendingChange};
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,8 @@ pub enum Reader<'a> {
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct EventQuery {
-    pub event_id: Option<EventId>,
+    /// Hookpost's own id, or the one that an inbound event came with.
+    pub event_id: Option<String>,
     pub event_type: Option<EventType>,
     /// Only events that no endpoint wanted, or only the others.
     pub dropped: Option<bool>,
@@ -40,7 +41,8 @@ pub struct EventQuery {
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct DeliveryQuery {
-    pub event_id: Option<EventId>,
+    /// Hookpost's own id, or the one that an inbound event came with.
+    pub event_id: Option<String>,
     pub event_type: Option<EventType>,
     pub endpoint_id: Option<EndpointId>,
     pub status: Option<DeliveryStatus>,
@@ -61,6 +63,11 @@ pub struct Event {
     pub app_id: AppId,
     pub created_at: Timestamp,
     pub drop_reason: Option<Reason>,
+    /// These two are only for an event that a source received.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_id: Option<SourceId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_event_id: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -109,8 +116,25 @@ pub struct Attempt {
 
 impl From<hookpost_store::Event> for Event {
     fn from(event: hookpost_store::Event) -> Self {
-        let hookpost_store::Event { id, event_type, app_id, created_at, drop_reason, .. } = event;
-        Self { event_id: id, event_type, app_id, created_at, drop_reason }
+        let hookpost_store::Event {
+            id,
+            event_type,
+            app_id,
+            created_at,
+            drop_reason,
+            source_id,
+            ..
+        } = event;
+        let source_event_id = event.source_event_id.as_deref().map(String::from);
+        Self {
+            event_id: id,
+            event_type,
+            app_id,
+            created_at,
+            drop_reason,
+            source_id,
+            source_event_id,
+        }
     }
 }
 

@@ -10,6 +10,7 @@ pub mod checks;
 mod directory;
 pub mod endpoint_rules;
 pub mod endpoints;
+pub mod inbound;
 pub mod input;
 pub mod log;
 pub mod login;
@@ -18,6 +19,8 @@ mod passwords;
 pub mod profiles;
 pub mod publish;
 pub mod replays;
+mod source_notes;
+pub mod sources;
 pub mod subscriptions;
 pub mod tenants;
 pub mod tokens;
@@ -45,6 +48,8 @@ pub struct Service {
     dispatcher: Dispatcher,
     egress: Arc<Egress>,
     profiles: Profiles,
+    public_url: Option<String>,
+    source_notes: source_notes::Notebook,
     pub limits: PublishLimits,
     admin_token: TokenHash,
     directory: Directory,
@@ -63,16 +68,20 @@ pub struct Parts {
     pub dispatcher: Dispatcher,
     pub egress: Arc<Egress>,
     pub profiles: Profiles,
+    /// With no slash at its end.
+    pub public_url: Option<String>,
 }
 
 impl Service {
     pub async fn new(parts: Parts, limits: PublishLimits, admin_token: &Secret) -> Result<Self> {
-        let Parts { store, cluster, node, dispatcher, egress, profiles } = parts;
+        let Parts { store, cluster, node, dispatcher, egress, profiles, public_url } = parts;
         Ok(Self {
             directory: Directory::new(store.clone(), dispatcher.clone()).await?,
             admin_token: TokenHash::of(admin_token),
             passwords: Passwords::default(),
             jobs: Notify::new(),
+            source_notes: Default::default(),
+            public_url,
             survey: Notify::new(),
             store,
             cluster,

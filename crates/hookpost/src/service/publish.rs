@@ -9,7 +9,7 @@ use hookpost_core::endpoint::Endpoint;
 use hookpost_core::event::{Content, Reference, Submission};
 use hookpost_core::ids::{AppId, EventId, EventType};
 use hookpost_core::time::Timestamp;
-use hookpost_store::{Accepted, App, IdConflict, NewEvent, Route};
+use hookpost_store::{Accepted, App, IdConflict, NewEvent, Route, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::sync::Arc;
@@ -21,6 +21,7 @@ pub struct PublishLimits {
     pub event_bytes: usize,
     pub batch_bytes: usize,
     pub batch_events: usize,
+    pub inbound_bytes: usize,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -60,7 +61,11 @@ pub struct Published {
 
 impl Published {
     fn of(event_id: EventId, accepted: Accepted) -> Self {
-        Self { event_id, delivery_count: accepted.delivery_count, duplicate: accepted.duplicate }
+        Self {
+            event_id,
+            delivery_count: accepted.delivery_count,
+            duplicate: accepted.verdict == Verdict::SameEvent,
+        }
     }
 }
 
@@ -162,10 +167,6 @@ impl Service {
         endpoints: impl IntoIterator<Item = &'a Endpoint>,
     ) -> NewEvent {
         let now = clock::now();
-        let route = |endpoint: &Endpoint| Route {
-            endpoint: endpoint.key,
-            hold: self.profiles.circuit_of(endpoint).map(|(id, policy)| (id, policy.open_for)),
-        };
         NewEvent {
             tenant: app.tenant,
             app: app.key,
@@ -178,9 +179,15 @@ impl Service {
             fingerprint: submission.fingerprint(),
             resource_id: submission.resource_id.as_ref().map(|id| id.to_string().into()),
             created_at: now,
-            routes: endpoints.into_iter().map(route).collect(),
+            routes: endpoints.into_iter().map(|endpoint| self.route_to(endpoint)).collect(),
             only_endpoint: None,
+            arrival: None,
         }
+    }
+
+    pub(super) fn route_to(&self, endpoint: &Endpoint) -> Route {
+        let hold = self.profiles.circuit_of(endpoint).map(|(id, policy)| (id, policy.open_for));
+        Route { endpoint: endpoint.key, ordering: endpoint.settings.ordering, hold }
     }
 
     pub(super) async fn store_one(&self, event: Arc<NewEvent>) -> Result<Published> {

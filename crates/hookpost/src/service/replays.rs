@@ -121,9 +121,8 @@ impl Service {
         if event.only_endpoint.is_some() {
             endpoints.iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
         }
-        let keys: Vec<_> = endpoints.iter().map(|endpoint| endpoint.key).collect();
         let now = clock::now();
-        let delivery_ids = self.store.replay_event(scope.app(), &event, &keys, now).await?;
+        let delivery_ids = self.store.replay_event(scope.app(), &event, &endpoints, now).await?;
         self.dispatcher.wake_anywhere(endpoints.iter().map(|endpoint| (endpoint.lane(), now)));
         Ok(Replayed { event_id: event.id, delivery_count: delivery_ids.len(), delivery_ids })
     }

@@ -84,7 +84,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         forward: arguments
             .forward
             .clone()
-            .map(|url| http_client().map(|client| (client, url)))
+            .map(|url| http_client(arguments.server.ca_cert.as_deref()).map(|client| (client, url)))
             .transpose()?,
     };
     let port = arguments.port.unwrap_or(0);

@@ -1,0 +1,322 @@
+//! What an inbound webhook is, by its sender's own account, and when it is a repeat or stale.
+
+use crate::Invalid;
+use crate::ids::EventType;
+use crate::time::Timestamp;
+use hookpost_verify::{Event, Scheme, texts_at};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+const MAX_ID_LEN: usize = 256;
+const MAX_POINTER_LEN: usize = 256;
+const MAX_TYPE_LEN: usize = 128;
+const UNKNOWN_TYPE: &str = "unknown";
+/// As seconds this is the year 5138, and as milliseconds 1973, so it tells the two apart.
+const LEAST_MILLISECONDS: f64 = 1e11;
+
+named_enum! {
+    /// Why a request to a source was not forwarded.
+    Outcome {
+        NotHttps = "NOT_HTTPS",
+        TooLarge = "TOO_LARGE",
+        Incomplete = "INCOMPLETE",
+        NoSecret = "NO_SECRET",
+        BadSignature = "BAD_SIGNATURE",
+        BadTimestamp = "BAD_TIMESTAMP",
+        Unavailable = "UNAVAILABLE",
+        Duplicate = "DUPLICATE",
+        Stale = "STALE",
+    }
+}
+
+/// A JSON Pointer (RFC 6901) to a value inside the body.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pointer(String);
+
+impl FromStr for Pointer {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let escapes_hold = text.split('~').skip(1).all(|rest| rest.starts_with(['0', '1']));
+        if text.starts_with('/') && escapes_hold && text.len() <= MAX_POINTER_LEN {
+            return Ok(Self(text.into()));
+        }
+        Err(Invalid::new(format!(
+            "must be a JSON Pointer such as /data/id, of at most {MAX_POINTER_LEN} bytes"
+        )))
+    }
+}
+
+impl fmt::Display for Pointer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+json_string!(Pointer, |schema| schema.pattern(Some("^/")).max_length(Some(MAX_POINTER_LEN)));
+
+/// Where in the body each fact stands. What is absent has the scheme's default. This is also how
+/// they are stored.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pointers {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event_id: Option<Pointer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event_type: Option<Pointer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<Pointer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_id: Option<Pointer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<Pointer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub occurred_at: Option<Pointer>,
+}
+
+impl Pointers {
+    /// For each fact, in the order of the fields, the pointers to try.
+    fn candidates(&self, scheme: Scheme) -> [Vec<&str>; 6] {
+        let has_envelope = matches!(scheme, Scheme::Open | Scheme::Wk | Scheme::Standard);
+        let envelope = |field: &'static [&'static str]| if has_envelope { field } else { &[] };
+        [
+            (&self.event_id, scheme.event_id_pointers()),
+            (&self.event_type, scheme.event_type_pointers()),
+            (&self.message_id, envelope(&["/messageId"])),
+            (&self.resource_id, envelope(&["/resourceId"])),
+            (&self.resource_version, envelope(&["/resourceVersion"])),
+            (&self.occurred_at, envelope(&["/occurredAt"])),
+        ]
+        .map(|(set, default)| set.as_ref().map_or(default.to_vec(), |pointer| vec![&pointer.0]))
+    }
+
+    /// Whether `skipStale` would have anything to go by.
+    pub fn can_tell_age(&self, scheme: Scheme) -> bool {
+        let [.., resource, version, time] = self.candidates(scheme);
+        !(resource.is_empty() || version.is_empty() && time.is_empty())
+    }
+}
+
+/// How new a resource's state is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Age {
+    pub version: Option<i128>,
+    pub occurred_at: Option<Timestamp>,
+}
+
+impl Age {
+    /// By version where both have one, else by time. What can't be compared is not older.
+    pub fn is_older_than(self, newest: Self) -> bool {
+        match self.version.zip(newest.version) {
+            Some((own, newest)) => own < newest,
+            None => {
+                self.occurred_at.zip(newest.occurred_at).is_some_and(|(own, newest)| own < newest)
+            }
+        }
+    }
+
+    pub fn newest_with(self, other: Self) -> Self {
+        Self {
+            version: self.version.max(other.version),
+            occurred_at: self.occurred_at.max(other.occurred_at),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Identity {
+    /// The body's SHA-256 if the sender gave none.
+    pub event_id: Arc<str>,
+    pub missed_id: bool,
+    /// As the sender spelled it.
+    pub sent_type: Option<String>,
+    pub message_id: Option<Arc<str>>,
+    pub resource_id: Option<Arc<str>>,
+    pub age: Age,
+}
+
+/// The names under which an event is remembered. Their form is a storage format.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SeenKeys {
+    pub event: String,
+    /// If this one is known, the event repeats a message.
+    pub message: Option<String>,
+    /// Also left by a message that has a version, so that its repeat with none is known.
+    pub unversioned_message: Option<String>,
+}
+
+impl SeenKeys {
+    pub fn of_event(sender_id: &str) -> String {
+        format!("e {}", storable(sender_id))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &String> {
+        [&self.event].into_iter().chain(&self.message).chain(&self.unversioned_message)
+    }
+}
+
+impl Identity {
+    pub fn of(event: &Event<'_>, scheme: Scheme, pointers: &Pointers) -> Self {
+        let candidates = pointers.candidates(scheme);
+        let mut texts = texts_at(&event.body, &candidates.concat()).into_iter();
+        let [id, sent_type, message, resource, version, time] = candidates.map(|tried| {
+            let found: Vec<_> = texts.by_ref().take(tried.len()).collect();
+            found.into_iter().flatten().find(|text| !text.is_empty())
+        });
+        let id = event.event_id.clone().or(id);
+        Self {
+            missed_id: id.is_none(),
+            event_id: id.map_or_else(|| digest(&event.body), |id| storable(&id)),
+            sent_type: event.event_type.clone().or(sent_type),
+            message_id: message.as_deref().map(storable),
+            resource_id: resource.as_deref().map(storable),
+            age: Age {
+                version: version.as_deref().and_then(integer),
+                occurred_at: time.as_deref().and_then(moment),
+            },
+        }
+    }
+
+    /// `/` becomes `.`, and any other character that Hookpost's types lack becomes `_`. A type that
+    /// would begin with punctuation or be reserved gets `in.` before it.
+    pub fn event_type(&self) -> EventType {
+        let map = |c: char| match c {
+            '/' => '.',
+            _ if c.is_ascii_alphanumeric() || "_.:-".contains(c) => c,
+            _ => '_',
+        };
+        let name: String = self
+            .sent_type
+            .as_deref()
+            .unwrap_or(UNKNOWN_TYPE)
+            .chars()
+            .take(MAX_TYPE_LEN)
+            .map(map)
+            .collect();
+        let as_it_is = name.parse().ok().filter(|name: &EventType| !name.is_reserved());
+        as_it_is.unwrap_or_else(|| {
+            format!("{:.MAX_TYPE_LEN$}", format!("in.{name}")).parse().expect("it has been mapped")
+        })
+    }
+
+    pub fn seen_keys(&self) -> SeenKeys {
+        let key = |message: &Arc<str>, version: Option<i128>| {
+            let sent_type = storable(self.sent_type.as_deref().unwrap_or(UNKNOWN_TYPE));
+            // No part holds a control character.
+            format!(
+                "m {message}\t{sent_type}\t{}",
+                version.map(|version| version.to_string()).unwrap_or_default()
+            )
+        };
+        let message = self.message_id.as_ref();
+        SeenKeys {
+            event: SeenKeys::of_event(&self.event_id),
+            message: message.map(|message| key(message, self.age.version)),
+            unversioned_message: message
+                .filter(|_| self.age.version.is_some())
+                .map(|message| key(message, None)),
+        }
+    }
+}
+
+/// An id that fits a column and a header: percent-encoded outside printable ASCII, and replaced by
+/// its SHA-256 if it is too long.
+pub fn storable(id: &str) -> Arc<str> {
+    if id.len() > MAX_ID_LEN {
+        return digest(id.as_bytes());
+    }
+    let encoded = utf8_percent_encode(id, CONTROLS).to_string();
+    if encoded.len() > MAX_ID_LEN { digest(id.as_bytes()) } else { encoded.into() }
+}
+
+fn digest(bytes: &[u8]) -> Arc<str> {
+    hex::encode(Sha256::digest(bytes)).into()
+}
+
+/// Some senders write every number with a fraction.
+fn integer(text: &str) -> Option<i128> {
+    let (whole, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
+    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+}
+
+fn moment(text: &str) -> Option<Timestamp> {
+    match text.trim().parse::<f64>().ok().filter(|number| number.is_finite()) {
+        Some(number) if number.abs() < LEAST_MILLISECONDS => {
+            Some(Timestamp((number * 1000.0).round() as i64))
+        }
+        Some(number) => Some(Timestamp(number as i64)),
+        None => text.parse().ok(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn identity(body: &str) -> Identity {
+        let event = Event {
+            body: body.as_bytes().into(),
+            event_id: None,
+            event_type: None,
+            bound_event_type: None,
+        };
+        Identity::of(&event, Scheme::Wk, &Pointers::default())
+    }
+
+    #[test]
+    fn types_are_mapped_and_never_refused() {
+        for (sent, mapped) in [
+            ("orders/create", "orders.create"),
+            ("a b+é", "a_b__"),
+            ("/x", "in..x"),
+            ("hookpost.test", "in.hookpost.test"),
+            ("", "unknown"),
+        ] {
+            assert_eq!(
+                identity(&format!(r#"{{"eventType":"{sent}"}}"#)).event_type().as_str(),
+                mapped
+            );
+        }
+        assert_eq!(
+            identity(&format!(r#"{{"eventType":"{}"}}"#, "_".repeat(500)))
+                .event_type()
+                .as_str()
+                .len(),
+            128
+        );
+    }
+
+    #[test]
+    fn ids_are_the_same_as_numbers_or_strings_and_always_storable() {
+        let id = |json: &str| identity(&format!(r#"{{"eventId":{json}}}"#)).event_id;
+        assert_eq!(id("9007199254740993"), id(r#""9007199254740993""#));
+        assert_ne!(id("9007199254740993"), id("9007199254740992"));
+        assert_eq!(&*id(r#""a\u0000é""#), "a%00%C3%A9");
+        assert_eq!(id(&format!(r#""{}""#, "x".repeat(300))).len(), 64);
+        assert_eq!(
+            &*identity("").event_id,
+            "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+        );
+    }
+
+    #[test]
+    fn age_goes_by_version_and_else_by_time_in_any_unit() {
+        let age = |fields: &str| identity(&format!("{{{fields}}}")).age;
+        let newest = age(r#""resourceVersion":"10","occurredAt":"2026-12-25T08:00:00Z""#);
+        for (fields, is_older) in [
+            (r#""resourceVersion":9.0,"occurredAt":1898185600"#, true),
+            (r#""resourceVersion":10,"occurredAt":1"#, false),
+            (r#""occurredAt":1798185599.999"#, true),
+            (r#""occurredAt":"1798185600""#, false),
+            (r#""occurredAt":1798185599999"#, true),
+            (r#""occurredAt":1798185600000"#, false),
+            (r#""resourceVersion":"new""#, false),
+        ] {
+            assert_eq!(age(fields).is_older_than(newest), is_older, "{fields}");
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The statements that run for every inbound event.
+
+use super::lines::{Lock, lock};
+use super::session::{Parameter as P, query};
+use crate::queue::arrival::{Inbox, Resource};
+use crate::queue::rows::Plan;
+use crate::sql::Row;
+use crate::{Result, Round};
+use futures_util::try_join;
+use hookpost_core::inbox::Age;
+use tokio_postgres::Client;
+
+/// It must come before the round takes its keys, so that a resource's events get theirs in the
+/// order in which they are judged.
+pub async fn lock_ages(client: &Client, round: &Round) -> Result<()> {
+    let apps =
+        round.events().filter(|event| event.is_always_ordered()).map(|event| event.app).collect();
+    lock(client, Lock::Ages, apps).await
+}
+
+/// A key that another node stores meanwhile breaks the unique constraint, and the round is redone.
+pub async fn look_up(client: &Client, round: &Round) -> Result<Inbox> {
+    let keys: Vec<_> = round
+        .arrivals()
+        .flat_map(|arrival| arrival.keys.all().map(|key| (arrival.source, key)))
+        .collect();
+    let resources: Vec<Resource> =
+        round.arrivals().filter_map(|arrival| arrival.resource()).collect();
+    let find_keys = "SELECT source_key, name FROM unnest($1, $2) AS given (source_key, name) JOIN inbox_keys USING (source_key, name)";
+    let find_ages = "SELECT source_key, resource_id, version, occurred_at
+        FROM unnest($1, $2) AS given (source_key, resource_id) JOIN resource_ages USING (source_key, resource_id)";
+    let key_arrays = vec![
+        P::integers(keys.iter().map(|(source, _)| source.0)),
+        P::texts(keys.iter().map(|(_, key)| key.as_str())),
+    ];
+    let age_arrays = vec![
+        P::integers(resources.iter().map(|(source, _)| source.0)),
+        P::texts(resources.iter().map(|(_, id)| &**id)),
+    ];
+    let (mut seen, mut ages) = try_join!(
+        query_for(keys.len(), client, find_keys, key_arrays),
+        query_for(resources.len(), client, find_ages, age_arrays),
+    )?;
+    let read_age = |row: &mut Row| {
+        let resource = (row.take()?, row.take()?);
+        let version = row.take::<Option<String>>()?.and_then(|digits| digits.parse().ok());
+        Ok((resource, Age { version, occurred_at: row.take()? }))
+    };
+    Ok(Inbox {
+        seen: seen.iter_mut().map(|row| Ok((row.take()?, row.take()?))).collect::<Result<_>>()?,
+        newest: ages.iter_mut().map(read_age).collect::<Result<_>>()?,
+        ..Inbox::default()
+    })
+}
+
+pub async fn write(client: &Client, plan: &Plan) -> Result<()> {
+    // Sorted, so that two nodes with the same keys can't wait for each other.
+    let insert_keys = "INSERT INTO inbox_keys (name, source_key, event_key, created_at)
+        SELECT * FROM unnest($1 COLLATE \"C\", $2, $3, $4) ORDER BY 1, 2";
+    let write_ages = "INSERT INTO resource_ages (source_key, resource_id, version, occurred_at)
+        SELECT * FROM unnest($1, $2, $3, $4)
+        ON CONFLICT (source_key, resource_id) DO UPDATE SET version = excluded.version, occurred_at = excluded.occurred_at";
+    let keys: Vec<_> = plan.inbox_keys().collect();
+    let versions: Vec<_> =
+        plan.ages.values().map(|age| age.version.map(|version| version.to_string())).collect();
+    let key_arrays = vec![
+        P::texts(keys.iter().map(|(name, ..)| *name)),
+        P::integers(keys.iter().map(|(_, source, _)| source.0)),
+        P::integers(keys.iter().map(|(.., row)| row.key.0)),
+        P::integers(keys.iter().map(|(.., row)| row.event.created_at.0)),
+    ];
+    let age_arrays = vec![
+        P::integers(plan.ages.keys().map(|(source, _)| source.0)),
+        P::texts(plan.ages.keys().map(|(_, id)| &**id)),
+        P::texts(versions.iter().map(Option::as_deref)),
+        P::integers(plan.ages.values().map(|age| age.occurred_at.map(|time| time.0))),
+    ];
+    try_join!(
+        query_for(keys.len(), client, insert_keys, key_arrays),
+        query_for(versions.len(), client, write_ages, age_arrays)
+    )
+    .map(drop)
+}
+
+/// Skips a statement whose arrays are empty.
+async fn query_for(
+    count: usize,
+    client: &Client,
+    text: &str,
+    arrays: Vec<P<'_>>,
+) -> Result<Vec<Row>> {
+    if count == 0 { Ok(Vec::new()) } else { query(client, text, arrays).await }
+}

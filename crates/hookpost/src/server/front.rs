@@ -1,0 +1,73 @@
+//! What stands in front of the server, and how far it is believed.
+
+use super::settings::Settings;
+use crate::api::Peer;
+use http::HeaderMap;
+use ipnet::IpNet;
+use std::net::{IpAddr, SocketAddr};
+
+pub struct Front {
+    trusted_proxies: Vec<IpNet>,
+    dev: bool,
+}
+
+impl Front {
+    pub fn of(settings: &Settings) -> Self {
+        let trusted_proxies =
+            settings.trusted_proxy.iter().flatten().map(|network| network.0).collect();
+        Self { trusted_proxies, dev: settings.is_dev() }
+    }
+
+    pub fn peer(&self, socket: IpAddr, has_tls: bool, headers: &HeaderMap) -> Peer {
+        let mut peer = Peer { address: socket.to_canonical(), is_secure: has_tls || self.dev };
+        if !self.trusts(peer.address) {
+            return peer;
+        }
+        if let Some(scheme) = latest_first(headers, "x-forwarded-proto").next() {
+            peer.is_secure = scheme.eq_ignore_ascii_case("https") || self.dev;
+        }
+        for hop in latest_first(headers, "x-forwarded-for") {
+            match hop
+                .parse::<IpAddr>()
+                .or_else(|_| hop.parse().map(|with_port: SocketAddr| with_port.ip()))
+            {
+                Ok(address) if self.trusts(peer.address) => peer.address = address.to_canonical(),
+                _ => break,
+            }
+        }
+        peer
+    }
+
+    fn trusts(&self, address: IpAddr) -> bool {
+        self.trusted_proxies.iter().any(|network| network.contains(&address))
+    }
+}
+
+/// Each proxy adds to the end, and the client may have written the start.
+fn latest_first<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let lines = headers.get_all(name).into_iter().rev();
+    lines.flat_map(|line| line.to_str().unwrap_or_default().rsplit(',')).map(str::trim)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_trusted_proxies_added_is_believed() {
+        let front = Front { trusted_proxies: vec!["10.0.0.0/8".parse().unwrap()], dev: false };
+        let peer = |socket: &str, proto: &str, hops: &str| {
+            let headers = [("x-forwarded-proto", proto), ("x-forwarded-for", hops)];
+            let headers =
+                headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+            let peer = front.peer(socket.parse().unwrap(), false, &headers.collect());
+            (peer.address.to_string(), peer.is_secure)
+        };
+        assert_eq!(
+            peer("::ffff:10.0.0.1", "HTTPS", "6.6.6.6, 8.8.8.8:5, 10.0.0.2"),
+            ("8.8.8.8".into(), true)
+        );
+        assert_eq!(peer("10.0.0.1", "https, http", "nonsense"), ("10.0.0.1".into(), false));
+        assert_eq!(peer("8.8.8.8", "https", "10.0.0.2"), ("8.8.8.8".into(), false));
+    }
+}

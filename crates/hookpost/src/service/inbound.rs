@@ -1,0 +1,224 @@
+//! Receiving: an inbound webhook is a verified publish.
+
+use super::directory::SourceEntry;
+use super::{Service, new_id};
+use crate::clock;
+use crate::error::{Code, Error, Result};
+use bytes::Bytes;
+use hookpost_core::event::{Fingerprint, Inbound, Payload};
+use hookpost_core::inbox::{Identity, Outcome, storable};
+use hookpost_store::{Arrival, NewEvent, Source, SourceRequest, Verdict};
+use hookpost_verify::{Received, VerifyError};
+use http::HeaderMap;
+use http::header::CONTENT_TYPE;
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+/// Hashing a larger body would hold up the other requests of its thread.
+const LARGEST_INLINE_BODY: usize = 256 << 10;
+const MAX_CONTENT_TYPE_LEN: usize = 1024;
+
+/// A request to a source that exists.
+pub struct Knock {
+    entry: Arc<SourceEntry>,
+    headers: HeaderMap,
+}
+
+/// Each is answered with 200.
+pub enum Receipt {
+    /// The JSON to answer with.
+    Handshake(String),
+    Event {
+        duplicate: bool,
+    },
+}
+
+enum Verified {
+    Handshake(String),
+    Event(Box<Identity>, Bytes),
+}
+
+fn no_source() -> Error {
+    Code::NoSource.because("there is no such source; check the URL")
+}
+
+impl Knock {
+    fn verify(&self, raw: &Bytes) -> Result<Verified, VerifyError> {
+        let Source { scheme, settings, .. } = &self.entry.source;
+        let event = match self.entry.verifier.receive(&self.headers, raw, SystemTime::now())? {
+            Received::Handshake { reply } => return Ok(Verified::Handshake(reply)),
+            Received::Event(event) => event,
+        };
+        let identity = Identity::of(&event, *scheme, &settings.pointers);
+        if event.bound_event_type.is_some() && event.bound_event_type != identity.sent_type {
+            return Err(VerifyError::WrongEventType);
+        }
+        let body = match event.body {
+            Cow::Borrowed(part) => raw.slice_ref(part),
+            Cow::Owned(decrypted) => decrypted.into(),
+        };
+        Ok(Verified::Event(Box::new(identity), body))
+    }
+}
+
+impl Service {
+    /// What is decided before the body is read.
+    pub async fn knock(
+        &self,
+        source_id: &str,
+        headers: HeaderMap,
+        is_secure: bool,
+    ) -> Result<Knock> {
+        self.directory.confirm().await?;
+        let entry = match source_id.parse() {
+            Ok(id) => self.directory.source(&id).await?,
+            Err(_) => None,
+        };
+        let knock = entry.map(|entry| Knock { entry, headers });
+        if !is_secure {
+            let error = Code::NotHttps.because("sources accept only HTTPS");
+            let cause = "it didn't come over HTTPS; serve TLS, or name the proxy that does with --trusted-proxy";
+            knock.inspect(|knock| self.note_refusal(knock, Outcome::NotHttps, &error, cause));
+            return Err(error);
+        }
+        knock.ok_or_else(no_source)
+    }
+
+    /// For a request whose body could not be read.
+    pub fn turn_away(&self, knock: &Knock, error: Error) -> Error {
+        let outcome = match error.code {
+            Code::InboundTooLarge => Outcome::TooLarge,
+            Code::Overloaded | Code::Unavailable => Outcome::Unavailable,
+            _ => Outcome::Incomplete,
+        };
+        self.note_refusal(knock, outcome, &error, &error.message);
+        error
+    }
+
+    pub async fn receive(&self, knock: Knock, body: Bytes) -> Result<Receipt> {
+        let (verified, knock) = if body.len() <= LARGEST_INLINE_BODY {
+            (knock.verify(&body), knock)
+        } else {
+            tokio::task::spawn_blocking(move || (knock.verify(&body), knock))
+                .await
+                .map_err(Error::internal)?
+        };
+        let (identity, body) = match verified.map_err(|cause| self.distrust(&knock, &cause))? {
+            Verified::Handshake(reply) => return Ok(Receipt::Handshake(reply)),
+            Verified::Event(identity, body) => (identity, body),
+        };
+        let verdict = self
+            .store_inbound(&knock, &identity, body)
+            .await
+            .map_err(|error| self.turn_away(&knock, error))?;
+        self.note_verdict(&knock.entry.source, &identity, verdict);
+        Ok(Receipt::Event {
+            duplicate: matches!(verdict, Verdict::SameEvent | Verdict::SameMessage),
+        })
+    }
+
+    async fn store_inbound(
+        &self,
+        knock: &Knock,
+        identity: &Identity,
+        body: Bytes,
+    ) -> Result<Verdict> {
+        let source = &knock.entry.source;
+        let app = self.directory.app(source.tenant, &source.app_id).await?;
+        let app = app.filter(|entry| entry.app.key == source.app).ok_or_else(no_source)?;
+        let event_type = identity.event_type();
+        let wanting = app.endpoints.iter().filter(|endpoint| endpoint.settings.wants(&event_type));
+        let content_type = knock.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let inbound = Inbound {
+            source_id: source.id.clone(),
+            source_event_id: identity.event_id.clone(),
+            content_type: content_type
+                .filter(|text| text.len() <= MAX_CONTENT_TYPE_LEN)
+                .map(Arc::from),
+        };
+        let resource = identity.resource_id.clone().filter(|_| source.settings.skip_stale);
+        let event = NewEvent {
+            tenant: source.tenant,
+            app: source.app,
+            routes: wanting.map(|endpoint| self.route_to(endpoint)).collect(),
+            payload: Arc::new(Payload {
+                event_id: new_id("evt"),
+                event_type,
+                body,
+                inbound: Some(inbound),
+            }),
+            id_was_given: false,
+            // No publish is a repeat of it.
+            fingerprint: Fingerprint([0; 16]),
+            resource_id: identity.resource_id.clone(),
+            created_at: clock::now(),
+            only_endpoint: None,
+            arrival: Some(Arrival {
+                source: source.key,
+                keys: identity.seen_keys(),
+                age: resource.map(|id| (id, identity.age)),
+            }),
+        };
+        let answer = self.dispatcher.publish(vec![event.into()]).await?;
+        Ok(answer.map_err(|_| Error::internal("a generated event id was taken"))?[0].verdict)
+    }
+
+    /// The cause is for the operator. The caller gets the same words whatever it was.
+    fn distrust(&self, knock: &Knock, cause: &VerifyError) -> Error {
+        let forged = Code::BadSignature.because("the signature is missing, wrong or out of date");
+        let (outcome, error) = match cause {
+            VerifyError::NoSecret => {
+                let error = Error::unavailable("this source has no secret yet; try again later");
+                (Outcome::NoSecret, Error { code: Code::SourceHasNoSecret, ..error })
+            }
+            VerifyError::TooOld(_) | VerifyError::TooNew(_) => (Outcome::BadTimestamp, forged),
+            _ => (Outcome::BadSignature, forged),
+        };
+        self.note_refusal(knock, outcome, &error, &cause.to_string());
+        error
+    }
+
+    fn note_refusal(&self, knock: &Knock, outcome: Outcome, error: &Error, cause: &str) {
+        let source = &knock.entry.source;
+        let request = SourceRequest {
+            received_at: clock::now(),
+            source_event_id: source.scheme.claimed_event_id(&knock.headers).map(storable),
+            response_status: error.code.status().as_u16(),
+            outcome,
+            message: cause.into(),
+        };
+        self.source_notes.note(source.key, |notes| notes.add(request));
+    }
+
+    fn note_verdict(&self, source: &Source, identity: &Identity, verdict: Verdict) {
+        let is_stored = matches!(verdict, Verdict::New | Verdict::Stale);
+        if is_stored && (identity.missed_id || identity.sent_type.is_none()) {
+            self.source_notes.note(source.key, |notes| {
+                notes.missed_ids += u64::from(identity.missed_id);
+                notes.missed_types += u64::from(identity.sent_type.is_none());
+            });
+        }
+        let (outcome, message) = match verdict {
+            Verdict::New => return,
+            Verdict::Stale => (Outcome::Stale, "a newer event of its resource was accepted before"),
+            Verdict::SameEvent if identity.missed_id => {
+                (Outcome::Duplicate, "it has no id, and the same body was accepted before")
+            }
+            Verdict::SameEvent => (Outcome::Duplicate, "its event id was accepted before"),
+            Verdict::SameMessage => (
+                Outcome::Duplicate,
+                "its messageId was accepted before, with the same type and version",
+            ),
+        };
+        let (received_at, source_event_id) = (clock::now(), Some(identity.event_id.clone()));
+        let request = SourceRequest {
+            received_at,
+            source_event_id,
+            response_status: 200,
+            outcome,
+            message: message.into(),
+        };
+        self.source_notes.note(source.key, |notes| notes.add(request));
+    }
+}
