@@ -1,0 +1,3 @@
+module hookpost/verify
+
+go 1.19

@@ -1,0 +1,98 @@
+package verify
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"strings"
+)
+
+// A Scheme is a way to sign webhooks.
+type Scheme string
+
+// The schemes, named as the endpoint's profile is.
+const (
+	Open     Scheme = "open"
+	WK       Scheme = "wk"
+	Standard Scheme = "standard"
+)
+
+type rules struct {
+	key func(secret string) ([]byte, error)
+	// decode gives every well-formed signature in the header's value.
+	decode    func(value string) [][]byte
+	signature string
+	eventID   string
+	// timestamp is empty where the body alone is signed.
+	timestamp  string
+	separator  string
+	tickMillis int64
+	// alias is the same scheme under other header names.
+	alias *rules
+}
+
+var schemes = map[Scheme]*rules{
+	Open: {
+		key:        textKey,
+		decode:     fromHex,
+		signature:  "X-Open-Signature",
+		eventID:    "X-Open-Event-Id",
+		timestamp:  "X-Open-Timestamp",
+		separator:  "\n",
+		tickMillis: 1,
+	},
+	WK:       {key: textKey, decode: fromBase64, signature: "x-wk-signature"},
+	Standard: standard("webhook", standard("svix", nil)),
+}
+
+func standard(prefix string, alias *rules) *rules {
+	return &rules{
+		key:        standardKey,
+		decode:     fromVersioned,
+		signature:  prefix + "-signature",
+		eventID:    prefix + "-id",
+		timestamp:  prefix + "-timestamp",
+		separator:  ".",
+		tickMillis: 1000,
+		alias:      alias,
+	}
+}
+
+func textKey(secret string) ([]byte, error) {
+	return []byte(secret), nil
+}
+
+func standardKey(secret string) ([]byte, error) {
+	decoded := fromBase64(strings.TrimPrefix(secret, "whsec_"))
+	if decoded == nil {
+		const form = "whsec_ and padded Base64, with no space or newline"
+		return nil, fmt.Errorf("%w: it must be %s", ErrInvalidSecret, form)
+	}
+	return decoded[0], nil
+}
+
+func fromHex(text string) [][]byte {
+	data, err := hex.DecodeString(text)
+	if err != nil {
+		return nil
+	}
+	return [][]byte{data}
+}
+
+func fromBase64(text string) [][]byte {
+	data, err := base64.StdEncoding.DecodeString(text)
+	// The decoder forgives newlines and stray bits; only the one true spelling may pass.
+	if err != nil || base64.StdEncoding.EncodeToString(data) != text {
+		return nil
+	}
+	return [][]byte{data}
+}
+
+func fromVersioned(text string) (signatures [][]byte) {
+	for _, entry := range strings.Split(text, " ") {
+		if version, value, found := strings.Cut(entry, ","); found && version == "v1" {
+			signatures = append(signatures, fromBase64(value)...)
+		}
+	}
+	return signatures
+}

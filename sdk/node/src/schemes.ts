@@ -1,0 +1,66 @@
+import { SecretError } from "./errors.js";
+
+/** A way to sign webhooks, named as the endpoint's profile is. */
+export type Scheme = "open" | "wk" | "standard";
+
+export interface Rules {
+  key(secret: string): Uint8Array;
+  /** Every well-formed signature in the header's value. */
+  decode(value: string): Uint8Array[];
+  signature: string;
+  /** Absent where the body alone is signed. */
+  prefix?: { eventId: string; timestamp: string; separator: string; tickMs: number };
+  /** The same scheme under other header names. */
+  alias?: Rules;
+}
+
+function decodeExactly(text: string, encoding: "hex" | "base64"): Uint8Array[] {
+  // Buffer skips what it can't read; only the one true spelling may pass.
+  const data = Buffer.from(text, encoding);
+  return data.toString(encoding) === text ? [data] : [];
+}
+
+function textKey(secret: string): Uint8Array {
+  return Buffer.from(secret, "utf8");
+}
+
+function standardKey(secret: string): Uint8Array {
+  const [key] = decodeExactly(secret.replace(/^whsec_/, ""), "base64");
+  if (!key) {
+    throw new SecretError("the secret must be whsec_ and padded Base64, with no space or newline");
+  }
+  return key;
+}
+
+function standard(name: string): Rules {
+  return {
+    key: standardKey,
+    decode: (value) =>
+      value
+        .split(" ")
+        .filter((entry) => entry.startsWith("v1,"))
+        .flatMap((entry) => decodeExactly(entry.slice(3), "base64")),
+    signature: `${name}-signature`,
+    prefix: { eventId: `${name}-id`, timestamp: `${name}-timestamp`, separator: ".", tickMs: 1000 },
+  };
+}
+
+export const RULES: Record<Scheme, Rules> = {
+  open: {
+    key: textKey,
+    decode: (value) => decodeExactly(value.toLowerCase(), "hex"),
+    signature: "x-open-signature",
+    prefix: {
+      eventId: "x-open-event-id",
+      timestamp: "x-open-timestamp",
+      separator: "\n",
+      tickMs: 1,
+    },
+  },
+  wk: {
+    key: textKey,
+    decode: (value) => decodeExactly(value, "base64"),
+    signature: "x-wk-signature",
+  },
+  standard: { ...standard("webhook"), alias: standard("svix") },
+};
