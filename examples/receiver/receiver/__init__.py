@@ -1,0 +1,1 @@
+"""A webhook receiver that does every duty itself. See README.md."""

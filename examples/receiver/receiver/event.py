@@ -1,0 +1,42 @@
+"""The envelope of a webhook."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Event:
+    event_id: str
+    event_type: str
+    occurred_at: datetime
+    resource_id: str | None
+    resource_version: int | None
+    data: Any
+
+
+def parse_event(body: bytes) -> Event | None:
+    """Reads the signed body alone: `wk` has no id header, and `open`'s type header is unsigned."""
+    try:
+        fields = json.loads(body)
+        resource_id, version = fields.get("resourceId"), fields.get("resourceVersion")
+        return Event(
+            event_id=str(fields["eventId"]),
+            event_type=str(fields["eventType"]),
+            occurred_at=datetime.fromisoformat(fields["occurredAt"]),
+            resource_id=None if resource_id is None else str(resource_id),
+            resource_version=None if version is None else int(version),
+            data=fields["data"],
+        )
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def is_url_verification(body: bytes) -> bool:
+    """Runs on unsigned bodies too, so it parses only small ones."""
+    try:
+        fields = json.loads(body) if len(body) <= 4096 else None
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(fields, dict) and fields.get("type") == "url_verification"

@@ -1,0 +1,19 @@
+"""The durable queue between the server and the worker."""
+
+import sqlite3
+import threading
+
+
+class Inbox:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._lock = threading.Lock()
+
+    def add(self, event_id: str, body: bytes) -> None:
+        """Returns once the event is on disk, now or from before. Raises sqlite3.Error if not."""
+        # The constraint decides. A SELECT first would let two concurrent copies through.
+        insert = (
+            "INSERT INTO inbox (event_id, body) VALUES (?, ?) ON CONFLICT (event_id) DO NOTHING"
+        )
+        with self._lock:
+            self._db.execute(insert, (event_id, body))

@@ -1,0 +1,13 @@
+"""The application's own work. Replace this file with yours."""
+
+import json
+import sqlite3
+
+from .event import Event
+
+
+def handle(db: sqlite3.Connection, event: Event) -> None:
+    """Runs inside the worker's transaction. Raise to have it undone and tried again."""
+    if event.event_type.startswith("order.") and event.resource_id is not None:
+        row = event.resource_id, json.dumps(event.data)
+        db.execute("REPLACE INTO orders (order_id, data) VALUES (?, ?)", row)
