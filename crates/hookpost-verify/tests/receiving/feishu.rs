@@ -2,6 +2,7 @@ use crate::support::{HANDSHAKE, answered, credential, encrypted, event, noon, si
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hookpost_verify::{Credential, Received, Scheme, Verifier, VerifyError};
 use http::HeaderMap;
+use sha2::{Digest, Sha256};
 
 const UNSIGNED: VerifyError = VerifyError::MissingHeader("X-Lark-Signature");
 
@@ -87,9 +88,9 @@ fn a_captured_handshake_cannot_carry_other_blocks() {
     // refused by what they decrypt to, captured events could be read a byte at a time.
     let (opening, closing) = (steered(br#"{"x":"aaaaaaaaaa"#), steered(br#"","challenge":"a"#));
     let verifier = with_token("t-1");
-    for filler in 0..2000u128 {
-        let foreign = filler.to_le_bytes();
-        let spliced = [&opening[..], &captured[16..32], &foreign, &closing, &captured[16..]];
+    for seed in 0..2000u16 {
+        let foreign = &Sha256::digest(seed.to_le_bytes())[..16];
+        let spliced = [&opening[..], &captured[16..32], foreign, &closing, &captured[16..]];
         let body = envelope(&spliced.concat());
         assert_eq!(verifier.receive(&HeaderMap::new(), &body, noon()), Err(UNSIGNED));
     }
