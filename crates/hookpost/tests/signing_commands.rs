@@ -256,6 +256,8 @@ fn saved_requests_are_read_as_tools_and_editors_leave_them() {
     let utf_16 = format!("\u{feff}{plain}");
     verify_saved(utf_16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>()).holds();
     verify_saved(&plain[..plain.len() - 1]).fails_with(&format!("Content-Length says {len}"));
+    verify_saved(plain.replace("\r\n", "\r")).fails_with("no header lines");
+    verify_saved("").fails_with("no header lines");
     verify_saved(format!("{plain}more")).fails_with("doesn't match");
     verify_saved(format!("POST / HTTP/1.1\nBearer {SECRET}\n\n")).fails_with("line 2 is not");
 

@@ -10,7 +10,7 @@ use std::iter::once;
 use std::time::UNIX_EPOCH;
 
 /// A longer body is tried for one mistake at a time, as each try is a pass over it.
-const MAX_LEN_FOR_COMBINATIONS: usize = 1 << 20;
+const MAX_LEN_FOR_COMBINATIONS: usize = 128 << 10;
 
 /// What the sender may have used, and the mistake that this would mean, if any.
 type Guess<T> = (T, Option<String>);

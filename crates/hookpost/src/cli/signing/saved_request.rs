@@ -1,7 +1,7 @@
 //! Reads an HTTP request that was saved to a file. Errors name a line's number and never its text,
 //! which may be someone's token.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use encoding_rs::{Encoding, UTF_8};
 use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -33,6 +33,7 @@ impl SavedRequest {
                 })?,
             }
         }
+        ensure!(!headers.is_empty(), "it has no header lines that end in LF or CRLF");
         let body = unframed(&headers, &file[head_len..]);
         Ok(Self { headers, body })
     }
