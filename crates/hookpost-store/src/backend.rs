@@ -35,7 +35,11 @@ impl Database {
         node: NodeId,
     ) -> Result<Self, OpenError> {
         let postgres = Arc::new(Postgres::connect(address, direct, node).await?);
-        Ok(Self { backend: postgres.clone(), cluster: Some(Cluster(postgres)) })
+        let cluster = Cluster(postgres.clone());
+        if !cluster.hears_itself().await? {
+            return Err(OpenError::NoSession);
+        }
+        Ok(Self { backend: postgres, cluster: Some(cluster) })
     }
 
     /// Whether it has no schema yet, and so no master key either.

@@ -8,8 +8,8 @@ pub enum StoreError {
     /// A unique constraint refused the write.
     #[error("it exists already")]
     Exists,
-    #[error("the database rolled it back to end a deadlock")]
-    Deadlock,
+    #[error("the database rolled the transaction back")]
+    RolledBack,
     /// After a write, this leaves it unknown whether the write was committed.
     #[error("the database failed: {0}")]
     Unavailable(Box<dyn Error + Send + Sync>),
@@ -39,6 +39,10 @@ pub enum OpenError {
         "Hookpost needs PostgreSQL 15 or later and a UTF8 database; this is {version}, with {encoding}"
     )]
     UnfitServer { version: i64, encoding: String },
+    #[error(
+        "notices sent through the database don't come back; behind a pooler, give the same database's own URL as --database-direct"
+    )]
+    NoSession,
     #[error(transparent)]
     Store(#[from] StoreError),
 }

@@ -97,7 +97,10 @@ impl PrivateServer {
         }
         hand_over(&data);
         server.resume();
-        server.as_superuser(&format!("CREATE ROLE hookpost LOGIN CREATEDB PASSWORD '{PASSWORD}'"));
+        server.as_superuser(
+            "postgres",
+            &format!("CREATE ROLE hookpost LOGIN CREATEDB PASSWORD '{PASSWORD}'"),
+        );
         server
     }
 
@@ -111,9 +114,12 @@ impl PrivateServer {
         format!("postgres://hookpost:{PASSWORD}@127.0.0.1:{}/postgres", self.port)
     }
 
-    pub fn as_superuser(&self, statement: &str) -> String {
-        let local =
-            format!("host={} port={} user=postgres", self.folder.path().display(), self.port);
+    pub fn as_superuser(&self, database: &str, statement: &str) -> String {
+        let local = format!(
+            "host={} port={} user=postgres dbname={database}",
+            self.folder.path().display(),
+            self.port
+        );
         run(&mut psql(&local, statement))
     }
 

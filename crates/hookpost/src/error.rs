@@ -116,7 +116,7 @@ impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Exists => Code::Exists.because("that exists already"),
-            StoreError::Unavailable(_) | StoreError::Deadlock => {
+            StoreError::Unavailable(_) | StoreError::RolledBack => {
                 tracing::error!(%error, "a request failed");
                 Self::unavailable("the database is not available; try again shortly")
             }

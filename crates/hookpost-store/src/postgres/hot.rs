@@ -1,8 +1,8 @@
 //! The statements that run for every event. Each is fed a whole round as arrays, and a round takes
 //! three round trips: one reads and locks, one writes, and one counts what applied and commits.
 
-use super::session::{Loan, Parameter as P, execute, query, script};
-use super::{Postgres, inbox, lines};
+use super::session::{Link, Parameter as P, execute, query, script};
+use super::{BEGIN, Postgres, inbox, lines};
 use crate::queue::lines::Line;
 use crate::queue::rows::{DeliveryRow, EventRow, Known, KnownEvent, Plan, lines_of};
 use crate::queue::tally::{self, Tally};
@@ -15,15 +15,15 @@ use hookpost_core::ids::{DeliveryKey, EventId, TenantKey};
 use hookpost_core::queue::{Pending, Settlement, WindowRequest};
 use hookpost_core::shard::{Shard, ShardSet};
 use std::collections::{BTreeSet, HashMap, HashSet};
-use tokio_postgres::Client;
 
 /// Each failed try means that another node has committed something that this round collided with.
 const MAX_TRIES: usize = 50;
 
-/// Every lookup here has an index. The planner can't know that it is always the best way, since
-/// the statistics of a queue are always out of date.
-const USE_INDEXES: &str = "SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off;
-    SET LOCAL enable_mergejoin = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;";
+/// Every lookup here has an index, but a plan is made once, perhaps while the tables are tiny. So
+/// the other ways are shut. For the same reason joins are written as `= ANY (ARRAY[…])` or as
+/// `LATERAL`, which leave the planner no way to read a whole index either.
+pub const USE_INDEXES: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
+    SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off; SET jit = off;";
 
 /// Holds only the shards that this node still has at the same epoch. The lock lasts to the commit,
 /// so a new owner can't begin before these results are visible.
@@ -33,10 +33,10 @@ const FENCE: &str = "SELECT s.shard FROM unnest($1, $2) AS own (shard, epoch)
 pub async fn commit(postgres: &Postgres, round: &Round) -> Result<Plan> {
     let mut tries = 1;
     loop {
-        let mut loan = Loan::from(&postgres.urgent).await?;
+        let mut loan = postgres.writer().await?;
         loan.in_transaction = true;
         match loan.call(|client| try_commit(postgres, client, round)).await {
-            Err(StoreError::Exists | StoreError::Deadlock) if tries < MAX_TRIES => tries += 1,
+            Err(StoreError::Exists | StoreError::RolledBack) if tries < MAX_TRIES => tries += 1,
             committed => {
                 loan.in_transaction = committed.is_err();
                 return committed;
@@ -46,8 +46,7 @@ pub async fn commit(postgres: &Postgres, round: &Round) -> Result<Plan> {
 }
 
 /// `try_join!` first polls its futures in order, which sends their statements in that order.
-async fn try_commit(postgres: &Postgres, client: &Client, round: &Round) -> Result<Plan> {
-    let begin = postgres.begin_statements() + USE_INDEXES;
+async fn try_commit(postgres: &Postgres, client: &Link, round: &Round) -> Result<Plan> {
     let wanted: ShardSet =
         round.settlements.iter().map(|settlement| Shard::of(settlement.lane.app)).collect();
     let leases: Vec<(i64, i64)> = {
@@ -55,7 +54,7 @@ async fn try_commit(postgres: &Postgres, client: &Client, round: &Round) -> Resu
         wanted.iter().filter_map(|shard| Some((shard.number(), *epochs.get(&shard)?))).collect()
     };
     let ((), (), held, keys, mut known) = try_join!(
-        script(client, &begin),
+        script(client, BEGIN),
         inbox::lock_ages(client, round),
         fence(client, &leases),
         take_keys(client, round.keys_needed()),
@@ -88,7 +87,7 @@ async fn try_commit(postgres: &Postgres, client: &Client, round: &Round) -> Resu
     Ok(plan)
 }
 
-async fn fence(client: &Client, leases: &[(i64, i64)]) -> Result<ShardSet> {
+async fn fence(client: &Link, leases: &[(i64, i64)]) -> Result<ShardSet> {
     if leases.is_empty() {
         return Ok(ShardSet::NONE);
     }
@@ -99,7 +98,7 @@ async fn fence(client: &Client, leases: &[(i64, i64)]) -> Result<ShardSet> {
     query(client, FENCE, arrays).await?.iter_mut().map(Row::take::<Shard>).collect()
 }
 
-pub async fn take_keys(client: &Client, count: usize) -> Result<Vec<i64>> {
+pub async fn take_keys(client: &Link, count: usize) -> Result<Vec<i64>> {
     if count == 0 {
         return Ok(Vec::new());
     }
@@ -112,7 +111,7 @@ pub async fn take_keys(client: &Client, count: usize) -> Result<Vec<i64>> {
     rows.await?.iter_mut().map(Row::take).collect()
 }
 
-async fn look_up(client: &Client, round: &Round) -> Result<Known> {
+async fn look_up(client: &Link, round: &Round) -> Result<Known> {
     let (events, unclosed_circuits, inbox) = try_join!(
         find_events(client, round),
         find_circuits(client, round),
@@ -122,14 +121,15 @@ async fn look_up(client: &Client, round: &Round) -> Result<Known> {
 }
 
 async fn find_events(
-    client: &Client,
+    client: &Link,
     round: &Round,
 ) -> Result<HashMap<(TenantKey, EventId), KnownEvent>> {
     if round.given_ids().next().is_none() {
         return Ok(HashMap::new());
     }
-    let select = "SELECT e.tenant_key, e.id, app_key, fingerprint, delivery_count
-        FROM unnest($1, $2) AS given (tenant_key, id) JOIN events e USING (tenant_key, id)";
+    let select = "SELECT * FROM unnest($1, $2) AS given (tenant_key, id), LATERAL (
+        SELECT app_key, fingerprint, delivery_count FROM events
+        WHERE tenant_key = given.tenant_key AND id = given.id LIMIT 1) AS found";
     let tenants = P::integers(round.given_ids().map(|(tenant, _)| tenant.0));
     let ids = P::texts(round.given_ids().map(|(_, id)| id.as_str()));
     let read = |row: &mut Row| {
@@ -142,7 +142,7 @@ async fn find_events(
     query(client, select, vec![tenants, ids]).await?.iter_mut().map(read).collect()
 }
 
-async fn find_circuits(client: &Client, round: &Round) -> Result<HashSet<CircuitId>> {
+async fn find_circuits(client: &Link, round: &Round) -> Result<HashSet<CircuitId>> {
     let apps: Vec<i64> = round.circuits().iter().map(|circuit| circuit.app.0).collect();
     if apps.is_empty() {
         return Ok(HashSet::new());
@@ -158,7 +158,7 @@ async fn find_circuits(client: &Client, round: &Round) -> Result<HashSet<Circuit
         .collect()
 }
 
-async fn insert_events(client: &Client, rows: &[EventRow]) -> Result<()> {
+async fn insert_events(client: &Link, rows: &[EventRow]) -> Result<()> {
     if rows.is_empty() {
         return Ok(());
     }
@@ -193,7 +193,7 @@ async fn insert_events(client: &Client, rows: &[EventRow]) -> Result<()> {
     query(client, insert, arrays).await.map(drop)
 }
 
-pub async fn insert_deliveries(client: &Client, rows: &[DeliveryRow]) -> Result<()> {
+pub async fn insert_deliveries(client: &Link, rows: &[DeliveryRow]) -> Result<()> {
     if rows.is_empty() {
         return Ok(());
     }
@@ -222,7 +222,7 @@ pub async fn insert_deliveries(client: &Client, rows: &[DeliveryRow]) -> Result<
 
 /// Gives the settlements that still applied, and the lines that lost a delivery.
 async fn settle<'a>(
-    client: &Client,
+    client: &Link,
     settlements: &[&'a Settlement],
 ) -> Result<(Vec<&'a Settlement>, BTreeSet<Line>)> {
     if settlements.is_empty() {
@@ -238,13 +238,13 @@ async fn settle<'a>(
             FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
                 AS r (key, attempt_count, status, reason, ended_at, due_at, number, started_at, duration_ms,
                     callback_url, internal, response_status, error_kind, error_message, response_body)
-            WHERE d.key = r.key AND d.attempt_count = r.attempt_count
+            WHERE d.key = ANY (ARRAY[r.key]) AND d.attempt_count = r.attempt_count
             RETURNING r.*
         ), postponed AS (
             UPDATE pending p SET due_at = a.due_at, attempt_count = a.number
-            FROM applied a WHERE p.delivery_key = a.key AND a.due_at IS NOT NULL
+            FROM applied a WHERE p.delivery_key = ANY (ARRAY[a.key]) AND a.due_at IS NOT NULL
         ), ended AS (
-            DELETE FROM pending p USING applied a WHERE p.delivery_key = a.key AND a.due_at IS NULL
+            DELETE FROM pending p USING applied a WHERE p.delivery_key = ANY (ARRAY[a.key]) AND a.due_at IS NULL
             RETURNING p.delivery_key, p.line
         ), logged AS (
             INSERT INTO attempts (delivery_key, number, started_at, duration_ms, callback_url, internal,
@@ -298,7 +298,7 @@ fn settlement_arrays<'a>(settlements: &[&'a Settlement]) -> Vec<P<'a>> {
     ]
 }
 
-async fn count(client: &Client, Tally { streaks, totals }: &Tally) -> Result<()> {
+async fn count(client: &Link, Tally { streaks, totals }: &Tally) -> Result<()> {
     if totals.is_empty() {
         return Ok(());
     }
@@ -306,7 +306,7 @@ async fn count(client: &Client, Tally { streaks, totals }: &Tally) -> Result<()>
         WITH streaks AS (
             UPDATE endpoints e SET failure_count = e.failure_count * (1 - s.restarted) + s.failures
             FROM unnest($1, $2, $3) AS s (key, restarted, failures)
-            WHERE e.key = s.key AND (e.failure_count > 0 OR s.failures > 0)
+            WHERE e.key = ANY (ARRAY[s.key]) AND (e.failure_count > 0 OR s.failures > 0)
         )
         INSERT INTO totals AS t (hour, app_key, succeeded, failed, duration_ms)
         SELECT * FROM unnest($4, $5, $6, $7, $8)
@@ -348,7 +348,7 @@ async fn heads_of_distinct_lanes(
         SELECT lane.place - 1, head.*
         FROM unnest($1, $2) WITH ORDINALITY AS lane (endpoint_key, wanted, place), LATERAL (
             SELECT delivery_key, event_key, due_at, attempt_count, body_len FROM pending
-            WHERE endpoint_key = lane.endpoint_key AND waiting = 0 AND delivery_key <> ALL ($3)
+            WHERE endpoint_key = lane.endpoint_key AND waiting = 0 AND delivery_key NOT IN (SELECT unnest($3))
             ORDER BY due_at, delivery_key LIMIT lane.wanted
         ) AS head
         ORDER BY due_at, delivery_key";
@@ -357,14 +357,7 @@ async fn heads_of_distinct_lanes(
         P::integers(requests.iter().map(|request| request.limit as i64 + 1)),
         P::integers(requests.iter().flat_map(|request| &request.skip).map(|delivery| delivery.0)),
     ];
-    let begin = format!("BEGIN READ ONLY; {USE_INDEXES}");
-    let mut loan = Loan::from(&postgres.urgent).await?;
-    loan.in_transaction = true;
-    let reading = loan.call(|client| async {
-        try_join!(script(client, &begin), query(client, select, arrays), script(client, "COMMIT"))
-    });
-    let ((), rows, ()) = reading.await?;
-    loan.in_transaction = false;
+    let rows = postgres.writer().await?.call(|client| query(client, select, arrays)).await?;
 
     let mut heads = vec![Vec::new(); requests.len()];
     for mut row in rows {

@@ -1,14 +1,13 @@
 //! The receiving end of a copy: one transaction that makes the schema and fills it.
 
 use super::Postgres;
-use super::session::{Loan, Parameter};
+use super::session::{Link, Loan, Parameter};
 use crate::backend::Connection;
 use crate::copy::{CopyError, Table};
 use crate::schema::MIGRATIONS;
 use crate::sql::Value;
 use crate::{Result, StoreError};
 use tokio::sync::mpsc;
-use tokio_postgres::Client;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::types::Type;
 
@@ -53,7 +52,7 @@ impl Import {
 }
 
 async fn copy_in(
-    client: &Client,
+    client: &Link,
     table: &Table,
     mut rows: mpsc::Receiver<Vec<Value>>,
     progress: &dyn Fn(),

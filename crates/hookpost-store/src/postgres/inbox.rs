@@ -1,34 +1,35 @@
 //! The statements that run for every inbound event.
 
 use super::lines::{Lock, lock};
-use super::session::{Parameter as P, query};
+use super::session::{Link, Parameter as P, query};
 use crate::queue::arrival::{Inbox, Resource};
 use crate::queue::rows::Plan;
 use crate::sql::Row;
 use crate::{Result, Round};
 use futures_util::try_join;
 use hookpost_core::inbox::Age;
-use tokio_postgres::Client;
 
 /// It must come before the round takes its keys, so that a resource's events get theirs in the
 /// order in which they are judged.
-pub async fn lock_ages(client: &Client, round: &Round) -> Result<()> {
+pub async fn lock_ages(client: &Link, round: &Round) -> Result<()> {
     let apps =
         round.events().filter(|event| event.is_always_ordered()).map(|event| event.app).collect();
     lock(client, Lock::Ages, apps).await
 }
 
 /// A key that another node stores meanwhile breaks the unique constraint, and the round is redone.
-pub async fn look_up(client: &Client, round: &Round) -> Result<Inbox> {
+pub async fn look_up(client: &Link, round: &Round) -> Result<Inbox> {
     let keys: Vec<_> = round
         .arrivals()
         .flat_map(|arrival| arrival.keys.all().map(|key| (arrival.source, key)))
         .collect();
     let resources: Vec<Resource> =
         round.arrivals().filter_map(|arrival| arrival.resource()).collect();
-    let find_keys = "SELECT source_key, name FROM unnest($1, $2) AS given (source_key, name) JOIN inbox_keys USING (source_key, name)";
-    let find_ages = "SELECT source_key, resource_id, version, occurred_at
-        FROM unnest($1, $2) AS given (source_key, resource_id) JOIN resource_ages USING (source_key, resource_id)";
+    let find_keys = "SELECT given.* FROM unnest($1, $2) AS given (source_key, name), LATERAL (
+        SELECT FROM inbox_keys WHERE source_key = given.source_key AND name = given.name LIMIT 1) AS found";
+    let find_ages = "SELECT * FROM unnest($1, $2) AS given (source_key, resource_id), LATERAL (
+        SELECT version, occurred_at FROM resource_ages
+        WHERE source_key = given.source_key AND resource_id = given.resource_id LIMIT 1) AS found";
     let key_arrays = vec![
         P::integers(keys.iter().map(|(source, _)| source.0)),
         P::texts(keys.iter().map(|(_, key)| key.as_str())),
@@ -53,7 +54,7 @@ pub async fn look_up(client: &Client, round: &Round) -> Result<Inbox> {
     })
 }
 
-pub async fn write(client: &Client, plan: &Plan) -> Result<()> {
+pub async fn write(client: &Link, plan: &Plan) -> Result<()> {
     // Sorted, so that two nodes with the same keys can't wait for each other.
     let insert_keys = "INSERT INTO inbox_keys (name, source_key, event_key, created_at)
         SELECT * FROM unnest($1 COLLATE \"C\", $2, $3, $4) ORDER BY 1, 2";
@@ -85,7 +86,7 @@ pub async fn write(client: &Client, plan: &Plan) -> Result<()> {
 /// Skips a statement whose arrays are empty.
 async fn query_for(
     count: usize,
-    client: &Client,
+    client: &Link,
     text: &str,
     arrays: Vec<P<'_>>,
 ) -> Result<Vec<Row>> {

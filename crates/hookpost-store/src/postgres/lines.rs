@@ -1,4 +1,4 @@
-use super::session::{Parameter as P, query};
+use super::session::{Link, Parameter as P, query};
 use crate::Result;
 use crate::queue::lines::Line;
 use futures_util::try_join;
@@ -6,7 +6,6 @@ use hookpost_core::ids::AppKey;
 use hookpost_core::queue::LaneId;
 use hookpost_core::time::Timestamp;
 use std::collections::BTreeSet;
-use tokio_postgres::Client;
 
 /// Advisory locks on apps, to the end of the transaction. Ages are always locked before lines.
 #[derive(Clone, Copy)]
@@ -16,7 +15,7 @@ pub enum Lock {
 }
 
 /// A statement that follows it sees all that the last holder committed.
-pub async fn lock(client: &Client, lock: Lock, apps: BTreeSet<AppKey>) -> Result<()> {
+pub async fn lock(client: &Link, lock: Lock, apps: BTreeSet<AppKey>) -> Result<()> {
     if apps.is_empty() {
         return Ok(());
     }
@@ -29,7 +28,7 @@ pub async fn lock(client: &Client, lock: Lock, apps: BTreeSet<AppKey>) -> Result
 
 /// Gives the lanes that have a new head, and when that is due. Without the lock, one node could
 /// end a head while another adds a delivery behind it, and neither would see the other's work.
-pub async fn advance(client: &Client, lines: &BTreeSet<Line>) -> Result<Vec<(LaneId, Timestamp)>> {
+pub async fn advance(client: &Link, lines: &BTreeSet<Line>) -> Result<Vec<(LaneId, Timestamp)>> {
     if lines.is_empty() {
         return Ok(Vec::new());
     }
@@ -39,7 +38,7 @@ pub async fn advance(client: &Client, lines: &BTreeSet<Line>) -> Result<Vec<(Lan
             SELECT delivery_key, waiting FROM pending WHERE endpoint_key = l.endpoint_key AND line = l.line
             ORDER BY waiting, delivery_key LIMIT 1
         ) AS first
-        WHERE p.delivery_key = first.delivery_key AND first.waiting = 1
+        WHERE p.delivery_key = ANY (ARRAY[first.delivery_key]) AND first.waiting = 1
         RETURNING l.app_key, l.endpoint_key, p.due_at";
     let arrays = vec![
         P::integers(lines.iter().map(|line| line.lane.app.0)),

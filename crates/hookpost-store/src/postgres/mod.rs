@@ -1,5 +1,5 @@
-//! PostgreSQL. No statement is prepared by name and no setting outlives its transaction, so it
-//! works behind a pooler in transaction mode.
+//! PostgreSQL. The writer and the listener each need a session of their own. On the other
+//! connections nothing outlives a transaction, so they may go through a pooler.
 
 mod cluster;
 mod hot;
@@ -19,12 +19,12 @@ use crate::schema::Migration;
 use crate::sql::{Session, Sql};
 use crate::{OpenError, Result, Round};
 use async_trait::async_trait;
-use deadpool_postgres::{Manager, Pool, Runtime};
+use deadpool_postgres::{Hook, HookError, Manager, Pool, PoolBuilder, Runtime};
 use hookpost_core::ids::NodeId;
 use hookpost_core::queue::{Pending, WindowRequest};
 use hookpost_core::secret::Secret;
 use hookpost_core::shard::Shard;
-use session::{Loan, describe};
+use session::{Loan, Statements, describe};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -32,9 +32,10 @@ use tokio_postgres::Config;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 const GENERAL_CONNECTIONS: usize = 6;
-const URGENT_CONNECTIONS: usize = 3;
+const URGENT_CONNECTIONS: usize = 2;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const POOL_TIMEOUT: Duration = Duration::from_secs(10);
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;";
 const OLDEST_VERSION: i64 = 15;
 /// Any number will do, as long as every version takes the same: "hookpost" in ASCII.
 const MIGRATION_LOCK: i64 = 0x686f_6f6b_706f_7374;
@@ -54,6 +55,9 @@ pub struct Postgres {
     /// These two are apart, so that no number of slow queries holds up the sender or the lease.
     urgent: Pool,
     lease: Pool,
+    /// One direct connection. Planning the statements of a round would cost more than running them.
+    writer: Pool,
+    prepared: Statements,
     direct: (Config, MakeRustlsConnect),
     /// The shards that this node holds, each with the epoch at which it took it.
     epochs: Mutex<BTreeMap<Shard, i64>>,
@@ -73,14 +77,36 @@ impl PostgresAddress {
         Ok((config, MakeRustlsConnect::new(self.tls.clone())))
     }
 
-    fn pool(&self, size: usize) -> Result<Pool, OpenError> {
+    fn pool(&self, size: usize, set_up: Option<Hook>) -> Result<Pool, OpenError> {
         let (config, tls) = self.parse()?;
         let builder =
             Pool::builder(Manager::new(config, tls)).max_size(size).runtime(Runtime::Tokio1);
+        let builder = set_up.into_iter().fold(builder, PoolBuilder::post_create);
         let pool =
             builder.create_timeout(Some(CONNECT_TIMEOUT)).wait_timeout(Some(POOL_TIMEOUT)).build();
         Ok(pool.expect("the timeouts have their runtime"))
     }
+}
+
+enum Scope {
+    Session,
+    Transaction,
+}
+
+/// A node that stalls must not keep its locks, so the server ends a transaction that idles, and
+/// the name lets other nodes end one that is stuck in the middle of a message. A commit is synced
+/// even if the server's default is not to.
+fn write_settings(node: &NodeId, scope: Scope) -> String {
+    let (set, is_local) = match scope {
+        Scope::Session => ("SET", false),
+        Scope::Transaction => ("SET LOCAL", true),
+    };
+    format!(
+        "{set} idle_in_transaction_session_timeout = '4s';
+         {set} application_name = 'hookpost {node}';
+         SELECT set_config('synchronous_commit', 'on', {is_local})
+         WHERE current_setting('synchronous_commit') = 'off';"
+    )
 }
 
 impl Postgres {
@@ -89,11 +115,23 @@ impl Postgres {
         direct: &PostgresAddress,
         node: NodeId,
     ) -> Result<Self, OpenError> {
+        let prepared = Statements::default();
+        let (settings, statements) =
+            (write_settings(&node, Scope::Session) + hot::USE_INDEXES, prepared.clone());
+        let set_up = Hook::async_fn(move |client, _| {
+            statements.lock().clear();
+            let settings = settings.clone();
+            Box::pin(
+                async move { client.batch_execute(&settings).await.map_err(HookError::Backend) },
+            )
+        });
         let postgres = Self {
+            writer: direct.pool(1, Some(set_up))?,
+            prepared,
             node,
-            general: address.pool(GENERAL_CONNECTIONS)?,
-            urgent: address.pool(URGENT_CONNECTIONS)?,
-            lease: address.pool(1)?,
+            general: address.pool(GENERAL_CONNECTIONS, None)?,
+            urgent: address.pool(URGENT_CONNECTIONS, None)?,
+            lease: address.pool(1, None)?,
             direct: direct.parse()?,
             epochs: Mutex::default(),
         };
@@ -109,20 +147,12 @@ impl Postgres {
         Ok(postgres)
     }
 
-    /// Starts a write transaction.
-    ///
-    /// A node that stalls must not keep its locks, so the server ends a transaction that idles,
-    /// and the name lets other nodes end one that is stuck in the middle of a message. A commit
-    /// is synced even if the server's default is not to.
     fn begin_statements(&self) -> String {
-        format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED;
-             SET LOCAL idle_in_transaction_session_timeout = '4s';
-             SET LOCAL application_name = 'hookpost {}';
-             SELECT set_config('synchronous_commit', 'on', true)
-             WHERE current_setting('synchronous_commit') = 'off';",
-            self.node
-        )
+        BEGIN.to_owned() + &write_settings(&self.node, Scope::Transaction)
+    }
+
+    async fn writer(&self) -> Result<Loan> {
+        Ok(Loan::from(&self.writer).await?.preparing(&self.prepared))
     }
 
     async fn migration_loan(&self) -> Result<Loan> {

@@ -1,7 +1,7 @@
 //! What nodes tell each other, by `NOTIFY`. A notice only saves a wait: whatever it says, a poll
 //! would find too.
 
-use super::session::{Loan, query, script};
+use super::session::{Loan, script};
 use super::{CONNECT_TIMEOUT, Cluster};
 use crate::sql::Session;
 use crate::{Result, StoreError};
@@ -21,6 +21,7 @@ const CHANNEL: &str = "'hookpost_' || md5(current_schema())";
 const LANES_A_NOTICE: usize = 120;
 /// After this much silence, the listener checks that its connection is alive.
 const CHECK_INTERVAL: Duration = Duration::from_secs(10);
+const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Notice {
@@ -88,11 +89,17 @@ impl Cluster {
             }
         });
         let listener = Listener { client, payloads, _connection: AbortOnDropHandle::new(reading) };
-        let select = format!("SELECT 'LISTEN ' || {CHANNEL}");
-        for mut row in in_time(query(&listener.client, &select, Vec::new())).await? {
-            in_time(script(&listener.client, &row.take::<String>()?)).await?;
-        }
+        let listen = format!("DO $$ BEGIN EXECUTE 'LISTEN ' || {CHANNEL}; END $$");
+        in_time(script(&listener.client, &listen)).await?;
         Ok(listener)
+    }
+
+    /// Whether the direct connection is a session of its own, on the same database. Only then does
+    /// a notice come back on it.
+    pub(crate) async fn hears_itself(&self) -> Result<bool> {
+        let mut listener = self.listen().await?;
+        self.announce(&Notice::Rebalance).await?;
+        timeout(ECHO_TIMEOUT, listener.next()).await.ok().transpose().map(|echo| echo.is_some())
     }
 }
 

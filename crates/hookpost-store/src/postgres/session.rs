@@ -12,20 +12,47 @@ use deadpool_postgres::{Object, Pool, PoolError};
 use hookpost_core::ids::AppKey;
 use hookpost_core::time::Timestamp;
 use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::error::Error as _;
 use std::fmt::Write;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Error};
+use tokio_postgres::{Client, Error, Statement};
 
 /// Only a server or a network that has hung takes this long.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The statements that are prepared on one connection, by their text.
+#[derive(Clone, Default)]
+pub struct Statements(Arc<Mutex<HashMap<String, Statement>>>);
+
+impl Statements {
+    pub fn lock(&self) -> MutexGuard<'_, HashMap<String, Statement>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Link {
+    object: Object,
+    /// Only where the connection is known to be a session of its own.
+    statements: Option<Statements>,
+}
+
+impl Deref for Link {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.object
+    }
+}
+
 /// Goes back to its pool when dropped, rolled back if it is in a transaction. If a call on it
 /// was cut short, nobody knows what state it is in, and it is closed instead.
 pub struct Loan {
-    client: Option<Object>,
+    client: Option<Link>,
     timeout: Duration,
     pub in_transaction: bool,
     in_call: bool,
@@ -37,7 +64,13 @@ impl Loan {
             PoolError::Backend(error) => error.into(),
             other => StoreError::Unavailable(other.to_string().into()),
         })?;
+        let client = Link { object: client, statements: None };
         Ok(Self { client: Some(client), timeout: TIMEOUT, in_transaction: false, in_call: false })
+    }
+
+    pub fn preparing(mut self, statements: &Statements) -> Self {
+        self.client.iter_mut().for_each(|link| link.statements = Some(statements.clone()));
+        self
     }
 
     pub fn without_timeout(mut self) -> Self {
@@ -45,13 +78,13 @@ impl Loan {
         self
     }
 
-    pub async fn call<'a, T, F>(&'a mut self, call: impl FnOnce(&'a Client) -> F) -> Result<T>
+    pub async fn call<'a, T, F>(&'a mut self, call: impl FnOnce(&'a Link) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         let Self { client, timeout, in_call, .. } = self;
         *in_call = true;
-        let calling = call(client.as_deref().expect("the client is there until the drop"));
+        let calling = call(client.as_ref().expect("the client is there until the drop"));
         let answer = tokio::time::timeout(*timeout, calling).await;
         *in_call = answer.is_err();
         answer
@@ -68,14 +101,14 @@ impl Drop for Loan {
     fn drop(&mut self) {
         let Some(client) = self.client.take() else { return };
         if self.in_call {
-            drop(Object::take(client));
+            drop(Object::take(client.object));
         } else if self.in_transaction {
             tokio::spawn(async move {
                 if !matches!(
                     tokio::time::timeout(TIMEOUT, client.batch_execute("ROLLBACK")).await,
                     Ok(Ok(()))
                 ) {
-                    drop(Object::take(client));
+                    drop(Object::take(client.object));
                 }
             });
         }
@@ -95,7 +128,10 @@ impl From<Error> for StoreError {
     fn from(error: Error) -> Self {
         match error.code() {
             Some(&SqlState::UNIQUE_VIOLATION) => Self::Exists,
-            Some(&SqlState::T_R_DEADLOCK_DETECTED) => Self::Deadlock,
+            // Of statements that share a round trip, the one after the failure may report first.
+            Some(&SqlState::T_R_DEADLOCK_DETECTED | &SqlState::IN_FAILED_SQL_TRANSACTION) => {
+                Self::RolledBack
+            }
             _ => Self::Unavailable(describe(&error).into()),
         }
     }
@@ -135,12 +171,24 @@ fn typed<'a>(parameters: &'a [Parameter<'_>]) -> Vec<(&'a (dyn ToSql + Sync), Ty
 }
 
 /// The statement is sent when the future is first polled, so several can share a round trip.
-pub async fn query(
-    client: &Client,
-    text: &str,
-    parameters: Vec<Parameter<'_>>,
-) -> Result<Vec<Row>> {
-    let rows = client.query_typed(text, &typed(&parameters)).await?;
+pub async fn query(client: &Link, text: &str, parameters: Vec<Parameter<'_>>) -> Result<Vec<Row>> {
+    let typed = typed(&parameters);
+    let prepared =
+        client.statements.as_ref().and_then(|statements| statements.lock().get(text).cloned());
+    let rows = match &prepared {
+        Some(statement) => {
+            client
+                .query(statement, &typed.iter().map(|(value, _)| *value).collect::<Vec<_>>())
+                .await?
+        }
+        None => client.query_typed(text, &typed).await?,
+    };
+    // Only now, since waiting for it first would let later statements overtake this one.
+    if let (Some(statements), None) = (&client.statements, prepared) {
+        let types: Vec<Type> = typed.into_iter().map(|(_, kind)| kind).collect();
+        let statement = client.prepare_typed(text, &types).await?;
+        statements.lock().insert(text.into(), statement);
+    }
     rows.iter().map(convert).collect()
 }
 

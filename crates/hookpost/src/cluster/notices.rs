@@ -7,10 +7,9 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 use tokio::sync::{Notify, mpsc};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
-const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Sends whatever has gathered as one notice, outside any commit: `NOTIFY` in a transaction makes
 /// all such transactions commit one at a time.
@@ -47,18 +46,8 @@ async fn hear(
     rebalance: &Notify,
 ) -> Result<Infallible, StoreError> {
     let mut listener = cluster.listen().await?;
-    // The echo makes this node look for what it missed, and shows that notices get through.
-    cluster.announce(&Notice::Rebalance).await?;
-    let mut notice = match timeout(ECHO_TIMEOUT, listener.next()).await {
-        Ok(notice) => notice?,
-        Err(_) => {
-            tracing::warn!(
-                "notices from other nodes don't arrive, so their events wait for a poll; \
-                 behind a pooler, give --database-direct"
-            );
-            listener.next().await?
-        }
-    };
+    // This stands in for whatever was missed.
+    let mut notice = Notice::Rebalance;
     loop {
         match notice {
             Notice::Due(lanes) => dispatcher.wake(lanes),

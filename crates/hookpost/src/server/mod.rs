@@ -246,9 +246,9 @@ async fn reach_database(settings: &Settings, node: &NodeId) -> anyhow::Result<Da
         .transpose()?;
     let reached =
         Database::postgres(&address, direct.as_ref().unwrap_or(&address), node.clone()).await;
-    let database = reached.context("can't use the database of --database")?;
-    if let Some(cluster) = database.cluster.as_ref().filter(|_| direct.is_some()) {
-        cluster.listen().await.context("can't use the database of --database-direct")?;
-    }
-    Ok(database)
+    reached.context(if direct.is_some() {
+        "can't use --database with --database-direct"
+    } else {
+        "can't use --database"
+    })
 }
