@@ -48,13 +48,23 @@ pub fn event_for(app: &App, endpoint: &Endpoint, id: &str) -> NewEvent {
     NewEvent {
         tenant: app.tenant,
         app: app.key,
-        payload: Arc::new(Payload { event_id, event_type, body: Bytes::from_static(BODY) }),
+        payload: Arc::new(Payload {
+            event_id,
+            event_type,
+            body: Bytes::from_static(BODY),
+            inbound: None,
+        }),
         id_was_given: true,
         fingerprint: Fingerprint([0; 16]),
         resource_id: Some("resource".into()),
         created_at: NOW,
-        routes: vec![Route { endpoint: endpoint.key, hold: None }],
+        routes: vec![Route {
+            endpoint: endpoint.key,
+            ordering: hookpost_core::endpoint::Ordering::None,
+            hold: None,
+        }],
         only_endpoint: None,
+        arrival: None,
     }
 }
 

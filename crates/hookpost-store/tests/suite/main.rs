@@ -3,6 +3,7 @@
 mod catalog;
 mod fixture;
 mod leases;
+mod lines;
 mod log;
 mod queue;
 mod tables;

@@ -20,7 +20,8 @@ async fn a_conflict_refuses_its_own_publish_and_no_neighbour() {
         vec![different("b")],
     ];
     let committed = f.commit(publishes, vec![]).await;
-    let [new, again] = [false, true].map(|duplicate| Accepted { delivery_count: 1, duplicate });
+    let [new, again] =
+        [Verdict::New, Verdict::SameEvent].map(|verdict| Accepted { delivery_count: 1, verdict });
     assert_eq!(
         committed.answers,
         [Ok(vec![new]), Err(IdConflict(1)), Ok(vec![again, again]), Ok(vec![new])]
@@ -105,8 +106,10 @@ async fn a_circuit_holds_events_from_the_round_that_opens_it_until_a_reset() {
         let cause = f.publish(f.event(&format!("cause-{name}"))).await;
         let circuit = Some(CircuitChange { id: id.clone(), open_until, resets });
         let hold = Some((id.clone(), Duration::from_secs(30)));
-        let event =
-            NewEvent { routes: vec![Route { endpoint: f.endpoint.key, hold }], ..f.event(name) };
+        let event = NewEvent {
+            routes: vec![Route { hold, ..f.event(name).routes.remove(0) }],
+            ..f.event(name)
+        };
         let settlement = Settlement { circuit, ..f.result(&cause, Next::Succeeded) };
         f.commit(vec![vec![event]], vec![settlement]).await.deliveries[0].1.due_at
     };

@@ -5,6 +5,7 @@ use crate::fixture::*;
 use hookpost_core::access::{Grant, Reach, Role};
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::endpoint::TypePattern;
+use hookpost_core::inbox::{Age, Outcome, SeenKeys};
 use hookpost_core::queue::{CircuitChange, Next, Settlement};
 use hookpost_core::replay::ReplaySelection;
 use hookpost_core::secret::Secret;
@@ -70,6 +71,36 @@ async fn fill_app(f: &Fixture) {
     let id = CircuitId { app: f.app.key, name: "open".into() };
     let circuit = Some(CircuitChange { id, open_until: Some(NOW), resets: 0 });
     f.settle(Settlement { circuit, ..f.result(&pending, Next::RetryAt(NOW)) }).await;
+
+    let source = name.as_str().parse().unwrap();
+    f.store
+        .create_source(
+            f.app.key,
+            &source,
+            hookpost_verify::Scheme::Wk,
+            &SourceSettings::default(),
+            NOW,
+        )
+        .await
+        .unwrap();
+    let source = f.store.source(&source).await.unwrap().unwrap().key;
+    let keys =
+        SeenKeys { event: SeenKeys::of_event("e"), message: None, unversioned_message: None };
+    let age = Some(("resource".into(), Age { version: Some(i128::MAX), occurred_at: Some(NOW) }));
+    let inbound = NewEvent {
+        arrival: Some(Arrival { source, keys, age }),
+        ..f.event(&format!("inbound-of-{name}"))
+    };
+    f.commit(vec![vec![inbound]], vec![]).await;
+    let mut notes = SourceNotes::default();
+    notes.add(SourceRequest {
+        received_at: NOW,
+        source_event_id: None,
+        response_status: 401,
+        outcome: Outcome::BadSignature,
+        message: "forged".into(),
+    });
+    f.store.write_source_notes(source, &notes).await.unwrap();
 
     let event_types = vec![TypePattern::All];
     let selection = ReplaySelection {

@@ -17,7 +17,7 @@ enum Need {
 }
 
 const NEEDS: [(Need, &str); 8] = [
-    (Need::Nothing, "healthz readyz log_in"),
+    (Need::Nothing, "healthz readyz log_in receive"),
     (Need::Login, "log_out change_password"),
     (Need::Reader, "list_profiles"),
     (Need::Publisher, "publish publish_batch"),
@@ -28,7 +28,8 @@ const NEEDS: [(Need, &str); 8] = [
          verify_endpoint test_endpoint list_events get_event get_event_body list_deliveries get_delivery
          retry_delivery cancel_delivery replay_event start_replay list_replays get_replay stop_replay",
     ),
-    (Need::AppDeveloper, "get_app patch_app delete_app reset_circuits"),
+    (Need::AppDeveloper, "get_app patch_app delete_app reset_circuits create_source list_sources get_source patch_source
+         delete_source add_source_secret list_source_secrets delete_source_secret list_source_requests"),
     (
         Need::TenantDeveloper,
         "create_app list_apps list_tenant_events list_tenant_deliveries
@@ -65,6 +66,7 @@ impl Route {
         let body = match self.name.as_str() {
             "publish_batch" => batch,
             "put_subscription" => json!({"callbackUrl": "http://127.0.0.1:9/"}),
+            "add_source_secret" => json!({"secret": "another"}),
             _ => json!({}),
         };
         api.raw(&self.method, &path, body.to_string()).await
@@ -133,7 +135,7 @@ async fn every_route_admits_exactly_its_roles() {
         ),
     ];
     let ids = json!({"appId": "shop", "eventType": "a", "endpointId": "x", "eventId": "x", "deliveryId": "x",
-        "replayId": "x", "tokenId": "x", "tenantId": "x", "username": "x"});
+        "replayId": "x", "sourceId": "x", "secretId": "x", "tokenId": "x", "tenantId": "x", "username": "x"});
 
     let mut routes = routes(&server).await;
     routes.sort_by_key(|route| route.name == "delete_app");
@@ -173,8 +175,10 @@ async fn no_route_finds_the_things_of_another_tenant_or_app() {
     let delivery = server.after_attempts(&server.publish("a").await, 1).await;
     let replay = server.post("/apps/shop/replays", json!({"since": now()})).await.is(202);
     let token = server.post("/tokens", json!({"name": "n", "role": "publisher"})).await.is(201);
+    let source = server.read(&Source::create(&server, "wk", json!({})).await.route).await;
     let mut ids = json!({"appId": "shop", "eventType": "a", "endpointId": delivery["endpointId"], "eventId": delivery["eventId"],
-        "deliveryId": delivery["deliveryId"], "replayId": replay["replayId"], "tokenId": token["tokenId"]});
+        "deliveryId": delivery["deliveryId"], "replayId": replay["replayId"], "tokenId": token["tokenId"],
+        "sourceId": source["sourceId"], "secretId": source["secrets"][0]["secretId"]});
     server.post("/tenants", json!({"tenantId": "second"})).await.is(201);
     let stranger = server.in_tenant(Some("second")).token(json!({"role": "developer"})).await;
     let routes = routes(&server).await;
@@ -186,12 +190,12 @@ async fn no_route_finds_the_things_of_another_tenant_or_app() {
     server.create_app("other").await;
     for (caller, app) in [(&stranger, "shop"), (&server.api, "other")] {
         ids["appId"] = app.into();
-        for route in
-            routes.iter().filter(|route| route.need == Need::Portal && route.method != "PUT")
-        {
+        for route in routes.iter().filter(|route| {
+            (route.need == Need::Portal && route.method != "PUT") || route.path.contains("/sources")
+        }) {
             let answer = route.call(caller, &ids).await;
             match route.path.matches('{').count() {
-                2 => assert_eq!(answer.status, 404, "{}", route.name),
+                2.. => assert_eq!(answer.status, 404, "{}", route.name),
                 _ if route.method == "GET" => {
                     assert!(items(&answer.is(200)).is_empty(), "{}", route.name)
                 }

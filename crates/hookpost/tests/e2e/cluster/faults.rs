@@ -114,6 +114,8 @@ async fn while_postgresql_is_away_the_nodes_say_so_and_afterwards_they_go_on() {
     let nodes = start_nodes::<2>(TestDatabase::on(&postgres.url())).await;
     let receiver = Receiver::answering(200).await;
     let (load, publishing) = under_load(&nodes, &receiver).await;
+    nodes[0].create_app("shop").await;
+    let source = Source::create(&nodes[0], "wk", json!({})).await;
 
     for outlasts_the_leases in [false, true] {
         postgres.crash();
@@ -126,6 +128,7 @@ async fn while_postgresql_is_away_the_nodes_say_so_and_afterwards_they_go_on() {
                     && refused.headers.contains_key("retry-after")
             );
             node.raw("GET", "/readyz", "").await.refuses(503001, None);
+            source.send(node, "{}").await.refuses(503001, None);
             node.raw("GET", "/healthz", "").await.is(200);
         }
         for node in nodes.iter().filter(|_| outlasts_the_leases) {

@@ -43,8 +43,8 @@ async fn tls_follows_sslmode_and_the_password_can_come_from_a_file() {
             postgres.port,
             if query.is_empty() { "" } else { "?" }
         );
-        postgres.as_superuser("DROP DATABASE IF EXISTS hookpost WITH (FORCE)");
-        postgres.as_superuser("CREATE DATABASE hookpost OWNER hookpost");
+        postgres.as_superuser("postgres", "DROP DATABASE IF EXISTS hookpost WITH (FORCE)");
+        postgres.as_superuser("postgres", "CREATE DATABASE hookpost OWNER hookpost");
         let mut command = installation.serve(&[
             "--database",
             &url,
@@ -98,9 +98,8 @@ async fn it_works_behind_pgbouncer_in_transaction_mode() {
         );
     }
 
-    let deaf = Server::of(installation.clone(), &flags[..3]).await;
-    eventually("its advice", async || {
-        deaf.process.stderr().contains("--database-direct").then_some(())
-    })
-    .await;
+    assert_mentions(
+        &Process::fails(&mut installation.serve(&flags[..3])).await,
+        "--database-direct",
+    );
 }

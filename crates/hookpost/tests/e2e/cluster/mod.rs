@@ -2,6 +2,7 @@
 
 mod copying;
 mod faults;
+mod inbox;
 mod managed;
 mod together;
 

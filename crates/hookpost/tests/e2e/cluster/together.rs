@@ -54,15 +54,16 @@ async fn an_app_has_one_breaker_and_one_probe_whichever_node_is_asked() {
     assert_eq!(receiver.count(), 8);
 }
 
-/// The second time, notices are lost: the nodes listen to another database.
 #[tokio::test]
 async fn a_change_on_one_node_holds_at_once_on_all_even_without_notices() {
-    let elsewhere = TestDatabase::new();
-    for (flags, rounds) in
-        [(&["--dev"][..], sized(6, 60)), (&["--dev", "--database-direct", &elsewhere.url], 2)]
-    {
-        let installation = Installation::on(Some(TestDatabase::new()));
-        let nodes = join_all((0..3).map(|_| Server::of(installation.clone(), flags))).await;
+    let postgres = PrivateServer::start("");
+    for (loses_notices, rounds) in [(false, sized(6, 60)), (true, 2)] {
+        let database = TestDatabase::on(&postgres.url());
+        let name = database.query("SELECT current_database()");
+        let nodes = start_nodes::<3>(database).await;
+        if loses_notices {
+            postgres.as_superuser(&name, "REVOKE EXECUTE ON FUNCTION pg_notify FROM PUBLIC");
+        }
         nodes[0].create_app("shop").await;
         let owner = owner_of_first_app(&nodes).await;
         for round in 0..rounds {

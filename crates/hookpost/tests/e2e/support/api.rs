@@ -7,6 +7,7 @@ pub struct Api {
     pub url: String,
     token: Option<String>,
     tenant: Option<String>,
+    headers: HeaderMap,
     http: reqwest::Client,
 }
 
@@ -44,10 +45,24 @@ impl Answer {
 impl Api {
     /// As the admin, in the tenant `default`.
     pub fn new(url: String) -> Self {
-        let http = reqwest::Client::builder()
-            .tls_backend_preconfigured(hookpost_testkit::trusting_nothing());
+        Self::trusting(url, hookpost_testkit::trusting_nothing())
+    }
+
+    pub fn trusting(url: String, tls: rustls::ClientConfig) -> Self {
+        let http = reqwest::Client::builder().tls_backend_preconfigured(tls);
         let http = http.no_proxy().timeout(PATIENCE).build().unwrap();
-        Self { url, token: Some(ADMIN_TOKEN.into()), tenant: Some("default".into()), http }
+        Self {
+            url,
+            token: Some(ADMIN_TOKEN.into()),
+            tenant: Some("default".into()),
+            headers: HeaderMap::new(),
+            http,
+        }
+    }
+
+    /// With no token, and these headers on every request.
+    pub fn with_headers(&self, headers: HeaderMap) -> Self {
+        Self { token: None, tenant: None, headers, ..self.clone() }
     }
 
     pub fn with_token(&self, token: Option<&str>) -> Self {
@@ -71,7 +86,7 @@ impl Api {
         if let Some(tenant) = &self.tenant {
             request = request.header("X-Open-Tenant-Id", tenant);
         }
-        let response = request.body(body.into()).send().await?;
+        let response = request.headers(self.headers.clone()).body(body.into()).send().await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         Ok(Answer { status, headers, body: response.bytes().await? })
     }

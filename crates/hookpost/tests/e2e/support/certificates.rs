@@ -40,6 +40,14 @@ impl Authority {
         self.file.path().to_str().unwrap()
     }
 
+    pub fn client_config(&self) -> rustls::ClientConfig {
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(self.issuer.der().clone()).unwrap();
+        let builder = rustls::ClientConfig::builder_with_provider(crypto_provider())
+            .with_safe_default_protocol_versions();
+        builder.unwrap().with_root_certificates(roots).with_no_client_auth()
+    }
+
     pub fn issue(&self, name: &str, change: impl FnOnce(&mut CertificateParams)) -> Identity {
         let (mut params, key) = (subject(name, name), KeyPair::generate().unwrap());
         change(&mut params);

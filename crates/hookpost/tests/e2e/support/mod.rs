@@ -3,6 +3,7 @@ mod certificates;
 mod process;
 mod receiver;
 mod server;
+mod source;
 
 pub use api::*;
 pub use certificates::*;
@@ -10,6 +11,7 @@ pub use process::*;
 pub use receiver::*;
 pub use serde_json::{Value, json};
 pub use server::*;
+pub use source::*;
 
 use hookpost_core::time::Timestamp;
 use std::time::{Duration, Instant};

@@ -117,6 +117,13 @@ impl Receiver {
             .collect()
     }
 
+    pub fn source_event_ids(&self) -> Vec<String> {
+        self.received()
+            .iter()
+            .map(|request| request.header("Hookpost-Source-Event-Id").unwrap().into())
+            .collect()
+    }
+
     /// Waits for the request with this number, from 1.
     pub async fn request(&self, number: usize) -> Received {
         eventually("a request", async || {

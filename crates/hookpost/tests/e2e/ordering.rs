@@ -1,0 +1,63 @@
+use crate::support::*;
+
+async fn ordered(
+    ordering: &str,
+    script: [Act; 2],
+    events: &[(&str, Option<&str>)],
+) -> (Server, Receiver, String) {
+    let (server, receiver) = (Server::dev().await, Receiver::acting(script).await);
+    let (path, _) = server
+        .endpoint(json!({"callbackUrl": receiver.url, "profile": "wk", "ordering": ordering}))
+        .await;
+    let event = |(id, resource): &(&str, Option<&str>)| json!({"appId": "shop", "eventType": "a", "eventId": id, "resourceId": resource, "data": 1});
+    server.publish_batch(vec![event(&events[0])]).await.is(202);
+    server.after_attempts(events[0].0, 1).await;
+    server.publish_batch(events[1..].iter().map(event).collect()).await.is(202);
+    (server, receiver, path)
+}
+
+#[tokio::test]
+async fn a_retry_holds_back_its_own_resource_alone_even_across_a_restart() {
+    let events = [
+        ("a1", Some("a")),
+        ("a2", Some("a")),
+        ("b1", Some("b")),
+        ("a3", Some("a")),
+        ("b2", Some("b")),
+        ("free", None),
+    ];
+    let (server, receiver, _) =
+        ordered("resource", [Act::Status(500), Act::Status(200)], &events).await;
+    server.ended("b2").await;
+    server.ended("free").await;
+    let server = server.restart(&["--dev"]).await;
+    assert_eq!(receiver.count(), 4);
+    server.act_on(&server.after_attempts("a1", 1).await, "retry").await.is(200);
+    server.nothing_is_pending().await;
+    let of = |resource: char| {
+        receiver.event_ids().into_iter().filter(|id| id.starts_with(resource)).collect::<Vec<_>>()
+    };
+    assert_eq!((of('a').join(" "), of('b').join(" ")), ("a1 a1 a2 a3".into(), "b1 b2".into()));
+}
+
+#[tokio::test]
+async fn an_endpoint_goes_one_at_a_time_and_a_replay_joins_its_tail() {
+    let events = [("e1", None), ("e2", Some("x")), ("e3", Some("y")), ("e4", None)];
+    let (server, receiver, _) =
+        ordered("ENDPOINT", [Act::Status(500), Act::Status(200)], &events).await;
+    let stuck = server.after_attempts("e1", 1).await;
+    server.post("/apps/shop/events/e1/replay", Value::Null).await.is(202);
+    server.act_on(&stuck, "cancel").await.is(200);
+    server.nothing_is_pending().await;
+    assert_eq!(receiver.event_ids(), ["e1", "e2", "e3", "e4", "e1"]);
+}
+
+#[tokio::test]
+async fn turning_order_off_frees_what_was_held_back() {
+    let (server, _receiver, path) =
+        ordered("ENDPOINT", [Act::Status(500), Act::Status(200)], &[("e1", None), ("e2", None)])
+            .await;
+    assert_eq!(server.patch(&path, json!({"ordering": null})).await.is(200)["ordering"], "NONE");
+    assert_eq!(server.ended("e2").await["status"], "SUCCEEDED");
+    assert_eq!(server.delivery_when("e1", |_| true).await["attemptCount"], 1);
+}
