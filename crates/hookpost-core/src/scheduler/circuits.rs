@@ -3,7 +3,8 @@
 use crate::breaker::{Breaker, BreakerPolicy, CircuitId};
 use crate::queue::LaneId;
 use crate::time::Timestamp;
-use std::collections::{BTreeSet, HashMap};
+use foldhash::HashMap;
+use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Unbounded};
 
 /// A circuit as the store has it.
@@ -15,6 +16,7 @@ pub struct StoredCircuit {
 }
 
 pub struct Circuit {
+    id: CircuitId,
     pub breaker: Breaker,
     pub resets: i64,
     pub lanes: BTreeSet<LaneId>,
@@ -29,10 +31,13 @@ impl Circuit {
     }
 }
 
+/// A lane finds its circuit several times for each attempt, so that goes by a number, not a name.
 #[derive(Default)]
 pub struct Circuits {
-    circuits: HashMap<CircuitId, Circuit>,
-    membership: HashMap<LaneId, CircuitId>,
+    circuits: HashMap<u64, Circuit>,
+    by_id: HashMap<CircuitId, u64>,
+    by_lane: HashMap<LaneId, u64>,
+    last_number: u64,
 }
 
 impl Circuits {
@@ -44,7 +49,10 @@ impl Circuits {
         policy: BreakerPolicy,
         stored: StoredCircuit,
     ) {
-        let circuit = self.circuits.entry(id.clone()).or_insert_with(|| Circuit {
+        self.last_number += 1;
+        let number = *self.by_id.entry(id.clone()).or_insert(self.last_number);
+        let circuit = self.circuits.entry(number).or_insert_with(|| Circuit {
+            id: id.clone(),
             breaker: Breaker::new(policy, stored.open_until),
             resets: stored.resets,
             lanes: BTreeSet::new(),
@@ -55,24 +63,25 @@ impl Circuits {
             circuit.breaker.set(stored.open_until);
         }
         circuit.lanes.insert(lane);
-        self.membership.insert(lane, id.clone());
+        self.by_lane.insert(lane, number);
     }
 
     pub fn leave(&mut self, lane: LaneId) {
-        let Some(id) = self.membership.remove(&lane) else { return };
-        if let Some(circuit) = self.circuits.get_mut(&id) {
+        let Some(number) = self.by_lane.remove(&lane) else { return };
+        if let Some(circuit) = self.circuits.get_mut(&number) {
             circuit.lanes.remove(&lane);
             if circuit.lanes.is_empty() {
-                self.circuits.remove(&id);
+                self.by_id.remove(&circuit.id);
+                self.circuits.remove(&number);
             }
         }
     }
 
     pub fn of(&self, lane: LaneId) -> Option<&Circuit> {
-        self.circuits.get(self.membership.get(&lane)?)
+        self.circuits.get(self.by_lane.get(&lane)?)
     }
 
     pub fn of_mut(&mut self, lane: LaneId) -> Option<&mut Circuit> {
-        self.circuits.get_mut(self.membership.get(&lane)?)
+        self.circuits.get_mut(self.by_lane.get(&lane)?)
     }
 }

@@ -7,7 +7,8 @@ use crate::ids::DeliveryKey;
 use crate::queue::{LaneId, Pending, WindowRequest};
 use crate::target::Target;
 use crate::time::Timestamp;
-use std::collections::{HashSet, VecDeque};
+use foldhash::HashSet;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 /// With fewer at once, a receiver that hangs could never trip the breaker.
@@ -58,7 +59,7 @@ impl Lane {
             destination: Destination::Unknown,
             generation,
             window: VecDeque::new(),
-            unsettled: HashSet::new(),
+            unsettled: HashSet::default(),
             in_flight: 0,
             stored_due: None,
             loading_window: false,

@@ -18,9 +18,10 @@ use crate::shard::ShardSet;
 use crate::target::Target;
 use crate::time::Timestamp;
 use circuits::Circuits;
+use foldhash::HashMap;
 use lane::{BodyCache, Lane};
 use slots::{Pool, Slots};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 #[derive(Debug, Clone, Copy)]
@@ -80,7 +81,9 @@ impl Launch {
 
 pub struct Scheduler {
     limits: Limits,
-    lanes: BTreeMap<LaneId, Lane>,
+    lanes: HashMap<LaneId, Lane>,
+    /// The same lanes in order, which keeps an app's together.
+    ids: BTreeSet<LaneId>,
     circuits: Circuits,
     pools: [Slots; Pool::ALL.len()],
     cache: BodyCache,
@@ -98,7 +101,8 @@ impl Scheduler {
     pub fn new(limits: Limits) -> Self {
         Self {
             limits,
-            lanes: BTreeMap::new(),
+            lanes: HashMap::default(),
+            ids: BTreeSet::new(),
             circuits: Circuits::default(),
             pools: Default::default(),
             cache: BodyCache { free_bytes: limits.cached_bytes },
@@ -160,6 +164,7 @@ impl Scheduler {
     /// The lane, made if need be, and marked to be looked at in the next poll.
     fn touch(&mut self, id: LaneId, now: Timestamp) -> &mut Lane {
         let lane = self.lanes.entry(id).or_insert_with(|| {
+            self.ids.insert(id);
             self.last_generation += 1;
             Lane::new(self.last_generation, now)
         });

@@ -35,8 +35,7 @@ impl Scheduler {
     /// on, no attempt starts from what was known of them.
     pub fn app_changed(&mut self, app: AppKey, now: Timestamp) {
         let lane = |endpoint| LaneId { app, endpoint: EndpointKey(endpoint) };
-        let ids: Vec<LaneId> =
-            self.lanes.range(lane(0)..lane(i64::MAX)).map(|(id, _)| *id).collect();
+        let ids: Vec<LaneId> = self.ids.range(lane(0)..lane(i64::MAX)).copied().collect();
         for id in ids {
             self.unlearn(id);
             self.wake(id, now, now);
@@ -48,7 +47,7 @@ impl Scheduler {
     pub fn own(&mut self, shards: ShardSet) -> ShardSet {
         self.owned = shards;
         let others: Vec<LaneId> =
-            self.lanes.keys().copied().filter(|id| !shards.has_app(id.app)).collect();
+            self.ids.iter().copied().filter(|id| !shards.has_app(id.app)).collect();
         for &id in &others {
             self.unlearn(id);
             // Its breaker goes with it, since the next owner will move the stored one.

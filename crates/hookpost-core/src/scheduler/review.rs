@@ -79,6 +79,7 @@ impl Scheduler {
 
     pub(super) fn forget(&mut self, id: LaneId) {
         self.circuits.leave(id);
+        self.ids.remove(&id);
         if let Some(at) = self.lanes.remove(&id).and_then(|lane| lane.wake_at) {
             self.timers.remove(&(at, id));
         }

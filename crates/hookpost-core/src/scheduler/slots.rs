@@ -6,7 +6,8 @@
 
 use crate::ids::TenantKey;
 use crate::queue::LaneId;
-use std::collections::{HashMap, HashSet, VecDeque};
+use foldhash::{HashMap, HashSet};
+use std::collections::VecDeque;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pool {
