@@ -2,9 +2,8 @@
 
 use crate::Invalid;
 use crate::ids::EventType;
-use crate::time::Timestamp;
 use hookpost_verify::{Event, Scheme, texts_at};
-use percent_encoding::{CONTROLS, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::fmt;
@@ -14,6 +13,8 @@ use std::sync::Arc;
 const MAX_ID_LEN: usize = 256;
 const MAX_POINTER_LEN: usize = 256;
 const MAX_TYPE_LEN: usize = 128;
+/// The escape itself is among them, or two ids could come out the same.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 const UNKNOWN_TYPE: &str = "unknown";
 /// As seconds this is the year 5138, and as milliseconds 1973, so it tells the two apart.
 const LEAST_MILLISECONDS: f64 = 1e11;
@@ -105,7 +106,8 @@ impl Pointers {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Age {
     pub version: Option<i128>,
-    pub occurred_at: Option<Timestamp>,
+    /// Unix microseconds, since one resource can change twice in a millisecond.
+    pub occurred_at: Option<i64>,
 }
 
 impl Age {
@@ -136,6 +138,8 @@ pub struct Identity {
     pub sent_type: Option<String>,
     pub message_id: Option<Arc<str>>,
     pub resource_id: Option<Arc<str>>,
+    /// As it was sent, unless it is an integer, which has one spelling.
+    version: Option<Arc<str>>,
     pub age: Age,
 }
 
@@ -150,8 +154,8 @@ pub struct SeenKeys {
 }
 
 impl SeenKeys {
-    pub fn of_event(sender_id: &str) -> String {
-        format!("e {}", storable(sender_id))
+    pub fn of_event(stored_id: &str) -> String {
+        format!("e {stored_id}")
     }
 
     pub fn all(&self) -> impl Iterator<Item = &String> {
@@ -168,16 +172,23 @@ impl Identity {
             found.into_iter().flatten().find(|text| !text.is_empty())
         });
         let id = event.event_id.clone().or(id);
+        let age = Age {
+            version: version.as_deref().and_then(integer),
+            occurred_at: time.as_deref().and_then(microseconds),
+        };
         Self {
             missed_id: id.is_none(),
             event_id: id.map_or_else(|| digest(&event.body), |id| storable(&id)),
             sent_type: event.event_type.clone().or(sent_type),
             message_id: message.as_deref().map(storable),
             resource_id: resource.as_deref().map(storable),
-            age: Age {
-                version: version.as_deref().and_then(integer),
-                occurred_at: time.as_deref().and_then(moment),
-            },
+            version: age
+                .version
+                .map(|number| number.to_string())
+                .or(version)
+                .as_deref()
+                .map(storable),
+            age,
         }
     }
 
@@ -204,20 +215,17 @@ impl Identity {
     }
 
     pub fn seen_keys(&self) -> SeenKeys {
-        let key = |message: &Arc<str>, version: Option<i128>| {
+        let key = |message: &Arc<str>, version: Option<&str>| {
             let sent_type = storable(self.sent_type.as_deref().unwrap_or(UNKNOWN_TYPE));
             // No part holds a control character.
-            format!(
-                "m {message}\t{sent_type}\t{}",
-                version.map(|version| version.to_string()).unwrap_or_default()
-            )
+            format!("m {message}\t{sent_type}\t{}", version.unwrap_or_default())
         };
         let message = self.message_id.as_ref();
         SeenKeys {
             event: SeenKeys::of_event(&self.event_id),
-            message: message.map(|message| key(message, self.age.version)),
+            message: message.map(|message| key(message, self.version.as_deref())),
             unversioned_message: message
-                .filter(|_| self.age.version.is_some())
+                .filter(|_| self.version.is_some())
                 .map(|message| key(message, None)),
         }
     }
@@ -229,7 +237,7 @@ pub fn storable(id: &str) -> Arc<str> {
     if id.len() > MAX_ID_LEN {
         return digest(id.as_bytes());
     }
-    let encoded = utf8_percent_encode(id, CONTROLS).to_string();
+    let encoded = utf8_percent_encode(id, ESCAPED).to_string();
     if encoded.len() > MAX_ID_LEN { digest(id.as_bytes()) } else { encoded.into() }
 }
 
@@ -243,13 +251,11 @@ fn integer(text: &str) -> Option<i128> {
     whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
 }
 
-fn moment(text: &str) -> Option<Timestamp> {
+fn microseconds(text: &str) -> Option<i64> {
     match text.trim().parse::<f64>().ok().filter(|number| number.is_finite()) {
-        Some(number) if number.abs() < LEAST_MILLISECONDS => {
-            Some(Timestamp((number * 1000.0).round() as i64))
-        }
-        Some(number) => Some(Timestamp(number as i64)),
-        None => text.parse().ok(),
+        Some(seconds) if seconds.abs() < LEAST_MILLISECONDS => Some((seconds * 1e6).round() as i64),
+        Some(milliseconds) => Some((milliseconds * 1e3).round() as i64),
+        None => text.trim().parse().ok().map(jiff::Timestamp::as_microsecond),
     }
 }
 
@@ -296,6 +302,7 @@ mod tests {
         assert_eq!(id("9007199254740993"), id(r#""9007199254740993""#));
         assert_ne!(id("9007199254740993"), id("9007199254740992"));
         assert_eq!(&*id(r#""a\u0000é""#), "a%00%C3%A9");
+        assert_ne!(id(r#""é""#), id(r#""%C3%A9""#));
         assert_eq!(id(&format!(r#""{}""#, "x".repeat(300))).len(), 64);
         assert_eq!(
             &*identity("").event_id,
@@ -306,14 +313,15 @@ mod tests {
     #[test]
     fn age_goes_by_version_and_else_by_time_in_any_unit() {
         let age = |fields: &str| identity(&format!("{{{fields}}}")).age;
-        let newest = age(r#""resourceVersion":"10","occurredAt":"2026-12-25T08:00:00Z""#);
+        let newest = age(r#""resourceVersion":"10","occurredAt":"2026-12-25T08:00:00.0005Z""#);
         for (fields, is_older) in [
             (r#""resourceVersion":9.0,"occurredAt":1898185600"#, true),
             (r#""resourceVersion":10,"occurredAt":1"#, false),
             (r#""occurredAt":1798185599.999"#, true),
-            (r#""occurredAt":"1798185600""#, false),
+            (r#""occurredAt":"1798185600.0005""#, false),
             (r#""occurredAt":1798185599999"#, true),
-            (r#""occurredAt":1798185600000"#, false),
+            (r#""occurredAt":1798185600000.5"#, false),
+            (r#""occurredAt":"2026-12-25T08:00:00.0001Z""#, true),
             (r#""resourceVersion":"new""#, false),
         ] {
             assert_eq!(age(fields).is_older_than(newest), is_older, "{fields}");

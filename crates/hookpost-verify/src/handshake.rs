@@ -15,7 +15,7 @@ pub(crate) struct Challenge {
     #[serde(rename = "type")]
     kind: String,
     challenge: Box<RawValue>,
-    token: Option<String>,
+    token: Option<serde_json::Value>,
 }
 
 impl Challenge {
@@ -39,7 +39,7 @@ impl Challenge {
 
     /// Compares hashes, so that not even the token's length shows in the time taken.
     pub fn has_token(&self, expected: &str) -> bool {
-        let sent = self.token.as_deref().unwrap_or_default();
+        let sent = self.token.as_ref().and_then(|token| token.as_str()).unwrap_or_default();
         Sha256::digest(sent)[..].ct_eq(&Sha256::digest(expected)[..]).to_bool()
     }
 

@@ -9,6 +9,7 @@ use std::fmt;
 /// The string or number at each pointer, from one pass over the body's top level. A body that is
 /// not JSON has none.
 pub fn texts_at(body: &[u8], pointers: &[&str]) -> Vec<Option<String>> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let steps: Vec<_> = pointers.iter().map(|pointer| first_step(pointer)).collect();
     let children = serde_json::Deserializer::from_slice(body).deserialize_any(Pick(&steps));
     let children = children.unwrap_or_else(|_| vec![None; steps.len()]);
@@ -96,6 +97,7 @@ mod tests {
             found,
             [Some("9007199254740993".into()), Some("x".into()), None, None, None, None]
         );
+        assert_eq!(texts_at(b"\xef\xbb\xbf[7]", &["/0"]), [Some("7".into())]);
         assert_eq!(texts_at(b"a=1&b=2", &["/a"]), [None]);
     }
 }

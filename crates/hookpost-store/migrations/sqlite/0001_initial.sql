@@ -256,6 +256,7 @@ CREATE TABLE resource_ages (
     resource_id TEXT NOT NULL,
     -- Digits, since it may not fit in 64 bits.
     version TEXT,
+    -- In microseconds.
     occurred_at INTEGER,
     PRIMARY KEY (source_key, resource_id)
 ) STRICT, WITHOUT ROWID;

@@ -33,8 +33,11 @@ pub struct EventFilter {
 
 /// Selects the events, of any tenant, that have this id or came with it.
 pub(super) fn events_called(id: &str) -> Sql {
-    let select = "SELECT key FROM events WHERE id = ? UNION ALL SELECT event_key FROM inbox_keys WHERE name = ?";
-    sql!(select, storable(id), SeenKeys::of_event(id))
+    let select = "SELECT key FROM events WHERE id = ? UNION ALL SELECT event_key FROM inbox_keys WHERE name IN (?, ?)";
+    // It may be given as it was sent, or as the log shows it.
+    let stored = storable(id);
+    let shown = if id.contains(char::is_control) { &stored } else { id };
+    sql!(select, stored, SeenKeys::of_event(&stored), SeenKeys::of_event(shown))
 }
 
 impl Event {

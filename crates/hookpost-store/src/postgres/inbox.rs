@@ -74,7 +74,7 @@ pub async fn write(client: &Link, plan: &Plan) -> Result<()> {
         P::integers(plan.ages.keys().map(|(source, _)| source.0)),
         P::texts(plan.ages.keys().map(|(_, id)| &**id)),
         P::texts(versions.iter().map(Option::as_deref)),
-        P::integers(plan.ages.values().map(|age| age.occurred_at.map(|time| time.0))),
+        P::integers(plan.ages.values().map(|age| age.occurred_at)),
     ];
     try_join!(
         query_for(keys.len(), client, insert_keys, key_arrays),

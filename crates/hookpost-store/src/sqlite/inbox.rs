@@ -4,7 +4,6 @@ use crate::Round;
 use crate::queue::arrival::Inbox;
 use crate::queue::rows::Plan;
 use hookpost_core::inbox::Age;
-use hookpost_core::time::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result};
 
 pub fn look_up(connection: &Connection, round: &Round) -> Result<Inbox> {
@@ -24,10 +23,8 @@ pub fn look_up(connection: &Connection, round: &Round) -> Result<Inbox> {
             <(Option<String>, Option<i64>)>::try_from(row)
         });
         if let Some((version, time)) = found.optional()? {
-            let age = Age {
-                version: version.and_then(|digits| digits.parse().ok()),
-                occurred_at: time.map(Timestamp),
-            };
+            let age =
+                Age { version: version.and_then(|digits| digits.parse().ok()), occurred_at: time };
             inbox.newest.insert(resource, age);
         }
     }
@@ -45,7 +42,7 @@ pub fn write(connection: &Connection, plan: &Plan) -> Result<()> {
     )?;
     for ((source, resource), age) in &plan.ages {
         let version = age.version.map(|version| version.to_string());
-        write_age.execute((source.0, &**resource, version, age.occurred_at.map(|time| time.0)))?;
+        write_age.execute((source.0, &**resource, version, age.occurred_at))?;
     }
     Ok(())
 }

@@ -86,7 +86,7 @@ async fn fill_app(f: &Fixture) {
     let source = f.store.source(&source).await.unwrap().unwrap().key;
     let keys =
         SeenKeys { event: SeenKeys::of_event("e"), message: None, unversioned_message: None };
-    let age = Some(("resource".into(), Age { version: Some(i128::MAX), occurred_at: Some(NOW) }));
+    let age = Some(("resource".into(), Age { version: Some(i128::MAX), occurred_at: Some(1) }));
     let inbound = NewEvent {
         arrival: Some(Arrival { source, keys, age }),
         ..f.event(&format!("inbound-of-{name}"))

@@ -7,11 +7,8 @@ use bytes::Bytes;
 use bytesize::ByteSize;
 use http_body_util::BodyExt;
 use std::time::Duration;
-use tokio::sync::{Semaphore, SemaphorePermit};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
-/// The first step is free, so large bodies can't shut out the usual ones.
-const BUDGET_STEP: usize = 32 << 10;
 const MIN_CONSOLE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
@@ -50,31 +47,22 @@ impl Limit {
     }
 }
 
-/// Bounds the memory of all the large bodies that are being read or handled at once.
-pub struct Budget(Semaphore);
-
-impl Budget {
-    pub fn new(bytes: usize) -> Self {
-        Self(Semaphore::new(bytes))
-    }
-}
-
 pub async fn read(body: Body, limit: Limit) -> Result<Bytes> {
-    read_within(body, limit, None).await.map(|(bytes, _)| bytes)
+    read_while(body, limit, |_| Ok(())).await
 }
 
-/// A body that declares a length past the limit is refused before any of it is read. It draws on
-/// the budget as it arrives, so merely declaring a length takes nothing from others.
-pub async fn read_within(
+/// A body that declares a length past the limit is refused before any of it is read. `may_grow_to`
+/// is asked before each part is kept.
+pub async fn read_while(
     mut body: Body,
     limit: Limit,
-    budget: Option<&Budget>,
-) -> Result<(Bytes, Vec<SemaphorePermit<'_>>)> {
+    mut may_grow_to: impl FnMut(usize) -> Result<()>,
+) -> Result<Bytes> {
     if body.size_hint().lower() > limit.bytes as u64 {
         return Err(limit.exceeded());
     }
     let reading = async {
-        let (mut bytes, mut drawn) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|_| {
                 Code::MalformedBody.because("the body broke off before its end; send it again")
@@ -84,23 +72,12 @@ pub async fn read_within(
             if len > limit.bytes {
                 return Err(limit.exceeded());
             }
-            while let Some(Budget(budget)) =
-                budget.filter(|_| len > (drawn.len() + 1) * BUDGET_STEP)
-            {
-                drawn.push(budget.try_acquire_many(BUDGET_STEP as u32).map_err(|_| overloaded())?);
-            }
+            may_grow_to(len)?;
             bytes.extend_from_slice(&data);
         }
-        Ok((bytes.into(), drawn))
+        Ok(bytes.into())
     };
     let late =
         |_| Code::SlowBody.because(format!("the body took more than {READ_TIMEOUT:?} to arrive"));
     tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(late)?
-}
-
-fn overloaded() -> Error {
-    Error {
-        code: Code::Overloaded,
-        ..Error::unavailable("too many large requests are under way; try again shortly")
-    }
 }

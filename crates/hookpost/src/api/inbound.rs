@@ -1,4 +1,5 @@
-use super::body::{self, Budget, Limit};
+use super::body::{self, Limit};
+use super::budget::Allowance;
 use super::extract::Id;
 use super::{Peer, Routes, State};
 use crate::error::Result;
@@ -8,13 +9,8 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use http::header::CONTENT_TYPE;
 use serde::Serialize;
-use std::sync::LazyLock;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
-
-/// Anyone can send a body here, and it must be read whole before it can be refused. This has room
-/// for the largest that may be allowed.
-static UNVERIFIED_BODIES: LazyLock<Budget> = LazyLock::new(|| Budget::new(256 << 20));
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(receive))
@@ -38,9 +34,10 @@ async fn receive(
 ) -> Result<Response> {
     let (head, body) = request.into_parts();
     let knock = service.knock(&id, head.headers, peer.is_secure).await?;
+    let mut allowance = Allowance::new(knock.source());
     let read =
-        body::read_within(body, Limit::inbound(&service.limits), Some(&UNVERIFIED_BODIES)).await;
-    let (body, _drawn) = read.map_err(|error| service.turn_away(&knock, error))?;
+        body::read_while(body, Limit::inbound(&service.limits), |len| allowance.grow_to(len)).await;
+    let body = read.map_err(|error| service.turn_away(&knock, error))?;
     Ok(match service.receive(knock, body).await? {
         Receipt::Handshake(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),
         Receipt::Event { duplicate } => Json(Received { duplicate }).into_response(),

@@ -2,6 +2,7 @@
 
 mod apps;
 mod body;
+mod budget;
 mod endpoints;
 mod extract;
 mod inbound;

@@ -6,6 +6,7 @@ use crate::clock;
 use crate::error::{Code, Error, Result};
 use bytes::Bytes;
 use hookpost_core::event::{Fingerprint, Inbound, Payload};
+use hookpost_core::ids::SourceKey;
 use hookpost_core::inbox::{Identity, Outcome, storable};
 use hookpost_store::{Arrival, NewEvent, Source, SourceRequest, Verdict};
 use hookpost_verify::{Received, VerifyError};
@@ -44,6 +45,10 @@ fn no_source() -> Error {
 }
 
 impl Knock {
+    pub fn source(&self) -> SourceKey {
+        self.entry.source.key
+    }
+
     fn verify(&self, raw: &Bytes) -> Result<Verified, VerifyError> {
         let Source { scheme, settings, .. } = &self.entry.source;
         let event = match self.entry.verifier.receive(&self.headers, raw, SystemTime::now())? {
@@ -96,7 +101,10 @@ impl Service {
         error
     }
 
-    pub async fn receive(&self, knock: Knock, body: Bytes) -> Result<Receipt> {
+    pub async fn receive(&self, mut knock: Knock, body: Bytes) -> Result<Receipt> {
+        // A secret may have been removed while the body arrived.
+        self.directory.confirm().await?;
+        knock.entry = self.directory.source(&knock.entry.source.id).await?.ok_or_else(no_source)?;
         let (verified, knock) = if body.len() <= LARGEST_INLINE_BODY {
             (knock.verify(&body), knock)
         } else {

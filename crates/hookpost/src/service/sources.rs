@@ -168,10 +168,14 @@ impl SecretFields {
                 "is only for the feishu scheme; leave it out",
             ));
         }
-        let alike = secrets.iter().filter(|other| other.event_type == event_type).count();
+        let type_is_in_a_header = matches!(scheme, Scheme::Open | Scheme::Github | Scheme::Shopify);
+        let alike = secrets
+            .iter()
+            .filter(|other| !type_is_in_a_header || other.event_type == event_type)
+            .count();
         if secrets.len() >= MAX_SECRETS || alike >= MAX_SECRETS_TRIED {
             let rule = format!(
-                "is one too many: a source has {MAX_SECRETS} at most, and {MAX_SECRETS_TRIED} for one eventType or for none"
+                "is one too many: a source has {MAX_SECRETS_TRIED}, or with open, github and shopify that many for each eventType, up to {MAX_SECRETS}"
             );
             return Err(Error::invalid("secret", rule));
         }

@@ -192,6 +192,8 @@ async fn a_message_is_forwarded_once_for_each_type_and_version() {
         (json!(big.to_string()), "a", json!("1"), true),
         (json!(big), "a", Value::Null, true),
         (json!(big), "a", json!(2), false),
+        (json!(big), "a", json!("1.1"), false),
+        (json!(big), "a", json!("1.2"), false),
         (json!(big), "b", json!(1), false),
         (json!(big - 1), "a", Value::Null, false),
         (json!(big - 1), "a", Value::Null, true),
@@ -203,7 +205,7 @@ async fn a_message_is_forwarded_once_for_each_type_and_version() {
         assert_eq!(source.send(&server, event).await.is(200)["duplicate"], duplicate, "{id}");
     }
     server.nothing_is_pending().await;
-    assert_eq!(receiver.count(), 4);
+    assert_eq!(receiver.count(), 6);
 }
 
 #[tokio::test]
@@ -280,13 +282,13 @@ async fn any_body_arrives_unchanged_with_its_content_type() {
 }
 
 #[tokio::test]
-async fn unverified_bodies_have_a_bound_that_spares_small_ones() {
+async fn unverified_bodies_have_a_bound_that_spares_small_ones_and_other_sources() {
     let server = Server::dev().await;
     let source = Source::create(&server, "wk", json!({})).await;
     let head =
         format!("POST {} HTTP/1.1\r\nHost: x\r\nContent-Length: {}\r\n\r\n", source.path, 25 << 20);
     let (almost_all, mut answers) = (vec![0; 24 << 20], Vec::new());
-    for _ in 0..12 {
+    for _ in 0..6 {
         let mut stream = TcpStream::connect(&server.url["http://".len()..]).await.unwrap();
         stream.write_all(head.as_bytes()).await.unwrap();
         stream.write_all(&almost_all).await.unwrap();
@@ -298,6 +300,37 @@ async fn unverified_bodies_have_a_bound_that_spares_small_ones() {
     let (first, _, _still_open) = futures_util::future::select_all(answers).await;
     assert_eq!(&first.unwrap(), b"HTTP/1.1 503");
     source.send(&server, "{}").await.is(200);
+    Source::create(&server, "wk", json!({}))
+        .await
+        .send(&server, " ".repeat(20 << 20))
+        .await
+        .is(200);
+}
+
+#[tokio::test]
+async fn a_secret_that_is_removed_while_a_body_arrives_no_longer_passes() {
+    let server = Server::dev().await;
+    let source = Source::create(
+        &server,
+        "wk",
+        json!({"secrets": [{"secret": SOURCE_SECRET}, {"secret": "another"}]}),
+    )
+    .await;
+    let signature = source.keyring.sign("", b"{}", SystemTime::now()).value;
+    let mut stream = TcpStream::connect(&server.url["http://".len()..]).await.unwrap();
+    let head = format!(
+        "POST {} HTTP/1.1\r\nHost: x\r\nx-wk-signature: {signature}\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n",
+        source.path
+    );
+    stream.write_all(head.as_bytes()).await.unwrap();
+    stream.read_exact(&mut b"HTTP/1.1 100 Continue\r\n\r\n".to_vec()).await.unwrap();
+
+    let secret = &server.read(&source.route).await["secrets"][0];
+    server.delete(&format!("{}/secrets/{}", source.route, text(&secret["secretId"]))).await.is(204);
+    stream.write_all(b"{}").await.unwrap();
+    let mut status_line = [0; 12];
+    stream.read_exact(&mut status_line).await.unwrap();
+    assert_eq!(&status_line, b"HTTP/1.1 401");
 }
 
 #[tokio::test]
