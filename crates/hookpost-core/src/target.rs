@@ -11,6 +11,7 @@ use hookpost_verify::{Keyring, SecretError};
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub const JSON_CONTENT_TYPE: &str = "application/json; charset=UTF-8";
 const AGENT: &str = concat!("hookpost/", env!("CARGO_PKG_VERSION"));
@@ -33,6 +34,8 @@ pub struct Target {
     pub profile: Arc<Profile>,
     pub circuit: Option<CircuitId>,
     pub masked_url: Arc<str>,
+    /// Set once the endpoint may have changed, for an attempt that has not sent anything yet.
+    pub outdated: AtomicBool,
     uri: Uri,
     /// The headers that every request has.
     headers: HeaderMap,
@@ -74,6 +77,7 @@ impl Target {
         Ok(Self {
             keyring: Keyring::new(profile.scheme, [secret])?,
             overlap,
+            outdated: AtomicBool::new(false),
             uri: head.uri,
             headers: head.headers,
             circuit: profiles.circuit_of(&endpoint).map(|(id, _)| id),

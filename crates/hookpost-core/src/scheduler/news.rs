@@ -7,6 +7,7 @@ use crate::ids::{AppKey, EndpointKey};
 use crate::queue::{CircuitChange, LaneId, Next, Pending, Settlement, Window};
 use crate::shard::{Shard, ShardSet};
 use crate::time::Timestamp;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 /// How long a delivery rests after an attempt that could not be made.
@@ -186,6 +187,7 @@ impl Scheduler {
         self.last_generation += 1;
         lane.unload(&mut self.cache);
         lane.generation = self.last_generation;
+        lane.target().inspect(|target| target.outdated.store(true, Relaxed));
         lane.destination = Destination::Unknown;
         lane.loading_window = false;
     }

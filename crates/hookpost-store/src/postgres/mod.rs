@@ -73,6 +73,10 @@ impl PostgresAddress {
         if config.get_application_name().is_none() {
             config.application_name("hookpost");
         }
+        // A failover may leave connections silent, with no reset.
+        if config.get_tcp_user_timeout().is_none() {
+            config.tcp_user_timeout(Duration::from_secs(10));
+        }
         config.keepalives_idle(Duration::from_secs(30));
         Ok((config, MakeRustlsConnect::new(self.tls.clone())))
     }

@@ -23,9 +23,15 @@ pub struct Export {
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let url = std::path::absolute(path).ok().and_then(|path| url::Url::from_file_path(path).ok());
     let url = url.ok_or_else(|| rusqlite::Error::InvalidPath(path.into()))?;
-    let option = if path.with_extension("db-wal").exists() { "readonly_shm" } else { "immutable" };
+    let option = match ["db-wal", "db-shm"].map(|extension| path.with_extension(extension).exists())
+    {
+        [false, _] => "immutable=1",
+        [true, true] => "readonly_shm=1",
+        // A WAL can't be read with no index at all, so here SQLite must make one.
+        [true, false] => "mode=ro",
+    };
     Connection::open_with_flags(
-        format!("{url}?{option}=1"),
+        format!("{url}?{option}"),
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
     )
 }

@@ -13,8 +13,12 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     let settings = settings.with_file()?;
     start_logging(&settings);
     warn_of_unknown_variables();
-    let stop = first_of(&[SignalKind::terminate(), SignalKind::interrupt()])?;
-    let server = Server::start(&settings, Arc::new(SystemResolver::default())).await?;
+    let mut stop = Box::pin(first_of(&[SignalKind::terminate(), SignalKind::interrupt()])?);
+    // It may wait a long time for another node's migration.
+    let server = tokio::select! {
+    started = Server::start(&settings, Arc::new(SystemResolver::default())) => started?,
+    () = &mut stop => return Ok(()),
+    };
     tracing::info!(address = %server.address, dev = settings.is_dev(), version = env!("CARGO_PKG_VERSION"), "started");
     terminal::print(greeting(&settings, &server));
     server.run(stop).await

@@ -78,6 +78,10 @@ impl Keeper {
     }
 
     async fn beat(&self, leaving: bool) -> Result<Pace, StoreError> {
+        // Letting the lease run out hands the shards to nodes that can record their results.
+        if self.dispatcher.writer_is_stuck().await {
+            return Err(StoreError::Unavailable("this node's writer can't commit".into()));
+        }
         let lease_until = Some(Instant::now() + LEASE_AS_TRUSTED);
         let census = self.cluster.heartbeat(&self.node, leaving, LEASE).await?;
         let quota = if leaving { 0 } else { census.quota };

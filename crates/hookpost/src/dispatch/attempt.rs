@@ -6,10 +6,11 @@ use hookpost_core::queue::Pending;
 use hookpost_core::scheduler::Launch;
 use hookpost_store::Store;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// Signs and sends one delivery. It has no result if the process stalled past `begin_by`, if its
-/// body can't be read, or if the lease lapses.
+/// body can't be read before its endpoint changes, or if the lease lapses.
 pub async fn make(
     launch: &Launch,
     tenure: &Tenure,
@@ -25,6 +26,9 @@ pub async fn make(
 
 async fn send(launch: &Launch, tenure: &Tenure) -> Option<Outcome> {
     let (target, payload) = (&launch.target, payload(&launch.pending, &tenure.store).await?);
+    if launch.pending.payload.is_none() && target.outdated.load(Relaxed) {
+        return None;
+    }
     let reuse = if launch.is_probe() { Reuse::Nothing } else { Reuse::IdleConnection };
     let outcome =
         tenure.egress.send(target, reuse, || target.delivery(&payload, launch.started_at)).await;

@@ -23,13 +23,14 @@ use hookpost_core::shard::ShardSet;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{Answer, NewEvent, Store};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, oneshot, watch};
 use writer::{Work, Writer};
 
 /// Over a network, a database that has gone away can look like one that is slow.
 const SHARED_DATABASE_PATIENCE: Duration = Duration::from_millis(4500);
+
+const WRITER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Lanes, and when something in each is due.
 pub type DueLanes = Vec<(LaneId, Timestamp)>;
@@ -46,7 +47,8 @@ struct Shared {
     elsewhere: Option<mpsc::UnboundedSender<DueLanes>>,
     standing: Standing,
     owned: watch::Sender<ShardSet>,
-    last_commit_failed: AtomicBool,
+    /// Since when the writer has been at work without getting any of it done.
+    writer_busy_since: watch::Sender<Option<Instant>>,
 }
 
 impl Dispatcher {
@@ -62,9 +64,9 @@ impl Dispatcher {
         let (work, work_inbox) = mpsc::unbounded_channel();
         let (news, news_inbox) = mpsc::unbounded_channel();
         let standing = Standing::new(elsewhere.is_some());
-        let (owned, last_commit_failed) = Default::default();
+        let (owned, writer_busy_since) = Default::default();
         let dispatcher =
-            Self(Arc::new(Shared { work, news, elsewhere, standing, owned, last_commit_failed }));
+            Self(Arc::new(Shared { work, news, elsewhere, standing, owned, writer_busy_since }));
         let writer = Writer { store: store.clone(), profiles, dispatcher: dispatcher.clone() };
         let driver = Driver::new(Scheduler::new(limits), store, egress, dispatcher.clone());
         let engine = async move {
@@ -89,7 +91,7 @@ impl Dispatcher {
             None => answer.await.ok(),
         };
         answer.ok_or_else(|| {
-            Error::unavailable("the database is not available; publish again with the same eventId")
+            Error::unavailable("the database is not available; it may have been stored, so send it again under the same id")
         })
     }
 
@@ -150,10 +152,20 @@ impl Dispatcher {
         if !self.0.standing.holds_lease() {
             return Some("this node can't renew its lease in the database");
         }
+        if self.0.standing.is_too_far() {
+            return Some(standing::TOO_FAR);
+        }
+        self.writer_is_stuck().await.then_some("the database refuses writes")
+    }
+
+    pub async fn writer_is_stuck(&self) -> bool {
+        let is_overdue = self
+            .0
+            .writer_busy_since
+            .borrow()
+            .is_some_and(|since| since.elapsed() > WRITER_PATIENCE);
         // A node that is not ready gets no publishes, so it must find out by itself when that ends.
-        let failing =
-            self.0.last_commit_failed.load(Relaxed) && self.publish(Vec::new()).await.is_err();
-        failing.then_some("the database refuses writes")
+        is_overdue && self.publish(Vec::new()).await.is_err()
     }
 
     /// If the driver has stopped, there is nobody to tell.

@@ -15,6 +15,10 @@ const CONFIRMED_FOR: Duration = Duration::from_millis(180);
 /// A node that is busy confirms early, so that it never has to pause.
 const CONFIRM_AGAIN_AFTER: Duration = Duration::from_millis(90);
 
+const TOO_MANY_LATE_CHECKS: u32 = 10;
+pub(super) const TOO_FAR: &str =
+    "the database takes over 180 ms to answer, which is too long for this node to send";
+
 pub struct Standing {
     times: Option<Mutex<Times>>,
     /// Rung when the catalog should be looked at.
@@ -25,6 +29,8 @@ pub struct Standing {
 struct Times {
     lease_until: Option<Instant>,
     confirmed: Option<Check>,
+    /// How many checks in a row had run out by the time they ended.
+    late_checks: u32,
 }
 
 /// Taken before the catalog's version is read.
@@ -64,7 +70,20 @@ impl Standing {
 
     /// Call it once all that the check found has been applied.
     pub fn confirm(&self, check: Check) {
-        self.times().iter_mut().for_each(|times| times.confirmed = Some(check));
+        let Some(mut times) = self.times() else { return };
+        times.confirmed = Some(check);
+        times.late_checks = if check.began.elapsed() < CONFIRMED_FOR {
+            0
+        } else {
+            times.late_checks.saturating_add(1)
+        };
+        if times.late_checks == TOO_MANY_LATE_CHECKS {
+            tracing::error!("{TOO_FAR}");
+        }
+    }
+
+    pub(super) fn is_too_far(&self) -> bool {
+        self.times().is_some_and(|times| times.late_checks >= TOO_MANY_LATE_CHECKS)
     }
 
     /// Also asks for the next check, when it is time.

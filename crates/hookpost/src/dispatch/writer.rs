@@ -11,8 +11,7 @@ use hookpost_core::target::Target;
 use hookpost_store::{Answer, LaneEndpoint, NewEvent, Round, Store, StoreError};
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, oneshot};
 
 /// A round takes no further publish once it has this many body bytes.
@@ -80,9 +79,14 @@ impl Writer {
             {
                 gathered.add(work);
             }
-            if let Err(error) = self.work_off(&mut gathered).await {
-                tracing::error!(%error, "the queue is held up");
-                tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+            let busy_since = &self.dispatcher.0.writer_busy_since;
+            busy_since.send_modify(|since| *since = since.or_else(|| Some(Instant::now())));
+            match self.work_off(&mut gathered).await {
+                Ok(()) => busy_since.send_modify(|since| *since = None),
+                Err(error) => {
+                    tracing::error!(%error, "the queue is held up");
+                    tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+                }
             }
         }
     }
@@ -106,7 +110,6 @@ impl Writer {
         let replies = std::mem::take(&mut gathered.replies);
         gathered.round_bytes = 0;
         let committed = self.store.commit(&round).await;
-        self.dispatcher.0.last_commit_failed.store(committed.is_err(), Relaxed);
         let committed = committed.inspect_err(|_| {
             // It may have committed all the same, so these lanes look for themselves.
             let now = clock::now();

@@ -34,7 +34,8 @@ pub(crate) use database::postgres_address;
 pub use keys::{ADMIN_TOKEN_FILE, Origin};
 
 /// The longest attempt of a built-in profile takes 21 s, and its result needs a commit.
-const STOP_TIMEOUT: Duration = Duration::from_secs(28);
+const STOP_TIMEOUT: Duration = Duration::from_secs(26);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(3);
 const WANTED_FILE_DESCRIPTORS: u64 = 65_536;
 
 type Task = AbortOnDropHandle<()>;
@@ -196,14 +197,20 @@ impl Server {
         let finishing = async {
             serving.await?;
             self.service.write_source_notes().await;
-            if let Some(membership) = self.membership {
-                membership.leave().await?;
-            }
             self.dispatcher.finish();
             anyhow::Ok(self.engine.await?)
         };
         let finished = tokio::time::timeout(STOP_TIMEOUT, finishing).await;
-        finished.context("some results could not be recorded; those attempts will be made again")?
+        finished
+            .context("some results could not be recorded; those attempts will be made again")??;
+        if let Some(membership) = self.membership
+            && !matches!(tokio::time::timeout(LEAVE_TIMEOUT, membership.leave()).await, Ok(Ok(())))
+        {
+            tracing::warn!(
+                "can't tell the other nodes; they will take over when the lease runs out"
+            );
+        }
+        Ok(())
     }
 }
 

@@ -54,6 +54,7 @@ impl Caller {
 
 impl Service {
     pub async fn log_in(&self, credentials: Credentials, from: IpAddr) -> Result<LoggedIn> {
+        self.directory.confirm().await?;
         let refused = || Code::BadLogin.because("the username or the password is wrong");
         let name = credentials.username.trim();
         let user = match name.parse() {

@@ -149,4 +149,37 @@ async fn while_postgresql_is_away_the_nodes_say_so_and_afterwards_they_go_on() {
     stop(&load, publishing).await;
     load.all_arrive(&nodes[0], &receiver).await;
     balanced(&nodes[1], 2).await;
+
+    postgres.crash();
+    for mut node in nodes {
+        node.process.terminate().await;
+    }
+}
+
+#[tokio::test]
+async fn a_node_whose_writer_is_cut_off_gives_up_its_shards() {
+    let postgres = PrivateServer::start("");
+    postgres
+        .as_superuser("postgres", "CREATE ROLE direct LOGIN PASSWORD 'direct' IN ROLE hookpost");
+    let [healthy] = start_nodes(TestDatabase::on(&postgres.url())).await;
+    let mut direct: url::Url = healthy.installation.postgres.as_ref().unwrap().url.parse().unwrap();
+    direct.set_username("direct").and(direct.set_password(Some("direct"))).unwrap();
+    let cut_off =
+        Server::of(healthy.installation.clone(), &["--dev", "--database-direct", direct.as_str()])
+            .await;
+    balanced(&healthy, 2).await;
+    let receiver = Receiver::answering(200).await;
+    create_apps(&healthy, APPS, &receiver).await;
+
+    postgres.as_superuser("postgres", "ALTER ROLE direct NOLOGIN");
+    postgres.as_superuser(
+        "postgres",
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'direct'",
+    );
+    let load = Load::new(APPS, std::slice::from_ref(&healthy));
+    load.clone().publish(APPS).await;
+    assert_eq!(load.all_arrive(&healthy, &receiver).await, 0);
+    cut_off.raw("GET", "/readyz", "").await.refuses(503001, None);
+    postgres.as_superuser("postgres", "ALTER ROLE direct LOGIN");
+    balanced(&healthy, 2).await;
 }
