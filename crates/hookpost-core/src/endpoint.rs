@@ -1,5 +1,6 @@
 use crate::Invalid;
 use crate::callback_url::CallbackUrl;
+use crate::controls::Controls;
 use crate::headers::CustomHeaders;
 use crate::ids::{AppKey, DeliveryKey, EndpointId, EndpointKey, EventType, Label, ProfileName};
 use crate::queue::LaneId;
@@ -52,6 +53,7 @@ pub struct EndpointSettings {
     /// Exempt from the callback rule.
     pub internal: bool,
     pub ordering: Ordering,
+    pub controls: Controls,
 }
 
 impl EndpointSettings {
@@ -70,6 +72,7 @@ impl EndpointSettings {
             description: None,
             internal: false,
             ordering: Ordering::None,
+            controls: Controls::default(),
         }
     }
 
@@ -101,6 +104,8 @@ pub struct Endpoint {
     pub revision: i64,
     /// Failed attempts since the last success or PUT.
     pub failure_count: u32,
+    /// The first failure since the last success.
+    pub failing_since: Option<Timestamp>,
     pub reenabled: Option<Reenabled>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,

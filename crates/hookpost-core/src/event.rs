@@ -56,6 +56,7 @@ pub struct Submission<'a> {
     pub resource_id: Option<Reference>,
     pub resource_version: Option<i64>,
     pub occurred_at: Option<Timestamp>,
+    pub deliver_at: Option<Timestamp>,
 }
 
 #[derive(Serialize)]
@@ -76,8 +77,17 @@ struct Envelope<'a> {
 
 impl<'a> Submission<'a> {
     pub fn new(event_type: EventType, content: Content<'a>) -> Self {
-        let (message_id, resource_id, resource_version, occurred_at) = Default::default();
-        Self { event_type, content, message_id, resource_id, resource_version, occurred_at }
+        let (message_id, resource_id, resource_version, occurred_at, deliver_at) =
+            Default::default();
+        Self {
+            event_type,
+            content,
+            message_id,
+            resource_id,
+            resource_version,
+            occurred_at,
+            deliver_at,
+        }
     }
 
     pub fn payload(&self, event_id: EventId, app_id: &AppId, now: Timestamp) -> Payload {
@@ -114,6 +124,7 @@ impl<'a> Submission<'a> {
             &self.resource_id,
             self.resource_version,
             self.occurred_at,
+            self.deliver_at,
             kind,
         );
         let fields = serde_json::to_vec(&fields).expect("the fields are valid JSON");
@@ -194,6 +205,7 @@ mod tests {
             Submission { resource_id: Some(Reference::Number(1)), ..base() },
             Submission { resource_version: Some(1), ..base() },
             Submission { occurred_at: Some(Timestamp(1)), ..base() },
+            Submission { deliver_at: Some(Timestamp(1)), ..base() },
         ];
         let distinct: std::collections::HashSet<_> =
             variants.iter().map(|variant| variant.fingerprint().0).collect();

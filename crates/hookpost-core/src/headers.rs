@@ -8,8 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 const MAX_HEADERS: usize = 32;
 const MAX_TOTAL_LEN: usize = 16 * 1024;
 
-/// These frame the request, or are part of a profile.
-const RESERVED: [&str; 16] = [
+const FRAMING: [&str; 12] = [
     "connection",
     "content-encoding",
     "content-length",
@@ -22,16 +21,26 @@ const RESERVED: [&str; 16] = [
     "transfer-encoding",
     "upgrade",
     "user-agent",
-    "webhook-id",
-    "webhook-signature",
-    "webhook-timestamp",
-    "x-wk-signature",
 ];
-const RESERVED_PREFIXES: [&str; 2] = ["hookpost-", "x-open-"];
+const PROFILE_PREFIX: &str = "x-open-";
+const OF_PROFILES: [&str; 4] =
+    ["webhook-id", "webhook-signature", "webhook-timestamp", "x-wk-signature"];
+
+/// Whether Hookpost sets this header on requests of any profile.
+pub fn is_framing(name: &HeaderName) -> bool {
+    FRAMING.contains(&name.as_str()) || name.as_str().starts_with("hookpost-")
+}
 
 /// Names and values that are known to be fit for the wire.
 #[derive(Debug, Clone, Default)]
 pub struct CustomHeaders(BTreeMap<String, Secret>);
+
+impl PartialEq for CustomHeaders {
+    fn eq(&self, other: &Self) -> bool {
+        let exposed = |(name, value)| (name, Secret::expose(value));
+        self.iter().map(exposed).eq(other.iter().map(exposed))
+    }
+}
 
 impl CustomHeaders {
     /// Checks headers as a user gave them. A mask stands for the value in `saved`.
@@ -82,7 +91,7 @@ fn check(name: &str, value: &Secret) -> Result<HeaderName, Invalid> {
         Invalid::new("must have names of letters, digits and hyphens, such as X-Api-Key")
     })?;
     let lower = parsed.as_str();
-    if RESERVED.contains(&lower) || RESERVED_PREFIXES.iter().any(|p| lower.starts_with(p)) {
+    if is_framing(&parsed) || OF_PROFILES.contains(&lower) || lower.starts_with(PROFILE_PREFIX) {
         return Err(Invalid::new(format!("can't set {name}, which Hookpost sets itself")));
     }
     if HeaderValue::from_str(value.expose()).is_err() {

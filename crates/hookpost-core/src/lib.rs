@@ -6,12 +6,18 @@ mod text;
 
 pub mod access;
 pub mod address;
+pub mod alert;
 pub mod breaker;
 pub mod callback_url;
+pub mod controls;
+pub mod custom_profile;
 pub mod delivery;
 pub mod endpoint;
 pub mod event;
+pub mod event_schema;
+pub mod filter;
 pub mod headers;
+pub mod history;
 pub mod ids;
 pub mod inbox;
 pub mod profile;

@@ -58,6 +58,11 @@ impl ProfileHeaders {
         }
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        let optional = [&self.app_id, &self.event_id, &self.event_type, &self.timestamp];
+        optional.into_iter().flatten().chain([&self.signature])
+    }
+
     /// An HTTP/1.1 client spells all names alike: in `Title-Case`, or else in lower case.
     pub fn are_title_case(&self) -> bool {
         self.signature.starts_with(|c: char| c.is_ascii_uppercase())
@@ -169,6 +174,15 @@ pub struct Profiles(Vec<Arc<Profile>>);
 impl Profiles {
     pub fn built_in() -> Self {
         Self([Profile::open(), Profile::wk(), Profile::standard()].map(Arc::new).to_vec())
+    }
+
+    pub(crate) fn add(&mut self, profile: Profile) {
+        self.0.push(Arc::new(profile));
+    }
+
+    pub fn longest_attempt(&self) -> Duration {
+        let lengths = self.iter().map(|profile| profile.connect_timeout + profile.read_timeout);
+        lengths.max().unwrap_or_default()
     }
 
     pub fn find(&self, name: &str) -> Option<&Arc<Profile>> {

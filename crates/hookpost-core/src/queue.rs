@@ -1,8 +1,10 @@
 //! What the scheduler and the store say to each other.
 
+use crate::alert::AlertKind;
 use crate::breaker::CircuitId;
 use crate::delivery::{Attempt, DeliveryStatus, Reason};
 use crate::event::Payload;
+use crate::history::HistoryCause;
 use crate::ids::{AppKey, DeliveryKey, EndpointKey, EventKey};
 use crate::time::Timestamp;
 use std::sync::Arc;
@@ -85,8 +87,14 @@ pub struct Settlement {
     pub attempt: Option<Attempt>,
     pub next: Next,
     pub circuit: Option<CircuitChange>,
-    /// Disables the endpoint, unless it has changed since this revision.
-    pub disables_revision: Option<i64>,
+    pub disables: Option<Disabling>,
+}
+
+/// Disables the endpoint, unless it has changed since this revision.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Disabling {
+    pub revision: i64,
+    pub cause: HistoryCause,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -96,4 +104,20 @@ pub struct CircuitChange {
     pub open_until: Option<Timestamp>,
     /// How often the app's circuits had been reset. A later reset voids the change.
     pub resets: i64,
+    pub by_probe: bool,
+}
+
+impl CircuitChange {
+    /// A probe that fails is no news: the circuit has not been closed in between.
+    pub fn cause(&self) -> Option<HistoryCause> {
+        match self.open_until {
+            Some(_) if self.by_probe => None,
+            Some(_) => Some(HistoryCause::TooManyFailures),
+            None => Some(HistoryCause::ProbeSucceeded),
+        }
+    }
+
+    pub fn alert_kind(&self) -> AlertKind {
+        if self.open_until.is_some() { AlertKind::CircuitOpened } else { AlertKind::CircuitClosed }
+    }
 }

@@ -75,6 +75,31 @@ json_string!(Timestamp, |schema| {
     schema.format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime)))
 });
 
+/// A length of time as a setting has it: `500ms`, `90s`, `1h30m`, `30d`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct Interval(pub Duration);
+
+impl FromStr for Interval {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let span = text.trim().parse::<jiff::Span>();
+        let length =
+            span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+        let length = length.ok().and_then(|length| length.try_into().ok());
+        length.map(Self).ok_or_else(|| Invalid::new("must be a duration such as 30s, 5m, 2h or 7d"))
+    }
+}
+
+impl TryFrom<String> for Interval {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

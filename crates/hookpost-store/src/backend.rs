@@ -92,6 +92,9 @@ pub trait Connection: Send {
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()>;
 
+    /// Stores the events of a round that has no results.
+    async fn publish(&mut self, round: Round) -> Result<()>;
+
     /// Keeps other transactions from advancing the app's lines until this one ends.
     async fn lock_lines(&mut self, app: AppKey) -> Result<()>;
 

@@ -7,6 +7,7 @@ mod cluster;
 mod dispatch;
 mod egress;
 mod error;
+mod routing;
 pub mod server;
 mod service;
 mod text_file;

@@ -1,6 +1,8 @@
 //! One endpoint's queue: a bounded window in memory, and the due time of the rest.
 
+use super::pace::Pace;
 use super::slots::Pool;
+use crate::controls::Controls;
 use crate::delivery::Reason;
 use crate::endpoint::EndpointStatus;
 use crate::ids::DeliveryKey;
@@ -13,7 +15,6 @@ use std::sync::Arc;
 
 /// With fewer at once, a receiver that hangs could never trip the breaker.
 const CAUTIOUS_CONCURRENCY: usize = 8;
-const FULL_CONCURRENCY: usize = 64;
 const CAUTIOUS_WINDOW: usize = 16;
 const FULL_WINDOW: usize = 512;
 
@@ -46,7 +47,10 @@ pub struct Lane {
     pub stored_due: Option<Timestamp>,
     pub loading_window: bool,
     pub last_succeeded: Option<bool>,
-    /// A receiver asked to be disabled, and that is not recorded yet.
+    pub succeeded_at: Option<Timestamp>,
+    pub failing_since: Option<Timestamp>,
+    pub pace: Option<Pace>,
+    /// Its endpoint is to be disabled, and that is not recorded yet.
     pub disabling: bool,
     pub active_at: Timestamp,
     pub wake_at: Option<Timestamp>,
@@ -64,6 +68,9 @@ impl Lane {
             stored_due: None,
             loading_window: false,
             last_succeeded: None,
+            succeeded_at: None,
+            failing_since: None,
+            pace: None,
             disabling: false,
             active_at: now,
             wake_at: None,
@@ -73,6 +80,40 @@ impl Lane {
 
     pub fn target(&self) -> Option<&Arc<Target>> {
         if let Destination::Known(target) = &self.destination { Some(target) } else { None }
+    }
+
+    /// A rate limit that is new to this lane lets nothing start before `first_start`.
+    pub fn learn(&mut self, target: Arc<Target>, first_start: Timestamp) {
+        // The store may not have heard of the latest success yet.
+        let is_current = |since: &Timestamp| self.succeeded_at.is_none_or(|at| at <= *since);
+        self.failing_since = target.endpoint.failing_since.filter(is_current);
+        self.pace = target.endpoint.settings.controls.rate_limit_per_second.map(|per_second| {
+            let mut pace = self.pace.take().unwrap_or_else(|| Pace::new(per_second, first_start));
+            pace.per_second = per_second;
+            pace
+        });
+        self.destination = Destination::Known(target);
+    }
+
+    pub fn note_result(&mut self, succeeded: bool, now: Timestamp) {
+        self.last_succeeded = Some(succeeded);
+        if succeeded {
+            (self.succeeded_at, self.failing_since) = (Some(now), None);
+        } else {
+            self.failing_since.get_or_insert(now);
+        }
+    }
+
+    pub fn pause_at(&self, now: Timestamp) -> Option<Timestamp> {
+        self.controls()?.pause_at(now)
+    }
+
+    /// When its rate limit lets the next attempt start, if that is known.
+    pub fn ready_at(&mut self, now: Timestamp) -> Option<Timestamp> {
+        match &mut self.pace {
+            Some(pace) if !self.window.is_empty() => pace.ready_at(now),
+            _ => Some(now),
+        }
     }
 
     pub fn note_stored(&mut self, due_at: Timestamp) {
@@ -158,8 +199,8 @@ impl Lane {
         // Nothing of a deleted endpoint is worth waiting for.
         let deleted = matches!(self.destination, Destination::Deleted);
         let due_by = if deleted { Timestamp(i64::MAX) } else { now };
-        let has_room =
-            self.window.len() <= self.capacity() / 2 && self.unsettled.len() < FULL_WINDOW;
+        let unrecorded = self.unsettled.len() - self.in_flight;
+        let has_room = self.window.len() <= self.capacity() / 2 && unrecorded < FULL_WINDOW;
         if self.loading_window || !has_room || !self.has_stored_due(due_by) {
             return None;
         }
@@ -175,9 +216,11 @@ impl Lane {
     }
 
     /// Whether it has an attempt to start that may draw on this pool.
-    pub fn may_use(&self, pool: Pool) -> bool {
-        let limit = if self.is_healthy() { FULL_CONCURRENCY } else { CAUTIOUS_CONCURRENCY };
-        let is_ready = !self.window.is_empty() && self.in_flight < limit && !self.disabling;
+    pub fn may_use(&mut self, pool: Pool, now: Timestamp) -> bool {
+        let is_ready = !self.window.is_empty()
+            && self.in_flight < self.concurrency()
+            && !self.disabling
+            && self.ready_at(now).is_some_and(|at| at <= now);
         is_ready
             && match pool {
                 Pool::First => self.in_flight == 0 && self.last_succeeded != Some(false),
@@ -194,7 +237,22 @@ impl Lane {
         self.last_succeeded == Some(true)
     }
 
+    fn controls(&self) -> Option<&Controls> {
+        Some(&self.target()?.endpoint.settings.controls)
+    }
+
+    fn concurrency(&self) -> usize {
+        let chosen = self.controls().and_then(|controls| controls.max_concurrency);
+        let most = chosen.unwrap_or(Controls::DEFAULT_CONCURRENCY) as usize;
+        if self.is_healthy() { most } else { most.min(CAUTIOUS_CONCURRENCY) }
+    }
+
     fn capacity(&self) -> usize {
-        if self.is_healthy() || self.is_dropping() { FULL_WINDOW } else { CAUTIOUS_WINDOW }
+        match &self.pace {
+            _ if self.is_dropping() => FULL_WINDOW,
+            _ if !self.is_healthy() => CAUTIOUS_WINDOW,
+            Some(pace) => (pace.per_second as usize).clamp(CAUTIOUS_WINDOW, FULL_WINDOW),
+            None => FULL_WINDOW,
+        }
     }
 }

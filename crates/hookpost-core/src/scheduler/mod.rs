@@ -7,6 +7,7 @@
 mod circuits;
 mod lane;
 mod news;
+mod pace;
 mod review;
 mod slots;
 
@@ -47,7 +48,8 @@ pub enum Action {
     LoadEndpoint(LaneId, Generation),
     /// Answer with [`Scheduler::window_loaded`].
     LoadWindow(WindowRequest, Generation),
-    /// Answer with [`Scheduler::finished`] or [`Scheduler::abandoned`].
+    /// Answer with [`Scheduler::finished`] or [`Scheduler::abandoned`], and before that, if it is
+    /// paced, with [`Scheduler::sent`].
     Send(Launch),
     /// Answer with [`Scheduler::recorded`], once it has committed.
     Record(Settlement),
@@ -69,6 +71,8 @@ pub struct Launch {
     pub target: Arc<Target>,
     pub pending: Pending,
     pub started_at: Timestamp,
+    /// Whether it counts against a rate limit.
+    pub is_paced: bool,
     pool: Pool,
     ticket: Option<Ticket>,
 }
@@ -93,6 +97,8 @@ pub struct Scheduler {
     unrecorded: usize,
     last_generation: u64,
     owned: ShardSet,
+    /// When it last took a shard over, whose last owner may have used up a rate limit.
+    took_over_at: Timestamp,
     stopping: bool,
 }
 
@@ -112,6 +118,7 @@ impl Scheduler {
             unrecorded: 0,
             last_generation: 0,
             owned: ShardSet::NONE,
+            took_over_at: Timestamp(0),
             stopping: false,
         }
     }

@@ -1,10 +1,12 @@
 //! What the driver tells the scheduler.
 
 use super::lane::Destination;
+use super::pace;
 use super::{Generation, Launch, LoadedEndpoint, Scheduler};
 use crate::delivery::{Attempt, Outcome};
+use crate::history::HistoryCause;
 use crate::ids::{AppKey, EndpointKey};
-use crate::queue::{CircuitChange, LaneId, Next, Pending, Settlement, Window};
+use crate::queue::{CircuitChange, Disabling, LaneId, Next, Pending, Settlement, Window};
 use crate::shard::{Shard, ShardSet};
 use crate::time::Timestamp;
 use std::sync::atomic::Ordering::Relaxed;
@@ -45,7 +47,10 @@ impl Scheduler {
 
     /// From now on it sends only for these shards. Gives the others in which an attempt is still
     /// in flight or unrecorded: those must be neither released nor taken anew.
-    pub fn own(&mut self, shards: ShardSet) -> ShardSet {
+    pub fn own(&mut self, shards: ShardSet, now: Timestamp) -> ShardSet {
+        if shards.without(self.owned) != ShardSet::NONE {
+            self.took_over_at = now;
+        }
         self.owned = shards;
         let others: Vec<LaneId> =
             self.ids.iter().copied().filter(|id| !shards.has_app(id.app)).collect();
@@ -69,18 +74,18 @@ impl Scheduler {
         if !self.is_current(id, generation) {
             return;
         }
-        let destination = match loaded {
+        match loaded {
             LoadedEndpoint::Known(target, stored) => {
                 if let Some((circuit, policy)) = target.circuit.as_ref().zip(target.profile.breaker)
                 {
                     self.circuits.join(id, circuit, policy, stored);
                 }
-                Destination::Known(target)
+                let first_start = self.took_over_at.min(now) + pace::WINDOW;
+                self.touch(id, now).learn(target, first_start);
             }
-            LoadedEndpoint::Deleted => Destination::Deleted,
-            LoadedEndpoint::Gone => Destination::Gone,
-        };
-        self.touch(id, now).destination = destination;
+            LoadedEndpoint::Deleted => self.touch(id, now).destination = Destination::Deleted,
+            LoadedEndpoint::Gone => self.touch(id, now).destination = Destination::Gone,
+        }
     }
 
     pub fn window_loaded(
@@ -104,6 +109,13 @@ impl Scheduler {
         }
     }
 
+    /// A paced attempt is going on the wire, or has ended without that.
+    pub fn sent(&mut self, id: LaneId, now: Timestamp) {
+        if let Some(pace) = &mut self.touch(id, now).pace {
+            pace.sent(now);
+        }
+    }
+
     /// An attempt has ended after `duration`. `random` is in `0..1`.
     pub fn finished(
         &mut self,
@@ -118,12 +130,20 @@ impl Scheduler {
         let number = pending.attempt_count + 1;
         let next = target.profile.judge(&outcome, number, now, random);
         let succeeded = next == Next::Succeeded;
-        let disables = target.profile.disables(&outcome);
 
         self.free_slot(&launch, now);
         let lane = self.touch(id, now);
-        lane.last_succeeded = Some(succeeded);
-        lane.disabling |= disables;
+        lane.note_result(succeeded, now);
+        let controls = &target.endpoint.settings.controls;
+        let cause = if target.profile.disables(&outcome) {
+            Some(HistoryCause::ReceiverGone)
+        } else {
+            let since =
+                lane.failing_since.filter(|&since| controls.has_failed_too_long(since, now));
+            since.map(|_| HistoryCause::FailedTooLong)
+        };
+        let disables = cause.map(|cause| Disabling { revision: target.endpoint.revision, cause });
+        lane.disabling |= disables.is_some();
 
         let (reply, error) = match outcome {
             Ok(reply) => {
@@ -151,7 +171,7 @@ impl Scheduler {
             attempt: Some(attempt),
             next,
             circuit,
-            disables_revision: disables.then_some(target.endpoint.revision),
+            disables,
         });
     }
 
@@ -175,7 +195,7 @@ impl Scheduler {
         if let Some(due_at) = settlement.next.retry_at() {
             lane.note_stored(due_at);
         }
-        if settlement.disables_revision.is_some() {
+        if settlement.disables.is_some() {
             lane.disabling = false;
             self.app_changed(settlement.lane.app, now);
         }
@@ -217,6 +237,7 @@ impl Scheduler {
             id: launch.target.circuit.clone()?,
             open_until: circuit.breaker.open_until(),
             resets: circuit.resets,
+            by_probe: launch.is_probe(),
         };
         for id in circuit.lanes.clone() {
             self.touch(id, now);

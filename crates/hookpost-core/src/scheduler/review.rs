@@ -11,7 +11,7 @@ use std::time::Duration;
 /// An idle lane is forgotten after this. It outlasts the breaker's window.
 const IDLE_LIFE: Duration = Duration::from_secs(120);
 
-/// What a lane's breaker says.
+/// What a lane's pause and its breaker say.
 #[derive(Clone, Copy, PartialEq)]
 enum Gate {
     Pass,
@@ -49,8 +49,10 @@ impl Scheduler {
             _ if gate == Gate::Pass || lane.is_dropping() => {
                 let request = lane.refill(id, now);
                 self.actions.extend(request.map(|request| Action::LoadWindow(request, generation)));
-                for pool in Pool::ALL.into_iter().filter(|&pool| lane.may_use(pool)) {
-                    if let Some(target) = lane.target() {
+                for pool in Pool::ALL {
+                    if lane.may_use(pool, now)
+                        && let Some(target) = lane.target()
+                    {
                         self.pools[pool as usize].join(target.tenant, id);
                     }
                 }
@@ -60,7 +62,8 @@ impl Scheduler {
 
         let forget_at = lane.is_idle().then_some(lane.active_at + IDLE_LIFE);
         let reopens_at = if let Gate::HeldUntil(until) = gate { Some(until) } else { None };
-        let times = [lane.stored_due, reopens_at, forget_at].into_iter().flatten();
+        let times =
+            [lane.stored_due, reopens_at, forget_at, lane.ready_at(now)].into_iter().flatten();
         let wake_at = times.filter(|&at| at > now).min();
         // A timer that fires early costs one review, which is less than moving it at every event.
         if let Some(at) = wake_at.filter(|&at| lane.wake_at.is_none_or(|set| at < set)) {
@@ -99,21 +102,26 @@ impl Scheduler {
                 attempt: None,
                 next: Next::Dropped(reason),
                 circuit: None,
-                disables_revision: None,
+                disables: None,
             });
         }
     }
 
     fn gate(&self, id: LaneId, now: Timestamp) -> Gate {
-        let Some(circuit) = self.circuits.of(id) else { return Gate::Pass };
+        let pause = self.lanes.get(&id).and_then(|lane| lane.pause_at(now));
+        let open = pause.map_or(Gate::Pass, Gate::HeldUntil);
+        let Some(circuit) = self.circuits.of(id) else { return open };
         match (circuit.breaker.state(now), circuit.breaker.open_until()) {
-            (CircuitState::Closed, _) => Gate::Pass,
+            (CircuitState::Closed, _) => open,
             (CircuitState::Open, Some(until)) => Gate::HeldUntil(until),
+            _ if pause.is_some() => open,
             _ if !circuit.breaker.awaits_probe(now) => Gate::AwaitingProbe(None),
             _ => {
                 let turn = circuit.turn(|other| {
                     let lane = &self.lanes[other];
-                    (lane.has_due(now) || lane.loading_window) && !lane.is_dropping()
+                    (lane.has_due(now) || lane.loading_window)
+                        && !lane.is_dropping()
+                        && lane.pause_at(now).is_none()
                 });
                 if turn == Some(id) { Gate::Pass } else { Gate::AwaitingProbe(turn) }
             }
@@ -143,12 +151,13 @@ impl Scheduler {
         // Large bodies can't shut small ones out of the first pool. They wait in their other one.
         let fits = self.pools[pool as usize].bytes < self.limits.pool_bytes
             || lane.head_len() <= self.limits.pool_bytes / self.limits.pool_attempts;
-        if !passes || !fits || !lane.may_use(pool) || lane.head_drop_reason().is_some() {
+        if !passes || !fits || !lane.may_use(pool, now) || lane.head_drop_reason().is_some() {
             return None;
         }
         let target = lane.target()?.clone();
         let pending = lane.pop(&mut self.cache)?;
         lane.in_flight += 1;
+        let is_paced = lane.pace.as_mut().map(|pace| pace.start(now)).is_some();
         lane.unsettled.insert(pending.delivery);
         let slots = &mut self.pools[pool as usize];
         slots.attempts += 1;
@@ -160,7 +169,14 @@ impl Scheduler {
             }
             ticket
         });
-        self.actions.push(Action::Send(Launch { target, pending, started_at: now, pool, ticket }));
+        self.actions.push(Action::Send(Launch {
+            target,
+            pending,
+            started_at: now,
+            is_paced,
+            pool,
+            ticket,
+        }));
         self.touch(id, now);
         Some(())
     }

@@ -1,20 +1,18 @@
 //! Drives the real scheduler against a store and receivers that live in memory. Time jumps from
 //! one deadline to the next.
 
+use crate::store::MemoryStore;
 use bytes::Bytes;
-use hookpost_core::breaker::{CircuitId, CircuitState};
+use hookpost_core::breaker::CircuitState;
 use hookpost_core::delivery::{AttemptError, ErrorKind, Outcome, Reply};
 use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, Reenabled};
-use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventKey, TenantKey};
-use hookpost_core::profile::Profiles;
-use hookpost_core::queue::{LaneId, Next, Pending, Settlement, Window, WindowRequest};
-use hookpost_core::scheduler::{Action, Launch, Limits, LoadedEndpoint, Scheduler, StoredCircuit};
+use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventKey};
+use hookpost_core::queue::{LaneId, Next, Pending, Settlement};
+use hookpost_core::scheduler::{Action, Launch, Limits, Scheduler};
 use hookpost_core::secret::Secret;
 use hookpost_core::shard::ShardSet;
-use hookpost_core::target::Target;
 use hookpost_core::time::Timestamp;
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
 pub const SECOND: i64 = 1000;
@@ -42,28 +40,58 @@ impl Behaviour {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sent {
     pub at: i64,
+    /// When it was answered, or lost in a crash.
+    pub until: i64,
     pub lane: LaneId,
     pub delivery: DeliveryKey,
     pub is_probe: bool,
     pub secret: String,
+    pub was_accepted: bool,
+    pub stored: AsStored,
 }
+
+/// What the store said as an attempt started.
+#[derive(Debug, Clone, PartialEq)]
+pub struct AsStored {
+    pub due_at: Option<Timestamp>,
+    pub secret: Option<String>,
+    pub paused_until: Option<Timestamp>,
+    /// Absent if the circuit is closed, or if results are stalled and the store may be behind.
+    pub open_until: Option<Timestamp>,
+}
+
+/// Bugs in a driver or a store, which the simulation must catch.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Bug {
+    ReportsFailureAsSuccess,
+    LoadsWhatIsNotDue,
+    KeepsChangesToItself,
+    SendsProbesTwice,
+    IgnoresLines,
+    ForgetsNewHeads,
+}
+
+type News = Box<dyn FnOnce(&mut Scheduler, Timestamp)>;
 
 pub struct Rig {
     scheduler: Scheduler,
+    /// The node that owns nothing.
+    standby: Scheduler,
     limits: Limits,
+    pub store: MemoryStore,
     pub now: i64,
     pub random: f64,
     pub body_len: usize,
+    /// How long the store's news takes to reach the scheduler.
+    pub lag: i64,
+    pub bug: Option<Bug>,
     pub sent: Vec<Sent>,
     pub ended: HashMap<DeliveryKey, Next>,
     pub window_loads: usize,
     /// While set, results wait in it for their commit.
     pub stalled: Option<Vec<Settlement>>,
-    endpoints: HashMap<LaneId, (Endpoint, TenantKey)>,
+    news: VecDeque<(i64, News)>,
     receivers: HashMap<LaneId, Behaviour>,
-    pending: BTreeMap<DeliveryKey, (LaneId, Pending)>,
-    circuits: HashMap<CircuitId, Timestamp>,
-    resets: HashMap<AppKey, i64>,
     in_flight: BTreeMap<(i64, usize), (Launch, Option<Outcome>)>,
     last_key: i64,
 }
@@ -75,20 +103,21 @@ impl Rig {
 
     pub fn with(limits: Limits) -> Self {
         Self {
-            scheduler: owning_all(limits),
+            scheduler: owning_all(limits, 0),
+            standby: Scheduler::new(limits),
             limits,
+            store: MemoryStore::default(),
             now: 0,
             random: 0.5,
             body_len: 100,
+            lag: 0,
+            bug: None,
             sent: Vec::new(),
             ended: HashMap::new(),
             window_loads: 0,
             stalled: None,
-            endpoints: HashMap::new(),
+            news: VecDeque::new(),
             receivers: HashMap::new(),
-            pending: BTreeMap::new(),
-            circuits: HashMap::new(),
-            resets: HashMap::new(),
             in_flight: BTreeMap::new(),
             last_key: 0,
         }
@@ -108,12 +137,13 @@ impl Rig {
             ),
             revision: 0,
             failure_count: 0,
+            failing_since: None,
             reenabled: None,
             created_at: Timestamp(0),
             updated_at: Timestamp(0),
         };
         let lane = endpoint.lane();
-        self.endpoints.insert(lane, (endpoint, TenantKey(app / 100)));
+        self.store.endpoints.insert(lane, endpoint);
         self.answer(lane, behaviour);
         lane
     }
@@ -123,8 +153,10 @@ impl Rig {
     }
 
     pub fn change(&mut self, lane: LaneId, change: impl FnOnce(&mut Endpoint)) {
-        change(&mut self.endpoints.get_mut(&lane).unwrap().0);
-        self.scheduler.app_changed(lane.app, Timestamp(self.now));
+        change(self.store.endpoints.get_mut(&lane).unwrap());
+        if self.bug != Some(Bug::KeepsChangesToItself) {
+            self.scheduler.app_changed(lane.app, Timestamp(self.now));
+        }
     }
 
     pub fn set_status(&mut self, lane: LaneId, status: EndpointStatus) {
@@ -136,13 +168,13 @@ impl Rig {
     }
 
     pub fn delete(&mut self, lane: LaneId) {
-        self.endpoints.remove(&lane);
+        self.store.endpoints.remove(&lane);
         self.scheduler.app_changed(lane.app, Timestamp(self.now));
     }
 
     pub fn reset_circuits(&mut self, app: AppKey) {
-        self.circuits.retain(|id, _| id.app != app);
-        *self.resets.entry(app).or_default() += 1;
+        self.store.circuits.retain(|id, _| id.app != app);
+        *self.store.resets.entry(app).or_default() += 1;
         self.scheduler.app_changed(app, Timestamp(self.now));
     }
 
@@ -152,55 +184,79 @@ impl Rig {
     }
 
     pub fn publish_many(&mut self, lane: LaneId, count: usize) -> Vec<DeliveryKey> {
-        let keys = (0..count).map(|_| self.store(lane)).collect();
+        let keys = (0..count).map(|_| self.schedule(lane, self.now)).collect();
         self.run_for(0);
         keys
     }
 
-    fn store(&mut self, lane: LaneId) -> DeliveryKey {
+    pub fn schedule(&mut self, lane: LaneId, due_at: i64) -> DeliveryKey {
+        let pending = self.new_delivery(due_at);
+        let delivery = pending.delivery;
+        self.store.pending.insert(delivery, (lane, pending.clone()));
+        self.tell(move |scheduler, now| scheduler.committed(lane, pending, now));
+        delivery
+    }
+
+    pub fn publish_in_line(&mut self, lane: LaneId, line: u32) -> DeliveryKey {
+        if self.bug == Some(Bug::IgnoresLines) {
+            return self.schedule(lane, self.now);
+        }
+        let pending = self.new_delivery(self.now);
+        let delivery = pending.delivery;
+        if let Some(due_at) = self.store.join((lane, line), pending) {
+            self.tell(move |scheduler, now| scheduler.wake(lane, due_at, now));
+        }
+        delivery
+    }
+
+    fn new_delivery(&mut self, due_at: i64) -> Pending {
         self.last_key += 1;
-        let delivery = DeliveryKey(self.last_key);
-        let due_at = Timestamp(self.now);
-        let pending = Pending {
-            delivery,
+        Pending {
+            delivery: DeliveryKey(self.last_key),
             event: EventKey(0),
-            due_at,
+            due_at: Timestamp(due_at),
             attempt_count: 0,
             body_len: self.body_len,
             payload: None,
-        };
-        self.pending.insert(delivery, (lane, pending.clone()));
-        self.scheduler.committed(lane, pending, due_at);
-        delivery
+        }
     }
 
     /// Loses everything but the store.
     pub fn restart(&mut self) {
-        self.scheduler = owning_all(self.limits);
-        self.in_flight.clear();
+        self.scheduler = owning_all(self.limits, self.now);
+        for ((_, place), _) in std::mem::take(&mut self.in_flight) {
+            self.sent[place].until = self.now;
+        }
+        self.news.clear();
+        self.stalled = None;
         self.survey();
     }
 
     /// Gives the shards that are still busy.
     pub fn own(&mut self, shards: ShardSet) -> ShardSet {
-        let busy = self.scheduler.own(shards);
+        let busy = self.scheduler.own(shards, Timestamp(self.now));
         self.survey();
         busy
     }
 
-    /// As another node would.
-    pub fn close_circuits_in_store(&mut self) {
-        self.circuits.clear();
+    /// Hands all shards to the other node, as a cluster does.
+    pub fn move_leases(&mut self) {
+        self.resume_recording();
+        while self.own(ShardSet::NONE) != ShardSet::NONE || !self.news.is_empty() {
+            self.run_for(100);
+        }
+        std::mem::swap(&mut self.scheduler, &mut self.standby);
+        self.own(ShardSet::ALL);
     }
 
     fn survey(&mut self) {
-        for (lane, pending) in self.pending.values() {
+        for (lane, pending) in self.store.pending.values() {
             self.scheduler.wake(*lane, pending.due_at, Timestamp(self.now));
         }
     }
 
     pub fn resume_recording(&mut self) {
-        for settlement in self.stalled.take().unwrap() {
+        for settlement in self.stalled.take().unwrap_or_default() {
             self.record(settlement);
         }
     }
@@ -214,8 +270,8 @@ impl Rig {
     }
 
     pub fn circuit_state(&self, lane: LaneId) -> CircuitState {
-        let circuit = self.target(lane).unwrap().circuit.unwrap();
-        CircuitState::at(Timestamp(self.now), self.circuits.get(&circuit).copied())
+        let circuit = self.store.target(lane).unwrap().circuit.unwrap();
+        CircuitState::at(Timestamp(self.now), self.store.circuits.get(&circuit).copied())
     }
 
     pub fn run_for(&mut self, duration: i64) {
@@ -224,6 +280,9 @@ impl Rig {
 
     pub fn run_until(&mut self, end: i64) {
         loop {
+            while let Some((_, news)) = self.news.pop_front_if(|(at, _)| *at <= self.now) {
+                news(&mut self.scheduler, Timestamp(self.now));
+            }
             let actions = self.scheduler.poll(Timestamp(self.now));
             if !actions.is_empty() {
                 actions.into_iter().for_each(|action| self.carry_out(action));
@@ -231,58 +290,51 @@ impl Rig {
             }
             let next_reply = self.in_flight.first_key_value().map(|((at, _), _)| *at);
             let next_wake = self.scheduler.next_wake().map(|at| at.0);
-            match next_reply.into_iter().chain(next_wake).min().filter(|&at| at <= end) {
-                Some(at) => self.now = at,
-                None => break,
+            let next_news = self.news.front().map(|(at, _)| *at);
+            match [next_reply, next_wake, next_news].into_iter().flatten().min() {
+                Some(at) if at <= end => self.now = at,
+                _ => break,
             }
             if next_reply == Some(self.now) {
-                let (_, (launch, outcome)) = self.in_flight.pop_first().unwrap();
-                let now = Timestamp(self.now);
-                match outcome {
-                    Some(outcome) => {
-                        self.scheduler.finished(launch, outcome, Duration::ZERO, self.random, now)
-                    }
-                    None => self.scheduler.abandoned(launch, now),
-                }
+                self.end_attempt();
             }
         }
         self.now = end;
     }
 
-    fn target(&self, lane: LaneId) -> Option<Target> {
-        let (endpoint, tenant) = self.endpoints.get(&lane)?.clone();
+    fn end_attempt(&mut self) {
+        let (_, (launch, mut outcome)) = self.in_flight.pop_first().unwrap();
+        let now = Timestamp(self.now);
+        if self.bug == Some(Bug::ReportsFailureAsSuccess) {
+            outcome = status(200).0;
+        }
+        match outcome {
+            Some(outcome) => {
+                self.scheduler.finished(launch, outcome, Duration::ZERO, self.random, now)
+            }
+            None => self.scheduler.abandoned(launch, now),
+        }
+    }
 
-        Some(Target::new(endpoint, tenant, "app".parse().unwrap(), &Profiles::built_in()).unwrap())
+    fn tell(&mut self, news: impl FnOnce(&mut Scheduler, Timestamp) + 'static) {
+        self.news.push_back((self.now + self.lag, Box::new(news)));
     }
 
     fn carry_out(&mut self, action: Action) {
-        let now = Timestamp(self.now);
         match action {
             Action::LoadEndpoint(lane, generation) => {
-                let loaded = self.target(lane).map_or(LoadedEndpoint::Deleted, |target| {
-                    let open_until =
-                        target.circuit.as_ref().and_then(|id| self.circuits.get(id)).copied();
-                    let resets = self.resets.get(&lane.app).copied().unwrap_or(0);
-                    LoadedEndpoint::Known(Arc::new(target), StoredCircuit { open_until, resets })
-                });
-                self.scheduler.endpoint_loaded(lane, generation, loaded, now);
+                let loaded = self.store.load_endpoint(lane);
+                self.tell(move |to, now| to.endpoint_loaded(lane, generation, loaded, now));
             }
-            Action::LoadWindow(request, generation) => {
+            Action::LoadWindow(mut request, generation) => {
                 self.window_loads += 1;
-                self.scheduler.window_loaded(request.lane, generation, self.window(&request), now);
+                if self.bug == Some(Bug::LoadsWhatIsNotDue) {
+                    request.due_by.0 += SECOND;
+                }
+                let window = self.store.window(&request);
+                self.tell(move |to, now| to.window_loaded(request.lane, generation, window, now));
             }
-            Action::Send(launch) => {
-                let lane = launch.target.endpoint.lane();
-                let Behaviour(outcome, delay) = self.receivers[&lane].clone();
-                self.sent.push(Sent {
-                    at: self.now,
-                    lane,
-                    delivery: launch.pending.delivery,
-                    is_probe: launch.is_probe(),
-                    secret: launch.target.endpoint.settings.secret.expose().into(),
-                });
-                self.in_flight.insert((self.now + delay, self.sent.len()), (launch, outcome));
-            }
+            Action::Send(launch) => self.send(launch),
             Action::Record(settlement) => match &mut self.stalled {
                 Some(waiting) => waiting.push(settlement),
                 None => self.record(settlement),
@@ -290,46 +342,51 @@ impl Rig {
         }
     }
 
-    fn window(&self, request: &WindowRequest) -> Window {
-        let mut rest: Vec<Pending> = (self.pending.values())
-            .filter(|(lane, pending)| {
-                *lane == request.lane && !request.skip.contains(&pending.delivery)
-            })
-            .map(|(_, pending)| pending.clone())
-            .collect();
-        rest.sort_by_key(|pending| pending.due_at);
-        let count =
-            rest.partition_point(|pending| pending.due_at <= request.due_by).min(request.limit);
-        let due = rest.drain(..count).collect();
-        Window { due, next_due: rest.first().map(|pending| pending.due_at) }
+    fn send(&mut self, launch: Launch) {
+        let (lane, delivery) = (launch.target.endpoint.lane(), launch.pending.delivery);
+        let Behaviour(outcome, delay) = self.receivers[&lane].clone();
+        let settings = self.store.endpoints.get(&lane).map(|endpoint| &endpoint.settings);
+        let circuit = launch.target.circuit.as_ref().filter(|_| self.stalled.is_none());
+        let sent = Sent {
+            at: self.now,
+            until: self.now + delay,
+            lane,
+            delivery,
+            is_probe: launch.is_probe(),
+            secret: launch.target.endpoint.settings.secret.expose().into(),
+            was_accepted: matches!(&outcome, Some(Ok(reply)) if reply.is_success()),
+            stored: AsStored {
+                due_at: self.store.pending.get(&delivery).map(|(_, pending)| pending.due_at),
+                secret: settings.map(|settings| settings.secret.expose().into()),
+                paused_until: settings.and_then(|settings| settings.controls.paused_until),
+                open_until: circuit.and_then(|id| self.store.circuits.get(id)).copied(),
+            },
+        };
+        if launch.is_paced {
+            self.scheduler.sent(lane, Timestamp(self.now));
+        }
+        if sent.is_probe && self.bug == Some(Bug::SendsProbesTwice) {
+            self.sent.push(sent.clone());
+        }
+        self.in_flight.insert((sent.until, self.sent.len()), (launch, outcome));
+        self.sent.push(sent);
     }
 
     fn record(&mut self, settlement: Settlement) {
-        let (lane, mut pending) =
-            self.pending.remove(&settlement.delivery).expect("settled only once");
-        assert_eq!(pending.attempt_count, settlement.attempt_count);
-        if let Next::RetryAt(due_at) = settlement.next {
-            (pending.due_at, pending.attempt_count) = (due_at, pending.attempt_count + 1);
-            self.pending.insert(pending.delivery, (lane, pending));
-        } else {
-            self.ended.insert(pending.delivery, settlement.next);
+        let (lane, head) = (settlement.lane, self.store.record(&settlement));
+        if settlement.next.retry_at().is_none() {
+            self.ended.insert(settlement.delivery, settlement.next);
         }
-        if let Some(change) = &settlement.circuit {
-            match change.open_until {
-                Some(until) => self.circuits.insert(change.id.clone(), until),
-                None => self.circuits.remove(&change.id),
-            };
+        self.tell(move |scheduler, now| scheduler.recorded(&settlement, now));
+        if let Some(due_at) = head.filter(|_| self.bug != Some(Bug::ForgetsNewHeads)) {
+            self.tell(move |scheduler, now| scheduler.wake(lane, due_at, now));
         }
-        if settlement.disables_revision.is_some() {
-            self.endpoints.get_mut(&lane).unwrap().0.settings.status = EndpointStatus::Disabled;
-        }
-        self.scheduler.recorded(&settlement, Timestamp(self.now));
     }
 }
 
-fn owning_all(limits: Limits) -> Scheduler {
+fn owning_all(limits: Limits, now: i64) -> Scheduler {
     let mut scheduler = Scheduler::new(limits);
-    scheduler.own(ShardSet::ALL);
+    scheduler.own(ShardSet::ALL, Timestamp(now));
     scheduler
 }
 

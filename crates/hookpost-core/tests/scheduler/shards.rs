@@ -13,6 +13,7 @@ fn a_shard_that_is_given_up_starts_nothing_and_is_busy_until_all_is_recorded() {
     rig.run_for(2 * SECOND);
     assert_eq!((rig.in_flight(), rig.own(kept)), (0, given_up));
     rig.resume_recording();
+    rig.run_for(0);
     assert_eq!(rig.own(kept), ShardSet::NONE);
 
     rig.publish(leaving);
@@ -30,7 +31,7 @@ fn a_shard_that_comes_back_takes_its_breaker_from_the_store() {
     let lane = rig.endpoint(1, "open", status(400));
     rig.publish_many(lane, 5);
     rig.own(ShardSet::NONE);
-    rig.close_circuits_in_store();
+    rig.store.circuits.clear();
     rig.own(ShardSet::ALL);
     let delivery = rig.publish(lane);
     assert_eq!(rig.times_of(delivery), [0]);

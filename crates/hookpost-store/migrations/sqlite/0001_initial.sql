@@ -18,7 +18,20 @@ CREATE TABLE tenants (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
     name TEXT,
+    alert_app_key INTEGER,
     created_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE event_types (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    tenant_key INTEGER NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    description TEXT NOT NULL,
+    json_schema TEXT,
+    example TEXT,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    UNIQUE (tenant_key, name)
 ) STRICT;
 
 CREATE TABLE users (
@@ -76,6 +89,8 @@ CREATE TABLE endpoints (
     id TEXT NOT NULL UNIQUE,
     app_key INTEGER NOT NULL,
     failure_count INTEGER NOT NULL DEFAULT 0,
+    -- The first failure since the last success.
+    failing_since INTEGER,
     profile TEXT NOT NULL,
     -- Separated by spaces.
     event_types TEXT NOT NULL,
@@ -84,6 +99,11 @@ CREATE TABLE endpoints (
     description TEXT,
     internal INTEGER NOT NULL,
     ordering TEXT NOT NULL,
+    rate_limit_per_second INTEGER,
+    max_concurrency INTEGER,
+    body_filter TEXT,
+    paused_until INTEGER,
+    disable_after_seconds INTEGER,
     revision INTEGER NOT NULL DEFAULT 0,
     reenabled_at INTEGER,
     reenabled_after INTEGER,
@@ -94,6 +114,21 @@ CREATE TABLE endpoints (
     sealed BLOB
 ) STRICT;
 CREATE UNIQUE INDEX endpoints_by_app ON endpoints (app_key, subscribed_type);
+
+CREATE TABLE history (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    app_key INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    endpoint_id TEXT,
+    -- Separated by spaces.
+    fields TEXT NOT NULL,
+    cause TEXT,
+    actor_kind TEXT NOT NULL,
+    actor_id TEXT,
+    actor_name TEXT
+) STRICT;
+CREATE INDEX history_by_app ON history (app_key, key);
 
 -- The queue
 
@@ -106,10 +141,15 @@ CREATE TABLE pending (
     body_len INTEGER NOT NULL,
     -- Deliveries of one line go one at a time, and all but its head are waiting.
     line TEXT,
-    waiting INTEGER NOT NULL
+    -- 0: it may go. 1: it is behind another. 2: it is scheduled, and joins its line when it is due.
+    waiting INTEGER NOT NULL,
+    -- Its own key, or a later one that it took when it joined its line.
+    place INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX pending_by_lane ON pending (endpoint_key, due_at) WHERE waiting = 0;
-CREATE INDEX pending_by_line ON pending (endpoint_key, line, waiting) WHERE line IS NOT NULL;
+CREATE INDEX pending_by_line ON pending (endpoint_key, line, waiting, place, due_at)
+    WHERE line IS NOT NULL;
+CREATE INDEX pending_scheduled ON pending (due_at) WHERE waiting = 2;
 
 -- A closed circuit has no row.
 CREATE TABLE circuits (
@@ -171,7 +211,8 @@ CREATE TABLE events (
     source_key INTEGER,
     source_event_id TEXT,
     content_type TEXT,
-    always_ordered INTEGER NOT NULL
+    always_ordered INTEGER NOT NULL,
+    deliver_at INTEGER
 ) STRICT;
 CREATE UNIQUE INDEX events_by_id ON events (id, tenant_key);
 CREATE INDEX events_by_app ON events (key >> 11, app_key);

@@ -1,7 +1,9 @@
 use super::changes::CHANGED_NOW;
-use crate::sql::Session;
-use crate::{Result, Store};
+use super::history::{HistoryEntry, endpoint_called};
+use crate::sql::{Row, Session};
+use crate::{NewEvent, Result, Round, Store};
 use hookpost_core::breaker::CircuitId;
+use hookpost_core::history::{Actor, HistoryAction, HistoryCause};
 use hookpost_core::ids::AppKey;
 use hookpost_core::time::Timestamp;
 use std::collections::HashMap;
@@ -34,11 +36,30 @@ impl Store {
         Circuits::of(&mut self.backend.read().await?, [app]).await
     }
 
-    pub async fn reset_circuits(&self, app: AppKey) -> Result<()> {
+    /// `alert_for` takes the name of each circuit that it closes.
+    pub async fn reset_circuits(
+        &self,
+        app: AppKey,
+        actor: &Actor,
+        now: Timestamp,
+        mut alert_for: impl FnMut(&str) -> Option<Arc<NewEvent>>,
+    ) -> Result<()> {
         let count = format!("UPDATE apps SET circuit_resets = circuit_resets + 1, {CHANGED_NOW}");
         let mut tx = self.begin_change().await?;
         tx.execute(sql!(count).then(sql!("WHERE key = ?", app))).await?;
-        tx.execute(sql!("DELETE FROM circuits WHERE app_key = ?", app)).await?;
+        let close = sql!("DELETE FROM circuits WHERE app_key = ? RETURNING name", app);
+        let entry = HistoryEntry {
+            cause: Some(HistoryCause::Reset),
+            ..HistoryEntry::new(HistoryAction::CircuitClosed, actor, now)
+        };
+        let mut alerts = Vec::new();
+        for name in tx.all(close, Row::take::<String>).await? {
+            tx.execute(entry.insert_for(app, endpoint_called(&name))).await?;
+            alerts.extend(alert_for(&name));
+        }
+        if !alerts.is_empty() {
+            tx.connection().publish(Round::of(alerts)).await?;
+        }
         tx.commit().await
     }
 }

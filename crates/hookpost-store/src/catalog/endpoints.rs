@@ -1,16 +1,24 @@
+use super::history::{HistoryEntry, endpoint_called};
 use super::{changes, sealed};
 use crate::queue::lines;
 use crate::sql::{Row, Session, Sql};
 use crate::{Page, PageRequest, Result, Store, StoreError};
 use bytes::Bytes;
+use hookpost_core::controls::Controls;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, Reenabled};
-use hookpost_core::ids::{AppKey, EndpointId, EndpointKey, EventType};
+use hookpost_core::history::{Actor, EndpointChange, HistoryAction};
+use hookpost_core::ids::{AppKey, EndpointId, EndpointKey, EventType, ProfileName};
 use hookpost_core::time::Timestamp;
 use std::collections::HashMap;
 
 const COLUMNS: &str =
     "key, id, sealed, app_key, profile, event_types, status, description, internal,
-    ordering, revision, failure_count, reenabled_at, reenabled_after, created_at, updated_at";
+    ordering, rate_limit_per_second, max_concurrency, body_filter, paused_until, disable_after_seconds,
+    revision, failure_count, failing_since, reenabled_at, reenabled_after, created_at, updated_at";
+
+const SETTINGS: &str = "event_types, subscribed_type, status, description, internal, ordering,
+    rate_limit_per_second, max_concurrency, body_filter, paused_until, disable_after_seconds, sealed,
+    updated_at";
 
 #[derive(Debug, Clone, Copy)]
 pub enum EndpointSelector<'a> {
@@ -66,27 +74,49 @@ impl Store {
         Ok(page.page(endpoints.await?, |endpoint| endpoint.key.0))
     }
 
+    /// The endpoints, of every live app, whose profile is none of these.
+    pub async fn endpoints_beyond(&self, profiles: &[ProfileName]) -> Result<Vec<Endpoint>> {
+        let select = select().then(sql!("AND profile NOT IN")).list(profiles);
+        let live =
+            sql!("AND EXISTS (SELECT 1 FROM apps WHERE key = app_key AND deleted_at IS NULL)");
+        self.backend.read().await?.all(select.then(live), |row| self.read_endpoint(row)).await
+    }
+
     /// Reads, decides and writes in one transaction. If `decide` refuses, nothing changes.
     pub async fn edit_endpoint<E: From<StoreError>>(
         &self,
         app: AppKey,
         selector: EndpointSelector<'_>,
+        actor: &Actor,
         now: Timestamp,
         decide: impl FnOnce(Option<&Endpoint>) -> Result<Edit, E>,
     ) -> Edited<E> {
         let mut tx = self.begin_change().await?;
         let current = tx.first(select_one(app, selector), |row| self.read_endpoint(row)).await?;
         let edit = decide(current.as_ref())?;
-        let edited = match (edit, current) {
+        let (edited, change) = match (edit, current) {
             (Edit::Create(id, settings), _) => {
-                self.write_endpoint(&mut tx, self.insert(app, &id, &settings, now)).await?
+                let insert = self.insert(app, &id, &settings, now);
+                (
+                    self.write_endpoint(&mut tx, insert).await?,
+                    Some(HistoryAction::EndpointCreated.into()),
+                )
             }
             (Edit::Update { settings, clears_failures }, Some(current)) => {
                 if settings.ordering != current.settings.ordering {
-                    lines::regroup(&mut tx, current.lane(), settings.ordering).await?;
+                    lines::regroup(&mut tx, current.lane(), settings.ordering, now).await?;
                 }
-                self.write_endpoint(&mut tx, self.update(&current, &settings, clears_failures, now))
-                    .await?
+                let change = EndpointChange::between(&current.settings, &settings);
+                let mut update = self.update(&current, &settings, now);
+                if clears_failures {
+                    update = update.then(sql!(", failure_count = 0"));
+                }
+                if clears_failures || change.as_ref().is_some_and(EndpointChange::forgives_failures)
+                {
+                    update = update.then(sql!(", failing_since = NULL"));
+                }
+                let update = update.then(sql!("WHERE key = ?", current.key));
+                (self.write_endpoint(&mut tx, update).await?, change)
             }
             (Edit::Delete, Some(current)) => {
                 // The circuit first, in the order in which a result locks them.
@@ -96,10 +126,16 @@ impl Store {
                     "UPDATE endpoints SET deleted_at = ?, subscribed_type = NULL, sealed = NULL,
                                   revision = revision + 1 WHERE key = ?";
                 tx.execute(sql!(delete, now, current.key)).await?;
-                current
+                tx.execute(lines::free_scheduled(current.key)).await?;
+                (current, Some(HistoryAction::EndpointDeleted.into()))
             }
             (_, None) => unreachable!("only an endpoint that exists can be updated or deleted"),
         };
+        if let Some(EndpointChange { action, fields }) = change {
+            let fields = fields.into_iter().map(Into::into).collect();
+            let entry = HistoryEntry { fields, ..HistoryEntry::new(action, actor, now) };
+            tx.execute(entry.insert_for(app, endpoint_called(edited.id.as_str()))).await?;
+        }
         tx.execute(changes::mark_app(app)).await?;
         tx.commit().await?;
         Ok(edited)
@@ -133,54 +169,46 @@ impl Store {
         settings: &EndpointSettings,
         now: Timestamp,
     ) -> Sql {
+        let insert = format!(
+            "INSERT INTO endpoints (id, app_key, profile, created_at, {SETTINGS}) VALUES (?, ?, ?, ?,"
+        );
+        sql!(insert, id, app, settings.profile, now)
+            .then(self.values(id, settings, now))
+            .then(sql!(")"))
+    }
+
+    /// In the order of [`SETTINGS`].
+    fn values(&self, id: &EndpointId, settings: &EndpointSettings, now: Timestamp) -> Sql {
         sql!(
-            "INSERT INTO endpoints (id, app_key, profile, event_types, subscribed_type, status,
-                 description, internal, ordering, sealed, created_at, updated_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            id,
-            app,
-            settings.profile,
+            "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?",
             settings.event_types,
             settings.subscribed_type(),
             settings.status,
             settings.description,
             settings.internal,
             settings.ordering,
+            settings.controls.rate_limit_per_second,
+            settings.controls.max_concurrency,
+            settings.controls.filter,
+            settings.controls.paused_until,
+            settings.controls.disable_after_seconds,
             sealed::seal(&self.master_key, id, settings),
-            now,
             now,
         )
     }
 
-    fn update(
-        &self,
-        current: &Endpoint,
-        settings: &EndpointSettings,
-        clears_failures: bool,
-        now: Timestamp,
-    ) -> Sql {
-        let mut update = sql!(
-            "UPDATE endpoints SET event_types = ?, subscribed_type = ?, status = ?, description = ?,
-                 internal = ?, ordering = ?, sealed = ?, updated_at = ?, revision = revision + 1",
-            settings.event_types,
-            settings.subscribed_type(),
-            settings.status,
-            settings.description,
-            settings.internal,
-            settings.ordering,
-            sealed::seal(&self.master_key, &current.id, settings),
-            now,
-        );
-        if clears_failures {
-            update = update.then(sql!(", failure_count = 0"));
-        }
+    /// Ends in its `SET`.
+    fn update(&self, current: &Endpoint, settings: &EndpointSettings, now: Timestamp) -> Sql {
+        let mut update =
+            sql!(format!("UPDATE endpoints SET revision = revision + 1, ({SETTINGS}) ="))
+                .subquery(self.values(&current.id, settings, now));
         if (current.settings.status, settings.status)
             == (EndpointStatus::Disabled, EndpointStatus::Active)
         {
             let mark = ", reenabled_at = ?, reenabled_after = (SELECT max(key) FROM deliveries)";
             update = update.then(sql!(mark, now));
         }
-        update.then(sql!("WHERE key = ?", current.key))
+        update
     }
 
     async fn write_endpoint(&self, tx: &mut Session, write: Sql) -> Result<Endpoint> {
@@ -207,9 +235,17 @@ impl Store {
                 description: row.take()?,
                 internal: row.take()?,
                 ordering: row.take()?,
+                controls: Controls {
+                    rate_limit_per_second: row.take()?,
+                    max_concurrency: row.take()?,
+                    filter: row.take()?,
+                    paused_until: row.take()?,
+                    disable_after_seconds: row.take()?,
+                },
             },
             revision: row.take()?,
             failure_count: row.take()?,
+            failing_since: row.take()?,
             reenabled: Option::zip(row.take()?, row.take()?)
                 .map(|(at, last_delivery)| Reenabled { at, last_delivery }),
             created_at: row.take()?,

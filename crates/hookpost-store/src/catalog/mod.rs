@@ -1,9 +1,11 @@
-//! What users set up: tenants, people, tokens, apps and endpoints.
+//! What users set up: tenants, people, tokens, apps, endpoints and event types.
 
 mod apps;
 pub(crate) mod changes;
 mod circuits;
 mod endpoints;
+mod event_types;
+pub(crate) mod history;
 mod sealed;
 mod sources;
 mod tenants;
@@ -14,7 +16,9 @@ pub use apps::App;
 pub use changes::{CatalogVersion, Changes};
 pub use circuits::Circuits;
 pub use endpoints::{Edit, Edited, EndpointSelector};
+pub use event_types::{CatalogedType, TypeDefinition};
+pub use history::HistoryEntry;
 pub use sources::{Source, SourceSecret, SourceSettings};
-pub use tenants::Tenant;
+pub use tenants::{Tenant, TenantChange};
 pub use tokens::{Token, TokenHash};
 pub use users::{Login, User, UserChange};

@@ -19,6 +19,7 @@ pub struct Event {
     pub resource_id: Option<Arc<str>>,
     pub only_endpoint: Option<EndpointKey>,
     pub always_ordered: bool,
+    pub deliver_at: Option<Timestamp>,
     pub source_id: Option<SourceId>,
     pub source_event_id: Option<Arc<str>>,
 }
@@ -44,7 +45,7 @@ impl Event {
     pub(crate) fn select() -> Sql {
         sql!(
             "SELECT e.key, e.id, e.type, (SELECT id FROM apps WHERE key = e.app_key), e.created_at,
-                 e.drop_reason, e.body_len, e.resource_id, e.only_endpoint_key, e.always_ordered,
+                 e.drop_reason, e.body_len, e.resource_id, e.only_endpoint_key, e.always_ordered, e.deliver_at,
                  (SELECT id FROM sources WHERE key = e.source_key), e.source_event_id
              FROM events e WHERE"
         )
@@ -62,6 +63,7 @@ impl Event {
             resource_id: row.take()?,
             only_endpoint: row.take()?,
             always_ordered: row.take()?,
+            deliver_at: row.take()?,
             source_id: row.take()?,
             source_event_id: row.take()?,
         })

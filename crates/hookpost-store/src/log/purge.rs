@@ -12,8 +12,8 @@ const EVENTS_A_STEP: usize = 256;
 /// A publish or an attempt that was under way at the deletion can still write rows. The app's own
 /// row stays this long, so that those are found too.
 const GRACE: Duration = Duration::from_secs(60);
-const TABLES_BY_APP: [&str; 6] =
-    ["circuits", "replays", "totals", "tokens", "endpoints", "sources"];
+const TABLES_BY_APP: [&str; 7] =
+    ["circuits", "history", "replays", "totals", "tokens", "endpoints", "sources"];
 
 impl Store {
     /// Says whether there may be more to remove right away.

@@ -14,6 +14,8 @@ use std::collections::{BTreeSet, HashMap};
 
 /// Bounds a step's events times the app's endpoints.
 const PAIRS_A_STEP: usize = 512;
+/// Bounds the bodies that a step reads for filters.
+const FILTERED_BYTES_A_STEP: usize = 4 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Replay {
@@ -214,7 +216,18 @@ impl Store {
         let keys = self.scanned_keys(&Scan { above, below, ..period(app, selection, limit) }, None);
         let select =
             Event::select().then(sql!("e.key IN")).subquery(keys).then(sql!("ORDER BY e.key"));
-        let events = session.all(select, Event::read).await?;
+        let mut events = session.all(select, Event::read).await?;
+        let mut is_last = events.len() < limit;
+        let has_filters =
+            endpoints.iter().any(|endpoint| endpoint.settings.controls.filter.is_some());
+        if has_filters {
+            let (found, mut bytes) = (events.len(), 0);
+            events.retain(|event| {
+                bytes += event.body_len;
+                bytes - event.body_len < FILTERED_BYTES_A_STEP
+            });
+            is_last &= events.len() == found;
+        }
 
         let select =
             sql!("SELECT event_key, endpoint_key, status, reason, ended_at FROM deliveries")
@@ -240,7 +253,17 @@ impl Store {
                 }
             }
         }
-        Ok(Step { is_last: events.len() < limit, events, chosen })
+        if has_filters {
+            let keys: Vec<EventKey> = chosen.iter().map(|&(place, _)| events[place].key).collect();
+            let payloads = Self::payloads_in(session, &keys).await?;
+            chosen.retain(|&(place, number)| {
+                let controls = &endpoints[number].settings.controls;
+                payloads
+                    .get(&events[place].key)
+                    .is_some_and(|payload| controls.admits(&payload.body))
+            });
+        }
+        Ok(Step { is_last, events, chosen })
     }
 }
 

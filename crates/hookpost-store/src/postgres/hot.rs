@@ -3,9 +3,10 @@
 
 use super::session::{Link, Parameter as P, execute, query, script};
 use super::{BEGIN, Postgres, inbox, lines};
+use crate::queue::consequences;
 use crate::queue::lines::Line;
 use crate::queue::rows::{DeliveryRow, EventRow, Known, KnownEvent, Plan, lines_of};
-use crate::queue::tally::{self, Tally};
+use crate::queue::tally::Tally;
 use crate::sql::{Row, Value};
 use crate::{Result, Round, StoreError};
 use futures_util::try_join;
@@ -63,20 +64,25 @@ async fn try_commit(postgres: &Postgres, client: &Link, round: &Round) -> Result
     let settlements: Vec<&Settlement> =
         round.settlements.iter().filter(|settlement| held.has_app(settlement.lane.app)).collect();
 
-    let consequences = tally::consequences(settlements.iter().copied());
-    for statement in &consequences {
-        execute(client, statement).await?;
+    let mut effects = HashSet::new();
+    for (statement, effect) in consequences::statements(settlements.iter().copied()) {
+        if execute(client, &statement).await? > 0 {
+            effects.extend(effect);
+        }
     }
-    if !consequences.is_empty() {
+    if !effects.is_empty() {
         known.unclosed_circuits = find_circuits(client, round).await?;
     }
     let mut plan = Plan::new(round, known, keys);
-    let ((applied, mut moved_lines), (), (), ()) = try_join!(
-        settle(client, &settlements),
-        insert_events(client, &plan.events),
-        insert_deliveries(client, &plan.deliveries),
-        inbox::write(client, &plan),
-    )?;
+    let ((applied, mut moved_lines), ()) =
+        try_join!(settle(client, &settlements), insert(client, &plan))?;
+    let (history, alerts) = consequences::tell(round, &applied, effects);
+    for entry in history {
+        execute(client, &entry).await?;
+    }
+    if let Some(alerts) = alerts {
+        plan.absorb(publish(client, &alerts).await?);
+    }
     let tally = Tally::of(applied);
     moved_lines.extend(lines_of(&plan.deliveries));
     (plan.heads, (), ()) = try_join!(
@@ -85,6 +91,20 @@ async fn try_commit(postgres: &Postgres, client: &Link, round: &Round) -> Result
         script(client, "COMMIT")
     )?;
     Ok(plan)
+}
+
+/// For alerts, which are too rare to be worth sharing round trips.
+pub async fn publish(client: &Link, round: &Round) -> Result<Plan> {
+    let (keys, known) = try_join!(take_keys(client, round.keys_needed()), look_up(client, round))?;
+    let plan = Plan::new(round, known, keys);
+    insert(client, &plan).await?;
+    Ok(plan)
+}
+
+async fn insert(client: &Link, plan: &Plan) -> Result<()> {
+    let (events, deliveries) =
+        (insert_events(client, &plan.events), insert_deliveries(client, &plan.deliveries));
+    try_join!(events, deliveries, inbox::write(client, plan)).map(drop)
 }
 
 async fn fence(client: &Link, leases: &[(i64, i64)]) -> Result<ShardSet> {
@@ -164,11 +184,11 @@ async fn insert_events(client: &Link, rows: &[EventRow]) -> Result<()> {
     }
     // In the order of their ids, so that two nodes with the same ids can't wait for each other.
     let insert = "
-        WITH new_bodies AS (INSERT INTO bodies (event_key, body) SELECT * FROM unnest($1, $17))
+        WITH new_bodies AS (INSERT INTO bodies (event_key, body) SELECT * FROM unnest($1, $18))
         INSERT INTO events (key, tenant_key, app_key, created_at, type, drop_reason, id, fingerprint,
             delivery_count, body_len, resource_id, only_endpoint_key, source_key, source_event_id,
-            content_type, always_ordered)
-        SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7 COLLATE \"C\", $8, $9, $10, $11, $12, $13, $14, $15, $16)
+            content_type, always_ordered, deliver_at)
+        SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7 COLLATE \"C\", $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
         ORDER BY 7, 2";
     let events = || rows.iter().map(|row| &row.event);
     let arrays = vec![
@@ -188,6 +208,7 @@ async fn insert_events(client: &Link, rows: &[EventRow]) -> Result<()> {
         P::texts(rows.iter().map(EventRow::source_event_id)),
         P::texts(rows.iter().map(EventRow::content_type)),
         P::integers(events().map(|event| i64::from(event.is_always_ordered()))),
+        P::integers(events().map(|event| event.deliver_at.map(|at| at.0))),
         P::blobs(events().map(|event| &event.payload.body[..])),
     ];
     query(client, insert, arrays).await.map(drop)
@@ -199,12 +220,15 @@ pub async fn insert_deliveries(client: &Link, rows: &[DeliveryRow]) -> Result<()
     }
     let insert = "
         WITH new_pending AS (
-            INSERT INTO pending (delivery_key, endpoint_key, event_key, due_at, body_len, line, attempt_count, waiting)
-            SELECT *, 0, (line IS NOT NULL)::int FROM unnest($1, $2, $3, $8, $9, $10) AS new (a, b, c, d, e, line)
+            INSERT INTO pending (delivery_key, endpoint_key, event_key, due_at, body_len, line, waiting,
+                attempt_count, place)
+            SELECT key, a, b, c, d, e, f, 0, key FROM unnest($1, $2, $3, $11, $12, $13, $14, $10)
+                AS new (key, a, b, c, d, e, f, ended_at)
+            WHERE ended_at IS NULL
         )
         INSERT INTO deliveries (key, endpoint_key, event_key, tenant_key, app_key, created_at, event_type,
-            status, attempt_count)
-        SELECT *, 'PENDING', 0 FROM unnest($1, $2, $3, $4, $5, $6, $7)";
+            status, reason, ended_at, attempt_count)
+        SELECT *, 0 FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
     let arrays = vec![
         P::integers(rows.iter().map(|row| row.pending.delivery.0)),
         P::integers(rows.iter().map(|row| row.lane.endpoint.0)),
@@ -213,9 +237,13 @@ pub async fn insert_deliveries(client: &Link, rows: &[DeliveryRow]) -> Result<()
         P::integers(rows.iter().map(|row| row.lane.app.0)),
         P::integers(rows.iter().map(|row| row.created_at.0)),
         P::texts(rows.iter().map(|row| row.event_type.as_str())),
+        P::texts(rows.iter().map(|row| row.status().as_str())),
+        P::texts(rows.iter().map(DeliveryRow::reason)),
+        P::integers(rows.iter().map(DeliveryRow::ended_at)),
         P::integers(rows.iter().map(|row| row.pending.due_at.0)),
         P::integers(rows.iter().map(|row| row.pending.body_len as i64)),
         P::texts(rows.iter().map(|row| row.line.as_deref())),
+        P::integers(rows.iter().map(|row| row.waiting() as i64)),
     ];
     query(client, insert, arrays).await.map(drop)
 }
@@ -304,8 +332,9 @@ async fn count(client: &Link, Tally { streaks, totals }: &Tally) -> Result<()> {
     }
     let add = "
         WITH streaks AS (
-            UPDATE endpoints e SET failure_count = e.failure_count * (1 - s.restarted) + s.failures
-            FROM unnest($1, $2, $3) AS s (key, restarted, failures)
+            UPDATE endpoints e SET failure_count = e.failure_count * (1 - s.restarted) + s.failures,
+                failing_since = CASE s.restarted WHEN 1 THEN s.first ELSE coalesce(e.failing_since, s.first) END
+            FROM unnest($1, $2, $3, $9) AS s (key, restarted, failures, first)
             WHERE e.key = ANY (ARRAY[s.key]) AND (e.failure_count > 0 OR s.failures > 0)
         )
         INSERT INTO totals AS t (hour, app_key, succeeded, failed, duration_ms)
@@ -321,6 +350,7 @@ async fn count(client: &Link, Tally { streaks, totals }: &Tally) -> Result<()> {
         P::integers(totals.values().map(|totals| totals.succeeded)),
         P::integers(totals.values().map(|totals| totals.failed)),
         P::integers(totals.values().map(|totals| totals.duration_ms)),
+        P::integers(streaks.values().map(|streak| streak.first_failure.map(|at| at.0))),
     ];
     query(client, add, arrays).await.map(drop)
 }

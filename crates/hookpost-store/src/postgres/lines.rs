@@ -36,7 +36,7 @@ pub async fn advance(client: &Link, lines: &BTreeSet<Line>) -> Result<Vec<(LaneI
         UPDATE pending p SET waiting = 0
         FROM unnest($1, $2, $3) AS l (app_key, endpoint_key, line), LATERAL (
             SELECT delivery_key, waiting FROM pending WHERE endpoint_key = l.endpoint_key AND line = l.line
-            ORDER BY waiting, delivery_key LIMIT 1
+            ORDER BY waiting, place, due_at, delivery_key LIMIT 1
         ) AS first
         WHERE p.delivery_key = ANY (ARRAY[first.delivery_key]) AND first.waiting = 1
         RETURNING l.app_key, l.endpoint_key, p.due_at";

@@ -3,9 +3,9 @@
 use super::{hot, lines};
 use crate::backend::Connection;
 use crate::queue::lines::Line;
-use crate::queue::rows::DeliveryRow;
+use crate::queue::rows::{DeliveryRow, lines_of};
 use crate::sql::{Row, Sql, Value};
-use crate::{Result, StoreError};
+use crate::{Result, Round, StoreError};
 use async_trait::async_trait;
 use bytes::Bytes;
 use deadpool_postgres::{Object, Pool, PoolError};
@@ -250,6 +250,11 @@ impl Connection for Loan {
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()> {
         self.call(|client| hot::insert_deliveries(client, &rows)).await
+    }
+
+    async fn publish(&mut self, round: Round) -> Result<()> {
+        let plan = self.call(|client| hot::publish(client, &round)).await?;
+        self.advance_lines(lines_of(&plan.deliveries)).await
     }
 
     async fn lock_lines(&mut self, app: AppKey) -> Result<()> {

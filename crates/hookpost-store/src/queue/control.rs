@@ -1,13 +1,13 @@
 //! What a person does to the queue: retry, cancel, and send an event again.
 
-use super::lines::Line;
+use super::cancel::cancel;
 use super::rows::{DeliveryRow, lines_of};
 use crate::catalog::changes;
 use crate::sql::Session;
 use crate::{App, Event, Result, Store};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::{AppKey, DeliveryKey};
-use hookpost_core::queue::{LaneId, Pending};
+use hookpost_core::queue::Pending;
 use hookpost_core::time::Timestamp;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,45 +27,25 @@ impl Store {
     ) -> Result<bool> {
         let mut tx = self.begin_change().await?;
         tx.execute(changes::mark_app(app)).await?;
-        tx.connection().lock_lines(app).await?;
-        // Both lock the delivery before its pending row, as a result does.
-        let update = match change {
-            PendingChange::Retry => sql!("UPDATE deliveries SET status = status"),
-            PendingChange::Cancel => sql!(
-                "UPDATE deliveries SET status = 'DROPPED', reason = 'CANCELLED', ended_at = ?",
-                now
-            ),
-        };
-        let pending = sql!("WHERE key = ? AND app_key = ? AND status = 'PENDING'", delivery, app);
-        if tx.execute(update.then(pending)).await? == 0 {
-            return Ok(false);
-        }
-        if change == PendingChange::Retry {
-            tx.execute(sql!(
-                "UPDATE pending SET due_at = ? WHERE due_at > ? AND delivery_key = ?",
-                now,
-                now,
-                delivery
-            ))
-            .await?;
-        } else {
-            let remove = sql!(
-                "DELETE FROM pending WHERE delivery_key = ? RETURNING endpoint_key, line",
-                delivery
-            );
-            if let Some((endpoint, Some(name))) =
-                tx.first(remove, |row| Ok((row.take()?, row.take()?))).await?
-            {
-                tx.connection()
-                    .advance_lines([Line { lane: LaneId { app, endpoint }, name }].into())
-                    .await?;
+        let was_pending = match change {
+            PendingChange::Cancel => cancel(&mut tx, app, &[delivery], now).await? > 0,
+            PendingChange::Retry => {
+                // Locks the delivery before its pending row, as a result does.
+                let lock = "UPDATE deliveries SET status = status
+                            WHERE key = ? AND app_key = ? AND status = 'PENDING'";
+                let hasten = "UPDATE pending SET due_at = ? WHERE due_at > ? AND delivery_key = ?";
+                let found = tx.execute(sql!(lock, delivery, app)).await? > 0;
+                tx.execute(sql!(hasten, now, now, delivery)).await?;
+                found
             }
+        };
+        if was_pending {
+            tx.commit().await?;
         }
-        tx.commit().await?;
-        Ok(true)
+        Ok(was_pending)
     }
 
-    /// New deliveries of a stored event, due now.
+    /// New deliveries of a stored event, due now or at its `deliverAt`.
     pub async fn replay_event(
         &self,
         app: &App,
@@ -95,13 +75,15 @@ pub(crate) async fn enqueue(
         pending: Pending {
             delivery,
             event: event.key,
-            due_at: now,
+            due_at: event.deliver_at.map_or(now, |at| at.max(now)),
             attempt_count: 0,
             body_len: event.body_len,
             payload: None,
         },
         event_type: event.event_type.clone(),
         line: endpoint.settings.ordering.line(event.resource_id.as_ref(), event.always_ordered),
+        is_scheduled: event.deliver_at.is_some_and(|at| at > now),
+        is_filtered: false,
         created_at: now,
     });
     let rows: Vec<DeliveryRow> = rows.collect();

@@ -1,5 +1,6 @@
 //! What the scheduler loads.
 
+use crate::sql::Session;
 use crate::{App, Circuits, Result, Store};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::event::{Inbound, Payload};
@@ -103,11 +104,17 @@ impl Store {
         if events.is_empty() {
             return Ok(HashMap::new());
         }
+        Self::payloads_in(&mut self.backend.read_urgently().await?, events).await
+    }
+
+    pub(crate) async fn payloads_in(
+        session: &mut Session,
+        events: &[EventKey],
+    ) -> Result<HashMap<EventKey, Arc<Payload>>> {
         let select =
             "SELECT e.key, e.id, type, body, s.id, source_event_id, content_type
             FROM events e JOIN bodies ON event_key = e.key LEFT JOIN sources s ON s.key = e.source_key
             WHERE e.key IN";
-        let mut session = self.backend.read_urgently().await?;
         let payloads = session.all(sql!(select).list(events), |row| {
             let key = row.take()?;
             let (event_id, event_type, body) = (row.take()?, row.take()?, row.take()?);

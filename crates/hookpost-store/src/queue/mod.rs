@@ -1,6 +1,8 @@
 //! The queue: what is committed for every event, and what the scheduler loads.
 
 pub(crate) mod arrival;
+mod cancel;
+pub(crate) mod consequences;
 pub(crate) mod control;
 mod lanes;
 pub(crate) mod lines;
@@ -8,6 +10,7 @@ pub(crate) mod rows;
 pub(crate) mod tally;
 
 pub use arrival::Arrival;
+pub use consequences::{Alert, AlertApp};
 pub use control::PendingChange;
 pub use lanes::LaneEndpoint;
 pub use tally::Totals;
@@ -33,6 +36,7 @@ pub struct NewEvent {
     pub fingerprint: Fingerprint,
     pub resource_id: Option<Arc<str>>,
     pub created_at: Timestamp,
+    pub deliver_at: Option<Timestamp>,
     pub routes: Vec<Route>,
     /// Set for a test event, which must never reach another endpoint.
     pub only_endpoint: Option<EndpointKey>,
@@ -44,6 +48,8 @@ pub struct NewEvent {
 pub struct Route {
     pub endpoint: EndpointKey,
     pub ordering: Ordering,
+    /// Its filter refused the event, which the log is to say.
+    pub is_filtered: bool,
     /// Its circuit, and how much later the delivery is due if that is not closed.
     pub hold: Option<(CircuitId, Duration)>,
 }
@@ -55,6 +61,8 @@ pub struct Round {
     /// by itself.
     pub publishes: Vec<Vec<Arc<NewEvent>>>,
     pub settlements: Vec<Settlement>,
+    /// Each is published only if what it tells of takes effect.
+    pub alerts: Vec<Alert>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,7 +104,7 @@ impl Store {
         let deliveries = plan
             .deliveries
             .into_iter()
-            .filter(|row| row.line.is_none())
+            .filter(|row| row.line.is_none() && !row.is_filtered)
             .map(|row| (row.lane, row.pending))
             .collect();
         Ok(Committed { answers: plan.answers, deliveries, heads: plan.heads })
@@ -108,12 +116,26 @@ impl NewEvent {
         self.routes.iter().map(|route| LaneId { app: self.app, endpoint: route.endpoint })
     }
 
+    /// Whether [`Store::release_scheduled`] may have work from it.
+    pub fn joins_a_line_later(&self) -> bool {
+        self.deliver_at.is_some()
+            && self.routes.iter().any(|route| route.ordering != Ordering::None)
+    }
+
+    pub(crate) fn delivery_count(&self) -> u32 {
+        self.routes.iter().filter(|route| !route.is_filtered).count() as u32
+    }
+
     pub(crate) fn is_always_ordered(&self) -> bool {
         self.arrival.as_ref().is_some_and(|arrival| arrival.age.is_some())
     }
 }
 
 impl Round {
+    pub(crate) fn of(events: Vec<Arc<NewEvent>>) -> Self {
+        Self { publishes: vec![events], ..Self::default() }
+    }
+
     pub fn events(&self) -> impl Iterator<Item = &Arc<NewEvent>> {
         self.publishes.iter().flatten()
     }

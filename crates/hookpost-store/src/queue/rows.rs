@@ -2,10 +2,10 @@
 //! anything is written, so one publish never fails its neighbours.
 
 use super::arrival::{Inbox, Resource};
-use super::lines::Line;
+use super::lines::{Line, Waiting};
 use super::{Accepted, Answer, IdConflict, NewEvent, Round, Verdict};
 use hookpost_core::breaker::CircuitId;
-use hookpost_core::delivery::Reason;
+use hookpost_core::delivery::{DeliveryStatus, Reason};
 use hookpost_core::event::Fingerprint;
 use hookpost_core::ids::{AppKey, DeliveryKey, EventId, EventKey, EventType, SourceKey, TenantKey};
 use hookpost_core::inbox::Age;
@@ -38,7 +38,7 @@ pub struct EventRow {
 
 impl EventRow {
     pub fn delivery_count(&self) -> i64 {
-        if self.drop_reason.is_some() { 0 } else { self.event.routes.len() as i64 }
+        if self.drop_reason.is_some() { 0 } else { self.event.delivery_count().into() }
     }
 
     pub fn source(&self) -> Option<SourceKey> {
@@ -60,12 +60,38 @@ pub struct DeliveryRow {
     pub pending: Pending,
     pub event_type: EventType,
     pub line: Option<Arc<str>>,
+    pub is_scheduled: bool,
+    /// It goes into the log as dropped, and not into the queue.
+    pub is_filtered: bool,
     pub created_at: Timestamp,
+}
+
+impl DeliveryRow {
+    pub fn waiting(&self) -> Waiting {
+        match self.line {
+            None => Waiting::No,
+            Some(_) if self.is_scheduled => Waiting::Scheduled,
+            Some(_) => Waiting::InLine,
+        }
+    }
+
+    pub fn status(&self) -> DeliveryStatus {
+        if self.is_filtered { DeliveryStatus::Dropped } else { DeliveryStatus::Pending }
+    }
+
+    pub fn reason(&self) -> Option<&'static str> {
+        self.is_filtered.then_some(Reason::Filtered.as_str())
+    }
+
+    pub fn ended_at(&self) -> Option<i64> {
+        self.is_filtered.then_some(self.created_at.0)
+    }
 }
 
 /// The lines that these deliveries join.
 pub fn lines_of(rows: &[DeliveryRow]) -> BTreeSet<Line> {
-    rows.iter().filter_map(|row| Some(Line { lane: row.lane, name: row.line.clone()? })).collect()
+    let joining = rows.iter().filter(|row| !row.is_filtered && !row.is_scheduled);
+    joining.filter_map(|row| Some(Line { lane: row.lane, name: row.line.clone()? })).collect()
 }
 
 #[derive(Default)]
@@ -92,12 +118,13 @@ impl Plan {
                     (accepted.verdict, inbox_keys) = known.inbox.admit(arrival);
                 }
                 let drop_reason = match accepted.verdict {
-                    Verdict::New => event.routes.is_empty().then_some(Reason::NoActiveEndpoint),
+                    Verdict::New if event.routes.is_empty() => Some(Reason::NoActiveEndpoint),
+                    Verdict::New => (event.delivery_count() == 0).then_some(Reason::Filtered),
                     Verdict::Stale => Some(Reason::Stale),
                     Verdict::SameEvent | Verdict::SameMessage => continue,
                 };
                 let key = EventKey(next_key());
-                if drop_reason.is_none() {
+                if accepted.verdict == Verdict::New {
                     plan.add_deliveries(event, key, &known, &mut next_key);
                 }
                 plan.events.push(EventRow { key, event: event.clone(), drop_reason, inbox_keys });
@@ -106,6 +133,11 @@ impl Plan {
         }
         plan.ages = known.inbox.advanced;
         plan
+    }
+
+    /// Takes in the deliveries of the alerts that were published in the same transaction.
+    pub fn absorb(&mut self, alerts: Plan) {
+        self.deliveries.extend(alerts.deliveries);
     }
 
     pub fn inbox_keys(&self) -> impl Iterator<Item = (&str, SourceKey, &EventRow)> {
@@ -124,19 +156,22 @@ impl Plan {
     ) {
         for route in &event.routes {
             let hold = route.hold.as_ref().filter(|(id, _)| known.unclosed_circuits.contains(id));
+            let earliest = hold.map_or(event.created_at, |(_, delay)| event.created_at + *delay);
             self.deliveries.push(DeliveryRow {
                 tenant: event.tenant,
                 lane: LaneId { app: event.app, endpoint: route.endpoint },
                 pending: Pending {
                     delivery: DeliveryKey(next_key()),
                     event: key,
-                    due_at: hold.map_or(event.created_at, |(_, delay)| event.created_at + *delay),
+                    due_at: event.deliver_at.map_or(earliest, |at| at.max(earliest)),
                     attempt_count: 0,
                     body_len: event.payload.body.len(),
                     payload: Some(event.payload.clone()),
                 },
                 event_type: event.payload.event_type.clone(),
                 line: route.ordering.line(event.resource_id.as_ref(), event.is_always_ordered()),
+                is_scheduled: event.deliver_at.is_some_and(|at| at > event.created_at),
+                is_filtered: route.is_filtered,
                 created_at: event.created_at,
             });
         }
@@ -157,7 +192,7 @@ impl Known {
                 }
                 Some(_) => return Err(IdConflict(place)),
                 None => {
-                    let delivery_count = event.routes.len() as u32;
+                    let delivery_count = event.delivery_count();
                     if event.id_was_given {
                         added.insert(id, KnownEvent { app, fingerprint, delivery_count });
                     }

@@ -1,7 +1,5 @@
-//! What follows from a round's results, beyond their own rows.
+//! What a round's results add to the counts of their endpoints and apps.
 
-use crate::catalog::changes;
-use crate::sql::Sql;
 use crate::{Result, Store};
 use hookpost_core::ids::{AppKey, EndpointKey};
 use hookpost_core::queue::Settlement;
@@ -24,6 +22,7 @@ pub struct Streak {
     /// There was a success, and `failures` counts from it.
     pub restarted: bool,
     pub failures: i64,
+    pub first_failure: Option<Timestamp>,
 }
 
 #[derive(Debug, Default)]
@@ -42,48 +41,16 @@ impl Tally {
                 tally.totals.entry((Timestamp(at.0 - at.0 % HOUR_MS), lane.app)).or_default();
             totals.duration_ms += i64::from(attempt.duration_ms);
             if attempt.error.is_none() {
-                *streak = Streak { restarted: true, failures: 0 };
+                *streak = Streak { restarted: true, ..Streak::default() };
                 totals.succeeded += 1;
             } else {
                 streak.failures += 1;
+                streak.first_failure.get_or_insert(*at);
                 totals.failed += 1;
             }
         }
         tally
     }
-}
-
-/// The rare statements: endpoints that are disabled, and circuits that open or close.
-pub fn consequences<'a>(settlements: impl IntoIterator<Item = &'a Settlement>) -> Vec<Sql> {
-    let (mut disabling, mut circuits) = (Vec::new(), Vec::new());
-    for Settlement { lane, at, circuit, disables_revision, .. } in settlements {
-        if let Some(revision) = disables_revision {
-            let disable = "UPDATE endpoints SET status = 'DISABLED', revision = revision + 1,
-                               updated_at = ? WHERE key = ? AND revision = ?";
-            disabling.extend([
-                changes::next_version(),
-                changes::mark_app(lane.app),
-                sql!(disable, at, lane.endpoint, revision),
-            ]);
-        }
-        let Some(change) = circuit else { continue };
-        let (app, name) = (change.id.app, &change.id.name);
-        let unless_reset =
-            sql!("FROM apps WHERE key = ? AND circuit_resets = ?", app, change.resets);
-        circuits.push(match change.open_until {
-            Some(until) => sql!(
-                "INSERT INTO circuits (app_key, name, open_until) SELECT key, ?, ?",
-                name,
-                until
-            )
-            .then(unless_reset)
-            .then(sql!("ON CONFLICT (app_key, name) DO UPDATE SET open_until = ?", until)),
-            None => sql!("DELETE FROM circuits WHERE name = ? AND app_key IN", name)
-                .subquery(sql!("SELECT key").then(unless_reset)),
-        });
-    }
-    // Like any change to the catalog, disabling takes the catalog's lock before any other.
-    [disabling, circuits].concat()
 }
 
 impl Store {

@@ -5,12 +5,15 @@ use hookpost_core::access::Role;
 use hookpost_core::delivery::{DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::endpoint::{EndpointStatus, Ordering, TypePattern};
 use hookpost_core::event::Fingerprint;
+use hookpost_core::filter::Filter;
+use hookpost_core::history::{HistoryAction, HistoryCause};
 use hookpost_core::ids::*;
 use hookpost_core::inbox::{Outcome, Pointers};
 use hookpost_core::replay::ReplayStatus;
 use hookpost_core::shard::Shard;
 use hookpost_core::time::Timestamp;
 use hookpost_verify::Scheme;
+use serde_json::value::RawValue;
 use std::sync::Arc;
 
 /// A null keeps its type, which some databases insist on.
@@ -86,13 +89,18 @@ columns!(
 columns!(Text: String, Arc<str> => |text| text.to_string(), |text| Some(text.as_str().into()));
 columns!(
     Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, NodeId, SourceId, Ordering, Outcome, Username, ProfileName,
-    Label, Role, EndpointStatus, DeliveryStatus, Reason, ErrorKind, ReplayStatus
+    Label, Role, EndpointStatus, DeliveryStatus, Reason, ErrorKind, ReplayStatus, HistoryAction, HistoryCause
     => |own| own.to_string(), |text| text.parse().ok()
 );
 columns!(
     Text: Vec<TypePattern>
     => |patterns| patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "),
     |text| text.split_whitespace().map(|pattern| pattern.parse().ok()).collect()
+);
+columns!(Text: Box<RawValue> => |json| json.get().into(), |json| RawValue::from_string(json).ok());
+columns!(
+    Text: Filter
+    => |filter| filter.json().get().into(), |json| Filter::new(RawValue::from_string(json).ok()?).ok()
 );
 columns!(Text: Scheme => |scheme| scheme.name().into(), |name| name.parse().ok());
 columns!(

@@ -2,11 +2,11 @@
 
 use super::pool::Lease;
 use super::{hot, lines, spans};
-use crate::Result;
 use crate::backend::Connection;
 use crate::queue::lines::Line;
-use crate::queue::rows::DeliveryRow;
+use crate::queue::rows::{DeliveryRow, lines_of};
 use crate::sql::{Row, Sql, Value};
+use crate::{Result, Round};
 use async_trait::async_trait;
 use bytes::Bytes;
 use hookpost_core::ids::AppKey;
@@ -73,6 +73,14 @@ impl Connection for Lease {
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()> {
         self.run(move |connection| hot::insert_deliveries(connection, &rows)).await
+    }
+
+    async fn publish(&mut self, round: Round) -> Result<()> {
+        self.run(move |connection| {
+            let plan = hot::publish(connection, &round)?;
+            lines::advance(connection, &lines_of(&plan.deliveries)).map(drop)
+        })
+        .await
     }
 
     /// There is only one writer.

@@ -1,13 +1,12 @@
 //! The sending end of a copy. It changes nothing in the data folder.
 
 use super::pool::{Lease, Pool};
-use super::{DATABASE_FILE, lock};
+use super::{DATABASE_FILE, Lock, lock};
 use crate::Result;
 use crate::backend::Connection as _;
 use crate::copy::{CopyError, Table};
 use crate::sql::{Row, Sql, Value};
 use rusqlite::{Connection, OpenFlags};
-use std::fs::File;
 use std::path::Path;
 use tokio::sync::mpsc;
 
@@ -16,7 +15,7 @@ const OWN_TABLE: &str = "log_spans";
 
 pub struct Export {
     lease: Lease,
-    _lock: File,
+    _lock: Lock,
 }
 
 /// Even a reader would create a WAL, or rewrite the index of one that a crash has left.

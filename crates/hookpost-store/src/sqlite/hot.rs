@@ -3,38 +3,54 @@
 use super::connection::execute;
 use super::{inbox, lines, spans};
 use crate::Round;
+use crate::queue::consequences;
 use crate::queue::lines::Line;
 use crate::queue::rows::{DeliveryRow, EventRow, Known, KnownEvent, Plan, lines_of};
-use crate::queue::tally::{self, Tally};
+use crate::queue::tally::Tally;
 use hookpost_core::event::Fingerprint;
 use hookpost_core::ids::{AppKey, DeliveryKey, EventKey};
 use hookpost_core::queue::{Pending, Settlement, WindowRequest};
 use hookpost_core::time::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 pub fn commit(connection: &Connection, round: &Round) -> Result<Plan> {
     connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
     // Results go first, so that these events see a circuit that has just opened.
-    for statement in tally::consequences(&round.settlements) {
-        execute(connection, &statement)?;
+    let mut effects = HashSet::new();
+    for (statement, effect) in consequences::statements(&round.settlements) {
+        if execute(connection, &statement)? > 0 {
+            effects.extend(effect);
+        }
     }
     let mut moved_lines = BTreeSet::new();
     let applied = settle(connection, &round.settlements, &mut moved_lines)?;
+    let (history, alerts) = consequences::tell(round, &applied, effects);
     count(connection, &Tally::of(applied))?;
 
+    let mut plan = publish(connection, round)?;
+    for entry in history {
+        execute(connection, &entry)?;
+    }
+    if let Some(alerts) = alerts {
+        plan.absorb(publish(connection, &alerts)?);
+    }
+    moved_lines.extend(lines_of(&plan.deliveries));
+    plan.heads = lines::advance(connection, &moved_lines)?;
+    connection.prepare_cached("COMMIT")?.execute([])?;
+    Ok(plan)
+}
+
+pub fn publish(connection: &Connection, round: &Round) -> Result<Plan> {
     let times = || round.events().map(|event| event.created_at);
     let keys = match times().min().zip(times().max()) {
         Some((first, last)) => spans::take_keys(connection, round.keys_needed(), first, last)?,
         None => 0..0,
     };
-    let mut plan = Plan::new(round, look_up(connection, round)?, keys);
+    let plan = Plan::new(round, look_up(connection, round)?, keys);
     insert_events(connection, &plan.events)?;
     insert_deliveries(connection, &plan.deliveries)?;
     inbox::write(connection, &plan)?;
-    moved_lines.extend(lines_of(&plan.deliveries));
-    plan.heads = lines::advance(connection, &moved_lines)?;
-    connection.prepare_cached("COMMIT")?.execute([])?;
     Ok(plan)
 }
 
@@ -66,8 +82,8 @@ fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
     let mut insert_event = connection.prepare_cached(
         "INSERT OR FAIL INTO events (key, tenant_key, app_key, created_at, type, drop_reason, id,
              fingerprint, delivery_count, body_len, resource_id, only_endpoint_key, source_key,
-             source_event_id, content_type, always_ordered)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             source_event_id, content_type, always_ordered, deliver_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
     let mut insert_body =
         connection.prepare_cached("INSERT OR FAIL INTO bodies (event_key, body) VALUES (?, ?)")?;
@@ -89,6 +105,7 @@ fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
             row.source_event_id(),
             row.content_type(),
             event.is_always_ordered(),
+            event.deliver_at.map(|at| at.0),
         ])?;
         insert_body.execute((key.0, &event.payload.body[..]))?;
     }
@@ -98,13 +115,13 @@ fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
 pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Result<()> {
     let mut insert_delivery = connection.prepare_cached(
         "INSERT OR FAIL INTO deliveries (key, tenant_key, app_key, endpoint_key, event_key,
-             created_at, event_type, status, attempt_count)
-         VALUES (?, ?, ?, ?, ?, ?, ?, 'PENDING', 0)",
+             created_at, event_type, status, reason, ended_at, attempt_count)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
     )?;
     let mut insert_pending = connection.prepare_cached(
         "INSERT OR FAIL INTO pending (delivery_key, endpoint_key, due_at, attempt_count, event_key,
-             body_len, line, waiting)
-         VALUES (?1, ?2, ?3, 0, ?4, ?5, ?6, ?6 IS NOT NULL)",
+             body_len, line, waiting, place)
+         VALUES (?1, ?2, ?3, 0, ?4, ?5, ?6, ?7, ?1)",
     )?;
     for row in rows {
         let (key, endpoint, event) =
@@ -118,9 +135,16 @@ pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Resul
             event,
             row.created_at.0,
             event_type,
+            row.status().as_str(),
+            row.reason(),
+            row.ended_at(),
         ))?;
+        if row.is_filtered {
+            continue;
+        }
+        let (line, waiting) = (row.line.as_deref(), row.waiting() as i64);
         let (due_at, body_len) = (row.pending.due_at.0, row.pending.body_len as i64);
-        insert_pending.execute((key, endpoint, due_at, event, body_len, row.line.as_deref()))?;
+        insert_pending.execute((key, endpoint, due_at, event, body_len, line, waiting))?;
     }
     Ok(())
 }
@@ -194,11 +218,13 @@ fn settle<'a>(
 
 fn count(connection: &Connection, tally: &Tally) -> Result<()> {
     let mut update_streak = connection.prepare_cached(
-        "UPDATE OR FAIL endpoints SET failure_count = iif(?2, 0, failure_count) + ?3
+        "UPDATE OR FAIL endpoints SET failure_count = iif(?2, 0, failure_count) + ?3,
+             failing_since = iif(?2, ?4, coalesce(failing_since, ?4))
          WHERE key = ?1 AND (failure_count > 0 OR ?3 > 0)",
     )?;
     for (endpoint, streak) in &tally.streaks {
-        update_streak.execute((endpoint.0, streak.restarted, streak.failures))?;
+        let first_failure = streak.first_failure.map(|at| at.0);
+        update_streak.execute((endpoint.0, streak.restarted, streak.failures, first_failure))?;
     }
     let mut add_totals = connection.prepare_cached(
         "INSERT INTO totals (hour, app_key, succeeded, failed, duration_ms) VALUES (?1, ?2, ?3, ?4, ?5)

@@ -10,8 +10,8 @@ pub fn advance(
     lines: &BTreeSet<Line>,
 ) -> Result<Vec<(LaneId, Timestamp)>> {
     let mut first = connection.prepare_cached(
-        "SELECT waiting, delivery_key, due_at FROM pending WHERE endpoint_key = ? AND line = ?
-         ORDER BY waiting, delivery_key LIMIT 1",
+        "SELECT waiting = 1, delivery_key, due_at FROM pending WHERE endpoint_key = ? AND line = ?
+         ORDER BY waiting, place, due_at, delivery_key LIMIT 1",
     )?;
     let mut promote = connection
         .prepare_cached("UPDATE OR FAIL pending SET waiting = 0 WHERE delivery_key = ?")?;

@@ -33,7 +33,7 @@ pub struct Sqlite {
     readers: Arc<Pool>,
     urgent_readers: Arc<Pool>,
     writer: Arc<Pool>,
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Sqlite {
@@ -56,14 +56,23 @@ impl Sqlite {
     }
 }
 
-/// Keeps other processes out for as long as the file is open.
-fn lock(folder: &Path) -> Result<File, OpenError> {
+/// Keeps other processes out of the folder.
+struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing is not enough while a child process that is just starting shares the descriptor.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+fn lock(folder: &Path) -> Result<Lock, OpenError> {
     let failed =
         |error: std::io::Error| OpenError::File { path: folder.into(), cause: error.into() };
     let path = folder.join(LOCK_FILE);
     let file = if path.exists() { File::open(path) } else { File::create(path) }.map_err(failed)?;
     match file.try_lock() {
-        Ok(()) => Ok(file),
+        Ok(()) => Ok(Lock(file)),
         Err(TryLockError::WouldBlock) => Err(OpenError::InUse(folder.into())),
         Err(TryLockError::Error(error)) => Err(failed(error)),
     }

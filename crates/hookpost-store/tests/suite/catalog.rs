@@ -1,5 +1,6 @@
 use crate::fixture::*;
 use hookpost_core::endpoint::{EndpointSettings, EndpointStatus, Reenabled};
+use hookpost_core::history::Actor;
 use hookpost_store::*;
 
 #[tokio::test]
@@ -9,10 +10,15 @@ async fn a_reader_learns_of_exactly_the_apps_that_changed() {
     let seen = f.store.catalog_version().await.unwrap();
     let selector = EndpointSelector::Id(&f.endpoint.id);
     assert!(
-        f.store.edit_endpoint(f.app.key, selector, NOW, |_| Err(StoreError::Exists)).await.is_err()
+        f.store
+            .edit_endpoint(f.app.key, selector, &Actor::AdminToken, NOW, |_| Err(
+                StoreError::Exists
+            ))
+            .await
+            .is_err()
     );
     assert_eq!(f.store.changes_since(seen).await.unwrap(), Changes { version: seen, apps: vec![] });
-    f.store.reset_circuits(f.app.key).await.unwrap();
+    f.reset_circuits().await;
     let changes = f.store.changes_since(seen).await.unwrap();
     assert!(changes.version > seen && changes.apps == [f.app.key]);
 }

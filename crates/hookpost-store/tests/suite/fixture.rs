@@ -2,6 +2,7 @@ use bytes::Bytes;
 use hookpost_core::delivery::{Attempt, Reply};
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
 use hookpost_core::event::{Fingerprint, Payload};
+use hookpost_core::history::Actor;
 use hookpost_core::queue::{Next, Pending, Settlement, Window, WindowRequest};
 use hookpost_core::secret::Secret;
 use hookpost_core::shard::{Shard, ShardSet};
@@ -38,8 +39,10 @@ pub async fn add_app(store: &Store, id: &str) -> (App, Endpoint) {
     let url = "https://example.com/".parse().unwrap();
     let settings = EndpointSettings::new(url, "wk".parse().unwrap(), Secret::new("the secret"));
     let create = |_: Option<&Endpoint>| Ok::<_, StoreError>(Edit::Create(id.clone(), settings));
-    let endpoint =
-        store.edit_endpoint(app.key, EndpointSelector::Id(&id), NOW, create).await.unwrap();
+    let endpoint = store
+        .edit_endpoint(app.key, EndpointSelector::Id(&id), &Actor::AdminToken, NOW, create)
+        .await
+        .unwrap();
     (app, endpoint)
 }
 
@@ -58,9 +61,11 @@ pub fn event_for(app: &App, endpoint: &Endpoint, id: &str) -> NewEvent {
         fingerprint: Fingerprint([0; 16]),
         resource_id: Some("resource".into()),
         created_at: NOW,
+        deliver_at: None,
         routes: vec![Route {
             endpoint: endpoint.key,
             ordering: hookpost_core::endpoint::Ordering::None,
+            is_filtered: false,
             hold: None,
         }],
         only_endpoint: None,
@@ -122,7 +127,10 @@ impl Fixture {
             .into_iter()
             .map(|events| events.into_iter().map(Arc::new).collect())
             .collect();
-        self.store.commit(&Arc::new(Round { publishes, settlements })).await.unwrap()
+        self.store
+            .commit(&Arc::new(Round { publishes, settlements, alerts: Vec::new() }))
+            .await
+            .unwrap()
     }
 
     pub async fn publish(&self, event: NewEvent) -> Pending {
@@ -155,7 +163,7 @@ impl Fixture {
             attempt: Some(attempt),
             next,
             circuit: None,
-            disables_revision: None,
+            disables: None,
         }
     }
 
@@ -177,10 +185,16 @@ impl Fixture {
             .unwrap()
     }
 
+    pub async fn reset_circuits(&self) {
+        self.store.reset_circuits(self.app.key, &Actor::AdminToken, NOW, |_| None).await.unwrap();
+    }
+
     pub async fn edit(&self, edit: Edit, now: Timestamp) -> Endpoint {
         let selector = EndpointSelector::Id(&self.endpoint.id);
         self.store
-            .edit_endpoint(self.app.key, selector, now, |_| Ok::<_, StoreError>(edit))
+            .edit_endpoint(self.app.key, selector, &Actor::AdminToken, now, |_| {
+                Ok::<_, StoreError>(edit)
+            })
             .await
             .unwrap()
     }

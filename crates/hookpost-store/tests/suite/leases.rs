@@ -39,7 +39,8 @@ async fn an_old_owners_result_changes_nothing_even_at_the_right_attempt_count() 
     second.acquire(ShardSet::ALL, Shard::COUNT, true, LEASE).await.unwrap();
 
     let id = CircuitId { app: f.app.key, name: "open".into() };
-    let circuit = Some(CircuitChange { id: id.clone(), open_until: Some(NOW), resets: 0 });
+    let circuit =
+        Some(CircuitChange { id: id.clone(), open_until: Some(NOW), resets: 0, by_probe: false });
     let late = Settlement { circuit, ..f.result(&pending, Next::Succeeded) };
     assert_eq!(
         f.commit(vec![vec![f.event("still-accepted")]], vec![late]).await.deliveries.len(),
@@ -56,9 +57,9 @@ async fn nodes_that_publish_the_same_ids_at_once_store_each_once() {
     for round in 0..20 {
         let mut publishes: Vec<_> =
             (0..50).map(|number| vec![Arc::new(f.event(&format!("e{round}-{number}")))]).collect();
-        let forwards = Arc::new(Round { publishes: publishes.clone(), settlements: vec![] });
+        let forwards = Arc::new(Round { publishes: publishes.clone(), ..Round::default() });
         publishes.reverse();
-        let backwards = Arc::new(Round { publishes, settlements: vec![] });
+        let backwards = Arc::new(Round { publishes, ..Round::default() });
         let (one, two) =
             tokio::try_join!(f.store.commit(&forwards), other.commit(&backwards)).unwrap();
         assert!(one.answers.iter().chain(&two.answers).all(Result::is_ok));

@@ -55,7 +55,38 @@ async fn a_line_keeps_a_head_when_one_node_adds_to_it_as_another_ends_its_head()
     for number in 0..100 {
         let head = heads(&f, &[&format!("a{number}")]).await.remove(0);
         let publishes = vec![vec![Arc::new(in_line(&f, &format!("a{}", number + 1)))]];
-        let round = Arc::new(Round { publishes, settlements: vec![] });
+        let round = Arc::new(Round { publishes, ..Round::default() });
         tokio::join!(f.settle(f.result(&head, Next::Succeeded)), other.commit(&round)).1.unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_scheduled_event_holds_nothing_back_and_joins_the_tail_when_it_is_due() {
+    let f = Fixture::new().await;
+    let scheduled = NewEvent { deliver_at: Some(later(50)), ..in_line(&f, "a1") };
+    f.commit(vec![vec![scheduled, in_line(&f, "a2"), in_line(&f, "a3")]], vec![]).await;
+    assert_eq!(f.store.next_scheduled().await.unwrap(), Some(later(50)));
+    assert!(f.store.release_scheduled(later(49)).await.unwrap().is_empty());
+    assert_eq!(f.store.release_scheduled(later(50)).await.unwrap(), [f.endpoint.lane()].into());
+    f.commit(vec![vec![in_line(&f, "a4")]], vec![]).await;
+    for id in ["a2", "a3", "a1", "a4"] {
+        let head = heads(&f, &[id]).await.remove(0);
+        f.settle(f.result(&head, Next::Succeeded)).await;
+    }
+    assert_eq!(f.store.next_scheduled().await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn cancelling_a_backlog_spares_what_is_newer_and_gives_its_line_a_head() {
+    let f = Fixture::new().await;
+    let old = (0..1200).map(|number| in_line(&f, &format!("a{number}")));
+    let new = NewEvent { created_at: later(5), ..in_line(&f, "anew") };
+    f.commit(vec![old.chain([new]).collect()], vec![]).await;
+    let (other_app, other_endpoint) = add_app(&f.store, "other").await;
+    f.publish(event_for(&other_app, &other_endpoint, "spared")).await;
+
+    assert_eq!(f.store.cancel_backlog(f.app.key, None, Some(later(5)), NOW).await.unwrap(), 1200);
+    heads(&f, &["anew"]).await;
+    assert_eq!(f.store.cancel_backlog(f.app.key, None, None, NOW).await.unwrap(), 1);
+    assert_eq!(f.store.pending_lanes().await.unwrap(), [(other_endpoint.lane(), NOW)]);
 }

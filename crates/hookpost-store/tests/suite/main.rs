@@ -1,5 +1,6 @@
 //! What every database must do.
 
+mod alerts;
 mod catalog;
 mod fixture;
 mod leases;

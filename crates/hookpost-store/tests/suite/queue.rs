@@ -3,6 +3,8 @@ use hookpost_core::breaker::CircuitId;
 use hookpost_core::delivery::{DeliveryStatus, Reason};
 use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::event::Fingerprint;
+use hookpost_core::history::HistoryCause;
+use hookpost_core::queue::Disabling;
 use hookpost_core::queue::{CircuitChange, Next, Pending, Settlement};
 use hookpost_core::time::Timestamp;
 use hookpost_store::*;
@@ -104,7 +106,7 @@ async fn a_circuit_holds_events_from_the_round_that_opens_it_until_a_reset() {
     let id = CircuitId { app: f.app.key, name: "open".into() };
     let due_after = async |name: &str, open_until: Option<Timestamp>, resets| {
         let cause = f.publish(f.event(&format!("cause-{name}"))).await;
-        let circuit = Some(CircuitChange { id: id.clone(), open_until, resets });
+        let circuit = Some(CircuitChange { id: id.clone(), open_until, resets, by_probe: false });
         let hold = Some((id.clone(), Duration::from_secs(30)));
         let event = NewEvent {
             routes: vec![Route { hold, ..f.event(name).routes.remove(0) }],
@@ -117,7 +119,7 @@ async fn a_circuit_holds_events_from_the_round_that_opens_it_until_a_reset() {
     assert_eq!(f.store.circuits(f.app.key).await.unwrap().open_until(Some(&id)), Some(later(5)));
     assert_eq!(due_after("closes", None, 0).await, NOW);
     due_after("reopens", Some(later(5)), 0).await;
-    f.store.reset_circuits(f.app.key).await.unwrap();
+    f.reset_circuits().await;
     assert_eq!(due_after("decided-before-the-reset", Some(later(5)), 0).await, NOW);
     assert_eq!(due_after("decided-after-it", Some(later(5)), 1).await, later(30_000));
 }
@@ -135,7 +137,7 @@ async fn a_result_disables_only_the_endpoint_that_it_was_sent_to() {
         let pending = f.publish(f.event(&format!("e{revision}"))).await;
         let seen = f.store.catalog_version().await.unwrap();
         f.settle(Settlement {
-            disables_revision: Some(revision),
+            disables: Some(Disabling { revision, cause: HistoryCause::ReceiverGone }),
             ..f.result(&pending, Next::Failed(Reason::FinalStatus))
         })
         .await;

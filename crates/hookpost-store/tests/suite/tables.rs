@@ -17,8 +17,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 const OF_ONE_DATABASE: [&str; 4] = ["log_spans", "sqlite_sequence", "nodes", "shards"];
-const OF_NO_APP: [&str; 6] =
-    ["schema_version", "installation", "tenants", "users", "user_tenants", "logins"];
+const OF_NO_APP: [&str; 7] =
+    ["schema_version", "installation", "tenants", "event_types", "users", "user_tenants", "logins"];
 
 /// Each table's rows, sorted, as psql prints them.
 type Contents = BTreeMap<String, Vec<String>>;
@@ -69,7 +69,7 @@ async fn fill_app(f: &Fixture) {
     let name = &f.app.id;
     let pending = f.publish(f.event(&format!("event-of-{name}"))).await;
     let id = CircuitId { app: f.app.key, name: "open".into() };
-    let circuit = Some(CircuitChange { id, open_until: Some(NOW), resets: 0 });
+    let circuit = Some(CircuitChange { id, open_until: Some(NOW), resets: 0, by_probe: false });
     f.settle(Settlement { circuit, ..f.result(&pending, Next::RetryAt(NOW)) }).await;
 
     let source = name.as_str().parse().unwrap();
@@ -131,6 +131,9 @@ async fn fill_app(f: &Fixture) {
 
 async fn fill_everything(f: &Fixture) {
     fill_app(f).await;
+    let definition =
+        TypeDefinition { description: "Paid".parse().unwrap(), schema: None, example: None };
+    f.store.put_event_type(f.app.tenant, &"a".parse().unwrap(), &definition, NOW).await.unwrap();
     let username = "dev".parse().unwrap();
     f.store
         .create_user(&username, &Secret::new("hash"), Role::Developer, &[f.app.tenant], NOW)
@@ -186,7 +189,7 @@ async fn a_copy_carries_every_table_over_even_after_an_interruption() {
 
     let halfway = tokio::sync::Notify::new();
     tokio::select! {
-        _ = copy(source, &to, |done, total| if done == total / 2 { halfway.notify_one() }) => panic!("it was not interrupted"),
+        ended = copy(source, &to, |done, total| if done == total / 2 { halfway.notify_one() }) => panic!("it was not interrupted: {ended:?}"),
         () = halfway.notified() => {}
     }
     assert_eq!(target.tables(), [""; 0]);

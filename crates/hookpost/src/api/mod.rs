@@ -3,7 +3,9 @@
 mod apps;
 mod body;
 mod budget;
+mod controls;
 mod endpoints;
+mod event_types;
 mod extract;
 mod inbound;
 mod json;
@@ -62,6 +64,8 @@ pub fn router(service: Arc<Service>, serves_sources: bool) -> Router {
         apps::routes(),
         subscriptions::routes(),
         endpoints::routes(),
+        controls::routes(),
+        event_types::routes(),
         log::routes(),
         replays::routes(),
         sources::routes(),

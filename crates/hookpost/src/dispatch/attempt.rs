@@ -10,28 +10,33 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// Signs and sends one delivery. It has no result if the process stalled past `begin_by`, if its
-/// body can't be read before its endpoint changes, or if the lease lapses.
+/// body can't be read before its endpoint changes, or if the lease lapses. It calls `sending` as
+/// the request goes on the wire.
 pub async fn make(
     launch: &Launch,
     tenure: &Tenure,
     begin_by: Option<Instant>,
+    sending: &impl Fn(),
 ) -> Option<(Outcome, Duration)> {
     let began = Instant::now();
     if begin_by.is_some_and(|deadline| began >= deadline) {
         return None;
     }
-    let outcome = tenure.lapsed.run_until_cancelled(send(launch, tenure)).await??;
+    let outcome = tenure.lapsed.run_until_cancelled(send(launch, tenure, sending)).await??;
     Some((outcome, began.elapsed()))
 }
 
-async fn send(launch: &Launch, tenure: &Tenure) -> Option<Outcome> {
+async fn send(launch: &Launch, tenure: &Tenure, sending: &impl Fn()) -> Option<Outcome> {
     let (target, payload) = (&launch.target, payload(&launch.pending, &tenure.store).await?);
     if launch.pending.payload.is_none() && target.outdated.load(Relaxed) {
         return None;
     }
     let reuse = if launch.is_probe() { Reuse::Nothing } else { Reuse::IdleConnection };
-    let outcome =
-        tenure.egress.send(target, reuse, || target.delivery(&payload, launch.started_at)).await;
+    let request = || {
+        sending();
+        target.delivery(&payload, launch.started_at)
+    };
+    let outcome = tenure.egress.send(target, reuse, request).await;
 
     // URLs, headers and replies can hold secrets, so only ids and the kind of failure are logged.
     if !outcome.as_ref().is_ok_and(|reply| reply.is_success()) {

@@ -11,7 +11,7 @@ use hookpost_core::scheduler::{Action, Generation, Launch, LoadedEndpoint, Sched
 use hookpost_core::shard::ShardSet;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{Round, Store};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -26,6 +26,7 @@ pub enum News {
     Windows(Vec<(LaneId, Generation, Window)>),
     Finished(Launch, Outcome, Duration),
     Abandoned(Launch),
+    Sent(LaneId),
     AppsChanged(Vec<AppKey>, oneshot::Sender<()>),
     Wake(DueLanes),
     WakeAnywhere(DueLanes),
@@ -120,7 +121,7 @@ impl Driver {
             .0
             .owned
             .send_if_modified(|owned| std::mem::replace(owned, shards) != shards);
-        self.scheduler.own(shards)
+        self.scheduler.own(shards, clock::now())
     }
 
     fn report(&mut self, news: News, now: Timestamp) {
@@ -150,6 +151,7 @@ impl Driver {
                 scheduler.finished(launch, outcome, duration, rand::random(), now)
             }
             News::Abandoned(launch) => scheduler.abandoned(launch, now),
+            News::Sent(lane) => scheduler.sent(lane, now),
             News::AppsChanged(apps, done) => {
                 apps.into_iter().for_each(|app| scheduler.app_changed(app, now));
                 let _ = done.send(());
@@ -189,7 +191,17 @@ impl Driver {
             Action::Send(launch) => {
                 let tenure = self.tenure.clone();
                 tokio::spawn(async move {
-                    let news = match attempt::make(&launch, &tenure, begin_by).await {
+                    let once = Once::new();
+                    let sending = || {
+                        if launch.is_paced {
+                            once.call_once(|| {
+                                tenure.dispatcher.tell(News::Sent(launch.target.endpoint.lane()))
+                            });
+                        }
+                    };
+                    let made = attempt::make(&launch, &tenure, begin_by, &sending).await;
+                    sending();
+                    let news = match made {
                         Some((outcome, duration)) => News::Finished(launch, outcome, duration),
                         None => News::Abandoned(launch),
                     };

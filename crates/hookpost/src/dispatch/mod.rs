@@ -5,6 +5,7 @@
 //!                 ^──────────── results and loads ─────────┘
 //! ```
 
+pub mod alerts;
 mod attempt;
 mod driver;
 mod standing;

@@ -1,8 +1,8 @@
 //! Commits whatever has gathered, with no timer, and then answers the scheduler's loads. It does
 //! one thing at a time, which is what gives the scheduler its one order of news.
 
-use super::Dispatcher;
 use super::driver::News;
+use super::{Dispatcher, alerts};
 use crate::clock;
 use hookpost_core::profile::Profiles;
 use hookpost_core::queue::{LaneId, Settlement, WindowRequest};
@@ -106,20 +106,23 @@ impl Writer {
     }
 
     async fn commit(&self, gathered: &mut Gathered) -> Result<(), StoreError> {
-        let round = Arc::new(std::mem::take(&mut gathered.round));
+        let mut round = std::mem::take(&mut gathered.round);
         let replies = std::mem::take(&mut gathered.replies);
         gathered.round_bytes = 0;
-        let committed = self.store.commit(&round).await;
-        let committed = committed.inspect_err(|_| {
+        let alerts = alerts::prepare(&self.store, &self.profiles, &round.settlements).await;
+        round.alerts =
+            alerts.inspect_err(|_| gathered.round.settlements.clone_from(&round.settlements))?;
+        let round = Arc::new(round);
+        let committed = self.store.commit(&round).await.inspect_err(|_| {
             // It may have committed all the same, so these lanes look for themselves.
             let now = clock::now();
-            self.dispatcher.wake_anywhere(
-                round.events().flat_map(|event| event.lanes()).map(|lane| (lane, now)),
-            );
+            let events = round.events().chain(round.alerts.iter().map(|alert| &alert.event));
+            self.dispatcher
+                .wake_anywhere(events.flat_map(|event| event.lanes()).map(|lane| (lane, now)));
             gathered.round.settlements.clone_from(&round.settlements);
         })?;
 
-        if round.settlements.iter().any(|settlement| settlement.disables_revision.is_some()) {
+        if round.settlements.iter().any(|settlement| settlement.disables.is_some()) {
             self.dispatcher.standing().check_wanted.notify_one();
         }
         self.dispatcher.tell(News::Committed(round, committed.deliveries));

@@ -2,8 +2,8 @@
 
 use super::exchange::Connection;
 use super::{Egress, tls};
-use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, TryFutureExt};
 use hookpost_core::address::Refusal;
 use hookpost_core::callback_url::CallbackUrl;
 use hookpost_core::delivery::{AttemptError, ErrorKind};
@@ -56,7 +56,8 @@ impl Egress {
         if !settings.internal {
             self.rule.check_addresses(&addresses).map_err(blocked)?;
         }
-        let dialling = timeout_at(deadline, dial(&addresses, url.port()));
+        let dialling =
+            timeout_at(deadline, dial(&addresses, url.port(), |address| self.reach(address)));
         let tcp = dialling
             .await
             .map_err(|_| late("connecting to", "a firewall may be dropping it"))??;
@@ -71,6 +72,21 @@ impl Egress {
             .map_err(|_| late("the TLS handshake with", "check that it serves HTTPS"))?;
         Connection::over(secured.map_err(|error| tls::explain(&error))?, title_case).await
     }
+
+    /// The operator chose the proxy, so the callback rule doesn't apply to its own address.
+    async fn reach(&self, address: SocketAddr) -> Result<TcpStream, String> {
+        let Some(proxy) = &self.proxy else { return open(address).await };
+        let to_proxy =
+            async { dial(&self.resolve(&proxy.url).await?, proxy.url.port(), open).await };
+        let stream = to_proxy.await.map_err(|_| {
+            format!("the proxy at {} can't be reached, so check --proxy", proxy.url.authority())
+        })?;
+        proxy.tunnel(stream, address).await
+    }
+}
+
+async fn open(address: SocketAddr) -> Result<TcpStream, String> {
+    TcpStream::connect(address).await.map_err(|error| error.to_string())
 }
 
 fn server_name(url: &CallbackUrl) -> Result<ServerName<'static>, AttemptError> {
@@ -97,16 +113,18 @@ fn alternating(addresses: &[IpAddr]) -> Vec<IpAddr> {
 }
 
 /// Connects to the first address that answers.
-async fn dial(addresses: &[IpAddr], port: u16) -> Result<TcpStream, AttemptError> {
+async fn dial<F: Future<Output = Result<TcpStream, String>>>(
+    addresses: &[IpAddr],
+    port: u16,
+    reach: impl Fn(SocketAddr) -> F,
+) -> Result<TcpStream, AttemptError> {
     let mut untried = alternating(addresses).into_iter();
     let mut trying = FuturesUnordered::new();
     let mut failures = Vec::new();
     loop {
         if let Some(ip) = untried.next() {
             let address = SocketAddr::new(ip, port);
-            trying.push(async move {
-                TcpStream::connect(address).await.map_err(|e| format!("{address}: {e}"))
-            });
+            trying.push(reach(address).map_err(move |cause| format!("{address}: {cause}")));
         }
         match timeout(HEAD_START, trying.next()).await {
             Ok(Some(Ok(stream))) => {

@@ -3,9 +3,11 @@
 mod connect;
 mod exchange;
 mod pool;
+mod proxy;
 mod resolve;
 mod tls;
 
+pub use proxy::Proxy;
 pub use resolve::{Resolver, SystemResolver};
 
 use bytes::Bytes;
@@ -28,6 +30,7 @@ pub struct Egress {
     resolver: Arc<dyn Resolver>,
     tls: TlsConnector,
     pool: Pool,
+    proxy: Option<Proxy>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,8 +46,9 @@ impl Egress {
         resolver: Arc<dyn Resolver>,
         tls: rustls::ClientConfig,
         max_idle: usize,
+        proxy: Option<Proxy>,
     ) -> Self {
-        Self { rule, resolver, tls: Arc::new(tls).into(), pool: Pool::new(max_idle) }
+        Self { rule, resolver, tls: Arc::new(tls).into(), pool: Pool::new(max_idle), proxy }
     }
 
     /// Makes one attempt. `request` is called again if an idle connection turns out to be closed.

@@ -5,11 +5,12 @@ mod database;
 mod front;
 mod http;
 mod keys;
+mod profiles;
 pub mod settings;
 
 use crate::cluster::{self, Keeper};
 use crate::dispatch::{Dispatcher, DueLanes};
-use crate::egress::{Egress, Resolver};
+use crate::egress::{Egress, Proxy, Resolver};
 use crate::service::{Parts, Service, new_id};
 use crate::trust::{self, Trust};
 use crate::{api, clock};
@@ -17,7 +18,6 @@ use anyhow::{Context, bail, ensure};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use hookpost_core::ids::NodeId;
-use hookpost_core::profile::Profiles;
 use hookpost_core::scheduler::Limits;
 use hookpost_core::shard::ShardSet;
 use hookpost_store::{Cluster, Database, Node, Notice, Store};
@@ -33,8 +33,8 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) use database::postgres_address;
 pub use keys::{ADMIN_TOKEN_FILE, Origin};
 
-/// The longest attempt of a built-in profile takes 21 s, and its result needs a commit.
-const STOP_TIMEOUT: Duration = Duration::from_secs(26);
+/// For the last result's commit, after the longest attempt of any profile.
+const STOP_MARGIN: Duration = Duration::from_secs(6);
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(3);
 const WANTED_FILE_DESCRIPTORS: u64 = 65_536;
 
@@ -54,6 +54,7 @@ pub struct Server {
     dispatcher: Dispatcher,
     engine: Task,
     stopping: CancellationToken,
+    stop_timeout: Duration,
     membership: Option<Membership>,
 }
 
@@ -66,6 +67,9 @@ struct Membership {
 impl Server {
     pub async fn start(settings: &Settings, resolver: Arc<dyn Resolver>) -> anyhow::Result<Self> {
         let limits = settings.publish_limits()?;
+        let profiles = profiles::define(settings)?;
+        let stop_timeout = profiles.longest_attempt() + STOP_MARGIN;
+        let proxy = settings.proxy.as_ref().map(Proxy::new).transpose()?;
         let tls = trust::client_config(Trust::SystemAnd(settings.ca_cert.as_deref()))?;
         let (acceptor, renewal) = certificate::load(settings)?.unzip();
         let keys = keys::Keys::read(settings)?;
@@ -74,6 +78,7 @@ impl Server {
         let (cluster, master_key) =
             (database.cluster.clone(), keys.master_key(database.is_new().await?)?);
         let store = Store::open(database, master_key, clock::now()).await?;
+        profiles::check_endpoints(&store, &profiles).await?;
         let (admin_token, admin_token_origin) = keys.admin_token()?;
 
         let (listener, address) = bind(settings.listen(), "--listen").await?;
@@ -94,9 +99,9 @@ impl Server {
         let descriptors = rlimit::increase_nofile_limit(WANTED_FILE_DESCRIPTORS)?
             .min(WANTED_FILE_DESCRIPTORS) as usize;
         let pool_attempts = Limits::default().pool_attempts.min(descriptors / 8);
-        let egress = Arc::new(Egress::new(settings.callback_rule(), resolver, tls, pool_attempts));
-        let (profiles, scheduling) =
-            (Profiles::built_in(), Limits { pool_attempts, ..Limits::default() });
+        let egress =
+            Arc::new(Egress::new(settings.callback_rule(), resolver, tls, pool_attempts, proxy));
+        let scheduling = Limits { pool_attempts, ..Limits::default() };
         let (elsewhere, due_elsewhere) =
             cluster.as_ref().map(|_| mpsc::unbounded_channel()).unzip();
         let (dispatcher, engine) =
@@ -143,6 +148,7 @@ impl Server {
             dispatcher,
             engine,
             stopping: CancellationToken::new(),
+            stop_timeout,
             membership: None,
         };
         match cluster.zip(due_elsewhere) {
@@ -206,7 +212,7 @@ impl Server {
             self.dispatcher.finish();
             anyhow::Ok(self.engine.await?)
         };
-        let finished = tokio::time::timeout(STOP_TIMEOUT, finishing).await;
+        let finished = tokio::time::timeout(self.stop_timeout, finishing).await;
         finished
             .context("some results could not be recorded; those attempts will be made again")??;
         if let Some(membership) = self.membership

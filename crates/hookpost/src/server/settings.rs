@@ -7,15 +7,20 @@ use anyhow::{anyhow, ensure};
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use hookpost_core::address::CallbackRule;
+use hookpost_core::custom_profile::CustomProfile;
+use hookpost_core::ids::ProfileName;
 use hookpost_core::secret::Secret;
 use ipnet::IpNet;
 use serde::Deserialize;
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 pub const DEFAULT_DATA: &str = "./hookpost-data";
 pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8070);
 const LARGEST_SIZE: ByteSize = ByteSize::mib(256);
+/// Parsing recurses, and a thread's stack has room for this many levels.
+const DEEPEST_JSON: usize = 256;
 
 #[derive(Debug, Default, clap::Args, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -62,6 +67,10 @@ pub struct Settings {
     /// Trust the certificates in this PEM file as well as the system's
     #[arg(long, env = "HOOKPOST_CA_CERT", value_name = "FILE")]
     pub ca_cert: Option<PathBuf>,
+
+    /// Send through this HTTP proxy, such as http://user:password@proxy.example.com:3128
+    #[arg(long, env = "HOOKPOST_PROXY", value_name = "URL", hide_env_values = true)]
+    pub proxy: Option<Secret>,
 
     /// Serve HTTPS with this PEM certificate chain. A renewed one is picked up by itself
     #[arg(long, env = "HOOKPOST_TLS_CERT", value_name = "FILE")]
@@ -118,6 +127,15 @@ pub struct Settings {
     /// The largest request to a source [default: 25MiB]
     #[arg(long, env = "HOOKPOST_MAX_INBOUND_SIZE", value_name = "SIZE")]
     pub max_inbound_size: Option<ByteSize>,
+
+    /// The most levels that JSON may nest where it is checked against a schema [default: 128]
+    #[arg(long, env = "HOOKPOST_MAX_JSON_DEPTH", value_name = "COUNT")]
+    pub max_json_depth: Option<usize>,
+
+    /// Only the config file has these, as [profiles.NAME]
+    #[arg(skip)]
+    #[serde(default)]
+    pub profiles: BTreeMap<ProfileName, CustomProfile>,
 
     /// The least severe level that is logged [default: info]
     #[arg(long, env = "HOOKPOST_LOG_LEVEL", value_name = "LEVEL", ignore_case = true)]
@@ -249,6 +267,9 @@ impl Settings {
             allow_net: self.allow_net.or(file.allow_net),
             allow_http: self.allow_http.or(file.allow_http),
             ca_cert: self.ca_cert.or(file.ca_cert),
+            proxy: self.proxy.or(file.proxy),
+            max_json_depth: self.max_json_depth.or(file.max_json_depth),
+            profiles: file.profiles,
             tls_cert: self.tls_cert.or(file.tls_cert),
             tls_key: self.tls_key.or(file.tls_key),
             trusted_proxy: self.trusted_proxy.or(file.trusted_proxy),
@@ -315,7 +336,13 @@ impl Settings {
             );
             Ok(size.as_u64() as usize)
         };
+        let json_depth = self.max_json_depth.unwrap_or(128);
+        ensure!(
+            (1..=DEEPEST_JSON).contains(&json_depth),
+            "--max-json-depth must be from 1 to {DEEPEST_JSON}"
+        );
         Ok(PublishLimits {
+            json_depth,
             event_bytes: bytes(
                 "--max-event-size",
                 self.max_event_size.unwrap_or(ByteSize::mib(1)),

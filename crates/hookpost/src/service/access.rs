@@ -6,6 +6,7 @@ use crate::clock;
 use crate::error::{Code, Error, Result};
 use hookpost_core::access::{Grant, Reach, Role};
 use hookpost_core::endpoint::Endpoint;
+use hookpost_core::history::Actor;
 use hookpost_core::ids::{TenantId, TenantKey, Username};
 use hookpost_core::secret::Secret;
 use hookpost_store::{App, Login, TokenHash};
@@ -16,6 +17,7 @@ pub struct Caller {
     pub grant: Grant,
     /// Present if the token came from logging in.
     pub login: Option<(Username, TokenHash)>,
+    pub actor: Actor,
 }
 
 /// The least role that an action needs.
@@ -67,6 +69,7 @@ impl Caller {
         };
         Self {
             grant: Grant { role: user.role, reach, expires_at: Some(expires_at) },
+            actor: Actor::User(user.username.clone()),
             login: Some((user.username, hash)),
         }
     }
@@ -88,6 +91,12 @@ impl Caller {
             );
         }
         Ok(AdminScope(()))
+    }
+}
+
+impl<N> InTenant<N> {
+    pub(super) fn key(&self) -> TenantKey {
+        self.tenant
     }
 }
 
@@ -119,6 +128,10 @@ impl<N> AppScope<N> {
         &self.entry.app
     }
 
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
     pub(super) fn endpoints(&self) -> &[Endpoint] {
         &self.entry.endpoints
     }
@@ -139,7 +152,7 @@ impl Service {
         let hash = TokenHash::of(token);
         if hash == self.admin_token {
             let grant = Grant { role: Role::Admin, reach: Reach::AllTenants, expires_at: None };
-            return Ok(Arc::new(Caller { grant, login: None }));
+            return Ok(Arc::new(Caller { grant, login: None, actor: Actor::AdminToken }));
         }
         match self.directory.caller(hash).await? {
             Some(caller) if !caller.grant.has_expired(clock::now()) => Ok(caller),

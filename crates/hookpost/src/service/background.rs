@@ -18,6 +18,7 @@ impl Service {
             self.watch_catalog(),
             self.watch_queue(),
             self.run_jobs(),
+            self.release_scheduled(),
             self.keep_source_notes()
         );
     }
@@ -82,6 +83,7 @@ impl Service {
             let now = clock::now();
             let lanes = self.store.advance_replay(replay, now).await?;
             self.dispatcher.wake_anywhere(lanes.into_iter().map(|lane| (lane, now)));
+            self.scheduled.notify_one();
         }
         Ok(self.store.purge_step(owned, clock::now()).await? || !replays.is_empty())
     }

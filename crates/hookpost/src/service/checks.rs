@@ -5,9 +5,9 @@ use super::access::{AppScope, Portal};
 use super::endpoint_rules::guard_internal;
 use super::input::{Input, present};
 use super::publish::{Published, refuse_reserved};
-use crate::clock;
 use crate::egress::Reuse;
 use crate::error::{Code, Error, Result};
+use crate::{clock, routing};
 use hookpost_core::endpoint::{Endpoint, EndpointStatus};
 use hookpost_core::event::{Content, Submission};
 use hookpost_core::ids::EventType;
@@ -35,6 +35,7 @@ pub struct Verification {
 pub struct TestEvent {
     /// By default a subscription's own type, or else `hookpost.test`.
     pub event_type: Option<EventType>,
+    /// By default the type's example in the catalog, or else `{"test":true}`.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<serde_json::Value>)]
     pub data: Option<Box<RawValue>>,
@@ -78,7 +79,7 @@ impl Service {
         Ok(Verification { code: "000000", value: reason.is_none(), reason })
     }
 
-    /// Publishes an event to this endpoint alone.
+    /// Publishes an event to this endpoint alone, whatever its event types and its filter.
     pub async fn test_endpoint(
         &self,
         scope: &AppScope<Portal>,
@@ -96,7 +97,15 @@ impl Service {
                 None => TEST_EVENT_TYPE.parse().map_err(Error::internal)?,
             },
         };
-        let data = match &test.data {
+        let given = match test.data {
+            Some(data) => Some(data),
+            None => self
+                .store
+                .event_type(scope.app().tenant, &event_type)
+                .await?
+                .and_then(|cataloged| cataloged.definition.example),
+        };
+        let data = match &given {
             Some(data) => data,
             None => serde_json::from_str::<&RawValue>(TEST_DATA).map_err(Error::internal)?,
         };
@@ -108,7 +117,11 @@ impl Service {
             return Err(Code::EventTooLarge.because(message).at("data"));
         }
         let submission = Submission::new(event_type, Content::Data(data));
-        let event = self.new_event(scope.app(), None, &submission, [&endpoint]);
-        self.store_one(NewEvent { only_endpoint: Some(endpoint.key), ..event }.into()).await
+        let event = NewEvent {
+            routes: vec![routing::unfiltered_route(&self.profiles, &endpoint)],
+            only_endpoint: Some(endpoint.key),
+            ..routing::new_event(&self.profiles, scope.app(), None, &submission, &[])
+        };
+        self.store_one(event.into()).await
     }
 }

@@ -1,10 +1,13 @@
-//! The callers, tenants, apps and sources that requests have lately needed. Only what exists is cached.
+//! The callers, tenants, apps, sources and schemas that requests have lately needed. Only what
+//! exists is cached.
 
 use super::access::Caller;
 use crate::dispatch::Dispatcher;
 use crate::error::{Error, Result};
 use hookpost_core::endpoint::Endpoint;
-use hookpost_core::ids::{AppId, SourceId, TenantId, TenantKey};
+use hookpost_core::event_schema::EventSchema;
+use hookpost_core::history::Actor;
+use hookpost_core::ids::{AppId, EventType, SourceId, TenantId, TenantKey};
 use hookpost_store::{App, CatalogVersion, Source, Store, StoreError, Tenant, TokenHash};
 use hookpost_verify::{Credential, Verifier};
 use std::collections::{HashMap, HashSet};
@@ -41,6 +44,8 @@ pub struct Directory {
     tenants: Cache<TenantId, Tenant>,
     apps: Cache<(TenantKey, AppId), AppEntry>,
     sources: Cache<SourceId, SourceEntry>,
+    types_with_schema: Cache<TenantKey, HashSet<EventType>>,
+    schemas: Cache<(TenantKey, EventType), EventSchema>,
 }
 
 impl Directory {
@@ -55,13 +60,16 @@ impl Directory {
             tenants: Cache::new(),
             apps: Cache::new(),
             sources: Cache::new(),
+            types_with_schema: Cache::new(),
+            schemas: Cache::new(),
         })
     }
 
     pub async fn caller(&self, hash: TokenHash) -> Result<Option<Arc<Caller>>> {
         let load = || async {
             if let Some(token) = self.store.token_by_hash(hash).await? {
-                return Ok(Some(Caller { grant: token.grant, login: None }));
+                let actor = Actor::Token(token.id, token.name);
+                return Ok(Some(Caller { grant: token.grant, login: None, actor }));
             }
             Ok(self.store.login(hash).await?.map(|login| Caller::logged_in(login, hash)))
         };
@@ -97,6 +105,32 @@ impl Directory {
         self.sources.get(id, load).await
     }
 
+    pub async fn schema(
+        &self,
+        tenant: TenantKey,
+        name: &EventType,
+    ) -> Result<Option<Arc<EventSchema>>> {
+        let list = || async {
+            Ok(Some(self.store.types_with_schema(tenant).await?.into_iter().collect()))
+        };
+        if !self
+            .types_with_schema
+            .get(&tenant, list)
+            .await?
+            .is_some_and(|names| names.contains(name))
+        {
+            return Ok(None);
+        }
+        let load = || async {
+            let cataloged = self.store.event_type(tenant, name).await?;
+            let json = cataloged.and_then(|cataloged| cataloged.definition.schema);
+            // Its depth was checked when it was saved.
+            json.map(|json| EventSchema::new(&json, usize::MAX).map_err(Error::internal))
+                .transpose()
+        };
+        self.schemas.get(&(tenant, name.clone()), load).await
+    }
+
     /// Makes sure that the caches may be used for a request that arrives now.
     pub async fn confirm(&self) -> Result<()> {
         if self.dispatcher.standing().is_confirmed() {
@@ -123,6 +157,8 @@ impl Directory {
         if changes.version != seen.version {
             self.callers.forget(|_| true);
             self.tenants.forget(|_| true);
+            self.types_with_schema.forget(|_| true);
+            self.schemas.forget(|_| true);
         }
         if !changes.apps.is_empty() {
             let changed: HashSet<_> = changes.apps.iter().collect();

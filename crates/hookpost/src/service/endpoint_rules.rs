@@ -33,7 +33,11 @@ pub fn choose_secret(given: Option<&Secret>, profile: &Profile) -> Result<Secret
     }
 }
 
-pub fn check_settings<N>(scope: &AppScope<N>, settings: &EndpointSettings) -> Result<()> {
+pub fn check_settings<N>(
+    scope: &AppScope<N>,
+    settings: &EndpointSettings,
+    profile: &Profile,
+) -> Result<()> {
     if settings.internal && !scope.is_admin() {
         return Err(Code::InternalEndpoint
             .because("only an admin may mark an endpoint internal")
@@ -49,6 +53,12 @@ pub fn check_settings<N>(scope: &AppScope<N>, settings: &EndpointSettings) -> Re
         let rule =
             format!("must have 1 to {MAX_EVENT_TYPES} entries; leave it out to get all types");
         return Err(Error::invalid("eventTypes", rule));
+    }
+    if let Some(name) = profile.headers.names().find(|name| settings.headers.get(name).is_some()) {
+        return Err(Error::invalid(
+            "headers",
+            format_args!("can't have {name}, which its profile sets"),
+        ));
     }
     if settings.url.basic_auth().is_some() && settings.headers.get("authorization").is_some() {
         let rule = "has user:password@, which can't go with a custom Authorization header; keep one of them";

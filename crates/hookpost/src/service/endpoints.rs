@@ -13,6 +13,7 @@ use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{Circuits, Edit, EndpointSelector};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use std::time::Duration;
 use utoipa::ToSchema;
@@ -22,7 +23,7 @@ const MAX_OVERLAP_SECONDS: u64 = 30 * 24 * 3600;
 const SUBSCRIPTION_EXISTS: &str =
     "this app has a subscription for that event type; change that one";
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EndpointFields {
     /// Required at creation. On another host, the custom headers must be given again.
@@ -50,6 +51,25 @@ pub struct EndpointFields {
     /// `NONE` by default. A change also applies to what is pending.
     #[serde(default, deserialize_with = "present")]
     pub ordering: Option<Option<Ordering>>,
+    /// The most attempts in any sliding second.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(minimum = 1, maximum = 100_000)]
+    pub rate_limit_per_second: Option<Option<u64>>,
+    /// The most attempts in flight. It is 64 if this is `null`.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(minimum = 1, maximum = 1000)]
+    pub max_concurrency: Option<Option<u64>>,
+    /// A JSON shape that the body must match, such as `{"data":{"amount":{"$gte":100}}}`.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Object>)]
+    pub filter: Option<Option<Box<RawValue>>>,
+    /// Deliveries wait until this time, and use no attempt.
+    #[serde(default, deserialize_with = "present")]
+    pub paused_until: Option<Option<Timestamp>>,
+    /// Disables the endpoint once it has failed for this long without a success.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(minimum = 1, maximum = 31_622_400)]
+    pub disable_after_seconds: Option<Option<u64>>,
 }
 
 impl Input for EndpointFields {
@@ -92,6 +112,17 @@ pub struct EndpointView {
     pub description: Option<Label>,
     pub internal: bool,
     pub ordering: Ordering,
+    /// The most attempts in any sliding second.
+    pub rate_limit_per_second: Option<u32>,
+    /// The most attempts in flight. It is 64 if this is `null`.
+    pub max_concurrency: Option<u32>,
+    /// A JSON shape that the body must match, such as `{"data":{"amount":{"$gte":100}}}`.
+    #[schema(value_type = Option<Object>)]
+    pub filter: Option<Box<RawValue>>,
+    /// Deliveries wait until this time, and use no attempt.
+    pub paused_until: Option<Timestamp>,
+    /// Disables the endpoint once it has failed for this long without a success.
+    pub disable_after_seconds: Option<u32>,
     pub failure_count: u32,
     pub circuit_state: CircuitState,
     pub created_at: Timestamp,
@@ -124,7 +155,7 @@ impl EndpointFields {
         if let Some(internal) = self.internal {
             settings.internal = internal.unwrap_or(false);
         }
-        Ok(())
+        self.apply_controls(&mut settings.controls)
     }
 
     fn patched(&self, current: &EndpointSettings) -> Result<EndpointSettings> {
@@ -175,7 +206,7 @@ impl Service {
         let mut settings = EndpointSettings::new(url, profile.name.clone(), secret.clone());
         settings.status = new.status.flatten().unwrap_or(settings.status);
         new.apply_optional(&mut settings, &CustomHeaders::default())?;
-        check_settings(scope, &settings)?;
+        check_settings(scope, &settings, profile)?;
         self.check_callback(&settings, &self.look_up(&settings.url).await)?;
 
         let id: EndpointId = new_id("ep");
@@ -215,7 +246,7 @@ impl Service {
 
         let patched = self.update_endpoint(scope, id, |current| {
             let settings = patch.patched(current)?;
-            check_settings(scope, &settings)?;
+            check_settings(scope, &settings, self.profile(current.profile.as_str())?)?;
             lookup.iter().try_for_each(|lookup| self.check_callback(&settings, lookup))?;
             Ok(Edit::Update { settings, clears_failures: false })
         });
@@ -275,11 +306,16 @@ impl Service {
         selector: EndpointSelector<'_>,
         decide: impl FnOnce(Option<&Endpoint>) -> Result<Edit>,
     ) -> Result<Endpoint> {
-        self.change(self.store.edit_endpoint(scope.app().key, selector, clock::now(), |current| {
+        let (app, actor) = (scope.app().key, &scope.caller().actor);
+        let editing = self.store.edit_endpoint(app, selector, actor, clock::now(), |current| {
             current.iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
             decide(current)
-        }))
-        .await
+        });
+        let edited = self.change(editing).await?;
+        // A new `ordering` or a deletion moves deliveries that the scheduler has never seen.
+        self.dispatcher.wake_anywhere([(edited.lane(), clock::now())]);
+        self.scheduled.notify_one();
+        Ok(edited)
     }
 
     async fn update_endpoint(
@@ -317,6 +353,11 @@ impl Service {
             description: settings.description,
             internal: settings.internal,
             ordering: settings.ordering,
+            rate_limit_per_second: settings.controls.rate_limit_per_second,
+            max_concurrency: settings.controls.max_concurrency,
+            filter: settings.controls.filter.map(|filter| filter.json().to_owned()),
+            paused_until: settings.controls.paused_until,
+            disable_after_seconds: settings.controls.disable_after_seconds,
             failure_count: endpoint.failure_count,
             circuit_state: CircuitState::at(clock::now(), circuits.open_until(circuit.as_ref())),
             created_at: endpoint.created_at,

@@ -2,8 +2,8 @@
 
 use super::directory::SourceEntry;
 use super::{Service, new_id};
-use crate::clock;
 use crate::error::{Code, Error, Result};
+use crate::{clock, routing};
 use bytes::Bytes;
 use hookpost_core::event::{Fingerprint, Inbound, Payload};
 use hookpost_core::ids::SourceKey;
@@ -16,8 +16,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-/// Hashing a larger body would hold up the other requests of its thread.
-const LARGEST_INLINE_BODY: usize = 256 << 10;
 const MAX_CONTENT_TYPE_LEN: usize = 1024;
 
 /// A request to a source that exists.
@@ -105,13 +103,7 @@ impl Service {
         // A secret may have been removed while the body arrived.
         self.directory.confirm().await?;
         knock.entry = self.directory.source(&knock.entry.source.id).await?.ok_or_else(no_source)?;
-        let (verified, knock) = if body.len() <= LARGEST_INLINE_BODY {
-            (knock.verify(&body), knock)
-        } else {
-            tokio::task::spawn_blocking(move || (knock.verify(&body), knock))
-                .await
-                .map_err(Error::internal)?
-        };
+        let verified = routing::reading(body.len(), || knock.verify(&body));
         let (identity, body) = match verified.map_err(|cause| self.distrust(&knock, &cause))? {
             Verified::Handshake(reply) => return Ok(Receipt::Handshake(reply)),
             Verified::Event(identity, body) => (identity, body),
@@ -149,7 +141,9 @@ impl Service {
         let event = NewEvent {
             tenant: source.tenant,
             app: source.app,
-            routes: wanting.map(|endpoint| self.route_to(endpoint)).collect(),
+            routes: wanting
+                .map(|endpoint| routing::route(&self.profiles, endpoint, &body))
+                .collect(),
             payload: Arc::new(Payload {
                 event_id: new_id("evt"),
                 event_type,
@@ -161,6 +155,7 @@ impl Service {
             fingerprint: Fingerprint([0; 16]),
             resource_id: identity.resource_id.clone(),
             created_at: clock::now(),
+            deliver_at: None,
             only_endpoint: None,
             arrival: Some(Arrival {
                 source: source.key,

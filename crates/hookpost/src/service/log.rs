@@ -63,6 +63,9 @@ pub struct Event {
     pub app_id: AppId,
     pub created_at: Timestamp,
     pub drop_reason: Option<Reason>,
+    /// Only for a scheduled event: no attempt is made before this time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deliver_at: Option<Timestamp>,
     /// These two are only for an event that a source received.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_id: Option<SourceId>,
@@ -132,6 +135,7 @@ impl From<hookpost_store::Event> for Event {
             app_id,
             created_at,
             drop_reason,
+            deliver_at: event.deliver_at,
             source_id,
             source_event_id,
         }
@@ -257,6 +261,7 @@ impl Service {
         let was_pending = self
             .change(self.store.change_pending(scope.app().key, key, change, clock::now()))
             .await?;
+        self.scheduled.notify_one();
         let delivery = self.delivery(scope, id).await?.delivery;
         if !was_pending {
             let status = delivery.status;

@@ -6,10 +6,14 @@
 pub mod access;
 pub mod apps;
 mod background;
+pub mod cancel;
 pub mod checks;
+pub mod controls;
 mod directory;
 pub mod endpoint_rules;
 pub mod endpoints;
+pub mod event_types;
+pub mod history;
 pub mod inbound;
 pub mod input;
 pub mod log;
@@ -19,6 +23,7 @@ mod passwords;
 pub mod profiles;
 pub mod publish;
 pub mod replays;
+mod scheduled;
 mod source_notes;
 pub mod sources;
 pub mod subscriptions;
@@ -59,6 +64,8 @@ pub struct Service {
     jobs: Notify,
     /// Rung when deliveries may be pending that the scheduler has not heard of.
     survey: Notify,
+    /// Rung when a scheduled delivery may have to join its line sooner than was known.
+    scheduled: Notify,
 }
 
 /// What the service works with.
@@ -96,6 +103,7 @@ impl Service {
             public_url,
             portal_origins,
             survey: Notify::new(),
+            scheduled: Notify::new(),
             store,
             cluster,
             node,

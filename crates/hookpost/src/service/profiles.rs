@@ -54,19 +54,11 @@ fn ms(duration: &Duration) -> u64 {
 
 impl From<&Profile> for ProfileView {
     fn from(profile: &Profile) -> Self {
-        let names = profile.headers.clone();
-        let headers = [
-            names.app_id,
-            names.event_id,
-            names.event_type,
-            names.timestamp,
-            Some(names.signature),
-        ];
         let statuses = profile.retried_statuses.iter();
         Self {
             name: profile.name.clone(),
             scheme: profile.scheme.name(),
-            headers: headers.into_iter().flatten().collect(),
+            headers: profile.headers.names().cloned().collect(),
             retried_statuses: statuses
                 .map(|range| StatusRange { from: *range.start(), to: *range.end() })
                 .collect(),

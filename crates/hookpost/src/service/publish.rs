@@ -1,15 +1,14 @@
 //! Publishing: match the endpoints once, build the body, and hand it to the writer.
 
+use super::Service;
 use super::access::{AppScope, InTenant, Publisher};
 use super::input::{Input, present};
-use super::{Service, new_id};
-use crate::clock;
 use crate::error::{Code, Error, Result};
-use hookpost_core::endpoint::Endpoint;
+use crate::routing;
 use hookpost_core::event::{Content, Reference, Submission};
 use hookpost_core::ids::{AppId, EventId, EventType};
 use hookpost_core::time::Timestamp;
-use hookpost_store::{Accepted, App, IdConflict, NewEvent, Route, Verdict};
+use hookpost_store::{Accepted, Answer, IdConflict, NewEvent, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::sync::Arc;
@@ -22,6 +21,8 @@ pub struct PublishLimits {
     pub batch_bytes: usize,
     pub batch_events: usize,
     pub inbound_bytes: usize,
+    /// Of JSON that is parsed into a tree.
+    pub json_depth: usize,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -45,6 +46,8 @@ pub struct Publication<'a> {
     pub resource_version: Option<i64>,
     /// Now by default.
     pub occurred_at: Option<Timestamp>,
+    /// The first attempt is not before this time.
+    pub deliver_at: Option<Timestamp>,
 }
 
 impl Input for Publication<'_> {}
@@ -94,7 +97,7 @@ impl Service {
         scope: &AppScope<Publisher>,
         publication: Publication<'_>,
     ) -> Result<Published> {
-        self.store_one(self.route(scope, publication)?).await
+        self.store_one(self.route(scope, publication).await?).await
     }
 
     /// Stores all of the events, or none.
@@ -111,12 +114,12 @@ impl Service {
                     .enter_app(tenant, app_id.as_str())
                     .await
                     .map_err(|error| error.at("appId"))?;
-                self.route(&scope, publication)
+                self.route(&scope, publication).await
             };
             events.push(event.await.map_err(|error| error.within(&place_in_batch(index)))?);
         }
         let ids: Vec<EventId> = events.iter().map(|event| event.payload.event_id.clone()).collect();
-        match self.dispatcher.publish(events).await? {
+        match self.store_events(events).await? {
             Ok(accepted) => {
                 Ok(ids.into_iter().zip(accepted).map(|(id, one)| Published::of(id, one)).collect())
             }
@@ -124,7 +127,7 @@ impl Service {
         }
     }
 
-    fn route(
+    async fn route(
         &self,
         scope: &AppScope<Publisher>,
         publication: Publication<'_>,
@@ -151,48 +154,25 @@ impl Service {
             resource_id: publication.resource_id,
             resource_version: publication.resource_version,
             occurred_at: publication.occurred_at,
+            deliver_at: publication.deliver_at,
         };
-        let wanting = scope
-            .endpoints()
-            .iter()
-            .filter(|endpoint| endpoint.settings.wants(&submission.event_type));
-        Ok(self.new_event(scope.app(), publication.event_id, &submission, wanting).into())
+        let (app, id) = (scope.app(), publication.event_id);
+        self.check_schema(app.tenant, &submission).await?;
+        Ok(routing::new_event(&self.profiles, app, id, &submission, scope.endpoints()).into())
     }
 
-    pub(super) fn new_event<'a>(
-        &self,
-        app: &App,
-        given_id: Option<EventId>,
-        submission: &Submission<'_>,
-        endpoints: impl IntoIterator<Item = &'a Endpoint>,
-    ) -> NewEvent {
-        let now = clock::now();
-        NewEvent {
-            tenant: app.tenant,
-            app: app.key,
-            id_was_given: given_id.is_some(),
-            payload: Arc::new(submission.payload(
-                given_id.unwrap_or_else(|| new_id("evt")),
-                &app.id,
-                now,
-            )),
-            fingerprint: submission.fingerprint(),
-            resource_id: submission.resource_id.as_ref().map(|id| id.to_string().into()),
-            created_at: now,
-            routes: endpoints.into_iter().map(|endpoint| self.route_to(endpoint)).collect(),
-            only_endpoint: None,
-            arrival: None,
+    async fn store_events(&self, events: Vec<Arc<NewEvent>>) -> Result<Answer> {
+        let joins_later = events.iter().any(|event| event.joins_a_line_later());
+        let answer = self.dispatcher.publish(events).await;
+        if joins_later {
+            self.scheduled.notify_one();
         }
-    }
-
-    pub(super) fn route_to(&self, endpoint: &Endpoint) -> Route {
-        let hold = self.profiles.circuit_of(endpoint).map(|(id, policy)| (id, policy.open_for));
-        Route { endpoint: endpoint.key, ordering: endpoint.settings.ordering, hold }
+        answer
     }
 
     pub(super) async fn store_one(&self, event: Arc<NewEvent>) -> Result<Published> {
         let id = event.payload.event_id.clone();
-        let accepted = self.dispatcher.publish(vec![event]).await?.map_err(|_| id_taken())?;
+        let accepted = self.store_events(vec![event]).await?.map_err(|_| id_taken())?;
         Ok(Published::of(id, accepted[0]))
     }
 }

@@ -7,6 +7,7 @@ use super::input::{Input, List, Paging};
 use super::{Service, new_id};
 use crate::clock;
 use crate::error::{Code, Error, Result};
+use crate::routing::reading;
 use hookpost_core::endpoint::{Endpoint, TypePattern};
 use hookpost_core::ids::{DeliveryKey, EndpointId, EventId, ReplayId};
 use hookpost_core::replay::{ReplaySelection, ReplayStatus};
@@ -102,15 +103,18 @@ impl Service {
         replay: EventReplay,
     ) -> Result<Replayed> {
         let event = self.find_event(scope, id).await?;
+        let body = self.event_body(scope, id).await?;
+        let admits =
+            |endpoint: &Endpoint| reading(body.len(), || endpoint.settings.controls.admits(&body));
         let wants = |endpoint: &&Endpoint| match event.only_endpoint {
             Some(tested) => endpoint.key == tested && require_active(endpoint).is_ok(),
-            None => endpoint.settings.wants(&event.event_type),
+            None => endpoint.settings.wants(&event.event_type) && admits(endpoint),
         };
         let chosen = self.chosen_endpoint(scope, replay.endpoint_id.as_ref()).await?;
         let endpoints: Vec<&Endpoint> = match &chosen {
             Some(endpoint) if !wants(&endpoint) => {
                 let message = format!(
-                    "the endpoint doesn't want {}, or the event was a test of another one",
+                    "the endpoint doesn't want {}, its filter refuses this event, or the event was a test of another one",
                     event.event_type
                 );
                 return Err(Code::TypeNotWanted.because(message).at("endpointId"));
@@ -124,6 +128,7 @@ impl Service {
         let now = clock::now();
         let delivery_ids = self.store.replay_event(scope.app(), &event, &endpoints, now).await?;
         self.dispatcher.wake_anywhere(endpoints.iter().map(|endpoint| (endpoint.lane(), now)));
+        self.scheduled.notify_one();
         Ok(Replayed { event_id: event.id, delivery_count: delivery_ids.len(), delivery_ids })
     }
 

@@ -106,7 +106,7 @@ impl Service {
             };
             settings.event_types = vec![TypePattern::Exact(event_type.clone())];
             settings.status = fields.status.unwrap_or(EndpointStatus::Active);
-            check_settings(scope, &settings)?;
+            check_settings(scope, &settings, profile)?;
             self.check_callback(&settings, &lookup)?;
             Ok(match current {
                 Some(_) => Edit::Update { settings, clears_failures: true },

@@ -3,8 +3,9 @@ use super::access::AdminScope;
 use super::input::{Input, List, Paging, present, unchanged};
 use crate::clock;
 use crate::error::{Code, OrExists, Result};
-use hookpost_core::ids::{Label, TenantId};
+use hookpost_core::ids::{AppId, Label, TenantId};
 use hookpost_core::time::Timestamp;
+use hookpost_store::TenantChange;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -13,6 +14,8 @@ use utoipa::ToSchema;
 pub struct NewTenant {
     pub tenant_id: TenantId,
     pub name: Option<Label>,
+    /// The app that receives the tenant's alerts. It is made with the tenant.
+    pub alert_app_id: Option<AppId>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -22,6 +25,9 @@ pub struct TenantPatch {
     pub tenant_id: Option<TenantId>,
     #[serde(default, deserialize_with = "present")]
     pub name: Option<Option<Label>>,
+    /// One of the tenant's apps, which then receives its alerts.
+    #[serde(default, deserialize_with = "present")]
+    pub alert_app_id: Option<Option<AppId>>,
 }
 
 impl Input for NewTenant {
@@ -37,18 +43,26 @@ impl Input for TenantPatch {
 pub struct Tenant {
     pub tenant_id: TenantId,
     pub name: Option<Label>,
+    /// The app that receives the tenant's alerts.
+    pub alert_app_id: Option<AppId>,
     pub created_at: Timestamp,
 }
 
 impl From<hookpost_store::Tenant> for Tenant {
     fn from(tenant: hookpost_store::Tenant) -> Self {
-        Self { tenant_id: tenant.id, name: tenant.name, created_at: tenant.created_at }
+        Self {
+            tenant_id: tenant.id,
+            name: tenant.name,
+            alert_app_id: tenant.alert_app_id,
+            created_at: tenant.created_at,
+        }
     }
 }
 
 impl Service {
     pub async fn create_tenant(&self, _: &AdminScope, new: NewTenant) -> Result<Tenant> {
-        let created = self.store.create_tenant(new.tenant_id, new.name, clock::now()).await;
+        let created =
+            self.store.create_tenant(new.tenant_id, new.name, new.alert_app_id, clock::now()).await;
         created
             .map(Tenant::from)
             .or_exists("tenantId", "a tenant with this tenantId exists; choose another")
@@ -68,13 +82,23 @@ impl Service {
         id: &str,
         patch: TenantPatch,
     ) -> Result<Tenant> {
-        let mut tenant = self.find_tenant(id).await?;
+        let tenant = self.find_tenant(id).await?;
         unchanged("tenantId", patch.tenant_id.as_ref(), &tenant.id)?;
-        if let Some(name) = patch.name {
-            self.change(self.store.rename_tenant(tenant.key, name.as_ref())).await?;
-            tenant.name = name;
-        }
-        Ok(tenant.into())
+        let alert_app = match &patch.alert_app_id {
+            Some(Some(app_id)) => {
+                let absent = || {
+                    Code::NoApp
+                        .because(format!("this tenant has no app {app_id}; create it first"))
+                        .at("alertAppId")
+                };
+                Some(Some(self.store.app(tenant.key, app_id).await?.ok_or_else(absent)?.key))
+            }
+            Some(None) => Some(None),
+            None => None,
+        };
+        let change = TenantChange { name: patch.name, alert_app };
+        self.change(self.store.change_tenant(tenant.key, change)).await?;
+        self.find_tenant(id).await.map(Tenant::from)
     }
 
     pub async fn delete_tenant(&self, _: &AdminScope, id: &str) -> Result<()> {

@@ -61,3 +61,40 @@ async fn turning_order_off_frees_what_was_held_back() {
     assert_eq!(server.ended("e2").await["status"], "SUCCEEDED");
     assert_eq!(server.delivery_when("e1", |_| true).await["attemptCount"], 1);
 }
+
+#[tokio::test]
+async fn many_resources_keep_their_order_through_failures_and_a_restart() {
+    let count = sized(2000, 10_000);
+    let server = Server::configured(&format!(
+        "[profiles.quick]\nextends = 'wk'\nretry_delays = {:?}",
+        ["5ms"; 30]
+    ))
+    .await;
+    let failing = (0..count).map(|number| Act::Status(if number % 11 == 3 { 500 } else { 200 }));
+    let receiver = Receiver::acting(Vec::from_iter(failing.chain([Act::Status(200)]))).await;
+    let fields = json!({"callbackUrl": receiver.url, "profile": "quick", "ordering": "RESOURCE"});
+    server.endpoint(fields).await;
+    let event = |n| json!({"appId": "shop", "eventType": "a", "resourceId": n % 100, "data": n});
+    let publish = async |server: &Server, numbers: std::ops::Range<usize>| {
+        for first in numbers.step_by(500) {
+            server.publish_batch((first..first + 500).map(event).collect()).await.is(202);
+        }
+    };
+    publish(&server, 0..count / 2).await;
+    receiver.request(count / 10).await;
+    let server = server.restart(&["--dev", "--config", "hookpost.toml"]).await;
+    publish(&server, count / 2..count).await;
+    server.nothing_is_pending().await;
+
+    let arrived: Vec<usize> = receiver
+        .received()
+        .iter()
+        .map(|sent| sent.json()["data"].as_u64().unwrap() as usize)
+        .collect();
+    assert!(arrived.len() > count + count / 20);
+    for resource in 0..100 {
+        let mut own: Vec<usize> = arrived.iter().copied().filter(|n| n % 100 == resource).collect();
+        own.dedup();
+        assert_eq!(own, Vec::from_iter((resource..count).step_by(100)));
+    }
+}

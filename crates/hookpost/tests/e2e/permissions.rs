@@ -11,12 +11,14 @@ enum Need {
     Reader,
     Publisher,
     Portal,
+    /// Any role but `publisher`, even if it is limited to one app.
+    CatalogReader,
     AppDeveloper,
     TenantDeveloper,
     Admin,
 }
 
-const NEEDS: [(Need, &str); 8] = [
+const NEEDS: [(Need, &str); 9] = [
     (Need::Nothing, "healthz readyz log_in receive"),
     (Need::Login, "log_out change_password"),
     (Need::Reader, "list_profiles"),
@@ -26,14 +28,17 @@ const NEEDS: [(Need, &str); 8] = [
         "list_subscriptions get_subscription put_subscription delete_subscription verify_subscription
          create_endpoint list_endpoints get_endpoint patch_endpoint delete_endpoint rotate_secret
          verify_endpoint test_endpoint list_events get_event get_event_body list_deliveries get_delivery
-         retry_delivery cancel_delivery replay_event start_replay list_replays get_replay stop_replay",
+         retry_delivery cancel_delivery replay_event start_replay list_replays get_replay stop_replay
+         cancel_deliveries list_history try_filter",
     ),
+    (Need::CatalogReader, "list_event_types get_event_type"),
     (Need::AppDeveloper, "get_app patch_app delete_app reset_circuits create_source list_sources get_source patch_source
          delete_source add_source_secret list_source_secrets delete_source_secret list_source_requests"),
     (
         Need::TenantDeveloper,
         "create_app list_apps list_tenant_events list_tenant_deliveries
-         create_token list_tokens get_token patch_token delete_token",
+         create_token list_tokens get_token patch_token delete_token
+         put_event_type patch_event_type delete_event_type",
     ),
     (
         Need::Admin,
@@ -51,10 +56,7 @@ struct Route {
 
 impl Route {
     fn is_in_tenant(&self) -> bool {
-        matches!(
-            self.need,
-            Need::Publisher | Need::Portal | Need::AppDeveloper | Need::TenantDeveloper
-        )
+        !matches!(self.need, Need::Nothing | Need::Login | Need::Reader | Need::Admin)
     }
 
     async fn call(&self, api: &Api, ids: &Value) -> Answer {
@@ -117,21 +119,21 @@ async fn every_route_admits_exactly_its_roles() {
         (server.token(json!({"role": "publisher"})).await, vec![Publisher]),
         (server.token(limited("publisher", "shop")).await, vec![Publisher]),
         (server.token(limited("publisher", "other")).await, vec![]),
-        (server.token(limited("portal", "shop")).await, vec![Reader, Portal]),
-        (server.token(limited("portal", "other")).await, vec![Reader]),
+        (server.token(limited("portal", "shop")).await, vec![Reader, CatalogReader, Portal]),
+        (server.token(limited("portal", "other")).await, vec![Reader, CatalogReader]),
         (
             server.token(limited("developer", "shop")).await,
-            vec![Reader, Publisher, Portal, AppDeveloper],
+            vec![Reader, CatalogReader, Publisher, Portal, AppDeveloper],
         ),
-        (server.token(limited("admin", "other")).await, vec![Reader]),
+        (server.token(limited("admin", "other")).await, vec![Reader, CatalogReader]),
         (
             server.token(developer.clone()).await,
-            vec![Reader, Publisher, Portal, AppDeveloper, TenantDeveloper],
+            vec![Reader, CatalogReader, Publisher, Portal, AppDeveloper, TenantDeveloper],
         ),
         (second.token(developer).await.in_tenant(Some("default")), vec![Reader]),
         (
             second.token(json!({"role": "admin"})).await.in_tenant(Some("default")),
-            vec![Reader, Publisher, Portal, AppDeveloper, TenantDeveloper, Admin],
+            vec![Reader, CatalogReader, Publisher, Portal, AppDeveloper, TenantDeveloper, Admin],
         ),
     ];
     let ids = json!({"appId": "shop", "eventType": "a", "endpointId": "x", "eventId": "x", "deliveryId": "x",
@@ -183,7 +185,9 @@ async fn no_route_finds_the_things_of_another_tenant_or_app() {
     let stranger = server.in_tenant(Some("second")).token(json!({"role": "developer"})).await;
     let routes = routes(&server).await;
 
-    for route in routes.iter().filter(|route| route.is_in_tenant() && route.path.contains('{')) {
+    server.call("PUT", "/event-types/a", json!({"description": "d"})).await.is(200);
+    let names_a_thing = |route: &&Route| route.path.contains('{') && route.name != "put_event_type";
+    for route in routes.iter().filter(|route| route.is_in_tenant()).filter(names_a_thing) {
         assert_eq!(route.call(&stranger, &ids).await.status, 404, "{}", route.name);
     }
     stranger.create_app("shop").await;
@@ -199,6 +203,7 @@ async fn no_route_finds_the_things_of_another_tenant_or_app() {
                 _ if route.method == "GET" => {
                     assert!(items(&answer.is(200)).is_empty(), "{}", route.name)
                 }
+                _ if route.name == "cancel_deliveries" => assert_eq!(answer.is(200)["count"], 0),
                 _ => assert_eq!(answer.status, 400, "{}", route.name),
             }
         }

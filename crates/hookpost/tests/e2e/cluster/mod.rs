@@ -1,5 +1,6 @@
 //! Several real processes on a real PostgreSQL.
 
+mod controls;
 mod copying;
 mod faults;
 mod inbox;
@@ -12,11 +13,6 @@ use hookpost_testkit::TestDatabase;
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-
-/// The first by default, and the second with `HOOKPOST_TEST_SIZE=full`.
-fn sized(small: usize, full: usize) -> usize {
-    if std::env::var("HOOKPOST_TEST_SIZE").is_ok_and(|size| size == "full") { full } else { small }
-}
 
 async fn start_nodes<const N: usize>(database: TestDatabase) -> [Server; N] {
     let installation = Installation::on(Some(database));

@@ -3,6 +3,7 @@
 use super::{Identity, Value, eventually};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
+use hookpost_core::time::Timestamp;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -16,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 #[derive(Debug, Clone)]
 pub struct Received {
     pub at: Instant,
+    pub time: Timestamp,
     pub connection: usize,
     pub request_line: String,
     /// Spelled as they came.
@@ -179,6 +181,7 @@ fn parse(buffer: &[u8], connection: usize) -> Option<Received> {
         .map(|header| (header.name.into(), String::from_utf8_lossy(header.value).into()));
     let mut request = Received {
         at: Instant::now(),
+        time: super::now(),
         connection,
         request_line: format!("{} {} HTTP/1.{}", head.method?, head.path?, head.version?),
         headers: headers.collect(),

@@ -37,6 +37,12 @@ impl Installation {
         self.folder().join("hookpost-data")
     }
 
+    /// Writes the config file, and gives the flags of a `--dev` server that reads it.
+    pub fn configured(&self, toml: &str) -> [&'static str; 3] {
+        std::fs::write(self.folder().join("hookpost.toml"), toml).unwrap();
+        ["--dev", "--config", "hookpost.toml"]
+    }
+
     pub fn serve(&self, flags: &[&str]) -> Command {
         let mut command = hookpost(self.folder(), &["serve"]);
         command
@@ -80,6 +86,13 @@ impl Server {
     /// With the app `shop`.
     pub async fn with(flags: &[&str]) -> Self {
         Self::with_shop(Installation::new(), flags).await
+    }
+
+    /// With `--dev`, the app `shop`, and this config file.
+    pub async fn configured(toml: &str) -> Self {
+        let installation = Installation::new();
+        let flags = installation.configured(toml);
+        Self::with_shop(installation, &flags).await
     }
 
     pub async fn with_shop(installation: Arc<Installation>, flags: &[&str]) -> Self {

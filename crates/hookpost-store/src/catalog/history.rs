@@ -1,0 +1,95 @@
+//! An app's history. Each entry is written in the transaction of what it tells of.
+
+use crate::sql::{Row, Sql};
+use crate::{Page, PageRequest, Result, Store, StoreError};
+use hookpost_core::history::{Actor, HistoryAction, HistoryCause};
+use hookpost_core::ids::{AppKey, EndpointId};
+use hookpost_core::time::Timestamp;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct HistoryEntry {
+    pub created_at: Timestamp,
+    pub action: HistoryAction,
+    /// Absent for a circuit that spans the app.
+    pub endpoint_id: Option<EndpointId>,
+    pub fields: Vec<String>,
+    pub cause: Option<HistoryCause>,
+    pub actor: Actor,
+}
+
+impl HistoryEntry {
+    /// One that names no endpoint yet.
+    pub(crate) fn new(action: HistoryAction, actor: &Actor, now: Timestamp) -> Self {
+        let (endpoint_id, fields, cause) = Default::default();
+        Self { created_at: now, action, endpoint_id, fields, cause, actor: actor.clone() }
+    }
+
+    /// `endpoint_id` is a subquery.
+    pub(crate) fn insert_for(&self, app: AppKey, endpoint_id: Sql) -> Sql {
+        let (kind, id, name) = match &self.actor {
+            Actor::User(username) => ("USER", Some(username.to_string()), None),
+            Actor::Token(id, name) => ("TOKEN", Some(id.to_string()), Some(name)),
+            Actor::AdminToken => ("ADMIN_TOKEN", None, None),
+            Actor::Hookpost => ("HOOKPOST", None, None),
+        };
+        sql!(
+            "INSERT INTO history (app_key, created_at, action, fields, cause, actor_kind, actor_id,
+                 actor_name, endpoint_id)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?,",
+            app,
+            self.created_at,
+            self.action,
+            self.fields.join(" "),
+            self.cause,
+            kind.to_owned(),
+            id,
+            name,
+        )
+        .subquery(endpoint_id)
+        .then(sql!(")"))
+    }
+
+    fn read(row: &mut Row) -> Result<(i64, Self)> {
+        let key = row.take()?;
+        let entry = Self {
+            created_at: row.take()?,
+            action: row.take()?,
+            endpoint_id: row.take()?,
+            fields: row.take::<String>()?.split_whitespace().map(Into::into).collect(),
+            cause: row.take()?,
+            actor: match row.take::<String>()?.as_str() {
+                "USER" => Actor::User(row.take()?),
+                "TOKEN" => Actor::Token(row.take()?, row.take()?),
+                "ADMIN_TOKEN" => Actor::AdminToken,
+                "HOOKPOST" => Actor::Hookpost,
+                _ => return Err(StoreError::Unreadable("an actor")),
+            },
+        };
+        Ok((key, entry))
+    }
+}
+
+/// Selects nothing for the name of a circuit that spans its app.
+pub(crate) fn endpoint_called(name: &str) -> Sql {
+    sql!("SELECT id FROM endpoints WHERE id = ?", name.to_owned())
+}
+
+impl Store {
+    /// With an endpoint, only its own entries and those of the circuits that span the app.
+    pub async fn history(
+        &self,
+        app: AppKey,
+        endpoint: Option<&EndpointId>,
+        page: PageRequest,
+    ) -> Result<Page<HistoryEntry>> {
+        let select = sql!(
+            "SELECT key, created_at, action, endpoint_id, fields, cause, actor_kind, actor_id, actor_name
+             FROM history WHERE app_key = ?",
+            app
+        );
+        let select =
+            page.cut(select.and("(endpoint_id IS NULL OR endpoint_id = ?)", endpoint), "key");
+        let entries = self.backend.read().await?.all(select, HistoryEntry::read).await?;
+        Ok(page.page(entries, |(key, _)| *key).map(|(_, entry)| entry))
+    }
+}

@@ -1,0 +1,59 @@
+use crate::fixture::*;
+use hookpost_core::alert::AlertKind;
+use hookpost_core::breaker::CircuitId;
+use hookpost_core::delivery::Reason;
+use hookpost_core::history::{HistoryAction, HistoryCause};
+use hookpost_core::queue::{CircuitChange, Disabling, Next, Settlement};
+use hookpost_store::*;
+use std::sync::Arc;
+
+const KINDS: [AlertKind; 3] =
+    [AlertKind::DeliveryFailed, AlertKind::EndpointDisabled, AlertKind::CircuitOpened];
+
+/// Commits a result with all three consequences `times` over, and gives the alerts raised.
+async fn raised(f: &Fixture, times: usize) -> Vec<String> {
+    let (alerts_app, alerts_endpoint) = add_app(&f.store, "alerts").await;
+    let pending = f.publish(f.event("cause")).await;
+    let id = CircuitId { app: f.app.key, name: "open".into() };
+    let settlement = Settlement {
+        circuit: Some(CircuitChange { id, open_until: Some(later(9)), resets: 0, by_probe: false }),
+        disables: Some(Disabling {
+            revision: f.endpoint.revision,
+            cause: HistoryCause::FailedTooLong,
+        }),
+        ..f.result(&pending, Next::Failed(Reason::RetriesExhausted))
+    };
+    let mut raised = Vec::new();
+    for time in 0..times {
+        let alert = |kind: AlertKind| Alert {
+            of: (pending.delivery, kind),
+            event: event_for(&alerts_app, &alerts_endpoint, &format!("{kind:?}-{time}")).into(),
+        };
+        let (settlements, alerts) = (vec![settlement.clone()], KINDS.map(alert).into());
+        let round = Arc::new(Round { settlements, alerts, ..Round::default() });
+        let deliveries = f.store.commit(&round).await.unwrap().deliveries;
+        raised.extend(
+            deliveries.into_iter().map(|(_, new)| new.payload.unwrap().event_id.to_string()),
+        );
+    }
+    raised
+}
+
+#[tokio::test]
+async fn a_result_that_is_committed_twice_is_told_once() {
+    let f = Fixture::new().await;
+    assert_eq!(raised(&f, 2).await, ["DeliveryFailed-0", "EndpointDisabled-0", "CircuitOpened-0"]);
+    let history = f.store.history(f.app.key, None, EVERYTHING).await.unwrap().items;
+    let actions: Vec<_> = history.iter().map(|entry| entry.action).collect();
+    use HistoryAction::*;
+    assert_eq!(actions, [EndpointDisabled, CircuitOpened, EndpointCreated]);
+}
+
+#[tokio::test]
+async fn what_a_later_change_has_voided_raises_no_alert() {
+    let f = Fixture::new().await;
+    f.reset_circuits().await;
+    let settings = f.endpoint.settings.clone();
+    f.edit(Edit::Update { settings, clears_failures: false }, NOW).await;
+    assert_eq!(raised(&f, 1).await, ["DeliveryFailed-0"]);
+}

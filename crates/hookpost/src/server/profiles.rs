@@ -1,0 +1,37 @@
+//! The profiles of the config file, and whether the stored endpoints can do with them.
+
+use super::settings::Settings;
+use anyhow::bail;
+use hookpost_core::profile::Profiles;
+use hookpost_store::Store;
+use hookpost_verify::Keyring;
+
+pub fn define(settings: &Settings) -> anyhow::Result<Profiles> {
+    let mut profiles = Profiles::built_in();
+    for (name, custom) in &settings.profiles {
+        profiles.define(name.clone(), custom)?;
+    }
+    Ok(profiles)
+}
+
+/// An endpoint that can't be signed for would collect deliveries that are never sent.
+pub async fn check_endpoints(store: &Store, profiles: &Profiles) -> anyhow::Result<()> {
+    let built_in: Vec<_> =
+        Profiles::built_in().iter().map(|profile| profile.name.clone()).collect();
+    for endpoint in store.endpoints_beyond(&built_in).await? {
+        let (id, name) = (&endpoint.id, &endpoint.settings.profile);
+        let Some(profile) = profiles.find(name.as_str()) else {
+            bail!(
+                "the profile {name} is not defined, and the endpoint {id} still uses it; \
+                 put [profiles.{name}] back into the config file, and delete its endpoints first"
+            );
+        };
+        if Keyring::new(profile.scheme, [endpoint.settings.secret.expose()]).is_err() {
+            bail!(
+                "profiles.{name}.extends has changed to a profile that can't sign with the \
+                 secret of the endpoint {id}; change it back"
+            );
+        }
+    }
+    Ok(())
+}
