@@ -54,7 +54,6 @@ pub struct Service {
     egress: Arc<Egress>,
     profiles: Profiles,
     public_url: Option<String>,
-    pub portal_origins: Vec<String>,
     source_notes: source_notes::Notebook,
     pub limits: PublishLimits,
     admin_token: TokenHash,
@@ -78,22 +77,11 @@ pub struct Parts {
     pub profiles: Profiles,
     /// With no slash at its end.
     pub public_url: Option<String>,
-    /// The origins that may frame the portal.
-    pub portal_origins: Vec<String>,
 }
 
 impl Service {
     pub async fn new(parts: Parts, limits: PublishLimits, admin_token: &Secret) -> Result<Self> {
-        let Parts {
-            store,
-            cluster,
-            node,
-            dispatcher,
-            egress,
-            profiles,
-            public_url,
-            portal_origins,
-        } = parts;
+        let Parts { store, cluster, node, dispatcher, egress, profiles, public_url } = parts;
         Ok(Self {
             directory: Directory::new(store.clone(), dispatcher.clone()).await?,
             admin_token: TokenHash::of(admin_token),
@@ -101,7 +89,6 @@ impl Service {
             jobs: Notify::new(),
             source_notes: Default::default(),
             public_url,
-            portal_origins,
             survey: Notify::new(),
             scheduled: Notify::new(),
             store,
