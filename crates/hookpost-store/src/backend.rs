@@ -74,6 +74,35 @@ pub trait Backend: Send + Sync {
 
     /// For each lane, its first `limit + 1` deliveries that are not skipped, due or not.
     async fn heads(&self, requests: &[WindowRequest]) -> Result<Vec<Vec<Pending>>>;
+
+    /// One transaction, which commits only if each statement changes as many rows as it is given
+    /// with. Says whether it did.
+    async fn change_exactly(&self, changes: Vec<(Sql, Option<u64>)>) -> Result<bool> {
+        let mut tx = self.begin().await?;
+        for (statement, expected) in changes {
+            let changed = tx.execute(statement).await?;
+            if expected.is_some_and(|expected| expected != changed) {
+                return Ok(false);
+            }
+        }
+        tx.commit().await.map(|()| true)
+    }
+
+    /// The bytes that it takes on disk.
+    async fn size(&self) -> Result<u64>;
+
+    /// This and the next two are upkeep that a database server does for itself.
+    async fn shrink(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn limit_wal(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    async fn forget_spans(&self, _before: Timestamp) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -90,6 +119,8 @@ pub trait Connection: Send {
     /// New keys for log rows that are created `now`, in ascending order.
     async fn log_keys(&mut self, count: usize, now: Timestamp) -> Result<Vec<i64>>;
 
+    /// For events that are stored already. It fails if retention has removed one of them, and
+    /// otherwise keeps them until this transaction ends.
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()>;
 
     /// Stores the events of a round that has no results.

@@ -6,25 +6,34 @@ mod sql;
 
 mod backend;
 mod catalog;
+mod clock_step;
 mod copy;
 mod error;
 mod log;
 mod page;
 mod postgres;
 mod queue;
+mod retention;
+mod rotation;
 mod schema;
 mod sqlite;
 mod vault;
+mod vitals;
 
 pub use backend::Database;
 pub use catalog::*;
+pub use clock_step::ClockStep;
 pub use copy::{CopyError, Table, copy};
 pub use error::{OpenError, Result, StoreError};
 pub use log::*;
 pub use page::{Page, PageRequest};
 pub use postgres::{Census, Cluster, Listener, Node, NodeStatus, Notice, PostgresAddress};
 pub use queue::*;
+pub use retention::{Expiry, Sweep};
+pub use rotation::RotationError;
+pub use sqlite::backup::{BackupError, BackupSource};
 pub use vault::MasterKey;
+pub use vitals::Vitals;
 
 use backend::Backend;
 use hookpost_core::time::Timestamp;

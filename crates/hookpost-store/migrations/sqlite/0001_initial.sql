@@ -299,8 +299,11 @@ CREATE TABLE resource_ages (
     version TEXT,
     -- In microseconds.
     occurred_at INTEGER,
+    -- When that event was accepted, so that retention can forget the resource.
+    seen_at INTEGER NOT NULL,
     PRIMARY KEY (source_key, resource_id)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX resource_ages_by_time ON resource_ages (seen_at);
 
 CREATE TABLE source_requests (
     key INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -4,7 +4,7 @@
 //! in order, and a reader that has seen a version has missed none before it.
 
 use crate::sql::{Row, Session, Sql};
-use crate::{Result, Store};
+use crate::{Result, Store, StoreError};
 use hookpost_core::ids::AppKey;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +31,10 @@ pub fn mark_app(app: AppKey) -> Sql {
 impl Store {
     pub(crate) async fn begin_change(&self) -> Result<Session> {
         let mut tx = self.backend.begin().await?;
-        tx.execute(next_version()).await?;
+        let under_own_key = sql!("WHERE master_key_id = ?", self.master_key.id());
+        if tx.execute(next_version().then(under_own_key)).await? == 0 {
+            return Err(StoreError::Unavailable("its master key has been replaced".into()));
+        }
         Ok(tx)
     }
 

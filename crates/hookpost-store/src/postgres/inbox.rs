@@ -58,9 +58,11 @@ pub async fn write(client: &Link, plan: &Plan) -> Result<()> {
     // Sorted, so that two nodes with the same keys can't wait for each other.
     let insert_keys = "INSERT INTO inbox_keys (name, source_key, event_key, created_at)
         SELECT * FROM unnest($1 COLLATE \"C\", $2, $3, $4) ORDER BY 1, 2";
-    let write_ages = "INSERT INTO resource_ages (source_key, resource_id, version, occurred_at)
-        SELECT * FROM unnest($1, $2, $3, $4)
-        ON CONFLICT (source_key, resource_id) DO UPDATE SET version = excluded.version, occurred_at = excluded.occurred_at";
+    let write_ages = "INSERT INTO resource_ages (source_key, resource_id, version, occurred_at, seen_at)
+        SELECT * FROM unnest($1, $2, $3, $4, $5)
+        ON CONFLICT (source_key, resource_id) DO UPDATE
+        SET version = excluded.version, occurred_at = excluded.occurred_at, seen_at = excluded.seen_at";
+    let seen_at = plan.events.last().map(|row| row.event.created_at.0);
     let keys: Vec<_> = plan.inbox_keys().collect();
     let versions: Vec<_> =
         plan.ages.values().map(|age| age.version.map(|version| version.to_string())).collect();
@@ -75,6 +77,7 @@ pub async fn write(client: &Link, plan: &Plan) -> Result<()> {
         P::texts(plan.ages.keys().map(|(_, id)| &**id)),
         P::texts(versions.iter().map(Option::as_deref)),
         P::integers(plan.ages.values().map(|age| age.occurred_at)),
+        P::integers(plan.ages.values().map(|_| seen_at)),
     ];
     try_join!(
         query_for(keys.len(), client, insert_keys, key_arrays),

@@ -216,4 +216,8 @@ impl Backend for Postgres {
     async fn heads(&self, requests: &[WindowRequest]) -> Result<Vec<Vec<Pending>>> {
         hot::heads(self, requests).await
     }
+
+    async fn size(&self) -> Result<u64> {
+        self.read().await?.value(sql!("SELECT pg_database_size(current_database())")).await
+    }
 }

@@ -249,6 +249,12 @@ impl Connection for Loan {
     }
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()> {
+        let events: BTreeSet<i64> = rows.iter().map(|row| row.pending.event.0).collect();
+        let hold = "SELECT FROM events WHERE key = ANY ($1) ORDER BY key FOR KEY SHARE";
+        let keys = vec![Parameter::integers(events.iter().copied())];
+        if self.call(|client| query(client, hold, keys)).await?.len() < events.len() {
+            return Err(StoreError::RolledBack);
+        }
         self.call(|client| hot::insert_deliveries(client, &rows)).await
     }
 

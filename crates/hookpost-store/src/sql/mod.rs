@@ -66,6 +66,10 @@ impl Row {
             .and_then(T::from_value)
             .ok_or(StoreError::Unreadable(std::any::type_name::<T>()))
     }
+
+    pub fn take_rest(&mut self) -> Vec<Value> {
+        self.0.by_ref().collect()
+    }
 }
 
 /// A connection on loan, perhaps in a transaction.

@@ -6,7 +6,7 @@ use crate::backend::Connection;
 use crate::queue::lines::Line;
 use crate::queue::rows::{DeliveryRow, lines_of};
 use crate::sql::{Row, Sql, Value};
-use crate::{Result, Round};
+use crate::{Result, Round, StoreError};
 use async_trait::async_trait;
 use bytes::Bytes;
 use hookpost_core::ids::AppKey;
@@ -72,7 +72,16 @@ impl Connection for Lease {
     }
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()> {
-        self.run(move |connection| hot::insert_deliveries(connection, &rows)).await
+        let insert = move |connection: &rusqlite::Connection| {
+            let mut find = connection.prepare_cached("SELECT 1 FROM events WHERE key = ?")?;
+            for row in &rows {
+                if !find.exists([row.pending.event.0])? {
+                    return Ok(Err(StoreError::RolledBack));
+                }
+            }
+            hot::insert_deliveries(connection, &rows).map(Ok)
+        };
+        self.run(insert).await?
     }
 
     async fn publish(&mut self, round: Round) -> Result<()> {

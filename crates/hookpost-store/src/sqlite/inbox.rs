@@ -38,11 +38,13 @@ pub fn write(connection: &Connection, plan: &Plan) -> Result<()> {
         insert_key.execute((name, source.0, row.key.0, row.event.created_at.0))?;
     }
     let mut write_age = connection.prepare_cached(
-        "INSERT OR REPLACE INTO resource_ages (source_key, resource_id, version, occurred_at) VALUES (?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO resource_ages (source_key, resource_id, version, occurred_at, seen_at)
+         VALUES (?, ?, ?, ?, ?)",
     )?;
+    let seen_at = plan.events.last().map(|row| row.event.created_at.0);
     for ((source, resource), age) in &plan.ages {
         let version = age.version.map(|version| version.to_string());
-        write_age.execute((source.0, &**resource, version, age.occurred_at))?;
+        write_age.execute((source.0, &**resource, version, age.occurred_at, seen_at))?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! SQLite in WAL mode: one writer that syncs every commit, and separate readers.
 
+pub mod backup;
 mod connection;
 pub mod export;
 mod hot;
@@ -7,6 +8,7 @@ mod inbox;
 mod lines;
 mod pool;
 mod spans;
+mod upkeep;
 
 use crate::backend::Backend;
 use crate::log::scan::Scan;
@@ -16,11 +18,12 @@ use crate::sql::{Session, Sql};
 use crate::{OpenError, Result, Round};
 use async_trait::async_trait;
 use hookpost_core::queue::{Pending, WindowRequest};
+use hookpost_core::time::Timestamp;
 use pool::Pool;
 use rusqlite::{Connection, OpenFlags};
 use std::fs::{File, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const DATABASE_FILE: &str = "hookpost.db";
@@ -33,6 +36,7 @@ pub struct Sqlite {
     readers: Arc<Pool>,
     urgent_readers: Arc<Pool>,
     writer: Arc<Pool>,
+    path: PathBuf,
     _lock: Lock,
 }
 
@@ -51,6 +55,7 @@ impl Sqlite {
             readers: Pool::new(&path, READERS, connect_reader),
             urgent_readers: Pool::new(&path, URGENT_READERS, connect_reader),
             writer: Pool::new(&path, 1, connect_writer),
+            path,
             _lock: lock,
         })
     }
@@ -96,9 +101,9 @@ fn connect_writer(path: &Path) -> rusqlite::Result<Connection> {
          PRAGMA secure_delete = FAST;
          PRAGMA cache_size = -8192;
          PRAGMA temp_store = MEMORY;
-         PRAGMA wal_autocheckpoint = 4096;
-         PRAGMA journal_size_limit = 67108864;",
+         PRAGMA wal_autocheckpoint = 4096;",
     )?;
+    connection.pragma_update(None, "journal_size_limit", upkeep::WAL_LIMIT_BYTES as i64)?;
     Ok(connection)
 }
 
@@ -140,7 +145,14 @@ impl Backend for Sqlite {
 
     async fn commit(&self, round: &Arc<Round>) -> Result<Plan> {
         let round = round.clone();
-        self.writer.lease().await.run(move |connection| hot::commit(connection, &round)).await
+        let commit = move |connection: &Connection| {
+            // An empty round asks whether commits work.
+            if round.events().next().is_none() && round.settlements.is_empty() {
+                upkeep::prove_room(connection)?;
+            }
+            hot::commit(connection, &round)
+        };
+        self.writer.lease().await.run(commit).await
     }
 
     /// Read through the writer, whose cache has these pages.
@@ -150,5 +162,37 @@ impl Backend for Sqlite {
             requests.into_iter().map(|request| hot::head(connection, request)).collect()
         };
         self.writer.lease().await.run(read).await
+    }
+
+    /// In one call, so that the writer is never held while the runtime is busy with requests.
+    async fn change_exactly(&self, changes: Vec<(Sql, Option<u64>)>) -> Result<bool> {
+        let change = move |connection: &Connection| {
+            connection.execute_batch("BEGIN IMMEDIATE")?;
+            for (statement, expected) in changes {
+                let changed = connection::execute(connection, &statement)?;
+                if expected.is_some_and(|expected| expected != changed) {
+                    return Ok(false);
+                }
+            }
+            connection.execute_batch("COMMIT").map(|()| true)
+        };
+        self.writer.lease().await.run(change).await
+    }
+
+    async fn size(&self) -> Result<u64> {
+        Ok(self.file_len("db") + self.file_len("db-wal"))
+    }
+
+    async fn shrink(&self) -> Result<bool> {
+        self.writer.lease().await.run(upkeep::shrink).await
+    }
+
+    async fn limit_wal(&self) -> Result<bool> {
+        self.restart_long_wal().await
+    }
+
+    async fn forget_spans(&self, before: Timestamp) -> Result<()> {
+        let mut writer = self.writer.lease().await;
+        writer.run(move |connection| upkeep::forget_spans(connection, before)).await
     }
 }

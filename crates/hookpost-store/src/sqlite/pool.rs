@@ -4,12 +4,13 @@ use crate::{Result, StoreError};
 use rusqlite::Connection;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 pub type Connect = fn(&Path) -> rusqlite::Result<Connection>;
 
 pub struct Pool {
     path: PathBuf,
+    size: usize,
     connect: Connect,
     idle: Mutex<Vec<Connection>>,
     turns: Arc<Semaphore>,
@@ -27,7 +28,7 @@ pub struct Lease(Option<Loan>);
 impl Pool {
     pub fn new(path: &Path, size: usize, connect: Connect) -> Arc<Self> {
         let turns = Arc::new(Semaphore::new(size));
-        Arc::new(Self { path: path.into(), connect, idle: Mutex::default(), turns })
+        Arc::new(Self { path: path.into(), size, connect, idle: Mutex::default(), turns })
     }
 
     /// Callers are served in the order in which they came.
@@ -35,6 +36,11 @@ impl Pool {
         let turn = self.turns.clone().acquire_owned().await.expect("the semaphore is never closed");
         let connection = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         Lease(Some(Loan { pool: self.clone(), connection, _turn: turn }))
+    }
+
+    /// Waits for all loans to come back, and lends nothing until the answer is dropped.
+    pub async fn shut(&self) -> SemaphorePermit<'_> {
+        self.turns.acquire_many(self.size as u32).await.expect("the semaphore is never closed")
     }
 }
 

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension};
 use std::ops::Range;
 
 /// Fixed by the indexes of the first migration.
-const SPAN_BITS: u32 = 11;
+pub const SPAN_BITS: u32 = 11;
 
 /// Keys for rows that were created between `first_at` and `last_at`.
 pub fn take_keys(

@@ -14,6 +14,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 pub const NOW: Timestamp = Timestamp(1_798_200_000_000);
+pub const DAY: i64 = 86_400_000;
 pub const EVERYTHING: PageRequest = PageRequest { limit: 1000, cursor: None };
 pub const LEASE: Duration = Duration::from_secs(600);
 pub const BODY: &[u8] = b"\0\xff not text";
@@ -183,6 +184,14 @@ impl Fixture {
             .await
             .unwrap()
             .unwrap()
+    }
+
+    /// One whole pass, with a retention of a day.
+    pub async fn prune(&self, now: Timestamp) {
+        let mut sweep = Sweep::new(Expiry::at(now, Duration::from_millis(DAY as u64)));
+        while self.store.prune_events(&mut sweep).await.unwrap() {}
+        while self.store.prune_inbox(&mut sweep).await.unwrap() {}
+        self.store.prune_leftovers(&sweep).await.unwrap();
     }
 
     pub async fn reset_circuits(&self) {

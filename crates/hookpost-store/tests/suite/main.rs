@@ -7,4 +7,5 @@ mod leases;
 mod lines;
 mod log;
 mod queue;
+mod retention;
 mod tables;

@@ -1,5 +1,5 @@
 //! These go by the schema's own list of tables, so they fail for a table that they don't fill, that
-//! a copy doesn't carry over, or that deleting an app doesn't clear.
+//! a copy doesn't carry over, or that deleting an app or retention doesn't clear.
 
 use crate::fixture::*;
 use hookpost_core::access::{Grant, Reach, Role};
@@ -168,6 +168,41 @@ async fn deleting_an_app_clears_every_table_of_its_rows_and_of_no_others() {
     let after = of(&f);
     before.insert("installation".into(), after["installation"].clone());
     assert_eq!(after, before);
+}
+
+#[tokio::test]
+async fn retention_leaves_only_what_users_keep_and_for_30_days_what_sources_have_seen() {
+    let f = Fixture::new().await;
+    fill_everything(&f).await;
+    f.store.cancel_backlog(f.app.key, None, None, NOW).await.unwrap();
+    for replay in f.store.running_replays().await.unwrap() {
+        f.store.stop_replay(replay.key).await.unwrap();
+    }
+    let filled = || {
+        Vec::from_iter(
+            of(&f).into_iter().filter(|(_, rows)| !rows.is_empty()).map(|(table, _)| table),
+        )
+    };
+    let mut kept = vec![
+        "apps",
+        "circuits",
+        "endpoints",
+        "event_types",
+        "inbox_keys",
+        "installation",
+        "resource_ages",
+        "schema_version",
+        "sources",
+        "tenants",
+        "tokens",
+        "user_tenants",
+        "users",
+    ];
+    f.prune(later(29 * DAY)).await;
+    assert_eq!(filled(), kept);
+    f.prune(later(31 * DAY)).await;
+    kept.retain(|table| !["inbox_keys", "resource_ages"].contains(table));
+    assert_eq!(filled(), kept);
 }
 
 #[tokio::test]

@@ -1,14 +1,20 @@
-//! Reads a request's body, within a limit on size and on time.
+//! Reads a request's body, within a limit on size, on time and on memory.
 
+use super::budget::{Allowance, Sender};
 use crate::error::{Code, Error, Result};
 use crate::service::publish::PublishLimits;
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use bytesize::ByteSize;
+use hookpost_core::ids::{SourceKey, TenantKey};
 use http_body_util::BodyExt;
 use std::time::Duration;
+use tokio::time::{Instant, timeout_at};
 
-const READ_TIMEOUT: Duration = Duration::from_secs(60);
+/// A body gets the shorter time, and more for what has arrived of it, up to the longer.
+const SHORTEST_READ_TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_READ_TIMEOUT: Duration = Duration::from_secs(60);
+const BYTES_THAT_EARN_A_SECOND: usize = 16 << 10;
 const MIN_CONSOLE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
@@ -17,28 +23,55 @@ pub struct Limit {
     code: Code,
     /// What it is a limit on, and what to do about it.
     wording: (&'static str, &'static str),
+    sender: Sender,
+    memory_bytes: usize,
 }
 
 impl Limit {
-    pub fn event(limits: &PublishLimits) -> Self {
+    pub fn event(limits: &PublishLimits, tenant: TenantKey) -> Self {
         let wording = ("an event", "send less, or raise --max-event-size");
-        Self { bytes: limits.event_bytes, code: Code::EventTooLarge, wording }
+        Self {
+            bytes: limits.event_bytes,
+            code: Code::EventTooLarge,
+            wording,
+            ..Self::of(limits, Sender::Publisher(tenant))
+        }
     }
 
-    pub fn batch(limits: &PublishLimits) -> Self {
+    pub fn batch(limits: &PublishLimits, tenant: TenantKey) -> Self {
         let wording = ("a batch", "split it, or raise --max-batch-size");
-        Self { bytes: limits.batch_bytes, code: Code::BatchTooLarge, wording }
+        Self {
+            bytes: limits.batch_bytes,
+            code: Code::BatchTooLarge,
+            wording,
+            ..Self::of(limits, Sender::Publisher(tenant))
+        }
     }
 
-    pub fn inbound(limits: &PublishLimits) -> Self {
+    pub fn inbound(limits: &PublishLimits, source: SourceKey) -> Self {
         let wording = ("an inbound request", "send less, or raise --max-inbound-size");
-        Self { bytes: limits.inbound_bytes, code: Code::InboundTooLarge, wording }
+        Self {
+            bytes: limits.inbound_bytes,
+            code: Code::InboundTooLarge,
+            wording,
+            ..Self::of(limits, Sender::Source(source))
+        }
+    }
+
+    pub fn console(limits: &PublishLimits) -> Self {
+        Self::of(limits, Sender::Anyone)
     }
 
     /// Has room for a test event.
-    pub fn console(limits: &PublishLimits) -> Self {
+    fn of(limits: &PublishLimits, sender: Sender) -> Self {
         let bytes = limits.event_bytes.max(MIN_CONSOLE_BYTES);
-        Self { bytes, code: Code::RequestTooLarge, wording: ("a request", "send less") }
+        Self {
+            bytes,
+            code: Code::RequestTooLarge,
+            wording: ("a request", "send less"),
+            sender,
+            memory_bytes: limits.memory_bytes,
+        }
     }
 
     pub fn exceeded(self) -> Error {
@@ -47,37 +80,60 @@ impl Limit {
     }
 }
 
-pub async fn read(body: Body, limit: Limit) -> Result<Bytes> {
-    read_while(body, limit, |_| Ok(())).await
+/// It counts against the budget for as long as any of it is in use.
+struct Charged {
+    bytes: Vec<u8>,
+    allowance: Allowance,
 }
 
-/// A body that declares a length past the limit is refused before any of it is read. `may_grow_to`
-/// is asked before each part is kept.
-pub async fn read_while(
-    mut body: Body,
-    limit: Limit,
-    mut may_grow_to: impl FnMut(usize) -> Result<()>,
-) -> Result<Bytes> {
-    if body.size_hint().lower() > limit.bytes as u64 {
+impl AsRef<[u8]> for Charged {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Charged {
+    /// Its room doubles, but never past the length that the body can come to.
+    fn add(&mut self, data: &[u8], longest: usize) -> Result<()> {
+        let len = self.bytes.len() + data.len();
+        if len > self.bytes.capacity() {
+            let capacity = len.max(longest.min(2 * self.bytes.capacity()));
+            self.allowance.grow_to(capacity)?;
+            self.bytes.reserve_exact(capacity - self.bytes.len());
+        }
+        self.bytes.extend_from_slice(data);
+        Ok(())
+    }
+}
+
+/// A body that declares a length past the limit is refused before any of it is read.
+pub async fn read(mut body: Body, limit: Limit) -> Result<Bytes> {
+    let declared = body.size_hint();
+    if declared.lower() > limit.bytes as u64 {
         return Err(limit.exceeded());
     }
-    let reading = async {
-        let mut bytes = Vec::new();
-        while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|_| {
-                Code::MalformedBody.because("the body broke off before its end; send it again")
-            })?;
-            let Ok(data) = frame.into_data() else { continue };
-            let len = bytes.len() + data.len();
-            if len > limit.bytes {
-                return Err(limit.exceeded());
-            }
-            may_grow_to(len)?;
-            bytes.extend_from_slice(&data);
+    let longest = declared.exact().map_or(limit.bytes, |len| len as usize);
+    let allowance = Allowance::new(limit.sender, limit.memory_bytes);
+    let (began, mut read) = (Instant::now(), Charged { bytes: Vec::new(), allowance });
+    loop {
+        let earned = Duration::from_secs((read.bytes.len() / BYTES_THAT_EARN_A_SECOND) as u64);
+        let timeout = LONGEST_READ_TIMEOUT.min(SHORTEST_READ_TIMEOUT + earned);
+        let late =
+            |_| Code::SlowBody.because(format!("the body took more than {timeout:?} to arrive"));
+        let Some(frame) = timeout_at(began + timeout, body.frame()).await.map_err(late)? else {
+            return Ok(if read.allowance.is_free() {
+                read.bytes.into()
+            } else {
+                Bytes::from_owner(read)
+            });
+        };
+        let frame = frame.map_err(|_| {
+            Code::MalformedBody.because("the body broke off before its end; send it again")
+        })?;
+        let Ok(data) = frame.into_data() else { continue };
+        if read.bytes.len() + data.len() > limit.bytes {
+            return Err(limit.exceeded());
         }
-        Ok(bytes.into())
-    };
-    let late =
-        |_| Code::SlowBody.because(format!("the body took more than {READ_TIMEOUT:?} to arrive"));
-    tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(late)?
+        read.add(&data, longest)?;
+    }
 }

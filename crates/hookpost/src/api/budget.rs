@@ -1,66 +1,77 @@
-//! Bounds the memory of inbound bodies. Anyone can send one, and it must be read whole before it
-//! can be refused.
+//! Bounds the memory of request bodies, each of which must be read whole before it can be judged.
 
-use crate::error::{Code, Error, Result};
-use hookpost_core::ids::SourceKey;
+use crate::error::Result;
+use crate::server::metrics::{Bound, METRICS};
+use hookpost_core::ids::{SourceKey, TenantKey};
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// This much of each body is free, so large bodies can't shut out the usual ones.
 const FREE_BYTES: usize = 32 << 10;
-/// Has room for the largest body that may be allowed.
-const TOTAL_BYTES: usize = 256 << 20;
-/// So that one source's URL is not enough to shut out the others.
-const SOURCE_BYTES: usize = TOTAL_BYTES / 2;
 
-static DRAWN: Mutex<BTreeMap<SourceKey, usize>> = Mutex::new(BTreeMap::new());
+/// Each gets half of the memory at most, so that none can shut out the others.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sender {
+    Publisher(TenantKey),
+    Source(SourceKey),
+    /// Of any other request, whose body is read before its token is.
+    Anyone,
+}
 
-fn drawn() -> MutexGuard<'static, BTreeMap<SourceKey, usize>> {
+static DRAWN: Mutex<BTreeMap<Sender, usize>> = Mutex::new(BTreeMap::new());
+
+fn drawn() -> MutexGuard<'static, BTreeMap<Sender, usize>> {
     DRAWN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One body's share, which is given back when this is dropped.
 pub struct Allowance {
-    source: SourceKey,
+    sender: Sender,
+    total_bytes: usize,
     bytes: usize,
 }
 
 impl Allowance {
-    pub fn new(source: SourceKey) -> Self {
-        Self { source, bytes: 0 }
+    pub fn new(sender: Sender, total_bytes: usize) -> Self {
+        Self { sender, total_bytes, bytes: 0 }
+    }
+
+    pub fn is_free(&self) -> bool {
+        self.bytes == 0
     }
 
     /// Call it as the body arrives, so that merely declaring a length takes nothing from others.
-    pub fn grow_to(&mut self, body_len: usize) -> Result<()> {
-        let more = body_len.saturating_sub(FREE_BYTES + self.bytes);
+    pub fn grow_to(&mut self, len: usize) -> Result<()> {
+        let more = len.saturating_sub(FREE_BYTES + self.bytes);
         if more == 0 {
             return Ok(());
         }
         let mut drawn = drawn();
-        let of_source = drawn.get(&self.source).copied().unwrap_or(0);
-        let is_alone = of_source == self.bytes;
-        if drawn.values().sum::<usize>() + more > TOTAL_BYTES
-            || (of_source + more > SOURCE_BYTES && !is_alone)
+        let of_sender = drawn.get(&self.sender).copied().unwrap_or(0);
+        // A body that is larger than a share must be able to pass by itself.
+        let exceeds = |taken: usize, limit| taken + more > limit && taken > self.bytes;
+        if exceeds(drawn.values().sum(), self.total_bytes)
+            || exceeds(of_sender, self.total_bytes / 2)
         {
-            let error =
-                Error::unavailable("too many large requests are under way; try again shortly");
-            return Err(Error { code: Code::Overloaded, ..error });
+            return Err(Bound::Bodies.refusal());
         }
-        drawn.insert(self.source, of_source + more);
+        drawn.insert(self.sender, of_sender + more);
         self.bytes += more;
+        METRICS.body_bytes.inc_by(more as i64);
         Ok(())
     }
 }
 
 impl Drop for Allowance {
     fn drop(&mut self) {
-        if self.bytes == 0 {
+        if self.is_free() {
             return;
         }
+        METRICS.body_bytes.dec_by(self.bytes as i64);
         let mut drawn = drawn();
-        let left = drawn.remove(&self.source).unwrap_or(0).saturating_sub(self.bytes);
+        let left = drawn.remove(&self.sender).unwrap_or(0).saturating_sub(self.bytes);
         if left > 0 {
-            drawn.insert(self.source, left);
+            drawn.insert(self.sender, left);
         }
     }
 }

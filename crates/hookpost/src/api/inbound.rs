@@ -1,5 +1,4 @@
 use super::body::{self, Limit};
-use super::budget::Allowance;
 use super::extract::Id;
 use super::{Peer, Routes, State};
 use crate::error::Result;
@@ -34,9 +33,7 @@ async fn receive(
 ) -> Result<Response> {
     let (head, body) = request.into_parts();
     let knock = service.knock(&id, head.headers, peer.is_secure).await?;
-    let mut allowance = Allowance::new(knock.source());
-    let read =
-        body::read_while(body, Limit::inbound(&service.limits), |len| allowance.grow_to(len)).await;
+    let read = body::read(body, Limit::inbound(&service.limits, knock.source())).await;
     let body = read.map_err(|error| service.turn_away(&knock, error))?;
     Ok(match service.receive(knock, body).await? {
         Receipt::Handshake(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),

@@ -29,7 +29,7 @@ async fn publish(
     scope: AppScope<Publisher>,
     body: Body,
 ) -> Result<WithStatus<Published>> {
-    let body = body::read(body, Limit::event(&service.limits)).await?;
+    let body = body::read(body, Limit::event(&service.limits, scope.app().tenant)).await?;
     let text = json::text(&body)?;
     let published = service.publish(&scope, json::parse(&text)?).await?;
     Ok(if published.duplicate { (StatusCode::OK, Json(published)) } else { accepted(published) })
@@ -58,7 +58,7 @@ async fn publish_batch(
     body: Body,
 ) -> Result<WithStatus<PublishedBatch>> {
     let limits = &service.limits;
-    let body = body::read(body, Limit::batch(limits)).await?;
+    let body = body::read(body, Limit::batch(limits, tenant.key())).await?;
     let text = json::text(&body)?;
     let Batch { events } = json::parse(&text)?;
     if events.is_empty() {
@@ -71,7 +71,7 @@ async fn publish_batch(
         );
         return Err(Code::BatchTooLong.because(message).at("events"));
     }
-    let limit = Limit::event(limits);
+    let limit = Limit::event(limits, tenant.key());
     let publications = events.iter().enumerate().map(|(index, event)| {
         let parsed = if event.get().len() > limit.bytes {
             Err(limit.exceeded())

@@ -1,8 +1,10 @@
 //! The commands.
 
+mod backup;
 mod client;
 mod copy;
 mod listen;
+mod rotate;
 mod send;
 mod serve;
 mod signing;
@@ -12,6 +14,9 @@ use crate::server::settings::Settings;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use std::process::ExitCode;
 use tokio::signal::unix::{SignalKind, signal};
+
+/// The same on Linux, macOS and the BSDs.
+const SIGXFSZ: i32 = 25;
 
 /// Send signed webhooks, retry them, and log every attempt.
 #[derive(Parser)]
@@ -33,6 +38,12 @@ enum Command {
         after_help = "Example:\n  hookpost copy --from ./hookpost-data --to postgres://hookpost@db/hookpost"
     )]
     Copy(copy::Arguments),
+    /// Copy a SQLite installation as of one moment, while it runs
+    #[command(after_help = "Example:\n  hookpost backup --to /backups/hookpost-$(date +%F)")]
+    Backup(backup::Arguments),
+    /// Encrypt a stopped installation's secrets with a new master key
+    #[command(after_help = "Example:\n  hookpost rotate-master-key --data ./hookpost-data")]
+    RotateMasterKey(rotate::Arguments),
     /// Sign a body, and print the headers or a curl command
     #[command(after_help = signing::sign::EXAMPLE)]
     Sign(signing::sign::Arguments),
@@ -77,11 +88,15 @@ fn run_command(command: Command) -> anyhow::Result<()> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
     let result = runtime.block_on(async {
+        // With this caught, a write past a limit on file size fails as on a full disk.
+        let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
         match command {
             Command::Serve(settings) => serve::run(*settings).await,
             Command::Listen(arguments) => listen::run(arguments).await,
             Command::Send(arguments) => send::run(arguments).await,
             Command::Copy(arguments) => copy::run(arguments).await,
+            Command::Backup(arguments) => backup::run(arguments),
+            Command::RotateMasterKey(arguments) => rotate::run(arguments).await,
             Command::Sign(arguments) => signing::sign::run(arguments),
             Command::Verify(arguments) => signing::verify::run(arguments),
         }

@@ -1,5 +1,6 @@
 use super::driver::Tenure;
 use crate::egress::Reuse;
+use crate::server::metrics::{Counted, METRICS};
 use hookpost_core::delivery::Outcome;
 use hookpost_core::event::Payload;
 use hookpost_core::queue::Pending;
@@ -22,6 +23,7 @@ pub async fn make(
     if begin_by.is_some_and(|deadline| began >= deadline) {
         return None;
     }
+    let _in_flight = Counted::among(&METRICS.attempts_in_flight);
     let outcome = tenure.lapsed.run_until_cancelled(send(launch, tenure, sending)).await??;
     Some((outcome, began.elapsed()))
 }

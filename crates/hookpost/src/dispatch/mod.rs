@@ -9,6 +9,7 @@ pub mod alerts;
 mod attempt;
 mod driver;
 mod standing;
+mod waiting_room;
 mod writer;
 
 pub use standing::{CHANGE_WAIT, Standing};
@@ -26,6 +27,7 @@ use hookpost_store::{Answer, NewEvent, Store};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, oneshot, watch};
+use waiting_room::WaitingRoom;
 use writer::{Work, Writer};
 
 /// Over a network, a database that has gone away can look like one that is slow.
@@ -36,8 +38,8 @@ const WRITER_PATIENCE: Duration = Duration::from_secs(2);
 /// Lanes, and when something in each is due.
 pub type DueLanes = Vec<(LaneId, Timestamp)>;
 
-/// The handle to the engine. Its channels have no bound of their own: a publish waits for its
-/// answer, and the scheduler bounds the rest.
+/// The handle to the engine. Its channels have no bound of their own: a publish needs a seat in
+/// the waiting room, and the scheduler bounds the rest.
 #[derive(Clone)]
 pub struct Dispatcher(Arc<Shared>);
 
@@ -46,6 +48,7 @@ struct Shared {
     news: mpsc::UnboundedSender<News>,
     /// In a cluster, takes the lanes that other nodes must be told of.
     elsewhere: Option<mpsc::UnboundedSender<DueLanes>>,
+    waiting_room: WaitingRoom,
     standing: Standing,
     owned: watch::Sender<ShardSet>,
     /// Since when the writer has been at work without getting any of it done.
@@ -65,9 +68,16 @@ impl Dispatcher {
         let (work, work_inbox) = mpsc::unbounded_channel();
         let (news, news_inbox) = mpsc::unbounded_channel();
         let standing = Standing::new(elsewhere.is_some());
-        let (owned, writer_busy_since) = Default::default();
-        let dispatcher =
-            Self(Arc::new(Shared { work, news, elsewhere, standing, owned, writer_busy_since }));
+        let (owned, writer_busy_since, waiting_room) = Default::default();
+        let dispatcher = Self(Arc::new(Shared {
+            work,
+            news,
+            elsewhere,
+            waiting_room,
+            standing,
+            owned,
+            writer_busy_since,
+        }));
         let writer = Writer { store: store.clone(), profiles, dispatcher: dispatcher.clone() };
         let driver = Driver::new(Scheduler::new(limits), store, egress, dispatcher.clone());
         let engine = async move {
@@ -83,7 +93,8 @@ impl Dispatcher {
     /// Answers once the events are on disk.
     pub async fn publish(&self, events: Vec<Arc<NewEvent>>) -> Result<Answer> {
         let (reply, answer) = oneshot::channel();
-        let _ = self.0.work.send(Work::Publish(events, reply));
+        let seat = self.0.waiting_room.seat(&events)?;
+        let _ = self.0.work.send(Work::Publish(events, reply, seat));
         let answer = match self.0.elsewhere {
             Some(_) => tokio::time::timeout(SHARED_DATABASE_PATIENCE, answer)
                 .await

@@ -2,8 +2,10 @@
 //! one thing at a time, which is what gives the scheduler its one order of news.
 
 use super::driver::News;
+use super::waiting_room::Seat;
 use super::{Dispatcher, alerts};
 use crate::clock;
+use crate::server::metrics::METRICS;
 use hookpost_core::profile::Profiles;
 use hookpost_core::queue::{LaneId, Settlement, WindowRequest};
 use hookpost_core::scheduler::{Generation, LoadedEndpoint, StoredCircuit};
@@ -21,7 +23,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
 
 pub enum Work {
     /// If the commit fails, the reply is dropped.
-    Publish(Vec<Arc<NewEvent>>, oneshot::Sender<Answer>),
+    Publish(Vec<Arc<NewEvent>>, oneshot::Sender<Answer>, Seat),
     Record(Settlement),
     LoadEndpoint(LaneId, Generation),
     LoadWindow(WindowRequest, Generation),
@@ -31,6 +33,8 @@ pub enum Work {
 struct Gathered {
     round: Round,
     round_bytes: usize,
+    /// On a disk that is nearly full, results can fit where events don't.
+    has_refused_publishes: bool,
     replies: Vec<oneshot::Sender<Answer>>,
     endpoints: VecDeque<(LaneId, Generation)>,
     windows: VecDeque<(WindowRequest, Generation)>,
@@ -39,7 +43,7 @@ struct Gathered {
 impl Gathered {
     fn add(&mut self, work: Work) {
         match work {
-            Work::Publish(events, reply) => {
+            Work::Publish(events, reply, _seat) => {
                 self.round_bytes +=
                     events.iter().map(|event| event.payload.body.len()).sum::<usize>();
                 self.round.publishes.push(events);
@@ -82,6 +86,7 @@ impl Writer {
             let busy_since = &self.dispatcher.0.writer_busy_since;
             busy_since.send_modify(|since| *since = since.or_else(|| Some(Instant::now())));
             match self.work_off(&mut gathered).await {
+                Ok(()) if gathered.has_refused_publishes => {}
                 Ok(()) => busy_since.send_modify(|since| *since = None),
                 Err(error) => {
                     tracing::error!(%error, "the queue is held up");
@@ -113,7 +118,13 @@ impl Writer {
         round.alerts =
             alerts.inspect_err(|_| gathered.round.settlements.clone_from(&round.settlements))?;
         let round = Arc::new(round);
-        let committed = self.store.commit(&round).await.inspect_err(|_| {
+        let began = Instant::now();
+        let committed = self.store.commit(&round).await;
+        METRICS.committed(&round, &committed, began.elapsed());
+        if !replies.is_empty() {
+            gathered.has_refused_publishes = committed.is_err();
+        }
+        let committed = committed.inspect_err(|_| {
             // It may have committed all the same, so these lanes look for themselves.
             let now = clock::now();
             let events = round.events().chain(round.alerts.iter().map(|alert| &alert.event));

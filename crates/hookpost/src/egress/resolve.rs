@@ -1,12 +1,20 @@
 use futures_util::future::{BoxFuture, FutureExt, Shared};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
-use std::net::IpAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::net::{IpAddr, ToSocketAddrs};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 use tokio::sync::Semaphore;
 
-/// Half of the runtime's blocking threads, so that the database always has some.
-const MAX_LOOKUPS: usize = 256;
+/// Together half of the runtime's blocking threads, so that the database always has some. Names
+/// that stall can fill the first kind, but get the second only once.
+const THREADS_FOR_ANY_NAME: usize = 192;
+const THREADS_FOR_SOUND_NAMES: usize = 64;
+/// No attempt waits for longer, so lookups can't pile up behind stalled ones.
+const WAIT_FOR_THREAD: Duration = Duration::from_secs(6);
+const QUICK_LOOKUP: Duration = Duration::from_secs(2);
+/// Past this, the list starts afresh.
+const MAX_SOUND_NAMES: usize = 20_000;
 
 /// Turns a host name into addresses.
 pub trait Resolver: Send + Sync {
@@ -14,40 +22,122 @@ pub trait Resolver: Send + Sync {
 }
 
 type Lookup = Shared<BoxFuture<'static, Result<Vec<IpAddr>, Arc<io::Error>>>>;
+type BlockingLookup = dyn Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync;
 
 /// The operating system's resolver. Its calls block a thread and can't be cancelled, so a host
 /// has one lookup at a time, which all who ask share.
-pub struct SystemResolver {
-    under_way: Arc<Mutex<HashMap<String, Lookup>>>,
-    threads: Arc<Semaphore>,
+pub struct SystemResolver(Arc<Lookups>);
+
+struct Lookups {
+    call: Box<BlockingLookup>,
+    names: Mutex<Names>,
+    threads_for_any: Semaphore,
+    threads_for_sound: Semaphore,
+}
+
+#[derive(Default)]
+struct Names {
+    under_way: HashMap<String, Lookup>,
+    /// Those whose last lookup gave addresses quickly.
+    sound: HashSet<String>,
 }
 
 impl Default for SystemResolver {
     fn default() -> Self {
-        Self { under_way: Arc::default(), threads: Arc::new(Semaphore::new(MAX_LOOKUPS)) }
+        Self::calling(|host| Ok((host, 0).to_socket_addrs()?.map(|address| address.ip()).collect()))
     }
 }
 
 impl SystemResolver {
-    fn start(&self, host: String) -> Lookup {
-        let (under_way, threads) = (self.under_way.clone(), self.threads.clone());
+    fn calling(call: impl Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Lookups {
+            call: Box::new(call),
+            names: Mutex::default(),
+            threads_for_any: Semaphore::new(THREADS_FOR_ANY_NAME),
+            threads_for_sound: Semaphore::new(THREADS_FOR_SOUND_NAMES),
+        }))
+    }
+}
+
+impl Lookups {
+    fn names(&self) -> MutexGuard<'_, Names> {
+        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn start(self: Arc<Self>, host: String, was_sound: bool) -> Lookup {
         let task = tokio::spawn(async move {
-            let _thread = threads.acquire().await;
-            let found = tokio::net::lookup_host((host.as_str(), 0)).await;
-            under_way.lock().unwrap_or_else(PoisonError::into_inner).remove(&host);
-            Ok(found?.map(|address| address.ip()).collect())
+            let began = tokio::time::Instant::now();
+            let found = self.call_on_thread(host.clone(), was_sound).await;
+            let mut names = self.names();
+            names.under_way.remove(&host);
+            if names.sound.len() >= MAX_SOUND_NAMES {
+                names.sound.clear();
+            }
+            if found.is_ok() && began.elapsed() < QUICK_LOOKUP {
+                names.sound.insert(host);
+            }
+            found
         });
         async { task.await.unwrap_or_else(|e| Err(io::Error::other(e))).map_err(Arc::new) }
             .boxed()
             .shared()
     }
+
+    async fn call_on_thread(
+        self: &Arc<Self>,
+        host: String,
+        was_sound: bool,
+    ) -> io::Result<Vec<IpAddr>> {
+        let _thread = tokio::select! {
+            biased;
+            thread = self.threads_for_any.acquire() => thread,
+            thread = self.threads_for_sound.acquire(), if was_sound => thread,
+            () = tokio::time::sleep(WAIT_FOR_THREAD) => {
+                return Err(io::Error::other("too many other lookups have stalled"));
+            }
+        };
+        let lookups = self.clone();
+        tokio::task::spawn_blocking(move || (lookups.call)(&host)).await?
+    }
 }
 
 impl Resolver for SystemResolver {
     fn resolve(&self, host: &str) -> BoxFuture<'static, io::Result<Vec<IpAddr>>> {
-        let mut under_way = self.under_way.lock().unwrap_or_else(PoisonError::into_inner);
-        let lookup =
-            under_way.entry(host.into()).or_insert_with(|| self.start(host.into())).clone();
+        let Names { under_way, sound } = &mut *self.0.names();
+        let start = || self.0.clone().start(host.into(), sound.remove(host));
+        let lookup = under_way.entry(host.into()).or_insert_with(start).clone();
         lookup.map(|found| found.map_err(io::Error::other)).boxed()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use futures_util::future::{join_all, select_all};
+    use std::sync::Once;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    #[tokio::test]
+    async fn names_that_stall_take_a_bounded_number_of_threads_and_spare_a_sound_one() {
+        static GATE: Once = Once::new();
+        static STALLED: AtomicUsize = AtomicUsize::new(0);
+        let resolver = SystemResolver::calling(|host| {
+            if host != "sound" {
+                STALLED.fetch_add(1, Relaxed);
+                GATE.wait();
+            }
+            Ok(vec![[127, 0, 0, 1].into()])
+        });
+        resolver.resolve("sound").await.unwrap();
+        let twice = (0..2 * 500).map(|number| resolver.resolve(&format!("stalls{}", number / 2)));
+        let (first, _, others) = select_all(twice).await;
+
+        assert!(first.unwrap_err().to_string().contains("stalled"));
+        resolver.resolve("sound").await.unwrap();
+        assert_eq!(STALLED.load(Relaxed), THREADS_FOR_ANY_NAME);
+        GATE.call_once(|| {});
+        join_all(others).await;
+        assert!(resolver.0.names().under_way.is_empty());
+        resolver.resolve("stalls499").await.unwrap();
     }
 }

@@ -5,7 +5,7 @@ use crate::service::new_token;
 use crate::text_file;
 use anyhow::{Context, anyhow, bail, ensure};
 use hookpost_core::secret::Secret;
-use hookpost_store::MasterKey;
+use hookpost_store::{Database, MasterKey};
 use std::fmt;
 use std::fs::{self, DirBuilder, File};
 use std::io::Write;
@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
 const MASTER_KEY_FILE: &str = "master.key";
+const NEXT_MASTER_KEY_FILE: &str = "master.key.next";
 
 #[derive(Debug, Clone)]
 pub enum Origin {
@@ -58,17 +59,11 @@ impl Keys {
         })
     }
 
-    pub fn master_key(&self, database_is_new: bool) -> anyhow::Result<MasterKey> {
-        if let Some(given) = &self.master_key {
-            return parse_master_key(given);
+    pub async fn master_key(&self, database: &Database) -> anyhow::Result<MasterKey> {
+        match &self.master_key {
+            Some(given) => parse_master_key(given),
+            None => KeyFile::in_folder(&self.folder).key_of(database).await,
         }
-        let path = self.folder.join(MASTER_KEY_FILE);
-        ensure!(
-            database_is_new || path.exists(),
-            "the master key of this database is missing; restore {} or set HOOKPOST_MASTER_KEY",
-            path.display()
-        );
-        parse_master_key(&read_or_create(&path, MasterKey::generate)?)
     }
 
     pub fn admin_token(&self) -> anyhow::Result<Found> {
@@ -81,12 +76,63 @@ impl Keys {
     }
 }
 
+/// The master key in a data folder. A file and a database can't change in one step, so during a
+/// rotation both keys are on disk, and the database says which of them counts.
+pub struct KeyFile<'a>(&'a Path);
+
+impl<'a> KeyFile<'a> {
+    pub fn in_folder(folder: &'a Path) -> Self {
+        Self(folder)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.0.join(MASTER_KEY_FILE)
+    }
+
+    /// It first finishes or undoes a rotation that was interrupted.
+    pub async fn key_of(&self, database: &Database) -> anyhow::Result<MasterKey> {
+        let (path, next) = (self.path(), self.0.join(NEXT_MASTER_KEY_FILE));
+        if next.exists() && database.is_encrypted_with(&parse_master_key(&read(&next)?)?).await? {
+            self.adopt_next()?;
+        }
+        ensure!(
+            database.is_new().await? || path.exists(),
+            "the master key of this database is missing; restore {} or set HOOKPOST_MASTER_KEY",
+            path.display()
+        );
+        let key = parse_master_key(&read_or_create(&path, MasterKey::generate)?)?;
+        if next.exists() && database.is_encrypted_with(&key).await? {
+            fs::remove_file(&next).with_context(|| format!("can't remove {}", next.display()))?;
+        }
+        Ok(key)
+    }
+
+    pub fn write_next(&self, key: &Secret) -> anyhow::Result<()> {
+        write(&self.0.join(NEXT_MASTER_KEY_FILE), key)
+    }
+
+    pub fn adopt_next(&self) -> anyhow::Result<()> {
+        rename_durably(&self.0.join(NEXT_MASTER_KEY_FILE), &self.path())
+            .with_context(|| format!("can't replace {}", self.path().display()))
+    }
+}
+
+/// Copies those that the folder has, and says whether the master key is among them.
+pub fn copy_key_files(from: &Path, to: &Path) -> anyhow::Result<bool> {
+    for name in [MASTER_KEY_FILE, NEXT_MASTER_KEY_FILE, ADMIN_TOKEN_FILE] {
+        if from.join(name).exists() {
+            write(&to.join(name), &read(&from.join(name))?.0)?;
+        }
+    }
+    Ok(to.join(MASTER_KEY_FILE).exists())
+}
+
 pub fn create_folder(folder: &Path) -> anyhow::Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.with_context(|| format!("can't create the data folder {}", folder.display()))
 }
 
-fn given(
+pub fn given(
     variable: &'static str,
     value: &Option<Secret>,
     file: &Option<PathBuf>,
@@ -105,7 +151,7 @@ fn given(
     }
 }
 
-fn parse_master_key((key, origin): &Found) -> anyhow::Result<MasterKey> {
+pub fn parse_master_key((key, origin): &Found) -> anyhow::Result<MasterKey> {
     MasterKey::parse(key).map_err(|rule| anyhow!("the master key in {origin} {rule}"))
 }
 
@@ -124,10 +170,13 @@ fn read(path: &Path) -> anyhow::Result<Found> {
 
 fn read_or_create(path: &Path, generate: fn() -> Secret) -> anyhow::Result<Found> {
     if !path.exists() {
-        write_durably(path, &generate())
-            .with_context(|| format!("can't write {}", path.display()))?;
+        write(path, &generate())?;
     }
     read(path)
+}
+
+fn write(path: &Path, secret: &Secret) -> anyhow::Result<()> {
+    write_durably(path, secret).with_context(|| format!("can't write {}", path.display()))
 }
 
 /// The file is whole and on disk, or not there: nothing may be encrypted with a key that a crash
@@ -138,6 +187,10 @@ fn write_durably(path: &Path, secret: &Secret) -> std::io::Result<()> {
         File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
     writeln!(file, "{}", secret.expose())?;
     file.sync_all()?;
-    fs::rename(&draft, path)?;
+    rename_durably(&draft, path)
+}
+
+fn rename_durably(draft: &Path, path: &Path) -> std::io::Result<()> {
+    fs::rename(draft, path)?;
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }

@@ -2,11 +2,17 @@
 
 mod certificate;
 mod database;
+mod descriptors;
 mod front;
 mod http;
 mod keys;
+pub(crate) mod metrics;
+mod overload;
+mod places;
 mod profiles;
+mod rotation;
 pub mod settings;
+mod upkeep;
 
 use crate::cluster::{self, Keeper};
 use crate::dispatch::{Dispatcher, DueLanes};
@@ -21,6 +27,7 @@ use hookpost_core::ids::NodeId;
 use hookpost_core::scheduler::Limits;
 use hookpost_core::shard::ShardSet;
 use hookpost_store::{Cluster, Database, Node, Notice, Store};
+use metrics::Scraper;
 use settings::Settings;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -29,14 +36,17 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+use upkeep::Upkeep;
 
 pub(crate) use database::postgres_address;
 pub use keys::{ADMIN_TOKEN_FILE, Origin};
+pub(crate) use keys::{copy_key_files, create_folder};
+pub(crate) use rotation::{Rotation, rotate_master_key};
 
 /// For the last result's commit, after the longest attempt of any profile.
 const STOP_MARGIN: Duration = Duration::from_secs(6);
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(3);
-const WANTED_FILE_DESCRIPTORS: u64 = 65_536;
+const METRICS_CONNECTIONS: usize = 8;
 
 type Task = AbortOnDropHandle<()>;
 
@@ -53,6 +63,7 @@ pub struct Server {
     service: Arc<Service>,
     dispatcher: Dispatcher,
     engine: Task,
+    upkeep: Upkeep,
     stopping: CancellationToken,
     stop_timeout: Duration,
     membership: Option<Membership>,
@@ -73,10 +84,11 @@ impl Server {
         let tls = trust::client_config(Trust::SystemAnd(settings.ca_cert.as_deref()))?;
         let (acceptor, renewal) = certificate::load(settings)?.unzip();
         let keys = keys::Keys::read(settings)?;
+        let listener_count = 1 + settings.inbound_listen.iter().len();
+        let shares = descriptors::Shares::claim(settings.max_connections(), listener_count)?;
         let node_id: NodeId = new_id("node");
         let database = reach_database(settings, &node_id).await?;
-        let (cluster, master_key) =
-            (database.cluster.clone(), keys.master_key(database.is_new().await?)?);
+        let (cluster, master_key) = (database.cluster.clone(), keys.master_key(&database).await?);
         let store = Store::open(database, master_key, clock::now()).await?;
         profiles::check_endpoints(&store, &profiles).await?;
         let (admin_token, admin_token_origin) = keys.admin_token()?;
@@ -95,10 +107,7 @@ impl Server {
             started_at: clock::now(),
         };
 
-        // Half of the file descriptors are for sending: an eighth for each pool and for idling.
-        let descriptors = rlimit::increase_nofile_limit(WANTED_FILE_DESCRIPTORS)?
-            .min(WANTED_FILE_DESCRIPTORS) as usize;
-        let pool_attempts = Limits::default().pool_attempts.min(descriptors / 8);
+        let pool_attempts = shares.pool_attempts;
         let egress =
             Arc::new(Egress::new(settings.callback_rule(), resolver, tls, pool_attempts, proxy));
         let scheduling = Limits { pool_attempts, ..Limits::default() };
@@ -108,7 +117,7 @@ impl Server {
             Dispatcher::new(store.clone(), egress.clone(), profiles.clone(), scheduling, elsewhere);
         let engine = spawn(engine);
         let parts = Parts {
-            store,
+            store: store.clone(),
             cluster: cluster.clone(),
             node: node.clone(),
             dispatcher: dispatcher.clone(),
@@ -119,19 +128,43 @@ impl Server {
         let service = Arc::new(Service::new(parts, limits, &admin_token).await?);
 
         let front = Arc::new(front::Front::of(settings));
-        let max_connections = descriptors * 3 / 8 / (1 + inbound_listener.iter().len());
         let site = |router| http::Site {
             router,
             tls: acceptor.clone(),
             front: front.clone(),
-            max_connections,
+            max_connections: shares.connections,
+            spare_connections: shares.spare_connections,
         };
-        let mut listeners =
-            vec![(listener, site(api::router(service.clone(), inbound_listener.is_none())))];
+        let scraper = Arc::new(Scraper {
+            store: store.clone(),
+            dispatcher: dispatcher.clone(),
+            service: service.clone(),
+            started_at: node.started_at,
+            max_connections: shares.connections,
+            latest_vitals: Default::default(),
+        });
+        let router = api::router(service.clone(), inbound_listener.is_none());
+        let mut listeners = vec![(listener, site(router.merge(scraper.clone().for_admins())))];
+        if let Some(address) = settings.metrics_listen {
+            let (listener, address) = bind(address.0, "--metrics-listen").await?;
+            tracing::info!(%address, "metrics are served with no token");
+            let (max_connections, spare_connections) = (METRICS_CONNECTIONS, METRICS_CONNECTIONS);
+            let open = site(scraper.for_anyone());
+            listeners.push((
+                listener,
+                http::Site { tls: None, max_connections, spare_connections, ..open },
+            ));
+        }
         listeners.extend(
             inbound_listener.map(|listener| (listener, site(api::inbound_router(service.clone())))),
         );
 
+        let upkeep = Upkeep {
+            store,
+            dispatcher: dispatcher.clone(),
+            service: service.clone(),
+            retention: settings.retention(),
+        };
         let mut server = Self {
             address,
             admin_token_origin,
@@ -141,6 +174,7 @@ impl Server {
             service,
             dispatcher,
             engine,
+            upkeep,
             stopping: CancellationToken::new(),
             stop_timeout,
             membership: None,
@@ -189,15 +223,17 @@ impl Server {
         let mut serving = spawn(serving.map(drop));
         let service = self.service.clone();
         let mut background = spawn(async move { service.run_background().await });
+        let mut upkeep = AbortOnDropHandle::new(tokio::spawn(self.upkeep.run()));
         tokio::select! {
             () = stop => {}
+            reason = &mut upkeep => return Err(reason?),
             _ = &mut self.engine => bail!("the sender stopped unexpectedly"),
             _ = &mut background => bail!("the background work stopped unexpectedly"),
             _ = &mut serving => bail!("the listener stopped unexpectedly"),
         }
 
         tracing::info!("stopping");
-        drop(background);
+        drop((background, upkeep));
         self.dispatcher.stop_starting();
         self.stopping.cancel();
         let finishing = async {

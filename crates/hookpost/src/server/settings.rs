@@ -10,14 +10,18 @@ use hookpost_core::address::CallbackRule;
 use hookpost_core::custom_profile::CustomProfile;
 use hookpost_core::ids::ProfileName;
 use hookpost_core::secret::Secret;
+use hookpost_core::time::Interval;
 use ipnet::IpNet;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub const DEFAULT_DATA: &str = "./hookpost-data";
 pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8070);
+const DEFAULT_RETENTION: Duration = Duration::from_hours(30 * 24);
+const DEFAULT_CONNECTIONS: usize = 2048;
 const LARGEST_SIZE: ByteSize = ByteSize::mib(256);
 /// Parsing recurses, and a thread's stack has room for this many levels.
 const DEEPEST_JSON: usize = 256;
@@ -133,6 +137,22 @@ pub struct Settings {
     #[serde(default)]
     pub profiles: BTreeMap<ProfileName, CustomProfile>,
 
+    /// The most connections on a listener [default: 2048]
+    #[arg(long, env = "HOOKPOST_MAX_CONNECTIONS", value_name = "COUNT")]
+    pub max_connections: Option<std::num::NonZeroU16>,
+
+    /// The memory that large request bodies may take together [default: 128MiB]
+    #[arg(long, env = "HOOKPOST_MAX_BODY_MEMORY", value_name = "SIZE")]
+    pub max_body_memory: Option<ByteSize>,
+
+    /// How long the log keeps an event after its last delivery has ended [default: 30d]
+    #[arg(long, env = "HOOKPOST_RETENTION", value_name = "DURATION")]
+    pub retention: Option<Period>,
+
+    /// Serve /metrics on this address, over plain HTTP and with no token
+    #[arg(long, env = "HOOKPOST_METRICS_LISTEN", value_name = "ADDR")]
+    pub metrics_listen: Option<ListenAddress>,
+
     /// The least severe level that is logged [default: info]
     #[arg(long, env = "HOOKPOST_LOG_LEVEL", value_name = "LEVEL", ignore_case = true)]
     pub log_level: Option<LogLevel>,
@@ -160,6 +180,10 @@ pub enum LogFormat {
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
 pub struct ListenAddress(pub SocketAddr);
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Period(Duration);
 
 /// A CIDR range, or one address.
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -205,6 +229,10 @@ parsed_from_text!(
         is_bare.then(|| Self(url.as_str().trim_end_matches('/').into()))
     }
 );
+parsed_from_text!(Period, "must be a duration of at least a second, such as 30d or 12h", |text| {
+    let Interval(length) = text.parse().ok()?;
+    (length.as_secs() > 0).then_some(Self(length))
+});
 parsed_from_text!(Network, "must be a network such as 10.0.0.0/8, or one address", |text| {
     text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from)).map(Self)
 });
@@ -262,6 +290,10 @@ impl Settings {
             max_event_size: self.max_event_size.or(file.max_event_size),
             max_batch_size: self.max_batch_size.or(file.max_batch_size),
             max_batch_events: self.max_batch_events.or(file.max_batch_events),
+            max_connections: self.max_connections.or(file.max_connections),
+            max_body_memory: self.max_body_memory.or(file.max_body_memory),
+            retention: self.retention.or(file.retention),
+            metrics_listen: self.metrics_listen.or(file.metrics_listen),
             log_level: self.log_level.or(file.log_level),
             log_format: self.log_format.or(file.log_format),
         })
@@ -292,6 +324,14 @@ impl Settings {
 
     pub fn data(&self) -> &Path {
         self.data.as_deref().unwrap_or(Path::new(DEFAULT_DATA))
+    }
+
+    pub fn retention(&self) -> Duration {
+        self.retention.map_or(DEFAULT_RETENTION, |period| period.0)
+    }
+
+    pub fn max_connections(&self) -> usize {
+        self.max_connections.map_or(DEFAULT_CONNECTIONS, |count| count.get().into())
     }
 
     pub fn is_dev(&self) -> bool {
@@ -334,6 +374,7 @@ impl Settings {
                 self.max_inbound_size.unwrap_or(ByteSize::mib(25)),
             )?,
             batch_events: self.max_batch_events.map_or(1000, usize::from),
+            memory_bytes: self.max_body_memory.unwrap_or(ByteSize::mib(128)).as_u64() as usize,
         })
     }
 }

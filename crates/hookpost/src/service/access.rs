@@ -95,7 +95,7 @@ impl Caller {
 }
 
 impl<N> InTenant<N> {
-    pub(super) fn key(&self) -> TenantKey {
+    pub fn key(&self) -> TenantKey {
         self.tenant
     }
 }

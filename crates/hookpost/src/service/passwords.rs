@@ -1,6 +1,7 @@
 //! Password hashing, and the limit on guesses.
 
 use crate::error::{Code, Error, Result};
+use crate::server::metrics::Bound;
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
@@ -13,6 +14,8 @@ use tokio::sync::Semaphore;
 
 const PASSWORD_CHARS: std::ops::RangeInclusive<usize> = 8..=1024;
 const GUESS_WINDOW: Duration = Duration::from_secs(60);
+/// A few seconds of work.
+const MOST_WAITING_CHECKS: usize = 64;
 const GUESSES_A_NAME: u32 = 5;
 const GUESSES_AN_ADDRESS: u32 = 100;
 
@@ -25,13 +28,18 @@ enum Guesser {
 pub struct Passwords {
     /// A hash takes 19 MiB and a core for a while, so they are made one at a time.
     hashing: Semaphore,
+    waiting: Semaphore,
     /// When each one's window began, and its failures since.
     failures: Mutex<HashMap<Guesser, (Instant, u32)>>,
 }
 
 impl Default for Passwords {
     fn default() -> Self {
-        Self { hashing: Semaphore::new(1), failures: Mutex::default() }
+        Self {
+            hashing: Semaphore::new(1),
+            waiting: Semaphore::new(MOST_WAITING_CHECKS),
+            failures: Mutex::default(),
+        }
     }
 }
 
@@ -60,6 +68,7 @@ impl Passwords {
             (Guesser::Address(from), GUESSES_AN_ADDRESS),
         ];
         self.admit(&guessers)?;
+        let _place = self.waiting.try_acquire().map_err(|_| Bound::Logins.refusal())?;
         let _turn = self.hashing.acquire().await;
         // Guesses that were sent together are counted by now.
         self.admit(&guessers)?;

@@ -23,6 +23,8 @@ pub struct PublishLimits {
     pub inbound_bytes: usize,
     /// Of JSON that is parsed into a tree.
     pub json_depth: usize,
+    /// Of all large request bodies together.
+    pub memory_bytes: usize,
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -1,6 +1,6 @@
 use crate::support::*;
 use rustix::process::Signal;
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Mutex;
 
 /// Publishes from 16 clients until the server stops answering, and notes what was accepted.
@@ -28,21 +28,35 @@ pub async fn grown_by(accepted: &Mutex<Vec<String>>, count: usize) {
 }
 
 #[tokio::test]
-async fn after_kill_9_under_load_every_accepted_event_arrives() {
+async fn kill_9_at_random_moments_loses_nothing_and_doubles_nothing_that_was_recorded() {
     let mut server = Server::dev().await;
     let receiver = Receiver::answering(200).await;
     server.wk_endpoint(&receiver.url).await;
     let accepted = Mutex::default();
-    for count in [300, 50, 500] {
+    // For each event whose success was on disk at a crash: how many requests had come by then.
+    let mut recorded = HashMap::new();
+    for _ in 0..sized(5, 100) {
         tokio::join!(publish_until_refused(&server, &accepted), async {
-            grown_by(&accepted, count).await;
+            grown_by(&accepted, rand::random_range(1..400)).await;
             server.process.signal(Signal::KILL);
         });
+        server.process.kill();
+        let succeeded = "SELECT e.id FROM deliveries d JOIN events e ON e.key = d.event_key
+                         WHERE d.status = 'SUCCEEDED'";
+        for id in server.installation.select(succeeded) {
+            recorded.entry(id).or_insert(receiver.count());
+        }
+        if let Some(database) = &server.installation.postgres {
+            // Spares each round the wait for the lease, which the next test has.
+            database.query("UPDATE shards SET expires_at = now(); DELETE FROM nodes");
+        }
         server = server.crash_and_restart().await;
     }
     server.nothing_is_pending().await;
-    let arrived: HashSet<String> = receiver.event_ids().into_iter().collect();
-    assert_eq!(accepted.lock().unwrap().iter().find(|id| !arrived.contains(*id)), None);
+    let last_arrival: HashMap<String, usize> = receiver.event_ids().into_iter().zip(1..).collect();
+    assert_eq!(accepted.lock().unwrap().iter().find(|id| !last_arrival.contains_key(*id)), None);
+    assert!(!recorded.is_empty());
+    assert_eq!(recorded.iter().find(|(id, count)| last_arrival[*id] > **count), None);
 }
 
 #[tokio::test]

@@ -2,6 +2,8 @@
 
 mod accounts;
 mod alerts;
+mod backups;
+mod bounds;
 mod breaker;
 mod callback_rule;
 mod cluster;
@@ -14,12 +16,15 @@ mod event_types;
 mod failures;
 mod inbox;
 mod log;
+mod machine_faults;
+mod metrics;
 mod ordering;
 mod permissions;
 mod profiles;
 mod proxy;
 mod publishing;
 mod replays;
+mod retention;
 mod settings;
 mod subscriptions;
 mod support;

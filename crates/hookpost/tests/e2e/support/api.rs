@@ -196,6 +196,17 @@ impl Api {
         .await
     }
 
+    /// The value of one series of `/metrics`.
+    pub async fn metric(&self, series: &str) -> f64 {
+        let page = String::from_utf8(self.raw("GET", "/metrics", "").await.body.into()).unwrap();
+        let value = page.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("{series} is not in {page}")).parse().unwrap()
+    }
+
+    pub async fn metric_reaches(&self, series: &str, least: f64) {
+        eventually(series, async || (self.metric(series).await >= least).then_some(())).await;
+    }
+
     pub async fn nothing_is_pending(&self) {
         let pending =
             async || self.read("/deliveries?status=PENDING&limit=1").await["items"] == json!([]);

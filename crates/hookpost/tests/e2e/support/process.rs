@@ -5,10 +5,10 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use tempfile::NamedTempFile;
 
-/// `hookpost`, run in `folder` with none of this process's settings.
+/// `hookpost`, run in `folder` with none of this process's settings, and far from UTC.
 pub fn hookpost(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hookpost"));
-    command.args(arguments).current_dir(folder).env_clear();
+    command.args(arguments).current_dir(folder).env_clear().env("TZ", "Pacific/Chatham");
     command
 }
 
@@ -60,14 +60,18 @@ impl Process {
         .await
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     /// Returns once all its threads have stopped.
     pub fn freeze(&self) {
         self.signal(Signal::STOP);
-        waitpid(Some(Pid::from_child(&self.child)), WaitOptions::UNTRACED).unwrap();
+        waitpid(Some(self.pid()), WaitOptions::UNTRACED).unwrap();
     }
 
     pub async fn exit(&mut self) -> ExitStatus {

@@ -1,5 +1,6 @@
 use super::{Api, Process, hookpost};
 use hookpost_testkit::{TestDatabase, runs_on_postgres};
+use rusqlite::OpenFlags;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -53,6 +54,17 @@ impl Installation {
             command.env("HOOKPOST_DATABASE", &database.url).env("HOOKPOST_MASTER_KEY", MASTER_KEY);
         }
         command
+    }
+
+    /// The first column of each row, which must be text.
+    pub fn select(&self, query: &str) -> Vec<String> {
+        if let Some(database) = &self.postgres {
+            return database.query(query).lines().map(Into::into).collect();
+        }
+        let (path, flags) = (self.data().join("hookpost.db"), OpenFlags::SQLITE_OPEN_READ_ONLY);
+        let connection = rusqlite::Connection::open_with_flags(path, flags).unwrap();
+        let mut statement = connection.prepare(query).unwrap();
+        statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 
     /// All that the database holds.

@@ -1,0 +1,47 @@
+//! Removes what has outlived the retention period, in short transactions.
+//!
+//! An old event that must stay is looked at again in every pass. That is the price of having no
+//! index by expiry, which every commit would pay for.
+
+mod events;
+mod leftovers;
+
+pub use events::Sweep;
+
+use crate::{Result, Store};
+use hookpost_core::time::Timestamp;
+use std::time::Duration;
+
+/// Senders retry for days, and people resend by hand for longer.
+const SHORTEST_INBOX_MEMORY: Duration = Duration::from_hours(30 * 24);
+
+/// What has expired at one moment.
+#[derive(Debug, Clone, Copy)]
+pub struct Expiry {
+    now: Timestamp,
+    /// What is older than these may go.
+    log: Timestamp,
+    inbox: Timestamp,
+}
+
+impl Expiry {
+    pub fn at(now: Timestamp, retention: Duration) -> Self {
+        let ago = |period: Duration| {
+            Timestamp(now.0.saturating_sub(period.as_millis().try_into().unwrap_or(i64::MAX)))
+        };
+        Self { now, log: ago(retention), inbox: ago(retention.max(SHORTEST_INBOX_MEMORY)) }
+    }
+}
+
+impl Store {
+    /// Gives a little unused room back to the file system, and says whether there is more to give.
+    pub async fn shrink(&self) -> Result<bool> {
+        self.backend.shrink().await
+    }
+
+    /// Empties SQLite's WAL if readers have kept it from starting over. Says whether it is within
+    /// its limit now.
+    pub async fn limit_wal(&self) -> Result<bool> {
+        self.backend.limit_wal().await
+    }
+}

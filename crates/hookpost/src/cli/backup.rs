@@ -1,0 +1,49 @@
+use super::terminal;
+use crate::server::settings::Settings;
+use crate::server::{copy_key_files, create_folder};
+use anyhow::{Context, ensure};
+use bytesize::ByteSize;
+use hookpost_store::BackupSource;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A new or empty folder. It becomes a data folder that `serve --data` can use as it is
+    #[arg(long, value_name = "DIR")]
+    to: PathBuf,
+
+    /// The data folder, whose server may be running [default: ./hookpost-data]
+    #[arg(long, visible_alias = "from", env = "HOOKPOST_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+
+    /// The server's config file, for its data folder
+    #[arg(long, env = "HOOKPOST_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Leave out master.key and admin.token, to keep them apart from the backup
+    #[arg(long)]
+    without_keys: bool,
+}
+
+pub fn run(Arguments { to, data, config, without_keys }: Arguments) -> anyhow::Result<()> {
+    let settings = Settings { data, config, ..Settings::default() }.with_file()?;
+    ensure!(
+        settings.database.is_none(),
+        "this installation is on PostgreSQL; back it up with pg_dump or the server's own backups"
+    );
+    let source = BackupSource::find(settings.data())?;
+    create_folder(&to)?;
+    let mut entries = to.read_dir().with_context(|| format!("can't read {}", to.display()))?;
+    ensure!(entries.next().is_none(), "{} is not empty; back up into a new folder", to.display());
+
+    // The database comes last, so a folder that has it is a whole backup.
+    let has_master_key = !without_keys && copy_key_files(settings.data(), &to)?;
+    let size = ByteSize(source.copy_into(&to)?);
+    terminal::print(format_args!("Backed up {size} to {}.", to.display()));
+    terminal::note(if has_master_key {
+        "It holds the master key, so guard it as you do the data folder."
+    } else {
+        "It doesn't hold the master key, and can't be restored without it."
+    });
+    Ok(())
+}
