@@ -30,6 +30,7 @@ pub enum Code {
     WrongPassword = 403_005,
     NotALogin = 403_006,
     NotHttps = 403_007,
+    CrossSite = 403_008,
     NoRoute = 404_001,
     NoTenant = 404_002,
     NoApp = 404_003,

@@ -1,9 +1,11 @@
 use super::events::events_called;
 use super::scan::Scan;
 use crate::sql::{Row, Sql};
-use crate::{LogScope, Page, PageRequest, Result, Store};
-use hookpost_core::delivery::{Attempt, AttemptError, DeliveryStatus, Reason};
-use hookpost_core::ids::{AppId, AppKey, DeliveryKey, EndpointId, EventId, EventKey, EventType};
+use crate::{LogScope, Page, PageRequest, Place, Result, Store};
+use hookpost_core::delivery::{Attempt, AttemptError, DeliveryStatus, ErrorKind, Reason};
+use hookpost_core::ids::{
+    AppId, AppKey, DeliveryKey, EndpointId, EndpointKey, EventId, EventKey, EventType,
+};
 use hookpost_core::time::Timestamp;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -13,12 +15,33 @@ pub struct Delivery {
     pub event_type: EventType,
     pub app_id: AppId,
     pub endpoint_id: EndpointId,
+    pub endpoint: EndpointKey,
     pub endpoint_is_internal: bool,
     pub status: DeliveryStatus,
     pub reason: Option<Reason>,
     pub attempt_count: u32,
     pub next_attempt_at: Option<Timestamp>,
     pub created_at: Timestamp,
+    /// It is in a line, behind another.
+    pub waiting: bool,
+    pub last_attempt: Option<LastAttempt>,
+}
+
+/// What a list shows of a delivery's attempts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LastAttempt {
+    pub callback_url: String,
+    pub duration_ms: u32,
+    pub response_status: Option<u16>,
+    pub error_kind: Option<ErrorKind>,
+}
+
+impl Delivery {
+    /// Only a pending delivery has one.
+    pub fn place(&self) -> Option<Place> {
+        let (waiting, attempted) = (self.waiting, self.attempt_count > 0);
+        self.next_attempt_at.map(|due_at| Place { waiting, attempted, due_at })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,13 +62,15 @@ pub struct DeliveryFilter {
 
 fn select(keys: Sql, direction: &str) -> Sql {
     sql!(
-        "SELECT d.key, e.id, d.event_type, a.id, n.id, n.internal, d.status, d.reason,
-             d.attempt_count, p.due_at, d.created_at
+        "SELECT d.key, e.id, d.event_type, a.id, n.id, n.key, n.internal, d.status, d.reason,
+             d.attempt_count, p.due_at, d.created_at, coalesce(p.waiting, 0) = 1,
+             t.callback_url, t.duration_ms, t.response_status, t.error_kind
          FROM deliveries d
          JOIN events e ON e.key = d.event_key
          JOIN apps a ON a.key = d.app_key
          JOIN endpoints n ON n.key = d.endpoint_key
          LEFT JOIN pending p ON p.delivery_key = d.key
+         LEFT JOIN attempts t ON t.delivery_key = d.key AND t.number = d.attempt_count
          WHERE d.key IN"
     )
     .subquery(keys)
@@ -59,12 +84,23 @@ fn read_delivery(row: &mut Row) -> Result<Delivery> {
         event_type: row.take()?,
         app_id: row.take()?,
         endpoint_id: row.take()?,
+        endpoint: row.take()?,
         endpoint_is_internal: row.take()?,
         status: row.take()?,
         reason: row.take()?,
         attempt_count: row.take()?,
         next_attempt_at: row.take()?,
         created_at: row.take()?,
+        waiting: row.take()?,
+        last_attempt: match row.take()? {
+            Some(callback_url) => Some(LastAttempt {
+                callback_url,
+                duration_ms: row.take()?,
+                response_status: row.take()?,
+                error_kind: row.take()?,
+            }),
+            None => None,
+        },
     })
 }
 

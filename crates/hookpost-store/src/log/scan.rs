@@ -14,6 +14,14 @@ pub struct LogScope {
     pub until: Option<Timestamp>,
 }
 
+impl LogScope {
+    /// Selects the keys of its apps.
+    pub(super) fn apps(&self) -> Sql {
+        sql!("SELECT key FROM apps WHERE deleted_at IS NULL AND tenant_key = ?", self.tenant)
+            .and("key = ?", self.app)
+    }
+}
+
 pub struct Scan {
     /// `events` or `deliveries`.
     pub table: &'static str,

@@ -1,18 +1,20 @@
 //! The HTTP API. Handlers only translate: the rules are in `service`.
 
 mod apps;
-mod body;
+mod backlog;
+pub mod body;
 mod budget;
 mod controls;
 mod endpoints;
 mod event_types;
 mod extract;
 mod inbound;
-mod json;
+pub mod json;
 mod log;
 mod login;
 mod nodes;
 mod openapi;
+mod portal;
 mod profiles;
 mod publish;
 mod replays;
@@ -23,6 +25,9 @@ mod tenants;
 mod tokens;
 mod users;
 
+pub use openapi::Document;
+
+use crate::console;
 use crate::error::{Code, Error, Result};
 use crate::service::Service;
 use axum::body::Body;
@@ -67,6 +72,8 @@ pub fn router(service: Arc<Service>, serves_sources: bool) -> Router {
         controls::routes(),
         event_types::routes(),
         log::routes(),
+        backlog::routes(),
+        portal::routes(),
         replays::routes(),
         sources::routes(),
     ];
@@ -87,7 +94,9 @@ pub fn router(service: Arc<Service>, serves_sources: bool) -> Router {
         .routes(routes!(healthz))
         .routes(routes!(readyz))
         .split_for_parts();
-    with_fallbacks(router.route("/openapi.json", openapi::serve(spec))).with_state(service)
+    let document = Document::of(spec);
+    let router = router.route("/openapi.json", document.route()).merge(console::router(document));
+    with_fallbacks(router).with_state(service)
 }
 
 fn with_fallbacks(router: Router<Arc<Service>>) -> Router<Arc<Service>> {

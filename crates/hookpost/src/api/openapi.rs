@@ -35,11 +35,26 @@ pub fn needing_tenant(mut routes: Routes) -> Routes {
     needing_token(routes)
 }
 
-pub fn serve<S: Clone + Send + Sync + 'static>(routes: OpenApi) -> MethodRouter<S> {
-    let json = Arc::new(LazyLock::new(|| {
-        Bytes::from(complete(routes).to_json().expect("a spec is valid JSON"))
-    }));
-    get(move || std::future::ready(([(CONTENT_TYPE, "application/json")], Bytes::clone(&json))))
+type Writing = Box<dyn FnOnce() -> Bytes + Send>;
+
+/// The OpenAPI document, which is written when it is first read.
+#[derive(Clone)]
+pub struct Document(Arc<LazyLock<Bytes, Writing>>);
+
+impl Document {
+    pub(super) fn of(routes: OpenApi) -> Self {
+        let write = || Bytes::from(complete(routes).to_json().expect("a spec is valid JSON"));
+        Self(Arc::new(LazyLock::new(Box::new(write))))
+    }
+
+    pub fn json(&self) -> Bytes {
+        Bytes::clone(&self.0)
+    }
+
+    pub(super) fn route<S: Clone + Send + Sync + 'static>(&self) -> MethodRouter<S> {
+        let document = self.clone();
+        get(move || std::future::ready(([(CONTENT_TYPE, "application/json")], document.json())))
+    }
 }
 
 fn complete(routes: OpenApi) -> OpenApi {

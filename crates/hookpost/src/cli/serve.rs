@@ -73,6 +73,7 @@ fn greeting(settings: &Settings, server: &Server) -> String {
     if address.ip().is_unspecified() {
         address.set_ip(DEFAULT_LISTEN.ip());
     }
+    text += &format!("  console:     {scheme}://{address}/ (sign in with the admin token)\n");
     let mut options = String::new();
     if address != DEFAULT_LISTEN || scheme == "https" {
         options += &format!(" --url {scheme}://{address}");

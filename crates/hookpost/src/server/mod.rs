@@ -124,6 +124,12 @@ impl Server {
             egress,
             profiles,
             public_url: settings.public_url.clone().map(|url| url.0),
+            portal_origins: settings
+                .portal_origin
+                .iter()
+                .flatten()
+                .map(|it| it.0.clone())
+                .collect(),
         };
         let service = Arc::new(Service::new(parts, limits, &admin_token).await?);
 

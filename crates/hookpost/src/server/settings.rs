@@ -92,6 +92,10 @@ pub struct Settings {
     #[arg(long, env = "HOOKPOST_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<PublicUrl>,
 
+    /// Let pages of this origin frame the portal, such as https://app.example.com (repeatable)
+    #[arg(long, env = "HOOKPOST_PORTAL_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    pub portal_origin: Option<Vec<WebOrigin>>,
+
     /// Serve /in/ on this address alone, so that the API need not face the internet
     #[arg(long, env = "HOOKPOST_INBOUND_LISTEN", value_name = "ADDR")]
     pub inbound_listen: Option<ListenAddress>,
@@ -195,6 +199,11 @@ pub struct Network(pub IpNet);
 #[serde(try_from = "String")]
 pub struct PublicUrl(pub String);
 
+/// A scheme, a host and a port, as a browser spells them.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct WebOrigin(pub String);
+
 macro_rules! parsed_from_text {
     ($name:ident, $refusal:literal, $parse:expr) => {
         impl std::str::FromStr for $name {
@@ -233,6 +242,18 @@ parsed_from_text!(Period, "must be a duration of at least a second, such as 30d 
     let Interval(length) = text.parse().ok()?;
     (length.as_secs() > 0).then_some(Self(length))
 });
+parsed_from_text!(
+    WebOrigin,
+    "must be an origin such as https://app.example.com, with no path",
+    |text| {
+        let url =
+            url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+        let origin = url.origin().ascii_serialization();
+        // These would end the origin in a Content-Security-Policy.
+        let is_plain = !origin.contains([';', ',', '\'']);
+        (is_plain && url.as_str() == format!("{origin}/")).then_some(Self(origin))
+    }
+);
 parsed_from_text!(Network, "must be a network such as 10.0.0.0/8, or one address", |text| {
     text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from)).map(Self)
 });
@@ -281,6 +302,7 @@ impl Settings {
             tls_key: self.tls_key.or(file.tls_key),
             trusted_proxy: self.trusted_proxy.or(file.trusted_proxy),
             public_url: self.public_url.or(file.public_url),
+            portal_origin: self.portal_origin.or(file.portal_origin),
             inbound_listen: self.inbound_listen.or(file.inbound_listen),
             max_inbound_size: self.max_inbound_size.or(file.max_inbound_size),
             admin_token,

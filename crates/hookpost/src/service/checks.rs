@@ -8,6 +8,7 @@ use super::publish::{Published, refuse_reserved};
 use crate::egress::Reuse;
 use crate::error::{Code, Error, Result};
 use crate::{clock, routing};
+use hookpost_core::delivery::AttemptError;
 use hookpost_core::endpoint::{Endpoint, EndpointStatus};
 use hookpost_core::event::{Content, Submission};
 use hookpost_core::ids::EventType;
@@ -28,6 +29,9 @@ pub struct Verification {
     pub value: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The reason's kind, and the status that the receiver gave.
+    #[serde(skip)]
+    pub failure: Option<(AttemptError, Option<u16>)>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -74,9 +78,12 @@ impl Service {
         let outcome = self
             .egress
             .send(&target, Reuse::Nothing, || target.verification(&challenge, clock::now()));
-        let reason =
-            outcome.await.map_or_else(Some, |reply| reply.error()).map(|error| error.message);
-        Ok(Verification { code: "000000", value: reason.is_none(), reason })
+        let failure = match outcome.await {
+            Ok(reply) => reply.error().map(|error| (error, Some(reply.status))),
+            Err(error) => Some((error, None)),
+        };
+        let reason = failure.as_ref().map(|(error, _)| error.message.clone());
+        Ok(Verification { code: "000000", value: reason.is_none(), reason, failure })
     }
 
     /// Publishes an event to this endpoint alone, whatever its event types and its filter.

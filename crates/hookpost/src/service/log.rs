@@ -2,6 +2,7 @@
 
 use super::Service;
 use super::access::{AppScope, Portal, TenantScope};
+use super::holds::Held;
 use super::input::{List, Paging};
 use crate::clock;
 use crate::error::{Code, Result};
@@ -9,17 +10,20 @@ use bytes::Bytes;
 use hookpost_core::delivery::{self, AttemptError, DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::ids::{AppId, Cursor, DeliveryKey, EndpointId, EventId, EventType, SourceId};
 use hookpost_core::time::Timestamp;
-use hookpost_store::{DeliveryFilter, DeliveryHistory, EventFilter, LogScope, PendingChange};
+use hookpost_store::{
+    DeliveryFilter, DeliveryHistory, EventFilter, LastAttempt, LogScope, PendingChange,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 /// Whose log a caller may read.
+#[derive(Clone, Copy)]
 pub enum Reader<'a> {
     Tenant(&'a TenantScope),
     App(&'a AppScope<Portal>),
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Clone, Default, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct EventQuery {
@@ -37,7 +41,7 @@ pub struct EventQuery {
     pub cursor: Option<Cursor>,
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Clone, Default, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct DeliveryQuery {
@@ -94,6 +98,11 @@ pub struct Delivery {
     pub attempt_count: u32,
     pub next_attempt_at: Option<Timestamp>,
     pub created_at: Timestamp,
+    /// Only for a pending delivery that is not about to be sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_by: Option<Held>,
+    #[serde(skip)]
+    pub last_attempt: Option<LastAttempt>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -142,8 +151,8 @@ impl From<hookpost_store::Event> for Event {
     }
 }
 
-impl From<hookpost_store::Delivery> for Delivery {
-    fn from(delivery: hookpost_store::Delivery) -> Self {
+impl Delivery {
+    fn of(delivery: hookpost_store::Delivery, held_by: Option<Held>) -> Self {
         Self {
             delivery_id: delivery.key,
             event_id: delivery.event_id,
@@ -155,6 +164,8 @@ impl From<hookpost_store::Delivery> for Delivery {
             attempt_count: delivery.attempt_count,
             next_attempt_at: delivery.next_attempt_at,
             created_at: delivery.created_at,
+            held_by,
+            last_attempt: delivery.last_attempt,
         }
     }
 }
@@ -163,6 +174,7 @@ impl DeliveryDetail {
     fn shown_to(
         scope: &AppScope<Portal>,
         DeliveryHistory { delivery, attempts }: DeliveryHistory,
+        held_by: Option<Held>,
     ) -> Self {
         let show = |mut attempt: delivery::Attempt| {
             if (attempt.internal || delivery.endpoint_is_internal) && !scope.is_admin() {
@@ -186,12 +198,17 @@ impl DeliveryDetail {
                 error: attempt.error,
             }
         };
-        Self { attempts: attempts.into_iter().map(show).collect(), delivery: delivery.into() }
+        let attempts = attempts.into_iter().map(show).collect();
+        Self { attempts, delivery: Delivery::of(delivery, held_by) }
     }
 }
 
 impl Reader<'_> {
-    fn during(&self, since: Option<Timestamp>, until: Option<Timestamp>) -> LogScope {
+    pub(super) fn whole_log(&self) -> LogScope {
+        self.during(None, None)
+    }
+
+    pub(super) fn during(&self, since: Option<Timestamp>, until: Option<Timestamp>) -> LogScope {
         let (tenant, app) = match self {
             Self::Tenant(tenant) => (tenant.key(), None),
             Self::App(scope) => (scope.app().tenant, Some(scope.app().key)),
@@ -211,8 +228,9 @@ impl Service {
     pub async fn event(&self, scope: &AppScope<Portal>, id: &str) -> Result<EventDetail> {
         let event = self.find_event(scope, id).await?;
         let histories = self.store.deliveries_of(event.key).await?;
-        let deliveries =
-            histories.into_iter().map(|history| DeliveryDetail::shown_to(scope, history)).collect();
+        let holds = self.holds(histories.iter().map(|history| &history.delivery)).await?;
+        let show = |(history, held)| DeliveryDetail::shown_to(scope, history, held);
+        let deliveries = histories.into_iter().zip(holds).map(show).collect();
         Ok(EventDetail { event: event.into(), deliveries })
     }
 
@@ -241,14 +259,18 @@ impl Service {
         } = query;
         let filter = DeliveryFilter { event_id, event_type, endpoint_id, status };
         let page = Paging { limit, cursor }.request()?;
-        Ok(self.store.deliveries(reader.during(since, until), &filter, page).await?.into())
+        let page = self.store.deliveries(reader.during(since, until), &filter, page).await?;
+        let mut holds = self.holds(&page.items).await?.into_iter();
+        Ok(page.map(|delivery| Delivery::of(delivery, holds.next().flatten())).into())
     }
 
     pub async fn delivery(&self, scope: &AppScope<Portal>, id: &str) -> Result<DeliveryDetail> {
         let absent = || Code::NoDelivery.because(format!("this app has no delivery {id:.128}"));
         let history =
             self.store.delivery(scope.app().key, id.parse().map_err(|_| absent())?).await?;
-        Ok(DeliveryDetail::shown_to(scope, history.ok_or_else(absent)?))
+        let history = history.ok_or_else(absent)?;
+        let held = self.holds([&history.delivery]).await?.pop().flatten();
+        Ok(DeliveryDetail::shown_to(scope, history, held))
     }
 
     pub async fn change_pending(

@@ -6,6 +6,7 @@
 pub mod access;
 pub mod apps;
 mod background;
+pub mod backlog;
 pub mod cancel;
 pub mod checks;
 pub mod controls;
@@ -14,16 +15,20 @@ pub mod endpoint_rules;
 pub mod endpoints;
 pub mod event_types;
 pub mod history;
+pub mod holds;
 pub mod inbound;
 pub mod input;
 pub mod log;
 pub mod login;
 pub mod nodes;
+pub mod overview;
 mod passwords;
+pub mod portal;
 pub mod profiles;
 pub mod publish;
 pub mod replays;
 mod scheduled;
+pub mod search;
 mod source_notes;
 pub mod sources;
 pub mod subscriptions;
@@ -54,6 +59,7 @@ pub struct Service {
     egress: Arc<Egress>,
     profiles: Profiles,
     public_url: Option<String>,
+    pub portal_origins: Vec<String>,
     source_notes: source_notes::Notebook,
     pub limits: PublishLimits,
     admin_token: TokenHash,
@@ -77,11 +83,22 @@ pub struct Parts {
     pub profiles: Profiles,
     /// With no slash at its end.
     pub public_url: Option<String>,
+    /// The origins that may frame the portal.
+    pub portal_origins: Vec<String>,
 }
 
 impl Service {
     pub async fn new(parts: Parts, limits: PublishLimits, admin_token: &Secret) -> Result<Self> {
-        let Parts { store, cluster, node, dispatcher, egress, profiles, public_url } = parts;
+        let Parts {
+            store,
+            cluster,
+            node,
+            dispatcher,
+            egress,
+            profiles,
+            public_url,
+            portal_origins,
+        } = parts;
         Ok(Self {
             directory: Directory::new(store.clone(), dispatcher.clone()).await?,
             admin_token: TokenHash::of(admin_token),
@@ -89,6 +106,7 @@ impl Service {
             jobs: Notify::new(),
             source_notes: Default::default(),
             public_url,
+            portal_origins,
             survey: Notify::new(),
             scheduled: Notify::new(),
             store,

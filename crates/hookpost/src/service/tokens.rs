@@ -95,7 +95,7 @@ fn check_within(caller: &Caller, role: Role, reach: &Reach) -> Result<()> {
     Ok(())
 }
 
-fn choose_expiry(
+pub(super) fn choose_expiry(
     maker: &Caller,
     asked: Option<Timestamp>,
     now: Timestamp,

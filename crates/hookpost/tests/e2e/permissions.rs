@@ -29,14 +29,14 @@ const NEEDS: [(Need, &str); 9] = [
          create_endpoint list_endpoints get_endpoint patch_endpoint delete_endpoint rotate_secret
          verify_endpoint test_endpoint list_events get_event get_event_body list_deliveries get_delivery
          retry_delivery cancel_delivery replay_event start_replay list_replays get_replay stop_replay
-         cancel_deliveries list_history try_filter",
+         cancel_deliveries list_history try_filter list_backlog",
     ),
     (Need::CatalogReader, "list_event_types get_event_type"),
     (Need::AppDeveloper, "get_app patch_app delete_app reset_circuits create_source list_sources get_source patch_source
-         delete_source add_source_secret list_source_secrets delete_source_secret list_source_requests"),
+         delete_source add_source_secret list_source_secrets delete_source_secret list_source_requests create_portal_link"),
     (
         Need::TenantDeveloper,
-        "create_app list_apps list_tenant_events list_tenant_deliveries
+        "create_app list_apps list_tenant_events list_tenant_deliveries list_tenant_backlog
          create_token list_tokens get_token patch_token delete_token
          put_event_type patch_event_type delete_event_type",
     ),

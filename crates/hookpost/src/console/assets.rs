@@ -1,0 +1,53 @@
+//! The stylesheet, the scripts and the icon, which are part of the binary.
+
+use super::Routes;
+use axum::routing::get;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const STYLES: &str = concat!(
+    include_str!("assets/base.css"),
+    include_str!("assets/layout.css"),
+    include_str!("assets/controls.css"),
+    include_str!("assets/content.css"),
+    include_str!("assets/charts.css"),
+);
+
+const ASSETS: [(&str, &str, &str); 9] = [
+    ("console.css", "text/css; charset=utf-8", STYLES),
+    ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+    ("console.js", SCRIPT, include_str!("assets/console.js")),
+    ("download.js", SCRIPT, include_str!("assets/download.js")),
+    ("live.js", SCRIPT, include_str!("assets/live.js")),
+    ("portal.js", SCRIPT, include_str!("assets/portal.js")),
+    ("request.js", SCRIPT, include_str!("assets/request.js")),
+    ("theme.js", SCRIPT, include_str!("assets/theme.js")),
+    ("times.js", SCRIPT, include_str!("assets/times.js")),
+];
+
+/// It changes with their content, so browsers may keep them for ever.
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    let mut hasher = DefaultHasher::new();
+    ASSETS.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+});
+
+pub fn path(name: &str) -> String {
+    format!("/assets/{}/{name}", *VERSION)
+}
+
+/// Any version is answered, since during an upgrade a page and its assets may come from different
+/// nodes. Only this node's own is cached.
+pub fn routes() -> Routes {
+    ASSETS.into_iter().fold(Routes::new(), |routes, (name, content_type, content)| {
+        let serve = async move |uri: http::Uri| {
+            let is_own = uri.path() == path(name);
+            let caching = if is_own { "public, max-age=31536000, immutable" } else { "no-store" };
+            let sniffing = (X_CONTENT_TYPE_OPTIONS, "nosniff");
+            ([(CONTENT_TYPE, content_type), (CACHE_CONTROL, caching), sniffing], content)
+        };
+        routes.route(&format!("/assets/{{version}}/{name}"), get(serve))
+    })
+}

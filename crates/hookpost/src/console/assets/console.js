@@ -1,0 +1,91 @@
+// What the pages' buttons and keys do. Everything else is the server's.
+
+import { prepare } from "./live.js";
+import { openPortal } from "./portal.js";
+import { say } from "./request.js";
+import { sendInUtc } from "./times.js";
+
+/** @type {Record<string, (element: HTMLElement) => void>} */
+const CLICKS = {
+  "[data-copies]": copy,
+  "[data-switches-theme]": switchTheme,
+  "[data-opens]": (button) =>
+    /** @type {HTMLDialogElement} */ (button.nextElementSibling).showModal(),
+  "[data-closes]": (button) => button.closest("dialog")?.close(),
+  "[data-working]": (link) => say(link.dataset.working),
+  "a, button, dialog": () => {},
+  "tbody tr": (row) => {
+    const link = row.querySelector("a.main");
+    if (link instanceof HTMLElement && getSelection()?.isCollapsed) link.click();
+  },
+};
+
+/**
+ * The newer clipboard API is missing over plain HTTP, and is refused in a frame.
+ * @param {HTMLElement} button
+ */
+function copy(button) {
+  const code = button.parentElement?.querySelector("code");
+  if (code) getSelection()?.selectAllChildren(code);
+  if (!document.execCommand("copy")) return;
+  getSelection()?.removeAllRanges();
+  say(button.dataset.copies);
+}
+
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  const usual = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  dataset.theme = (dataset.theme || usual) === "dark" ? "light" : "dark";
+  try {
+    localStorage.setItem("hookpost-theme", dataset.theme);
+  } catch {
+    // A framed portal may have no storage. The choice then lasts until it is closed.
+  }
+}
+
+/** @param {Element} [spared] */
+function closeMenus(spared) {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (!menu.contains(spared ?? null)) menu.removeAttribute("open");
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (!(target instanceof Element)) return;
+  closeMenus(target);
+  for (const [selector, act] of Object.entries(CLICKS)) {
+    const element = target.closest(selector);
+    if (element instanceof HTMLElement) return act(element);
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") closeMenus();
+  if (event.key === "/" && !document.activeElement?.matches("input, textarea, select")) {
+    event.preventDefault();
+    document.getElementById("search")?.focus();
+  }
+});
+
+// A form that is under way shows it, and can't be sent twice.
+document.addEventListener("submit", (event) => {
+  if (event.target instanceof Element && event.target.querySelector("[aria-busy]"))
+    event.preventDefault();
+  else event.submitter?.setAttribute("aria-busy", "true");
+});
+
+addEventListener("pageshow", () => {
+  for (const busy of document.querySelectorAll("[aria-busy]")) busy.ariaBusy = null;
+});
+
+document.addEventListener("formdata", (event) => {
+  const { target: form, formData } = /** @type {FormDataEvent} */ (event);
+  if (!(form instanceof HTMLFormElement)) return;
+  sendInUtc(form, formData);
+  if (form.method !== "get") return;
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+});
+
+prepare(document.body);
+if (document.body.matches(".portal")) openPortal();
+else history.replaceState(null, "", document.body.dataset.address + location.hash);

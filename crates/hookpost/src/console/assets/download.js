@@ -1,0 +1,17 @@
+// A link can't carry the portal's token, so there a file is fetched first and saved afterwards.
+
+import { request, sayOffline } from "./request.js";
+
+/** @param {HTMLAnchorElement} link */
+export async function download(link) {
+  link.ariaBusy = "true";
+  const response = await request(link.href);
+  const file = response?.ok ? await response.blob().catch(() => undefined) : undefined;
+  link.ariaBusy = null;
+  if (!file) return sayOffline();
+  const saver = document.createElement("a");
+  saver.href = URL.createObjectURL(file);
+  saver.download = response?.headers.get("Content-Disposition")?.split('"')[1] ?? "";
+  saver.click();
+  setTimeout(() => URL.revokeObjectURL(saver.href), 60_000);
+}

@@ -1,0 +1,85 @@
+// The portal works with no cookies: this follows its links and sends its forms, with the token.
+
+import { download } from "./download.js";
+import { prepare } from "./live.js";
+import { pageOf, request, sayOffline, useToken } from "./request.js";
+
+const STORAGE_KEY = location.pathname.split("/", 4).join("/");
+let latestVisit = 0;
+
+/**
+ * Takes the token out of the address. Storage only lets a reload work, and a frame may have none.
+ * @returns {string | null}
+ */
+function takeToken() {
+  const given = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (given) history.replaceState(null, "", location.pathname + location.search);
+  try {
+    if (given) sessionStorage.setItem(STORAGE_KEY, given);
+    return sessionStorage.getItem(STORAGE_KEY);
+  } catch {
+    return given;
+  }
+}
+
+/**
+ * @param {string} url
+ * @param {"pushState" | "replaceState"} remember
+ * @param {RequestInit} [options]
+ */
+async function visit(url, remember, options) {
+  const number = ++latestVisit;
+  const response = await request(url, options);
+  const page = response && (await pageOf(response));
+  for (const busy of document.querySelectorAll("[aria-busy]")) busy.ariaBusy = null;
+  if (!page || number !== latestVisit) return;
+  if (!page.body.dataset.address) return sayOffline();
+  const { hash } = new URL(url, location.href);
+  history[remember](null, "", page.body.dataset.address + hash);
+  document.documentElement.lang = page.documentElement.lang;
+  document.title = page.title;
+  prepare(page.body);
+  document.body.replaceWith(page.body);
+  scrollTo(0, 0);
+  // A frame that has just loaded must not take the focus from its parent.
+  if (!document.hasFocus()) return;
+  const start =
+    document.querySelector("main [autofocus]:not(dialog *)") ?? document.querySelector("main");
+  if (start instanceof HTMLElement) start.focus({ preventScroll: start.id === "main" });
+  document.getElementById(hash.slice(1))?.scrollIntoView({ block: "nearest" });
+}
+
+function enter() {
+  const token = takeToken();
+  if (token) useToken(token);
+  if (token || latestVisit > 0) visit(location.href, "replaceState");
+  else document.getElementById("no-token")?.removeAttribute("hidden");
+}
+
+/** @param {MouseEvent} event */
+function follow(event) {
+  const link = event.target instanceof Element && event.target.closest("a");
+  if (!link) return;
+  event.preventDefault();
+  if (link.matches(".skip")) document.getElementById("main")?.focus();
+  else if (link.hasAttribute("download")) download(link);
+  else visit(link.href, "pushState");
+}
+
+/** @param {SubmitEvent} event */
+function send(event) {
+  const form = event.target;
+  if (!(form instanceof HTMLFormElement) || event.defaultPrevented) return;
+  event.preventDefault();
+  const entries = [...new FormData(form, event.submitter)];
+  const body = new URLSearchParams(entries.map(([name, value]) => [name, String(value)]));
+  if (form.method === "post") visit(form.action, "pushState", { method: "POST", body });
+  else visit(`${form.action}?${body}`, "pushState");
+}
+
+export function openPortal() {
+  addEventListener("click", follow);
+  addEventListener("submit", send);
+  addEventListener("popstate", enter);
+  enter();
+}

@@ -1,0 +1,45 @@
+// Asks the server for pages. The portal has no cookies, so its token and language go in headers.
+
+/** @type {Record<string, string>} */
+const headers = {};
+let toastTimer = 0;
+
+/** @param {string} token */
+export function useToken(token) {
+  headers.Authorization = `Bearer ${token}`;
+}
+
+/**
+ * Gives nothing if the server can't be reached, and says so on the page.
+ * @param {string} url
+ * @param {RequestInit} [options]
+ * @returns {Promise<Response | undefined>}
+ */
+export async function request(url, options) {
+  headers["Accept-Language"] = document.documentElement.lang;
+  try {
+    return await fetch(url, { ...options, headers });
+  } catch {
+    sayOffline();
+  }
+}
+
+/**
+ * @param {Response} response
+ * @returns {Promise<Document>}
+ */
+export async function pageOf(response) {
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+export function sayOffline() {
+  say(document.body.dataset.offline);
+}
+
+/** @param {string | undefined} text */
+export function say(text) {
+  const toast = document.getElementById("toast");
+  toast?.replaceChildren(text ?? "");
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => toast?.replaceChildren(), 4000);
+}

@@ -1,0 +1,74 @@
+// The server speaks UTC. People read and type their own time.
+
+/** @type {Record<string, Intl.DateTimeFormatOptions>} */
+const STYLES = {
+  day: { month: "short", day: "numeric" },
+  clock: { hour: "2-digit", minute: "2-digit", hourCycle: "h23" },
+};
+STYLES.minute = { ...STYLES.day, ...STYLES.clock };
+STYLES.second = { ...STYLES.minute, second: "2-digit" };
+
+/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+];
+
+/** @type {Map<string, Intl.DateTimeFormat>} */
+const formats = new Map();
+
+/**
+ * @param {Date} date
+ * @param {string} style
+ * @returns {string}
+ */
+function written(date, style) {
+  const language = document.documentElement.lang;
+  if (style === "relative") {
+    const seconds = (date.getTime() - Date.now()) / 1000;
+    const [unit, length] = UNITS.find((one) => Math.abs(seconds) >= 2 * one[1]) ?? ["second", 1];
+    return new Intl.RelativeTimeFormat(language).format(Math.round(seconds / length), unit);
+  }
+  const isOtherYear = style === "second" && date.getFullYear() !== new Date().getFullYear();
+  const year = isOtherYear ? "numeric" : undefined;
+  const key = [language, style, year].join();
+  const format = formats.get(key) ?? new Intl.DateTimeFormat(language, { ...STYLES[style], year });
+  formats.set(key, format);
+  return format.format(date);
+}
+
+/** @param {HTMLTimeElement} time */
+function show(time) {
+  const text = written(new Date(time.dateTime), time.dataset.style ?? "second");
+  if (time.textContent !== text) time.textContent = text;
+}
+
+/** @param {ParentNode} root */
+export function localize(root) {
+  root.querySelectorAll("time").forEach(show);
+  for (const input of root.querySelectorAll("input")) {
+    if (input.type !== "datetime-local" || !input.defaultValue) continue;
+    const utc = new Date(`${input.defaultValue}Z`);
+    const local = new Date(utc.getTime() - utc.getTimezoneOffset() * 60_000);
+    input.value = local.toISOString().slice(0, 19);
+  }
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {FormData} data
+ */
+export function sendInUtc(form, data) {
+  for (const input of form.querySelectorAll("input")) {
+    if (input.type !== "datetime-local" || !input.value) continue;
+    const date = new Date(input.value);
+    if (!Number.isNaN(date.getTime())) data.set(input.name, date.toISOString());
+  }
+}
+
+setInterval(() => {
+  for (const time of document.querySelectorAll("time")) {
+    if (time.dataset.style === "relative") show(time);
+  }
+}, 1000);

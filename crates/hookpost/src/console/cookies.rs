@@ -1,0 +1,54 @@
+//! The console's cookies. The portal has none.
+
+use axum::response::Response;
+use cookie::time::Duration;
+use cookie::{Cookie, SameSite};
+use hookpost_core::secret::Secret;
+use http::header::{COOKIE, SET_COOKIE};
+use http::{HeaderMap, HeaderValue};
+
+pub const SESSION: &str = "hookpost_session";
+pub const LANGUAGE: &str = "hookpost_language";
+pub const TENANT: &str = "hookpost_tenant";
+
+pub fn read(headers: &HeaderMap, name: &str) -> Option<String> {
+    let lines = headers.get_all(COOKIE).into_iter();
+    // Another program on this host may have set a cookie that is not ASCII.
+    let lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()));
+    let mut cookies = lines.flat_map(Cookie::split_parse_encoded).flatten();
+    cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().into())
+}
+
+pub struct SetCookie(Cookie<'static>);
+
+impl SetCookie {
+    /// `Lax`, so that a link from a chat or a ticket opens signed in.
+    fn new(name: &'static str, value: &str) -> Self {
+        let cookie = Cookie::build((name, value.to_owned())).path("/").http_only(true);
+        Self(cookie.same_site(SameSite::Lax).build())
+    }
+
+    pub fn lasting(name: &'static str, value: &str) -> Self {
+        let mut cookie = Self::new(name, value);
+        cookie.0.set_max_age(Duration::days(365));
+        cookie
+    }
+
+    /// It ends with the browser's session, or before that with its token.
+    pub fn session(token: &Secret, over_https: bool) -> Self {
+        let mut cookie = Self::new(SESSION, token.expose());
+        cookie.0.set_secure(over_https);
+        cookie
+    }
+
+    pub fn no_session() -> Self {
+        let mut cookie = Self::new(SESSION, "");
+        cookie.0.make_removal();
+        cookie
+    }
+
+    pub fn add_to(self, response: &mut Response) {
+        let value = HeaderValue::try_from(self.0.encoded().to_string());
+        response.headers_mut().append(SET_COOKIE, value.expect("it is percent-encoded"));
+    }
+}

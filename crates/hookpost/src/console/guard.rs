@@ -1,0 +1,68 @@
+//! What keeps other sites out of the console.
+
+use crate::error::{Code, Result};
+use http::header::*;
+use http::{HeaderMap, HeaderValue};
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+                      connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors";
+
+pub fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// A browser says where a request comes from, and a page can't forge that. Unlike `SameSite`, this
+/// also stops a sibling domain or another port.
+pub fn refuse_cross_site(headers: &HeaderMap, base_url: &str) -> Result<()> {
+    let is_own = match (header(headers, "sec-fetch-site"), header(headers, ORIGIN)) {
+        (Some(site), _) => site == "same-origin",
+        // Browsers send no `Sec-Fetch-Site` over plain HTTP.
+        (None, Some(origin)) => {
+            let host = origin.split_once("://").map(|(_, host)| host);
+            origin == base_url || (host.is_some() && host == header(headers, HOST))
+        }
+        (None, None) => false,
+    };
+    if is_own {
+        return Ok(());
+    }
+    Err(Code::CrossSite
+        .because("the form came from another site; if a proxy changes Host, set --public-url"))
+}
+
+/// `framers` are the origins that may frame the page.
+pub fn protect(headers: &mut HeaderMap, framers: &[String]) {
+    let framers = if framers.is_empty() { "'none'".into() } else { framers.join(" ") };
+    let policy = HeaderValue::try_from(format!("{POLICY} {framers}"));
+    headers.insert(CONTENT_SECURITY_POLICY, policy.expect("a parsed origin is ASCII"));
+    for (name, value) in [
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "same-origin"),
+    ] {
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn admits(given: &[(&'static str, &str)]) -> bool {
+        let headers = [("host", "10.0.0.5:8070")].iter().chain(given);
+        let headers = headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        refuse_cross_site(&headers.collect(), "https://hooks.example.com").is_ok()
+    }
+
+    #[test]
+    fn only_the_consoles_own_pages_may_post() {
+        assert!(admits(&[("sec-fetch-site", "same-origin")]));
+        assert!(admits(&[("origin", "http://10.0.0.5:8070")]));
+        assert!(admits(&[("origin", "https://hooks.example.com")]));
+        assert!(!admits(&[("sec-fetch-site", "same-site"), ("origin", "http://10.0.0.5:8070")]));
+        for origin in ["http://10.0.0.5:9000", "https://hooks.example.com.example.net", "null"] {
+            assert!(!admits(&[("origin", origin)]), "{origin}");
+        }
+        assert!(!admits(&[]));
+    }
+}

@@ -1,0 +1,135 @@
+//! The console's words, in each language. They are plain text, which the templates escape.
+
+use fluent_bundle::concurrent::FluentBundle;
+use fluent_bundle::{FluentArgs, FluentResource, FluentValue};
+use fluent_langneg::{NegotiationStrategy, accepted_languages, negotiate_languages};
+use serde::Serialize;
+use std::fmt::Display;
+use std::sync::LazyLock;
+use unic_langid::LanguageIdentifier;
+
+macro_rules! files {
+    ($tag:literal: $($name:literal),+) => {
+        concat!($(include_str!(concat!("messages/", $tag, "/", $name, ".ftl"))),+)
+    };
+}
+
+const ENGLISH: &str = files!("en": "pages", "forms", "causes", "refusals");
+const CHINESE: &str = files!("zh-CN": "pages", "forms", "causes", "refusals");
+/// In English, the summaries of the API's operations are the OpenAPI document's own.
+const CHINESE_OPERATIONS: &str = files!("zh-CN": "operations");
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    English,
+    Chinese,
+}
+
+static BUNDLES: LazyLock<[FluentBundle<FluentResource>; 2]> = LazyLock::new(|| {
+    Language::ALL.map(|language| {
+        let mut bundle = FluentBundle::new_concurrent(vec![language.identifier()]);
+        bundle.set_use_isolating(false);
+        bundle.set_formatter(Some(|value, _| match value {
+            FluentValue::Number(number) => Some(grouped(number.value as u64)),
+            _ => None,
+        }));
+        let source = match language {
+            Language::English => ENGLISH.into(),
+            Language::Chinese => [CHINESE, CHINESE_OPERATIONS].concat(),
+        };
+        let resource = FluentResource::try_new(source).expect("a test parses the messages");
+        bundle.add_resource(resource).expect("a test finds ids that are used twice");
+        bundle
+    })
+});
+
+/// 1,234,567, as both languages write it.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+impl Language {
+    pub const ALL: [Self; 2] = [Self::English, Self::Chinese];
+
+    /// Each wish is a tag or an `Accept-Language` list. The first that can be met wins.
+    pub fn best_for<'a>(wishes: impl Iterator<Item = &'a str>) -> Self {
+        let wanted: Vec<_> = wishes.flat_map(accepted_languages::parse).collect();
+        let offered = Self::ALL.map(Self::identifier);
+        let strategy = NegotiationStrategy::Lookup;
+        let best = negotiate_languages(&wanted, &offered, Some(&offered[0]), strategy);
+        let is_best = |language: &Self| best.first() == Some(&&language.identifier());
+        Self::ALL.into_iter().find(is_best).unwrap_or(Self::English)
+    }
+
+    pub fn tag(self) -> &'static str {
+        match self {
+            Self::English => "en",
+            Self::Chinese => "zh-CN",
+        }
+    }
+
+    /// With no region, so that every reader of the language matches it.
+    fn identifier(self) -> LanguageIdentifier {
+        let mut identifier: LanguageIdentifier = self.tag().parse().expect("the tags are valid");
+        identifier.region = None;
+        identifier
+    }
+
+    /// `key` is a message's id, or `id.attribute`.
+    pub fn t(self, key: &str) -> String {
+        self.require(key, None)
+    }
+
+    /// For a message with `$count`.
+    pub fn count(self, key: &str, count: u64) -> String {
+        self.require(key, Some(&FluentArgs::from_iter([("count", count)])))
+    }
+
+    /// For a message with `$name`.
+    pub fn about(self, key: &str, name: impl Display) -> String {
+        self.require(key, Some(&FluentArgs::from_iter([("name", name.to_string())])))
+    }
+
+    /// The words for an enum's value, as in `status-PENDING`.
+    pub fn named(self, family: &str, value: impl Serialize) -> String {
+        self.t(&member(family, value))
+    }
+
+    /// The sentence that explains an enum's value.
+    pub fn explained(self, family: &str, value: impl Serialize) -> String {
+        self.t(&format!("{}.help", member(family, value)))
+    }
+
+    pub fn optional(self, key: &str) -> Option<String> {
+        self.format(key, None)
+    }
+
+    fn require(self, key: &str, arguments: Option<&FluentArgs<'_>>) -> String {
+        self.format(key, arguments).unwrap_or_else(|| {
+            tracing::error!(key, language = self.tag(), "the console lacks a message");
+            key.into()
+        })
+    }
+
+    fn format(self, key: &str, arguments: Option<&FluentArgs<'_>>) -> Option<String> {
+        let bundle = &BUNDLES[self as usize];
+        let pattern = match key.split_once('.') {
+            Some((id, attribute)) => bundle.get_message(id)?.get_attribute(attribute)?.value(),
+            None => bundle.get_message(key)?.value()?,
+        };
+        let mut faults = Vec::new();
+        let text = bundle.format_pattern(pattern, arguments, &mut faults);
+        faults.is_empty().then(|| text.into())
+    }
+}
+
+fn member(family: &str, value: impl Serialize) -> String {
+    let name = serde_json::to_value(value).unwrap_or_default();
+    format!("{family}-{}", name.as_str().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests;

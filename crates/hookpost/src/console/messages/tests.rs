@@ -1,0 +1,126 @@
+//! Fails when either language lacks a message. The browser tests also fail on the log line that a
+//! missing message causes, which covers the keys that are put together at run time.
+
+use super::*;
+use crate::service::history::ActorKind;
+use crate::service::holds::Hold;
+use fluent_syntax::ast::Entry;
+use hookpost_core::access::Role;
+use hookpost_core::breaker::CircuitState;
+use hookpost_core::delivery::{DeliveryStatus, ErrorKind, Reason};
+use hookpost_core::endpoint::{EndpointStatus, Ordering};
+use hookpost_core::history::{HistoryAction, HistoryCause};
+use hookpost_core::inbox::Outcome;
+use hookpost_core::replay::ReplayStatus;
+use std::collections::BTreeSet;
+use std::path::Path;
+use utoipa::PartialSchema;
+
+/// Every `id` and `id.attribute`.
+fn keys(source: &str) -> BTreeSet<String> {
+    let mut keys = BTreeSet::new();
+    for entry in fluent_syntax::parser::parse(source).unwrap().body {
+        let Entry::Message(message) = entry else { continue };
+        let id = message.id.name;
+        assert!(keys.insert(id.into()), "{id} is there twice");
+        keys.extend(
+            message.attributes.iter().map(|attribute| format!("{id}.{}", attribute.id.name)),
+        );
+    }
+    keys
+}
+
+fn code(folder: &Path) -> String {
+    let read = |entry: std::io::Result<std::fs::DirEntry>| match entry.unwrap().path() {
+        path if path.is_dir() => code(&path),
+        path if path.extension().is_some_and(|kind| kind == "rs")
+            && !path.ends_with("tests.rs") =>
+        {
+            std::fs::read_to_string(path).unwrap()
+        }
+        _ => String::new(),
+    };
+    std::fs::read_dir(folder).unwrap().map(read).collect()
+}
+
+fn console_code() -> String {
+    let code = code(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/console"));
+    code.split_whitespace().collect()
+}
+
+fn values<T: PartialSchema>() -> Vec<String> {
+    let schema = serde_json::to_value(T::schema()).unwrap();
+    serde_json::from_value(schema["enum"].clone()).unwrap()
+}
+
+#[test]
+fn both_languages_have_the_same_messages_with_the_same_arguments() {
+    let (english, chinese) = (keys(ENGLISH), keys(CHINESE));
+    assert_eq!(Vec::from_iter(english.symmetric_difference(&chinese)), [""; 0]);
+    let arguments = [None, Some(("count", 2)), Some(("name", 2))];
+    let arguments = arguments.map(FluentArgs::from_iter);
+    for key in english {
+        let [english, chinese] = Language::ALL.map(|language| {
+            arguments.each_ref().map(|arguments| language.format(&key, Some(arguments)).is_some())
+        });
+        assert_eq!(english, chinese, "{key}");
+        assert!(english.contains(&true), "{key} can't be formatted");
+    }
+}
+
+#[test]
+fn every_key_that_the_code_names_has_a_message() {
+    let (known, code) = (keys(ENGLISH), console_code());
+    let calls = [(".t(\"", ""), (".count(\"", ""), (".about(\"", ""), (".field(\"", "field-")];
+    for (call, prefix) in calls {
+        let named: Vec<_> =
+            code.split(call).skip(1).filter_map(|rest| rest.split('"').next()).collect();
+        assert!(!named.is_empty(), "{call}");
+        for key in named {
+            let key =
+                format!("{prefix}{}", key.replace('.', if prefix.is_empty() { "." } else { "-" }));
+            assert!(known.contains(&key), "{key} has no message");
+        }
+    }
+}
+
+#[test]
+fn every_state_and_every_refusal_has_words() {
+    let known = keys(ENGLISH);
+    let codes = include_str!("../../error.rs").lines().filter_map(|line| {
+        let digits = line.split_once(" = ")?.1.strip_suffix(',')?.replace('_', "");
+        digits.parse::<u32>().is_ok().then_some(digits)
+    });
+    let (plain, explained) = (&[""][..], &["", ".help"][..]);
+    for (family, values, parts) in [
+        ("status", values::<DeliveryStatus>(), plain),
+        ("endpoint", values::<EndpointStatus>(), plain),
+        ("circuit", values::<CircuitState>(), plain),
+        ("replay", values::<ReplayStatus>(), explained),
+        ("role", values::<Role>(), explained),
+        ("ordering", values::<Ordering>(), plain),
+        ("reason", values::<Reason>(), explained),
+        ("failure", values::<ErrorKind>(), explained),
+        ("hold", values::<Hold>(), explained),
+        ("outcome", values::<Outcome>(), explained),
+        ("action", values::<HistoryAction>(), plain),
+        ("because", values::<HistoryCause>(), plain),
+        ("actor", values::<ActorKind>(), plain),
+        ("refusal", codes.collect(), plain),
+    ] {
+        assert!(values.len() > 1, "{family}");
+        for (value, part) in values.iter().flat_map(|value| parts.iter().map(move |p| (value, p))) {
+            let key = format!("{family}-{value}{part}");
+            assert!(known.contains(&key), "{key} has no message");
+        }
+    }
+}
+
+#[test]
+fn the_first_wish_that_can_be_met_chooses_the_language() {
+    let best = |wishes: &[&str]| Language::best_for(wishes.iter().copied());
+    assert_eq!(best(&["fr-FR, zh-Hans-SG;q=0.8, en;q=0.5"]), Language::Chinese);
+    assert_eq!(best(&["en", "zh-CN"]), Language::English);
+    assert_eq!(best(&["<nonsense>", "zh"]), Language::Chinese);
+    assert_eq!(best(&["de"]), Language::English);
+}

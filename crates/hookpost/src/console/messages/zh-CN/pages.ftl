@@ -1,0 +1,361 @@
+## Navigation
+
+language-name = 简体中文
+skip-to-content = 跳到正文
+switch-theme = 切换浅色或深色主题
+offline = 服务器没有响应，请检查网络连接。
+tenant = 租户
+manage-tenants = 管理租户
+search = 搜索
+search-anything = 粘贴事件、投递或应用的 ID
+search-in-app = 粘贴事件或投递的 ID
+nav-main = 主导航
+nav-overview = 概览
+nav-deliveries = 投递
+nav-events = 事件
+nav-backlog = 积压
+    .help = 各端点尚未发出的投递，以及它们在等什么。
+nav-apps = 应用
+    .help = 事件发布到应用。通常为每个客户建一个应用。
+nav-event-types = 事件类型
+    .help = 可以订阅的事件，以及它们的格式。
+nav-tokens = 令牌
+nav-administration = 管理
+nav-tenants = 租户
+    .help = 租户之间的数据互不可见。
+nav-users = 用户
+nav-nodes = 节点
+    .help = 本实例的各个进程。每个节点负责其分片内应用的发送。
+nav-help = 帮助
+nav-reference = API 参考
+    .help = 本服务器的全部接口。请求需带以下两个请求头；字段说明为英文。
+nav-account = 账号
+nav-endpoints = 端点
+    .help = 接收本应用事件的 URL。
+nav-subscriptions = 订阅
+    .help = 一个订阅通过 open 协议，把一种事件发往一个 URL。
+nav-replays = 重放
+nav-history = 变更记录
+    .help = 谁修改了端点，以及熔断何时开始和解除。
+nav-sources = 来源
+    .help = 来源会验证其他平台发来的 Webhook，并把它们转为本应用的事件。
+nav-settings = 设置
+pages = 分页
+newest = 最新
+older = 更早
+go-home = 返回概览
+go-to-apps = 前往应用
+go-to-endpoints = 前往端点
+go-to-events = 浏览事件
+go-to-source = 查看来源
+
+## Words that many pages use
+
+actions = 操作
+all = 全部
+all-types = 全部类型
+all-subscriptions = 全部订阅
+app = 应用
+event = 事件
+source = 来源
+result = 结果
+cause = 原因
+created = 创建时间
+updated = 更新时间
+received = 接收时间
+expires = 到期时间
+expired = 已过期
+never = 永不
+yes = 是
+no = 否
+or = 或
+comma = 、
+and-more = 还有 { $count } 个。
+create = 创建
+save = 保存
+edit = 编辑
+send = 发送
+go-back = 返回
+see-all = 查看全部
+copy = 复制
+copied = 已复制。
+download = 下载
+downloading = 正在下载…
+bytes = { $count } 字节
+seconds = { $count } 秒
+minutes = { $count } 分钟
+hours = { $count } 小时
+days = { $count } 天
+
+## Signing in
+
+sign-in = 登录
+sign-in-by-token = 用令牌登录
+sign-out = 退出登录
+signed-in-by-token = { $name }令牌
+change-password = 修改密码
+no-home = 你还不属于任何租户
+    .help = 请让管理员把你加入一个租户。
+portal = Webhook
+portal-no-token = 此页面需要通过专用链接打开，请回到获取链接的地方重新进入。
+portal-no-script = 此页面需要启用 JavaScript。
+portal-expired = 链接已过期
+    .help = 请回到获取链接的地方重新打开。
+
+## The overview
+
+period = 时间范围
+period-day = 24 小时
+period-week = 7 天
+period-month = 30 天
+chart-volume = 尝试次数
+chart-success-rate = 成功率
+chart-duration = 平均耗时
+chart-as-table = 以表格查看图表数据
+failed-count = { $count } 次失败
+failing-endpoints = 持续失败的端点
+none-failing = 没有失败的端点。
+failures-in-a-row = 连续失败 { $count } 次
+open-circuits = 熔断中
+none-open = 没有熔断。
+
+## The log
+
+filter = 筛选
+clear = 清除
+go-live = 实时刷新
+stop-live = 停止实时刷新
+export-csv = 导出 CSV
+exporting = 正在导出，时间范围较大时需要稍等。
+sent-to = 发往
+attempts = 尝试次数
+forwarded = 已分发
+no-deliveries = 还没有投递
+    .help = 先给应用添加端点，再发布一个事件或发送测试。
+no-events = 还没有事件
+    .help = 添加端点后发送测试，或通过 API 发布事件。
+no-match = 没有符合条件的记录
+    .help = 请扩大时间范围，或清除部分筛选条件。
+nothing-found = 没有找到这个 ID
+    .help = 请确认 ID 完整，且当前租户正确。未被接收或已超过保留期的事件无法找到。
+sender-event-id = 发送方的事件 ID
+event-dropped = 事件已丢弃：{ $name }
+body = 请求体
+body-cut = 这里只显示前 256 KiB，完整内容请下载。
+indented = 格式化
+raw-bytes = 原始字节
+attempt-number = 第 { $count } 次尝试
+accepted = 已接收
+reply = 接收方的响应
+empty-reply = 响应体为空。
+deleted-endpoint = 端点已删除
+retry-now = 立即重试
+replay-event = 重放到全部端点
+replay-here = 重放
+cancel-delivery = 取消投递
+    .question = 要放弃这次投递吗？
+    .help = 之后不再重试，但仍可重放该事件。
+
+## The backlog
+
+pending-count = { $count } 条待投递
+oldest = 最早一条
+held-by = 等待原因
+no-backlog = 没有积压
+    .help = 等待重试、熔断解除或排队的投递会显示在这里。
+cancel-backlog = 全部取消
+    .question = 要放弃该端点全部待投递的记录吗？
+    .help = 这些投递将不再发送，批量重放也会跳过它们。
+
+## Bulk replay
+
+new-replay = 批量重放
+    .help = 重新发送某段时间内失败或被丢弃的事件。发送前会先显示数量。
+count-replay = 统计数量
+replay-would-make = 将产生 { $count } 条投递。
+replay-duplicates = 重放保留原事件 ID，接收方可据此去重。
+start-replay = 开始重放
+stop-replay = 停止
+nothing-to-replay = 没有需要重放的事件。
+    .help = 待投递、已取消和被过滤的事件不在其中。可以试试更长的时间范围。
+events-examined = 已检查的事件
+deliveries-made = 已产生的投递
+no-replays = 还没有批量重放
+    .help = 故障恢复后，可用批量重放补发错过的事件。
+
+## Apps
+
+new-app = 新建应用
+no-apps = 还没有应用
+    .help = 先创建应用，再添加端点，然后发布事件。
+publishing = 发布事件
+    .help = 把 HOOKPOST_TOKEN 设为发布者令牌，然后运行以下命令。
+portal-link = 门户链接
+    .about = 客户无需账号，凭此链接即可管理本应用的端点并查看日志。
+    .help = 到期前任何人都可凭此链接访问。可在“令牌”页吊销。
+make-portal-link = 生成链接
+new-portal-link = 新的门户链接
+delete-app = 删除应用
+    .question = 要删除这个应用吗？
+    .help = 发送会立即停止，其端点、来源和日志将永久删除。
+
+## Endpoints and subscriptions
+
+new-endpoint = 新建端点
+edit-endpoint = 编辑端点
+    .help = 修改同样作用于待投递的记录，密钥保持不变。
+endpoint-created = 端点已创建
+endpoint-id = 端点 ID
+no-endpoints = 还没有端点
+    .help = 请添加接收事件的 URL。在此之前，事件只会记入日志并被丢弃。
+latest-deliveries = 最近的投递
+nothing-sent-yet = 还没有向这里发送过事件，可以先发送一次测试。
+retries-after = 重试间隔：{ $name }。
+delivery-controls = 投递控制
+more-settings = 更多设置
+disabled-after = 持续失败多久后停用
+try-filter = 用最近的事件试一试
+filter-passes = 最近的这些事件中有 { $count } 个能通过。设置尚未保存。
+nothing-to-try = 最近没有这些类型的事件可供尝试。
+passes = 通过
+verify-url = 验证
+verified = URL 验证通过。
+    .help = 接收方对验证请求返回了 2xx。
+not-verified = 验证失败：{ $name }
+send-test = 发送测试
+    .help = 测试事件同样会签名、重试并记入日志，但只发往此端点。
+use-example = 使用示例：
+enable-endpoint = 启用
+disable-endpoint = 停用
+    .question = 要停用这个端点吗？
+    .help = 重新启用前，发往它的事件都会被丢弃。如果想让事件等待，请在“编辑”中设置暂停。
+endpoint-is-disabled = 此端点已停用。
+    .help = 发往它的事件会被丢弃。请启用后重放错过的事件。
+see-why = 查看停用的操作者和原因
+delete-endpoint = 删除端点
+    .question = 要删除这个端点吗？
+    .help = 待投递的记录会被丢弃，历史投递仍保留在日志中。
+circuit-is-open = 熔断中。
+    .help = 失败次数过多，投递暂缓，且不消耗尝试次数。到时会先发一条作为探测，成功后再发送其余投递。
+next-probe = 下次探测
+probe-is-due = 下一条投递将作为探测。
+reset-circuit = 解除熔断
+new-subscription = 新建订阅
+subscribe = 订阅
+save-and-replace = 保存并更换密钥
+saving-replaces = 保存会立即更换密钥。
+    .help = 接收方换用新密钥之前会拒收投递。新密钥只在下一页显示一次。
+subscription-saved = 订阅已保存
+no-subscriptions = 还没有订阅
+    .help = 请为某个事件类型订阅一个 URL。
+
+## Secrets
+
+signing-secret = 签名密钥
+    .help = 请存入密钥管理服务或环境变量，不要写进代码、工单或聊天记录。
+access-token = 访问令牌
+    .help = 请存入密钥管理服务或环境变量。如有遗失，请吊销后重新创建。
+shown-once = 仅显示这一次。
+secret-is-kept = 我已保存
+rotate-secret = 轮换密钥
+secret-rotated = 密钥已轮换
+no-overlap = 不设过渡期
+rotation-is-instant = 旧密钥会立即失效。为避免拒收，可以自行指定新密钥，并先交给接收方。
+rotation-may-overlap = 不设过渡期时，旧密钥立即失效；设置后，过渡期内的投递会同时带有两个签名。
+how-to-verify = 如何验证签名
+verifying = 验证投递
+    .help = 示例从 WEBHOOK_SECRET 读取密钥。请在解析之前，对原始字节验签。
+
+## Event types and history
+
+new-event-type = 新建事件类型
+no-event-types = 目录为空
+    .help = 登记事件类型后，表单中即可直接选择；提供 Schema 后还会校验发布的内容。
+no-event-types-yet = 还没有事件类型说明
+    .help = 未指定事件类型的端点会接收全部事件。
+delete-event-type = 从目录移除
+    .question = 要移除这个事件类型吗？
+    .help = 该类型仍可发布，但不再校验。
+change = 变更
+made-by = 操作者
+when = 时间
+no-history = 还没有变更
+    .help = 添加或编辑端点后，记录会显示在这里。
+
+## Sources
+
+new-source = 新建来源
+edit-source = 编辑来源
+no-sources = 还没有来源
+    .help = 创建来源后，即可得到供 GitHub、Stripe 等平台使用的 URL。
+source-url = 提供给发送方的 URL
+    .help = 把它填为发送方的 Webhook 地址，再在下方添加发送方给出的密钥。
+secrets = 密钥
+add-secret = 添加密钥
+remove-secret = 移除
+    .question = 要移除这个密钥吗？
+    .help = 此后用它签名的请求都会被拒绝。
+not-forwarded = 未转发的请求
+none-turned-away = 最近没有被拒绝的请求。
+missed-ids = 有 { $count } 个请求没有事件 ID，已用请求体的哈希代替。请在“编辑”中设置对应的指针。
+missed-types = 有 { $count } 个请求没有事件类型，已记为 unknown。请在“编辑”中设置对应的指针。
+pointers = 字段在请求体中的位置
+    .help = 填写 JSON Pointer，例如 /data/id。留空则使用该签名方案的默认值。
+delete-source = 删除来源
+    .question = 要删除这个来源吗？
+    .help = 其 URL 会立即失效，已接收的事件仍保留在日志中。
+
+## Administration
+
+new-tenant = 新建租户
+no-tenants = 没有租户
+    .help = 请先创建租户，再创建它的第一个应用。
+delete-tenant = 删除租户
+    .question = 要删除这个租户吗？
+    .help = 其全部应用、令牌和日志将永久删除。
+new-user = 新建用户
+no-users = 还没有用户
+    .help = 请为每个人创建用户，这样就不必共用管理员令牌。
+delete-user = 删除用户
+    .question = 要删除这个用户吗？
+    .help = 该用户会立即退出登录，其创建的令牌仍然有效。
+new-token = 新建令牌
+no-tokens = 还没有令牌
+    .help = 请为每个发布事件的程序创建一个发布者令牌。
+revoke-token = 吊销
+    .question = 要吊销这个令牌吗？
+    .help = 此后使用它的请求都会被拒绝。
+reach = 范围
+all-tenants = 全部租户
+this-tenant = 当前租户
+node = 节点
+address = 地址
+version = 版本
+shards = 分片
+started = 启动时间
+node-running = 运行中
+node-leaving = 退出中
+other-routes = 来源与健康检查
+query = 查询参数
+request = 请求
+response = 响应 { $name }
+required = 必填
+
+## What a button has done
+
+done-saved = 已保存。
+done-deleted = 已删除。
+done-revoked = 令牌已吊销。
+done-expired = 会话已结束，请重新登录。
+done-password-changed = 密码已修改，其他会话已退出。
+done-app-created = 应用已创建，接下来请添加端点。
+done-circuit-reset = 本应用的熔断已解除。
+done-disabled = 端点已停用。
+done-enabled = 端点已启用，可以重放错过的事件。
+done-test-sent = 测试事件已发出。
+done-mended = 端点已保存，现在可以重试或重放这次投递。
+done-retried = 已安排立即投递。
+done-cancelled = 投递已取消。
+done-backlog-cancelled = 待投递的记录已取消。
+done-replayed = 正在重新发送该事件。
+done-replayed-nowhere = 没有启用的端点需要该事件，因此未发送。

@@ -1,0 +1,35 @@
+use super::prelude::*;
+
+pub fn routes() -> Routes {
+    let blank = async |v: V| page(&v, Form::blank());
+    Routes::new().route("/account", show(blank).merge(act(change_password)))
+}
+
+fn page(v: &Visit, form: Form) -> Result<Reply> {
+    let caller = v.caller()?;
+    let role = caller.grant.role;
+    let body = html! {
+        dl.facts.card {
+            @if let Some((username, _)) = &caller.login { (fact(v.t("field-username"), username.as_str())) }
+            (fact(v.t("field-role"), html! { (v.named("role", role)) p.muted { (v.explained("role", role)) } }))
+            (fact(v.t("expires"), caller.grant.expires_at.map_or(html! { (v.t("never")) }, time)))
+        }
+        @if caller.login.is_some() {
+            (card(v.t("change-password"), form.post(v, "/account", v.t("change-password"), |f| html! {
+                (f.field("currentPassword").required().password("current-password"))
+                (f.field("newPassword").required().password("new-password"))
+            })))
+        }
+    };
+    Ok(Page::new("", v.t("nav-account"), body).status(form.status()).into())
+}
+
+async fn change_password(v: V) -> Result<Reply> {
+    let login = v.caller()?.as_login()?;
+    let (current, new) = (v.form.raw("currentPassword"), v.form.raw("newPassword"));
+    let change = input(json!({ "currentPassword": current, "newPassword": new }))?;
+    match v.service.change_password(&login, change, v.peer.address).await {
+        Ok(()) => Ok(Reply::done("/account", "password-changed")),
+        Err(error) => page(&v, Form::refused(&v.form, error)),
+    }
+}

@@ -1,0 +1,88 @@
+use super::prelude::*;
+use crate::api::{PUBLISH_PREFIX, TENANT_HEADER};
+use crate::console::view::secret::shown_once;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/settings", show(async |v: V| page(&v, None, None).await).merge(act(rename)))
+        .route("/settings/portal-link", act(make_portal_link))
+        .route("/settings/delete", act(delete))
+        .route("/circuit/reset", act(reset_circuits))
+}
+
+async fn page(v: &Visit, naming: Option<Form>, linking: Option<Form>) -> Result<Reply> {
+    let app = v.service.app(&v.app().await?);
+    let naming = naming.unwrap_or_else(|| Form::of(Values::default().with_any("name", app.name)));
+    let linking = linking.unwrap_or_else(Form::blank);
+    let body = html! {
+        (card(v.t("app"), naming.post(v, &v.here("/settings"), v.t("save"), |f| f.field("name").text())))
+        (card(v.t("publishing"), html! { p.muted { (v.t("publishing.help")) } (publish_example(v)) }))
+        (card(v.t("portal-link"), html! {
+            p.muted { (v.t("portal-link.about")) }
+            (linking.post(v, &v.here("/settings/portal-link"), v.t("make-portal-link"), |f| {
+                f.field("expiresAt").sense("link").time()
+            }))
+        }))
+        (removal(v, v.here("/settings/delete"), "delete-app"))
+    };
+    let status = naming.status().max(linking.status());
+    Ok(Page::new("settings", v.t("nav-settings"), body)
+        .status(status)
+        .at(v.here("/settings"))
+        .into())
+}
+
+fn publish_example(v: &Visit) -> Markup {
+    let (tenant, app) = (segment(v.parameter("tenant")), segment(v.parameter("app")));
+    let url = format!("{}{PUBLISH_PREFIX}/apps/{app}/events", v.base_url());
+    let command = format!(
+        "curl {} \\\n  -H \"Authorization: Bearer $HOOKPOST_TOKEN\" \\\n  \
+         -H '{TENANT_HEADER}: {tenant}' \\\n  -d '{{\"eventType\":\"order.paid\",\"data\":{{\"id\":1}}}}'",
+        shlex::try_quote(&url).unwrap_or_default()
+    );
+    code_block(v, &command)
+}
+
+async fn rename(v: V) -> Result<Reply> {
+    let scope = v.app().await?;
+    let patch = json!({ "name": v.form.given("name") });
+    match async { v.service.patch_app(&scope, input(patch)?).await }.await {
+        Ok(_) => Ok(Reply::done(&v.path, "saved")),
+        Err(error) => page(&v, Some(Form::refused(&v.form, error)), None).await,
+    }
+}
+
+async fn make_portal_link(v: V) -> Result<Reply> {
+    let (scope, base_url) = (v.app().await?, v.base_url());
+    let new = json!({ "expiresAt": v.form.time("expiresAt") });
+    let link =
+        match async { v.service.create_portal_link(&scope, input(new)?, &base_url).await }.await {
+            Ok(link) => link,
+            Err(error) => return page(&v, None, Some(Form::refused(&v.form, error))).await,
+        };
+    let page = Page::new(
+        "settings",
+        v.t("new-portal-link"),
+        shown_once(&v, "portal-link", link.url.expose()),
+    );
+    let page = page.lead(html! { (v.t("expires")) " " (time(link.expires_at)) });
+    Ok(page.back(v.here("/settings"), v.t("nav-settings")).at(v.here("/settings")).into())
+}
+
+async fn delete(v: V) -> Result<Reply> {
+    v.service.delete_app(&v.app().await?).await?;
+    Ok(if v.sees_whole_tenant() {
+        Reply::done(&v.in_tenant("/apps"), "deleted")
+    } else {
+        Reply::done("/sign-in", "deleted")
+    })
+}
+
+async fn reset_circuits(v: V) -> Result<Reply> {
+    let reset = v.service.reset_circuits(&v.app().await?).await;
+    let back = match v.query.given("endpointId") {
+        Some(id) => v.here(format!("/endpoints/{}", segment(id))),
+        None => v.here(""),
+    };
+    Ok(Reply::after(reset, &back, "circuit-reset"))
+}

@@ -1,0 +1,71 @@
+use super::prelude::*;
+use crate::console::messages::grouped;
+use crate::service::backlog::Backlog;
+
+const REFRESH_SECONDS: u32 = 5;
+
+pub fn routes() -> Routes {
+    Routes::new().route("/backlog", show(list))
+}
+
+pub fn cancel_route() -> Routes {
+    Routes::new().route("/backlog/{id}/cancel", act(cancel))
+}
+
+async fn cancel(v: V) -> Result<Reply> {
+    let cancellation = input(json!({ "endpointId": v.id() }))?;
+    let cancelled = v.service.cancel_deliveries(&v.app().await?, cancellation).await;
+    Ok(Reply::after(cancelled, &v.here("/backlog"), "backlog-cancelled"))
+}
+
+async fn list(v: V) -> Result<Reply> {
+    let found = v.service.backlog(v.owner().await?.reader(), &v.paging()?).await?;
+    let content = html! {
+        @if found.items.is_empty() { (empty(&v, "no-backlog", html! {})) } @else { (rows(&v, &found.items)) }
+        (pager(&v, found.next_cursor))
+    };
+    let page =
+        Page::new("backlog", v.t("nav-backlog"), live("backlog", Some(REFRESH_SECONDS), content));
+    Ok(page.lead(v.t("nav-backlog.help")).into())
+}
+
+pub fn pending_path(v: &Visit, backlog: &Backlog) -> String {
+    v.in_app(
+        &backlog.app_id,
+        format!("/deliveries?endpointId={}&status=PENDING", backlog.endpoint_id),
+    )
+}
+
+pub fn holds(v: &Visit, backlog: &Backlog) -> Markup {
+    let held: u64 = backlog.holds.iter().map(|hold| hold.count).sum();
+    html! {
+        ul.holds {
+            @for hold in &backlog.holds { li { b { (grouped(hold.count)) } " " (states::held(v, hold.held)) } }
+            @if backlog.pending_count > held {
+                li { b { (grouped(backlog.pending_count - held)) } " " (v.t("sending")) }
+            }
+        }
+    }
+}
+
+pub fn rows(v: &Visit, backlogs: &[Backlog]) -> Markup {
+    table(
+        v,
+        &["field-endpointId", "status-PENDING", "oldest", "held-by", ""],
+        html! {
+            @for backlog in backlogs {
+                tr {
+                    td {
+                        a.main href=(pending_path(v, backlog)) { (short_url(&backlog.callback_url)) }
+                        @if !v.is_in_app() { span.under { (backlog.app_id) } }
+                    }
+                    td.number { (grouped(backlog.pending_count)) }
+                    td { (relative(backlog.oldest_at)) }
+                    td { (holds(v, backlog)) }
+                    @let cancel = v.in_app(&backlog.app_id, format!("/backlog/{}/cancel", backlog.endpoint_id));
+                    td { div.actions { (confirmed(v, cancel, "cancel-backlog")) } }
+                }
+            }
+        },
+    )
+}

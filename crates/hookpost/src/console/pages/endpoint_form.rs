@@ -1,0 +1,143 @@
+//! Creating and editing an endpoint.
+
+use super::prelude::*;
+use super::{endpoint_controls, event_types};
+use crate::console::values::input_with_json;
+use crate::console::view::secret::secret_page;
+use crate::error::Error;
+use crate::service::endpoints::{EndpointFields, EndpointView};
+use hookpost_core::access::Role;
+use hookpost_core::endpoint::TypePattern;
+use std::collections::BTreeMap;
+
+pub fn routes() -> Routes {
+    let blank =
+        async |v: V| page(&v, Form::of(Values::default().with("profile", "standard"))).await;
+    Routes::new()
+        .route("/endpoints/new", show(blank).merge(act(save)))
+        .route("/endpoints/{id}/edit", show(edit).merge(act(save)))
+}
+
+fn is_new(v: &Visit) -> bool {
+    v.id().is_empty()
+}
+
+async fn edit(v: V) -> Result<Reply> {
+    let endpoint = v.service.endpoint(&v.app().await?, v.id()).await?;
+    page(&v, Form::of(values_of(endpoint))).await
+}
+
+fn values_of(endpoint: EndpointView) -> Values {
+    let types = endpoint.event_types.iter().filter(|&pattern| *pattern != TypePattern::All);
+    let headers = endpoint.headers.iter().map(|(name, mask)| format!("{name}: {mask}\n"));
+    endpoint_controls::values_of(&endpoint)
+        .with("callbackUrl", &endpoint.callback_url)
+        .with_any("description", endpoint.description.as_ref())
+        .with("eventTypes", types.map(ToString::to_string).collect::<Vec<_>>().join(", "))
+        .with("headers", headers.collect::<String>())
+        .with_any("internal", endpoint.internal.then_some(true))
+}
+
+async fn page(v: &Visit, form: Form) -> Result<Reply> {
+    page_with(v, form, html! {}).await
+}
+
+async fn page_with(v: &Visit, form: Form, tried: Markup) -> Result<Reply> {
+    let scope = v.app::<Portal>().await?;
+    let profiles = v.service.profiles(scope.caller())?.into_iter();
+    let profiles = profiles.map(|profile| (profile.name.to_string(), profile.name.to_string()));
+    let offered = event_types::offered(v).await?;
+    let uses_any = |names: &[&str]| names.iter().any(|name| form.values.has(name));
+    let submit = if is_new(v) { v.t("create") } else { v.t("save") };
+    let body = form.post(v, &v.address(), submit, |f| {
+        html! {
+            // Enter presses a form's first button, which must not be the one that tries the filter.
+            button.unseen tabindex="-1" aria-hidden="true" {}
+            (f.field("callbackUrl").required().text())
+            (f.field("description").text())
+            (f.field("eventTypes").several(offered))
+            @if is_new(v) { (f.field("profile").choice(profiles)) }
+            (f.folded(v.t("delivery-controls"), endpoint_controls::are_used(&form.values), || {
+                html! { (endpoint_controls::fields(v, f)) (tried) }
+            }))
+            (f.folded(v.t("more-settings"), uses_any(&["headers", "secret", "internal"]), || html! {
+                (f.field("headers").lines(3))
+                @if is_new(v) { (f.field("secret").sense("import").text()) }
+                @if v.has_role(Role::Admin) { (f.field("internal").check()) }
+            }))
+        }
+    });
+    let page = if is_new(v) {
+        Page::new("endpoints", v.t("new-endpoint"), body)
+            .back(v.here("/endpoints"), v.t("nav-endpoints"))
+    } else {
+        let page =
+            Page::new("endpoints", v.t("edit-endpoint"), body).lead(v.t("edit-endpoint.help"));
+        page.back(v.own_page("endpoints"), v.t("field-endpointId"))
+    };
+    Ok(page.status(form.status()).into())
+}
+
+async fn save(v: V) -> Result<Reply> {
+    let scope = v.app().await?;
+    if v.form.has(endpoint_controls::TRY) {
+        return match endpoint_controls::try_filter(&v, &scope).await {
+            Ok(tried) => page_with(&v, Form::of(v.form.clone()), tried).await,
+            Err(error) => page(&v, Form::refused(&v.form, error)).await,
+        };
+    }
+    let saved = async {
+        if is_new(&v) {
+            v.service.create_endpoint(&scope, fields(&v)?).await
+        } else {
+            v.service.patch_endpoint(&scope, v.id(), fields(&v)?).await
+        }
+    };
+    match (saved.await, v.query.given("event")) {
+        (Err(error), _) => page(&v, Form::refused(&v.form, error)).await,
+        (Ok(endpoint), _) if is_new(&v) => {
+            let secret = endpoint.secret.as_deref().unwrap_or_default();
+            Ok(secret_page(&v, v.t("endpoint-created"), &endpoint, secret)?.into())
+        }
+        // Back to the event whose failure led here.
+        (Ok(_), Some(event)) => {
+            Ok(Reply::done(&v.here(format!("/events/{}", segment(event))), "mended"))
+        }
+        (Ok(_), None) => Ok(Reply::done(&v.own_page("endpoints"), "saved")),
+    }
+}
+
+fn fields(v: &Visit) -> Result<EndpointFields> {
+    let form = &v.form;
+    let mut fields = json!({
+        "callbackUrl": form.get("callbackUrl"),
+        "description": form.given("description"),
+        "eventTypes": form.words("eventTypes"),
+        "profile": form.given("profile"),
+        "secret": form.given("secret"),
+        "headers": headers(form.get("headers"))?,
+        "ordering": form.given("ordering"),
+        "rateLimitPerSecond": form.number("rateLimitPerSecond"),
+        "maxConcurrency": form.number("maxConcurrency"),
+        "pausedUntil": form.time("pausedUntil"),
+        "disableAfterSeconds": form.number("disableAfterSeconds"),
+        "filter": null,
+    });
+    if v.has_role(Role::Admin) || form.has("internal") {
+        fields["internal"] = form.has("internal").into();
+    }
+    input_with_json(fields, [("filter", form.json("filter")?)])
+}
+
+/// One `Name: value` on each line.
+fn headers(text: &str) -> Result<BTreeMap<&str, &str>> {
+    let mut headers = BTreeMap::new();
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+        let refused = |rule| Error::invalid("headers", format!("line {number} {rule}"));
+        let (name, value) = line.split_once(':').ok_or_else(|| refused("must be Name: value"))?;
+        if headers.insert(name.trim(), value.trim()).is_some() {
+            return Err(refused("repeats a name; give it once"));
+        }
+    }
+    Ok(headers)
+}

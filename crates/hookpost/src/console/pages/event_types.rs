@@ -1,0 +1,115 @@
+//! The tenant's catalog of event types, which its customers can read too.
+
+use super::prelude::*;
+use crate::console::values::input_with_json;
+use crate::console::view::body;
+use crate::service::event_types::CatalogEntry;
+use crate::service::input::Paging;
+
+const MOST_OFFERED: &str = "200";
+
+pub fn routes() -> Routes {
+    Routes::new().route("/event-types", show(list))
+}
+
+pub fn edit_routes() -> Routes {
+    let blank = async |v: V| v.tenant().await.map(|_| form_page(&v, Form::blank()));
+    Routes::new()
+        .route("/new-event-type", show(blank).merge(act(save)))
+        .route("/event-types/{id}", show(edit).merge(act(save)))
+        .route("/event-types/{id}/delete", act(delete))
+}
+
+/// The names that forms offer, sorted.
+pub async fn offered(v: &Visit) -> Result<Vec<String>> {
+    let paging = Paging { limit: Some(MOST_OFFERED.into()), cursor: None };
+    let catalog = v.service.event_types(&v.enter().await?, &paging).await?.items;
+    let mut names: Vec<_> = catalog.iter().map(|entry| entry.event_type.to_string()).collect();
+    names.sort();
+    Ok(names)
+}
+
+async fn list(v: V) -> Result<Reply> {
+    let catalog = v.service.event_types(&v.enter().await?, &v.paging()?).await?;
+    let may_edit = v.sees_whole_tenant();
+    let body = html! {
+        @if catalog.items.is_empty() {
+            (empty(&v, if may_edit { "no-event-types" } else { "no-event-types-yet" }, html! {}))
+        }
+        @for one in &catalog.items { (entry(&v, one)) }
+        (pager(&v, catalog.next_cursor))
+    };
+    let page =
+        Page::new("event-types", v.t("nav-event-types"), body).lead(v.t("nav-event-types.help"));
+    let new = may_edit.then(|| main_link(v.in_tenant("/new-event-type"), v.t("new-event-type")));
+    Ok(page.actions(new.unwrap_or_default()).into())
+}
+
+fn entry(v: &Visit, entry: &CatalogEntry) -> Markup {
+    let name = &entry.event_type;
+    let edit = html! {
+        @if v.sees_whole_tenant() { (link_button(v.in_tenant(format!("/event-types/{name}")), v.t("edit"))) }
+    };
+    card_with(
+        name.to_string(),
+        edit,
+        html! {
+            p { (entry.description) }
+            @for (title, json) in [(v.t("field-example"), &entry.example), (v.t("field-schema"), &entry.schema)] {
+                @if let Some(json) = json.as_ref().and_then(|json| body::indented(json.get().as_bytes())) {
+                    details.folded { summary { (title) } (json) }
+                }
+            }
+        },
+    )
+}
+
+async fn edit(v: V) -> Result<Reply> {
+    v.tenant().await?;
+    let entry = v.service.event_type(&v.enter().await?, v.id()).await?;
+    let values = Values::default().with("description", entry.description);
+    Ok(form_page(
+        &v,
+        Form::of(values.with_any("schema", entry.schema).with_any("example", entry.example)),
+    ))
+}
+
+fn form_page(v: &Visit, form: Form) -> Reply {
+    let is_new = v.id().is_empty();
+    let body = html! {
+        (form.post(v, &v.path, v.t("save"), |f| html! {
+            @if is_new { (f.field("eventType").required().text()) }
+            (f.field("description").sense("type").required().text())
+            (f.field("example").lines(6))
+            (f.field("schema").lines(10))
+        }))
+        @if !is_new { (removal(v, format!("{}/delete", v.path), "delete-event-type")) }
+    };
+    let page =
+        Page::new("event-types", if is_new { v.t("new-event-type") } else { v.id().into() }, body);
+    page.back(v.here("/event-types"), v.t("nav-event-types")).status(form.status()).into()
+}
+
+async fn save(v: V) -> Result<Reply> {
+    let (tenant, form) = (v.tenant().await?, &v.form);
+    let saved = async {
+        let name = if v.id().is_empty() { form.get("eventType") } else { v.id() };
+        if v.id().is_empty() && v.service.event_type(&v.enter().await?, name).await.is_ok() {
+            return Err(crate::error::Code::Exists
+                .because("the catalog has it; edit that one")
+                .at("eventType"));
+        }
+        let typed = [("schema", form.json("schema")?), ("example", form.json("example")?)];
+        let fields = input_with_json(json!({ "description": form.given("description") }), typed)?;
+        v.service.put_event_type(&tenant, name, fields).await
+    };
+    Ok(match saved.await {
+        Ok(_) => Reply::done(&v.here("/event-types"), "saved"),
+        Err(error) => form_page(&v, Form::refused(form, error)),
+    })
+}
+
+async fn delete(v: V) -> Result<Reply> {
+    let deleted = v.service.delete_event_type(&v.tenant().await?, v.id()).await;
+    Ok(Reply::after(deleted, &v.here("/event-types"), "deleted"))
+}

@@ -1,0 +1,45 @@
+//! A module for each page, with the actions that its buttons and forms post to.
+
+pub mod account;
+pub mod app_settings;
+pub mod apps;
+pub mod backlog;
+pub mod deliveries;
+pub mod endpoint;
+pub mod endpoint_actions;
+mod endpoint_controls;
+pub mod endpoint_form;
+pub mod endpoints;
+pub mod event;
+pub mod event_types;
+pub mod events;
+pub mod export;
+pub mod history;
+pub mod nodes;
+pub mod overview;
+pub mod reference;
+pub mod replays;
+pub mod search;
+pub mod sign_in;
+pub mod source;
+pub mod sources;
+pub mod subscriptions;
+pub mod tenants;
+pub mod tokens;
+pub mod users;
+
+/// What nearly every page needs.
+mod prelude {
+    pub(super) use crate::console::Routes;
+    pub(super) use crate::console::handler::{Reply, act, show};
+    pub(super) use crate::console::values::{Values, input};
+    pub(super) use crate::console::view::form::Form;
+    pub(super) use crate::console::view::layout::Page;
+    pub(super) use crate::console::view::parts::*;
+    pub(super) use crate::console::view::states;
+    pub(super) use crate::console::visit::{V, Visit, segment};
+    pub(super) use crate::error::Result;
+    pub(super) use crate::service::access::{AppScope, Developer, Portal};
+    pub(super) use maud::{Markup, html};
+    pub(super) use serde_json::json;
+}

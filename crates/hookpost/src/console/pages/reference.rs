@@ -1,0 +1,143 @@
+//! The API reference, drawn from the OpenAPI document.
+
+use super::prelude::*;
+use crate::api::{CONSOLE_PREFIX, Document, TENANT_HEADER};
+use crate::error::Error;
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+pub fn routes(api: Document) -> Routes {
+    Routes::new().route("/reference", show(move |v: V| async move { page(&v, &api) }))
+}
+
+fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// The collection that a route is about. Publishing has an empty name, so it comes first.
+fn topic(path: &str) -> &str {
+    let Some(rest) = path.strip_prefix(CONSOLE_PREFIX) else {
+        return if path.starts_with("/api/") { "" } else { "~" };
+    };
+    let rest = rest.strip_prefix("/apps/{appId}/").unwrap_or(&rest[1..]);
+    rest.split('/').next().unwrap_or(rest)
+}
+
+fn page(v: &Visit, api: &Document) -> Result<Reply> {
+    v.caller()?;
+    let spec = Spec(serde_json::from_slice(&api.json()).map_err(Error::internal)?);
+    let mut topics = BTreeMap::<_, Vec<_>>::new();
+    for (path, item) in entries(&spec.0["paths"]) {
+        let operations =
+            entries(item).map(|(method, operation)| spec.operation(v, method, path, operation));
+        topics.entry(topic(path)).or_default().extend(operations);
+    }
+    let body = html! {
+        (code_block(v, &format!("Authorization: Bearer <accessToken>\n{TENANT_HEADER}: <tenantId>")))
+        @for (topic, operations) in topics {
+            @let title = match topic { "" => v.t("publishing"), "~" => v.t("other-routes"), _ => format!("/{topic}") };
+            (card(title, html! { div { @for operation in operations { (operation) } } }))
+        }
+    };
+    let page = Page::new("reference", v.t("nav-reference"), body).lead(v.t("nav-reference.help"));
+    Ok(page.actions(link_button("/openapi.json".into(), "openapi.json".into())).into())
+}
+
+struct Spec(Value);
+
+impl Spec {
+    fn operation(&self, v: &Visit, method: &str, path: &str, operation: &Value) -> Markup {
+        let translated = v.optional(&format!(
+            "operation-{}",
+            operation["operationId"].as_str().unwrap_or_default()
+        ));
+        let summary = translated.as_deref().or(operation["summary"].as_str()).unwrap_or_default();
+        let filters =
+            items(&operation["parameters"]).filter(|parameter| parameter["in"] == "query");
+        let filters = filters.map(|one| {
+            self.field(v, one["name"].as_str().unwrap_or_default(), &one["schema"], one, false)
+        });
+        let body_of =
+            |holder: &Value| self.fields(v, &holder["content"]["application/json"]["schema"]);
+        let section = |title: String, rows: Vec<Markup>| {
+            html! {
+                @if !rows.is_empty() { h3 { (title) } dl.schema { @for row in rows { (row) } } }
+            }
+        };
+        html! {
+            details.operation {
+                summary { code.method { (method.to_uppercase()) } code { (path) } span.muted { (summary) } }
+                @if let Some(text) = operation["description"].as_str() { p lang="en" { (text) } }
+                (section(v.t("query"), filters.collect()))
+                (section(v.t("request"), body_of(&operation["requestBody"])))
+                @for (status, response) in entries(&operation["responses"]).filter(|(status, _)| *status != "default") {
+                    @let (title, rows) = (v.about("response", status), body_of(response));
+                    @if rows.is_empty() { h3 { (title) } } @else { (section(title, rows)) }
+                }
+            }
+        }
+    }
+
+    /// Follows a reference, and looks through "or null".
+    fn resolve<'a>(&'a self, schema: &'a Value) -> &'a Value {
+        let target =
+            schema["$ref"].as_str().and_then(|place| self.0.pointer(place.trim_start_matches('#')));
+        let unwrapped = || items(&schema["oneOf"]).find(|choice| choice["type"] != "null");
+        target.or_else(unwrapped).map_or(schema, |inner| self.resolve(inner))
+    }
+
+    fn fields(&self, v: &Visit, schema: &Value) -> Vec<Markup> {
+        let schema = self.resolve(schema);
+        if schema["type"] == "array" {
+            return self.fields(v, &schema["items"]);
+        }
+        let own = entries(&schema["properties"]).map(|(name, field)| {
+            self.field(
+                v,
+                name,
+                field,
+                field,
+                items(&schema["required"]).any(|required| required == name),
+            )
+        });
+        items(&schema["allOf"]).flat_map(|part| self.fields(v, part)).chain(own).collect()
+    }
+
+    fn field(
+        &self,
+        v: &Visit,
+        name: &str,
+        schema: &Value,
+        described: &Value,
+        is_required: bool,
+    ) -> Markup {
+        let mut holders = [described].into_iter().chain(items(&schema["oneOf"]));
+        let inner = self.fields(v, schema);
+        html! {
+            div {
+                dt {
+                    code { (name) } " " span.muted { (self.type_name(schema)) }
+                    @if is_required { " " small { (v.t("required")) } }
+                }
+                dd {
+                    span lang="en" { (holders.find_map(|holder| holder["description"].as_str()).unwrap_or_default()) }
+                    @if !inner.is_empty() { dl.schema { @for row in inner { (row) } } }
+                }
+            }
+        }
+    }
+
+    fn type_name(&self, schema: &Value) -> String {
+        let schema = self.resolve(schema);
+        let choices: Vec<_> = items(&schema["enum"]).filter_map(Value::as_str).collect();
+        match schema["type"].as_str().or(schema["type"][0].as_str()) {
+            _ if !choices.is_empty() => choices.join(" | "),
+            Some("array") => format!("{}[]", self.type_name(&schema["items"])),
+            name => schema["format"].as_str().or(name).unwrap_or("JSON").into(),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The list of sources, and the form that creates or edits one.
+
+use super::prelude::*;
+use crate::service::sources::SourceView;
+use hookpost_verify::Scheme;
+
+const POINTERS: [&str; 6] = [
+    "pointers.eventId",
+    "pointers.eventType",
+    "pointers.messageId",
+    "pointers.resourceId",
+    "pointers.resourceVersion",
+    "pointers.occurredAt",
+];
+
+pub fn routes() -> Routes {
+    let blank = async |v: V| v.app::<Developer>().await.map(|_| form_page(&v, Form::blank()));
+    Routes::new()
+        .route("/sources", show(list))
+        .route("/sources/new", show(blank).merge(act(save)))
+        .route("/sources/{id}/edit", show(edit).merge(act(save)))
+}
+
+pub fn name_of(source: &SourceView) -> &str {
+    source.name.as_ref().map_or(source.source_id.as_str(), |name| name.as_str())
+}
+
+fn fact_of(pointer_field: &str) -> &str {
+    pointer_field.trim_start_matches("pointers.")
+}
+
+async fn list(v: V) -> Result<Reply> {
+    let sources = v.service.sources(&v.app().await?, &v.paging()?).await?;
+    let rows = html! {
+        @for source in &sources.items {
+            tr {
+                td { a.main href=(v.here(format!("/sources/{}", source.source_id))) { (name_of(source)) } }
+                td { code { (source.scheme) } }
+                td {
+                    @if source.secrets.is_empty() { (badge(Tone::Warn, v.t("outcome-NO_SECRET"))) }
+                    @else { (source.secrets.len()) }
+                }
+                td { (time(source.created_at)) }
+            }
+        }
+    };
+    let body = html! {
+        @if sources.items.is_empty() {
+            (empty(&v, "no-sources", html! {}))
+        } @else {
+            (table(&v, &["field-name", "field-scheme", "secrets", "created"], rows))
+        }
+        (pager(&v, sources.next_cursor))
+    };
+    let page = Page::new("sources", v.t("nav-sources"), body).lead(v.t("nav-sources.help"));
+    Ok(page.actions(main_link(v.here("/sources/new"), v.t("new-source"))).into())
+}
+
+async fn edit(v: V) -> Result<Reply> {
+    let source = v.service.source(&v.app().await?, v.id()).await?;
+    let pointers = json!(source.pointers);
+    let values = Values::default()
+        .with_any("name", source.name)
+        .with_any("skipStale", source.skip_stale.then_some(true));
+    let values = POINTERS
+        .iter()
+        .fold(values, |values, name| values.with_any(name, pointers[fact_of(name)].as_str()));
+    Ok(form_page(&v, Form::of(values)))
+}
+
+fn form_page(v: &Visit, form: Form) -> Reply {
+    let is_new = v.id().is_empty();
+    let schemes = Scheme::ALL.iter().map(|scheme| (scheme.name().into(), scheme.name().into()));
+    let has_pointers = form.is_refused() || POINTERS.iter().any(|name| form.values.has(name));
+    let body = form.post(v, &v.path, if is_new { v.t("create") } else { v.t("save") }, |f| {
+        html! {
+            @if is_new { (f.field("scheme").choice(schemes)) }
+            (f.field("name").text())
+            (f.field("skipStale").check())
+            (f.folded(v.t("pointers"), has_pointers, || html! {
+                p.muted { (v.t("pointers.help")) }
+                div.pair { @for name in POINTERS { (f.field(name).text()) } }
+            }))
+        }
+    });
+    let page = if is_new {
+        Page::new("sources", v.t("new-source"), body).back(v.here("/sources"), v.t("nav-sources"))
+    } else {
+        Page::new("sources", v.t("edit-source"), body).back(v.own_page("sources"), v.t("source"))
+    };
+    page.status(form.status()).into()
+}
+
+async fn save(v: V) -> Result<Reply> {
+    let (scope, form) = (v.app().await?, &v.form);
+    let pointers: serde_json::Value =
+        POINTERS.iter().map(|name| (fact_of(name), form.given(name))).collect();
+    let fields = json!({
+        "scheme": form.given("scheme"),
+        "name": form.given("name"),
+        "skipStale": form.has("skipStale"),
+        "pointers": pointers,
+    });
+    let saved = async {
+        match v.id() {
+            "" => v.service.create_source(&scope, input(fields)?).await,
+            id => v.service.patch_source(&scope, id, input(fields)?).await,
+        }
+    };
+    Ok(match saved.await {
+        Ok(source) => Reply::done(&v.here(format!("/sources/{}", source.source_id)), "saved"),
+        Err(error) => form_page(&v, Form::refused(form, error)),
+    })
+}

@@ -1,0 +1,98 @@
+use super::prelude::*;
+use crate::clock;
+use crate::console::view::secret::shown_once;
+use crate::service::tokens::Token;
+use hookpost_core::access::Role;
+
+const ROLES: [Role; 4] = [Role::Publisher, Role::Portal, Role::Developer, Role::Admin];
+
+pub fn routes() -> Routes {
+    let blank = async |v: V| v.tenant().await.map(|_| form_page(&v, Form::blank()));
+    Routes::new()
+        .route("/tokens", show(list))
+        .route("/tokens/new", show(blank).merge(act(create)))
+        .route("/tokens/{id}/revoke", act(revoke))
+}
+
+pub fn role_options(v: &Visit, roles: impl IntoIterator<Item = Role>) -> Vec<(String, String)> {
+    let label = |role| format!("{} – {}", v.named("role", role), v.explained("role", role));
+    roles.into_iter().map(|role| (role.to_string(), label(role))).collect()
+}
+
+async fn list(v: V) -> Result<Reply> {
+    let tokens = v.service.tokens(&v.tenant().await?, &v.paging()?).await?;
+    let columns = ["field-name", "field-role", "reach", "expires", "created", ""];
+    let body = html! {
+        @if tokens.items.is_empty() {
+            (empty(&v, "no-tokens", html! {}))
+        } @else {
+            (table(&v, &columns, html! { @for token in &tokens.items { (row(&v, token)) } }))
+        }
+        (pager(&v, tokens.next_cursor))
+    };
+    let page = Page::new("tokens", v.t("nav-tokens"), body);
+    Ok(page.actions(main_link(v.here("/tokens/new"), v.t("new-token"))).into())
+}
+
+fn row(v: &Visit, token: &Token) -> Markup {
+    html! {
+        tr {
+            td { strong { (token.name) } }
+            td { (v.named("role", token.role)) }
+            td {
+                @match &token.app_id {
+                    Some(app) => a href=(v.in_app(app, "")) { (app) },
+                    None => @if token.all_tenants { (v.t("all-tenants")) } @else { (v.t("this-tenant")) },
+                }
+            }
+            td {
+                @match token.expires_at {
+                    Some(at) if at <= clock::now() => (badge(Tone::Plain, v.t("expired"))),
+                    Some(at) => (time(at)),
+                    None => (v.t("never")),
+                }
+            }
+            td { (time(token.created_at)) }
+            td { div.actions { (confirmed(v, v.here(format!("/tokens/{}/revoke", token.token_id)), "revoke-token")) } }
+        }
+    }
+}
+
+fn form_page(v: &Visit, form: Form) -> Reply {
+    let roles = role_options(v, ROLES.into_iter().filter(|&role| v.has_role(role)));
+    let body = form.post(v, &v.path, v.t("create"), |f| {
+        html! {
+            (f.field("name").sense("token").required().text())
+            (f.field("role").choice(roles))
+            (f.field("appId").sense("token").text())
+            (f.field("expiresAt").time())
+            @if v.admin().is_ok() { (f.field("allTenants").check()) }
+        }
+    });
+    let page = Page::new("tokens", v.t("new-token"), body).status(form.status());
+    page.back(v.here("/tokens"), v.t("nav-tokens")).into()
+}
+
+async fn create(v: V) -> Result<Reply> {
+    let (tenant, form) = (v.tenant().await?, &v.form);
+    let new = json!({
+        "name": form.given("name"),
+        "role": form.given("role"),
+        "appId": form.given("appId"),
+        "expiresAt": form.time("expiresAt"),
+        "allTenants": form.has("allTenants"),
+    });
+    Ok(match async { v.service.create_token(&tenant, input(new)?).await }.await {
+        Ok(created) => {
+            let body = shown_once(&v, "access-token", created.access_token.expose());
+            let page = Page::new("tokens", created.token.name, body).at(v.here("/tokens"));
+            page.back(v.here("/tokens"), v.t("nav-tokens")).into()
+        }
+        Err(error) => form_page(&v, Form::refused(form, error)),
+    })
+}
+
+async fn revoke(v: V) -> Result<Reply> {
+    let revoked = v.service.delete_token(&v.tenant().await?, v.id()).await;
+    Ok(Reply::after(revoked, &v.here("/tokens"), "revoked"))
+}

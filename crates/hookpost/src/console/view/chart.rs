@@ -1,0 +1,132 @@
+//! The overview's charts: SVG for the shapes, and HTML over it for the words and links.
+
+use super::parts::{milliseconds, time_as};
+use crate::console::messages::grouped;
+use crate::console::values::Values;
+use crate::console::visit::Visit;
+use crate::service::overview::{Step, add_totals};
+use hookpost_store::Totals;
+use maud::{Markup, html};
+
+const HEIGHT: f64 = 100.0;
+const STEP_WIDTH: f64 = 10.0;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Measure {
+    Volume,
+    SuccessRate,
+    Duration,
+}
+
+impl Measure {
+    pub const ALL: [Self; 3] = [Self::Volume, Self::SuccessRate, Self::Duration];
+
+    pub fn name(self, v: &Visit) -> String {
+        match self {
+            Self::Volume => v.t("chart-volume"),
+            Self::SuccessRate => v.t("chart-success-rate"),
+            Self::Duration => v.t("chart-duration"),
+        }
+    }
+
+    /// With no attempts there is no rate and no duration.
+    fn of(self, totals: Totals) -> Option<f64> {
+        let attempts = (totals.succeeded + totals.failed) as f64;
+        match self {
+            Self::Volume => Some(attempts),
+            _ if attempts == 0.0 => None,
+            Self::SuccessRate => Some(100.0 * totals.succeeded as f64 / attempts),
+            Self::Duration => Some(totals.duration_ms as f64 / attempts),
+        }
+    }
+
+    fn written(self, value: f64) -> String {
+        match self {
+            Self::Volume => grouped(value as u64),
+            // Rounded down, so that 100% means that nothing failed.
+            Self::SuccessRate => format!("{}%", (value * 10.0).floor() / 10.0),
+            Self::Duration => milliseconds(value.round() as u64),
+        }
+    }
+
+    pub fn text(self, totals: Totals) -> String {
+        self.of(totals).map_or("—".into(), |value| self.written(value))
+    }
+}
+
+/// A round number that is no smaller, and that halves to a whole one.
+fn ceiling(value: f64) -> f64 {
+    let power = 10_f64.powf(value.max(10.0).log10().floor());
+    let rounds = [1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 10.0].map(|factor| factor * power);
+    rounds.into_iter().find(|&round| round >= value).unwrap_or(value)
+}
+
+pub fn deliveries_during(v: &Visit, step: &Step) -> String {
+    Values::default()
+        .with("since", step.since)
+        .with("until", step.until)
+        .link(&v.here("/deliveries"))
+}
+
+pub fn chart(v: &Visit, measure: Measure, steps: &[Step], time_style: &str) -> Markup {
+    let sum = steps.iter().map(|step| step.totals).fold(Totals::default(), add_totals);
+    let values: Vec<_> = steps.iter().map(|step| measure.of(step.totals)).collect();
+    let top = match measure {
+        Measure::SuccessRate => 100.0,
+        _ => ceiling(values.iter().flatten().copied().fold(0.0, f64::max)),
+    };
+    let view_box = format!("0 0 {} {HEIGHT}", steps.len() as f64 * STEP_WIDTH);
+    html! {
+        section.card.chart {
+            h2 { (measure.name(v)) }
+            p.figure {
+                strong { (measure.text(sum)) }
+                @if measure == Measure::Volume && sum.failed > 0 {
+                    span.legend { (v.count("failed-count", sum.failed as u64)) }
+                }
+            }
+            // The table under the charts has the same figures and links, for keyboards and readers.
+            div.plot aria-hidden="true" {
+                div.scale { @for share in [1.0, 0.5, 0.0] { span { (measure.written(top * share)) } } }
+                div.canvas {
+                    svg viewBox=(view_box) preserveAspectRatio="none" {
+                        @if measure == Measure::Volume { (bars(steps, top)) } @else { (line(&values, top)) }
+                    }
+                    @for step in steps {
+                        a href=(deliveries_during(v, step)) tabindex="-1" {
+                            span.tip { (time_as("minute", step.since)) strong { (measure.text(step.totals)) } }
+                        }
+                    }
+                }
+                div.axis {
+                    @for step in [steps.first(), steps.get(steps.len() / 2), steps.last()].into_iter().flatten() {
+                        (time_as(time_style, step.since))
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn bars(steps: &[Step], top: f64) -> Markup {
+    // One failure among thousands must still be seen.
+    let height = |count: i64| if count == 0 { 0.0 } else { (count as f64 / top * HEIGHT).max(1.0) };
+    html! {
+        @for (place, Step { totals, .. }) in steps.iter().enumerate() {
+            @let (x, good, bad) = (place as f64 * STEP_WIDTH + 1.5, height(totals.succeeded), height(totals.failed));
+            @for (class, y, height) in [("succeeded", HEIGHT - good, good), ("failed", HEIGHT - good - bad, bad)] {
+                rect class=(class) x=(x) y=(format!("{y:.1}")) width="7" height=(format!("{height:.1}")) {}
+            }
+        }
+    }
+}
+
+/// It breaks where there were no attempts. A point that stands alone is a dot.
+fn line(values: &[Option<f64>], top: f64) -> Markup {
+    let segment = |(place, value): (usize, &Option<f64>)| {
+        let (x, y) = ((place as f64 + 0.5) * STEP_WIDTH, HEIGHT - (*value)? / top * HEIGHT);
+        let goes_on = place > 0 && values[place - 1].is_some();
+        Some(if goes_on { format!("L{x} {y:.1}") } else { format!("M{x} {y:.1}h0") })
+    };
+    html! { path d=(values.iter().enumerate().filter_map(segment).collect::<String>()) {} }
+}

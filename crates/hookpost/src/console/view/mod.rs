@@ -1,0 +1,13 @@
+//! What pages are made of. `maud` escapes every value, and nothing here turns that off.
+
+pub mod body;
+pub mod chart;
+pub mod filters;
+pub mod form;
+pub mod layout;
+pub mod navigation;
+pub mod parts;
+pub mod refusal;
+pub mod secret;
+pub mod states;
+pub mod timeline;

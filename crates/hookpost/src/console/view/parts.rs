@@ -1,0 +1,202 @@
+//! Small pieces that many pages share.
+
+use crate::console::messages::grouped;
+use crate::console::visit::Visit;
+use hookpost_core::ids::Cursor;
+use hookpost_core::time::Timestamp;
+use maud::{Markup, Render, html};
+use std::fmt::Display;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Warn,
+    Bad,
+    Info,
+    Plain,
+}
+
+impl Tone {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Warn => "warn",
+            Self::Bad => "bad",
+            Self::Info => "info",
+            Self::Plain => "plain",
+        }
+    }
+}
+
+pub fn badge(tone: Tone, text: impl Render) -> Markup {
+    html! { span class={ "badge " (tone.class()) } { (text) } }
+}
+
+pub fn notice(tone: Tone, content: Markup) -> Markup {
+    let role = if tone == Tone::Bad { "alert" } else { "status" };
+    html! { div class={ "notice " (tone.class()) } role=(role) { (content) } }
+}
+
+/// In UTC, which the script turns into local time. `style` is one of those in `times.js`.
+pub fn time_as(style: &str, time: Timestamp) -> Markup {
+    let exact = time.to_string();
+    let utc = format!("{} UTC", exact.trim_end_matches('Z').replace('T', " "));
+    html! { time datetime=(exact) title=(utc) data-style=(style) { (utc) } }
+}
+
+pub fn time(time: Timestamp) -> Markup {
+    time_as("second", time)
+}
+
+/// Counts down, or up, on the page.
+pub fn relative(time: Timestamp) -> Markup {
+    time_as("relative", time)
+}
+
+pub fn milliseconds(ms: u64) -> String {
+    if ms < 10_000 { format!("{} ms", grouped(ms)) } else { format!("{:.1} s", ms as f64 / 1e3) }
+}
+
+/// In the largest unit that divides it.
+pub fn span_of(v: &Visit, seconds: u64) -> String {
+    match seconds {
+        _ if seconds.is_multiple_of(86_400) => v.count("days", seconds / 86_400),
+        _ if seconds.is_multiple_of(3600) => v.count("hours", seconds / 3600),
+        _ if seconds.is_multiple_of(60) => v.count("minutes", seconds / 60),
+        _ => v.count("seconds", seconds),
+    }
+}
+
+pub fn yes_or_no(v: &Visit, value: bool) -> String {
+    if value { v.t("yes") } else { v.t("no") }
+}
+
+fn nothing() -> Markup {
+    html! { span.muted { "—" } }
+}
+
+pub fn or_nothing(value: Option<impl Render>) -> Markup {
+    value.map_or_else(nothing, |value| value.render())
+}
+
+/// Text, never a link: it is a stranger's address.
+pub fn short_url(url: &str) -> Markup {
+    html! { span.url title=(url) { (url.strip_prefix("https://").unwrap_or(url)) } }
+}
+
+pub fn copy_button(v: &Visit) -> Markup {
+    html! { button.small type="button" data-copies=(v.t("copied")) { (v.t("copy")) } }
+}
+
+pub fn copyable(v: &Visit, text: impl Display) -> Markup {
+    html! { span.copyable { code { (text) } (copy_button(v)) } }
+}
+
+pub fn code_block(v: &Visit, text: &str) -> Markup {
+    html! { div.copyable.block { pre tabindex="0" { code { (text) } } (copy_button(v)) } }
+}
+
+pub fn card(title: String, body: Markup) -> Markup {
+    card_with(title, Markup::default(), body)
+}
+
+pub fn card_with(title: String, aside: Markup, body: Markup) -> Markup {
+    html! { section.card { div.card-head { h2 { (title) } (aside) } (body) } }
+}
+
+pub fn fact(name: String, value: impl Render) -> Markup {
+    html! { div { dt { (name) } dd { (value) } } }
+}
+
+/// `columns` name messages. A column with no name holds buttons.
+pub fn table(v: &Visit, columns: &[&str], rows: Markup) -> Markup {
+    html! {
+        div.table {
+            table {
+                thead { tr {
+                    @for name in columns {
+                        th scope="col" {
+                            @if name.is_empty() { span.unseen { (v.t("actions")) } } @else { (v.t(name)) }
+                        }
+                    }
+                } }
+                tbody { (rows) }
+            }
+        }
+    }
+}
+
+/// `key` names a message whose `help` says what to do next.
+pub fn empty(v: &Visit, key: &str, next: Markup) -> Markup {
+    html! { div.empty { strong { (v.t(key)) } p { (v.t(&format!("{key}.help"))) } (next) } }
+}
+
+pub fn pager(v: &Visit, next: Option<Cursor>) -> Markup {
+    let query = v.lasting_query().with("live", "");
+    html! {
+        @if next.is_some() || query.has("cursor") {
+            nav.pager aria-label=(v.t("pages")) {
+                @if query.has("cursor") {
+                    a.button href=(query.clone().with("cursor", "").link(&v.path)) { (v.t("newest")) }
+                }
+                @if let Some(next) = next {
+                    a.button rel="next" href=(query.with("cursor", next).link(&v.path)) { (v.t("older")) }
+                }
+            }
+        }
+    }
+}
+
+pub fn link_button(path: String, label: String) -> Markup {
+    html! { a.button href=(path) { (label) } }
+}
+
+pub fn main_link(path: String, label: String) -> Markup {
+    html! { a.button.primary href=(path) { (label) } }
+}
+
+pub fn action(path: String, label: String) -> Markup {
+    html! { form method="post" action=(path) { button { (label) } } }
+}
+
+/// A button that asks first. `key` names a message with a `question` and a `help`.
+pub fn confirmed(v: &Visit, path: String, key: &str) -> Markup {
+    let question = v.t(&format!("{key}.question"));
+    html! {
+        button type="button" data-opens aria-haspopup="dialog" { (v.t(key)) }
+        dialog aria-label=(question) {
+            form method="post" action=(path) {
+                h2 { (question) }
+                p { (v.t(&format!("{key}.help"))) }
+                div.actions {
+                    button type="button" data-closes autofocus { (v.t("go-back")) }
+                    button.danger { (v.t(key)) }
+                }
+            }
+        }
+    }
+}
+
+/// The end of a page, for deleting its subject.
+pub fn removal(v: &Visit, path: String, key: &str) -> Markup {
+    html! { div.removal { p.muted { (v.t(&format!("{key}.help"))) } (confirmed(v, path, key)) } }
+}
+
+/// Radio buttons and CSS, so that the arrow keys work with no script.
+pub fn switcher(name: &str, panels: impl IntoIterator<Item = (String, Markup)>) -> Markup {
+    html! {
+        div.switcher {
+            @for (place, (label, panel)) in panels.into_iter().enumerate() {
+                @let id = format!("{name}-{place}");
+                input.unseen type="radio" name=(name) id=(id) checked[place == 0];
+                label for=(id) { (label) }
+                div.panel { (panel) }
+            }
+        }
+    }
+}
+
+/// The script fetches the page again every `seconds`, and replaces this part if it has changed.
+pub fn live(id: &str, seconds: Option<u32>, content: Markup) -> Markup {
+    html! { div.stack id=(id) data-live=(seconds.unwrap_or(0)) { (content) } }
+}

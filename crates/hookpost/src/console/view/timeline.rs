@@ -1,0 +1,99 @@
+//! One delivery: what comes next, and then its attempts, the latest first.
+
+use super::parts::*;
+use super::states;
+use crate::console::visit::Visit;
+use crate::service::endpoints::EndpointView;
+use crate::service::log::{Attempt, Delivery, DeliveryDetail};
+use hookpost_core::delivery::DeliveryStatus;
+use maud::{Markup, html};
+
+/// `endpoint` is absent once it has been deleted.
+pub fn delivery(
+    v: &Visit,
+    event_path: &str,
+    DeliveryDetail { delivery, attempts }: &DeliveryDetail,
+    endpoint: Option<&EndpointView>,
+) -> Markup {
+    let (id, endpoint_id) = (delivery.delivery_id, &delivery.endpoint_id);
+    let endpoint_path = v.here(format!("/endpoints/{endpoint_id}"));
+    let url = endpoint.map(|endpoint| endpoint.callback_url.as_str());
+    html! {
+        section.card.delivery id=(id) {
+            div.card-head {
+                (states::delivery_badge(v, delivery.status))
+                h2 {
+                    @match url {
+                        Some(url) => a href=(endpoint_path) { (short_url(url)) },
+                        None => (v.t("deleted-endpoint")),
+                    }
+                }
+            }
+            ol.timeline {
+                (outlook(v, delivery))
+                @for (age, one) in attempts.iter().rev().enumerate() { (attempt(v, one, age == 0, url)) }
+            }
+            div.card-foot {
+                span.muted { code { (id) } " · " (time(delivery.created_at)) }
+                div.actions {
+                    @if endpoint.is_some() && delivery.status != DeliveryStatus::Succeeded {
+                        @let fixing = format!("{endpoint_path}/edit?event={}", delivery.event_id);
+                        (link_button(fixing, v.t("edit-endpoint")))
+                    }
+                    @if delivery.status == DeliveryStatus::Pending {
+                        (confirmed(v, format!("{event_path}/{id}/cancel"), "cancel-delivery"))
+                        (action(format!("{event_path}/{id}/retry"), v.t("retry-now")))
+                    } @else if endpoint.is_some() {
+                        (action(format!("{event_path}/replay?endpointId={endpoint_id}"), v.t("replay-here")))
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn outlook(v: &Visit, delivery: &Delivery) -> Markup {
+    html! {
+        @if let Some(held) = delivery.held_by {
+            li.warn {
+                strong { (states::held(v, held)) }
+                p.muted { (v.explained("hold", held.cause)) }
+            }
+        } @else if let Some(reason) = delivery.reason {
+            li {
+                strong { (v.named("reason", reason)) }
+                p.muted { (v.explained("reason", reason)) }
+            }
+        } @else if delivery.status == DeliveryStatus::Pending {
+            li.warn { strong { (v.t("sending")) } p.muted { (v.t("sending.help")) } }
+        }
+    }
+}
+
+fn attempt(v: &Visit, attempt: &Attempt, is_latest: bool, url_now: Option<&str>) -> Markup {
+    let status = attempt.response_status;
+    html! {
+        li class=(if attempt.error.is_some() { "bad" } else { "good" }) {
+            details open[is_latest] {
+                summary {
+                    strong { (v.count("attempt-number", attempt.number.into())) }
+                    @if let Some(status) = status { (states::http_status(status)) }
+                    @match &attempt.error {
+                        Some(error) => span { (states::failure_name(v, error.kind, status)) },
+                        None => span { (v.t("accepted")) },
+                    }
+                    span.muted.when { (milliseconds(attempt.duration_ms.into())) " · " (time(attempt.started_at)) }
+                }
+                @if let Some(error) = &attempt.error { (states::failure(v, error, status)) }
+                @if url_now != Some(&attempt.callback_url) {
+                    p.muted { (v.t("sent-to")) " " code { (attempt.callback_url) } }
+                }
+                @match attempt.response_body.as_deref() {
+                    Some("") => p.muted { (v.t("empty-reply")) },
+                    Some(reply) => { p.muted { (v.t("reply")) } pre.reply tabindex="0" { code { (reply) } } },
+                    None => {},
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What keeps a pending delivery from being sent. It is worked out from the store, not asked of the
+//! scheduler, so every node gives the same answer.
+
+use super::Service;
+use crate::clock;
+use crate::error::Result;
+use hookpost_core::endpoint::EndpointStatus;
+use hookpost_core::time::Timestamp;
+use hookpost_store::{Delivery, LiveEndpoint, Place};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Hold {
+    /// It will be dropped when it falls due.
+    EndpointDisabled,
+    Pause,
+    Circuit,
+    /// An earlier delivery of its line is not final yet.
+    Order,
+    /// It failed, and its next attempt is not due yet.
+    Retry,
+    /// Its first attempt is not due yet.
+    Schedule,
+    /// For these two it is due, and is in flight or awaits its turn.
+    RateLimit,
+    Concurrency,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Held {
+    pub cause: Hold,
+    /// When that ends, if it is known.
+    pub until: Option<Timestamp>,
+}
+
+/// What an endpoint does to all of its deliveries.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Lane {
+    is_disabled: bool,
+    /// Present while its circuit is not closed.
+    open_until: Option<Timestamp>,
+    paused_until: Option<Timestamp>,
+    limit: Option<Hold>,
+}
+
+impl Lane {
+    /// Of several holds, this gives the one that lasts longest. With none, the delivery is in
+    /// flight or about to be.
+    pub fn hold(self, place: Place, now: Timestamp) -> Option<Held> {
+        let held = |cause, until: Option<Timestamp>| {
+            Some(Held { cause, until: until.filter(|&until| until > now) })
+        };
+        if self.is_disabled {
+            return held(Hold::EndpointDisabled, Some(place.due_at));
+        }
+        if place.waiting {
+            return held(Hold::Order, None);
+        }
+        let outlasts = |until: &Timestamp| {
+            *until > now && Some(*until) >= self.open_until && *until >= place.due_at
+        };
+        if let Some(until) = self.paused_until.filter(outlasts) {
+            return held(Hold::Pause, Some(until));
+        }
+        match self.open_until {
+            Some(until) if place.due_at <= until.max(now) => held(Hold::Circuit, Some(until)),
+            _ if place.due_at <= now => held(self.limit?, None),
+            _ if place.attempted => held(Hold::Retry, Some(place.due_at)),
+            _ => held(Hold::Schedule, Some(place.due_at)),
+        }
+    }
+}
+
+impl Service {
+    pub(super) fn lane(&self, LiveEndpoint { endpoint, circuits, .. }: &LiveEndpoint) -> Lane {
+        let circuit = self.profiles.circuit_of(endpoint).map(|(id, _)| id);
+        let controls = &endpoint.settings.controls;
+        let rate_limit = controls.rate_limit_per_second.map(|_| Hold::RateLimit);
+        Lane {
+            paused_until: controls.paused_until,
+            limit: rate_limit.or(controls.max_concurrency.map(|_| Hold::Concurrency)),
+            is_disabled: endpoint.settings.status != EndpointStatus::Active,
+            open_until: circuits.open_until(circuit.as_ref()),
+        }
+    }
+
+    /// One answer for each delivery, in order.
+    pub(super) async fn holds<'a>(
+        &self,
+        deliveries: impl IntoIterator<Item = &'a Delivery>,
+    ) -> Result<Vec<Option<Held>>> {
+        let places: Vec<_> = deliveries
+            .into_iter()
+            .map(|delivery| Some((delivery.endpoint, delivery.place()?)))
+            .collect();
+        let keys = places.iter().flatten().map(|(endpoint, _)| *endpoint).collect();
+        let (endpoints, now) = (self.store.live_endpoints(keys).await?, clock::now());
+        let hold = |(key, place)| self.lane(endpoints.get(&key)?).hold(place, now);
+        Ok(places.into_iter().map(|place| place.and_then(hold)).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: Timestamp = Timestamp(100);
+    const DUE: Place = Place { waiting: false, attempted: false, due_at: NOW };
+
+    fn hold(lane: Lane, place: Place) -> Option<(Hold, Option<i64>)> {
+        lane.hold(place, NOW).map(|held| (held.cause, held.until.map(|until| until.0)))
+    }
+
+    #[test]
+    fn the_longest_hold_is_named() {
+        let free = Lane::default();
+        let open = |until| Lane { open_until: Some(Timestamp(until)), ..free };
+        let later = Place { due_at: Timestamp(150), ..DUE };
+        let retry = Place { attempted: true, ..later };
+        assert_eq!(hold(free, DUE), None);
+        assert_eq!(hold(free, later), Some((Hold::Schedule, Some(150))));
+        assert_eq!(hold(open(120), retry), Some((Hold::Retry, Some(150))));
+        assert_eq!(hold(open(160), retry), Some((Hold::Circuit, Some(160))));
+        assert_eq!(hold(open(90), DUE), Some((Hold::Circuit, None)));
+        assert_eq!(hold(open(160), Place { waiting: true, ..DUE }), Some((Hold::Order, None)));
+        let paused = |until| Lane { paused_until: Some(Timestamp(until)), ..open(160) };
+        assert_eq!(hold(paused(170), retry), Some((Hold::Pause, Some(170))));
+        assert_eq!(hold(paused(155), retry), Some((Hold::Circuit, Some(160))));
+        let limited = Lane { limit: Some(Hold::RateLimit), ..free };
+        assert_eq!(hold(limited, DUE), Some((Hold::RateLimit, None)));
+        let disabled = Lane { is_disabled: true, ..open(160) };
+        assert_eq!(hold(disabled, retry), Some((Hold::EndpointDisabled, Some(150))));
+    }
+}

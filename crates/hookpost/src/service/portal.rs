@@ -1,0 +1,82 @@
+//! Links that open one app's pages for the operator's own customer.
+
+use super::access::{AppScope, Developer, new_token};
+use super::input::Input;
+use super::tokens::choose_expiry;
+use super::{Service, new_id};
+use crate::clock;
+use crate::error::{Code, Error, Result};
+use hookpost_core::access::{Grant, Reach, Role};
+use hookpost_core::ids::{AppId, TenantId};
+use hookpost_core::secret::Secret;
+use hookpost_core::time::Timestamp;
+use hookpost_store::{Token, TokenHash};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+use utoipa::ToSchema;
+
+const DEFAULT_LIFE: Duration = Duration::from_hours(1);
+const TOKEN_NAME: &str = "portal link";
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NewPortalLink {
+    /// In an hour by default, or with the token that makes it, if that is sooner.
+    pub expires_at: Option<Timestamp>,
+}
+
+impl Input for NewPortalLink {}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PortalLink {
+    /// The token is in its fragment, which browsers send to no server.
+    #[serde(serialize_with = "Secret::reveal")]
+    pub url: Secret,
+    #[serde(serialize_with = "Secret::reveal")]
+    pub access_token: Secret,
+    pub expires_at: Timestamp,
+}
+
+pub fn portal_path(tenant: &TenantId, app: &AppId) -> String {
+    format!("/portal/{tenant}/{app}")
+}
+
+impl Service {
+    /// The base of links: `--public-url`, or else where the request was sent.
+    pub fn base_url(&self, host: &str, is_secure: bool) -> String {
+        // In dev mode every request counts as secure, whatever its scheme.
+        let is_https = is_secure && !self.egress.rule.allow_loopback;
+        let guess = || format!("{}://{host}", if is_https { "https" } else { "http" });
+        self.public_url.clone().unwrap_or_else(guess)
+    }
+
+    pub async fn create_portal_link(
+        &self,
+        scope: &AppScope<Developer>,
+        new: NewPortalLink,
+        base_url: &str,
+    ) -> Result<PortalLink> {
+        let (app, now) = (scope.app(), clock::now());
+        let chosen = choose_expiry(scope.caller(), new.expires_at, now)?;
+        let usual = chosen.into_iter().fold(now + DEFAULT_LIFE, Timestamp::min);
+        let expires_at = new.expires_at.unwrap_or(usual);
+        let reach = Reach::App(app.tenant, app.key);
+        let gone = || Code::NoTenant.because("the tenant has just been deleted");
+        let home = self.store.homes(&reach, 1).await?.pop().ok_or_else(gone)?;
+        let token = Token {
+            id: new_id("tok"),
+            name: TOKEN_NAME.parse().map_err(Error::internal)?,
+            grant: Grant { role: Role::Portal, reach, expires_at: Some(expires_at) },
+            app_id: Some(app.id.clone()),
+            created_at: now,
+        };
+        let access_token = new_token();
+        if !self.store.create_token(app.tenant, &token, TokenHash::of(&access_token)).await? {
+            return Err(gone());
+        }
+        let path = portal_path(&home.tenant_id, &app.id);
+        let url = format!("{base_url}{path}/endpoints#token={}", access_token.expose());
+        Ok(PortalLink { url: Secret::new(url), access_token, expires_at })
+    }
+}

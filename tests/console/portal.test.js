@@ -1,0 +1,94 @@
+// The portal, framed by another site with third-party cookies blocked.
+
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import {
+  follow,
+  launch,
+  openPage,
+  press,
+  sees,
+  seriousFindings,
+  takeRefusal,
+} from "./support/browser.js";
+import { startHookpost, startReceiver, until } from "./support/servers.js";
+
+let server, browser, receiver, listed, unlisted, link;
+
+before(async () => {
+  const parent = ({ path }) => {
+    const source = path === "/console" ? server.url : link.url;
+    const html = `<link rel="icon" href="data:,"><iframe src="${source}" width=1100 height=700>`;
+    return [200, html, { "Content-Type": "text/html" }];
+  };
+  [listed, unlisted] = [await startReceiver(parent), await startReceiver(parent)];
+  receiver = await startReceiver(() => [200, "thanks"]);
+  server = await startHookpost("--portal-origin", `http://localhost:${listed.port}`);
+  browser = await launch();
+  for (const appId of ["mine", "theirs"]) await server.api("POST", "/apps", { appId });
+  await server.api("PUT", "/event-types/order.paid", { example: { total: 4242 } });
+  await server.publish("theirs", { eventId: "their-event", eventType: "a", data: "private" });
+  link = await server.api("POST", "/apps/mine/portal-links", {});
+});
+
+after(async () => {
+  await browser.close();
+  for (const one of [listed, unlisted, receiver]) one.stop();
+  await server.stop();
+});
+
+test("a customer adds an endpoint and tests it, in a frame with no cookies", async () => {
+  const page = await openPage(browser);
+  await page.goto(`http://localhost:${listed.port}/`);
+  const [, frame] = page.frames();
+  await follow(frame, "New endpoint");
+  assert.ok(!frame.url().includes(link.accessToken));
+  const cookies = await frame.evaluate(
+    "document.cookie = 'a=b; SameSite=None; Secure', document.cookie",
+  );
+  assert.equal(cookies, "", "third-party cookies are blocked");
+
+  await frame.fill("#field-callbackUrl", `${receiver.url}/hook`);
+  await frame.getByLabel("order.paid").check();
+  await press(frame, "Create");
+  assert.match(await frame.textContent("#secret"), /^whsec_/);
+  await follow(frame, "I have stored it");
+  await follow(frame, "Send a test");
+  await frame.fill("[name=eventType]", "order.paid");
+  await press(frame, "Send");
+  await sees(frame, "Succeeded");
+  assert.match(receiver.requests[0].body, /4242/);
+
+  assert.deepEqual(await page.context().cookies(), []);
+  assert.deepEqual(page.errors, []);
+  assert.ok(!server.log.includes(link.accessToken));
+});
+
+test("it survives a reload, and reaches no other app", async () => {
+  const page = await openPage(browser);
+  await page.goto(link.url);
+  await sees(page, "New endpoint");
+  assert.equal(page.url(), `${server.url}/portal/default/mine/endpoints`);
+  await page.reload();
+  await sees(page, "New endpoint");
+  assert.deepEqual(await seriousFindings(page), []);
+
+  await page.fill("#search", "their-event");
+  await page.press("#search", "Enter");
+  await sees(page, "Nothing has this ID");
+  const theirs = `${server.url}/portal/default/theirs/events/their-event`;
+  await page.goto(`${theirs}#token=${link.accessToken}`);
+  await page.waitForSelector("body:not([data-door])");
+  takeRefusal(page, 403);
+  assert.doesNotMatch(await page.content(), /private/);
+  assert.deepEqual(page.errors, []);
+});
+
+test("no other origin may frame it, and none may frame the console", async () => {
+  for (const url of [`localhost:${unlisted.port}/`, `localhost:${listed.port}/console`]) {
+    const page = await openPage(browser);
+    await page.goto(`http://${url}`);
+    await until("the frame is refused", () => /frame-ancestors/.test(page.errors.join()));
+    assert.equal(await page.frames()[1].locator("#main").count(), 0);
+  }
+});

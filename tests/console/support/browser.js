@@ -1,0 +1,55 @@
+import assert from "node:assert/strict";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+import { ADMIN_TOKEN } from "./servers.js";
+
+export function launch() {
+  return chromium.launch({
+    executablePath: process.env.CHROMIUM,
+    args: ["--disable-gpu", "--disable-quic", "--test-third-party-cookie-phaseout"],
+  });
+}
+
+/** A page whose `errors` holds all that the browser logs as one. */
+export async function openPage(browser, options = {}) {
+  const context = await browser.newContext({ locale: "en-US", timezoneId: "UTC", ...options });
+  context.setDefaultTimeout(60_000);
+  const page = await context.newPage();
+  page.errors = [];
+  page.on("console", (entry) => entry.type() === "error" && page.errors.push(entry.text()));
+  page.on("pageerror", (error) => page.errors.push(String(error)));
+  page.on("dialog", (dialog) => page.errors.push(`a dialog said ${dialog.message()}`));
+  return page;
+}
+
+/** The browser logs each refused page as an error. This takes the one that was meant. */
+export function takeRefusal(page, status) {
+  assert.match(page.errors.shift() ?? "nothing", new RegExp(`status of ${status}`));
+}
+
+export async function signIn(page, server) {
+  await page.goto(`${server.url}/sign-in`);
+  await page.fill("#field-token", ADMIN_TOKEN);
+  await page.press("#field-token", "Enter");
+  await page.waitForSelector("nav.side");
+}
+
+export function press(within, name) {
+  return within.getByRole("button", { name, exact: true }).first().click();
+}
+
+export function follow(within, name) {
+  return within.getByRole("link", { name, exact: true }).first().click();
+}
+
+export function sees(within, text) {
+  return within.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+export async function seriousFindings(page) {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
+  return violations
+    .filter(({ impact }) => impact === "serious" || impact === "critical")
+    .map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+}

@@ -1,0 +1,86 @@
+// The real binary, and small HTTP servers on loopback that stand for its receivers.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { setTimeout } from "node:timers/promises";
+
+export const ADMIN_TOKEN = "the-admin-token-of-the-browser-tests";
+
+export async function startHookpost(...flags) {
+  const data = mkdtempSync(join(tmpdir(), "hookpost-console-"));
+  const child = spawn(
+    process.env.HOOKPOST_BINARY,
+    ["serve", "--dev", "--listen", "127.0.0.1:0", "--data", data, ...flags],
+    { env: { HOOKPOST_ADMIN_TOKEN: ADMIN_TOKEN } },
+  );
+  const server = { log: "", url: "", api, publish, stop };
+  child.stderr.on("data", (chunk) => {
+    server.log += chunk;
+  });
+  for await (const line of createInterface(child.stdout)) {
+    server.url = line.match(/listening on (\S+)/)?.[1];
+    if (server.url) break;
+  }
+  assert.ok(server.url, server.log);
+
+  async function call(method, path, body, tenant = "default") {
+    const response = await fetch(server.url + path, {
+      method,
+      headers: { Authorization: `Bearer ${ADMIN_TOKEN}`, "X-Open-Tenant-Id": tenant },
+      body: typeof body === "string" ? body : JSON.stringify(body),
+    });
+    const answer = await response.text();
+    assert.ok(response.ok, `${method} ${path}: ${answer}`);
+    return answer && JSON.parse(answer);
+  }
+
+  function api(method, path, body, tenant) {
+    return call(method, `/api/open/console/v1${path}`, body, tenant);
+  }
+
+  async function publish(app, event) {
+    return (await call("POST", `/api/open/v1/apps/${app}/events`, event)).eventId;
+  }
+
+  async function stop() {
+    child.kill("SIGKILL");
+    await once(child, "close");
+    rmSync(data, { recursive: true });
+    assert.doesNotMatch(server.log, /ERROR|lacks a message/);
+  }
+
+  return server;
+}
+
+/** `answer` turns a request into a status, a body and headers. */
+export async function startReceiver(answer) {
+  const requests = [];
+  const server = createServer(async (incoming, response) => {
+    const request = { path: incoming.url, headers: incoming.headers, body: await text(incoming) };
+    requests.push(request);
+    const [status, body, headers] = await answer(request);
+    response.writeHead(status, headers).end(body);
+  });
+  await once(server.listen(0, "127.0.0.1").unref(), "listening");
+  const { port } = server.address();
+  function stop() {
+    server.close();
+    server.closeAllConnections();
+  }
+  return { port, url: `http://127.0.0.1:${port}`, requests, stop };
+}
+
+export async function until(what, holds) {
+  const deadline = Date.now() + 60_000;
+  while (!(await holds())) {
+    assert.ok(Date.now() < deadline, `gave up waiting until ${what}`);
+    await setTimeout(50);
+  }
+}
