@@ -26,7 +26,10 @@ before(async () => {
   server = await startHookpost("--portal-origin", `http://localhost:${listed.port}`);
   browser = await launch();
   for (const appId of ["mine", "theirs"]) await server.api("POST", "/apps", { appId });
-  await server.api("PUT", "/event-types/order.paid", { example: { total: 4242 } });
+  await server.api("PUT", "/event-types/order.paid", {
+    description: "Paid.",
+    example: { total: 4242 },
+  });
   await server.publish("theirs", { eventId: "their-event", eventType: "a", data: "private" });
   link = await server.api("POST", "/apps/mine/portal-links", {});
 });

@@ -43,6 +43,20 @@ impl TestDatabase {
         run(&mut psql(&self.url, statement)).trim_end().into()
     }
 
+    /// As plain SQL, which any user can restore.
+    pub fn dump(&self) -> String {
+        let flags = ["--no-owner", "--no-privileges", "--inserts", "--dbname", &self.url];
+        let dump = run(Command::new(program("pg_dump")).args(flags));
+        // Only recent versions of psql know these lines.
+        let is_guard =
+            |line: &&str| line.starts_with("\\restrict") || line.starts_with("\\unrestrict");
+        dump.lines().filter(|line| !is_guard(line)).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn restore(&self, dump: &std::path::Path) {
+        run(psql(&self.url, "").args(["--set", "ON_ERROR_STOP=1", "--file"]).arg(dump));
+    }
+
     pub fn tables(&self) -> Vec<String> {
         self.query("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
             .lines()

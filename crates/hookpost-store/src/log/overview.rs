@@ -1,14 +1,14 @@
 //! How a tenant or an app is doing, read without walking the log.
 
 use crate::{LogScope, Result, Store, Totals};
-use hookpost_core::ids::{AppId, EndpointId, EndpointKey};
+use hookpost_core::ids::{AppId, EndpointKey};
 use hookpost_core::time::Timestamp;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OpenCircuit {
     pub app_id: AppId,
     /// Absent if the circuit spans its app.
-    pub endpoint_id: Option<EndpointId>,
+    pub endpoint: Option<EndpointKey>,
     pub open_until: Timestamp,
 }
 
@@ -54,18 +54,14 @@ impl Store {
     /// The one that opened last comes first.
     pub async fn open_circuits(&self, scope: LogScope) -> Result<Vec<OpenCircuit>> {
         let select = sql!(
-            "SELECT a.id, n.id, c.open_until FROM circuits c JOIN apps a ON a.key = c.app_key
+            "SELECT a.id, n.key, c.open_until FROM circuits c JOIN apps a ON a.key = c.app_key
              LEFT JOIN endpoints n ON n.id = c.name AND n.app_key = c.app_key WHERE c.app_key IN"
         )
         .subquery(scope.apps())
         .then(sql!("ORDER BY c.open_until DESC"));
         let mut session = self.backend.read().await?;
         let circuits = session.all(select, |row| {
-            Ok(OpenCircuit {
-                app_id: row.take()?,
-                endpoint_id: row.take()?,
-                open_until: row.take()?,
-            })
+            Ok(OpenCircuit { app_id: row.take()?, endpoint: row.take()?, open_until: row.take()? })
         });
         circuits.await
     }

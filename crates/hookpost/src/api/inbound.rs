@@ -18,13 +18,16 @@ pub fn routes() -> Routes {
 #[derive(Serialize, ToSchema)]
 struct Received {
     /// It was accepted before, and is not forwarded again.
+    #[schema(required = false)]
     duplicate: bool,
 }
 
 /// Receive another platform's webhook
 ///
 /// It is answered with 200 only once it is on disk. A handshake gets its challenge back.
-#[utoipa::path(post, path = "/in/{sourceId}", responses((status = 200, body = Received)))]
+#[utoipa::path(post, path = "/in/{sourceId}",
+    request_body(content = Object, description = "The sender's own bytes, of any type."),
+    responses((status = 200, body = Received)))]
 async fn receive(
     service: State,
     Id(id): Id,

@@ -8,6 +8,7 @@ mod controls;
 mod endpoints;
 mod event_types;
 mod extract;
+mod glossary;
 mod inbound;
 pub mod json;
 mod log;

@@ -43,7 +43,11 @@ pub struct Document(Arc<LazyLock<Bytes, Writing>>);
 
 impl Document {
     pub(super) fn of(routes: OpenApi) -> Self {
-        let write = || Bytes::from(complete(routes).to_json().expect("a spec is valid JSON"));
+        let write = || {
+            let mut spec = serde_json::to_value(complete(routes)).expect("a spec is valid JSON");
+            super::glossary::add_to(&mut spec);
+            Bytes::from(format!("{spec:#}\n"))
+        };
         Self(Arc::new(LazyLock::new(Box::new(write))))
     }
 

@@ -1,7 +1,7 @@
 use super::terminal;
 use crate::server::postgres_address;
 use hookpost_core::secret::Secret;
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::HumanCount;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -21,9 +21,7 @@ pub struct Arguments {
 
 pub async fn run(Arguments { from, to, database_password_file }: Arguments) -> anyhow::Result<()> {
     let target = postgres_address(&to, database_password_file.as_deref())?;
-    let style =
-        ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} rows, {eta} left")?;
-    let bar = ProgressBar::no_length().with_style(style);
+    let bar = terminal::progress_bar("{wide_bar} {human_pos}/{human_len} rows, {eta} left");
     let copied = hookpost_store::copy(&from, &target, |done, total| {
         if bar.length().is_none() {
             bar.set_length(total);

@@ -1,17 +1,27 @@
 //! The commands.
 
 mod backup;
+mod bench;
 mod client;
 mod copy;
+mod exit;
 mod listen;
+mod manage;
+mod output;
+mod prompt;
+mod record;
+mod reference;
 mod rotate;
 mod send;
 mod serve;
 mod signing;
+mod table;
 mod terminal;
+mod values;
 
 use crate::server::settings::Settings;
 use clap::{CommandFactory, FromArgMatches, Parser};
+use manage::example;
 use std::process::ExitCode;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -20,29 +30,31 @@ const SIGXFSZ: i32 = 25;
 
 /// Send signed webhooks, retry them, and log every attempt.
 #[derive(Parser)]
-#[command(name = "hookpost", version)]
+#[command(name = "hookpost", version, after_help = format!("{}\n\n{}", example("serve --dev"), exit::HELP))]
 enum Command {
     /// Run the server
-    #[command(after_help = "Example:\n  hookpost serve --dev")]
+    #[command(after_help = example("serve --dev"))]
     Serve(Box<Settings>),
     /// Receive an app's webhooks on this machine, and print them
     #[command(
-        after_help = "Example:\n  hookpost listen --app demo --forward http://localhost:3000/hooks"
+        after_help = example("listen --app demo --forward http://localhost:3000/hooks")
     )]
     Listen(listen::Arguments),
-    /// Publish an event, and print its id
-    #[command(after_help = "Example:\n  hookpost send --app demo order.paid '{\"id\":1}'")]
+    /// Publish an event and print its id, or publish a file of events
+    #[command(after_help = send::EXAMPLES)]
     Send(send::Arguments),
+    #[command(flatten)]
+    Manage(manage::Command),
     /// Move a stopped SQLite installation into an empty PostgreSQL database
     #[command(
-        after_help = "Example:\n  hookpost copy --from ./hookpost-data --to postgres://hookpost@db/hookpost"
+        after_help = example("copy --from ./hookpost-data --to postgres://hookpost@db/hookpost")
     )]
     Copy(copy::Arguments),
     /// Copy a SQLite installation as of one moment, while it runs
-    #[command(after_help = "Example:\n  hookpost backup --to /backups/hookpost-$(date +%F)")]
+    #[command(after_help = example("backup --to /backups/hookpost-$(date +%F)"))]
     Backup(backup::Arguments),
     /// Encrypt a stopped installation's secrets with a new master key
-    #[command(after_help = "Example:\n  hookpost rotate-master-key --data ./hookpost-data")]
+    #[command(after_help = example("rotate-master-key --data ./hookpost-data"))]
     RotateMasterKey(rotate::Arguments),
     /// Sign a body, and print the headers or a curl command
     #[command(after_help = signing::sign::EXAMPLE)]
@@ -50,16 +62,24 @@ enum Command {
     /// Say whether a request's signature holds, and if not, why
     #[command(after_help = signing::verify::EXAMPLE)]
     Verify(signing::verify::Arguments),
+    /// Measure this machine, with a server and a receiver that it starts itself
+    #[command(after_help = example("bench single batches --events 50000"))]
+    Bench(bench::Arguments),
+    /// Print a script that completes these commands in your shell
+    #[command(after_help = example("completions bash > ~/.local/share/bash-completion/completions/hookpost"))]
+    Completions(reference::Completions),
+    /// Print the man page, or write all of them
+    #[command(after_help = example("man --out ~/.local/share/man/man1"))]
+    Man(reference::Man),
 }
 
 pub fn run() -> ExitCode {
-    match run_command(parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            terminal::note(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
-    }
+    exit::report(run_command(parse()))
+}
+
+/// Every command and flag, for tools that describe them.
+pub fn definition() -> clap::Command {
+    Command::command()
 }
 
 /// A secret and its file are one setting, so a flag for either overrides the variables of both.
@@ -94,6 +114,10 @@ fn run_command(command: Command) -> anyhow::Result<()> {
             Command::Serve(settings) => serve::run(*settings).await,
             Command::Listen(arguments) => listen::run(arguments).await,
             Command::Send(arguments) => send::run(arguments).await,
+            Command::Manage(command) => manage::run(command).await,
+            Command::Bench(arguments) => bench::run(arguments).await,
+            Command::Completions(arguments) => reference::completions(arguments),
+            Command::Man(arguments) => reference::man(arguments),
             Command::Copy(arguments) => copy::run(arguments).await,
             Command::Backup(arguments) => backup::run(arguments),
             Command::RotateMasterKey(arguments) => rotate::run(arguments).await,

@@ -8,6 +8,7 @@ use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{Delivery, LiveEndpoint, Place};
 use serde::Serialize;
+use std::time::Duration;
 use utoipa::ToSchema;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
@@ -35,12 +36,20 @@ pub struct Held {
     pub until: Option<Timestamp>,
 }
 
+/// What lies ahead of a delivery that is pending, or has had no attempt.
+#[derive(Default)]
+pub(super) struct Outlook {
+    pub held_by: Option<Held>,
+    pub callback_url: Option<String>,
+}
+
 /// What an endpoint does to all of its deliveries.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Lane {
     is_disabled: bool,
     /// Present while its circuit is not closed.
     open_until: Option<Timestamp>,
+    open_for: Duration,
     paused_until: Option<Timestamp>,
     limit: Option<Hold>,
 }
@@ -66,6 +75,10 @@ impl Lane {
         }
         match self.open_until {
             Some(until) if place.due_at <= until.max(now) => held(Hold::Circuit, Some(until)),
+            // What is published while a circuit is open is put off for as long as one opens.
+            Some(_) if !place.attempted && place.due_at <= now + self.open_for => {
+                held(Hold::Circuit, Some(place.due_at))
+            }
             _ if place.due_at <= now => held(self.limit?, None),
             _ if place.attempted => held(Hold::Retry, Some(place.due_at)),
             _ => held(Hold::Schedule, Some(place.due_at)),
@@ -75,10 +88,11 @@ impl Lane {
 
 impl Service {
     pub(super) fn lane(&self, LiveEndpoint { endpoint, circuits, .. }: &LiveEndpoint) -> Lane {
-        let circuit = self.profiles.circuit_of(endpoint).map(|(id, _)| id);
+        let (circuit, breaker) = self.profiles.circuit_of(endpoint).unzip();
         let controls = &endpoint.settings.controls;
         let rate_limit = controls.rate_limit_per_second.map(|_| Hold::RateLimit);
         Lane {
+            open_for: breaker.map(|breaker| breaker.open_for).unwrap_or_default(),
             paused_until: controls.paused_until,
             limit: rate_limit.or(controls.max_concurrency.map(|_| Hold::Concurrency)),
             is_disabled: endpoint.settings.status != EndpointStatus::Active,
@@ -86,19 +100,20 @@ impl Service {
         }
     }
 
-    /// One answer for each delivery, in order.
-    pub(super) async fn holds<'a>(
+    /// One for each delivery, in order.
+    pub(super) async fn outlooks<'a>(
         &self,
-        deliveries: impl IntoIterator<Item = &'a Delivery>,
-    ) -> Result<Vec<Option<Held>>> {
-        let places: Vec<_> = deliveries
-            .into_iter()
-            .map(|delivery| Some((delivery.endpoint, delivery.place()?)))
-            .collect();
-        let keys = places.iter().flatten().map(|(endpoint, _)| *endpoint).collect();
+        deliveries: impl IntoIterator<Item = &'a Delivery> + Clone,
+    ) -> Result<Vec<Outlook>> {
+        let is_open = |one: &&Delivery| one.place().is_some() || one.last_attempt.is_none();
+        let keys = deliveries.clone().into_iter().filter(is_open).map(|one| one.endpoint).collect();
         let (endpoints, now) = (self.store.live_endpoints(keys).await?, clock::now());
-        let hold = |(key, place)| self.lane(endpoints.get(&key)?).hold(place, now);
-        Ok(places.into_iter().map(|place| place.and_then(hold)).collect())
+        let outlook = |delivery: &Delivery| {
+            let live = endpoints.get(&delivery.endpoint)?;
+            let held_by = delivery.place().and_then(|place| self.lane(live).hold(place, now));
+            Some(Outlook { held_by, callback_url: Some(live.endpoint.settings.url.masked()) })
+        };
+        Ok(deliveries.into_iter().map(|one| outlook(one).unwrap_or_default()).collect())
     }
 }
 
@@ -123,6 +138,9 @@ mod tests {
         assert_eq!(hold(free, later), Some((Hold::Schedule, Some(150))));
         assert_eq!(hold(open(120), retry), Some((Hold::Retry, Some(150))));
         assert_eq!(hold(open(160), retry), Some((Hold::Circuit, Some(160))));
+        let opening = |ms| Lane { open_for: Duration::from_millis(ms), ..open(120) };
+        assert_eq!(hold(opening(50), later), Some((Hold::Circuit, Some(150))));
+        assert_eq!(hold(opening(49), later), Some((Hold::Schedule, Some(150))));
         assert_eq!(hold(open(90), DUE), Some((Hold::Circuit, None)));
         assert_eq!(hold(open(160), Place { waiting: true, ..DUE }), Some((Hold::Order, None)));
         let paused = |until| Lane { paused_until: Some(Timestamp(until)), ..open(160) };

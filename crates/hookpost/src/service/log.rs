@@ -2,7 +2,7 @@
 
 use super::Service;
 use super::access::{AppScope, Portal, TenantScope};
-use super::holds::Held;
+use super::holds::{Held, Outlook};
 use super::input::{List, Paging};
 use crate::clock;
 use crate::error::{Code, Result};
@@ -103,6 +103,9 @@ pub struct Delivery {
     pub held_by: Option<Held>,
     #[serde(skip)]
     pub last_attempt: Option<LastAttempt>,
+    /// Where its last attempt went, or else where its first would.
+    #[serde(skip)]
+    pub callback_url: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -152,7 +155,8 @@ impl From<hookpost_store::Event> for Event {
 }
 
 impl Delivery {
-    fn of(delivery: hookpost_store::Delivery, held_by: Option<Held>) -> Self {
+    fn of(delivery: hookpost_store::Delivery, outlook: Outlook) -> Self {
+        let tried = delivery.last_attempt.as_ref().map(|last| last.callback_url.to_string());
         Self {
             delivery_id: delivery.key,
             event_id: delivery.event_id,
@@ -164,7 +168,8 @@ impl Delivery {
             attempt_count: delivery.attempt_count,
             next_attempt_at: delivery.next_attempt_at,
             created_at: delivery.created_at,
-            held_by,
+            held_by: outlook.held_by,
+            callback_url: tried.or(outlook.callback_url),
             last_attempt: delivery.last_attempt,
         }
     }
@@ -174,7 +179,7 @@ impl DeliveryDetail {
     fn shown_to(
         scope: &AppScope<Portal>,
         DeliveryHistory { delivery, attempts }: DeliveryHistory,
-        held_by: Option<Held>,
+        outlook: Outlook,
     ) -> Self {
         let show = |mut attempt: delivery::Attempt| {
             if (attempt.internal || delivery.endpoint_is_internal) && !scope.is_admin() {
@@ -199,7 +204,7 @@ impl DeliveryDetail {
             }
         };
         let attempts = attempts.into_iter().map(show).collect();
-        Self { attempts, delivery: Delivery::of(delivery, held_by) }
+        Self { attempts, delivery: Delivery::of(delivery, outlook) }
     }
 }
 
@@ -228,9 +233,10 @@ impl Service {
     pub async fn event(&self, scope: &AppScope<Portal>, id: &str) -> Result<EventDetail> {
         let event = self.find_event(scope, id).await?;
         let histories = self.store.deliveries_of(event.key).await?;
-        let holds = self.holds(histories.iter().map(|history| &history.delivery)).await?;
-        let show = |(history, held)| DeliveryDetail::shown_to(scope, history, held);
-        let deliveries = histories.into_iter().zip(holds).map(show).collect();
+        let deliveries: Vec<_> = histories.iter().map(|history| &history.delivery).collect();
+        let outlooks = self.outlooks(deliveries).await?;
+        let show = |(history, outlook)| DeliveryDetail::shown_to(scope, history, outlook);
+        let deliveries = histories.into_iter().zip(outlooks).map(show).collect();
         Ok(EventDetail { event: event.into(), deliveries })
     }
 
@@ -260,8 +266,8 @@ impl Service {
         let filter = DeliveryFilter { event_id, event_type, endpoint_id, status };
         let page = Paging { limit, cursor }.request()?;
         let page = self.store.deliveries(reader.during(since, until), &filter, page).await?;
-        let mut holds = self.holds(&page.items).await?.into_iter();
-        Ok(page.map(|delivery| Delivery::of(delivery, holds.next().flatten())).into())
+        let mut outlooks = self.outlooks(&page.items).await?.into_iter();
+        Ok(page.map(|delivery| Delivery::of(delivery, outlooks.next().unwrap_or_default())).into())
     }
 
     pub async fn delivery(&self, scope: &AppScope<Portal>, id: &str) -> Result<DeliveryDetail> {
@@ -269,8 +275,8 @@ impl Service {
         let history =
             self.store.delivery(scope.app().key, id.parse().map_err(|_| absent())?).await?;
         let history = history.ok_or_else(absent)?;
-        let held = self.holds([&history.delivery]).await?.pop().flatten();
-        Ok(DeliveryDetail::shown_to(scope, history, held))
+        let outlook = self.outlooks([&history.delivery]).await?.pop().unwrap_or_default();
+        Ok(DeliveryDetail::shown_to(scope, history, outlook))
     }
 
     pub async fn change_pending(

@@ -42,7 +42,8 @@ pub struct Overview {
     pub pending_count: u64,
     pub backlogs: Worst<Backlog>,
     pub failing: Worst<(AppId, EndpointView)>,
-    pub circuits: Worst<OpenCircuit>,
+    /// With its endpoint, unless it spans its app.
+    pub circuits: Worst<(OpenCircuit, Option<EndpointView>)>,
 }
 
 /// An endpoint, with what is in its way.
@@ -84,6 +85,13 @@ impl Service {
         let longest = self.describe_backlogs(&lanes[..NAMED.min(lanes.len())], now).await?;
         let circuit_count = circuits.len();
         circuits.truncate(NAMED);
+        let keys = circuits.iter().filter_map(|circuit| circuit.endpoint).collect();
+        let mut endpoints = self.store.live_endpoints(keys).await?;
+        let with_endpoint = |circuit: OpenCircuit| {
+            let live = circuit.endpoint.and_then(|key| endpoints.remove(&key));
+            (circuit, live.map(|live| self.view(live.endpoint, &live.circuits)))
+        };
+        let circuits = circuits.into_iter().map(with_endpoint).collect();
         Ok(Overview {
             steps: steps?,
             pending_count: pending_count(&groups),

@@ -2,12 +2,6 @@ use crate::support::*;
 use rustix::process::Signal;
 use std::process::Command;
 
-fn client(server: &Server, arguments: &[&str]) -> Command {
-    let mut command = hookpost(server.installation.folder(), arguments);
-    command.env("HOOKPOST_URL", &server.url).env("HOOKPOST_TOKEN", ADMIN_TOKEN);
-    command
-}
-
 async fn listen(command: &mut Command) -> Process {
     let mut listener = Process::spawn(command);
     listener.prints("Press Ctrl-C").await;

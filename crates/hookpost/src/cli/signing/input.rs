@@ -1,14 +1,13 @@
 //! The arguments that both commands take.
 
-use crate::cli::terminal;
-use crate::text_file;
-use anyhow::{Context, ensure};
+use crate::cli::values;
+use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use hookpost_verify::Scheme;
 use std::ffi::OsString;
-use std::io::{IsTerminal, Read};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -50,14 +49,7 @@ impl Input {
     /// because a stray newline there is what a program would get too.
     pub fn secret(&self) -> anyhow::Result<Secret> {
         if let Some(path) = &self.secret_file {
-            let text = text_file::read(path)?;
-            let secret = text.trim();
-            ensure!(
-                !secret.is_empty() && !secret.contains(char::is_control),
-                "{} must hold the secret alone, on one line",
-                path.display()
-            );
-            return Ok(Secret::new(secret));
+            return values::secret_in(path, "secret");
         }
         let from_variable = || std::env::var(SECRET_VARIABLE).ok().map(Secret::new);
         let secret = self.secret.clone().or_else(from_variable);
@@ -83,11 +75,8 @@ pub fn read_bytes(path: &Path) -> anyhow::Result<Vec<u8>> {
     if path != Path::new("-") {
         return std::fs::read(path).with_context(|| format!("can't read {}", path.display()));
     }
-    if std::io::stdin().is_terminal() {
-        terminal::note("Reading standard input; end it with Ctrl-D.");
-    }
     let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).context("can't read standard input")?;
+    values::standard_input().read_to_end(&mut bytes).context("can't read standard input")?;
     Ok(bytes)
 }
 

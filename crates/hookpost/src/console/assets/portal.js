@@ -39,12 +39,13 @@ async function visit(url, remember, options) {
   document.documentElement.lang = page.documentElement.lang;
   document.title = page.title;
   prepare(page.body);
+  const start = page.querySelector("[autofocus]") ?? page.querySelector("main");
+  // In another site's frame, the browser refuses this attribute with an error.
+  start?.removeAttribute("autofocus");
   document.body.replaceWith(page.body);
   scrollTo(0, 0);
   // A frame that has just loaded must not take the focus from its parent.
   if (!document.hasFocus()) return;
-  const start =
-    document.querySelector("main [autofocus]:not(dialog *)") ?? document.querySelector("main");
   if (start instanceof HTMLElement) start.focus({ preventScroll: start.id === "main" });
   document.getElementById(hash.slice(1))?.scrollIntoView({ block: "nearest" });
 }

@@ -87,10 +87,7 @@ fn every_key_that_the_code_names_has_a_message() {
 #[test]
 fn every_state_and_every_refusal_has_words() {
     let known = keys(ENGLISH);
-    let codes = include_str!("../../error.rs").lines().filter_map(|line| {
-        let digits = line.split_once(" = ")?.1.strip_suffix(',')?.replace('_', "");
-        digits.parse::<u32>().is_ok().then_some(digits)
-    });
+    let codes = crate::error::MEANINGS.iter().map(|(code, _)| code.to_string());
     let (plain, explained) = (&[""][..], &["", ".help"][..]);
     for (family, values, parts) in [
         ("status", values::<DeliveryStatus>(), plain),

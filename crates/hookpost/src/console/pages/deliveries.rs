@@ -79,8 +79,8 @@ pub fn rows(v: &Visit, deliveries: &[Delivery]) -> Markup {
                             code.under { (delivery.event_id) }
                         }
                         td {
-                            @match &delivery.last_attempt {
-                                Some(attempt) => (short_url(&attempt.callback_url)),
+                            @match &delivery.callback_url {
+                                Some(url) => (short_url(url)),
                                 None => code.url { (delivery.endpoint_id) },
                             }
                             @if !v.is_in_app() { span.under { (delivery.app_id) } }

@@ -112,20 +112,19 @@ fn circuits(v: &Visit, overview: &Overview) -> Markup {
         worst(v, &overview.circuits, "none-open", |items| {
             html! {
                 ul.rows {
-                    @for circuit in items {
-                        @let pending = Values::default().with_any("endpointId", circuit.endpoint_id.as_ref());
+                    @for (circuit, endpoint) in items {
+                        @let pending = Values::default().with_any("endpointId", endpoint.as_ref().map(|one| &one.endpoint_id));
                         @let deliveries = pending.with("status", "PENDING").link(&v.in_app(&circuit.app_id, "/deliveries"));
                         li {
                             div {
-                                a href=(deliveries) { (circuit.app_id) }
-                                span.under {
-                                    @match &circuit.endpoint_id {
-                                        Some(id) => code { (id) },
+                                a href=(deliveries) {
+                                    @match endpoint {
+                                        Some(endpoint) => (short_url(&endpoint.callback_url)),
                                         None => (v.t("all-subscriptions")),
                                     }
                                 }
+                                span.under { (circuit.app_id) " · " (states::next_probe(v, circuit.open_until)) }
                             }
-                            span.muted { (states::next_probe(v, circuit.open_until)) }
                             @if v.is_developer() { (action(v.in_app(&circuit.app_id, "/circuit/reset"), v.t("reset-circuit"))) }
                         }
                     }

@@ -115,7 +115,6 @@ impl Spec {
         described: &Value,
         is_required: bool,
     ) -> Markup {
-        let mut holders = [described].into_iter().chain(items(&schema["oneOf"]));
         let inner = self.fields(v, schema);
         html! {
             div {
@@ -124,7 +123,7 @@ impl Spec {
                     @if is_required { " " small { (v.t("required")) } }
                 }
                 dd {
-                    span lang="en" { (holders.find_map(|holder| holder["description"].as_str()).unwrap_or_default()) }
+                    span lang="en" { (described["description"].as_str().unwrap_or_default()) }
                     @if !inner.is_empty() { dl.schema { @for row in inner { (row) } } }
                 }
             }

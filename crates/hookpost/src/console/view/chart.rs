@@ -128,5 +128,6 @@ fn line(values: &[Option<f64>], top: f64) -> Markup {
         let goes_on = place > 0 && values[place - 1].is_some();
         Some(if goes_on { format!("L{x} {y:.1}") } else { format!("M{x} {y:.1}h0") })
     };
-    html! { path d=(values.iter().enumerate().filter_map(segment).collect::<String>()) {} }
+    let segments: Vec<_> = values.iter().enumerate().filter_map(segment).collect();
+    html! { path.dot[segments.len() == 1] d=(segments.concat()) {} }
 }

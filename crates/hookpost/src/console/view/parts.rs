@@ -169,7 +169,7 @@ pub fn confirmed(v: &Visit, path: String, key: &str) -> Markup {
                 h2 { (question) }
                 p { (v.t(&format!("{key}.help"))) }
                 div.actions {
-                    button type="button" data-closes autofocus { (v.t("go-back")) }
+                    button type="button" data-closes { (v.t("go-back")) }
                     button.danger { (v.t(key)) }
                 }
             }

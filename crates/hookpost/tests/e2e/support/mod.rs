@@ -4,6 +4,8 @@ mod process;
 mod receiver;
 mod server;
 mod source;
+mod stub_resolver;
+mod terminal;
 
 pub use api::*;
 pub use certificates::*;
@@ -12,6 +14,8 @@ pub use receiver::*;
 pub use serde_json::{Value, json};
 pub use server::*;
 pub use source::*;
+pub use stub_resolver::*;
+pub use terminal::*;
 
 use hookpost_core::time::Timestamp;
 use std::time::{Duration, Instant};
@@ -33,6 +37,11 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
         assert!(start.elapsed() < PATIENCE, "still waiting for {what}");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
+}
+
+/// A file of the repository.
+pub fn in_repository(path: &str) -> std::path::PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "../..", path].iter().collect()
 }
 
 pub fn text(value: &Value) -> &str {

@@ -187,9 +187,8 @@ fn parse(buffer: &[u8], connection: usize) -> Option<Received> {
         headers: headers.collect(),
         body: Vec::new(),
     };
-    request.body = buffer
-        .get(head_len..head_len + request.header("content-length")?.parse::<usize>().ok()?)?
-        .into();
+    let length = if head.method? == "CONNECT" { "0" } else { request.header("content-length")? };
+    request.body = buffer.get(head_len..head_len + length.parse::<usize>().ok()?)?.into();
     Some(request)
 }
 

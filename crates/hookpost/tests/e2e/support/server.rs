@@ -142,3 +142,10 @@ impl Deref for Server {
         &self.api
     }
 }
+
+/// A command that talks to this server, as its admin.
+pub fn client(server: &Server, arguments: &[&str]) -> Command {
+    let mut command = hookpost(server.installation.folder(), arguments);
+    command.env("HOOKPOST_URL", &server.url).env("HOOKPOST_TOKEN", ADMIN_TOKEN);
+    command
+}

@@ -1,68 +1,15 @@
 //! Every way in which a request is refused.
 
+mod codes;
+
+pub use codes::{Code, MEANINGS};
+
 use hookpost_core::Invalid;
 use hookpost_store::StoreError;
 use std::fmt::Display;
 use std::time::Duration;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// The first three digits are the HTTP status. Clients match on these, so they never change.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[repr(u32)]
-pub enum Code {
-    InvalidValue = 400_001,
-    MalformedBody = 400_002,
-    UnknownField = 400_003,
-    MissingField = 400_004,
-    MissingTenant = 400_005,
-    UrlNotHttps = 400_006,
-    UrlNotResolved = 400_007,
-    UrlNotPublic = 400_008,
-    MissingToken = 401_001,
-    BadToken = 401_002,
-    BadLogin = 401_003,
-    BadSignature = 401_004,
-    WrongRole = 403_001,
-    OutOfReach = 403_002,
-    InternalEndpoint = 403_003,
-    ExceedsMaker = 403_004,
-    WrongPassword = 403_005,
-    NotALogin = 403_006,
-    NotHttps = 403_007,
-    CrossSite = 403_008,
-    NoRoute = 404_001,
-    NoTenant = 404_002,
-    NoApp = 404_003,
-    NoEndpoint = 404_004,
-    NoSubscription = 404_005,
-    NoEvent = 404_006,
-    NoDelivery = 404_007,
-    NoReplay = 404_008,
-    NoToken = 404_009,
-    NoUser = 404_010,
-    NoSource = 404_011,
-    NoSourceSecret = 404_012,
-    NoEventType = 404_013,
-    WrongMethod = 405_001,
-    SlowBody = 408_001,
-    Exists = 409_001,
-    EventIdTaken = 409_002,
-    EndpointNotActive = 409_003,
-    NotPending = 409_004,
-    TypeNotWanted = 409_005,
-    EventTooLarge = 413_001,
-    BatchTooLarge = 413_002,
-    BatchTooLong = 413_003,
-    RequestTooLarge = 413_004,
-    InboundTooLarge = 413_005,
-    SchemaMismatch = 422_001,
-    TooManyLogins = 429_001,
-    Internal = 500_001,
-    Unavailable = 503_001,
-    SourceHasNoSecret = 503_002,
-    Overloaded = 503_003,
-}
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]

@@ -1,0 +1,213 @@
+//! One run: it publishes numbered events, and counts only if each arrives as often as it should.
+
+use super::scenario::Shape;
+use super::server::Server;
+use super::wire::{Connection, Receiver};
+use crate::api::{CONSOLE_PREFIX, PUBLISH_PREFIX, TENANT_HEADER};
+use anyhow::{Context, ensure};
+use hookpost_verify::{Keyring, Scheme};
+use http::request::Builder;
+use http::{HeaderValue, Request};
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::net::SocketAddr;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+const EVENT_TYPE: &str = "bench.event";
+/// An event's number and the microsecond at which it was sent follow this, between commas.
+const MARK: &str = r#""mark":"#;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Figures {
+    event_count: usize,
+    pub delivered_per_second: u64,
+    /// From publish to arrival.
+    p50_ms: f64,
+    p99_ms: f64,
+}
+
+struct Arrival {
+    at: Instant,
+    number: usize,
+    sent_after: Duration,
+}
+
+pub struct Load {
+    publisher: Publisher,
+    arrivals: mpsc::UnboundedReceiver<Option<Arrival>>,
+    _receiver: Receiver,
+}
+
+struct Publisher {
+    shape: Shape,
+    address: SocketAddr,
+    bearer: HeaderValue,
+    apps: Vec<String>,
+    /// Its path and its secret.
+    source: Option<(String, Keyring)>,
+    filler: String,
+}
+
+impl Load {
+    pub async fn prepare(server: &Server, shape: Shape) -> anyhow::Result<Self> {
+        let (sender, arrivals) = mpsc::unbounded_channel();
+        let tls = shape.is_tls.then(|| server.identity.acceptor.clone());
+        let arrived = move |body: &[u8]| drop(sender.send(arrival_of(body)));
+        let receiver = Receiver::start(tls, shape.receiver_delay, arrived).await?;
+        let run = rand::random::<u32>();
+        let mut publisher = Publisher {
+            address: server.address,
+            bearer: format!("Bearer {}", server.token.expose()).parse()?,
+            apps: (0..shape.apps).map(|number| format!("bench-{run:08x}-{number}")).collect(),
+            source: None,
+            filler: (0..shape.size).map(|_| rand::random_range('a'..='z')).collect(),
+            shape,
+        };
+        publisher.source = publisher.set_up(&receiver.url).await?;
+        Ok(Self { publisher, arrivals, _receiver: receiver })
+    }
+
+    pub async fn run(mut self) -> anyhow::Result<Figures> {
+        let (publisher, start) = (Arc::new(self.publisher), Instant::now());
+        let Shape { events, endpoints_per_app, connections, .. } = publisher.shape;
+        let mut senders: JoinSet<_> =
+            (0..connections).map(|first| publisher.clone().send_share(first, start)).collect();
+        let sending = async {
+            while let Some(sent) = senders.join_next().await {
+                sent??;
+            }
+            anyhow::Ok(())
+        };
+        let expected = events * endpoints_per_app;
+        let (mut counts, mut latencies) =
+            (vec![0; events], Vec::<Duration>::with_capacity(expected));
+        let counting = async {
+            while latencies.len() < expected {
+                let next =
+                    tokio::time::timeout(PATIENCE, self.arrivals.recv()).await.ok().flatten();
+                let next = next.with_context(|| {
+                    format!("only {} of {expected} deliveries arrived", latencies.len())
+                })?;
+                let arrival = next
+                    .filter(|arrival| arrival.number < events)
+                    .context("a stranger's event arrived")?;
+                counts[arrival.number] += 1;
+                ensure!(counts[arrival.number] <= endpoints_per_app, "an event arrived twice");
+                latencies.push((arrival.at - start).saturating_sub(arrival.sent_after));
+            }
+            Ok(())
+        };
+        tokio::try_join!(sending, counting)?;
+        let delivered_per_second = (expected as f64 / start.elapsed().as_secs_f64()) as u64;
+        // The last answers must be out before the receiver goes.
+        tokio::time::sleep(publisher.shape.receiver_delay).await;
+        latencies.sort_unstable();
+        let percentile =
+            |percent: usize| (latencies[expected * percent / 100].as_micros() / 100) as f64 / 10.0;
+        Ok(Figures {
+            event_count: events,
+            delivered_per_second,
+            p50_ms: percentile(50),
+            p99_ms: percentile(99),
+        })
+    }
+}
+
+impl Publisher {
+    fn post(&self, path: String) -> Builder {
+        Request::post(path).header(TENANT_HEADER, "default").header("authorization", &self.bearer)
+    }
+
+    /// Gives the source, if the shape needs one.
+    async fn set_up(&self, url: &str) -> anyhow::Result<Option<(String, Keyring)>> {
+        let mut connection = Connection::to(self.address).await?;
+        let endpoint = json!({"callbackUrl": url, "maxConcurrency": self.shape.max_concurrency});
+        let apps = format!("{CONSOLE_PREFIX}/apps");
+        for app in &self.apps {
+            connection.send(self.post(apps.clone()), json!({"appId": app}).to_string()).await?;
+            for _ in 0..self.shape.endpoints_per_app {
+                connection
+                    .send(self.post(format!("{apps}/{app}/endpoints")), endpoint.to_string())
+                    .await?;
+            }
+        }
+        if !self.shape.is_inbound {
+            return Ok(None);
+        }
+        let secret = Scheme::Open.secret_from(&rand::random());
+        let source = json!({"scheme": "open", "secrets": [{"secret": secret}]});
+        let created = connection
+            .send(self.post(format!("{apps}/{}/sources", self.apps[0])), source.to_string())
+            .await?;
+        let created: Value = serde_json::from_slice(&created)?;
+        let path = created["path"].as_str().context("the source has no path")?;
+        Ok(Some((path.into(), Keyring::new(Scheme::Open, [secret])?)))
+    }
+
+    async fn send_share(
+        self: Arc<Self>,
+        connection_number: usize,
+        start: Instant,
+    ) -> anyhow::Result<()> {
+        let Shape { events, events_per_request, connections, pace, .. } = self.shape;
+        let mut connection = Connection::to(self.address).await?;
+        let firsts = (0..events).step_by(events_per_request);
+        for first in firsts.skip(connection_number).step_by(connections) {
+            // Timing from the timetable counts the wait behind a slow answer too.
+            let due = pace.map(|pace| pace * first as u32);
+            if let Some(due) = due {
+                tokio::time::sleep_until((start + due).into()).await;
+            }
+            let numbers = first..events.min(first + events_per_request);
+            let (head, body) = self.request(numbers, due.unwrap_or_else(|| start.elapsed()));
+            connection.send(head, body).await?;
+        }
+        Ok(())
+    }
+
+    fn request(&self, numbers: Range<usize>, sent_after: Duration) -> (Builder, String) {
+        let (first, micros, filler) = (numbers.start, sent_after.as_micros(), &self.filler);
+        let app = &self.apps[first % self.apps.len()];
+        let event = |number| {
+            format!(
+                r#"{{"appId":"{app}","eventType":"{EVENT_TYPE}","data":{{{MARK}"{number},{micros},{filler}"}}}}"#
+            )
+        };
+        if self.shape.events_per_request > 1 {
+            let events = numbers.map(event).collect::<Vec<_>>().join(",");
+            return (
+                self.post(format!("{PUBLISH_PREFIX}/events/batch")),
+                format!(r#"{{"events":[{events}]}}"#),
+            );
+        }
+        let body = event(first);
+        let Some((path, keyring)) = &self.source else {
+            return (self.post(format!("{PUBLISH_PREFIX}/apps/{app}/events")), body);
+        };
+        let signed = keyring.signed_headers(
+            &format!("{first:032x}"),
+            Some(EVENT_TYPE),
+            body.as_bytes(),
+            SystemTime::now(),
+        );
+        (
+            signed
+                .into_iter()
+                .fold(Request::post(path), |head, (name, value)| head.header(name, value)),
+            body,
+        )
+    }
+}
+
+fn arrival_of(body: &[u8]) -> Option<Arrival> {
+    let (_, marked) = str::from_utf8(body).ok()?.split_once(MARK)?;
+    let mut parts = marked.strip_prefix('"')?.split(',');
+    let (number, micros) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+    Some(Arrival { at: Instant::now(), number, sent_after: Duration::from_micros(micros) })
+}

@@ -1,0 +1,92 @@
+//! `hookpost bench`. It starts its own server and receiver, so no traffic leaves this machine.
+
+mod load;
+mod scenario;
+mod server;
+mod wire;
+
+use super::exit::Exit;
+use super::output::Output;
+use super::record::Record;
+use super::table::{Columns, Table};
+use super::{first_of, terminal};
+use clap::ValueEnum;
+use hookpost_core::secret::Secret;
+use load::Load;
+use scenario::Scenario;
+use server::Server;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use tokio::signal::unix::SignalKind;
+
+const COLUMNS: Columns = &["scenario", "eventCount", "deliveredPerSecond", "p50Ms", "p99Ms"];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to measure [default: all]
+    scenarios: Vec<Scenario>,
+
+    /// Deliveries in a run. The slow and paced scenarios take fewer
+    #[arg(long, value_name = "COUNT", default_value = "100000", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    events: u32,
+
+    /// Runs of each scenario. The one with the median rate is shown
+    #[arg(long, value_name = "COUNT", default_value = "3")]
+    runs: NonZeroUsize,
+
+    /// Connections that publish at once
+    #[arg(long, value_name = "COUNT", default_value = "64", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    connections: u16,
+
+    /// Bytes of data in each event
+    #[arg(long, value_name = "BYTES", default_value = "1024", value_parser = clap::value_parser!(u32).range(..=100_000))]
+    size: u32,
+
+    /// Where to make the database, which is removed afterwards. Choose the disk that you will use
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    folder: PathBuf,
+
+    /// Measure this PostgreSQL database, which must be a scratch one. Drop it afterwards
+    #[arg(long, value_name = "URL")]
+    database: Option<Secret>,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    if cfg!(debug_assertions) {
+        terminal::note("This is a debug build, which is many times slower than a release.");
+    }
+    let stop = first_of(&[SignalKind::interrupt(), SignalKind::terminate()])?;
+    // Either way the server is dropped, which ends it and removes its folder.
+    tokio::select! {
+        measured = measure_all(&arguments) => measured,
+        () = stop => Err(Exit::Interrupted.because("interrupted")),
+    }
+}
+
+async fn measure_all(arguments: &Arguments) -> anyhow::Result<()> {
+    let chosen = Some(&arguments.scenarios[..]).filter(|chosen| !chosen.is_empty());
+    let scenarios = chosen.unwrap_or(Scenario::value_variants());
+    let bar = terminal::progress_bar("{wide_bar} {pos}/{len} runs, {msg}");
+    bar.set_length(scenarios.len().saturating_mul(arguments.runs.get()) as u64);
+    let mut results = Vec::new();
+    for scenario in scenarios {
+        bar.set_message(scenario.name());
+        let server = Server::start(&arguments.folder, arguments.database.as_ref()).await?;
+        let mut runs = Vec::new();
+        for _ in 0..arguments.runs.get() {
+            // On a worker, with the connections that it talks to, and not on the main thread.
+            let load = Load::prepare(&server, scenario.shape(arguments)).await?;
+            runs.push(tokio::spawn(load.run()).await??);
+            bar.inc(1);
+        }
+        runs.sort_by_key(|run| run.delivered_per_second);
+        results.push(Record::of(&runs[runs.len() / 2]).with("scenario", Some(scenario.name())));
+    }
+    drop(bar);
+    let mut listing = arguments.output.list(Table::new(COLUMNS));
+    listing.add(&results)?;
+    listing.end()
+}

@@ -1,0 +1,108 @@
+//! A client and a receiver that take as little of the machine as they can.
+
+use anyhow::ensure;
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Empty, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper::server::conn::http1::Builder;
+use hyper_util::rt::TokioIo;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+
+pub struct Connection(SendRequest<Full<Bytes>>);
+
+impl Connection {
+    pub async fn to(address: SocketAddr) -> anyhow::Result<Self> {
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        let (sender, connection) = handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        Ok(Self(sender))
+    }
+
+    /// Anything but a 2xx is an error.
+    pub async fn send(
+        &mut self,
+        head: http::request::Builder,
+        body: String,
+    ) -> anyhow::Result<Bytes> {
+        let head = head.header("host", "localhost").header("content-type", "application/json");
+        let request = head.body(Full::from(body))?;
+        self.0.ready().await?;
+        let response = self.0.send_request(request).await?;
+        let (status, body) = (response.status(), response.collect().await?.to_bytes());
+        ensure!(
+            status.is_success(),
+            "the server answered {status}: {}",
+            String::from_utf8_lossy(&body)
+        );
+        Ok(body)
+    }
+}
+
+pub struct Identity {
+    pub pem: String,
+    pub acceptor: TlsAcceptor,
+}
+
+impl Identity {
+    pub fn new() -> anyhow::Result<Self> {
+        let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
+        let config = rustls::ServerConfig::builder_with_provider(crate::trust::crypto_provider())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![made.cert.der().clone()], made.signing_key.into())?;
+        Ok(Self { pem: made.cert.pem(), acceptor: Arc::new(config).into() })
+    }
+}
+
+/// Answers every request with 200, until it is dropped.
+pub struct Receiver {
+    pub url: String,
+    _accepting: JoinSet<()>,
+}
+
+impl Receiver {
+    pub async fn start(
+        tls: Option<TlsAcceptor>,
+        delay: Duration,
+        arrived: impl Fn(&[u8]) + Clone + Send + Sync + 'static,
+    ) -> anyhow::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let url =
+            format!("http{}://{}/", if tls.is_some() { "s" } else { "" }, listener.local_addr()?);
+        let service = hyper::service::service_fn(move |request: Request<Incoming>| {
+            let arrived = arrived.clone();
+            async move {
+                arrived(&request.collect().await?.to_bytes());
+                if !delay.is_zero() {
+                    tokio::time::sleep(delay).await;
+                }
+                Ok::<_, hyper::Error>(Response::new(Empty::<Bytes>::new()))
+            }
+        });
+        let accept = async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let (tls, service, http) = (tls.clone(), service.clone(), Builder::new());
+                tokio::spawn(async move {
+                    stream.set_nodelay(true)?;
+                    match tls {
+                        Some(tls) => {
+                            http.serve_connection(TokioIo::new(tls.accept(stream).await?), service)
+                                .await?
+                        }
+                        None => http.serve_connection(TokioIo::new(stream), service).await?,
+                    }
+                    anyhow::Ok(())
+                });
+            }
+        };
+        Ok(Self { url, _accepting: JoinSet::from_iter([accept]) })
+    }
+}

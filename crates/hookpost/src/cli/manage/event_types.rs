@@ -1,0 +1,85 @@
+use super::prelude::*;
+use crate::cli::client::is_refusal;
+use crate::error::Code;
+use http::Method;
+use serde_json::value::RawValue;
+
+const COLUMNS: Columns = &["eventType", "updatedAt", "description"];
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// List the catalog
+    #[command(after_help = example("event-type list"))]
+    List(Limit),
+    /// Show an event type, with its schema and example
+    #[command(after_help = example("event-type show order.paid"))]
+    Show(One),
+    /// Add an event type to the catalog, or change what is named of it
+    #[command(after_help = example("event-type set order.paid --description 'An order was paid.' --schema @schema.json"))]
+    Set {
+        #[command(flatten)]
+        one: One,
+        #[command(flatten)]
+        fields: Fields,
+    },
+    /// Remove an event type from the catalog
+    #[command(after_help = example("event-type delete order.paid"))]
+    Delete {
+        #[command(flatten)]
+        one: One,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct One {
+    /// Such as order.paid
+    event_type: EventType,
+}
+
+impl One {
+    fn path(&self) -> String {
+        format!("/event-types/{}", self.event_type)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Fields {
+    /// What it means
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+
+    /// A JSON Schema that publishes must match: JSON, @FILE, or null for none
+    #[arg(long, value_name = "JSON", value_parser = values::json)]
+    schema: Option<Box<RawValue>>,
+
+    /// The data of its test events: JSON, @FILE, or null for none
+    #[arg(long, value_name = "JSON", value_parser = values::json)]
+    example: Option<Box<RawValue>>,
+}
+
+pub async fn run(action: Action, session: &Session) -> Result<()> {
+    match action {
+        Action::List(limit) => session.list("/event-types", limit, COLUMNS).await,
+        Action::Show(one) => session.show(&one.path()).await,
+        Action::Set { one, fields: Fields { description, schema, example } } => {
+            let fields = Record::default()
+                .with("description", description)
+                .with("schema", schema)
+                .with("example", example);
+            let saved = match session.send(Method::PATCH, &one.path(), &fields).await {
+                Err(error) if is_refusal(&error, Code::NoEventType) => {
+                    session.send(Method::PUT, &one.path(), &fields).await
+                }
+                patched => patched,
+            };
+            session.output.record(&saved?)
+        }
+        Action::Delete { one, consent } => {
+            session
+                .delete(&one.path(), || consent.to("Its publishes will no longer be checked."))
+                .await
+        }
+    }
+}

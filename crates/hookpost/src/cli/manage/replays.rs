@@ -1,0 +1,121 @@
+use super::prelude::*;
+use hookpost_core::endpoint::TypePattern;
+use indicatif::HumanCount;
+use std::time::Duration;
+
+const COLUMNS: Columns = &["replayId", "status", "scannedCount", "replayedCount", "createdAt"];
+const PAUSE: Duration = Duration::from_millis(250);
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Count what failed or was dropped in a period, ask, and send it again
+    #[command(after_help = example("replay start --app shop --since 2h"))]
+    Start {
+        #[command(flatten)]
+        app: InApp,
+        #[command(flatten)]
+        fields: Fields,
+        /// Only count
+        #[arg(long)]
+        dry_run: bool,
+        /// Print its id, and don't wait for it to end
+        #[arg(long, conflicts_with = "dry_run")]
+        detach: bool,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// List an app's bulk replays
+    #[command(after_help = example("replay list --app shop"))]
+    List {
+        #[command(flatten)]
+        app: InApp,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// Show a bulk replay's progress
+    #[command(after_help = example("replay show --app shop $REPLAY"))]
+    Show(One),
+    /// Stop a bulk replay. The deliveries that it has made are still sent
+    #[command(after_help = example("replay stop --app shop $REPLAY"))]
+    Stop(One),
+}
+
+#[derive(clap::Args, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fields {
+    /// From this time on, or from this long ago
+    #[arg(long, value_name = "TIME", value_parser = values::past)]
+    since: Timestamp,
+
+    /// Before this time, or before this long ago [default: now]
+    #[arg(long, value_name = "TIME", value_parser = values::past)]
+    until: Option<Timestamp>,
+
+    /// Only to this endpoint
+    #[arg(long = "endpoint", value_name = "ID")]
+    endpoint_id: Option<EndpointId>,
+
+    /// A name or a prefix.* pattern (repeatable)
+    #[arg(long = "event-type", value_name = "TYPE", value_delimiter = ',')]
+    event_types: Option<Vec<TypePattern>>,
+
+    /// Also what succeeded
+    #[arg(long)]
+    include_succeeded: bool,
+}
+
+#[derive(clap::Args)]
+pub struct One {
+    #[command(flatten)]
+    app: InApp,
+    /// The replay's id
+    replay: ReplayId,
+}
+
+impl One {
+    fn path(&self) -> String {
+        self.app.path(&format!("replays/{}", self.replay))
+    }
+}
+
+pub async fn run(action: Action, session: &Session) -> Result<()> {
+    match action {
+        Action::Start { app, fields, dry_run, detach, consent } => {
+            let (path, fields) = (app.path("replays"), Record::of(&fields));
+            if dry_run || !consent.is_given() {
+                let counted =
+                    session.post(&path, &fields.clone().with("dryRun", Some(true))).await?;
+                if dry_run {
+                    return session.output.record(&counted);
+                }
+                consent.to(&format!(
+                    "Deliveries that this would make: {}.",
+                    HumanCount(counted.count("count"))
+                ))?;
+            }
+            let started = session.post(&path, &fields).await?;
+            if detach {
+                return session.output.one_field(&started, "replayId");
+            }
+            let id = started.text("replayId");
+            terminal::note(format_args!("Started {id}. It goes on if you press Ctrl-C."));
+            session.output.record(&watch(session, &format!("{path}/{id}")).await?)
+        }
+        Action::List { app, limit } => session.list(&app.path("replays"), limit, COLUMNS).await,
+        Action::Show(one) => session.show(&one.path()).await,
+        Action::Stop(one) => session.remove(&one.path(), "Stopped.").await,
+    }
+}
+
+async fn watch(session: &Session, path: &str) -> Result<Record> {
+    let bar = terminal::progress_bar("{wide_bar} {human_pos}/{human_len} events, {eta} left");
+    loop {
+        let replay: Record = session.get(path).await?;
+        if replay.text("status") != "RUNNING" {
+            return Ok(replay);
+        }
+        bar.set_length(replay.count("eventCount"));
+        bar.set_position(replay.count("scannedCount"));
+        tokio::time::sleep(PAUSE).await;
+    }
+}
