@@ -27,6 +27,7 @@ impl Store {
         let held = format!(
             "SELECT key FROM endpoints e
              WHERE failure_count > 0 OR paused_until > ? OR rate_limit_per_second IS NOT NULL
+                 OR max_concurrency IS NOT NULL OR ordering <> 'NONE'
                  OR EXISTS (SELECT 1 FROM circuits c WHERE {its_circuit})"
         );
         let open = format!(

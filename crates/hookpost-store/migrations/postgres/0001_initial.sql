@@ -203,7 +203,10 @@ CREATE TABLE events (
 );
 CREATE UNIQUE INDEX events_by_id ON events (id, tenant_key);
 CREATE INDEX events_by_app ON events (app_key, key);
-CREATE INDEX events_by_time ON events USING brin (created_at);
+CREATE INDEX events_by_time ON events
+    USING brin (created_at, tenant_key int8_bloom_ops(n_distinct_per_range = 128),
+        type text_bloom_ops(n_distinct_per_range = 128));
+CREATE INDEX events_unsent ON events (tenant_key, key) WHERE drop_reason IS NOT NULL;
 
 CREATE TABLE bodies (
     event_key BIGINT PRIMARY KEY,
@@ -226,7 +229,11 @@ CREATE TABLE deliveries (
 ) WITH (fillfactor = 50);
 CREATE INDEX deliveries_by_event ON deliveries (event_key);
 CREATE INDEX deliveries_by_app ON deliveries (app_key, key);
-CREATE INDEX deliveries_by_time ON deliveries USING brin (created_at);
+CREATE INDEX deliveries_by_time ON deliveries
+    USING brin (created_at, tenant_key int8_bloom_ops(n_distinct_per_range = 128),
+        event_type text_bloom_ops(n_distinct_per_range = 128));
+-- A success leaves `reason` as it is, and so touches no index. One on `status` would.
+CREATE INDEX deliveries_unsent ON deliveries (tenant_key, key) WHERE reason IS NOT NULL;
 
 CREATE TABLE attempts (
     delivery_key BIGINT NOT NULL,
@@ -249,6 +256,15 @@ CREATE TABLE totals (
     failed BIGINT NOT NULL,
     duration_ms BIGINT NOT NULL,
     PRIMARY KEY (hour, app_key)
+);
+
+CREATE TABLE tenant_totals (
+    hour BIGINT NOT NULL,
+    tenant_key BIGINT NOT NULL,
+    succeeded BIGINT NOT NULL,
+    failed BIGINT NOT NULL,
+    duration_ms BIGINT NOT NULL,
+    PRIMARY KEY (hour, tenant_key)
 );
 
 -- The inbox

@@ -194,6 +194,14 @@ CREATE TABLE log_spans (
     last_key INTEGER NOT NULL
 ) STRICT;
 
+-- What each span holds, so that a search passes over those with nothing for it.
+CREATE TABLE span_types (
+    span INTEGER NOT NULL REFERENCES log_spans ON DELETE CASCADE,
+    tenant_key INTEGER NOT NULL,
+    type TEXT NOT NULL,
+    PRIMARY KEY (span, tenant_key, type)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE events (
     key INTEGER PRIMARY KEY,
     tenant_key INTEGER NOT NULL,
@@ -216,6 +224,7 @@ CREATE TABLE events (
 ) STRICT;
 CREATE UNIQUE INDEX events_by_id ON events (id, tenant_key);
 CREATE INDEX events_by_app ON events (key >> 11, app_key);
+CREATE INDEX events_unsent ON events (tenant_key) WHERE drop_reason IS NOT NULL;
 
 CREATE TABLE bodies (
     event_key INTEGER PRIMARY KEY,
@@ -237,6 +246,7 @@ CREATE TABLE deliveries (
 ) STRICT;
 CREATE INDEX deliveries_by_event ON deliveries (event_key);
 CREATE INDEX deliveries_by_app ON deliveries (key >> 11, app_key);
+CREATE INDEX deliveries_unsent ON deliveries (tenant_key) WHERE reason IS NOT NULL;
 
 CREATE TABLE attempts (
     delivery_key INTEGER NOT NULL,
@@ -260,6 +270,16 @@ CREATE TABLE totals (
     failed INTEGER NOT NULL,
     duration_ms INTEGER NOT NULL,
     PRIMARY KEY (hour, app_key)
+) STRICT, WITHOUT ROWID;
+
+-- The same for a tenant, once the hour is long over. Commits would all contend for its present row.
+CREATE TABLE tenant_totals (
+    hour INTEGER NOT NULL,
+    tenant_key INTEGER NOT NULL,
+    succeeded INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
+    duration_ms INTEGER NOT NULL,
+    PRIMARY KEY (hour, tenant_key)
 ) STRICT, WITHOUT ROWID;
 
 -- The inbox

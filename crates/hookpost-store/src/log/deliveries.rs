@@ -1,5 +1,5 @@
 use super::events::events_called;
-use super::scan::Scan;
+use super::scan::{Scan, Subset};
 use crate::sql::{Row, Sql};
 use crate::{LogScope, Page, PageRequest, Place, Result, Store};
 use hookpost_core::delivery::{Attempt, AttemptError, DeliveryStatus, ErrorKind, Reason};
@@ -121,20 +121,31 @@ fn read_attempt(row: &mut Row) -> Result<Attempt> {
 impl Store {
     pub async fn deliveries(
         &self,
-        scope: LogScope,
+        mut scope: LogScope,
         filter: &DeliveryFilter,
         page: PageRequest,
     ) -> Result<Page<Delivery>> {
-        let conditions = Sql::default()
-            .and("event_type = ?", filter.event_type.as_ref())
-            .and(
-                "endpoint_key = (SELECT key FROM endpoints WHERE id = ?)",
-                filter.endpoint_id.as_ref(),
-            )
-            .and("status = ?", filter.status);
+        let mut conditions = Sql::default().and("status = ?", filter.status);
+        if let Some(id) = &filter.endpoint_id {
+            // Only its app's part of the log need be walked.
+            let select = sql!("SELECT key, app_key FROM endpoints WHERE id = ? AND app_key IN", id);
+            let read = |row: &mut Row| Ok((row.take::<EndpointKey>()?, row.take()?));
+            let found =
+                self.backend.read().await?.first(select.subquery(scope.apps()), read).await?;
+            let Some((endpoint, app)) = found else { return Ok(page.page(Vec::new(), |_| 0)) };
+            (scope.app, conditions) =
+                (Some(app), conditions.and("endpoint_key = ?", Some(endpoint)));
+        }
+        let subset = filter.status.and_then(|status| match status {
+            DeliveryStatus::Pending => Some(Subset::Pending),
+            DeliveryStatus::Failed | DeliveryStatus::Dropped => Some(Subset::Unsent),
+            DeliveryStatus::Succeeded => None,
+        });
+        let event_type = filter.event_type.clone();
+        let scan = Scan { subset, event_type, ..Scan::page("deliveries", scope, conditions, page) };
         let lookup =
             filter.event_id.as_ref().map(|id| sql!("event_key IN").subquery(events_called(id)));
-        let keys = self.scanned_keys(&Scan::page("deliveries", scope, conditions, page), lookup);
+        let keys = self.scanned_keys(&scan, lookup);
         let deliveries =
             self.backend.read().await?.all(select(keys, "DESC"), read_delivery).await?;
         Ok(page.page(deliveries, |delivery| delivery.key.0))

@@ -1,4 +1,4 @@
-use super::scan::Scan;
+use super::scan::{Scan, Subset};
 use crate::sql::{Row, Sql};
 use crate::{App, LogScope, Page, PageRequest, Result, Store};
 use hookpost_core::delivery::Reason;
@@ -83,14 +83,14 @@ impl Store {
         filter: &EventFilter,
         page: PageRequest,
     ) -> Result<Page<Event>> {
-        let dropped = match filter.dropped {
-            Some(true) => "AND drop_reason IS NOT NULL",
-            Some(false) => "AND drop_reason IS NULL",
-            None => "",
+        let kept = if filter.dropped == Some(false) { "AND drop_reason IS NULL" } else { "" };
+        let scan = Scan {
+            subset: (filter.dropped == Some(true)).then_some(Subset::Unsent),
+            event_type: filter.event_type.clone(),
+            ..Scan::page("events", scope, sql!(kept), page)
         };
-        let conditions = sql!(dropped).and("type = ?", filter.event_type.as_ref());
         let lookup = filter.event_id.as_ref().map(|id| sql!("key IN").subquery(events_called(id)));
-        let keys = self.scanned_keys(&Scan::page("events", scope, conditions, page), lookup);
+        let keys = self.scanned_keys(&scan, lookup);
         let select =
             Event::select().then(sql!("e.key IN")).subquery(keys).then(sql!("ORDER BY e.key DESC"));
         let events = self.backend.read().await?.all(select, Event::read).await?;

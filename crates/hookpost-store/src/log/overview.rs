@@ -4,6 +4,12 @@ use crate::{LogScope, Result, Store, Totals};
 use hookpost_core::ids::{AppId, EndpointKey};
 use hookpost_core::time::Timestamp;
 
+const SUMS: &str =
+    "CAST(sum(succeeded) AS BIGINT), CAST(sum(failed) AS BIGINT), CAST(sum(duration_ms) AS BIGINT)";
+const LAST_SUMMED_HOUR: &str = "(SELECT coalesce(max(hour), 0) FROM tenant_totals)";
+/// An hour that began this long ago gets no more attempts, even from a node whose clock is behind.
+const SETTLED_AFTER_MS: i64 = 3 * 3_600_000;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OpenCircuit {
     pub app_id: AppId,
@@ -13,25 +19,46 @@ pub struct OpenCircuit {
 }
 
 impl Store {
-    /// The totals of those of these hours that had attempts.
+    /// Adds up each tenant's apps for the hours that are over, so that its charts read few rows.
+    pub async fn sum_up_hours(&self, now: Timestamp) -> Result<()> {
+        let insert = format!(
+            "INSERT INTO tenant_totals (hour, tenant_key, succeeded, failed, duration_ms)
+             SELECT hour, tenant_key, {SUMS} FROM totals CROSS JOIN apps
+             WHERE apps.key = app_key AND hour > {LAST_SUMMED_HOUR} AND hour <= ?
+             GROUP BY hour, tenant_key"
+        );
+        let mut tx = self.backend.begin().await?;
+        tx.execute(sql!(insert, now.0 - SETTLED_AFTER_MS)).await?;
+        tx.commit().await
+    }
+
+    /// The totals of those of these consecutive hours that had attempts.
     pub async fn hourly_totals(
         &self,
         scope: LogScope,
         hours: &[Timestamp],
     ) -> Result<Vec<(Timestamp, Totals)>> {
-        let owner = match scope.app {
-            Some(app) => sql!("AND app_key = ?", app),
-            // The sum keeps the planner from seeking each app in each hour.
-            None => sql!("AND app_key + 0 IN").subquery(scope.apps()),
+        let from = |table| {
+            sql!(format!("SELECT hour, succeeded, failed, duration_ms FROM {table} WHERE hour IN"))
+                .list(hours)
         };
-        let select = sql!(
-            "SELECT hour, CAST(sum(succeeded) AS BIGINT), CAST(sum(failed) AS BIGINT),
-                 CAST(sum(duration_ms) AS BIGINT)
-             FROM totals WHERE hour IN"
-        )
-        .list(hours)
-        .then(owner)
-        .then(sql!("GROUP BY hour"));
+        let rows = match scope.app {
+            Some(app) => from("totals").then(sql!("AND app_key = ?", app)),
+            None => from("tenant_totals")
+                .then(sql!("AND tenant_key = ? UNION ALL", scope.tenant))
+                .then(sql!("SELECT hour, succeeded, failed, duration_ms FROM totals"))
+                .then(sql!(
+                    format!("WHERE hour > {LAST_SUMMED_HOUR} AND hour BETWEEN ? AND ?"),
+                    hours.first().copied(),
+                    hours.last().copied()
+                ))
+                // The sum keeps the planner from seeking each app in each hour.
+                .then(sql!("AND app_key + 0 IN"))
+                .subquery(scope.apps()),
+        };
+        let select = sql!(format!("SELECT hour, {SUMS} FROM"))
+            .subquery(rows)
+            .then(sql!("AS found GROUP BY hour"));
         let mut session = self.backend.read().await?;
         let totals = session.all(select, |row| {
             let hour = row.take()?;

@@ -2,7 +2,7 @@
 
 use crate::sql::Sql;
 use crate::{PageRequest, Store};
-use hookpost_core::ids::{AppKey, TenantKey};
+use hookpost_core::ids::{AppKey, EventType, TenantKey};
 use hookpost_core::time::Timestamp;
 
 /// Whose log, and of which period. `since` is part of it, and `until` is not.
@@ -22,6 +22,14 @@ impl LogScope {
     }
 }
 
+/// A part of the log that can be walked without the rest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subset {
+    Pending,
+    /// Dropped events, or deliveries that failed or were dropped.
+    Unsent,
+}
+
 pub struct Scan {
     /// `events` or `deliveries`.
     pub table: &'static str,
@@ -32,6 +40,8 @@ pub struct Scan {
     /// Bounds on the key, both excluded.
     pub above: Option<i64>,
     pub below: Option<i64>,
+    pub subset: Option<Subset>,
+    pub event_type: Option<EventType>,
     /// Further conditions, each after an `AND`.
     pub filter: Sql,
     pub newest_first: bool,
@@ -41,8 +51,21 @@ pub struct Scan {
 impl Scan {
     pub fn new(table: &'static str, scope: LogScope, limit: usize) -> Self {
         let LogScope { tenant, app, since, until } = scope;
-        let (above, below, filter) = Default::default();
-        Self { table, tenant, app, since, until, above, below, filter, newest_first: false, limit }
+        let (above, below, subset, event_type, filter) = Default::default();
+        Self {
+            table,
+            tenant,
+            app,
+            since,
+            until,
+            above,
+            below,
+            subset,
+            event_type,
+            filter,
+            newest_first: false,
+            limit,
+        }
     }
 
     pub fn page(table: &'static str, scope: LogScope, filter: Sql, page: PageRequest) -> Self {
@@ -56,18 +79,29 @@ impl Scan {
 
     /// Each after an `AND`.
     pub fn conditions(&self) -> Sql {
+        self.conditions_but_for_key().and("key > ?", self.above).and("key < ?", self.below)
+    }
+
+    pub fn conditions_but_for_key(&self) -> Sql {
+        let (event_type, reason) = match self.table {
+            "events" => ("type = ?", "drop_reason"),
+            _ => ("event_type = ?", "reason"),
+        };
+        let unsent =
+            (self.subset == Some(Subset::Unsent)).then(|| format!("AND {reason} IS NOT NULL"));
         let owner = match self.app {
             Some(app) => sql!("AND app_key = ?", app),
             None => sql!("AND tenant_key = ?", self.tenant).then(sql!(
                 "AND app_key NOT IN (SELECT key FROM apps WHERE deleted_at IS NOT NULL)"
             )),
         };
-        owner
+        // What is likeliest to fail goes first.
+        sql!(unsent.unwrap_or_default())
+            .and(event_type, self.event_type.as_ref())
+            .then(self.filter.clone())
             .and("created_at >= ?", self.since)
             .and("created_at < ?", self.until)
-            .and("key > ?", self.above)
-            .and("key < ?", self.below)
-            .then(self.filter.clone())
+            .then(owner)
     }
 }
 

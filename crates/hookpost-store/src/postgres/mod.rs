@@ -7,6 +7,7 @@ mod import;
 mod inbox;
 mod lines;
 mod notices;
+mod scan;
 mod session;
 
 pub use cluster::{Census, Cluster, Node, NodeStatus};
@@ -204,9 +205,7 @@ impl Backend for Postgres {
     }
 
     fn scan(&self, scan: &Scan) -> Sql {
-        sql!(format!("SELECT key FROM {} WHERE TRUE", scan.table))
-            .then(scan.conditions())
-            .then(sql!(format!("ORDER BY key {} LIMIT ?", scan.direction()), scan.limit))
+        scan::keys(scan)
     }
 
     async fn commit(&self, round: &Arc<Round>) -> Result<Plan> {

@@ -1,6 +1,5 @@
 //! What a round's results add to the counts of their endpoints and apps.
 
-use crate::{Result, Store};
 use hookpost_core::ids::{AppKey, EndpointKey};
 use hookpost_core::queue::Settlement;
 use hookpost_core::time::Timestamp;
@@ -50,27 +49,5 @@ impl Tally {
             }
         }
         tally
-    }
-}
-
-impl Store {
-    /// An app's totals for the hours that begin at `since` or later, oldest first.
-    pub async fn totals(&self, app: AppKey, since: Timestamp) -> Result<Vec<(Timestamp, Totals)>> {
-        let select = "SELECT hour, succeeded, failed, duration_ms FROM totals
-                      WHERE hour >= ? AND app_key = ? ORDER BY hour";
-        let mut session = self.backend.read().await?;
-        session
-            .all(sql!(select, since, app), |row| {
-                let hour = row.take()?;
-                Ok((
-                    hour,
-                    Totals {
-                        succeeded: row.take()?,
-                        failed: row.take()?,
-                        duration_ms: row.take()?,
-                    },
-                ))
-            })
-            .await
     }
 }

@@ -31,6 +31,7 @@ fn leftovers(sweep: &Sweep) -> Vec<Leftovers> {
         of("logins", &["token_hash"], sql!("expires_at <= ?", expiry.now)),
         of("tokens", &["key"], sql!("expires_at < ?", expiry.log)),
         of("totals", &["hour", "app_key"], sql!("hour < ?", hour_before(expiry.log))),
+        of("tenant_totals", &["hour", "tenant_key"], sql!("hour < ?", hour_before(expiry.log))),
         of("replays", &["key"], sql!("status <> 'RUNNING' AND created_at < ?", expiry.log)),
         of("history", &["key"], sql!("created_at < ?", expiry.log)),
         of("source_requests", &["key"], sql!("received_at < ?", expiry.log)),
@@ -48,6 +49,7 @@ fn leftovers(sweep: &Sweep) -> Vec<Leftovers> {
 impl Store {
     /// Call it once the sweep has been through the events.
     pub async fn prune_leftovers(&self, sweep: &Sweep) -> Result<()> {
+        self.sum_up_hours(sweep.expiry.now).await?;
         for leftovers in leftovers(sweep) {
             while self.prune_some(&leftovers).await? {}
         }

@@ -10,8 +10,8 @@ use rusqlite::{Connection, OpenFlags};
 use std::path::Path;
 use tokio::sync::mpsc;
 
-/// The one table that other databases have no use for. Its sequence is carried over by itself.
-const OWN_TABLE: &str = "log_spans";
+/// Other databases have no use for these. The sequence is carried over by itself.
+const OWN_TABLES: [&str; 2] = ["log_spans", "span_types"];
 
 pub struct Export {
     lease: Lease,
@@ -56,9 +56,15 @@ impl Export {
     /// comes after those that it refers to.
     pub async fn tables(&mut self) -> Result<Vec<Table>> {
         let select = "SELECT name FROM sqlite_schema
-                      WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name <> ? ORDER BY rowid";
+                      WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT IN (?, ?) ORDER BY rowid";
         let mut tables = Vec::new();
-        for name in self.all(sql!(select, OWN_TABLE.to_owned()), Row::take::<String>).await? {
+        for name in self
+            .all(
+                sql!(select, OWN_TABLES[0].to_owned(), OWN_TABLES[1].to_owned()),
+                Row::take::<String>,
+            )
+            .await?
+        {
             let columns =
                 self.all(sql!("SELECT name FROM pragma_table_info(?)", name), Row::take).await?;
             let rows = self
@@ -73,9 +79,8 @@ impl Export {
 
     /// The last key given out for each table, and with no table, for the log.
     pub async fn last_keys(&mut self) -> Result<Vec<(Option<String>, i64)>> {
-        let select = format!(
-            "SELECT name, seq FROM sqlite_sequence UNION ALL SELECT NULL, coalesce(max(last_key), 0) FROM {OWN_TABLE}"
-        );
+        let select = "SELECT name, seq FROM sqlite_sequence
+                      UNION ALL SELECT NULL, coalesce(max(last_key), 0) FROM log_spans";
         self.all(sql!(select), |row| Ok((row.take()?, row.take()?))).await
     }
 

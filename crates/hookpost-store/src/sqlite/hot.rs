@@ -109,7 +109,8 @@ fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
         ])?;
         insert_body.execute((key.0, &event.payload.body[..]))?;
     }
-    Ok(())
+    let types = rows.iter().map(|row| (row.key.0, row.event.tenant, &row.event.payload.event_type));
+    spans::note_types(connection, types)
 }
 
 pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Result<()> {
@@ -146,7 +147,10 @@ pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Resul
         let (due_at, body_len) = (row.pending.due_at.0, row.pending.body_len as i64);
         insert_pending.execute((key, endpoint, due_at, event, body_len, line, waiting))?;
     }
-    Ok(())
+    spans::note_types(
+        connection,
+        rows.iter().map(|row| (row.pending.delivery.0, row.tenant, &row.event_type)),
+    )
 }
 
 /// Gives the settlements that still applied.

@@ -1,9 +1,11 @@
 //! The log's sequence and its spans, which the first migration explains.
 
-use crate::log::scan::Scan;
+use crate::log::scan::{Scan, Subset};
 use crate::sql::Sql;
+use hookpost_core::ids::{EventType, TenantKey};
 use hookpost_core::time::Timestamp;
 use rusqlite::{Connection, OptionalExtension};
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 /// Fixed by the indexes of the first migration.
@@ -36,31 +38,66 @@ pub fn take_keys(
     Ok(first..last + 1)
 }
 
+/// Each row is given by its key.
+pub fn note_types<'a>(
+    connection: &Connection,
+    rows: impl Iterator<Item = (i64, TenantKey, &'a EventType)>,
+) -> rusqlite::Result<()> {
+    let distinct: BTreeSet<_> =
+        rows.map(|(key, tenant, name)| (key >> SPAN_BITS, tenant.0, name.as_str())).collect();
+    let mut insert = connection.prepare_cached(
+        "INSERT OR IGNORE INTO span_types (span, tenant_key, type) VALUES (?, ?, ?)",
+    )?;
+    distinct.into_iter().try_for_each(|row| insert.execute(row).map(drop))
+}
+
+/// A `CROSS JOIN` fixes which table is walked first.
 pub fn scan(scan: &Scan) -> Sql {
-    let spans = |select: &str| {
-        sql!(format!("SELECT {select} FROM log_spans WHERE TRUE"))
+    let (table, direction) = (scan.table, scan.direction());
+    let (first, last) =
+        (scan.above.map_or(0, |key| key + 1), scan.below.map_or(i64::MAX, |key| key - 1));
+    let of_spans = |joined: Sql| {
+        let holds_any =
+            sql!("SELECT 1 FROM span_types WHERE span = s.span AND tenant_key = ?", scan.tenant)
+                .and("type = ?", scan.event_type.as_ref());
+        let spans = sql!("WHERE span BETWEEN ? AND ?", first >> SPAN_BITS, last >> SPAN_BITS)
             .and("last_at >= ?", scan.since)
             .and("first_at < ?", scan.until)
-            .and("span >= ?", scan.above.map(|key| key >> SPAN_BITS))
-            .and("span <= ?", scan.below.map(|key| key >> SPAN_BITS))
+            .then(sql!("AND EXISTS"))
+            .subquery(holds_any);
+        let rows = sql!(format!("log_spans s CROSS JOIN {table}")).then(joined).then(spans);
+        (rows, format!("span {direction}, key {direction}"))
     };
-    let (table, direction) = (scan.table, scan.direction());
-    let limit = sql!("LIMIT ?", scan.limit);
-    if scan.app.is_some() {
-        let select = format!("SELECT key FROM {table} INDEXED BY {table}_by_app");
-        return sql!(format!("{select} WHERE key >> {SPAN_BITS} IN"))
-            .subquery(spans("span"))
-            .then(scan.conditions())
-            .then(sql!(format!("ORDER BY key >> {SPAN_BITS} {direction}, key {direction}")))
-            .then(limit);
-    }
-    // SQLite seeks by only one bound on each side, so the cursor is folded into these.
-    sql!(format!("SELECT key FROM {table} WHERE key >= max(?,"), scan.above.unwrap_or(0))
-        .subquery(spans(&format!("min(span) << {SPAN_BITS}")))
-        .then(sql!(") AND key < min(?,", scan.below.unwrap_or(i64::MAX)))
-        .subquery(spans(&format!("(max(span) + 1) << {SPAN_BITS}")))
-        .then(sql!(")"))
-        .then(scan.conditions())
-        .then(sql!(format!("ORDER BY key {direction}")))
-        .then(limit)
+    let by = |rows: String, key: &str| {
+        (
+            sql!(format!("{rows} WHERE {key} BETWEEN ? AND ?"), first, last),
+            format!("{key} {direction}"),
+        )
+    };
+    let (rows, order) = match (scan.app, scan.subset) {
+        (Some(_), _) => of_spans(sql!(
+            format!(
+                "INDEXED BY {table}_by_app ON key >> {SPAN_BITS} = +span AND key BETWEEN ? AND ?"
+            ),
+            first,
+            last
+        )),
+        // SQLite seeks by only one bound on each side, so the cursor is folded into these.
+        (None, None) => of_spans(sql!(
+            format!(
+                "ON key BETWEEN max(?, span << {SPAN_BITS}) AND min(?, (span + 1 << {SPAN_BITS}) - 1)"
+            ),
+            first,
+            last
+        )),
+        (None, Some(Subset::Unsent)) => by(format!("{table} INDEXED BY {table}_unsent"), "key"),
+        (None, Some(Subset::Pending)) => by(
+            format!("(SELECT delivery_key FROM pending) CROSS JOIN {table} ON key = +delivery_key"),
+            "delivery_key",
+        ),
+    };
+    sql!("SELECT key FROM")
+        .then(rows)
+        .then(scan.conditions_but_for_key())
+        .then(sql!(format!("ORDER BY {order} LIMIT ?"), scan.limit))
 }

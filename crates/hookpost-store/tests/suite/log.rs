@@ -1,10 +1,13 @@
 use crate::fixture::*;
+use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::TypePattern;
+use hookpost_core::queue::Next;
 use hookpost_core::replay::{ReplaySelection, ReplayStatus};
 use hookpost_store::*;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
+use std::sync::Arc;
 
 /// Enough for several spans, with times that go back and forth as a clock can.
 #[tokio::test]
@@ -58,6 +61,58 @@ async fn pages_hold_every_match_once_and_in_order() {
         }
         assert!(events == expected && deliveries == expected, "{scope:?} by {limit}");
         assert_eq!((event_page.cursor, delivery_page.cursor), (None, None));
+    }
+}
+
+#[tokio::test]
+async fn each_filter_finds_its_few_rows_among_many() {
+    let f = Fixture::new().await;
+    let of_type = |id: &str, event_type: &str| {
+        let mut event = f.event(id);
+        Arc::get_mut(&mut event.payload).unwrap().event_type = event_type.parse().unwrap();
+        event
+    };
+    let failed = f.publish(of_type("failed", "rare")).await;
+    f.settle(f.result(&failed, Next::Failed(Reason::FinalStatus))).await;
+    f.publish(f.event("pending")).await;
+    let unwanted = |number| NewEvent { routes: vec![], ..of_type(&format!("e{number}"), "common") };
+    f.commit(vec![(0..5000).map(unwanted).collect()], vec![]).await;
+
+    for app in [None, Some(f.app.key)] {
+        let scope = LogScope { tenant: f.app.tenant, app, since: None, until: None };
+        let deliveries = async |filter| {
+            let found = f.store.deliveries(scope, &filter, EVERYTHING).await.unwrap().items;
+            found.iter().map(|one| one.event_id.to_string()).collect::<Vec<_>>().join(" ")
+        };
+        let (rare, none) = ("rare".parse().ok(), DeliveryFilter::default);
+        assert_eq!(
+            deliveries(DeliveryFilter { event_type: rare.clone(), ..none() }).await,
+            "failed"
+        );
+        for (status, expected) in [("FAILED", "failed"), ("PENDING", "pending"), ("DROPPED", "")] {
+            assert_eq!(
+                deliveries(DeliveryFilter { status: status.parse().ok(), ..none() }).await,
+                expected
+            );
+        }
+        for (id, expected) in [(f.endpoint.id.as_str(), "pending failed"), ("ep_other", "")] {
+            assert_eq!(
+                deliveries(DeliveryFilter { endpoint_id: id.parse().ok(), ..none() }).await,
+                expected
+            );
+        }
+        for (event_type, dropped, count) in [
+            (rare.clone(), None, 1),
+            (rare, Some(true), 0),
+            (None, Some(false), 2),
+            (None, Some(true), 1000),
+        ] {
+            let filter = EventFilter { event_id: None, event_type, dropped };
+            assert_eq!(
+                f.store.events(scope, &filter, EVERYTHING).await.unwrap().items.len(),
+                count
+            );
+        }
     }
 }
 

@@ -16,9 +16,18 @@ use rusqlite::types::ValueRef;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-const OF_ONE_DATABASE: [&str; 4] = ["log_spans", "sqlite_sequence", "nodes", "shards"];
-const OF_NO_APP: [&str; 7] =
-    ["schema_version", "installation", "tenants", "event_types", "users", "user_tenants", "logins"];
+const OF_ONE_DATABASE: [&str; 5] =
+    ["log_spans", "span_types", "sqlite_sequence", "nodes", "shards"];
+const OF_NO_APP: [&str; 8] = [
+    "tenant_totals",
+    "schema_version",
+    "installation",
+    "tenants",
+    "event_types",
+    "users",
+    "user_tenants",
+    "logins",
+];
 
 /// Each table's rows, sorted, as psql prints them.
 type Contents = BTreeMap<String, Vec<String>>;
@@ -71,6 +80,8 @@ async fn fill_app(f: &Fixture) {
     let id = CircuitId { app: f.app.key, name: "open".into() };
     let circuit = Some(CircuitChange { id, open_until: Some(NOW), resets: 0, by_probe: false });
     f.settle(Settlement { circuit, ..f.result(&pending, Next::RetryAt(NOW)) }).await;
+
+    f.store.sum_up_hours(later(DAY)).await.unwrap();
 
     let source = name.as_str().parse().unwrap();
     f.store

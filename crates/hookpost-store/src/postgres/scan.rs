@@ -1,0 +1,35 @@
+//! Helps the planner where it can't know how the log is laid out.
+
+use crate::log::scan::{Scan, Subset};
+use crate::sql::Sql;
+
+pub fn keys(scan: &Scan) -> Sql {
+    let (table, direction) = (scan.table, scan.direction());
+    let select = |order: &str, also: Sql| {
+        let is_pending = scan.subset == Some(Subset::Pending);
+        sql!(format!("SELECT key FROM {table} WHERE TRUE"))
+            .then(scan.conditions())
+            .then(sql!(if is_pending {
+                "AND key IN (SELECT delivery_key FROM pending)"
+            } else {
+                ""
+            }))
+            .then(also)
+            .then(sql!(format!("ORDER BY {order} {direction} LIMIT ?"), scan.limit))
+    };
+    let Scan { until: Some(until), app: None, subset: None, below: None, .. } = scan else {
+        return select("key", Sql::default());
+    };
+    // It would walk back through all that is newer than the period. Where that is more than the
+    // period holds, the period is read by its index and sorted.
+    let end =
+        |direction| format!("(SELECT created_at FROM {table} ORDER BY key {direction} LIMIT 1)");
+    let is_far_back = |not| {
+        let text = format!("AND {not} {} - ? > 2 * (? - greatest(?, {}))", end("DESC"), end("ASC"));
+        sql!(text, until, until, scan.since)
+    };
+    Sql::default()
+        .subquery(select("key + 0", is_far_back("")))
+        .then(sql!("UNION ALL"))
+        .subquery(select("key", is_far_back("NOT")))
+}
