@@ -37,7 +37,9 @@ async function checkEveryPage(options, check) {
 test("in English and light, markup stays text and axe finds nothing serious", () =>
   checkEveryPage({ colorScheme: "light" }, async (page, path) => {
     assert.equal(await page.getAttribute("html", "lang"), "en", path);
-    if (path.startsWith("/t/default")) await sees(page, MARKUP);
+    if (/(apps|tokens|types|sources|tenants|\/(evt|ep|src)_\w+)$/.test(path)) {
+      await sees(page.locator("main > :not(.app-name)"), MARKUP);
+    }
   }));
 
 test("in Chinese and dark, every page also fits a phone", () =>
@@ -48,6 +50,19 @@ test("in Chinese and dark, every page also fits a phone", () =>
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390, path);
     },
   ));
+
+test("in the portal too, markup stays text", async () => {
+  const page = await openPage(browser);
+  await page.goto((await server.api("POST", "/apps/shop/portal-links", {})).url);
+  const inPortal = sample.pages.filter((path) => /shop\/(endpoints|events|deliveries)/.test(path));
+  for (const path of inPortal) {
+    await page.goto(server.url + path.replace("/t/default/apps", "/portal/default"));
+    await page.waitForSelector("nav.tabs");
+    assert.equal(await page.locator("[onerror], [class^=planted], body script").count(), 0, path);
+    if (path.includes("/evt_")) await sees(page.locator("pre.reply"), MARKUP);
+  }
+  assert.deepEqual(page.errors, []);
+});
 
 test("markup that is typed into a form comes back as it was typed", async () => {
   const page = await openPage(browser);

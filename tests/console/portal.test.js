@@ -72,7 +72,11 @@ test("it survives a reload, and reaches no other app", async () => {
   await page.goto(link.url);
   await sees(page, "New endpoint");
   assert.equal(page.url(), `${server.url}/portal/default/mine/endpoints`);
+  await follow(page, "简体中文");
+  await sees(page, "新建端点");
   await page.reload();
+  await sees(page, "新建端点");
+  await follow(page, "English");
   await sees(page, "New endpoint");
   assert.deepEqual(await seriousFindings(page), []);
 

@@ -56,6 +56,13 @@ pub struct EndpointSettings {
     pub controls: Controls,
 }
 
+impl ProfileName {
+    /// Each endpoint of such a profile takes exactly one event type.
+    pub fn makes_subscriptions(&self) -> bool {
+        self.as_str() == EndpointSettings::SUBSCRIPTION_PROFILE
+    }
+}
+
 impl EndpointSettings {
     pub const SUBSCRIPTION_PROFILE: &str = "open";
 
@@ -77,13 +84,20 @@ impl EndpointSettings {
     }
 
     pub fn is_subscription(&self) -> bool {
-        self.profile.as_str() == Self::SUBSCRIPTION_PROFILE
+        self.profile.makes_subscriptions()
     }
 
     /// The one event type of a subscription.
     pub fn subscribed_type(&self) -> Option<&EventType> {
-        match &self.event_types[..] {
-            [TypePattern::Exact(event_type)] if self.is_subscription() => Some(event_type),
+        Self::type_subscribed_by(&self.profile, &self.event_types)
+    }
+
+    pub fn type_subscribed_by<'a>(
+        profile: &ProfileName,
+        event_types: &'a [TypePattern],
+    ) -> Option<&'a EventType> {
+        match event_types {
+            [TypePattern::Exact(event_type)] if profile.makes_subscriptions() => Some(event_type),
             _ => None,
         }
     }

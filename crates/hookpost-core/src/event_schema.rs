@@ -1,14 +1,19 @@
 //! The JSON Schema of an event type, which what is published under that type must match.
 
+use jsonschema::error::ValidationErrorKind;
 use jsonschema::paths::LocationSegment;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 const MAX_LEN: usize = 256 << 10;
 
-pub struct EventSchema(Validator);
+pub struct EventSchema {
+    judge: Validator,
+    /// Finds the place of a mismatch. There is none if a `$ref` points into a choice.
+    locator: Option<Validator>,
+}
 
 /// `place` is spelled `data.items[2].price`. `rule` quotes no value, since that may be a secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -25,24 +30,58 @@ impl EventSchema {
             let rule = format!("must be at most {MAX_LEN} bytes");
             return Err(SchemaError { place: "schema".into(), rule });
         }
-        let schema = parse("schema", json, max_depth)?;
-        let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-        options.build(&schema).map(Self).map_err(|error| SchemaError {
+        let mut schema = parse("schema", json, max_depth)?;
+        let build = |schema: &Value| {
+            jsonschema::options()
+                .offline()
+                .with_pattern_options(PatternOptions::regex())
+                .build(schema)
+        };
+        let judge = build(&schema).map_err(|error| SchemaError {
             place: place_of("schema", &error),
             rule: format!("is not a JSON Schema that can be used here: {:.300}", error.to_string()),
-        })
+        })?;
+        seal_choices(&mut schema);
+        Ok(Self { judge, locator: build(&schema).ok() })
     }
 
     /// `field` is what the request calls `json`.
     pub fn check(&self, field: &str, json: &RawValue, max_depth: usize) -> Result<(), SchemaError> {
         let value = parse(field, json, max_depth)?;
-        self.0.validate(&value).map_err(|error| SchemaError {
-            place: place_of(field, &error),
-            rule: format!(
-                "doesn't match its event type's schema: {:.300}",
-                error.masked_with("it").to_string()
-            ),
-        })
+        if self.judge.is_valid(&value) {
+            return Ok(());
+        }
+        let rule = "doesn't match its event type's schema";
+        let Some(error) = self.locator.as_ref().and_then(|locator| locator.validate(&value).err())
+        else {
+            return Err(SchemaError { place: field.into(), rule: rule.into() });
+        };
+        let cause = match error.kind() {
+            ValidationErrorKind::Not { schema } if schema.get("not").is_some() => {
+                "it doesn't fit the choices of anyOf or oneOf".into()
+            }
+            _ => error.masked_with("it").to_string(),
+        };
+        Err(SchemaError { place: place_of(field, &error), rule: format!("{rule}: {cause:.300}") })
+    }
+}
+
+/// The library explains why each choice failed, and where choices nest, that doubles with every
+/// level of the data. It explains nothing under a `not`, so each goes under two.
+fn seal_choices(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(seal_choices),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(seal_choices);
+            for keyword in ["anyOf", "oneOf"] {
+                if fields.get(keyword).is_some_and(Value::is_array) {
+                    let sealed = json!({"not": {"not": {keyword: fields.remove(keyword)}}});
+                    let all = fields.entry("allOf").or_insert(json!([])).as_array_mut();
+                    all.into_iter().for_each(|all| all.push(sealed.clone()));
+                }
+            }
+        }
+        _ => {}
     }
 }
 

@@ -102,3 +102,23 @@ fn nesting_is_bounded_and_a_schema_may_refer_to_itself() {
         assert!(schema.check("data", &nested(129), 128).unwrap_err().rule.contains("128 levels"));
     }
 }
+
+/// Work that doubled with each level would never end here.
+#[test]
+fn choices_that_nest_are_judged_at_any_depth() {
+    let branch = r##"{"type":"object","properties":{"a":{"$ref":"#"}}}"##;
+    let nested = |core| raw(&format!("{}{core}{}", r#"{"a":"#.repeat(100), "}".repeat(100)));
+    for keyword in ["anyOf", "oneOf", "allOf"] {
+        let schema =
+            EventSchema::new(&raw(&format!(r#"{{"{keyword}":[{branch},{branch}]}}"#)), 128)
+                .unwrap();
+        assert!(schema.check("data", &nested("1"), 128).is_err(), "{keyword}");
+        assert_eq!(schema.check("data", &nested("{}"), 128).is_ok(), keyword != "oneOf");
+    }
+    let optional = r#"{"properties":{"n":{"anyOf":[{"type":"integer"},{"type":"null"}]}}}"#;
+    let error = EventSchema::new(&raw(optional), 128)
+        .unwrap()
+        .check("data", &raw(r#"{"n":"x"}"#), 128)
+        .unwrap_err();
+    assert_eq!((&*error.place, error.rule.contains("anyOf")), ("data.n", true));
+}

@@ -8,6 +8,7 @@ mod console;
 mod dispatch;
 mod egress;
 mod error;
+mod metrics;
 mod routing;
 pub mod server;
 mod service;

@@ -1,10 +1,6 @@
 //! What the server counts as it works. Every label has a fixed set of values, and every series
 //! exists from the start, so counting takes no lookup and a first failure shows as an increase.
 
-mod scrape;
-
-pub use scrape::Scraper;
-
 use hookpost_core::delivery::{DeliveryStatus, ErrorKind};
 use hookpost_store::{Committed, Round, StoreError, Verdict};
 use http::StatusCode;
@@ -36,7 +32,7 @@ const FAILURES: [ErrorKind; 8] = [
 const ENDINGS: [DeliveryStatus; 3] =
     [DeliveryStatus::Succeeded, DeliveryStatus::Failed, DeliveryStatus::Dropped];
 
-type Labels = Vec<(&'static str, String)>;
+pub type Labels = Vec<(&'static str, String)>;
 
 /// A kind of request, by its place in `ROUTES`.
 #[derive(Clone, Copy)]
@@ -62,7 +58,7 @@ pub enum Bound {
 const BOUNDS: [&str; 5] = ["connections", "bodies", "answers", "queue", "logins"];
 
 pub struct Metrics {
-    registry: Registry,
+    pub registry: Registry,
     requests: [[Counter; STATUSES.len()]; ROUTES.len()],
     request_seconds: [Histogram; ROUTES.len()],
     overloads: [Counter; BOUNDS.len()],
@@ -82,7 +78,7 @@ pub struct Metrics {
     pub retention_failures: Counter,
 }
 
-fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+pub fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs.map(|(name, value)| (name, value.to_lowercase())).into()
 }
 
@@ -90,7 +86,7 @@ fn histogram() -> Histogram {
     Histogram::new(SECONDS)
 }
 
-fn add<M: prometheus_client::registry::Metric + Clone>(
+pub fn add<M: prometheus_client::registry::Metric + Clone>(
     registry: &mut Registry,
     (name, help): (&str, &str),
     metric: M,

@@ -1,7 +1,7 @@
 //! Bounds the memory of request bodies, each of which must be read whole before it can be judged.
 
 use crate::error::Result;
-use crate::server::metrics::{Bound, METRICS};
+use crate::metrics::{Bound, METRICS};
 use hookpost_core::ids::{SourceKey, TenantKey};
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -110,6 +110,12 @@ impl ServerArguments {
         Ok(Client { headers: headers.into_iter().collect(), token_origin, ..self.anonymous()? })
     }
 
+    pub fn url_flag_has_path(&self) -> bool {
+        let from_variable =
+            std::env::var("HOOKPOST_URL").ok().and_then(|url| Url::parse(&url).ok());
+        self.url.path() != "/" && from_variable.as_ref() != Some(&self.url)
+    }
+
     pub fn anonymous(&self) -> anyhow::Result<Client> {
         let (http, url) = (http_client(self.ca_cert.as_deref())?, self.url.clone());
         Ok(Client { http, url, headers: HeaderMap::new(), token_origin: String::new() })

@@ -41,9 +41,15 @@ pub struct Arguments {
     /// A file with the new key
     #[arg(long, env = "HOOKPOST_NEW_MASTER_KEY_FILE", value_name = "FILE")]
     new_master_key_file: Option<PathBuf>,
+
+    #[command(flatten)]
+    consent: super::prompt::Consent,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    arguments
+        .consent
+        .to("This replaces the master key. Keep a copy of the old one if a backup needs it.")?;
     let settings = Settings {
         config: arguments.config,
         data: arguments.data,

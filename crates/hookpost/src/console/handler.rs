@@ -125,7 +125,7 @@ fn refuse(v: &Visit, error: &Error, is_read: bool) -> Reply {
     match (error.code.status(), v.is_portal) {
         (_, true) if error.code == Code::MissingToken && is_read => layout::portal_door(v).into(),
         (StatusCode::UNAUTHORIZED, false) => {
-            let next = if is_read { v.address() } else { "/".into() };
+            let next = if is_read { v.address() } else { v.referrer.clone() };
             let mut query = form_urlencoded::Serializer::new(String::new());
             query.extend_pairs((next != "/").then_some(("next", next)));
             query.extend_pairs((error.code == Code::BadToken).then_some(("done", "expired")));

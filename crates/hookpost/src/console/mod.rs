@@ -55,7 +55,11 @@ pub fn router(api: Document) -> Routes {
         .nest("/admin", tenants::routes().merge(users::routes()).merge(nodes::routes()))
         .nest("/t/{tenant}", in_tenant)
         .nest("/portal/{tenant}/{app}", in_portal())
+        .route("/admin", no_page())
+        .route("/admin/{*rest}", no_page())
+        .route("/t/{tenant}/", no_page())
         .route("/t/{tenant}/{*rest}", no_page())
+        .route("/portal/{tenant}/{app}", no_page())
         .route("/portal/{tenant}/{app}/{*rest}", no_page())
         .layer(axum::middleware::map_request(visit::keep_whole_uri))
 }

@@ -14,7 +14,7 @@ use axum::extract::{FromRequestParts, RawPathParams, Request};
 use hookpost_core::access::{Reach, Role};
 use hookpost_core::secret::Secret;
 use hookpost_verify::Scheme;
-use http::header::{ACCEPT_LANGUAGE, AUTHORIZATION, HOST, ORIGIN};
+use http::header::{ACCEPT_LANGUAGE, AUTHORIZATION, HOST, ORIGIN, REFERER};
 use http::request::Parts;
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -34,6 +34,8 @@ pub struct Visit {
     pub last_tenant: String,
     /// The page that sent this form was loaded over HTTPS.
     pub from_https: bool,
+    /// The path and query of that page.
+    pub referrer: String,
     host: String,
     parameters: HashMap<String, String>,
     caller: Result<Arc<Caller>>,
@@ -96,6 +98,9 @@ impl Visit {
             peer: *head.extensions.get().expect("the listener notes the peer"),
             last_tenant: cookie(cookies::TENANT).unwrap_or_default(),
             from_https: header(headers, ORIGIN).is_some_and(|origin| origin.starts_with("https:")),
+            referrer: header(headers, REFERER)
+                .and_then(|url| Some(url.parse::<http::Uri>().ok()?.path_and_query()?.to_string()))
+                .unwrap_or("/".into()),
             host: header(headers, HOST).unwrap_or_default().into(),
             service,
             is_portal,

@@ -1,6 +1,6 @@
 use super::driver::Tenure;
 use crate::egress::Reuse;
-use crate::server::metrics::{Counted, METRICS};
+use crate::metrics::{Counted, METRICS};
 use hookpost_core::delivery::Outcome;
 use hookpost_core::event::Payload;
 use hookpost_core::queue::Pending;

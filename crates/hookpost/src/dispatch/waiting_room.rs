@@ -1,7 +1,7 @@
 //! Bounds the memory of the events that wait for the writer.
 
 use crate::error::Result;
-use crate::server::metrics::Bound;
+use crate::metrics::Bound;
 use hookpost_store::NewEvent;
 use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};

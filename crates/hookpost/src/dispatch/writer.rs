@@ -5,7 +5,7 @@ use super::driver::News;
 use super::waiting_room::Seat;
 use super::{Dispatcher, alerts};
 use crate::clock;
-use crate::server::metrics::METRICS;
+use crate::metrics::METRICS;
 use hookpost_core::profile::Profiles;
 use hookpost_core::queue::{LaneId, Settlement, WindowRequest};
 use hookpost_core::scheduler::{Generation, LoadedEndpoint, StoredCircuit};

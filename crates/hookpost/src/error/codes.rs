@@ -51,7 +51,7 @@ codes! {
     EventIdTaken = 409_002, "The event id belongs to a different event.";
     EndpointNotActive = 409_003, "The endpoint is not active.";
     NotPending = 409_004, "The delivery is not pending.";
-    TypeNotWanted = 409_005, "The endpoint doesn't want this event type.";
+    TypeNotWanted = 409_005, "The endpoint doesn't want this event, by its type or its filter.";
     EventTooLarge = 413_001, "The event is too large.";
     BatchTooLarge = 413_002, "The batch has too many bytes.";
     BatchTooLong = 413_003, "The batch has too many events.";

@@ -1,8 +1,8 @@
 //! Accepts connections, and ends them so that the client can read the last answer.
 
 use super::front::Front;
-use super::metrics::{Bound, Counted, METRICS, Route};
 use super::places::{Activity, Places, Stage, Watched};
+use crate::metrics::{Bound, Counted, METRICS, Route};
 use axum::Router;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;

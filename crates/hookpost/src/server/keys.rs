@@ -9,7 +9,7 @@ use hookpost_store::{Database, MasterKey};
 use std::fmt;
 use std::fs::{self, DirBuilder, File};
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
@@ -185,6 +185,11 @@ fn write_durably(path: &Path, secret: &Secret) -> std::io::Result<()> {
     let draft = path.with_extension("new");
     let mut file =
         File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    // Root may be doing this for a service, which must be able to read it.
+    if rustix::process::geteuid().is_root() {
+        let folder = fs::metadata(path.with_file_name("."))?;
+        fchown(&file, Some(folder.uid()), Some(folder.gid()))?;
+    }
     writeln!(file, "{}", secret.expose())?;
     file.sync_all()?;
     rename_durably(&draft, path)

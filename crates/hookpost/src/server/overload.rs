@@ -1,7 +1,7 @@
 //! The answer at every bound.
 
-use super::metrics::{Bound, METRICS};
 use crate::error::{Code, Error};
+use crate::metrics::{Bound, METRICS};
 
 impl Bound {
     /// A 503 with `Retry-After`. Nothing of the request has been stored.

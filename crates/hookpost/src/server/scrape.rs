@@ -1,9 +1,9 @@
 //! `/metrics`: what has been counted, and what is looked up when asked.
 
-use super::{Labels, METRICS, add, labels};
 use crate::clock;
 use crate::dispatch::Dispatcher;
 use crate::error::{Code, Error, Result};
+use crate::metrics::{Labels, METRICS, add, labels};
 use crate::service::Service;
 use crate::service::access::AdminScope;
 use axum::Router;

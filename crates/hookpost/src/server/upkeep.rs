@@ -1,9 +1,9 @@
 //! What a server does to be left alone: it prunes the log, keeps its files small, and follows
 //! its clock.
 
-use super::metrics::METRICS;
 use crate::clock;
 use crate::dispatch::Dispatcher;
+use crate::metrics::METRICS;
 use crate::service::Service;
 use hookpost_core::shard::Shard;
 use hookpost_core::time::Timestamp;

@@ -13,6 +13,9 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
+/// Any endpoint may have this many in flight. More that are due are taking turns.
+const FEWEST_AT_ONCE: u64 = 8;
+
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Backlog {
@@ -68,7 +71,11 @@ impl Service {
             let live = endpoints.get(&groups[0].endpoint)?;
             let mut holds = BTreeMap::<Hold, HeldCount>::new();
             for group in *groups {
-                let Some(held) = self.lane(live).hold(group.place, now) else { continue };
+                let crowded = Held { cause: Hold::Concurrency, until: None };
+                let crowded = (group.count > FEWEST_AT_ONCE).then_some(crowded);
+                let Some(held) = self.lane(live).hold(group.place, now).or(crowded) else {
+                    continue;
+                };
                 let sum = holds.entry(held.cause).or_insert(HeldCount { held, count: 0 });
                 sum.held.until = sum.held.until.min(held.until);
                 sum.count += group.count;

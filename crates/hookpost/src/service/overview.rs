@@ -7,8 +7,8 @@ use super::endpoints::EndpointView;
 use super::log::Reader;
 use crate::clock;
 use crate::error::Result;
-use hookpost_core::endpoint::{EndpointSettings, TypePattern};
-use hookpost_core::ids::AppId;
+use hookpost_core::endpoint::EndpointSettings;
+use hookpost_core::ids::{AppId, EventType};
 use hookpost_core::time::Timestamp;
 use hookpost_store::{OpenCircuit, Totals};
 use std::cmp::Reverse;
@@ -56,9 +56,8 @@ pub struct EndpointHealth {
 
 impl EndpointView {
     /// Only a subscription has one.
-    pub fn subscribed_type(&self) -> Option<&TypePattern> {
-        let is_subscription = self.profile.as_str() == EndpointSettings::SUBSCRIPTION_PROFILE;
-        self.event_types.first().filter(|_| is_subscription)
+    pub fn subscribed_type(&self) -> Option<&EventType> {
+        EndpointSettings::type_subscribed_by(&self.profile, &self.event_types)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Password hashing, and the limit on guesses.
 
 use crate::error::{Code, Error, Result};
-use crate::server::metrics::Bound;
+use crate::metrics::Bound;
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};

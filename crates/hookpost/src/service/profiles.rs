@@ -81,6 +81,20 @@ impl From<&Profile> for ProfileView {
 }
 
 impl Service {
+    /// Each with the name that it has in the built-in profile of its scheme.
+    pub fn renamed_headers(&self, profile: &str) -> Vec<(String, String)> {
+        let built_in = hookpost_core::profile::Profiles::built_in();
+        let pair = self
+            .profiles
+            .find(profile)
+            .and_then(|own| Some((own, built_in.find(own.scheme.name())?)));
+        let names = pair
+            .into_iter()
+            .flat_map(|(own, usual)| own.headers.names().zip(usual.headers.names()));
+        let renamed = names.filter(|(own, usual)| !own.eq_ignore_ascii_case(usual));
+        renamed.map(|(own, usual)| (own.clone(), usual.clone())).collect()
+    }
+
     pub fn profiles(&self, caller: &Caller) -> Result<Vec<ProfileView>> {
         caller.require(Role::Portal)?;
         Ok(self.profiles.iter().map(|profile| profile.as_ref().into()).collect())

@@ -5,6 +5,7 @@ use super::access::Caller;
 use super::apps::App;
 use super::log::{Event, EventQuery, Reader};
 use crate::error::Result;
+use hookpost_core::access::Role;
 use hookpost_core::ids::{AppId, DeliveryKey, EndpointId, EventId};
 use hookpost_store::{Home, TurnedAway};
 
@@ -17,8 +18,9 @@ pub struct Found {
     pub events: Vec<Event>,
     pub delivery: Option<(AppId, EventId, DeliveryKey)>,
     pub endpoint: Option<(AppId, EndpointId)>,
-    /// These two are only for a reader of the whole tenant.
+    /// Only for a reader of the whole tenant.
     pub apps: Vec<App>,
+    /// Only for a developer.
     pub turned_away: Vec<TurnedAway>,
 }
 
@@ -37,6 +39,9 @@ impl Service {
         if let Reader::Tenant(_) = reader {
             let apps = self.store.apps_like(log, text, MOST_FOUND).await?;
             found.apps = apps.into_iter().map(App::from).collect();
+        }
+        if !matches!(reader, Reader::App(scope) if scope.caller().require(Role::Developer).is_err())
+        {
             self.write_source_notes().await;
             found.turned_away = self.store.turned_away(log, text, MOST_FOUND).await?;
         }

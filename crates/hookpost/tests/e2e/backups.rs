@@ -65,7 +65,7 @@ impl Stopped {
 async fn after_a_rotation_only_the_new_key_opens_the_database() {
     let stopped = Stopped::on(Installation::new()).await;
     let installation = &stopped.installation;
-    let mut rotate = hookpost(installation.folder(), &["rotate-master-key"]);
+    let mut rotate = hookpost(installation.folder(), &["rotate-master-key", "--yes"]);
     let old_key = match &installation.postgres {
         Some(database) => {
             rotate.env("HOOKPOST_DATABASE", &database.url);
@@ -95,7 +95,11 @@ async fn a_rotation_of_the_key_file_survives_an_interruption_on_either_side_of_i
     stopped.still_has_its_secrets(&[]).await;
     assert!(!next.exists() && std::fs::read(&key).unwrap() == old_key);
 
-    Process::succeeds(&mut hookpost(stopped.installation.folder(), &["rotate-master-key"])).await;
+    Process::succeeds(&mut hookpost(
+        stopped.installation.folder(),
+        &["rotate-master-key", "--yes"],
+    ))
+    .await;
     std::fs::rename(&key, &next).unwrap();
     std::fs::write(&key, &old_key).unwrap();
     stopped.still_has_its_secrets(&[]).await;

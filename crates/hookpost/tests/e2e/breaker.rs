@@ -37,6 +37,7 @@ async fn it_holds_across_a_crash_and_sends_a_single_probe() {
 
     let probe = receiver.request(6).await;
     assert!(probe.at - receiver.request(5).await.at >= Duration::from_millis(29_990));
+    assert!((1..6).all(|earlier| receiver.received()[earlier - 1].connection != probe.connection));
     // Another app's event gets through, by when a second probe would have too.
     let other = Receiver::answering(200).await;
     server.create_app("other").await;

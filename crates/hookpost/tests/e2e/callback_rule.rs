@@ -45,7 +45,7 @@ async fn every_connection_resolves_and_checks_again() {
     resolver.answer("fail");
     api.patch(&endpoint, json!({"description": "still editable"})).await.is(200);
 
-    resolver.answer("127.0.0.3 127.0.0.1");
+    resolver.answer("::1 127.0.0.3 127.0.0.1");
     assert_eq!(api.after_attempts(&api.publish("a").await, 1).await["status"], "SUCCEEDED");
 }
 

@@ -85,13 +85,14 @@ async fn errors_say_what_to_do() {
         (&["listen", "--app", "shop"][..], "--dev"),
         (&["listen", "--app", "shop", "--profile", "open"], "--event-type"),
         (&["send", "--app", "shop", "a", "{id:1}"], "must be JSON"),
-        (&["send", "--app", "shop", "a", "--token", "wrong"], "token is unknown"),
+        (&["send", "--app", "shop", "a", "--data", "{}"], "<DATA>"),
+        (&["send", "--app", "shop", "a", "1", "--token", "wrong"], "token is unknown"),
     ] {
         assert_mentions(&Process::fails(&mut client(&server, arguments)).await, words);
     }
     server.process.terminate().await;
     assert_mentions(
-        &Process::fails(&mut client(&server, &["send", "--app", "shop", "a"])).await,
+        &Process::fails(&mut client(&server, &["send", "--app", "shop", "a", "1"])).await,
         "start `hookpost serve`",
     );
 }

@@ -160,3 +160,32 @@ async fn every_route_has_a_summary_in_chinese() {
         }
     }
 }
+
+#[tokio::test]
+async fn pages_say_what_is_so_and_overwrite_nothing_unasked() {
+    let profile = "[profiles.acme]\nextends = 'wk'\nheaders = { signature = 'X-Acme-Signature' }";
+    let (server, receiver) = (Server::configured(profile).await, Receiver::answering(200).await);
+    let console = browser(&server, ADMIN_TOKEN, "same-origin");
+    let show = async |path: &str| page(console.raw("GET", &format!("/t/default{path}"), "").await);
+    let id = server.publish("a").await;
+    let event = format!("/apps/shop/events/{id}");
+    assert_mentions(&show(&event).await, "This event was dropped");
+
+    let url = format!("{}?a;=1+1,\"=2", receiver.url);
+    let (endpoint, _) = server.endpoint(json!({"callbackUrl": url, "profile": "acme"})).await;
+    assert_mentions(&show(&endpoint).await, "<code>X-Acme-Signature</code> →");
+    server.post(&format!("{event}/replay"), json!({})).await.is(202);
+    server.ended(&id).await;
+    assert!(!show(&event).await.contains("This event was dropped"));
+    let export = show("/deliveries.csv").await;
+    let row = csv::Reader::from_reader(export.as_bytes()).records().next().unwrap().unwrap();
+    assert!(
+        row.iter().all(|cell| !cell.starts_with(['=', '+', '-', '@']) && !cell.contains(';')),
+        "{row:?}"
+    );
+
+    server.subscribe("b", &receiver.url).await;
+    let again = format!("eventType=b&callbackUrl={}/other", receiver.url);
+    assert_eq!(console.raw("POST", "/t/default/apps/shop/subscribe", again).await.status, 409);
+    assert_eq!(server.read("/apps/shop/subscriptions/b").await["callbackUrl"], receiver.url);
+}

@@ -176,6 +176,9 @@ async fn each_kind_of_failure_has_its_exit_code() {
     let mut server = Server::dev().await;
     exits(&mut command(&server, "app create shop"), 1, "409001").await;
     exits(&mut command(&server, "app delete shop"), 2, "Add --yes").await;
+    let mistaken =
+        format!("endpoint update --app shop ep_1 --url {}/hooks --rate-limit 1", server.url);
+    exits(&mut command(&server, &mistaken), 2, "--callback-url").await;
     exits(&mut command(&server, "app show absent"), 3, "no app absent").await;
     exits(&mut command(&server, "event show absent"), 3, "no event absent").await;
     exits(&mut command(&server, "app list --token wrong"), 4, "This one came from --token").await;

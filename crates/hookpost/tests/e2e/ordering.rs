@@ -98,3 +98,19 @@ async fn many_resources_keep_their_order_through_failures_and_a_restart() {
         assert_eq!(own, Vec::from_iter((resource..count).step_by(100)));
     }
 }
+
+#[tokio::test]
+async fn what_waits_in_a_line_outlives_a_moment_of_being_disabled() {
+    let server = Server::dev().await;
+    let receiver = Receiver::acting([Act::Held(200)]).await;
+    let (endpoint, _) =
+        server.endpoint(json!({"callbackUrl": receiver.url, "ordering": "ENDPOINT"})).await;
+    let ids = [server.publish("a").await, server.publish("a").await, server.publish("a").await];
+    receiver.request(1).await;
+    for status in ["DISABLED", "ACTIVE"] {
+        server.patch(&endpoint, json!({"status": status})).await.is(200);
+    }
+    receiver.release();
+    server.nothing_is_pending().await;
+    assert_eq!(receiver.event_ids(), ids);
+}

@@ -161,3 +161,15 @@ async fn the_largest_event_arrives_and_a_client_that_sends_more_reads_its_413() 
         assert!(answer.starts_with("HTTP/1.1 413") && answer.contains("413001"), "{answer}");
     }
 }
+
+#[tokio::test]
+async fn half_a_surrogate_pair_is_stored_and_sent_as_it_came() {
+    let (server, receiver) = (Server::dev().await, Receiver::answering(200).await);
+    server.wk_endpoint(&receiver.url).await;
+    server
+        .publish_to("shop", r#"{"eventId":"half","eventType":"a","body":{"a":"\ud800"}}"#)
+        .await
+        .is(202);
+    assert_eq!(receiver.request(1).await.body, br#"{"a":"\ud800"}"#);
+    assert_eq!(server.get("/apps/shop/events/half/body").await.body, r#"{"a":"\ud800"}"#);
+}

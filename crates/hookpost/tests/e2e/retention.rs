@@ -46,3 +46,19 @@ async fn a_retention_needs_its_unit() {
         assert_mentions(&Process::fails(serve.current_dir("/")).await, "such as 30d");
     }
 }
+
+#[tokio::test]
+async fn the_wal_shrinks_again_after_a_long_read() {
+    const LIMIT: u64 = 64 << 20;
+    let server = Server::with_shop(Installation::sqlite(), &[]).await;
+    let data = server.installation.data();
+    let wal_size = || std::fs::metadata(data.join("hookpost.db-wal")).unwrap().len();
+    let reader = rusqlite::Connection::open(data.join("hookpost.db")).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM events").unwrap();
+    let event = format!(r#"{{"eventType":"a","data":"{}"}}"#, "x".repeat(1_000_000));
+    while wal_size() <= LIMIT {
+        server.publish_to("shop", &event).await.is(202);
+    }
+    drop(reader);
+    eventually("a small WAL", async || (wal_size() <= LIMIT).then_some(())).await;
+}

@@ -67,6 +67,9 @@ async fn it_stops_at_a_bad_record_and_goes_on_from_there() {
         }
         assert_eq!(stored_types(&server).await, types(1200));
         let bookmark = said.split_once("--resume ").unwrap().1.lines().next().unwrap();
+        let said =
+            Process::fails(send(&server, lines(1201..1300)).args(["--resume", bookmark])).await;
+        assert_mentions(&said, "not at the file's start");
         Process::succeeds(send(&server, lines(0..1300)).args(["--resume", bookmark])).await;
         assert_eq!(stored_types(&server).await, types(1300));
     }

@@ -11,7 +11,7 @@ use hookpost_core::endpoint::TypePattern;
 use hookpost_core::ids::{AppId, EndpointId};
 use hookpost_core::profile::{Profile, Profiles};
 use hookpost_core::secret::Secret;
-use hookpost_verify::{Keyring, Scheme};
+use hookpost_verify::Keyring;
 use http::{Method, StatusCode};
 use receiver::Receiver;
 use serde::Deserialize;
@@ -70,7 +70,7 @@ fn built_in_profile(name: &str) -> Result<Arc<Profile>, &'static str> {
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let scheme = arguments.profile.scheme;
     ensure!(
-        scheme != Scheme::Open || !arguments.event_type.is_empty(),
+        !arguments.profile.name.makes_subscriptions() || !arguments.event_type.is_empty(),
         "the open profile subscribes to named types; add --event-type, such as --event-type order.paid"
     );
     let secret = match &arguments.secret {
@@ -152,9 +152,9 @@ async fn register(
         found => found?,
     }
 
-    let groups: Vec<Option<&[TypePattern]>> = match arguments.profile.scheme {
-        Scheme::Open => types.chunks(1).map(Some).collect(),
-        _ => vec![Some(types).filter(|types| !types.is_empty())],
+    let groups: Vec<Option<&[TypePattern]>> = match arguments.profile.name.makes_subscriptions() {
+        true => types.chunks(1).map(Some).collect(),
+        false => vec![Some(types).filter(|types| !types.is_empty())],
     };
     for event_types in groups {
         let fields = json!({

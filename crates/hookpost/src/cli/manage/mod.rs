@@ -17,6 +17,7 @@ mod tokens;
 mod users;
 
 use super::client::ServerArguments;
+use super::exit::Exit;
 use super::output::Output;
 use session::Session;
 
@@ -87,6 +88,15 @@ impl<A: clap::Subcommand> Group<A> {
 pub async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::App(group) => group.run(apps::run).await,
+        // The token would go to a receiver.
+        Command::Endpoint(Group { action: endpoints::Action::Update { .. }, server, .. })
+            if server.url_flag_has_path() =>
+        {
+            Err(Exit::Usage.because(
+                "--url is Hookpost's own; for the endpoint's, give --callback-url. \
+                 A server under a path goes in HOOKPOST_URL",
+            ))
+        }
         Command::Endpoint(group) => group.run(endpoints::run).await,
         Command::Subscription(group) => group.run(subscriptions::run).await,
         Command::Source(group) => group.run(sources::run).await,

@@ -9,6 +9,7 @@ use serde::{Deserializer, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 use std::collections::VecDeque;
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::str::FromStr;
 use std::sync::Arc;
 use tokio::runtime::Handle;
@@ -26,17 +27,34 @@ const READ_AHEAD_BYTES: usize = 2 * MAX_BYTES;
 pub struct Bookmark {
     run: Uuid,
     pub records_done: u64,
+    /// Of those records, so that no others are skipped in their place.
+    digest: u64,
 }
 
 impl Bookmark {
     pub fn start() -> Self {
-        Self { run: Uuid::now_v7(), records_done: 0 }
+        Self { run: Uuid::now_v7(), records_done: 0, digest: 0 }
+    }
+
+    fn after(self, entry: &Entry) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (self.digest, &entry.json).hash(&mut hasher);
+        Self { records_done: self.records_done + 1, digest: hasher.finish(), ..self }
+    }
+
+    /// Reads past the records that are done, and gives a fault if they are not the same ones.
+    fn skip_done(self, records: impl Iterator<Item = Entry>) -> Option<Entry> {
+        let start = Self { records_done: 0, digest: 0, ..self };
+        let reached =
+            records.take(self.records_done as usize).fold(start, |at, entry| at.after(&entry));
+        let fault = "the records that were sent are not at the file's start; put them back, or leave out --resume";
+        (reached.digest != self.digest).then(|| Entry { line: 1, json: Err(fault.into()) })
     }
 }
 
 impl fmt::Display for Bookmark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.run.simple(), self.records_done)
+        write!(f, "{}:{}:{:x}", self.run.simple(), self.records_done, self.digest)
     }
 }
 
@@ -44,8 +62,10 @@ impl FromStr for Bookmark {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |(run, done): (&str, &str)| {
-            Some(Self { run: run.parse().ok()?, records_done: done.parse().ok()? })
+        let parse = |(run, rest): (&str, &str)| {
+            let (done, digest) = rest.split_once(':')?;
+            let digest = u64::from_str_radix(digest, 16).ok()?;
+            Some(Self { run: run.parse().ok()?, records_done: done.parse().ok()?, digest })
         };
         text.split_once(':').and_then(parse).ok_or("must be as the run that stopped printed it")
     }
@@ -53,13 +73,19 @@ impl FromStr for Bookmark {
 
 /// Entries that are ready to be sent, in the file's order. A thread reads ahead within a bound.
 pub struct Queue {
-    arriving: mpsc::Receiver<(Entry, OwnedSemaphorePermit)>,
-    waiting: VecDeque<(Entry, OwnedSemaphorePermit)>,
+    arriving: mpsc::Receiver<(Entry, Receipt)>,
+    waiting: VecDeque<(Entry, Receipt)>,
+}
+
+struct Receipt {
+    /// Where the run is once this entry is stored.
+    after: Bookmark,
+    _room: OwnedSemaphorePermit,
 }
 
 impl Queue {
     pub fn reading(
-        records: impl Iterator<Item = Entry> + Send + 'static,
+        mut records: impl Iterator<Item = Entry> + Send + 'static,
         app: Option<AppId>,
         from: Bookmark,
     ) -> Self {
@@ -67,16 +93,17 @@ impl Queue {
         let (room, runtime) = (Arc::new(Semaphore::new(READ_AHEAD_BYTES)), Handle::current());
         // Not a blocking task, which would keep the process waiting for a silent standard input.
         std::thread::spawn(move || {
-            for (Entry { line, json }, number) in records.zip(1..) {
-                if number <= from.records_done && json.is_ok() {
-                    continue;
-                }
-                let id = format!("evt_{}_{number:09}", from.run.simple());
+            let mut after = from;
+            for entry in from.skip_done(&mut records).into_iter().chain(records) {
+                after = after.after(&entry);
+                let Entry { line, json } = entry;
+                let id = format!("evt_{}_{:09}", after.run.simple(), after.records_done);
                 let json = json.and_then(|json| completed(&json, app.as_ref(), &id));
                 let bytes = json.as_ref().map_or(0, String::len).min(READ_AHEAD_BYTES);
                 let taken = runtime.block_on(room.clone().acquire_many_owned(bytes as u32));
-                let taken = taken.expect("the semaphore is never closed");
-                if sender.blocking_send((Entry { line, json }, taken)).is_err() {
+                let receipt =
+                    Receipt { after, _room: taken.expect("the semaphore is never closed") };
+                if sender.blocking_send((Entry { line, json }, receipt)).is_err() {
                     return;
                 }
             }
@@ -116,8 +143,9 @@ impl Queue {
         self.waiting[index].0.json = Err(fault);
     }
 
-    pub fn remove(&mut self, len: usize) {
-        self.waiting.drain(..len);
+    /// Gives the bookmark that follows them.
+    pub fn remove(&mut self, len: usize) -> Bookmark {
+        self.waiting.drain(..len).next_back().expect("a batch has an event").1.after
     }
 }
 

@@ -130,7 +130,7 @@ impl Upload<'_> {
             let error = match self.publish(body, len).await {
                 Ok(answer) => {
                     self.count(answer);
-                    queue.remove(len);
+                    self.bookmark = queue.remove(len);
                     continue;
                 }
                 Err(error) => error,
@@ -184,7 +184,6 @@ impl Upload<'_> {
     }
 
     fn count(&mut self, Answer { items }: Answer) {
-        self.bookmark.records_done += items.len() as u64;
         (self.line, self.in_doubt) = (None, self.in_doubt.saturating_sub(items.len()));
         for Published { delivery_count, duplicate } in items {
             self.tally.event_count += 1;

@@ -48,10 +48,10 @@ struct Event {
     #[arg(required_unless_present = "file")]
     event_type: Option<EventType>,
 
-    /// The event's data: JSON, or @FILE
-    #[arg(default_value = "{}", allow_negative_numbers = true, value_parser = values::json)]
+    /// The event's data: JSON, @FILE, or @- for standard input
+    #[arg(required_unless_present = "file", allow_negative_numbers = true, value_parser = values::json)]
     #[serde(skip)]
-    data: Box<RawValue>,
+    data: Option<Box<RawValue>>,
 
     /// Send the JSON as the whole body, with no envelope
     #[arg(long)]
@@ -89,7 +89,7 @@ pub async fn run(Arguments { app, event, file, output, server }: Arguments) -> a
         return file::send(file, app, &client, &output).await;
     };
     let request =
-        Record::of(&event).with(if event.raw { "body" } else { "data" }, Some(&event.data));
+        Record::of(&event).with(if event.raw { "body" } else { "data" }, event.data.as_ref());
     let answer: Record =
         client.post(&format!("{PUBLISH_PREFIX}/apps/{app}/events"), &request).await?;
 

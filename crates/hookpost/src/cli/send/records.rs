@@ -55,6 +55,12 @@ impl<R: Read> Records<R> {
                     self.place = if place == Place::Start { Place::InLines } else { place };
                     return Ok(true);
                 }
+                (_, Some(0xEF)) => {
+                    return Err(
+                        "here is a byte order mark, as when files are joined; send them one by one"
+                            .into(),
+                    );
+                }
                 _ => return Err("a record must be a JSON object, beginning with {".into()),
             };
             self.text.consume(1);
@@ -152,6 +158,7 @@ mod tests {
             (b"{}\n{a:1}\n{}", "key must be a string"),
             (b"{}\n{\"a\":\"caf\xe9\"}\n{}", "not UTF-8"),
             (b"{}\n{\"a\":", "ends in the middle"),
+            (b"{}\n\xEF\xBB\xBF{}", "byte order mark"),
             (b"{}\n7\n{}", "must be a JSON object"),
             (b"[{},\n", "no closing ]"),
             (b"[{}]\n[{}]", "nothing may follow"),

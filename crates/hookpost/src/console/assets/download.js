@@ -1,6 +1,6 @@
 // A link can't carry the portal's token, so there a file is fetched first and saved afterwards.
 
-import { request, sayOffline } from "./request.js";
+import { request, sayOffline, saysExpired } from "./request.js";
 
 /** @param {HTMLAnchorElement} link */
 export async function download(link) {
@@ -8,6 +8,7 @@ export async function download(link) {
   const response = await request(link.href);
   const file = response?.ok ? await response.blob().catch(() => undefined) : undefined;
   link.ariaBusy = null;
+  if (saysExpired(response)) return;
   if (!file) return sayOffline();
   const saver = document.createElement("a");
   saver.href = URL.createObjectURL(file);

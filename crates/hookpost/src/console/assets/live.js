@@ -1,6 +1,6 @@
 // Readies what the server has sent, and keeps the parts that are marked as live up to date.
 
-import { pageOf, request } from "./request.js";
+import { pageOf, request, saysExpired } from "./request.js";
 import { localize } from "./times.js";
 
 const FOCUSABLE = "a, button, summary, [tabindex]";
@@ -61,7 +61,7 @@ async function refresh(second) {
   const parts = [...document.querySelectorAll("[data-live]")].filter(isDue);
   if (parts.length === 0 || document.hidden) return;
   const response = await request(document.body.dataset.address ?? "");
-  if (!response?.ok) return;
+  if (saysExpired(response) || !response?.ok) return;
   const page = await pageOf(response);
   for (const part of parts) {
     const fresh = page.getElementById(part.id);

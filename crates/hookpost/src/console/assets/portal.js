@@ -8,17 +8,28 @@ const STORAGE_KEY = location.pathname.split("/", 4).join("/");
 let latestVisit = 0;
 
 /**
- * Takes the token out of the address. Storage only lets a reload work, and a frame may have none.
+ * Takes the token out of the address.
  * @returns {string | null}
  */
 function takeToken() {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
   if (given) history.replaceState(null, "", location.pathname + location.search);
+  return keep("token", given);
+}
+
+/**
+ * Gives the value, or with none the last one. Storage only lets a reload work, and a frame may have
+ * none.
+ * @param {string} name
+ * @param {string | null} value
+ * @returns {string | null}
+ */
+function keep(name, value) {
   try {
-    if (given) sessionStorage.setItem(STORAGE_KEY, given);
-    return sessionStorage.getItem(STORAGE_KEY);
+    if (value) sessionStorage.setItem(`${STORAGE_KEY} ${name}`, value);
+    return sessionStorage.getItem(`${STORAGE_KEY} ${name}`);
   } catch {
-    return given;
+    return value;
   }
 }
 
@@ -37,6 +48,7 @@ async function visit(url, remember, options) {
   const { hash } = new URL(url, location.href);
   history[remember](null, "", page.body.dataset.address + hash);
   document.documentElement.lang = page.documentElement.lang;
+  keep("language", page.documentElement.lang);
   document.title = page.title;
   prepare(page.body);
   const start = page.querySelector("[autofocus]") ?? page.querySelector("main");
@@ -53,6 +65,7 @@ async function visit(url, remember, options) {
 function enter() {
   const token = takeToken();
   if (token) useToken(token);
+  document.documentElement.lang = keep("language", null) ?? document.documentElement.lang;
   if (token || latestVisit > 0) visit(location.href, "replaceState");
   else document.getElementById("no-token")?.removeAttribute("hidden");
 }

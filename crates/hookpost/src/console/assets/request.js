@@ -32,6 +32,17 @@ export async function pageOf(response) {
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
+/**
+ * The console answers by leading to its sign-in page, and the portal with 401.
+ * @param {Response | undefined} response
+ * @returns {boolean}
+ */
+export function saysExpired(response) {
+  const isExpired = Boolean(response && (response.status === 401 || new URL(response.url).pathname === "/sign-in"));
+  if (isExpired) say(document.body.dataset.expired);
+  return isExpired;
+}
+
 export function sayOffline() {
   say(document.body.dataset.offline);
 }

@@ -28,8 +28,12 @@ async fn page(v: V) -> Result<Reply> {
     let is_moving =
         detail.deliveries.iter().any(|one| one.delivery.status == DeliveryStatus::Pending);
 
+    let was_sent =
+        detail.deliveries.iter().any(|one| one.delivery.status != DeliveryStatus::Dropped);
+
     let deliveries = html! {
-        @if let Some(reason) = event.drop_reason {
+        // A replay may have mended it since.
+        @if let (Some(reason), false) = (event.drop_reason, was_sent) {
             (notice(Tone::Warn, html! {
                 strong { (v.about("event-dropped", v.named("reason", reason))) }
                 p { (v.explained("reason", reason)) }
@@ -57,7 +61,7 @@ async fn page(v: V) -> Result<Reply> {
         }
     };
     let page = Page::new("events", &event.event_type, content);
-    Ok(page.actions(action(format!("{own}/replay"), v.t("replay-event"))).into())
+    Ok(page.actions(confirmed(&v, format!("{own}/replay"), "replay-event")).into())
 }
 
 fn body_card(v: &Visit, own: &str, bytes: &[u8]) -> Markup {

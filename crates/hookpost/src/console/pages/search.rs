@@ -8,7 +8,9 @@ pub fn routes() -> Routes {
 async fn search(v: V) -> Result<Reply> {
     // Ids are often copied out of JSON, with their quotes.
     let text = v.query.get("q").trim_matches(['"', '\'', ',']);
-    let found = v.service.search(v.owner().await?.reader(), text).await?;
+    let mut found = v.service.search(v.owner().await?.reader(), text).await?;
+    // The portal has no page of a source to lead to.
+    found.turned_away.retain(|_| !v.is_portal);
     let delivery = found.delivery.as_ref();
     let delivery =
         delivery.map(|(app, event, key)| v.in_app(app, format!("/events/{event}#{key}")));

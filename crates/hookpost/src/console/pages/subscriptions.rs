@@ -105,11 +105,15 @@ async fn save(v: V) -> Result<Reply> {
     let (scope, event_type) = (v.app().await?, v.form.get("eventType"));
     let fields =
         json!({ "callbackUrl": v.form.get("callbackUrl"), "status": v.form.given("status") });
-    let credential = match async {
+    let saved = async {
+        if v.query.get("eventType") != event_type && find(&v, &scope, event_type).await?.is_some() {
+            return Err(Code::Exists
+                .because("it has a subscription; edit that one")
+                .at("eventType"));
+        }
         v.service.put_subscription(&scope, event_type, input(fields)?).await
-    }
-    .await
-    {
+    };
+    let credential = match saved.await {
         Ok(credential) => credential,
         Err(error) => return page(&v, Form::refused(&v.form, error)).await,
     };

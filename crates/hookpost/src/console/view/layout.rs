@@ -84,7 +84,7 @@ pub async fn render(v: &Visit, page: Page) -> Markup {
                 script type="module" src=(assets::path("console.js")) {}
             }
             body class=(frame) data-address=(address) data-door[page.section == PORTAL_DOOR]
-                data-offline=(v.t("offline")) {
+                data-offline=(v.t("offline")) data-expired=(v.t("session-ended")) {
                 a.skip href="#main" { (v.t("skip-to-content")) }
                 (navigation::header(v, &around, &address))
                 @if frame == "console" { (navigation::sidebar(v, &around, page.section)) }

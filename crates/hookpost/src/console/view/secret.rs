@@ -56,6 +56,16 @@ pub fn snippets(v: &Visit, profile: &str) -> Result<Markup> {
         let code = lines.collect::<Vec<_>>().join("\n").replace("@scheme", spellings[place]);
         (language.into(), code_block(v, &code))
     });
-    let body = html! { p.muted { (v.t("verifying.help")) } (switcher("language", panels)) };
+    let renamed = v.service.renamed_headers(profile);
+    let body = html! {
+        p.muted { (v.t("verifying.help")) }
+        @if !renamed.is_empty() {
+            (notice(Tone::Warn, html! {
+                p { (v.t("renamed-headers")) }
+                @for (own, usual) in renamed { p { code { (own) } " → " code { (usual) } } }
+            }))
+        }
+        (switcher("language", panels))
+    };
     Ok(card(v.t("verifying"), body))
 }

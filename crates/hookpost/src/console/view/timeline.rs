@@ -4,6 +4,7 @@ use super::parts::*;
 use super::states;
 use crate::console::visit::Visit;
 use crate::service::endpoints::EndpointView;
+use crate::service::holds::Hold;
 use crate::service::log::{Attempt, Delivery, DeliveryDetail};
 use hookpost_core::delivery::DeliveryStatus;
 use maud::{Markup, html};
@@ -42,7 +43,9 @@ pub fn delivery(
                     }
                     @if delivery.status == DeliveryStatus::Pending {
                         (confirmed(v, format!("{event_path}/{id}/cancel"), "cancel-delivery"))
-                        (action(format!("{event_path}/{id}/retry"), v.t("retry-now")))
+                        @if delivery.held_by.is_some_and(|held| matches!(held.cause, Hold::Retry | Hold::Schedule)) {
+                            (action(format!("{event_path}/{id}/retry"), v.t("retry-now")))
+                        }
                     } @else if endpoint.is_some() {
                         (action(format!("{event_path}/replay?endpointId={endpoint_id}"), v.t("replay-here")))
                     }

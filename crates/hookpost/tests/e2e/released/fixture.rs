@@ -22,6 +22,10 @@ async fn make() {
         write("openapi.json", server.raw("GET", "/openapi.json", "").await.json().to_string());
         server.process.terminate().await;
         let installation = &server.installation;
+        // The server would write this row only after hours.
+        installation.execute(
+            "INSERT INTO tenant_totals SELECT min(hour) - 18000000, 1, 7, 2, 90 FROM totals",
+        );
         let sqlite_tables =
             || installation.select("SELECT name FROM sqlite_schema WHERE type = 'table'");
         let tables =

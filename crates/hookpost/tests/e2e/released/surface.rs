@@ -36,9 +36,15 @@ pub fn of_commands() -> Surface {
                     .map(|one| format!("{place}: takes {}", one.get_name())),
             );
             surface.extend(argument.is_required_set().then(|| format!("{place}{DEMANDED}")));
+            let aliases = argument.get_all_aliases().into_iter().flatten();
+            surface.extend(aliases.map(|alias| format!("{path} --{alias}")));
+            let defaults = argument.get_default_values().iter();
+            surface
+                .extend(defaults.map(|value| format!("{place}: by default {}", value.display())));
             surface.insert(place);
         }
         for inner in command.get_subcommands() {
+            surface.extend(inner.get_all_aliases().map(|alias| format!("{path} {alias}")));
             commands.push((format!("{path} {}", inner.get_name()), inner.clone()));
         }
         surface.insert(path);

@@ -67,6 +67,16 @@ impl Installation {
         statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 
+    pub fn execute(&self, statement: &str) {
+        match &self.postgres {
+            Some(database) => drop(database.query(statement)),
+            None => rusqlite::Connection::open(self.data().join("hookpost.db"))
+                .unwrap()
+                .execute_batch(statement)
+                .unwrap(),
+        }
+    }
+
     /// All that the database holds.
     pub fn stored_text(&self) -> String {
         if let Some(database) = &self.postgres {

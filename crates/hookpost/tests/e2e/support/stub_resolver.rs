@@ -29,7 +29,7 @@ impl hookpost::Resolver for StubResolver {
     }
 }
 
-/// A server in this process that allows plain HTTP, 127.0.0.1 and 127.0.0.3.
+/// A server in this process that allows plain HTTP, 127.0.0.1, 127.0.0.3 and ::1.
 pub async fn with_stub_resolver(base: Settings) -> (Api, Arc<StubResolver>, tempfile::TempDir) {
     let (resolver, folder) = (Arc::new(StubResolver::default()), tempfile::tempdir().unwrap());
     let settings = Settings {
@@ -38,7 +38,7 @@ pub async fn with_stub_resolver(base: Settings) -> (Api, Arc<StubResolver>, temp
         admin_token: Some(Secret::new(ADMIN_TOKEN)),
         allow_http: Some(true),
         allow_net: Some(
-            ["127.0.0.1", "127.0.0.3"].map(|net| net.parse::<Network>().unwrap()).into(),
+            ["127.0.0.1", "127.0.0.3", "::1"].map(|net| net.parse::<Network>().unwrap()).into(),
         ),
         ..base
     };

@@ -44,7 +44,7 @@ hold-RETRY = Next attempt
 hold-SCHEDULE = Scheduled
     .help = It was published for a later time, or while a circuit was open.
 hold-RATE_LIMIT = Rate limit
-    .help = It is in flight, or awaits its turn under the endpoint's rate limit.
+    .help = It is in flight, or awaits its turn under the endpoint's rate limit and any limit on attempts at once.
 hold-CONCURRENCY = Concurrency limit
     .help = It is in flight, or waits for another of the endpoint's attempts to end.
 

@@ -44,7 +44,7 @@ hold-RETRY = 下次尝试
 hold-SCHEDULE = 定时发送
     .help = 该事件指定了稍后的投递时间，或发布于熔断期间。
 hold-RATE_LIMIT = 限速排队
-    .help = 正在发送，或因端点限速而排队。
+    .help = 正在发送，或因端点的速率上限（及并发上限）而排队。
 hold-CONCURRENCY = 并发排队
     .help = 正在发送，或在等待该端点的其他尝试结束。
 
