@@ -5,9 +5,9 @@ use crate::time::Timestamp;
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
-use sha2::{Digest, Sha256};
 use std::fmt;
 use std::sync::Arc;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 /// What a delivery sends of an event.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -128,8 +128,8 @@ impl<'a> Submission<'a> {
             kind,
         );
         let fields = serde_json::to_vec(&fields).expect("the fields are valid JSON");
-        let digest = Sha256::new().chain_update(fields).chain_update(content.get()).finalize();
-        Fingerprint(digest[..16].try_into().expect("SHA-256 has 32 bytes"))
+        // It need not be cryptographic: a publisher who forges a match only hides their own event.
+        Fingerprint(xxh3_128_with_seed(content.get().as_bytes(), xxh3_64(&fields)).to_be_bytes())
     }
 }
 

@@ -5,6 +5,7 @@
 mod sql;
 
 mod backend;
+mod bulk;
 mod catalog;
 mod clock_step;
 mod copy;
@@ -43,6 +44,7 @@ use std::sync::Arc;
 pub struct Store {
     backend: Arc<dyn Backend>,
     master_key: Arc<MasterKey>,
+    last_publish: Arc<bulk::LastPublish>,
 }
 
 impl Store {
@@ -53,6 +55,10 @@ impl Store {
         now: Timestamp,
     ) -> Result<Self, OpenError> {
         schema::prepare(&*database.backend, &master_key, schema::MIGRATIONS, now).await?;
-        Ok(Self { backend: database.backend, master_key: Arc::new(master_key) })
+        Ok(Self {
+            backend: database.backend,
+            master_key: Arc::new(master_key),
+            last_publish: Arc::default(),
+        })
     }
 }

@@ -17,6 +17,8 @@ use std::sync::Arc;
 const CAUTIOUS_CONCURRENCY: usize = 8;
 const CAUTIOUS_WINDOW: usize = 16;
 const FULL_WINDOW: usize = 512;
+/// Other lanes' commits wait behind a load and behind its results, so a backlog comes in small ones.
+const USUAL_LOAD: usize = 64;
 
 /// What is known of a lane's endpoint.
 #[derive(Clone)]
@@ -46,6 +48,8 @@ pub struct Lane {
     /// The earliest due time of what only the store has.
     pub stored_due: Option<Timestamp>,
     pub loading_window: bool,
+    /// New deliveries that were left in the store since the last load, which the next must outrun.
+    passed_over: usize,
     pub last_succeeded: Option<bool>,
     pub succeeded_at: Option<Timestamp>,
     pub failing_since: Option<Timestamp>,
@@ -67,6 +71,7 @@ impl Lane {
             in_flight: 0,
             stored_due: None,
             loading_window: false,
+            passed_over: 0,
             last_succeeded: None,
             succeeded_at: None,
             failing_since: None,
@@ -140,12 +145,14 @@ impl Lane {
         self.active_at = now;
         if self.loading_window {
             // News comes in order, so the load that is still to be answered has seen it.
+            self.passed_over += 1;
             return;
         }
         if pending.due_at <= now && !self.has_stored_due(now) && self.window.len() < self.capacity()
         {
             self.push(pending, cache);
         } else {
+            self.passed_over += 1;
             self.note_stored(pending.due_at);
         }
     }
@@ -206,11 +213,12 @@ impl Lane {
         }
         self.loading_window = true;
         self.stored_due = None;
+        let wanted = USUAL_LOAD + 2 * std::mem::take(&mut self.passed_over);
         let waiting = self.window.iter().map(|pending| pending.delivery);
         Some(WindowRequest {
             lane: id,
             due_by,
-            limit: self.capacity() - self.window.len(),
+            limit: (self.capacity() - self.window.len()).min(wanted),
             skip: waiting.chain(self.unsettled.iter().copied()).collect(),
         })
     }

@@ -13,7 +13,7 @@ use hookpost_core::time::Timestamp;
 use std::collections::{BTreeSet, HashMap};
 
 /// Bounds a step's events times the app's endpoints.
-const PAIRS_A_STEP: usize = 512;
+const PAIRS_A_STEP: usize = 128;
 /// Bounds the bodies that a step reads for filters.
 const FILTERED_BYTES_A_STEP: usize = 4 << 20;
 

@@ -9,7 +9,7 @@ use hookpost_core::queue::LaneId;
 use hookpost_core::time::Timestamp;
 
 /// Publishes wait for one step at most.
-const CANCELS_A_STEP: usize = 500;
+const CANCELS_A_STEP: usize = 250;
 const MAX_TRIES: usize = 10;
 
 /// Gives how many were still pending. Like a result, it locks a delivery before its pending row.
@@ -60,7 +60,7 @@ impl Store {
             let next = select.clone().and("delivery_key < ?", below).then(next);
             let deliveries = self.backend.read().await?.all(next, Row::take).await?;
             let is_last = deliveries.len() < CANCELS_A_STEP;
-            let mut tries = 1;
+            let (began, mut tries) = (std::time::Instant::now(), 1);
             count += loop {
                 match self.cancel_step(app, &deliveries, is_last, now).await {
                     Err(StoreError::RolledBack) if tries < MAX_TRIES => tries += 1,
@@ -70,6 +70,7 @@ impl Store {
             if is_last {
                 return Ok(count);
             }
+            self.give_way(began).await;
             below = deliveries.last().copied();
         }
     }

@@ -100,6 +100,9 @@ pub struct Committed {
 impl Store {
     /// A round's settlements can safely be committed again, if it is unknown whether they were.
     pub async fn commit(&self, round: &Arc<Round>) -> Result<Committed> {
+        if !round.publishes.is_empty() {
+            self.last_publish.note();
+        }
         let plan = self.backend.commit(round).await?;
         let deliveries = plan
             .deliveries

@@ -92,6 +92,7 @@ fn connect_writer(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.set_prepared_statement_cache_capacity(32);
+    // A checkpoint holds up commits, so a longer WAL would show in the slowest publishes.
     connection.execute_batch(
         "PRAGMA auto_vacuum = INCREMENTAL;
          PRAGMA journal_mode = WAL;
@@ -101,7 +102,7 @@ fn connect_writer(path: &Path) -> rusqlite::Result<Connection> {
          PRAGMA secure_delete = FAST;
          PRAGMA cache_size = -8192;
          PRAGMA temp_store = MEMORY;
-         PRAGMA wal_autocheckpoint = 4096;",
+         PRAGMA wal_autocheckpoint = 1024;",
     )?;
     connection.pragma_update(None, "journal_size_limit", upkeep::WAL_LIMIT_BYTES as i64)?;
     Ok(connection)

@@ -63,7 +63,8 @@ pub fn scan(scan: &Scan) -> Sql {
         let spans = sql!("WHERE span BETWEEN ? AND ?", first >> SPAN_BITS, last >> SPAN_BITS)
             .and("last_at >= ?", scan.since)
             .and("first_at < ?", scan.until)
-            .then(sql!("AND EXISTS"))
+            // EXISTS would be made a join, which is tried only after the span has been read.
+            .then(sql!("AND 1 ="))
             .subquery(holds_any);
         let rows = sql!(format!("log_spans s CROSS JOIN {table}")).then(joined).then(spans);
         (rows, format!("span {direction}, key {direction}"))

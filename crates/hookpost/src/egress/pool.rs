@@ -43,6 +43,16 @@ struct Idle {
     count: usize,
 }
 
+impl Idle {
+    fn keep(&mut self, is_wanted: impl Fn(Instant) -> bool) {
+        self.by_origin.retain(|_, connections| {
+            connections.retain(|(since, _)| is_wanted(*since));
+            !connections.is_empty()
+        });
+        self.count = self.by_origin.values().map(Vec::len).sum();
+    }
+}
+
 impl Pool {
     pub fn new(capacity: usize) -> Self {
         Self { capacity, idle: Mutex::default() }
@@ -57,19 +67,19 @@ impl Pool {
 
     pub fn put(&self, origin: Origin, connection: Connection) {
         let mut idle = self.lock();
-        if idle.count < self.capacity {
-            idle.count += 1;
-            idle.by_origin.entry(origin).or_default().push((Instant::now(), connection));
+        // What one burst left behind must not make every other receiver connect anew.
+        if idle.count >= self.capacity {
+            let mut times: Vec<Instant> =
+                idle.by_origin.values().flatten().map(|(since, _)| *since).collect();
+            times.sort_unstable();
+            idle.keep(|since| Some(&since) > times.get(times.len() / 2));
         }
+        idle.count += 1;
+        idle.by_origin.entry(origin).or_default().push((Instant::now(), connection));
     }
 
     pub fn close_stale(&self) {
-        let mut idle = self.lock();
-        idle.by_origin.retain(|_, connections| {
-            connections.retain(|(since, _)| since.elapsed() < MAX_IDLE_TIME);
-            !connections.is_empty()
-        });
-        idle.count = idle.by_origin.values().map(Vec::len).sum();
+        self.lock().keep(|since| since.elapsed() < MAX_IDLE_TIME);
     }
 
     fn lock(&self) -> MutexGuard<'_, Idle> {

@@ -4,7 +4,7 @@
 use super::Service;
 use crate::clock;
 use crate::error::Result;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::time::{sleep, timeout};
 
 /// Everything here is also prompted by its cause. The poll is the backstop.
@@ -80,11 +80,17 @@ impl Service {
         let mut replays = self.store.running_replays().await?;
         replays.retain(|replay| owned.has_app(replay.app));
         for replay in &replays {
-            let now = clock::now();
+            let (began, now) = (Instant::now(), clock::now());
             let lanes = self.store.advance_replay(replay, now).await?;
             self.dispatcher.wake_anywhere(lanes.into_iter().map(|lane| (lane, now)));
             self.scheduled.notify_one();
+            self.store.give_way(began).await;
         }
-        Ok(self.store.purge_step(owned, clock::now()).await? || !replays.is_empty())
+        let began = Instant::now();
+        let has_purged = self.store.purge_step(owned, clock::now()).await?;
+        if has_purged {
+            self.store.give_way(began).await;
+        }
+        Ok(has_purged || !replays.is_empty())
     }
 }

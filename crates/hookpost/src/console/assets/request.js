@@ -38,7 +38,9 @@ export async function pageOf(response) {
  * @returns {boolean}
  */
 export function saysExpired(response) {
-  const isExpired = Boolean(response && (response.status === 401 || new URL(response.url).pathname === "/sign-in"));
+  const isExpired = Boolean(
+    response && (response.status === 401 || new URL(response.url).pathname === "/sign-in"),
+  );
   if (isExpired) say(document.body.dataset.expired);
   return isExpired;
 }

@@ -7,6 +7,7 @@ use hookpost_verify::{Keyring, Scheme};
 use serde_json::Map;
 
 pub const PASSWORD: &str = "the password of the fixtures";
+pub const REPEATED: &str = r#"{"eventId":"once","eventType":"unwanted","data":{"n":1}}"#;
 const SOURCE_SECRET: &str = "the secret of the fixtures' source";
 const FOR_GOOD: &str = "9999-01-01T00:00:00Z";
 
@@ -105,7 +106,7 @@ async fn fill(server: &Server) -> Value {
     for event_type in ["good", "bad"] {
         server.ended(&server.publish(event_type).await).await;
     }
-    server.publish("unwanted").await;
+    server.publish_to("shop", REPEATED).await.is(202);
     for data in ["订单 1", "订单 2", "filtered"] {
         server
             .publish_to("shop", json!({"eventType": "held.a", "resourceId": 7, "data": data}))

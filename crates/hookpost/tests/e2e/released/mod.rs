@@ -70,6 +70,7 @@ async fn each_released_database_opens_whole() {
             fixture::knock(&server, text(&facts["sourcePath"]), "first", 2).await.is(200)["duplicate"],
             true
         );
+        assert_eq!(server.publish_to("shop", fixture::REPEATED).await.is(200)["duplicate"], true);
 
         // What was pending goes out, signed with the secret that it had.
         let receiver = Receiver::answering(200).await;
