@@ -32,18 +32,17 @@ impl Origin {
     }
 }
 
-pub struct Pool {
+pub struct Pool<C = Connection> {
     capacity: usize,
-    idle: Mutex<Idle>,
+    idle: Mutex<Idle<C>>,
 }
 
-#[derive(Default)]
-struct Idle {
-    by_origin: HashMap<Origin, Vec<(Instant, Connection)>>,
+struct Idle<C> {
+    by_origin: HashMap<Origin, Vec<(Instant, C)>>,
     count: usize,
 }
 
-impl Idle {
+impl<C> Idle<C> {
     fn keep(&mut self, is_wanted: impl Fn(Instant) -> bool) {
         self.by_origin.retain(|_, connections| {
             connections.retain(|(since, _)| is_wanted(*since));
@@ -53,19 +52,19 @@ impl Idle {
     }
 }
 
-impl Pool {
+impl<C> Pool<C> {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, idle: Mutex::default() }
+        Self { capacity, idle: Mutex::new(Idle { by_origin: HashMap::new(), count: 0 }) }
     }
 
-    pub fn take(&self, origin: &Origin) -> Option<Connection> {
+    pub fn take(&self, origin: &Origin) -> Option<C> {
         let mut idle = self.lock();
         let (_, connection) = idle.by_origin.get_mut(origin)?.pop()?;
         idle.count -= 1;
         Some(connection)
     }
 
-    pub fn put(&self, origin: Origin, connection: Connection) {
+    pub fn put(&self, origin: Origin, connection: C) {
         let mut idle = self.lock();
         // What one burst left behind must not make every other receiver connect anew.
         if idle.count >= self.capacity {
@@ -82,7 +81,27 @@ impl Pool {
         self.lock().keep(|since| since.elapsed() < MAX_IDLE_TIME);
     }
 
-    fn lock(&self) -> MutexGuard<'_, Idle> {
+    fn lock(&self) -> MutexGuard<'_, Idle<C>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_pool_makes_room_for_a_new_receiver() {
+        let origin = |authority: &str| Origin {
+            authority: authority.into(),
+            is_https: true,
+            title_case: false,
+            internal: false,
+        };
+        let pool = Pool::new(10);
+        (0..10).for_each(|connection| pool.put(origin("burst"), connection));
+        pool.put(origin("new"), 10);
+        assert!(pool.lock().count <= 10);
+        assert_eq!(pool.take(&origin("new")), Some(10));
     }
 }
