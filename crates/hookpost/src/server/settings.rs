@@ -28,6 +28,7 @@ const DEEPEST_JSON: usize = 256;
 
 #[derive(Debug, Default, clap::Args, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[allow(rustdoc::bare_urls, reason = "these comments are the text of --help")]
 pub struct Settings {
     /// A TOML file with any of these settings, named with underscores: allow_http = true
     #[arg(long, env = "HOOKPOST_CONFIG", value_name = "FILE")]
