@@ -63,7 +63,7 @@ pub fn scan(scan: &Scan) -> Sql {
         let spans = sql!("WHERE span BETWEEN ? AND ?", first >> SPAN_BITS, last >> SPAN_BITS)
             .and("last_at >= ?", scan.since)
             .and("first_at < ?", scan.until)
-            // EXISTS would be made a join, which is tried only after the span has been read.
+            // SQLite may turn an EXISTS into a join, and try it after reading the span.
             .then(sql!("AND 1 ="))
             .subquery(holds_any);
         let rows = sql!(format!("log_spans s CROSS JOIN {table}")).then(joined).then(spans);
@@ -84,9 +84,10 @@ pub fn scan(scan: &Scan) -> Sql {
             last
         )),
         // SQLite seeks by only one bound on each side, so the cursor is folded into these.
+        // Left to itself, it would build a passing index of the whole table.
         (None, None) => of_spans(sql!(
             format!(
-                "ON key BETWEEN max(?, span << {SPAN_BITS}) AND min(?, (span + 1 << {SPAN_BITS}) - 1)"
+                "NOT INDEXED ON key BETWEEN max(?, span << {SPAN_BITS}) AND min(?, (span + 1 << {SPAN_BITS}) - 1)"
             ),
             first,
             last
