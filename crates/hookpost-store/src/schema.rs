@@ -15,11 +15,23 @@ pub struct Migration {
     pub postgres: &'static str,
 }
 
-pub const MIGRATIONS: &[Migration] = &[Migration {
-    oldest_reader: 1,
-    sqlite: include_str!("../migrations/sqlite/0001_initial.sql"),
-    postgres: include_str!("../migrations/postgres/0001_initial.sql"),
-}];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration {
+        oldest_reader: 1,
+        sqlite: include_str!("../migrations/sqlite/0001_initial.sql"),
+        postgres: include_str!("../migrations/postgres/0001_initial.sql"),
+    },
+    Migration {
+        oldest_reader: 2,
+        sqlite: include_str!("../migrations/sqlite/0002_recovery.sql"),
+        postgres: include_str!("../migrations/postgres/0002_recovery.sql"),
+    },
+    Migration {
+        oldest_reader: 2,
+        sqlite: include_str!("../migrations/sqlite/0003_accounts.sql"),
+        postgres: include_str!("../migrations/postgres/0003_accounts.sql"),
+    },
+];
 
 /// Brings the database up to date in one transaction, or leaves it as it is.
 pub async fn prepare(

@@ -1,0 +1,1 @@
+-- Recovery after an outage, and inbound events.

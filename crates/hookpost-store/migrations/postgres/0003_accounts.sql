@@ -1,0 +1,1 @@
+-- Who created each token.
