@@ -1,8 +1,9 @@
 //! Alerts: the events that tell a tenant's alert app of trouble in its other apps.
 
 use crate::delivery::{ErrorKind, Reason};
+use crate::endpoint::Endpoint;
 use crate::history::HistoryCause;
-use crate::ids::{AppId, DeliveryKey, EndpointId, EventId, EventType};
+use crate::ids::{AppId, DeliveryKey, EndpointId, EventId, EventType, Label};
 use crate::queue::{Next, Settlement};
 use crate::time::Timestamp;
 use serde::Serialize;
@@ -11,29 +12,62 @@ named_enum! {
     AlertKind {
         DeliveryFailed = "hookpost.delivery.failed",
         EndpointDisabled = "hookpost.endpoint.disabled",
+        EndpointFailing = "hookpost.endpoint.failing",
+        EndpointRecovered = "hookpost.endpoint.recovered",
         CircuitOpened = "hookpost.circuit.opened",
         CircuitClosed = "hookpost.circuit.closed",
+    }
+}
+
+/// What an alert is about, in words that a person can act on. Of the URL it has only the host,
+/// since the rest can hold secrets.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct About {
+    pub app_id: AppId,
+    pub app_name: Option<Label>,
+    /// Absent, like the next two, for a circuit that spans the app.
+    pub endpoint_id: Option<EndpointId>,
+    pub endpoint_host: Option<String>,
+    pub endpoint_description: Option<Label>,
+}
+
+impl About {
+    pub fn new(app_id: AppId, app_name: Option<Label>, endpoint: Option<&Endpoint>) -> Self {
+        Self {
+            app_id,
+            app_name,
+            endpoint_id: endpoint.map(|endpoint| endpoint.id.clone()),
+            endpoint_host: endpoint.map(|endpoint| endpoint.settings.url.host().to_string()),
+            endpoint_description: endpoint.and_then(|it| it.settings.description.clone()),
+        }
     }
 }
 
 /// The delivery that a settlement is about, by the names that users know.
 #[derive(Debug, Clone)]
 pub struct Subject {
-    pub app_id: AppId,
-    pub endpoint_id: EndpointId,
+    pub about: About,
     pub event_id: EventId,
     pub event_type: EventType,
     /// False if a person cancelled it in flight.
     pub is_pending: bool,
 }
 
-/// An alert's `data`. It has no URL and nothing of a reply, since those can hold secrets.
+/// An alert's `data`.
+#[derive(Debug, Clone, Serialize)]
+pub struct AlertData {
+    #[serde(flatten)]
+    pub about: About,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+/// It has nothing of a reply, since that can hold secrets.
 #[derive(Debug, Clone, Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
-pub enum AlertData {
+pub enum Details {
     Delivery {
-        app_id: AppId,
-        endpoint_id: EndpointId,
         delivery_id: DeliveryKey,
         event_id: EventId,
         event_type: EventType,
@@ -42,27 +76,20 @@ pub enum AlertData {
         response_status: Option<u16>,
         error_kind: Option<ErrorKind>,
     },
-    Endpoint {
-        app_id: AppId,
-        endpoint_id: EndpointId,
+    Disabled {
         cause: HistoryCause,
     },
+    Failing {
+        failing_since: Timestamp,
+        failure_count: u32,
+    },
+    Recovered {
+        failing_since: Timestamp,
+    },
     Circuit {
-        app_id: AppId,
-        /// Absent if the circuit spans the app.
-        endpoint_id: Option<EndpointId>,
         cause: HistoryCause,
         open_until: Option<Timestamp>,
     },
-}
-
-impl AlertData {
-    pub fn app_id(&self) -> &AppId {
-        let (Self::Delivery { app_id, .. }
-        | Self::Endpoint { app_id, .. }
-        | Self::Circuit { app_id, .. }) = self;
-        app_id
-    }
 }
 
 impl AlertKind {
@@ -80,16 +107,14 @@ impl Settlement {
 
     /// Each is raised only if what it tells of takes effect in the store.
     pub fn alerts(&self, subject: &Subject) -> Vec<(AlertKind, AlertData)> {
-        let Subject { app_id, endpoint_id, event_id, event_type, is_pending } = subject.clone();
+        let Subject { about, event_id, event_type, is_pending } = subject.clone();
         let mut alerts = Vec::new();
         // The alert app may have changed, so it is not enough that its own deliveries raise none.
         if event_type.as_str().parse::<AlertKind>().is_ok() {
             return alerts;
         }
         if let (Next::Failed(_), Some(attempt), true) = (self.next, &self.attempt, is_pending) {
-            let data = AlertData::Delivery {
-                app_id: app_id.clone(),
-                endpoint_id: endpoint_id.clone(),
+            let details = Details::Delivery {
                 delivery_id: self.delivery,
                 event_id,
                 event_type,
@@ -98,23 +123,20 @@ impl Settlement {
                 response_status: attempt.response_status,
                 error_kind: attempt.error.as_ref().map(|error| error.kind),
             };
-            alerts.push((AlertKind::DeliveryFailed, data));
+            alerts.push((AlertKind::DeliveryFailed, AlertData { about: about.clone(), details }));
         }
         if let Some(disabling) = self.disables {
-            let (app_id, endpoint_id, cause) =
-                (app_id.clone(), endpoint_id.clone(), disabling.cause);
-            alerts.push((
-                AlertKind::EndpointDisabled,
-                AlertData::Endpoint { app_id, endpoint_id, cause },
-            ));
+            let details = Details::Disabled { cause: disabling.cause };
+            alerts.push((AlertKind::EndpointDisabled, AlertData { about: about.clone(), details }));
         }
         if let Some(change) = &self.circuit
             && let Some(cause) = change.cause()
         {
-            let endpoint_id = Some(endpoint_id).filter(|id| id.as_str() == &*change.id.name);
-            let open_until = change.open_until;
-            let data = AlertData::Circuit { app_id, endpoint_id, cause, open_until };
-            alerts.push((change.alert_kind(), data));
+            let is_own =
+                about.endpoint_id.as_ref().is_some_and(|id| id.as_str() == &*change.id.name);
+            let about = if is_own { about } else { About::new(about.app_id, about.app_name, None) };
+            let details = Details::Circuit { cause, open_until: change.open_until };
+            alerts.push((change.alert_kind(), AlertData { about, details }));
         }
         alerts
     }

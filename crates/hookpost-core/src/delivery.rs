@@ -1,9 +1,9 @@
 //! Deliveries and their attempts, as the log shows them.
 
+use crate::ids::UrlKey;
 use crate::time::Timestamp;
 use bytes::Bytes;
 use serde::Serialize;
-use std::sync::Arc;
 
 /// How much of a reply the log keeps.
 pub const KEPT_REPLY_LEN: usize = 4096;
@@ -99,8 +99,8 @@ pub struct Attempt {
     pub number: u32,
     pub started_at: Timestamp,
     pub duration_ms: u32,
-    /// With its password masked.
-    pub callback_url: Arc<str>,
+    /// The URL may hold a secret, so the store keeps it once, encrypted.
+    pub url_key: UrlKey,
     /// Whether the endpoint was `internal` then, which keeps the reply for admins.
     pub internal: bool,
     pub response_status: Option<u16>,

@@ -2,7 +2,7 @@ use crate::Invalid;
 use crate::callback_url::CallbackUrl;
 use crate::controls::Controls;
 use crate::headers::CustomHeaders;
-use crate::ids::{AppKey, DeliveryKey, EndpointId, EndpointKey, EventType, Label, ProfileName};
+use crate::ids::{AppKey, EndpointId, EndpointKey, EventType, Label, ProfileName, UrlKey};
 use crate::queue::LaneId;
 use crate::secret::Secret;
 use crate::time::Timestamp;
@@ -102,9 +102,13 @@ impl EndpointSettings {
         }
     }
 
-    pub fn wants(&self, event_type: &EventType) -> bool {
+    pub fn is_active(&self) -> bool {
         self.status == EndpointStatus::Active
-            && self.event_types.iter().any(|pattern| pattern.matches(event_type))
+    }
+
+    /// Whether it subscribes to this type, active or not.
+    pub fn wants(&self, event_type: &EventType) -> bool {
+        self.event_types.iter().any(|pattern| pattern.matches(event_type))
     }
 }
 
@@ -120,7 +124,8 @@ pub struct Endpoint {
     pub failure_count: u32,
     /// The first failure since the last success.
     pub failing_since: Option<Timestamp>,
-    pub reenabled: Option<Reenabled>,
+    /// Names its present URL in the log.
+    pub url_key: UrlKey,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
@@ -129,15 +134,6 @@ impl Endpoint {
     pub fn lane(&self) -> LaneId {
         LaneId { app: self.app, endpoint: self.key }
     }
-}
-
-/// Marks what fell due while the endpoint was disabled. Dropping a backlog takes time, and what
-/// is left of it must not be sent just because the endpoint came back first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Reenabled {
-    pub at: Timestamp,
-    /// Keeps later deliveries safe from a clock that is set back.
-    pub last_delivery: DeliveryKey,
 }
 
 /// Which event types an endpoint wants: a name, `prefix.*`, or `*` for all.

@@ -1,6 +1,7 @@
 //! From what a publisher submits to the bytes that are stored, signed and sent.
 
 use crate::ids::{AppId, EventId, EventType, SourceId};
+use crate::sender_headers::SenderHeaders;
 use crate::time::Timestamp;
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -25,6 +26,7 @@ pub struct Inbound {
     /// These two are printable ASCII.
     pub source_event_id: Arc<str>,
     pub content_type: Option<Arc<str>>,
+    pub headers: SenderHeaders,
 }
 
 /// Tells a repeat of a publish from another event under the same id.

@@ -31,6 +31,11 @@ pub fn is_framing(name: &HeaderName) -> bool {
     FRAMING.contains(&name.as_str()) || name.as_str().starts_with("hookpost-")
 }
 
+/// Whether Hookpost sets this header on requests of some built-in profile.
+pub(crate) fn is_of_a_profile(name: &str) -> bool {
+    OF_PROFILES.contains(&name) || name.starts_with(PROFILE_PREFIX)
+}
+
 /// Names and values that are known to be fit for the wire.
 #[derive(Debug, Clone, Default)]
 pub struct CustomHeaders(BTreeMap<String, Secret>);
@@ -90,8 +95,7 @@ fn check(name: &str, value: &Secret) -> Result<HeaderName, Invalid> {
     let parsed: HeaderName = name.parse().map_err(|_| {
         Invalid::new("must have names of letters, digits and hyphens, such as X-Api-Key")
     })?;
-    let lower = parsed.as_str();
-    if is_framing(&parsed) || OF_PROFILES.contains(&lower) || lower.starts_with(PROFILE_PREFIX) {
+    if is_framing(&parsed) || is_of_a_profile(parsed.as_str()) {
         return Err(Invalid::new(format!("can't set {name}, which Hookpost sets itself")));
     }
     if HeaderValue::from_str(value.expose()).is_err() {

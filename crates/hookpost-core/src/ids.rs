@@ -82,7 +82,7 @@ macro_rules! keys {
     )+};
 }
 
-keys!(TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey, SourceKey);
+keys!(TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey, SourceKey, UrlKey);
 
 /// A key that is also shown to users, behind a prefix.
 macro_rules! shown_key {

@@ -1,7 +1,7 @@
 //! What an inbound webhook is, by its sender's own account, and when it is a repeat or stale.
 
 use crate::Invalid;
-use crate::ids::EventType;
+use crate::ids::{EventId, EventType};
 use hookpost_verify::{Event, Scheme, texts_at};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,7 @@ named_enum! {
         NotHttps = "NOT_HTTPS",
         TooLarge = "TOO_LARGE",
         Incomplete = "INCOMPLETE",
+        BadEncoding = "BAD_ENCODING",
         NoSecret = "NO_SECRET",
         BadSignature = "BAD_SIGNATURE",
         BadTimestamp = "BAD_TIMESTAMP",
@@ -87,7 +88,8 @@ impl Pointers {
         [
             (&self.event_id, scheme.event_id_pointers()),
             (&self.event_type, scheme.event_type_pointers()),
-            (&self.message_id, envelope(&["/messageId"])),
+            // Only `open` says that a repeated `messageId` is a repeated event.
+            (&self.message_id, if scheme == Scheme::Open { &["/messageId"] } else { &[] }),
             (&self.resource_id, envelope(&["/resourceId"])),
             (&self.resource_version, envelope(&["/resourceVersion"])),
             (&self.occurred_at, envelope(&["/occurredAt"])),
@@ -134,6 +136,8 @@ pub struct Identity {
     /// The body's SHA-256 if the sender gave none.
     pub event_id: Arc<str>,
     pub missed_id: bool,
+    /// The body's SHA-256, if the signature doesn't cover the id.
+    unsigned_id_body: Option<Arc<str>>,
     /// As the sender spelled it.
     pub sent_type: Option<String>,
     pub message_id: Option<Arc<str>>,
@@ -143,23 +147,38 @@ pub struct Identity {
     pub age: Age,
 }
 
-/// The names under which an event is remembered. Their form is a storage format.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// The names under which an event is looked for and remembered. Their form is a storage format:
+/// `e ID` and `m MESSAGE`, each perhaps with further parts after tabs, which no part contains.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct SeenKeys {
-    pub event: String,
+    /// If one of these is known, the event is a repeat.
+    pub same_event: Vec<String>,
     /// If this one is known, the event repeats a message.
-    pub message: Option<String>,
-    /// Also left by a message that has a version, so that its repeat with none is known.
-    pub unversioned_message: Option<String>,
+    pub same_message: Option<String>,
+    /// What a new event leaves behind.
+    pub remembered: Vec<String>,
 }
 
 impl SeenKeys {
-    pub fn of_event(stored_id: &str) -> String {
-        format!("e {stored_id}")
+    /// The first and, excluded, the last of the keys that an event with this id can have.
+    pub fn range_of_event(stored_id: &str) -> (String, String) {
+        (format!("e {stored_id}"), format!("e {stored_id}\n"))
+    }
+
+    /// The key of an event with an unsigned id, from the key of that id alone. The key of a body
+    /// that came with no id stays as it is.
+    pub fn with_body(key_of_id: &str, body: &[u8]) -> String {
+        let digest = digest(body);
+        if key_of_id.ends_with(&*digest) {
+            key_of_id.into()
+        } else {
+            format!("{key_of_id}\t{digest}")
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &String> {
-        [&self.event].into_iter().chain(&self.message).chain(&self.unversioned_message)
+        let others = self.same_event.iter().chain(&self.same_message);
+        self.remembered.iter().chain(others.filter(|key| !self.remembered.contains(key)))
     }
 }
 
@@ -178,6 +197,8 @@ impl Identity {
         };
         Self {
             missed_id: id.is_none(),
+            unsigned_id_body: (event.event_id.is_some() && scheme.headers().event_id.is_none())
+                .then(|| digest(&event.body)),
             event_id: id.map_or_else(|| digest(&event.body), |id| storable(&id)),
             sent_type: event.event_type.clone().or(sent_type),
             message_id: message.as_deref().map(storable),
@@ -214,20 +235,37 @@ impl Identity {
         })
     }
 
-    pub fn seen_keys(&self) -> SeenKeys {
-        let key = |message: &Arc<str>, version: Option<&str>| {
-            let sent_type = storable(self.sent_type.as_deref().unwrap_or(UNKNOWN_TYPE));
-            // No part holds a control character.
-            format!("m {message}\t{sent_type}\t{}", version.unwrap_or_default())
+    /// `own_id` is the id that Hookpost gives the event. When in doubt, an event is not a repeat.
+    pub fn seen_keys(&self, own_id: &EventId, deduplicates_by_body: bool) -> SeenKeys {
+        let by_id = format!("e {}", self.event_id);
+        let (key, same_event) = match &self.unsigned_id_body {
+            // The id alone is the key of an event whose body was gone before bodies counted.
+            Some(body) => {
+                let key = format!("{by_id}\t{body}");
+                (key.clone(), vec![key, by_id])
+            }
+            // This key only lets a search find the event.
+            None if self.missed_id && !deduplicates_by_body => {
+                (format!("{by_id}\t{own_id}"), Vec::new())
+            }
+            None => (by_id.clone(), vec![by_id]),
         };
-        let message = self.message_id.as_ref();
+        let same_message = self.message_key(self.version.as_deref());
+        // A message with a version is also repeated by one with none.
+        let unversioned = self.message_key(None).filter(|_| self.version.is_some());
+        let remembered = [Some(key), same_message.clone(), unversioned];
         SeenKeys {
-            event: SeenKeys::of_event(&self.event_id),
-            message: message.map(|message| key(message, self.version.as_deref())),
-            unversioned_message: message
-                .filter(|_| self.version.is_some())
-                .map(|message| key(message, None)),
+            same_event,
+            same_message,
+            remembered: remembered.into_iter().flatten().collect(),
         }
+    }
+
+    fn message_key(&self, version: Option<&str>) -> Option<String> {
+        let (message, sent_type) = (self.message_id.as_ref()?, storable(self.sent_type.as_ref()?));
+        let (version, resource) =
+            (version.unwrap_or(""), self.resource_id.as_deref().unwrap_or(""));
+        Some(format!("m {message}\t{sent_type}\t{version}\t{resource}"))
     }
 }
 

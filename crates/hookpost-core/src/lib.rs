@@ -25,8 +25,10 @@ pub mod queue;
 pub mod replay;
 pub mod scheduler;
 pub mod secret;
+pub mod sender_headers;
 pub mod shard;
 pub mod target;
 pub mod time;
+pub mod url_secrets;
 
 pub use text::Invalid;

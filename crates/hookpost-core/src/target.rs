@@ -6,6 +6,7 @@ use crate::event::Payload;
 use crate::ids::{AppId, EventId, ProfileName, TenantKey};
 use crate::profile::{Profile, Profiles};
 use crate::time::Timestamp;
+use crate::url_secrets::UrlSecrets;
 use bytes::Bytes;
 use hookpost_verify::{Keyring, SecretError};
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, USER_AGENT};
@@ -33,7 +34,7 @@ pub struct Target {
     pub app_id: AppId,
     pub profile: Arc<Profile>,
     pub circuit: Option<CircuitId>,
-    pub masked_url: Arc<str>,
+    pub url_secrets: UrlSecrets,
     /// Set once the endpoint may have changed, for an attempt that has not sent anything yet.
     pub outdated: AtomicBool,
     uri: Uri,
@@ -81,7 +82,7 @@ impl Target {
             uri: head.uri,
             headers: head.headers,
             circuit: profiles.circuit_of(&endpoint).map(|(id, _)| id),
-            masked_url: settings.url.masked().into(),
+            url_secrets: UrlSecrets::of(&settings.url),
             endpoint,
             tenant,
             app_id,
@@ -107,6 +108,7 @@ impl Target {
             let present =
                 headers.into_iter().filter_map(|(name, value)| Some((name, value?.parse().ok()?)));
             request.headers_mut().extend(present);
+            inbound.headers.add_to(request.headers_mut());
         }
         request
     }

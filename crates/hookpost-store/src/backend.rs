@@ -65,6 +65,11 @@ pub trait Backend: Send + Sync {
     /// As `begin`, with every other migration shut out.
     async fn begin_migration(&self) -> Result<Session>;
 
+    /// Makes sure that what a migration has erased is gone from the files too.
+    async fn end_migration(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn script(&self, migration: &Migration) -> &'static str;
 
     /// Selects the keys that `scan` asks for.

@@ -42,13 +42,12 @@ impl Store {
 
     /// Counting a reset is what makes the scheduler take a circuit from the store again.
     async fn move_catalog(&self, step: &ClockStep, now: Timestamp) -> Result<()> {
-        let select = "SELECT app_key FROM circuits WHERE open_until > ?
-                      UNION SELECT app_key FROM endpoints WHERE reenabled_at > ?";
+        let select = "SELECT app_key FROM circuits WHERE open_until > ?";
         let mut tx = self.begin_change().await?;
-        let mut apps: Vec<AppKey> = tx.all(sql!(select, now, now), Row::take).await?;
+        let mut apps: Vec<AppKey> = tx.all(sql!(select, now), Row::take).await?;
         apps.retain(|&app| step.owned.has_app(app));
         for apps in apps.chunks(ROWS_A_STEP) {
-            for (table, time) in [("circuits", "open_until"), ("endpoints", "reenabled_at")] {
+            for (table, time) in [("circuits", "open_until")] {
                 let update = format!(
                     "UPDATE {table} SET {time} = {time} - ? WHERE {time} > ? AND app_key IN"
                 );

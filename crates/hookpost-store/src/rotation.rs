@@ -6,6 +6,8 @@ use bytes::Bytes;
 
 /// Each has the columns `key`, `id` and `sealed`.
 const SEALED_TABLES: [&str; 2] = ["endpoints", "sources"];
+/// It has the same columns. Its rows only serve the log, so a damaged one is left as it is.
+const URL_TABLE: &str = "endpoint_urls";
 const ROWS_A_READ: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
@@ -31,13 +33,14 @@ impl Store {
     }
 
     /// It is one transaction, so an interruption leaves everything under one key or the other.
-    /// Gives the number of rows.
+    /// Gives the number of endpoints and sources.
     pub async fn rotate_master_key(self, new: &MasterKey) -> Result<u64, RotationError> {
         let mut tx = self.begin_change().await?;
         let mut count = 0;
         for table in SEALED_TABLES {
             count += self.seal_anew(&mut tx, table, new).await?;
         }
+        self.seal_anew(&mut tx, URL_TABLE, new).await?;
         tx.execute(sql!("UPDATE installation SET master_key_id = ?", new.id())).await?;
         tx.commit().await?;
         Ok(count)
@@ -61,11 +64,13 @@ impl Store {
                 return Ok(count);
             }
             for (key, id, sealed) in rows {
-                let Ok(plain) = self.master_key.unseal(&id, &sealed) else {
-                    return Err(RotationError::Damaged(id));
+                reached = key;
+                let plain = match self.master_key.unseal(&id, &sealed) {
+                    Ok(plain) => plain,
+                    Err(_) if table == URL_TABLE => continue,
+                    Err(_) => return Err(RotationError::Damaged(id)),
                 };
                 count += tx.execute(sql!(&update, new.seal(&id, &plain), key)).await?;
-                reached = key;
             }
         }
     }

@@ -1,9 +1,12 @@
 //! Versioned migrations.
 
+mod conversions;
+
 use crate::backend::Backend;
 use crate::sql::Session;
 use crate::{MasterKey, OpenError};
 use bytes::Bytes;
+use conversions::Conversion;
 use hookpost_core::time::Timestamp;
 
 /// Its version is its place in [`MIGRATIONS`], from 1. Never edit one that has been released.
@@ -13,24 +16,26 @@ pub struct Migration {
     pub oldest_reader: u32,
     pub sqlite: &'static str,
     pub postgres: &'static str,
+    /// What SQL can't do. It runs after the script, and changes only rows, not the schema.
+    pub conversion: Option<Conversion>,
+}
+
+macro_rules! migration {
+    ($name:literal, oldest_reader: $oldest_reader:literal, $conversion:expr) => {
+        Migration {
+            oldest_reader: $oldest_reader,
+            sqlite: include_str!(concat!("../migrations/sqlite/", $name, ".sql")),
+            postgres: include_str!(concat!("../migrations/postgres/", $name, ".sql")),
+            conversion: $conversion,
+        }
+    };
 }
 
 pub const MIGRATIONS: &[Migration] = &[
-    Migration {
-        oldest_reader: 1,
-        sqlite: include_str!("../migrations/sqlite/0001_initial.sql"),
-        postgres: include_str!("../migrations/postgres/0001_initial.sql"),
-    },
-    Migration {
-        oldest_reader: 2,
-        sqlite: include_str!("../migrations/sqlite/0002_recovery.sql"),
-        postgres: include_str!("../migrations/postgres/0002_recovery.sql"),
-    },
-    Migration {
-        oldest_reader: 2,
-        sqlite: include_str!("../migrations/sqlite/0003_accounts.sql"),
-        postgres: include_str!("../migrations/postgres/0003_accounts.sql"),
-    },
+    migration!("0001_initial", oldest_reader: 1, None),
+    migration!("0002_attempt_urls", oldest_reader: 2, Some(Conversion::EncryptUrls)),
+    migration!("0003_accounts", oldest_reader: 3, None),
+    migration!("0004_recovery", oldest_reader: 4, Some(Conversion::AddBodiesToUnsignedIds)),
 ];
 
 /// Brings the database up to date in one transaction, or leaves it as it is.
@@ -49,6 +54,9 @@ pub async fn prepare(
     let version = check(&mut tx, master_key, known).await?;
     for (migration, version) in migrations.iter().zip(1u32..).skip(version as usize) {
         tx.connection().script(backend.script(migration)).await?;
+        if let Some(conversion) = migration.conversion {
+            conversion.run(&mut tx, master_key).await?;
+        }
         tx.execute(sql!("DELETE FROM schema_version")).await?;
         let insert = "INSERT INTO schema_version (version, oldest_reader) VALUES (?, ?)";
         tx.execute(sql!(insert, version, migration.oldest_reader)).await?;
@@ -58,7 +66,8 @@ pub async fn prepare(
         tx.execute(sql!(insert, master_key.id())).await?;
         tx.execute(sql!("INSERT INTO tenants (id, created_at) VALUES ('default', ?)", now)).await?;
     }
-    Ok(tx.commit().await?)
+    tx.commit().await?;
+    Ok(backend.end_migration().await?)
 }
 
 /// The schema's version, or 0 if there is none, provided that this release may open it.
@@ -95,8 +104,12 @@ mod tests {
         let with = async |later: &[Migration]| {
             prepare(&*backend, &key, &[MIGRATIONS, later].concat(), Timestamp(0)).await
         };
-        let migration =
-            |oldest_reader, sqlite| Migration { oldest_reader, sqlite, postgres: sqlite };
+        let migration = |oldest_reader, sqlite| Migration {
+            oldest_reader,
+            sqlite,
+            postgres: sqlite,
+            conversion: None,
+        };
         let adds = migration(released, "ALTER TABLE tenants ADD COLUMN extra INTEGER");
         let fails = migration(released, "UPDATE tenants SET missing = 1");
         let breaks = migration(released + 2, "UPDATE tenants SET extra = 7");

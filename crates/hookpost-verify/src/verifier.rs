@@ -95,6 +95,18 @@ impl Verifier {
         body: &'a [u8],
         now: SystemTime,
     ) -> Result<Received<'a>, VerifyError> {
+        self.receive_decompressed(headers, body, body, now)
+    }
+
+    /// As [`Self::receive`], for a request with a `Content-Encoding`. The signature is checked on
+    /// `raw_body`, as it came, and everything else is read from `body`.
+    pub fn receive_decompressed<'a>(
+        &self,
+        headers: &HeaderMap,
+        raw_body: &[u8],
+        body: &'a [u8],
+        now: SystemTime,
+    ) -> Result<Received<'a>, VerifyError> {
         let spelling = self.scheme.rules().spelling_in(headers);
         if spelling.is_none()
             && let Some(challenge) = self.unsigned_handshake(body)
@@ -105,7 +117,7 @@ impl Verifier {
             return Err(VerifyError::NoSecret);
         }
         let missing = VerifyError::MissingHeader(self.scheme.headers().signature);
-        self.receive_signed(spelling.ok_or(missing)?, headers, body, now)
+        self.receive_signed(spelling.ok_or(missing)?, headers, raw_body, body, now)
     }
 
     /// Every failure is the same `None`, whichever step it was.
@@ -123,7 +135,8 @@ impl Verifier {
         &self,
         spelling: &Spelling,
         headers: &HeaderMap,
-        raw_body: &'a [u8],
+        raw_body: &[u8],
+        body: &'a [u8],
         now: SystemTime,
     ) -> Result<Received<'a>, VerifyError> {
         let decoded = Decoded::read(self.scheme, headers)?;
@@ -141,8 +154,8 @@ impl Verifier {
         decoded.claim.check_time(now)?;
 
         let body = match &signer.cipher {
-            Some(cipher) => cipher.open(raw_body).ok_or(VerifyError::Undecryptable)?,
-            None => Cow::Borrowed(raw_body),
+            Some(cipher) => cipher.open(body).ok_or(VerifyError::Undecryptable)?,
+            None => Cow::Borrowed(body),
         };
         if matches!(self.scheme.rules().handshake, Handshake::Signed | Handshake::Encrypted)
             && let Some(challenge) = Challenge::read(&body)

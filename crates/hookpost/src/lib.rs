@@ -4,6 +4,7 @@ mod api;
 pub mod cli;
 mod clock;
 mod cluster;
+mod compression;
 mod console;
 mod dispatch;
 mod egress;

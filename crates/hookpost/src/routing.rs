@@ -3,7 +3,7 @@
 use crate::clock;
 use crate::service::new_id;
 use hookpost_core::endpoint::Endpoint;
-use hookpost_core::event::Submission;
+use hookpost_core::event::{Payload, Submission};
 use hookpost_core::ids::EventId;
 use hookpost_core::profile::Profiles;
 use hookpost_store::{App, NewEvent, Route};
@@ -13,7 +13,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 /// Reading through a larger body would hold up the other requests of its thread.
 const LARGEST_INLINE_BODY: usize = 256 << 10;
 
-/// An event for those of the endpoints that want its type.
+/// An event for those of the endpoints that want its type, active or not.
 pub fn new_event(
     profiles: &Profiles,
     app: &App,
@@ -23,12 +23,12 @@ pub fn new_event(
 ) -> NewEvent {
     let (now, id_was_given) = (clock::now(), given_id.is_some());
     let payload = submission.payload(given_id.unwrap_or_else(|| new_id("evt")), &app.id, now);
-    let wanting = endpoints.iter().filter(|endpoint| endpoint.settings.wants(&payload.event_type));
+
     NewEvent {
         tenant: app.tenant,
         app: app.key,
         id_was_given,
-        routes: wanting.map(|endpoint| route(profiles, endpoint, &payload.body)).collect(),
+        routes: routes(profiles, endpoints, &payload),
         payload: Arc::new(payload),
         fingerprint: submission.fingerprint(),
         resource_id: submission.resource_id.as_ref().map(|id| id.to_string().into()),
@@ -39,7 +39,12 @@ pub fn new_event(
     }
 }
 
-pub fn route(profiles: &Profiles, endpoint: &Endpoint, body: &[u8]) -> Route {
+pub fn routes(profiles: &Profiles, endpoints: &[Endpoint], payload: &Payload) -> Vec<Route> {
+    let wanting = endpoints.iter().filter(|endpoint| endpoint.settings.wants(&payload.event_type));
+    wanting.map(|endpoint| route(profiles, endpoint, &payload.body)).collect()
+}
+
+fn route(profiles: &Profiles, endpoint: &Endpoint, body: &[u8]) -> Route {
     let filter = endpoint.settings.controls.filter.as_ref();
     Route {
         is_filtered: filter.is_some_and(|filter| !reading(body.len(), || filter.matches(body))),
@@ -51,6 +56,7 @@ pub fn unfiltered_route(profiles: &Profiles, endpoint: &Endpoint) -> Route {
     Route {
         endpoint: endpoint.key,
         ordering: endpoint.settings.ordering,
+        is_disabled: !endpoint.settings.is_active(),
         is_filtered: false,
         hold: profiles.circuit_of(endpoint).map(|(id, policy)| (id, policy.open_for)),
     }

@@ -62,6 +62,7 @@ export async function fillWithSample(server, tail = "") {
       headers: {
         "X-GitHub-Event": `push${tail}`,
         "X-GitHub-Delivery": `72d3162e-cc78-11e3${tail}`,
+        "X-GitHub-Hook-ID": `292430182${tail}`,
         "X-Hub-Signature-256": `sha256=${signature}`,
       },
     });
@@ -98,7 +99,7 @@ export async function fillWithSample(server, tail = "") {
     app,
     ...under(app, "endpoints endpoints/new subscriptions subscribe deliveries events backlog"),
     ...under(app, `endpoints/${failing} events/${eventId} history settings`),
-    ...under(`${app}/endpoints/${healthy}`, "edit test rotate"),
+    ...under(`${app}/endpoints/${healthy}`, "edit test rotate recover"),
     ...under(app, `replays replays/new replays/${replayId}`),
     ...under(app, `sources sources/new sources/${sourceId} sources/${sourceId}/edit`),
     ...under("/admin", `tenants new-tenant tenants/default users new-user users/support nodes`),

@@ -12,6 +12,7 @@ use crate::time::Timestamp;
 use foldhash::HashSet;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// With fewer at once, a receiver that hangs could never trip the breaker.
 const CAUTIOUS_CONCURRENCY: usize = 8;
@@ -19,6 +20,9 @@ const CAUTIOUS_WINDOW: usize = 16;
 const FULL_WINDOW: usize = 512;
 /// Other lanes' commits wait behind a load and behind its results, so a backlog comes in small ones.
 const USUAL_LOAD: usize = 64;
+/// A drop takes no time, so a disabled lane would drop at once a backlog that its receiver needs
+/// hours for. It waits this long after its last attempt, so that a brief disabling costs nothing.
+const BACKLOG_GRACE: Duration = Duration::from_secs(2);
 
 /// What is known of a lane's endpoint.
 #[derive(Clone)]
@@ -51,6 +55,7 @@ pub struct Lane {
     /// New deliveries that were left in the store since the last load, which the next must outrun.
     passed_over: usize,
     pub last_succeeded: Option<bool>,
+    last_result_at: Option<Timestamp>,
     pub succeeded_at: Option<Timestamp>,
     pub failing_since: Option<Timestamp>,
     pub pace: Option<Pace>,
@@ -73,6 +78,7 @@ impl Lane {
             loading_window: false,
             passed_over: 0,
             last_succeeded: None,
+            last_result_at: None,
             succeeded_at: None,
             failing_since: None,
             pace: None,
@@ -101,7 +107,7 @@ impl Lane {
     }
 
     pub fn note_result(&mut self, succeeded: bool, now: Timestamp) {
-        self.last_succeeded = Some(succeeded);
+        (self.last_succeeded, self.last_result_at) = (Some(succeeded), Some(now));
         if succeeded {
             (self.succeeded_at, self.failing_since) = (Some(now), None);
         } else {
@@ -113,12 +119,25 @@ impl Lane {
         self.controls()?.pause_at(now)
     }
 
-    /// When its rate limit lets the next attempt start, if that is known.
+    /// When its rate limit lets the next attempt start, or the next delivery be dropped in place
+    /// of one, if that is known.
     pub fn ready_at(&mut self, now: Timestamp) -> Option<Timestamp> {
-        match &mut self.pace {
-            Some(pace) if !self.window.is_empty() => pace.ready_at(now),
-            _ => Some(now),
+        let Some(due_at) = self.window.front().map(|head| head.due_at) else { return Some(now) };
+        let is_dropping = self.is_dropping();
+        match (&mut self.pace, self.last_result_at) {
+            (Some(pace), _) => pace.ready_at(now),
+            (None, Some(at)) if is_dropping && (due_at..=now).contains(&at) => {
+                Some(at + BACKLOG_GRACE)
+            }
+            (None, _) => Some(now),
         }
+    }
+
+    /// Whether its concurrency and its rate limit let the head of the window go.
+    fn is_ready(&mut self, now: Timestamp) -> bool {
+        !self.window.is_empty()
+            && self.in_flight < self.concurrency()
+            && self.ready_at(now).is_some_and(|at| at <= now)
     }
 
     pub fn note_stored(&mut self, due_at: Timestamp) {
@@ -181,7 +200,7 @@ impl Lane {
         self.window.shrink_to_fit();
     }
 
-    /// Whether whatever falls due is dropped, not sent.
+    /// Whether a delivery is dropped, not sent, when its turn comes.
     pub fn is_dropping(&self) -> bool {
         match &self.destination {
             Destination::Known(target) => target.endpoint.settings.status != EndpointStatus::Active,
@@ -189,16 +208,25 @@ impl Lane {
         }
     }
 
-    /// Why the head of the window must not be sent.
-    pub fn head_drop_reason(&self) -> Option<Reason> {
-        let head = self.window.front()?;
+    /// Takes the head of the window if it is to be dropped now. For a disabled endpoint, that is
+    /// when its attempt would have started, so the drop uses up a start of the rate limit. The
+    /// caller checks the pause and the circuit.
+    pub fn pop_unwanted(
+        &mut self,
+        cache: &mut BodyCache,
+        now: Timestamp,
+    ) -> Option<(Pending, Reason)> {
         if matches!(self.destination, Destination::Deleted) {
-            return Some(Reason::EndpointDeleted);
+            return Some((self.pop(cache)?, Reason::EndpointDeleted));
         }
-        let missed = self.target()?.endpoint.reenabled.is_some_and(|reenabled| {
-            head.due_at < reenabled.at && head.delivery <= reenabled.last_delivery
-        });
-        (missed || self.is_dropping()).then_some(Reason::EndpointDisabled)
+        if !self.is_dropping() || !self.is_ready(now) {
+            return None;
+        }
+        if let Some(pace) = &mut self.pace {
+            pace.start(now);
+            pace.sent(now);
+        }
+        Some((self.pop(cache)?, Reason::EndpointDisabled))
     }
 
     /// Asks for more, if more is due and the window is half empty.
@@ -225,11 +253,9 @@ impl Lane {
 
     /// Whether it has an attempt to start that may draw on this pool.
     pub fn may_use(&mut self, pool: Pool, now: Timestamp) -> bool {
-        let is_ready = !self.window.is_empty()
-            && self.in_flight < self.concurrency()
-            && !self.disabling
-            && self.ready_at(now).is_some_and(|at| at <= now);
-        is_ready
+        !self.disabling
+            && !self.is_dropping()
+            && self.is_ready(now)
             && match pool {
                 Pool::First => self.in_flight == 0 && self.last_succeeded != Some(false),
                 Pool::Healthy => self.is_healthy(),

@@ -147,6 +147,7 @@ impl Scheduler {
 
         let (reply, error) = match outcome {
             Ok(reply) => {
+                let reply = target.url_secrets.mask_reply(reply);
                 let error = reply.error();
                 (Some(reply), error)
             }
@@ -156,7 +157,7 @@ impl Scheduler {
             number,
             started_at: launch.started_at,
             duration_ms: duration.as_millis() as u32,
-            callback_url: target.masked_url.clone(),
+            url_key: target.endpoint.url_key,
             internal: target.endpoint.settings.internal,
             response_status: reply.as_ref().map(|reply| reply.status),
             response_body: reply.map(|reply| reply.body),

@@ -30,8 +30,10 @@ impl Scheduler {
     }
 
     fn review(&mut self, id: LaneId, now: Timestamp) {
-        self.drop_unwanted(id, now);
         let gate = self.gate(id, now);
+        if gate == Gate::Pass {
+            self.drop_unwanted(id, now);
+        }
         let Some(lane) = self.lanes.get_mut(&id) else { return };
         lane.needs_review = false;
         let generation = Generation(lane.generation);
@@ -46,7 +48,7 @@ impl Scheduler {
                 lane.unload(&mut self.cache);
                 lane.stored_due = None;
             }
-            _ if gate == Gate::Pass || lane.is_dropping() => {
+            _ if gate == Gate::Pass => {
                 let request = lane.refill(id, now);
                 self.actions.extend(request.map(|request| Action::LoadWindow(request, generation)));
                 for pool in Pool::ALL {
@@ -90,8 +92,7 @@ impl Scheduler {
 
     fn drop_unwanted(&mut self, id: LaneId, now: Timestamp) {
         while let Some(lane) = self.lanes.get_mut(&id)
-            && let Some(reason) = lane.head_drop_reason()
-            && let Some(pending) = lane.pop(&mut self.cache)
+            && let Some((pending, reason)) = lane.pop_unwanted(&mut self.cache, now)
         {
             lane.unsettled.insert(pending.delivery);
             self.record(Settlement {
@@ -108,7 +109,11 @@ impl Scheduler {
     }
 
     fn gate(&self, id: LaneId, now: Timestamp) -> Gate {
-        let pause = self.lanes.get(&id).and_then(|lane| lane.pause_at(now));
+        let Some(lane) = self.lanes.get(&id) else { return Gate::Pass };
+        if matches!(lane.destination, Destination::Deleted) {
+            return Gate::Pass;
+        }
+        let pause = lane.pause_at(now);
         let open = pause.map_or(Gate::Pass, Gate::HeldUntil);
         let Some(circuit) = self.circuits.of(id) else { return open };
         match (circuit.breaker.state(now), circuit.breaker.open_until()) {
@@ -123,7 +128,9 @@ impl Scheduler {
                         && !lane.is_dropping()
                         && lane.pause_at(now).is_none()
                 });
-                if turn == Some(id) { Gate::Pass } else { Gate::AwaitingProbe(turn) }
+                // A disabled lane sends no probe, so its turn comes when no other lane wants one.
+                let has_turn = turn.map_or(lane.is_dropping(), |turn| turn == id);
+                if has_turn { Gate::Pass } else { Gate::AwaitingProbe(turn) }
             }
         }
     }
@@ -151,7 +158,7 @@ impl Scheduler {
         // Large bodies can't shut small ones out of the first pool. They wait in their other one.
         let fits = self.pools[pool as usize].bytes < self.limits.pool_bytes
             || lane.head_len() <= self.limits.pool_bytes / self.limits.pool_attempts;
-        if !passes || !fits || !lane.may_use(pool, now) || lane.head_drop_reason().is_some() {
+        if !passes || !fits || !lane.may_use(pool, now) {
             return None;
         }
         let target = lane.target()?.clone();

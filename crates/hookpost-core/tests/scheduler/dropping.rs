@@ -1,7 +1,8 @@
 use crate::rig::*;
 use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::EndpointStatus::{Active, Disabled};
-use hookpost_core::queue::Next;
+use hookpost_core::queue::{LaneId, Next};
+use hookpost_core::time::Timestamp;
 
 const DISABLED: Next = Next::Dropped(Reason::EndpointDisabled);
 
@@ -20,30 +21,88 @@ fn a_retry_is_dropped_only_if_it_falls_due_while_disabled() {
     }
 }
 
-#[test]
-fn it_is_dropped_even_while_a_breaker_holds_it() {
-    let mut rig = Rig::new();
-    let lane = rig.endpoint(1, "open", status(500));
-    let deliveries = rig.publish_many(lane, 5);
+fn dropped(rig: &Rig) -> usize {
+    rig.ended.values().filter(|&&next| next == DISABLED).count()
+}
+
+fn disable_for(rig: &mut Rig, lane: LaneId, duration: i64) {
     rig.set_status(lane, Disabled);
-    rig.run_until(10 * SECOND - 1);
-    assert!(rig.ended.is_empty());
-    rig.run_until(10 * SECOND);
-    assert!(deliveries.iter().all(|delivery| rig.ended[delivery] == DISABLED));
+    rig.run_for(duration);
+    rig.set_status(lane, Active);
+    rig.run_for(2 * HOUR);
 }
 
 #[test]
-fn coming_back_before_the_backlog_is_dropped_sends_none_of_it() {
+fn an_open_circuit_puts_the_drop_off_until_it_would_let_a_probe_go() {
+    for (disabled_for, expected) in [(30 * SECOND - 1, 0), (30 * SECOND, 200)] {
+        let mut rig = Rig::new();
+        let lane = rig.endpoint(1, "open", status(500));
+        rig.publish_many(lane, 5);
+        rig.publish_many(lane, 195);
+        rig.answer(lane, status(200));
+        disable_for(&mut rig, lane, disabled_for);
+        assert_eq!((dropped(&rig), rig.ended.len()), (expected, 200));
+    }
+}
+
+#[test]
+fn a_pause_puts_the_drop_off_until_it_ends() {
+    for (disabled_for, expected) in [(HOUR - 1, 0), (HOUR, 500)] {
+        let mut rig = Rig::new();
+        let lane = rig.endpoint(1, "wk", status(200));
+        rig.change(lane, |it| it.settings.controls.paused_until = Some(Timestamp(HOUR)));
+        rig.publish_many(lane, 500);
+        disable_for(&mut rig, lane, disabled_for);
+        assert_eq!((dropped(&rig), rig.sent.len()), (expected, 500 - expected));
+    }
+}
+
+#[test]
+fn behind_a_rate_limit_only_those_are_dropped_whose_turn_comes() {
+    for (disabled_for, expected) in [(10, 0..=0), (10 * SECOND, 48..=50), (HOUR, 999..=999)] {
+        let mut rig = Rig::new();
+        let lane = rig.endpoint(1, "wk", status(200));
+        rig.change(lane, |it| it.settings.controls.rate_limit_per_second = Some(5));
+        rig.run_until(MINUTE);
+        rig.publish_many(lane, 1000);
+        disable_for(&mut rig, lane, disabled_for);
+        assert!(expected.contains(&dropped(&rig)), "{disabled_for}: {}", dropped(&rig));
+        assert_eq!(rig.sent.len() + dropped(&rig), 1000);
+    }
+}
+
+#[test]
+fn a_backlog_behind_a_slow_receiver_outlasts_a_brief_disabling() {
+    for (disabled_for, expected) in [(3 * SECOND - 1, [0, 0]), (MINUTE, [92, 99])] {
+        for (in_line, expected) in [false, true].into_iter().zip(expected) {
+            let mut rig = Rig::new();
+            let lane = rig.endpoint(1, "wk", status(200).after(SECOND));
+            for _ in 0..100 {
+                if in_line {
+                    rig.publish_in_line(lane, 0)
+                } else {
+                    rig.publish(lane)
+                };
+            }
+            rig.run_for(0);
+            disable_for(&mut rig, lane, disabled_for);
+            assert_eq!((dropped(&rig), rig.sent.len()), (expected, 100 - expected));
+        }
+    }
+}
+
+#[test]
+fn a_disabled_subscription_waits_for_the_probe_of_another() {
     let mut rig = Rig::new();
-    let lane = rig.endpoint(1, "wk", status(200).after(SECOND));
-    let backlog = rig.publish_many(lane, 100);
-    rig.set_status(lane, Disabled);
-    rig.now += 1;
-    rig.set_status(lane, Active);
-    let later = rig.publish(lane);
-    rig.run_for(MINUTE);
-    assert!(backlog[8..].iter().all(|delivery| rig.ended[delivery] == DISABLED));
-    assert_eq!((rig.sent.len(), rig.ended[&later]), (9, Next::Succeeded));
+    let [disabled, other] = [(); 2].map(|()| rig.endpoint(1, "open", status(500)));
+    rig.publish_many(disabled, 5);
+    rig.set_status(disabled, Disabled);
+    rig.answer(other, status(200).after(SECOND));
+    rig.publish(other);
+    rig.run_until(31 * SECOND - 1);
+    assert_eq!(dropped(&rig), 0);
+    rig.run_until(31 * SECOND);
+    assert_eq!(dropped(&rig), 5);
 }
 
 #[test]

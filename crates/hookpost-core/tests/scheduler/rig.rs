@@ -5,8 +5,8 @@ use crate::store::MemoryStore;
 use bytes::Bytes;
 use hookpost_core::breaker::CircuitState;
 use hookpost_core::delivery::{AttemptError, ErrorKind, Outcome, Reply};
-use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, Reenabled};
-use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventKey};
+use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus};
+use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventKey, UrlKey};
 use hookpost_core::queue::{LaneId, Next, Pending, Settlement};
 use hookpost_core::scheduler::{Action, Launch, Limits, Scheduler};
 use hookpost_core::secret::Secret;
@@ -138,7 +138,7 @@ impl Rig {
             revision: 0,
             failure_count: 0,
             failing_since: None,
-            reenabled: None,
+            url_key: UrlKey(0),
             created_at: Timestamp(0),
             updated_at: Timestamp(0),
         };
@@ -160,11 +160,7 @@ impl Rig {
     }
 
     pub fn set_status(&mut self, lane: LaneId, status: EndpointStatus) {
-        let mark = Reenabled { at: Timestamp(self.now), last_delivery: DeliveryKey(self.last_key) };
-        self.change(lane, |endpoint| {
-            endpoint.settings.status = status;
-            endpoint.reenabled = (status == EndpointStatus::Active).then_some(mark);
-        });
+        self.change(lane, |endpoint| endpoint.settings.status = status);
     }
 
     pub fn delete(&mut self, lane: LaneId) {

@@ -36,10 +36,12 @@ impl Store {
         Circuits::of(&mut self.backend.read().await?, [app]).await
     }
 
-    /// `alert_for` takes the name of each circuit that it closes.
+    /// Closes the circuit of this name, or else all of the app's. `alert_for` takes the name of
+    /// each that was not closed.
     pub async fn reset_circuits(
         &self,
         app: AppKey,
+        only: Option<&Arc<str>>,
         actor: &Actor,
         now: Timestamp,
         mut alert_for: impl FnMut(&str) -> Option<Arc<NewEvent>>,
@@ -47,7 +49,9 @@ impl Store {
         let count = format!("UPDATE apps SET circuit_resets = circuit_resets + 1, {CHANGED_NOW}");
         let mut tx = self.begin_change().await?;
         tx.execute(sql!(count).then(sql!("WHERE key = ?", app))).await?;
-        let close = sql!("DELETE FROM circuits WHERE app_key = ? RETURNING name", app);
+        let close = sql!("DELETE FROM circuits WHERE app_key = ?", app)
+            .and("name = ?", only)
+            .then(sql!("RETURNING name"));
         let entry = HistoryEntry {
             cause: Some(HistoryCause::Reset),
             ..HistoryEntry::new(HistoryAction::CircuitClosed, actor, now)

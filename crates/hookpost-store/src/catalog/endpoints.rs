@@ -1,24 +1,24 @@
 use super::history::{HistoryEntry, endpoint_called};
-use super::{changes, sealed};
+use super::{changes, sealed, urls};
 use crate::queue::lines;
 use crate::sql::{Row, Session, Sql};
 use crate::{Page, PageRequest, Result, Store, StoreError};
 use bytes::Bytes;
 use hookpost_core::controls::Controls;
-use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, Reenabled};
+use hookpost_core::endpoint::{Endpoint, EndpointSettings};
 use hookpost_core::history::{Actor, EndpointChange, HistoryAction};
-use hookpost_core::ids::{AppKey, EndpointId, EndpointKey, EventType, ProfileName};
+use hookpost_core::ids::{AppKey, EndpointId, EndpointKey, EventType, ProfileName, UrlKey};
 use hookpost_core::time::Timestamp;
 use std::collections::HashMap;
 
 const COLUMNS: &str =
     "key, id, sealed, app_key, profile, event_types, status, description, internal,
     ordering, rate_limit_per_second, max_concurrency, body_filter, paused_until, disable_after_seconds,
-    revision, failure_count, failing_since, reenabled_at, reenabled_after, created_at, updated_at";
+    revision, failure_count, failing_since, url_key, created_at, updated_at";
 
 const SETTINGS: &str = "event_types, subscribed_type, status, description, internal, ordering,
     rate_limit_per_second, max_concurrency, body_filter, paused_until, disable_after_seconds, sealed,
-    updated_at";
+    url_key, updated_at";
 
 #[derive(Debug, Clone, Copy)]
 pub enum EndpointSelector<'a> {
@@ -68,9 +68,15 @@ impl Store {
         self.endpoints_of(&mut self.backend.read_urgently().await?, app).await
     }
 
-    pub async fn endpoints(&self, app: AppKey, page: PageRequest) -> Result<Page<Endpoint>> {
+    pub async fn endpoints(
+        &self,
+        app: AppKey,
+        hides_internal: bool,
+        page: PageRequest,
+    ) -> Result<Page<Endpoint>> {
+        let select = select_of(app).and("internal = ?", hides_internal.then_some(false));
         let mut session = self.backend.read().await?;
-        let endpoints = session.all(page.cut(select_of(app), "key"), |row| self.read_endpoint(row));
+        let endpoints = session.all(page.cut(select, "key"), |row| self.read_endpoint(row));
         Ok(page.page(endpoints.await?, |endpoint| endpoint.key.0))
     }
 
@@ -96,7 +102,8 @@ impl Store {
         let edit = decide(current.as_ref())?;
         let (edited, change) = match (edit, current) {
             (Edit::Create(id, settings), _) => {
-                let insert = self.insert(app, &id, &settings, now);
+                let url = self.add_url(&mut tx, app, &id, &settings.url).await?;
+                let insert = self.insert(app, &id, &settings, url, now);
                 (
                     self.write_endpoint(&mut tx, insert).await?,
                     Some(HistoryAction::EndpointCreated.into()),
@@ -107,7 +114,13 @@ impl Store {
                     lines::regroup(&mut tx, current.lane(), settings.ordering, now).await?;
                 }
                 let change = EndpointChange::between(&current.settings, &settings);
-                let mut update = self.update(&current, &settings, now);
+                let mut url = current.url_key;
+                if settings.url.masked() != current.settings.url.masked() {
+                    tx.execute(urls::retire(url, now)).await?;
+                    url = self.add_url(&mut tx, app, &current.id, &settings.url).await?;
+                }
+                let set = format!("UPDATE endpoints SET revision = revision + 1, ({SETTINGS}) =");
+                let mut update = sql!(set).subquery(self.values(&current.id, &settings, url, now));
                 if clears_failures {
                     update = update.then(sql!(", failure_count = 0"));
                 }
@@ -126,6 +139,7 @@ impl Store {
                     "UPDATE endpoints SET deleted_at = ?, subscribed_type = NULL, sealed = NULL,
                                   revision = revision + 1 WHERE key = ?";
                 tx.execute(sql!(delete, now, current.key)).await?;
+                tx.execute(urls::retire(current.url_key, now)).await?;
                 tx.execute(lines::free_scheduled(current.key)).await?;
                 (current, Some(HistoryAction::EndpointDeleted.into()))
             }
@@ -167,20 +181,27 @@ impl Store {
         app: AppKey,
         id: &EndpointId,
         settings: &EndpointSettings,
+        url: UrlKey,
         now: Timestamp,
     ) -> Sql {
         let insert = format!(
             "INSERT INTO endpoints (id, app_key, profile, created_at, {SETTINGS}) VALUES (?, ?, ?, ?,"
         );
         sql!(insert, id, app, settings.profile, now)
-            .then(self.values(id, settings, now))
+            .then(self.values(id, settings, url, now))
             .then(sql!(")"))
     }
 
     /// In the order of [`SETTINGS`].
-    fn values(&self, id: &EndpointId, settings: &EndpointSettings, now: Timestamp) -> Sql {
+    fn values(
+        &self,
+        id: &EndpointId,
+        settings: &EndpointSettings,
+        url: UrlKey,
+        now: Timestamp,
+    ) -> Sql {
         sql!(
-            "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?",
+            "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?",
             settings.event_types,
             settings.subscribed_type(),
             settings.status,
@@ -193,22 +214,9 @@ impl Store {
             settings.controls.paused_until,
             settings.controls.disable_after_seconds,
             sealed::seal(&self.master_key, id, settings),
+            url,
             now,
         )
-    }
-
-    /// Ends in its `SET`.
-    fn update(&self, current: &Endpoint, settings: &EndpointSettings, now: Timestamp) -> Sql {
-        let mut update =
-            sql!(format!("UPDATE endpoints SET revision = revision + 1, ({SETTINGS}) ="))
-                .subquery(self.values(&current.id, settings, now));
-        if (current.settings.status, settings.status)
-            == (EndpointStatus::Disabled, EndpointStatus::Active)
-        {
-            let mark = ", reenabled_at = ?, reenabled_after = (SELECT max(key) FROM deliveries)";
-            update = update.then(sql!(mark, now));
-        }
-        update
     }
 
     async fn write_endpoint(&self, tx: &mut Session, write: Sql) -> Result<Endpoint> {
@@ -246,8 +254,7 @@ impl Store {
             revision: row.take()?,
             failure_count: row.take()?,
             failing_since: row.take()?,
-            reenabled: Option::zip(row.take()?, row.take()?)
-                .map(|(at, last_delivery)| Reenabled { at, last_delivery }),
+            url_key: row.take()?,
             created_at: row.take()?,
             updated_at: row.take()?,
         })

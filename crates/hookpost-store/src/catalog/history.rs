@@ -1,7 +1,7 @@
 //! An app's history. Each entry is written in the transaction of what it tells of.
 
 use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result, Store, StoreError};
+use crate::{LogScope, Page, PageRequest, Result, Store, StoreError};
 use hookpost_core::history::{Actor, HistoryAction, HistoryCause};
 use hookpost_core::ids::{AppKey, EndpointId};
 use hookpost_core::time::Timestamp;
@@ -75,18 +75,17 @@ pub(crate) fn endpoint_called(name: &str) -> Sql {
 }
 
 impl Store {
-    /// With an endpoint, only its own entries and those of the circuits that span the app.
+    /// Of the scope's app. With an endpoint, only its own entries and those of the circuits that
+    /// span the app.
     pub async fn history(
         &self,
-        app: AppKey,
+        scope: LogScope,
         endpoint: Option<&EndpointId>,
         page: PageRequest,
     ) -> Result<Page<HistoryEntry>> {
         let select = sql!(
             "SELECT key, created_at, action, endpoint_id, fields, cause, actor_kind, actor_id, actor_name
-             FROM history WHERE app_key = ?",
-            app
-        );
+             FROM history WHERE TRUE").and("app_key = ?", scope.app).then(scope.shows("endpoint_id", "id"));
         let select =
             page.cut(select.and("(endpoint_id IS NULL OR endpoint_id = ?)", endpoint), "key");
         let entries = self.backend.read().await?.all(select, HistoryEntry::read).await?;

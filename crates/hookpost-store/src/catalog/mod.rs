@@ -6,10 +6,11 @@ mod circuits;
 mod endpoints;
 mod event_types;
 pub(crate) mod history;
-mod sealed;
+pub(crate) mod sealed;
 mod sources;
 mod tenants;
 mod tokens;
+mod urls;
 mod users;
 
 pub use apps::App;

@@ -31,6 +31,8 @@ pub struct SourceSettings {
     pub name: Option<Label>,
     pub pointers: Pointers,
     pub skip_stale: bool,
+    /// Whether a body that comes again with no id is a repeat.
+    pub deduplicate_by_body: bool,
     pub secrets: Vec<SourceSecret>,
 }
 
@@ -46,10 +48,12 @@ pub struct SourceSecret {
     pub created_at: Timestamp,
 }
 
+const SETTINGS: &str = "name, pointers, skip_stale, deduplicate_by_body, sealed";
+
 fn select() -> Sql {
     sql!(
         "SELECT s.key, s.id, s.sealed, a.tenant_key, a.key, a.id, s.scheme, s.name, s.pointers, s.skip_stale,
-             s.missed_ids, s.missed_types, s.created_at
+             s.deduplicate_by_body, s.missed_ids, s.missed_types, s.created_at
          FROM sources s JOIN apps a ON a.key = s.app_key WHERE s.deleted_at IS NULL AND a.deleted_at IS NULL"
     )
 }
@@ -63,13 +67,11 @@ impl Store {
         settings: &SourceSettings,
         now: Timestamp,
     ) -> Result<()> {
-        let insert = "INSERT INTO sources (id, app_key, scheme, name, pointers, skip_stale, sealed, created_at)
-                      VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        let (SourceSettings { name, pointers, skip_stale, .. }, sealed) =
-            (settings, self.seal_secrets(id, settings));
-        self.change(sql!(insert, id, app, scheme, name, pointers, skip_stale, sealed, now))
-            .await
-            .map(drop)
+        let insert = format!(
+            "INSERT INTO sources (id, app_key, scheme, created_at, {SETTINGS}) VALUES (?, ?, ?, ?,"
+        );
+        let insert = sql!(insert, id, app, scheme, now).then(self.source_values(id, settings));
+        self.change(insert.then(sql!(")"))).await.map(drop)
     }
 
     /// Of any tenant: a source's id is all that its sender has.
@@ -98,11 +100,9 @@ impl Store {
             tx.first(select().and("s.key = ?", Some(source)), |row| self.read_source(row)).await?;
         let Some(mut source) = found else { return Ok(None) };
         edit(&mut source.settings)?;
-        let update =
-            "UPDATE sources SET name = ?, pointers = ?, skip_stale = ?, sealed = ? WHERE key = ?";
-        let SourceSettings { name, pointers, skip_stale, .. } = &source.settings;
-        let sealed = self.seal_secrets(&source.id, &source.settings);
-        tx.execute(sql!(update, name, pointers, skip_stale, sealed, source.key)).await?;
+        let update = sql!(format!("UPDATE sources SET ({SETTINGS}) ="))
+            .subquery(self.source_values(&source.id, &source.settings));
+        tx.execute(update.then(sql!("WHERE key = ?", source.key))).await?;
         tx.execute(changes::mark_app(source.app)).await?;
         tx.commit().await?;
         Ok(Some(source))
@@ -122,11 +122,12 @@ impl Store {
         tx.commit().await
     }
 
-    fn seal_secrets(&self, id: &SourceId, settings: &SourceSettings) -> Bytes {
-        self.master_key.seal(
-            id.as_str(),
-            &serde_json::to_vec(&settings.secrets).expect("strings are valid JSON"),
-        )
+    /// In the order of [`SETTINGS`].
+    fn source_values(&self, id: &SourceId, settings: &SourceSettings) -> Sql {
+        let SourceSettings { name, pointers, skip_stale, deduplicate_by_body, secrets } = settings;
+        let secrets = serde_json::to_vec(secrets).expect("strings are valid JSON");
+        let sealed = self.master_key.seal(id.as_str(), &secrets);
+        sql!("?, ?, ?, ?, ?", name, pointers, skip_stale, deduplicate_by_body, sealed)
     }
 
     fn read_source(&self, row: &mut Row) -> Result<Source> {
@@ -145,6 +146,7 @@ impl Store {
                 name: row.take()?,
                 pointers: row.take()?,
                 skip_stale: row.take()?,
+                deduplicate_by_body: row.take()?,
                 secrets,
             },
             missed_ids: row.take()?,

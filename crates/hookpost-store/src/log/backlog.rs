@@ -50,7 +50,8 @@ impl Store {
             );
             let endpoints =
                 sql!("SELECT key FROM endpoints WHERE deleted_at IS NULL AND app_key IN");
-            sql!(select, now).subquery(endpoints.subquery(scope.apps()))
+            sql!(select, now)
+                .subquery(endpoints.subquery(scope.apps()).then(scope.shows("key", "key")))
         };
         let rows = half("waiting = 0")
             .then(sql!("UNION ALL"))

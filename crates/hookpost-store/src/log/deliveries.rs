@@ -31,6 +31,7 @@ pub struct Delivery {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LastAttempt {
     pub callback_url: String,
+    pub internal: bool,
     pub duration_ms: u32,
     pub response_status: Option<u16>,
     pub error_kind: Option<ErrorKind>,
@@ -48,7 +49,14 @@ impl Delivery {
 pub struct DeliveryHistory {
     pub delivery: Delivery,
     /// Oldest first.
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<LoggedAttempt>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LoggedAttempt {
+    pub attempt: Attempt,
+    /// With its password masked.
+    pub callback_url: String,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -64,20 +72,21 @@ fn select(keys: Sql, direction: &str) -> Sql {
     sql!(
         "SELECT d.key, e.id, d.event_type, a.id, n.id, n.key, n.internal, d.status, d.reason,
              d.attempt_count, p.due_at, d.created_at, coalesce(p.waiting, 0) = 1,
-             t.callback_url, t.duration_ms, t.response_status, t.error_kind
+             t.internal, u.id, u.sealed, t.duration_ms, t.response_status, t.error_kind
          FROM deliveries d
          JOIN events e ON e.key = d.event_key
          JOIN apps a ON a.key = d.app_key
          JOIN endpoints n ON n.key = d.endpoint_key
          LEFT JOIN pending p ON p.delivery_key = d.key
          LEFT JOIN attempts t ON t.delivery_key = d.key AND t.number = d.attempt_count
+         LEFT JOIN endpoint_urls u ON u.key = t.url_key
          WHERE d.key IN"
     )
     .subquery(keys)
     .then(sql!(format!("ORDER BY d.key {direction}")))
 }
 
-fn read_delivery(row: &mut Row) -> Result<Delivery> {
+fn read_delivery(store: &Store, row: &mut Row) -> Result<Delivery> {
     Ok(Delivery {
         key: row.take()?,
         event_id: row.take()?,
@@ -93,8 +102,9 @@ fn read_delivery(row: &mut Row) -> Result<Delivery> {
         created_at: row.take()?,
         waiting: row.take()?,
         last_attempt: match row.take()? {
-            Some(callback_url) => Some(LastAttempt {
-                callback_url,
+            Some(internal) => Some(LastAttempt {
+                internal,
+                callback_url: store.read_url(row)?,
                 duration_ms: row.take()?,
                 response_status: row.take()?,
                 error_kind: row.take()?,
@@ -104,18 +114,19 @@ fn read_delivery(row: &mut Row) -> Result<Delivery> {
     })
 }
 
-fn read_attempt(row: &mut Row) -> Result<Attempt> {
-    Ok(Attempt {
+fn read_attempt(store: &Store, row: &mut Row) -> Result<LoggedAttempt> {
+    let attempt = Attempt {
         number: row.take()?,
         started_at: row.take()?,
         duration_ms: row.take()?,
-        callback_url: row.take()?,
+        url_key: row.take()?,
         internal: row.take()?,
         response_status: row.take()?,
         response_body: row.take()?,
         error: Option::zip(row.take()?, row.take()?)
             .map(|(kind, message)| AttemptError { kind, message }),
-    })
+    };
+    Ok(LoggedAttempt { attempt, callback_url: store.read_url(row)? })
 }
 
 impl Store {
@@ -125,7 +136,7 @@ impl Store {
         filter: &DeliveryFilter,
         page: PageRequest,
     ) -> Result<Page<Delivery>> {
-        let mut conditions = Sql::default().and("status = ?", filter.status);
+        let mut conditions = scope.shows("endpoint_key", "key").and("status = ?", filter.status);
         if let Some(id) = &filter.endpoint_id {
             // Only its app's part of the log need be walked.
             let select = sql!("SELECT key, app_key FROM endpoints WHERE id = ? AND app_key IN", id);
@@ -146,8 +157,12 @@ impl Store {
         let lookup =
             filter.event_id.as_ref().map(|id| sql!("event_key IN").subquery(events_called(id)));
         let keys = self.scanned_keys(&scan, lookup);
-        let deliveries =
-            self.backend.read().await?.all(select(keys, "DESC"), read_delivery).await?;
+        let deliveries = self
+            .backend
+            .read()
+            .await?
+            .all(select(keys, "DESC"), |row| read_delivery(self, row))
+            .await?;
         Ok(page.page(deliveries, |delivery| delivery.key.0))
     }
 
@@ -163,17 +178,17 @@ impl Store {
     async fn histories(&self, condition: Sql) -> Result<Vec<DeliveryHistory>> {
         let keys = sql!("SELECT key FROM deliveries WHERE").then(condition);
         let select_attempts = sql!(
-            "SELECT delivery_key, number, started_at, duration_ms, callback_url, internal,
-                 response_status, response_body, error_kind, error_message
-             FROM attempts WHERE delivery_key IN"
+            "SELECT delivery_key, number, started_at, duration_ms, url_key, internal,
+                 response_status, response_body, error_kind, error_message, u.id, u.sealed
+             FROM attempts LEFT JOIN endpoint_urls u ON u.key = url_key WHERE delivery_key IN"
         )
         .subquery(keys.clone())
         .then(sql!("ORDER BY delivery_key, number"));
 
         let mut session = self.backend.snapshot().await?;
-        let deliveries = session.all(select(keys, "ASC"), read_delivery).await?;
+        let deliveries = session.all(select(keys, "ASC"), |row| read_delivery(self, row)).await?;
         let attempts =
-            session.all(select_attempts, |row| Ok((row.take()?, read_attempt(row)?))).await?;
+            session.all(select_attempts, |row| Ok((row.take()?, read_attempt(self, row)?))).await?;
         let mut attempts = attempts.into_iter().peekable();
         let history = |delivery: Delivery| {
             let own = || attempts.next_if(|(key, _): &(DeliveryKey, _)| *key == delivery.key);

@@ -4,6 +4,8 @@ use crate::{App, LogScope, Page, PageRequest, Result, Store};
 use hookpost_core::delivery::Reason;
 use hookpost_core::ids::{AppId, EndpointKey, EventId, EventKey, EventType, SourceId};
 use hookpost_core::inbox::{SeenKeys, storable};
+use hookpost_core::replay::Candidate;
+use hookpost_core::sender_headers::SenderHeaders;
 use hookpost_core::time::Timestamp;
 use std::sync::Arc;
 
@@ -34,14 +36,24 @@ pub struct EventFilter {
 
 /// Selects the events, of any tenant, that have this id or came with it.
 pub(super) fn events_called(id: &str) -> Sql {
-    let select = "SELECT key FROM events WHERE id = ? UNION ALL SELECT event_key FROM inbox_keys WHERE name IN (?, ?)";
     // It may be given as it was sent, or as the log shows it.
     let stored = storable(id);
     let shown = if id.contains(char::is_control) { &stored } else { id };
-    sql!(select, stored, SeenKeys::of_event(&stored), SeenKeys::of_event(shown))
+    let came_with = |id| {
+        let (first, end) = SeenKeys::range_of_event(id);
+        sql!("UNION ALL SELECT event_key FROM inbox_keys WHERE name >= ? AND name < ?", first, end)
+    };
+    sql!("SELECT key FROM events WHERE id = ?", stored)
+        .then(came_with(&stored))
+        .then(came_with(shown))
 }
 
 impl Event {
+    pub(crate) fn candidate(&self) -> Candidate<'_> {
+        let Self { ref event_type, created_at, drop_reason, only_endpoint, .. } = *self;
+        Candidate { event_type, created_at, drop_reason, only_endpoint }
+    }
+
     pub(crate) fn select() -> Sql {
         sql!(
             "SELECT e.key, e.id, e.type, (SELECT id FROM apps WHERE key = e.app_key), e.created_at,
@@ -75,6 +87,12 @@ impl Store {
         let identity =
             sql!("e.id = ? AND e.tenant_key = ? AND e.app_key = ?", id, app.tenant, app.key);
         self.backend.read().await?.first(Event::select().then(identity), Event::read).await
+    }
+
+    pub async fn sender_headers(&self, event: EventKey) -> Result<SenderHeaders> {
+        let select = sql!("SELECT headers FROM bodies WHERE event_key = ?", event);
+        let headers = self.backend.read().await?.first(select, Row::take::<Option<_>>).await?;
+        Ok(SenderHeaders(headers.flatten().unwrap_or_default()))
     }
 
     pub async fn events(

@@ -74,7 +74,7 @@ impl Store {
             "SELECT key FROM endpoints WHERE failure_count > 0 AND deleted_at IS NULL AND app_key IN"
         )
         .subquery(scope.apps())
-        .then(sql!("ORDER BY failure_count DESC, key DESC"));
+        .then(scope.shows("key", "key")).then(sql!("ORDER BY failure_count DESC, key DESC"));
         self.backend.read().await?.all(select, |row| row.take()).await
     }
 
@@ -85,6 +85,7 @@ impl Store {
              LEFT JOIN endpoints n ON n.id = c.name AND n.app_key = c.app_key WHERE c.app_key IN"
         )
         .subquery(scope.apps())
+        .then(scope.shows("c.name", "id"))
         .then(sql!("ORDER BY c.open_until DESC"));
         let mut session = self.backend.read().await?;
         let circuits = session.all(select, |row| {

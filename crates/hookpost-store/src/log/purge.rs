@@ -14,8 +14,8 @@ const VALUES_A_STATEMENT: usize = 8192;
 /// A publish or an attempt that was under way at the deletion can still write rows. The app's own
 /// row stays this long, so that those are found too.
 const GRACE: Duration = Duration::from_secs(60);
-const TABLES_BY_APP: [&str; 7] =
-    ["circuits", "history", "replays", "totals", "tokens", "endpoints", "sources"];
+const TABLES_BY_APP: [&str; 8] =
+    ["circuits", "history", "replays", "totals", "tokens", "endpoints", "endpoint_urls", "sources"];
 
 impl Store {
     /// Says whether there may be more to remove right away.
@@ -27,7 +27,7 @@ impl Store {
         let deleted = self.backend.read().await?.all(select, read).await?;
         for (app, tenant, deleted_at) in deleted.into_iter().filter(|(app, ..)| owned.has_app(*app))
         {
-            let scope = LogScope { tenant, app: Some(app), since: None, until: None };
+            let scope = LogScope::of_app(tenant, app);
             let keys = self.scanned_keys(&Scan::new("events", scope, EVENTS_A_STEP), None);
             let events: Vec<EventKey> = self.backend.read().await?.all(keys, Row::take).await?;
             if events.is_empty() && now < deleted_at + GRACE {
@@ -69,8 +69,8 @@ impl Store {
         drop(session);
 
         let mut tx = self.backend.begin().await?;
-        let ages = sql!("DELETE FROM resource_ages WHERE (source_key, resource_id) IN")
-            .subquery(some("SELECT source_key, resource_id FROM resource_ages"));
+        let ages = sql!("DELETE FROM routed_ages WHERE (source_key, resource_id) IN")
+            .subquery(some("SELECT source_key, resource_id FROM routed_ages"));
         let removed = tx.execute(ages).await?
             + delete_listed(&mut tx, "inbox_keys", "event_key", &events).await?;
         tx.commit().await.map(|()| removed > 0)

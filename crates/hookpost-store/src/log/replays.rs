@@ -1,21 +1,16 @@
 //! Bulk replays. Each step commits its deliveries together with its progress, so a replay goes on
 //! after a restart, and does nothing twice.
 
-use super::scan::Scan;
+use super::replay_step::Progress;
 use crate::queue::control::enqueue;
-use crate::sql::{Row, Session, Sql};
-use crate::{App, Event, LogScope, Page, PageRequest, Result, Store};
-use hookpost_core::endpoint::Endpoint;
-use hookpost_core::ids::{AppKey, EndpointKey, EventKey, ReplayId, ReplayKey};
+use crate::sql::{Row, Sql};
+use crate::{App, LogScope, Page, PageRequest, Result, Store};
+use hookpost_core::delivery::DeliveryStatus;
+use hookpost_core::ids::{AppKey, ReplayId, ReplayKey};
 use hookpost_core::queue::LaneId;
-use hookpost_core::replay::{Latest, ReplaySelection, ReplayStatus};
+use hookpost_core::replay::{Decision, ReplayCount, ReplaySelection, ReplayStatus};
 use hookpost_core::time::Timestamp;
-use std::collections::{BTreeSet, HashMap};
-
-/// Bounds a step's events times the app's endpoints.
-const PAIRS_A_STEP: usize = 128;
-/// Bounds the bodies that a step reads for filters.
-const FILTERED_BYTES_A_STEP: usize = 4 << 20;
+use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Replay {
@@ -24,6 +19,7 @@ pub struct Replay {
     pub app: AppKey,
     pub status: ReplayStatus,
     pub selection: ReplaySelection,
+    pub created_at: Timestamp,
     /// The events of its period, and how many of them it has looked at.
     pub event_count: u64,
     pub scanned_count: u64,
@@ -32,22 +28,18 @@ pub struct Replay {
     progress: Progress,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Progress {
-    done: EventKey,
-    last: EventKey,
-}
-
-/// The next events of a replay, and which endpoints each goes to.
-struct Step {
-    events: Vec<Event>,
-    /// Places in `events`, and among the endpoints.
-    chosen: Vec<(usize, usize)>,
-    is_last: bool,
+/// What has become of a replay's own deliveries, as far as the log still has them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ReplayResults {
+    pub pending: u64,
+    pub succeeded: u64,
+    pub failed: u64,
+    pub dropped: u64,
 }
 
 const COLUMNS: &str = "key, id, app_key, status, since_at, until_at, endpoint_id, event_types,
-    include_succeeded, created_at, event_count, scanned_count, replayed_count, done_key, last_key";
+    include_succeeded, backfill, hides_internal, as_of, created_at, event_count, scanned_count,
+    replayed_count, done_key, last_key";
 
 fn select() -> Sql {
     sql!(format!("SELECT {COLUMNS} FROM replays WHERE TRUE"))
@@ -65,8 +57,11 @@ fn read(row: &mut Row) -> Result<Replay> {
             endpoint_id: row.take()?,
             event_types: row.take()?,
             include_succeeded: row.take()?,
-            asked_at: row.take()?,
+            backfill: row.take()?,
+            hides_internal: row.take()?,
+            as_of: row.take()?,
         },
+        created_at: row.take()?,
         event_count: row.take()?,
         scanned_count: row.take()?,
         replayed_count: row.take()?,
@@ -74,9 +69,9 @@ fn read(row: &mut Row) -> Result<Replay> {
     })
 }
 
-fn period(app: &App, selection: &ReplaySelection, limit: usize) -> Scan {
-    let (since, until) = (Some(selection.since), selection.until);
-    Scan::new("events", LogScope { tenant: app.tenant, app: Some(app.key), since, until }, limit)
+/// Those of the scope's app.
+fn select_in(scope: LogScope) -> Sql {
+    select().and("app_key = ?", scope.app).then(scope.shows("endpoint_id", "id"))
 }
 
 impl Store {
@@ -85,12 +80,13 @@ impl Store {
         app: &App,
         id: &ReplayId,
         selection: &ReplaySelection,
+        now: Timestamp,
     ) -> Result<()> {
-        let (event_count, last) = self.measure_period(app, selection).await?;
+        let (event_count, progress) = self.measure_period(app, selection).await?;
         let insert = sql!(
             "INSERT INTO replays (id, app_key, status, since_at, until_at, endpoint_id, event_types,
-                 include_succeeded, created_at, event_count, last_key)
-             VALUES (?, ?, 'RUNNING', ?, ?, ?, ?, ?, ?, ?, ?)",
+                 include_succeeded, backfill, hides_internal, as_of, created_at, event_count, last_key)
+             VALUES (?, ?, 'RUNNING', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             id,
             app.key,
             selection.since,
@@ -98,25 +94,26 @@ impl Store {
             selection.endpoint_id,
             selection.event_types,
             selection.include_succeeded,
-            selection.asked_at,
-            event_count,
-            last,
+            selection.backfill, selection.hides_internal, selection.as_of, now, event_count, progress.last,
         );
         let mut tx = self.backend.begin().await?;
         tx.execute(insert).await?;
         tx.commit().await
     }
 
-    /// How many deliveries a replay would make.
-    pub async fn count_replay(&self, app: &App, selection: &ReplaySelection) -> Result<u64> {
+    /// How many deliveries a replay would make, and how many it would skip.
+    pub async fn count_replay(
+        &self,
+        app: &App,
+        selection: &ReplaySelection,
+    ) -> Result<ReplayCount> {
         let endpoints = self.all_endpoints(app.key).await?;
-        let mut progress =
-            Progress { done: EventKey(0), last: self.measure_period(app, selection).await?.1 };
-        let mut count = 0;
+        let (_, mut progress) = self.measure_period(app, selection).await?;
+        let mut count = ReplayCount::default();
         loop {
             let mut session = self.backend.read().await?;
             let step = self.next_step(&mut session, app, &endpoints, selection, progress).await?;
-            count += step.chosen.len() as u64;
+            step.decisions.iter().for_each(|&(.., decision)| count.add(decision));
             match step.events.last() {
                 Some(event) if !step.is_last => progress.done = event.key,
                 _ => return Ok(count),
@@ -124,13 +121,28 @@ impl Store {
         }
     }
 
-    pub async fn replay(&self, app: AppKey, id: &ReplayId) -> Result<Option<Replay>> {
-        let select = select().then(sql!("AND app_key = ? AND id = ?", app, id));
+    pub async fn replay(&self, scope: LogScope, id: &ReplayId) -> Result<Option<Replay>> {
+        let select = select_in(scope).then(sql!("AND id = ?", id));
         self.backend.read().await?.first(select, read).await
     }
 
-    pub async fn replays(&self, app: AppKey, page: PageRequest) -> Result<Page<Replay>> {
-        let select = page.cut(select().and("app_key = ?", Some(app)), "key");
+    pub async fn replay_results(&self, replay: ReplayKey) -> Result<ReplayResults> {
+        let select = "SELECT status, count(*) FROM deliveries WHERE replay_key = ? GROUP BY status";
+        let read = |row: &mut Row| Ok((row.take()?, row.take()?));
+        let mut results = ReplayResults::default();
+        for (status, count) in self.backend.read().await?.all(sql!(select, replay), read).await? {
+            *match status {
+                DeliveryStatus::Pending => &mut results.pending,
+                DeliveryStatus::Succeeded => &mut results.succeeded,
+                DeliveryStatus::Failed => &mut results.failed,
+                DeliveryStatus::Dropped => &mut results.dropped,
+            } = count;
+        }
+        Ok(results)
+    }
+
+    pub async fn replays(&self, scope: LogScope, page: PageRequest) -> Result<Page<Replay>> {
+        let select = page.cut(select_in(scope), "key");
         let replays = self.backend.read().await?.all(select, read).await?;
         Ok(page.page(replays, |replay| replay.key.0))
     }
@@ -171,12 +183,10 @@ impl Store {
         let endpoints = self.endpoints_of(&mut tx, app.key).await?;
         let step =
             self.next_step(&mut tx, &app, &endpoints, &replay.selection, replay.progress).await?;
-        let pairs: Vec<_> = step
-            .chosen
-            .iter()
-            .map(|&(event, endpoint)| (&step.events[event], &endpoints[endpoint]))
-            .collect();
-        enqueue(&mut tx, &app, &pairs, now).await?;
+        let sent = step.decisions.iter().filter(|(.., decision)| *decision == Decision::Send);
+        let pairs: Vec<_> =
+            sent.map(|&(event, endpoint, _)| (&step.events[event], endpoint)).collect();
+        enqueue(&mut tx, &app, &pairs, Some(replay.key), now).await?;
         let advance = "UPDATE replays SET done_key = ?, scanned_count = scanned_count + ?,
                            replayed_count = replayed_count + ? WHERE key = ?";
         let done = step.events.last().map_or(replay.progress.done, |event| event.key);
@@ -186,84 +196,6 @@ impl Store {
         }
         tx.commit().await?;
         Ok(pairs.iter().map(|(_, endpoint)| endpoint.lane()).collect())
-    }
-
-    /// How many events the period has now, and the last of them.
-    async fn measure_period(
-        &self,
-        app: &App,
-        selection: &ReplaySelection,
-    ) -> Result<(u64, EventKey)> {
-        let keys = self.scanned_keys(&period(app, selection, i64::MAX as usize), None);
-        let select = sql!("SELECT count(*), coalesce(max(key), 0) FROM")
-            .subquery(keys)
-            .then(sql!("AS found"));
-        let mut session = self.backend.read().await?;
-        let found = session.first(select, |row| Ok((row.take()?, row.take()?))).await?;
-        Ok(found.unwrap_or((0, EventKey(0))))
-    }
-
-    async fn next_step(
-        &self,
-        session: &mut Session,
-        app: &App,
-        endpoints: &[Endpoint],
-        selection: &ReplaySelection,
-        progress: Progress,
-    ) -> Result<Step> {
-        let limit = PAIRS_A_STEP.div_ceil(endpoints.len().max(1));
-        let (above, below) = (Some(progress.done.0), Some(progress.last.0 + 1));
-        let keys = self.scanned_keys(&Scan { above, below, ..period(app, selection, limit) }, None);
-        let select =
-            Event::select().then(sql!("e.key IN")).subquery(keys).then(sql!("ORDER BY e.key"));
-        let mut events = session.all(select, Event::read).await?;
-        let mut is_last = events.len() < limit;
-        let has_filters =
-            endpoints.iter().any(|endpoint| endpoint.settings.controls.filter.is_some());
-        if has_filters {
-            let (found, mut bytes) = (events.len(), 0);
-            events.retain(|event| {
-                bytes += event.body_len;
-                bytes - event.body_len < FILTERED_BYTES_A_STEP
-            });
-            is_last &= events.len() == found;
-        }
-
-        let select =
-            sql!("SELECT event_key, endpoint_key, status, reason, ended_at FROM deliveries")
-                .then(sql!("WHERE event_key IN"))
-                .list(events.iter().map(|event| event.key))
-                // The last of each pair is kept: one that is pending, or else the newest.
-                .then(sql!("ORDER BY status = 'PENDING', key"));
-        let deliveries = session.all(select, |row| {
-            let pair: (EventKey, EndpointKey) = (row.take()?, row.take()?);
-            Ok((pair, Latest { status: row.take()?, reason: row.take()?, ended_at: row.take()? }))
-        });
-        let latest: HashMap<_, _> = deliveries.await?.into_iter().collect();
-
-        let mut chosen = Vec::new();
-        for (place, event) in events.iter().enumerate() {
-            for (number, endpoint) in
-                endpoints.iter().enumerate().filter(|(_, e)| selection.covers(&event.event_type, e))
-            {
-                if selection
-                    .replays(event.drop_reason, latest.get(&(event.key, endpoint.key)).copied())
-                {
-                    chosen.push((place, number));
-                }
-            }
-        }
-        if has_filters {
-            let keys: Vec<EventKey> = chosen.iter().map(|&(place, _)| events[place].key).collect();
-            let payloads = Self::payloads_in(session, &keys).await?;
-            chosen.retain(|&(place, number)| {
-                let controls = &endpoints[number].settings.controls;
-                payloads
-                    .get(&events[place].key)
-                    .is_some_and(|payload| controls.admits(&payload.body))
-            });
-        }
-        Ok(Step { is_last, events, chosen })
     }
 }
 

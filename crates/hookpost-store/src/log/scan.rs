@@ -12,9 +12,27 @@ pub struct LogScope {
     pub app: Option<AppKey>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
+    /// Leaves out internal endpoints and their deliveries.
+    pub hides_internal: bool,
 }
 
 impl LogScope {
+    pub fn of_app(tenant: TenantKey, app: AppKey) -> Self {
+        Self { tenant, app: Some(app), since: None, until: None, hides_internal: false }
+    }
+
+    /// A condition, after an `AND`, that `column` doesn't name a hidden endpoint. It holds that
+    /// endpoint's `key` or `id`, as `of` says, or null.
+    pub(crate) fn shows(&self, column: &str, of: &str) -> Sql {
+        if !self.hides_internal {
+            return Sql::default();
+        }
+        let hidden = sql!(format!("SELECT {of} FROM endpoints WHERE internal = 1 AND app_key IN"));
+        sql!(format!("AND ({column} IS NULL OR {column} NOT IN"))
+            .subquery(hidden.subquery(self.apps()))
+            .then(sql!(")"))
+    }
+
     /// Selects the keys of its apps.
     pub(super) fn apps(&self) -> Sql {
         sql!("SELECT key FROM apps WHERE deleted_at IS NULL AND tenant_key = ?", self.tenant)
@@ -50,7 +68,7 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(table: &'static str, scope: LogScope, limit: usize) -> Self {
-        let LogScope { tenant, app, since, until } = scope;
+        let LogScope { tenant, app, since, until, .. } = scope;
         let (above, below, subset, event_type, filter) = Default::default();
         Self {
             table,

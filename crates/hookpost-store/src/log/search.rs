@@ -60,14 +60,16 @@ impl Store {
     ) -> Result<Option<(AppId, EventId)>> {
         let select = "SELECT a.id, e.id FROM deliveries d JOIN events e ON e.key = d.event_key
                       JOIN apps a ON a.key = d.app_key WHERE d.key = ? AND a.key IN";
-        let select = sql!(select, delivery).subquery(scope.apps());
+        let select = sql!(select, delivery)
+            .subquery(scope.apps())
+            .then(scope.shows("d.endpoint_key", "key"));
         self.backend.read().await?.first(select, |row| Ok((row.take()?, row.take()?))).await
     }
 
     pub async fn app_of_endpoint(&self, scope: LogScope, id: &EndpointId) -> Result<Option<AppId>> {
         let select = "SELECT a.id FROM endpoints n JOIN apps a ON a.key = n.app_key
                       WHERE n.id = ? AND n.deleted_at IS NULL AND a.key IN";
-        let select = sql!(select, id).subquery(scope.apps());
+        let select = sql!(select, id).subquery(scope.apps()).then(scope.shows("n.key", "key"));
         self.backend.read().await?.first(select, |row| row.take()).await
     }
 

@@ -184,7 +184,7 @@ async fn insert_events(client: &Link, rows: &[EventRow]) -> Result<()> {
     }
     // In the order of their ids, so that two nodes with the same ids can't wait for each other.
     let insert = "
-        WITH new_bodies AS (INSERT INTO bodies (event_key, body) SELECT * FROM unnest($1, $18))
+        WITH new_bodies AS (INSERT INTO bodies (event_key, body, headers) SELECT * FROM unnest($1, $18, $19))
         INSERT INTO events (key, tenant_key, app_key, created_at, type, drop_reason, id, fingerprint,
             delivery_count, body_len, resource_id, only_endpoint_key, source_key, source_event_id,
             content_type, always_ordered, deliver_at)
@@ -200,7 +200,7 @@ async fn insert_events(client: &Link, rows: &[EventRow]) -> Result<()> {
         P::texts(rows.iter().map(|row| row.drop_reason.map(|reason| reason.as_str()))),
         P::texts(events().map(|event| event.payload.event_id.as_str())),
         P::blobs(events().map(|event| &event.fingerprint.0[..])),
-        P::integers(rows.iter().map(EventRow::delivery_count)),
+        P::integers(rows.iter().map(|row| row.delivery_count)),
         P::integers(events().map(|event| event.payload.body.len() as i64)),
         P::texts(events().map(|event| event.resource_id.as_deref())),
         P::integers(events().map(|event| event.only_endpoint.map(|endpoint| endpoint.0))),
@@ -210,6 +210,7 @@ async fn insert_events(client: &Link, rows: &[EventRow]) -> Result<()> {
         P::integers(events().map(|event| i64::from(event.is_always_ordered()))),
         P::integers(events().map(|event| event.deliver_at.map(|at| at.0))),
         P::blobs(events().map(|event| &event.payload.body[..])),
+        P::blobs(rows.iter().map(EventRow::headers)),
     ];
     query(client, insert, arrays).await.map(drop)
 }
@@ -227,8 +228,8 @@ pub async fn insert_deliveries(client: &Link, rows: &[DeliveryRow]) -> Result<()
             WHERE ended_at IS NULL
         )
         INSERT INTO deliveries (key, endpoint_key, event_key, tenant_key, app_key, created_at, event_type,
-            status, reason, ended_at, attempt_count)
-        SELECT *, 0 FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+            status, reason, ended_at, replay_key, attempt_count)
+        SELECT *, 0 FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $15)";
     let arrays = vec![
         P::integers(rows.iter().map(|row| row.pending.delivery.0)),
         P::integers(rows.iter().map(|row| row.lane.endpoint.0)),
@@ -244,6 +245,7 @@ pub async fn insert_deliveries(client: &Link, rows: &[DeliveryRow]) -> Result<()
         P::integers(rows.iter().map(|row| row.pending.body_len as i64)),
         P::texts(rows.iter().map(|row| row.line.as_deref())),
         P::integers(rows.iter().map(|row| row.waiting() as i64)),
+        P::integers(rows.iter().map(|row| row.replay.map(|replay| replay.0))),
     ];
     query(client, insert, arrays).await.map(drop)
 }
@@ -265,7 +267,7 @@ async fn settle<'a>(
                 status = CASE WHEN d.status = 'PENDING' OR r.status = 'SUCCEEDED' THEN r.status ELSE d.status END
             FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
                 AS r (key, attempt_count, status, reason, ended_at, due_at, number, started_at, duration_ms,
-                    callback_url, internal, response_status, error_kind, error_message, response_body)
+                    url_key, internal, response_status, error_kind, error_message, response_body)
             WHERE d.key = ANY (ARRAY[r.key]) AND d.attempt_count = r.attempt_count
             RETURNING r.*
         ), postponed AS (
@@ -275,9 +277,9 @@ async fn settle<'a>(
             DELETE FROM pending p USING applied a WHERE p.delivery_key = ANY (ARRAY[a.key]) AND a.due_at IS NULL
             RETURNING p.delivery_key, p.line
         ), logged AS (
-            INSERT INTO attempts (delivery_key, number, started_at, duration_ms, callback_url, internal,
+            INSERT INTO attempts (delivery_key, number, started_at, duration_ms, url_key, internal,
                 response_status, error_kind, error_message, response_body)
-            SELECT key, number, started_at, duration_ms, callback_url, internal, response_status,
+            SELECT key, number, started_at, duration_ms, url_key, internal, response_status,
                 error_kind, error_message, response_body
             FROM applied WHERE number IS NOT NULL
         )
@@ -317,7 +319,7 @@ fn settlement_arrays<'a>(settlements: &[&'a Settlement]) -> Vec<P<'a>> {
         numbers(|attempt| Some(attempt.number.into())),
         numbers(|attempt| Some(attempt.started_at.0)),
         numbers(|attempt| Some(attempt.duration_ms.into())),
-        texts(|attempt| Some(&attempt.callback_url)),
+        numbers(|attempt| Some(attempt.url_key.0)),
         numbers(|attempt| Some(attempt.internal.into())),
         numbers(|attempt| attempt.response_status.map(Into::into)),
         texts(|attempt| Some(attempt.error.as_ref()?.kind.as_str())),
@@ -333,9 +335,11 @@ async fn count(client: &Link, Tally { streaks, totals }: &Tally) -> Result<()> {
     let add = "
         WITH streaks AS (
             UPDATE endpoints e SET failure_count = e.failure_count * (1 - s.restarted) + s.failures,
-                failing_since = CASE s.restarted WHEN 1 THEN s.first ELSE coalesce(e.failing_since, s.first) END
+                failing_since = CASE s.restarted WHEN 1 THEN s.first ELSE coalesce(e.failing_since, s.first) END,
+                has_recovered = CASE WHEN e.reported_outage IS NULL THEN 0 ELSE e.has_recovered | s.restarted END
             FROM unnest($1, $2, $3, $9) AS s (key, restarted, failures, first)
-            WHERE e.key = ANY (ARRAY[s.key]) AND (e.failure_count > 0 OR s.failures > 0)
+            WHERE e.key = ANY (ARRAY[s.key])
+                AND (e.failure_count > 0 OR s.failures > 0 OR e.reported_outage IS NOT NULL)
         )
         INSERT INTO totals AS t (hour, app_key, succeeded, failed, duration_ms)
         SELECT * FROM unnest($4, $5, $6, $7, $8)

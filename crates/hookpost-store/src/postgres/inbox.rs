@@ -2,7 +2,7 @@
 
 use super::lines::{Lock, lock};
 use super::session::{Link, Parameter as P, query};
-use crate::queue::arrival::{Inbox, Resource};
+use crate::queue::arrival::{Inbox, Resource, Routed};
 use crate::queue::rows::Plan;
 use crate::sql::Row;
 use crate::{Result, Round};
@@ -28,8 +28,8 @@ pub async fn look_up(client: &Link, round: &Round) -> Result<Inbox> {
     let find_keys = "SELECT given.* FROM unnest($1, $2) AS given (source_key, name), LATERAL (
         SELECT FROM inbox_keys WHERE source_key = given.source_key AND name = given.name LIMIT 1) AS found";
     let find_ages = "SELECT * FROM unnest($1, $2) AS given (source_key, resource_id), LATERAL (
-        SELECT version, occurred_at FROM resource_ages
-        WHERE source_key = given.source_key AND resource_id = given.resource_id LIMIT 1) AS found";
+        SELECT endpoint_key, while_disabled, version, occurred_at FROM routed_ages
+        WHERE source_key = given.source_key AND resource_id = given.resource_id OFFSET 0) AS found";
     let key_arrays = vec![
         P::integers(keys.iter().map(|(source, _)| source.0)),
         P::texts(keys.iter().map(|(_, key)| key.as_str())),
@@ -44,8 +44,9 @@ pub async fn look_up(client: &Link, round: &Round) -> Result<Inbox> {
     )?;
     let read_age = |row: &mut Row| {
         let resource = (row.take()?, row.take()?);
+        let routed = Routed { resource, endpoint: row.take()?, while_disabled: row.take()? };
         let version = row.take::<Option<String>>()?.and_then(|digits| digits.parse().ok());
-        Ok((resource, Age { version, occurred_at: row.take()? }))
+        Ok((routed, Age { version, occurred_at: row.take()? }))
     };
     Ok(Inbox {
         seen: seen.iter_mut().map(|row| Ok((row.take()?, row.take()?))).collect::<Result<_>>()?,
@@ -58,9 +59,10 @@ pub async fn write(client: &Link, plan: &Plan) -> Result<()> {
     // Sorted, so that two nodes with the same keys can't wait for each other.
     let insert_keys = "INSERT INTO inbox_keys (name, source_key, event_key, created_at)
         SELECT * FROM unnest($1 COLLATE \"C\", $2, $3, $4) ORDER BY 1, 2";
-    let write_ages = "INSERT INTO resource_ages (source_key, resource_id, version, occurred_at, seen_at)
-        SELECT * FROM unnest($1, $2, $3, $4, $5)
-        ON CONFLICT (source_key, resource_id) DO UPDATE
+    let write_ages = "INSERT INTO routed_ages (source_key, resource_id, endpoint_key, while_disabled,
+            version, occurred_at, seen_at)
+        SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7)
+        ON CONFLICT (source_key, resource_id, endpoint_key, while_disabled) DO UPDATE
         SET version = excluded.version, occurred_at = excluded.occurred_at, seen_at = excluded.seen_at";
     let seen_at = plan.events.last().map(|row| row.event.created_at.0);
     let keys: Vec<_> = plan.inbox_keys().collect();
@@ -73,8 +75,10 @@ pub async fn write(client: &Link, plan: &Plan) -> Result<()> {
         P::integers(keys.iter().map(|(.., row)| row.event.created_at.0)),
     ];
     let age_arrays = vec![
-        P::integers(plan.ages.keys().map(|(source, _)| source.0)),
-        P::texts(plan.ages.keys().map(|(_, id)| &**id)),
+        P::integers(plan.ages.keys().map(|routed| routed.resource.0.0)),
+        P::texts(plan.ages.keys().map(|routed| &*routed.resource.1)),
+        P::integers(plan.ages.keys().map(|routed| routed.endpoint.0)),
+        P::integers(plan.ages.keys().map(|routed| i64::from(routed.while_disabled))),
         P::texts(versions.iter().map(Option::as_deref)),
         P::integers(plan.ages.values().map(|age| age.occurred_at)),
         P::integers(plan.ages.values().map(|_| seen_at)),

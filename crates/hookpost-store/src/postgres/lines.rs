@@ -1,6 +1,6 @@
 use super::session::{Link, Parameter as P, query};
 use crate::Result;
-use crate::queue::lines::{DUE_AS_HEAD, Line};
+use crate::queue::lines::Line;
 use futures_util::try_join;
 use hookpost_core::ids::AppKey;
 use hookpost_core::queue::LaneId;
@@ -32,14 +32,14 @@ pub async fn advance(client: &Link, lines: &BTreeSet<Line>) -> Result<Vec<(LaneI
     if lines.is_empty() {
         return Ok(Vec::new());
     }
-    let promote = format!("
-        UPDATE pending SET waiting = 0, due_at = {DUE_AS_HEAD}
+    let promote = "
+        UPDATE pending SET waiting = 0
         FROM unnest($1, $2, $3) AS l (app_key, endpoint_key, line), LATERAL (
             SELECT delivery_key, waiting FROM pending WHERE endpoint_key = l.endpoint_key AND line = l.line
             ORDER BY waiting, place, due_at, delivery_key LIMIT 1
         ) AS first
         WHERE pending.delivery_key = ANY (ARRAY[first.delivery_key]) AND first.waiting = 1
-        RETURNING l.app_key, l.endpoint_key, pending.due_at");
+        RETURNING l.app_key, l.endpoint_key, pending.due_at";
     let arrays = vec![
         P::integers(lines.iter().map(|line| line.lane.app.0)),
         P::integers(lines.iter().map(|line| line.lane.endpoint.0)),
@@ -47,7 +47,7 @@ pub async fn advance(client: &Link, lines: &BTreeSet<Line>) -> Result<Vec<(LaneI
     ];
     let apps = lines.iter().map(|line| line.lane.app).collect();
     let ((), mut heads) =
-        try_join!(lock(client, Lock::Lines, apps), query(client, &promote, arrays))?;
+        try_join!(lock(client, Lock::Lines, apps), query(client, promote, arrays))?;
     heads
         .iter_mut()
         .map(|row| Ok((LaneId { app: row.take()?, endpoint: row.take()? }, row.take()?)))

@@ -1,7 +1,7 @@
 //! Whether an inbound event is new, a repeat, or stale.
 
-use super::Verdict;
-use hookpost_core::ids::SourceKey;
+use super::{Route, Verdict};
+use hookpost_core::ids::{EndpointKey, SourceKey};
 use hookpost_core::inbox::{Age, SeenKeys};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -17,12 +17,21 @@ pub struct Arrival {
 
 pub type Resource = (SourceKey, Arc<str>);
 
+/// The events of one resource that were routed to one endpoint.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Routed {
+    pub resource: Resource,
+    pub endpoint: EndpointKey,
+    /// These were logged as dropped, and the endpoint gets them only from a replay.
+    pub while_disabled: bool,
+}
+
 /// What the database says of a round's arrivals, and what they add to it.
 #[derive(Default)]
 pub struct Inbox {
     pub seen: HashSet<(SourceKey, String)>,
-    pub newest: HashMap<Resource, Age>,
-    pub advanced: HashMap<Resource, Age>,
+    pub newest: HashMap<Routed, Age>,
+    pub advanced: HashMap<Routed, Age>,
 }
 
 impl Arrival {
@@ -32,26 +41,36 @@ impl Arrival {
 }
 
 impl Inbox {
-    /// Also gives the keys that are to be stored with the event.
+    /// Says whether it is a repeat, and otherwise gives the keys to store with the event.
     pub fn admit(&mut self, arrival: &Arrival) -> (Verdict, Vec<String>) {
         let has_seen = |key: &String| self.seen.contains(&(arrival.source, key.clone()));
-        if has_seen(&arrival.keys.event) {
+        if arrival.keys.same_event.iter().any(has_seen) {
             return (Verdict::SameEvent, Vec::new());
         }
-        if arrival.keys.message.as_ref().is_some_and(has_seen) {
+        if arrival.keys.same_message.as_ref().is_some_and(has_seen) {
             return (Verdict::SameMessage, Vec::new());
         }
         let is_new = |key: &&String| self.seen.insert((arrival.source, key.to_string()));
-        let keys = arrival.keys.all().filter(is_new).cloned().collect();
+        (Verdict::New, arrival.keys.remembered.iter().filter(is_new).cloned().collect())
+    }
 
-        if let Some((resource, (_, age))) = arrival.resource().zip(arrival.age.as_ref()) {
-            let newest = self.newest.entry(resource.clone()).or_default();
-            if age.is_older_than(*newest) {
-                return (Verdict::Stale, keys);
-            }
-            *newest = newest.newest_with(*age);
-            self.advanced.insert(resource, *newest);
+    /// Says whether a newer event was routed to this endpoint, and otherwise notes this one.
+    ///
+    /// An event that was dropped for a disabled endpoint makes only another such event stale. So a
+    /// replay doesn't send the older after the newer, and an active endpoint misses nothing.
+    pub fn is_stale(&mut self, arrival: &Arrival, route: &Route) -> bool {
+        let Some((resource, (_, age))) = arrival.resource().zip(arrival.age.as_ref()) else {
+            return false;
+        };
+        let sent = Routed { resource, endpoint: route.endpoint, while_disabled: false };
+        let own = Routed { while_disabled: route.is_disabled, ..sent.clone() };
+        let newest = |routed| self.newest.get(routed).copied().unwrap_or_default();
+        if age.is_older_than(newest(&sent)) || age.is_older_than(newest(&own)) {
+            return true;
         }
-        (Verdict::New, keys)
+        let newest = newest(&own).newest_with(*age);
+        self.newest.insert(own.clone(), newest);
+        self.advanced.insert(own, newest);
+        false
     }
 }

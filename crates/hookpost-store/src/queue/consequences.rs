@@ -6,10 +6,10 @@ use crate::catalog::changes;
 use crate::catalog::history::{HistoryEntry, endpoint_called};
 use crate::sql::Sql;
 use crate::{App, Result, Store};
-use hookpost_core::alert::{AlertKind, Subject};
+use hookpost_core::alert::{About, AlertKind, Subject};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::history::{Actor, HistoryAction};
-use hookpost_core::ids::{DeliveryKey, TenantKey};
+use hookpost_core::ids::{DeliveryKey, EndpointKey, TenantKey};
 use hookpost_core::queue::{CircuitChange, Settlement};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -114,24 +114,37 @@ impl Store {
         deliveries: &[DeliveryKey],
     ) -> Result<HashMap<DeliveryKey, (TenantKey, Subject)>> {
         let select = "
-            SELECT d.key, t.key, a.id, (SELECT id FROM endpoints WHERE key = d.endpoint_key),
+            SELECT d.key, t.key, d.endpoint_key, a.id, a.name,
+                (SELECT id FROM endpoints WHERE key = d.endpoint_key),
                 (SELECT id FROM events WHERE key = d.event_key), d.event_type,
                 d.status = 'PENDING'
             FROM deliveries d JOIN tenants t ON t.key = d.tenant_key JOIN apps a ON a.key = d.app_key
             WHERE t.alert_app_key <> d.app_key AND a.deleted_at IS NULL AND d.key IN";
         let mut session = self.backend.read_urgently().await?;
-        let subjects = session.all(sql!(select).list(deliveries), |row| {
-            let (delivery, tenant) = (row.take()?, row.take()?);
+        let found = session.all(sql!(select).list(deliveries), |row| {
+            let keys: (DeliveryKey, TenantKey, EndpointKey) =
+                (row.take()?, row.take()?, row.take()?);
+            let about = About::new(row.take()?, row.take()?, None);
             let subject = Subject {
-                app_id: row.take()?,
-                endpoint_id: row.take()?,
+                about: About { endpoint_id: row.take()?, ..about },
                 event_id: row.take()?,
                 event_type: row.take()?,
                 is_pending: row.take()?,
             };
-            Ok((delivery, (tenant, subject)))
+            Ok((keys, subject))
         });
-        Ok(subjects.await?.into_iter().collect())
+        let found = found.await?;
+        let keys: HashSet<_> = found.iter().map(|((.., endpoint), _)| *endpoint).collect();
+        let endpoints = self.endpoints_by_key(&mut session, keys).await?;
+        let describe = |((delivery, tenant, endpoint), mut subject): (_, Subject)| {
+            // One that was deleted in flight is named by its id alone.
+            if let Some(Ok(endpoint)) = endpoints.get(&endpoint) {
+                subject.about =
+                    About::new(subject.about.app_id, subject.about.app_name, Some(endpoint));
+            }
+            (delivery, (tenant, subject))
+        };
+        Ok(found.into_iter().map(describe).collect())
     }
 
     pub async fn alert_app(&self, tenant: TenantKey) -> Result<Option<AlertApp>> {

@@ -6,6 +6,7 @@ use hookpost_core::endpoint::Endpoint;
 use hookpost_core::event::{Inbound, Payload};
 use hookpost_core::ids::{EndpointKey, EventKey};
 use hookpost_core::queue::{LaneId, Window, WindowRequest};
+use hookpost_core::sender_headers::SenderHeaders;
 use hookpost_core::time::Timestamp;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -112,7 +113,7 @@ impl Store {
         events: &[EventKey],
     ) -> Result<HashMap<EventKey, Arc<Payload>>> {
         let select =
-            "SELECT e.key, e.id, type, body, s.id, source_event_id, content_type
+            "SELECT e.key, e.id, type, body, s.id, source_event_id, content_type, headers
             FROM events e JOIN bodies ON event_key = e.key LEFT JOIN sources s ON s.key = e.source_key
             WHERE e.key IN";
         let payloads = session.all(sql!(select).list(events), |row| {
@@ -123,6 +124,7 @@ impl Store {
                     source_id,
                     source_event_id: row.take()?,
                     content_type: row.take()?,
+                    headers: SenderHeaders(row.take::<Option<_>>()?.unwrap_or_default()),
                 }),
                 None => None,
             };

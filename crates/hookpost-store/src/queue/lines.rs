@@ -17,11 +17,6 @@ use std::sync::Arc;
 
 const RELEASES_A_STEP: usize = 512;
 
-/// The due time of a delivery that becomes a head. It was not due while it waited, so it must not be
-/// dropped for a time when its endpoint was disabled.
-pub const DUE_AS_HEAD: &str = "coalesce((SELECT reenabled_at FROM endpoints e
-    WHERE e.key = pending.endpoint_key AND reenabled_at > pending.due_at), pending.due_at)";
-
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
     pub lane: LaneId,
@@ -52,8 +47,7 @@ pub async fn regroup(
     };
     tx.connection().lock_lines(lane.app).await?;
     let queue = format!(
-        "UPDATE pending SET due_at = CASE waiting WHEN 0 THEN due_at ELSE {DUE_AS_HEAD} END,
-             line = {line}, waiting = CASE WHEN attempt_count = 0 AND due_at > ?
+        "UPDATE pending SET line = {line}, waiting = CASE WHEN attempt_count = 0 AND due_at > ?
              AND (SELECT deliver_at FROM events WHERE key = event_key) > ? THEN 2 ELSE 1 END
          WHERE endpoint_key = ?"
     );

@@ -1,22 +1,27 @@
 //! The queue: what is committed for every event, and what the scheduler loads.
 
 pub(crate) mod arrival;
-mod cancel;
+mod backlog;
 pub(crate) mod consequences;
 pub(crate) mod control;
 mod lanes;
 pub(crate) mod lines;
+mod outages;
+
 pub(crate) mod rows;
 pub(crate) mod tally;
 
 pub use arrival::Arrival;
+pub use backlog::BacklogSelection;
 pub use consequences::{Alert, AlertApp};
 pub use control::PendingChange;
 pub use lanes::LaneEndpoint;
+pub use outages::Outage;
 pub use tally::Totals;
 
 use crate::{Result, Store};
 use hookpost_core::breaker::CircuitId;
+use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::Ordering;
 use hookpost_core::event::{Fingerprint, Payload};
 use hookpost_core::ids::{AppKey, EndpointKey, EventId, TenantKey};
@@ -48,7 +53,8 @@ pub struct NewEvent {
 pub struct Route {
     pub endpoint: EndpointKey,
     pub ordering: Ordering,
-    /// Its filter refused the event, which the log is to say.
+    /// With either of these two, the delivery is logged as dropped, so that a replay can find it.
+    pub is_disabled: bool,
     pub is_filtered: bool,
     /// Its circuit, and how much later the delivery is due if that is not closed.
     pub hold: Option<(CircuitId, Duration)>,
@@ -74,7 +80,7 @@ pub struct Accepted {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     New,
-    /// It is stored, and dropped.
+    /// It is stored, and no active endpoint gets it, since those that want it have a newer one.
     Stale,
     /// Nothing is stored for these two.
     SameEvent,
@@ -107,16 +113,26 @@ impl Store {
         let deliveries = plan
             .deliveries
             .into_iter()
-            .filter(|row| row.line.is_none() && !row.is_filtered)
+            .filter(|row| row.line.is_none() && row.drop_reason.is_none())
             .map(|row| (row.lane, row.pending))
             .collect();
         Ok(Committed { answers: plan.answers, deliveries, heads: plan.heads })
     }
 }
 
+impl Route {
+    pub(crate) fn drop_reason(&self) -> Option<Reason> {
+        let disabled = self.is_disabled.then_some(Reason::EndpointDisabled);
+        self.is_filtered.then_some(Reason::Filtered).or(disabled)
+    }
+}
+
 impl NewEvent {
     pub fn lanes(&self) -> impl Iterator<Item = LaneId> {
-        self.routes.iter().map(|route| LaneId { app: self.app, endpoint: route.endpoint })
+        self.routes
+            .iter()
+            .filter(|route| route.drop_reason().is_none())
+            .map(|route| LaneId { app: self.app, endpoint: route.endpoint })
     }
 
     /// Whether [`Store::release_scheduled`] may have work from it.
@@ -126,7 +142,7 @@ impl NewEvent {
     }
 
     pub(crate) fn delivery_count(&self) -> u32 {
-        self.routes.iter().filter(|route| !route.is_filtered).count() as u32
+        self.lanes().count() as u32
     }
 
     pub(crate) fn is_always_ordered(&self) -> bool {

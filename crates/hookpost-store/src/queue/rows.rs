@@ -1,13 +1,15 @@
 //! Decides which rows a round's publishes become. Repeats and conflicts are settled here, before
 //! anything is written, so one publish never fails its neighbours.
 
-use super::arrival::{Inbox, Resource};
+use super::arrival::{Inbox, Routed};
 use super::lines::{Line, Waiting};
 use super::{Accepted, Answer, IdConflict, NewEvent, Round, Verdict};
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::delivery::{DeliveryStatus, Reason};
 use hookpost_core::event::Fingerprint;
-use hookpost_core::ids::{AppKey, DeliveryKey, EventId, EventKey, EventType, SourceKey, TenantKey};
+use hookpost_core::ids::{
+    AppKey, DeliveryKey, EventId, EventKey, EventType, ReplayKey, SourceKey, TenantKey,
+};
 use hookpost_core::inbox::Age;
 use hookpost_core::queue::{LaneId, Pending};
 use hookpost_core::time::Timestamp;
@@ -33,14 +35,11 @@ pub struct EventRow {
     pub key: EventKey,
     pub event: Arc<NewEvent>,
     pub drop_reason: Option<Reason>,
+    pub delivery_count: i64,
     inbox_keys: Vec<String>,
 }
 
 impl EventRow {
-    pub fn delivery_count(&self) -> i64 {
-        if self.drop_reason.is_some() { 0 } else { self.event.delivery_count().into() }
-    }
-
     pub fn source(&self) -> Option<SourceKey> {
         self.event.arrival.as_ref().map(|arrival| arrival.source)
     }
@@ -52,6 +51,10 @@ impl EventRow {
     pub fn content_type(&self) -> Option<&str> {
         self.event.payload.inbound.as_ref()?.content_type.as_deref()
     }
+
+    pub fn headers(&self) -> Option<&[u8]> {
+        Some(&self.event.payload.inbound.as_ref()?.headers.0)
+    }
 }
 
 pub struct DeliveryRow {
@@ -61,8 +64,9 @@ pub struct DeliveryRow {
     pub event_type: EventType,
     pub line: Option<Arc<str>>,
     pub is_scheduled: bool,
-    /// It goes into the log as dropped, and not into the queue.
-    pub is_filtered: bool,
+    /// With one, it goes into the log as dropped, and not into the queue.
+    pub drop_reason: Option<Reason>,
+    pub replay: Option<ReplayKey>,
     pub created_at: Timestamp,
 }
 
@@ -76,27 +80,27 @@ impl DeliveryRow {
     }
 
     pub fn status(&self) -> DeliveryStatus {
-        if self.is_filtered { DeliveryStatus::Dropped } else { DeliveryStatus::Pending }
+        if self.drop_reason.is_some() { DeliveryStatus::Dropped } else { DeliveryStatus::Pending }
     }
 
     pub fn reason(&self) -> Option<&'static str> {
-        self.is_filtered.then_some(Reason::Filtered.as_str())
+        self.drop_reason.map(|reason| reason.as_str())
     }
 
     pub fn ended_at(&self) -> Option<i64> {
-        self.is_filtered.then_some(self.created_at.0)
+        self.drop_reason.map(|_| self.created_at.0)
     }
 }
 
 /// The lines that these deliveries join.
 pub fn lines_of(rows: &[DeliveryRow]) -> BTreeSet<Line> {
-    let joining = rows.iter().filter(|row| !row.is_filtered && !row.is_scheduled);
+    let joining = rows.iter().filter(|row| row.drop_reason.is_none() && !row.is_scheduled);
     joining.filter_map(|row| Some(Line { lane: row.lane, name: row.line.clone()? })).collect()
 }
 
 #[derive(Default)]
 pub struct Plan {
-    pub ages: HashMap<Resource, Age>,
+    pub ages: HashMap<Routed, Age>,
     /// Filled in once the lines have advanced.
     pub heads: Vec<(LaneId, Timestamp)>,
     pub answers: Vec<Answer>,
@@ -117,17 +121,17 @@ impl Plan {
                 if let Some(arrival) = &event.arrival {
                     (accepted.verdict, inbox_keys) = known.inbox.admit(arrival);
                 }
-                let drop_reason = match accepted.verdict {
-                    Verdict::New if event.routes.is_empty() => Some(Reason::NoActiveEndpoint),
-                    Verdict::New => (event.delivery_count() == 0).then_some(Reason::Filtered),
-                    Verdict::Stale => Some(Reason::Stale),
-                    Verdict::SameEvent | Verdict::SameMessage => continue,
-                };
-                let key = EventKey(next_key());
-                if accepted.verdict == Verdict::New {
-                    plan.add_deliveries(event, key, &known, &mut next_key);
+                if accepted.verdict != Verdict::New {
+                    continue;
                 }
-                plan.events.push(EventRow { key, event: event.clone(), drop_reason, inbox_keys });
+                let (key, first) = (EventKey(next_key()), plan.deliveries.len());
+                plan.add_deliveries(event, key, &mut known, &mut next_key);
+                let (delivery_count, drop_reason) = outcome(event, &plan.deliveries[first..]);
+                if drop_reason == Some(Reason::Stale) {
+                    accepted.verdict = Verdict::Stale;
+                }
+                let event = event.clone();
+                plan.events.push(EventRow { key, event, drop_reason, delivery_count, inbox_keys });
             }
             plan.answers.push(answer);
         }
@@ -151,10 +155,12 @@ impl Plan {
         &mut self,
         event: &NewEvent,
         key: EventKey,
-        known: &Known,
+        known: &mut Known,
         next_key: &mut impl FnMut() -> i64,
     ) {
         for route in &event.routes {
+            let is_stale = !route.is_filtered
+                && event.arrival.as_ref().is_some_and(|it| known.inbox.is_stale(it, route));
             let hold = route.hold.as_ref().filter(|(id, _)| known.unclosed_circuits.contains(id));
             let earliest = hold.map_or(event.created_at, |(_, delay)| event.created_at + *delay);
             self.deliveries.push(DeliveryRow {
@@ -171,10 +177,25 @@ impl Plan {
                 event_type: event.payload.event_type.clone(),
                 line: route.ordering.line(event.resource_id.as_ref(), event.is_always_ordered()),
                 is_scheduled: event.deliver_at.is_some_and(|at| at > event.created_at),
-                is_filtered: route.is_filtered,
+                drop_reason: is_stale.then_some(Reason::Stale).or(route.drop_reason()),
+                replay: None,
                 created_at: event.created_at,
             });
         }
+    }
+}
+
+/// How many of an event's deliveries are queued, and if none is, why. Only active endpoints count.
+fn outcome(event: &NewEvent, deliveries: &[DeliveryRow]) -> (i64, Option<Reason>) {
+    let reasons = || {
+        let of_active = event.routes.iter().zip(deliveries).filter(|(route, _)| !route.is_disabled);
+        of_active.map(|(_, delivery)| delivery.drop_reason)
+    };
+    match reasons().filter(Option::is_none).count() {
+        0 if reasons().any(|reason| reason == Some(Reason::Stale)) => (0, Some(Reason::Stale)),
+        0 if reasons().next().is_some() => (0, Some(Reason::Filtered)),
+        0 => (0, Some(Reason::NoActiveEndpoint)),
+        queued => (queued as i64, None),
     }
 }
 

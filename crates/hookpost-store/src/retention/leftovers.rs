@@ -25,6 +25,8 @@ fn leftovers(sweep: &Sweep) -> Vec<Leftovers> {
     // Only old events can name what was deleted so long ago, and the pass has left few of those.
     let unnamed_endpoint = "deleted_at < ? AND key NOT IN
         (SELECT DISTINCT endpoint_key FROM deliveries WHERE event_key <= ?)";
+    let unnamed_url = "retired_at < ? AND key NOT IN (SELECT DISTINCT url_key FROM attempts
+        WHERE delivery_key IN (SELECT key FROM deliveries WHERE event_key <= ?))";
     let unnamed_source = "deleted_at < ? AND key NOT IN
         (SELECT DISTINCT source_key FROM events WHERE key <= ? AND source_key IS NOT NULL)";
     vec![
@@ -35,13 +37,18 @@ fn leftovers(sweep: &Sweep) -> Vec<Leftovers> {
         of("replays", &["key"], sql!("status <> 'RUNNING' AND created_at < ?", expiry.log)),
         of("history", &["key"], sql!("created_at < ?", expiry.log)),
         of("source_requests", &["key"], sql!("received_at < ?", expiry.log)),
-        of("resource_ages", &["source_key", "resource_id"], sql!("seen_at < ?", expiry.inbox)),
+        of(
+            "routed_ages",
+            &["source_key", "resource_id", "endpoint_key", "while_disabled"],
+            sql!("seen_at < ?", expiry.inbox),
+        ),
         of(
             "circuits",
             &["app_key", "name"],
             sql!("name IN (SELECT id FROM endpoints WHERE deleted_at < ?)", expiry.log),
         ),
         of("endpoints", &["key"], sql!(unnamed_endpoint, hour_before(expiry.log), reached)),
+        of("endpoint_urls", &["key"], sql!(unnamed_url, hour_before(expiry.log), reached)),
         of("sources", &["key"], sql!(unnamed_source, hour_before(expiry.inbox), reached)),
     ]
 }

@@ -83,7 +83,7 @@ columns!(Integer: u16, u32, u64, usize => |number| *number as i64, |number| numb
 columns!(Integer: Shard => |shard| shard.number(), |number| Shard::from_number(number));
 columns!(Integer: bool => |flag| i64::from(*flag), |number| Some(number != 0));
 columns!(
-    Integer: Timestamp, Cursor, TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey, SourceKey
+    Integer: Timestamp, Cursor, TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey, SourceKey, UrlKey
     => |own| own.0, |number| Some(Self(number))
 );
 columns!(Text: String, Arc<str> => |text| text.to_string(), |text| Some(text.as_str().into()));

@@ -85,8 +85,8 @@ fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
              source_event_id, content_type, always_ordered, deliver_at)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
-    let mut insert_body =
-        connection.prepare_cached("INSERT OR FAIL INTO bodies (event_key, body) VALUES (?, ?)")?;
+    let mut insert_body = connection
+        .prepare_cached("INSERT OR FAIL INTO bodies (event_key, body, headers) VALUES (?, ?, ?)")?;
     for row @ EventRow { key, event, .. } in rows {
         insert_event.execute(params![
             key.0,
@@ -97,7 +97,7 @@ fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
             row.drop_reason.map(|reason| reason.as_str()),
             event.payload.event_id.as_str(),
             event.fingerprint.0,
-            row.delivery_count(),
+            row.delivery_count,
             event.payload.body.len() as i64,
             event.resource_id.as_deref(),
             event.only_endpoint.map(|endpoint| endpoint.0),
@@ -107,7 +107,7 @@ fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
             event.is_always_ordered(),
             event.deliver_at.map(|at| at.0),
         ])?;
-        insert_body.execute((key.0, &event.payload.body[..]))?;
+        insert_body.execute((key.0, &event.payload.body[..], row.headers()))?;
     }
     let types = rows.iter().map(|row| (row.key.0, row.event.tenant, &row.event.payload.event_type));
     spans::note_types(connection, types)
@@ -116,8 +116,8 @@ fn insert_events(connection: &Connection, rows: &[EventRow]) -> Result<()> {
 pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Result<()> {
     let mut insert_delivery = connection.prepare_cached(
         "INSERT OR FAIL INTO deliveries (key, tenant_key, app_key, endpoint_key, event_key,
-             created_at, event_type, status, reason, ended_at, attempt_count)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+             created_at, event_type, status, reason, ended_at, replay_key, attempt_count)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
     )?;
     let mut insert_pending = connection.prepare_cached(
         "INSERT OR FAIL INTO pending (delivery_key, endpoint_key, due_at, attempt_count, event_key,
@@ -139,8 +139,9 @@ pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Resul
             row.status().as_str(),
             row.reason(),
             row.ended_at(),
+            row.replay.map(|replay| replay.0),
         ))?;
-        if row.is_filtered {
+        if row.drop_reason.is_some() {
             continue;
         }
         let (line, waiting) = (row.line.as_deref(), row.waiting() as i64);
@@ -177,7 +178,7 @@ fn settle<'a>(
     let mut remove_from_line =
         connection.prepare_cached("DELETE FROM pending WHERE delivery_key = ? RETURNING line")?;
     let mut insert_attempt = connection.prepare_cached(
-        "INSERT OR FAIL INTO attempts (delivery_key, number, started_at, duration_ms, callback_url,
+        "INSERT OR FAIL INTO attempts (delivery_key, number, started_at, duration_ms, url_key,
              internal, response_status, error_kind, error_message, response_body)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
@@ -207,7 +208,7 @@ fn settle<'a>(
                 attempt.number,
                 attempt.started_at.0,
                 attempt.duration_ms,
-                &*attempt.callback_url,
+                attempt.url_key.0,
                 attempt.internal,
                 attempt.response_status,
                 attempt.error.as_ref().map(|error| error.kind.as_str()),
@@ -223,8 +224,9 @@ fn settle<'a>(
 fn count(connection: &Connection, tally: &Tally) -> Result<()> {
     let mut update_streak = connection.prepare_cached(
         "UPDATE OR FAIL endpoints SET failure_count = iif(?2, 0, failure_count) + ?3,
-             failing_since = iif(?2, ?4, coalesce(failing_since, ?4))
-         WHERE key = ?1 AND (failure_count > 0 OR ?3 > 0)",
+             failing_since = iif(?2, ?4, coalesce(failing_since, ?4)),
+             has_recovered = has_recovered OR (?2 AND reported_outage IS NOT NULL)
+         WHERE key = ?1 AND (failure_count > 0 OR ?3 > 0 OR reported_outage IS NOT NULL)",
     )?;
     for (endpoint, streak) in &tally.streaks {
         let first_failure = streak.first_failure.map(|at| at.0);

@@ -1,10 +1,11 @@
 //! The statements that run for every inbound event.
 
 use crate::Round;
-use crate::queue::arrival::Inbox;
+use crate::queue::arrival::{Inbox, Routed};
 use crate::queue::rows::Plan;
+use hookpost_core::ids::EndpointKey;
 use hookpost_core::inbox::Age;
-use rusqlite::{Connection, OptionalExtension, Result};
+use rusqlite::{Connection, Result};
 
 pub fn look_up(connection: &Connection, round: &Round) -> Result<Inbox> {
     let mut inbox = Inbox::default();
@@ -17,15 +18,18 @@ pub fn look_up(connection: &Connection, round: &Round) -> Result<Inbox> {
             }
         }
         let Some(resource) = arrival.resource() else { continue };
-        let mut find_age = connection
-            .prepare_cached("SELECT version, occurred_at FROM resource_ages WHERE source_key = ? AND resource_id = ?")?;
-        let found = find_age.query_row((resource.0.0, &*resource.1), |row| {
-            <(Option<String>, Option<i64>)>::try_from(row)
-        });
-        if let Some((version, time)) = found.optional()? {
-            let age =
-                Age { version: version.and_then(|digits| digits.parse().ok()), occurred_at: time };
-            inbox.newest.insert(resource, age);
+        let mut find_ages = connection.prepare_cached(
+            "SELECT endpoint_key, while_disabled, version, occurred_at FROM routed_ages
+             WHERE source_key = ? AND resource_id = ?",
+        )?;
+        let mut rows = find_ages.query((resource.0.0, &*resource.1))?;
+        while let Some(row) = rows.next()? {
+            let (endpoint, while_disabled) = (EndpointKey(row.get(0)?), row.get(1)?);
+            let version = row.get::<_, Option<String>>(2)?.and_then(|digits| digits.parse().ok());
+            inbox.newest.insert(
+                Routed { resource: resource.clone(), endpoint, while_disabled },
+                Age { version, occurred_at: row.get(3)? },
+            );
         }
     }
     Ok(inbox)
@@ -38,13 +42,22 @@ pub fn write(connection: &Connection, plan: &Plan) -> Result<()> {
         insert_key.execute((name, source.0, row.key.0, row.event.created_at.0))?;
     }
     let mut write_age = connection.prepare_cached(
-        "INSERT OR REPLACE INTO resource_ages (source_key, resource_id, version, occurred_at, seen_at)
-         VALUES (?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO routed_ages (source_key, resource_id, endpoint_key, while_disabled,
+             version, occurred_at, seen_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?)",
     )?;
     let seen_at = plan.events.last().map(|row| row.event.created_at.0);
-    for ((source, resource), age) in &plan.ages {
+    for (Routed { resource: (source, resource), endpoint, while_disabled }, age) in &plan.ages {
         let version = age.version.map(|version| version.to_string());
-        write_age.execute((source.0, &**resource, version, age.occurred_at, seen_at))?;
+        write_age.execute((
+            source.0,
+            &**resource,
+            endpoint.0,
+            while_disabled,
+            version,
+            age.occurred_at,
+            seen_at,
+        ))?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-use crate::queue::lines::{DUE_AS_HEAD, Line};
+use crate::queue::lines::Line;
 use hookpost_core::queue::LaneId;
 use hookpost_core::time::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result};
@@ -16,9 +16,8 @@ pub fn advance(
         "SELECT waiting = 1, delivery_key, due_at FROM pending WHERE endpoint_key = ? AND line = ?
          ORDER BY waiting, place, due_at, delivery_key LIMIT 1",
     )?;
-    let mut promote = connection.prepare_cached(&format!(
-        "UPDATE OR FAIL pending SET waiting = 0, due_at = {DUE_AS_HEAD} WHERE delivery_key = ?"
-    ))?;
+    let mut promote = connection
+        .prepare_cached("UPDATE OR FAIL pending SET waiting = 0 WHERE delivery_key = ?")?;
     let mut heads = Vec::new();
     for Line { lane, name } in lines {
         let found =

@@ -136,6 +136,12 @@ impl Backend for Sqlite {
         self.begin().await
     }
 
+    async fn end_migration(&self) -> Result<()> {
+        let checkpoint =
+            |connection: &Connection| connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        self.writer.lease().await.run(checkpoint).await
+    }
+
     fn script(&self, migration: &Migration) -> &'static str {
         migration.sqlite
     }

@@ -43,7 +43,7 @@ async fn raised(f: &Fixture, times: usize) -> Vec<String> {
 async fn a_result_that_is_committed_twice_is_told_once() {
     let f = Fixture::new().await;
     assert_eq!(raised(&f, 2).await, ["DeliveryFailed-0", "EndpointDisabled-0", "CircuitOpened-0"]);
-    let history = f.store.history(f.app.key, None, EVERYTHING).await.unwrap().items;
+    let history = f.store.history(f.log(), None, EVERYTHING).await.unwrap().items;
     let actions: Vec<_> = history.iter().map(|entry| entry.action).collect();
     use HistoryAction::*;
     assert_eq!(actions, [EndpointDisabled, CircuitOpened, EndpointCreated]);

@@ -1,5 +1,4 @@
 use crate::fixture::*;
-use hookpost_core::endpoint::{EndpointSettings, EndpointStatus, Reenabled};
 use hookpost_core::history::Actor;
 use hookpost_store::*;
 
@@ -21,20 +20,6 @@ async fn a_reader_learns_of_exactly_the_apps_that_changed() {
     f.reset_circuits().await;
     let changes = f.store.changes_since(seen).await.unwrap();
     assert!(changes.version > seen && changes.apps == [f.app.key]);
-}
-
-#[tokio::test]
-async fn enabling_marks_what_fell_due_while_disabled() {
-    let f = Fixture::new().await;
-    let pending = f.publish(f.event("e")).await;
-    let set = |status| Edit::Update {
-        settings: EndpointSettings { status, ..f.endpoint.settings.clone() },
-        clears_failures: false,
-    };
-    assert_eq!(f.edit(set(EndpointStatus::Active), NOW).await.reenabled, None);
-    f.edit(set(EndpointStatus::Disabled), NOW).await;
-    let mark = Reenabled { at: later(5), last_delivery: pending.delivery };
-    assert_eq!(f.edit(set(EndpointStatus::Active), later(5)).await.reenabled, Some(mark));
 }
 
 #[tokio::test]

@@ -66,6 +66,7 @@ pub fn event_for(app: &App, endpoint: &Endpoint, id: &str) -> NewEvent {
         routes: vec![Route {
             endpoint: endpoint.key,
             ordering: hookpost_core::endpoint::Ordering::None,
+            is_disabled: false,
             is_filtered: false,
             hold: None,
         }],
@@ -115,6 +116,10 @@ impl Fixture {
         Self { store, app, endpoint, member, postgres, folder }
     }
 
+    pub fn log(&self) -> LogScope {
+        LogScope::of_app(self.app.tenant, self.app.key)
+    }
+
     pub fn event(&self, id: &str) -> NewEvent {
         event_for(&self.app, &self.endpoint, id)
     }
@@ -150,7 +155,7 @@ impl Fixture {
             number: pending.attempt_count + 1,
             started_at: NOW,
             duration_ms: 7,
-            callback_url: "https://example.com/".into(),
+            url_key: self.endpoint.url_key,
             internal: false,
             response_status: Some(reply.status),
             response_body: Some(Bytes::from_static(BODY)),
@@ -195,7 +200,10 @@ impl Fixture {
     }
 
     pub async fn reset_circuits(&self) {
-        self.store.reset_circuits(self.app.key, &Actor::AdminToken, NOW, |_| None).await.unwrap();
+        self.store
+            .reset_circuits(self.app.key, None, &Actor::AdminToken, NOW, |_| None)
+            .await
+            .unwrap();
     }
 
     pub async fn edit(&self, edit: Edit, now: Timestamp) -> Endpoint {

@@ -85,8 +85,10 @@ async fn cancelling_a_backlog_spares_what_is_newer_and_gives_its_line_a_head() {
     let (other_app, other_endpoint) = add_app(&f.store, "other").await;
     f.publish(event_for(&other_app, &other_endpoint, "spared")).await;
 
-    assert_eq!(f.store.cancel_backlog(f.app.key, None, Some(later(5)), NOW).await.unwrap(), 1200);
+    let all = BacklogSelection::of(f.app.key);
+    let older = BacklogSelection { until: Some(later(5)), ..all };
+    assert_eq!(f.store.cancel_backlog(older, NOW).await.unwrap(), 1200);
     heads(&f, &["anew"]).await;
-    assert_eq!(f.store.cancel_backlog(f.app.key, None, None, NOW).await.unwrap(), 1);
+    assert_eq!(f.store.cancel_backlog(all, NOW).await.unwrap(), 1);
     assert_eq!(f.store.pending_lanes().await.unwrap(), [(other_endpoint.lane(), NOW)]);
 }

@@ -1,6 +1,5 @@
 use crate::fixture::*;
 use hookpost_core::delivery::Reason;
-use hookpost_core::endpoint::TypePattern;
 use hookpost_core::queue::Next;
 use hookpost_core::replay::{ReplaySelection, ReplayStatus};
 use hookpost_store::*;
@@ -36,6 +35,7 @@ async fn pages_hold_every_match_once_and_in_order() {
     for (owner, since, until, limit) in queries.new_tree(&mut runner).unwrap().current() {
         let app = owner.map(|owner| owners[owner as usize].0.key);
         let scope = LogScope {
+            hides_internal: false,
             tenant: f.app.tenant,
             app,
             since: since.map(later),
@@ -79,7 +79,7 @@ async fn each_filter_finds_its_few_rows_among_many() {
     f.commit(vec![(0..5000).map(unwanted).collect()], vec![]).await;
 
     for app in [None, Some(f.app.key)] {
-        let scope = LogScope { tenant: f.app.tenant, app, since: None, until: None };
+        let scope = LogScope { app, ..f.log() };
         let deliveries = async |filter| {
             let found = f.store.deliveries(scope, &filter, EVERYTHING).await.unwrap().items;
             found.iter().map(|one| one.event_id.to_string()).collect::<Vec<_>>().join(" ")
@@ -121,18 +121,10 @@ async fn replays_that_take_turns_replay_each_event_once() {
     let f = Fixture::new().await;
     let unwanted = |number| NewEvent { routes: vec![], ..f.event(&format!("e{number}")) };
     f.commit(vec![(0..1300).map(unwanted).collect()], vec![]).await;
-    let event_types = vec![TypePattern::All];
-    let selection = ReplaySelection {
-        since: NOW,
-        until: None,
-        endpoint_id: None,
-        event_types,
-        include_succeeded: true,
-        asked_at: NOW,
-    };
-    assert_eq!(f.store.count_replay(&f.app, &selection).await.unwrap(), 1300);
+    let selection = ReplaySelection { include_succeeded: true, ..ReplaySelection::new(NOW, NOW) };
+    assert_eq!(f.store.count_replay(&f.app, &selection).await.unwrap().count, 1300);
     for id in ["first", "second"] {
-        f.store.create_replay(&f.app, &id.parse().unwrap(), &selection).await.unwrap();
+        f.store.create_replay(&f.app, &id.parse().unwrap(), &selection, NOW).await.unwrap();
     }
     f.commit(vec![vec![unwanted(1300)]], vec![]).await;
 
@@ -140,7 +132,7 @@ async fn replays_that_take_turns_replay_each_event_once() {
         let step = |replay| f.store.advance_replay(replay, later(1));
         tokio::try_join!(step(first), step(rest.first().unwrap_or(first))).unwrap();
     }
-    let replays = f.store.replays(f.app.key, EVERYTHING).await.unwrap().items;
+    let replays = f.store.replays(f.log(), EVERYTHING).await.unwrap().items;
     assert!(
         replays
             .iter()

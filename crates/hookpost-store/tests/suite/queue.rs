@@ -71,14 +71,18 @@ async fn a_result_applies_once_and_only_at_its_attempt_count() {
         (delivery.status, delivery.attempt_count, delivery.next_attempt_at),
         (DeliveryStatus::Succeeded, 2, None)
     );
-    assert_eq!(attempts, [failure.attempt.unwrap(), success.attempt.unwrap()]);
+    let logged = [failure, success].map(|result| LoggedAttempt {
+        attempt: result.attempt.unwrap(),
+        callback_url: "https://example.com/".into(),
+    });
+    assert_eq!(attempts, logged);
     assert_eq!(f.current_endpoint().await.failure_count, 0);
     assert_eq!(f.store.pending_lanes().await.unwrap(), []);
     let totals = Totals { succeeded: 1, failed: 1, duration_ms: 14 };
     for hours_later in [0, 5, 6] {
         f.store.sum_up_hours(later(hours_later * 3_600_000)).await.unwrap();
         for app in [None, Some(f.app.key)] {
-            let scope = LogScope { tenant: f.app.tenant, app, since: None, until: None };
+            let scope = LogScope { app, ..f.log() };
             assert_eq!(f.store.hourly_totals(scope, &[NOW]).await.unwrap(), [(NOW, totals)]);
         }
     }

@@ -1,9 +1,10 @@
 use crate::fixture::*;
+use hookpost_core::endpoint::EndpointSettings;
 use hookpost_core::queue::{Next, Settlement};
 use hookpost_store::*;
 
 async fn kept(f: &Fixture) -> Vec<String> {
-    let log = LogScope { tenant: f.app.tenant, app: None, since: None, until: None };
+    let log = LogScope { app: None, ..f.log() };
     let events = f.store.events(log, &EventFilter::default(), EVERYTHING).await.unwrap().items;
     events.iter().rev().map(|event| event.id.to_string()).collect()
 }
@@ -27,4 +28,20 @@ async fn an_event_goes_once_it_and_the_end_of_its_last_delivery_are_old() {
     f.prune(later(400 * DAY)).await;
     assert_eq!(kept(&f).await, ["pending"]);
     assert_eq!(f.window(NOW, 9, &[]).await.due, [pending]);
+}
+
+#[tokio::test]
+async fn a_replaced_url_is_kept_for_as_long_as_an_attempt_names_it() {
+    let f = Fixture::new().await;
+    let pending = f.publish(f.event("e")).await;
+    f.settle(f.result(&pending, Next::RetryAt(later(9 * DAY)))).await;
+    let url = "https://example.com/new".parse().unwrap();
+    let settings = EndpointSettings { url, ..f.endpoint.settings.clone() };
+    f.edit(Edit::Update { settings, clears_failures: false }, NOW).await;
+    f.prune(later(3 * DAY)).await;
+    assert_eq!(f.history(&pending).await.attempts[0].callback_url, "https://example.com/");
+
+    f.store.cancel_backlog(BacklogSelection::of(f.app.key), NOW).await.unwrap();
+    f.prune(later(3 * DAY)).await;
+    assert_eq!(crate::tables::of(&f)["endpoint_urls"].len(), 1);
 }

@@ -4,7 +4,6 @@
 use crate::fixture::*;
 use hookpost_core::access::{Grant, Reach, Role};
 use hookpost_core::breaker::CircuitId;
-use hookpost_core::endpoint::TypePattern;
 use hookpost_core::inbox::{Age, Outcome, SeenKeys};
 use hookpost_core::queue::{CircuitChange, Next, Settlement};
 use hookpost_core::replay::ReplaySelection;
@@ -70,7 +69,7 @@ fn in_sqlite(folder: &Path) -> Contents {
     })
 }
 
-fn of(f: &Fixture) -> Contents {
+pub fn of(f: &Fixture) -> Contents {
     f.postgres.as_ref().map_or_else(|| in_sqlite(f.folder.path()), in_postgres)
 }
 
@@ -95,8 +94,7 @@ async fn fill_app(f: &Fixture) {
         .await
         .unwrap();
     let source = f.store.source(&source).await.unwrap().unwrap().key;
-    let keys =
-        SeenKeys { event: SeenKeys::of_event("e"), message: None, unversioned_message: None };
+    let keys = SeenKeys { remembered: vec!["e e".into()], ..SeenKeys::default() };
     let age = Some(("resource".into(), Age { version: Some(i128::MAX), occurred_at: Some(1) }));
     let inbound = NewEvent {
         arrival: Some(Arrival { source, keys, age }),
@@ -113,16 +111,8 @@ async fn fill_app(f: &Fixture) {
     });
     f.store.write_source_notes(source, &notes).await.unwrap();
 
-    let event_types = vec![TypePattern::All];
-    let selection = ReplaySelection {
-        since: NOW,
-        until: None,
-        endpoint_id: None,
-        event_types,
-        include_succeeded: false,
-        asked_at: NOW,
-    };
-    f.store.create_replay(&f.app, &name.as_str().parse().unwrap(), &selection).await.unwrap();
+    let selection = ReplaySelection::new(NOW, NOW);
+    f.store.create_replay(&f.app, &name.as_str().parse().unwrap(), &selection, NOW).await.unwrap();
     let token = Token {
         id: name.as_str().parse().unwrap(),
         name: "名前".parse().unwrap(),
@@ -185,7 +175,7 @@ async fn deleting_an_app_clears_every_table_of_its_rows_and_of_no_others() {
 async fn retention_leaves_only_what_users_keep_and_for_30_days_what_sources_have_seen() {
     let f = Fixture::new().await;
     fill_everything(&f).await;
-    f.store.cancel_backlog(f.app.key, None, None, NOW).await.unwrap();
+    f.store.cancel_backlog(BacklogSelection::of(f.app.key), NOW).await.unwrap();
     for replay in f.store.running_replays().await.unwrap() {
         f.store.stop_replay(replay.key).await.unwrap();
     }
@@ -197,11 +187,12 @@ async fn retention_leaves_only_what_users_keep_and_for_30_days_what_sources_have
     let mut kept = vec![
         "apps",
         "circuits",
+        "endpoint_urls",
         "endpoints",
         "event_types",
         "inbox_keys",
         "installation",
-        "resource_ages",
+        "routed_ages",
         "schema_version",
         "sources",
         "tenants",
@@ -212,7 +203,7 @@ async fn retention_leaves_only_what_users_keep_and_for_30_days_what_sources_have
     f.prune(later(29 * DAY)).await;
     assert_eq!(filled(), kept);
     f.prune(later(31 * DAY)).await;
-    kept.retain(|table| !["inbox_keys", "resource_ages"].contains(table));
+    kept.retain(|table| !["inbox_keys", "routed_ages"].contains(table));
     assert_eq!(filled(), kept);
 }
 

@@ -1,6 +1,7 @@
 //! Reads a request's body, within a limit on size, on time and on memory.
 
 use super::budget::{Allowance, Sender};
+use crate::compression::Compression;
 use crate::error::{Code, Error, Result};
 use crate::service::publish::PublishLimits;
 use axum::body::{Body, HttpBody};
@@ -93,6 +94,14 @@ impl AsRef<[u8]> for Charged {
 }
 
 impl Charged {
+    fn new(limit: Limit) -> Self {
+        Self { bytes: Vec::new(), allowance: Allowance::new(limit.sender, limit.memory_bytes) }
+    }
+
+    fn finish(self) -> Bytes {
+        if self.allowance.is_free() { self.bytes.into() } else { Bytes::from_owner(self) }
+    }
+
     /// Its room doubles, but never past the length that the body can come to.
     fn add(&mut self, data: &[u8], longest: usize) -> Result<()> {
         let len = self.bytes.len() + data.len();
@@ -113,19 +122,14 @@ pub async fn read(mut body: Body, limit: Limit) -> Result<Bytes> {
         return Err(limit.exceeded());
     }
     let longest = declared.exact().map_or(limit.bytes, |len| len as usize);
-    let allowance = Allowance::new(limit.sender, limit.memory_bytes);
-    let (began, mut read) = (Instant::now(), Charged { bytes: Vec::new(), allowance });
+    let (began, mut read) = (Instant::now(), Charged::new(limit));
     loop {
         let earned = Duration::from_secs((read.bytes.len() / BYTES_THAT_EARN_A_SECOND) as u64);
         let timeout = LONGEST_READ_TIMEOUT.min(SHORTEST_READ_TIMEOUT + earned);
         let late =
             |_| Code::SlowBody.because(format!("the body took more than {timeout:?} to arrive"));
         let Some(frame) = timeout_at(began + timeout, body.frame()).await.map_err(late)? else {
-            return Ok(if read.allowance.is_free() {
-                read.bytes.into()
-            } else {
-                Bytes::from_owner(read)
-            });
+            return Ok(read.finish());
         };
         let frame = frame.map_err(|_| {
             Code::MalformedBody.because("the body broke off before its end; send it again")
@@ -135,5 +139,26 @@ pub async fn read(mut body: Body, limit: Limit) -> Result<Bytes> {
             return Err(limit.exceeded());
         }
         read.add(&data, longest)?;
+    }
+}
+
+/// The result counts against the same limits as a body that was sent uncompressed.
+pub fn decompress(compression: Compression, compressed: &[u8], limit: Limit) -> Result<Bytes> {
+    let (mut reader, mut read) = (compression.reader(compressed), Charged::new(limit));
+    let mut buffer = [0; 16 << 10];
+    loop {
+        let len = reader.read(&mut buffer).map_err(|cause| {
+            let message =
+                format!("the body can't be decompressed as its Content-Encoding says: {cause}");
+            Code::BadEncoding.because(message)
+        })?;
+        if len == 0 {
+            return Ok(read.finish());
+        }
+        if read.bytes.len() + len > limit.bytes {
+            let error = limit.exceeded();
+            return Err(Error { message: format!("once decompressed, {error}"), ..error });
+        }
+        read.add(&buffer[..len], limit.bytes)?;
     }
 }

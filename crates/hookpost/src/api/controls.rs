@@ -2,7 +2,7 @@ use super::extract::{Fields, Query};
 use super::{Routes, State};
 use crate::error::Result;
 use crate::service::access::{AppScope, Portal};
-use crate::service::cancel::{Cancellation, Cancelled};
+use crate::service::backlog_actions::{BacklogRetry, Cancellation, Cancelled, Retried};
 use crate::service::controls::{FilterTrial, TriedEvents};
 use crate::service::history::{HistoryEntry, HistoryQuery};
 use crate::service::input::List;
@@ -12,6 +12,7 @@ use utoipa_axum::routes;
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(cancel_deliveries))
+        .routes(routes!(retry_deliveries))
         .routes(routes!(list_history))
         .routes(routes!(try_filter))
 }
@@ -27,6 +28,19 @@ async fn cancel_deliveries(
     Fields(cancellation): Fields<Cancellation>,
 ) -> Result<Json<Cancelled>> {
     service.cancel_deliveries(&scope, cancellation).await.map(Json)
+}
+
+/// Make pending retries due now
+///
+/// Scheduled events keep their time. A pause, an open circuit and a rate limit still apply.
+#[utoipa::path(post, path = "/apps/{appId}/deliveries/retry", request_body = BacklogRetry,
+    responses((status = 200, body = Retried)))]
+async fn retry_deliveries(
+    service: State,
+    scope: AppScope<Portal>,
+    Fields(retry): Fields<BacklogRetry>,
+) -> Result<Json<Retried>> {
+    service.retry_deliveries(&scope, retry).await.map(Json)
 }
 
 /// List the changes to the app's endpoints and circuits

@@ -36,9 +36,10 @@ async fn receive(
 ) -> Result<Response> {
     let (head, body) = request.into_parts();
     let knock = service.knock(&id, head.headers, peer.is_secure).await?;
-    let read = body::read(body, Limit::inbound(&service.limits, knock.source())).await;
-    let body = read.map_err(|error| service.turn_away(&knock, error))?;
-    Ok(match service.receive(knock, body).await? {
+    let limit = Limit::inbound(&service.limits, knock.source());
+    let body = body::read(body, limit).await.map_err(|error| service.turn_away(&knock, error))?;
+    let decompress = |compression, raw: &[u8]| body::decompress(compression, raw, limit);
+    Ok(match service.receive(knock, body, decompress).await? {
         Receipt::Handshake(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),
         Receipt::Event { duplicate } => Json(Received { duplicate }).into_response(),
     })

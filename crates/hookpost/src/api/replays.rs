@@ -4,7 +4,10 @@ use super::{Routes, State};
 use crate::error::Result;
 use crate::service::access::{AppScope, Portal};
 use crate::service::input::{List, Paging};
-use crate::service::replays::{EventReplay, NewReplay, Replay, ReplayStart, Replayed};
+use crate::service::recovery::Recovery;
+use crate::service::replays::{
+    DryRun, EventReplay, NewReplay, Replay, ReplayDetail, ReplayStart, Replayed,
+};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use hookpost_core::ids::ReplayId;
@@ -18,6 +21,7 @@ pub fn routes() -> Routes {
         .routes(routes!(replay_event))
         .routes(routes!(start_replay, list_replays))
         .routes(routes!(get_replay, stop_replay))
+        .routes(routes!(recover_endpoint))
 }
 
 /// Send an event again, with the same id and body
@@ -38,25 +42,41 @@ struct StartedReplay {
     replay_id: ReplayId,
 }
 
-#[derive(Serialize, ToSchema)]
-struct ReplayCount {
-    count: u64,
+fn answer(start: ReplayStart) -> Response {
+    match start {
+        ReplayStart::Started(replay_id) => accepted(StartedReplay { replay_id }).into_response(),
+        ReplayStart::Counted(count) => Json(count).into_response(),
+    }
 }
 
 /// Replay what failed or was dropped in a period
 #[utoipa::path(post, path = "/apps/{appId}/replays", request_body = NewReplay, responses(
     (status = 202, body = StartedReplay, description = "Started."),
-    (status = 200, body = ReplayCount, description = "A dry run."),
+    (status = 200, body = DryRun, description = "A dry run."),
 ))]
 async fn start_replay(
     service: State,
     scope: AppScope<Portal>,
     Fields(new): Fields<NewReplay>,
 ) -> Result<Response> {
-    Ok(match service.start_replay(&scope, new).await? {
-        ReplayStart::Started(replay_id) => accepted(StartedReplay { replay_id }).into_response(),
-        ReplayStart::Counted(count) => Json(ReplayCount { count }).into_response(),
-    })
+    service.start_replay(&scope, new).await.map(answer)
+}
+
+/// Send an endpoint everything that it missed
+///
+/// It closes the endpoint's circuit, makes its pending retries due now, and replays what failed or
+/// was dropped in the period. Scheduled events keep their time, and a pause still applies.
+#[utoipa::path(post, path = "/apps/{appId}/endpoints/{endpointId}/recover", request_body = Recovery, responses(
+    (status = 202, body = StartedReplay, description = "Started."),
+    (status = 200, body = DryRun, description = "A dry run."),
+))]
+async fn recover_endpoint(
+    service: State,
+    scope: AppScope<Portal>,
+    Id(id): Id,
+    Fields(recovery): Fields<Recovery>,
+) -> Result<Response> {
+    service.recover_endpoint(&scope, &id, recovery).await.map(answer)
 }
 
 /// List an app's bulk replays
@@ -70,8 +90,12 @@ async fn list_replays(
 }
 
 /// Read a bulk replay's progress
-#[utoipa::path(get, path = "/apps/{appId}/replays/{replayId}", responses((status = 200, body = Replay)))]
-async fn get_replay(service: State, scope: AppScope<Portal>, Id(id): Id) -> Result<Json<Replay>> {
+#[utoipa::path(get, path = "/apps/{appId}/replays/{replayId}", responses((status = 200, body = ReplayDetail)))]
+async fn get_replay(
+    service: State,
+    scope: AppScope<Portal>,
+    Id(id): Id,
+) -> Result<Json<ReplayDetail>> {
     service.replay(&scope, &id).await.map(Json)
 }
 

@@ -31,9 +31,11 @@ pub fn router(api: Document) -> Routes {
             .merge(endpoint_actions::routes())
             .merge(endpoint_form::routes())
             .merge(history::routes())
-            .merge(backlog::cancel_route())
+            .merge(backlog::action_routes())
             .merge(subscriptions::routes())
             .merge(replays::routes())
+            .merge(replay_form::routes())
+            .merge(recovery::routes())
     };
     let in_app = in_portal()
         .merge(overview::routes())

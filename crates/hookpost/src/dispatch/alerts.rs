@@ -55,7 +55,7 @@ pub fn event(
 ) -> Arc<NewEvent> {
     let json = serde_json::value::to_raw_value(data).expect("an alert is valid JSON");
     let submission = Submission {
-        resource_id: Some(Reference::Text(data.app_id().to_string())),
+        resource_id: Some(Reference::Text(data.about.app_id.to_string())),
         ..Submission::new(kind.event_type(), Content::Data(&json))
     };
     routing::new_event(profiles, &to.app, None, &submission, &to.endpoints).into()

@@ -123,6 +123,7 @@ impl Server {
             dispatcher: dispatcher.clone(),
             egress,
             profiles,
+            alert_after: settings.alert_after(),
             public_url: settings.public_url.clone().map(|url| url.0),
             portal_origins: settings
                 .portal_origin

@@ -21,6 +21,7 @@ use std::time::Duration;
 pub const DEFAULT_DATA: &str = "./hookpost-data";
 pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8070);
 const DEFAULT_RETENTION: Duration = Duration::from_hours(30 * 24);
+const DEFAULT_ALERT_AFTER: Duration = Duration::from_mins(5);
 const DEFAULT_CONNECTIONS: usize = 2048;
 const LARGEST_SIZE: ByteSize = ByteSize::mib(256);
 /// Parsing recurses, and a thread's stack has room for this many levels.
@@ -153,6 +154,10 @@ pub struct Settings {
     /// How long the log keeps an event after its last delivery has ended [default: 30d]
     #[arg(long, env = "HOOKPOST_RETENTION", value_name = "DURATION")]
     pub retention: Option<Period>,
+
+    /// Raise an alert when an endpoint has had only failures for this long [default: 5m]
+    #[arg(long, env = "HOOKPOST_ALERT_AFTER", value_name = "DURATION")]
+    pub alert_after: Option<Period>,
 
     /// Serve /metrics on this address, over plain HTTP and with no token
     #[arg(long, env = "HOOKPOST_METRICS_LISTEN", value_name = "ADDR")]
@@ -316,6 +321,7 @@ impl Settings {
             max_connections: self.max_connections.or(file.max_connections),
             max_body_memory: self.max_body_memory.or(file.max_body_memory),
             retention: self.retention.or(file.retention),
+            alert_after: self.alert_after.or(file.alert_after),
             metrics_listen: self.metrics_listen.or(file.metrics_listen),
             log_level: self.log_level.or(file.log_level),
             log_format: self.log_format.or(file.log_format),
@@ -351,6 +357,10 @@ impl Settings {
 
     pub fn retention(&self) -> Duration {
         self.retention.map_or(DEFAULT_RETENTION, |period| period.0)
+    }
+
+    pub fn alert_after(&self) -> Duration {
+        self.alert_after.map_or(DEFAULT_ALERT_AFTER, |period| period.0)
     }
 
     pub fn max_connections(&self) -> usize {

@@ -1,12 +1,10 @@
 use super::access::{AppScope, Developer, TenantScope};
-use super::endpoint_rules::guard_internal;
 use super::input::{Input, List, Paging, present, unchanged};
+use super::internal::guard_internal;
 use super::{Service, new_id};
 use crate::clock;
-use crate::dispatch::alerts;
 use crate::error::{Code, OrExists, Result};
-use hookpost_core::alert::{AlertData, AlertKind};
-use hookpost_core::history::HistoryCause;
+
 use hookpost_core::ids::{AppId, Label};
 use hookpost_core::time::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -72,29 +70,6 @@ impl Service {
         scope.endpoints().iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
         self.change(self.store.delete_app(scope.app().key, clock::now())).await?;
         self.start_jobs().await;
-        Ok(())
-    }
-
-    pub async fn reset_circuits(&self, scope: &AppScope<Developer>) -> Result<()> {
-        let (app, now) = (scope.app(), clock::now());
-        let alert_app = self.store.alert_app(app.tenant).await?.filter(|to| to.app.key != app.key);
-        let mut lanes = Vec::new();
-        let alert_for = |circuit: &str| {
-            let mut ids = scope.endpoints().iter().map(|endpoint| &endpoint.id);
-            let data = AlertData::Circuit {
-                app_id: app.id.clone(),
-                endpoint_id: ids.find(|id| id.as_str() == circuit).cloned(),
-                cause: HistoryCause::Reset,
-                open_until: None,
-            };
-            let alert =
-                alerts::event(&self.profiles, alert_app.as_ref()?, AlertKind::CircuitClosed, &data);
-            lanes.extend(alert.lanes().map(|lane| (lane, now)));
-            Some(alert)
-        };
-        self.change(self.store.reset_circuits(app.key, &scope.caller().actor, now, alert_for))
-            .await?;
-        self.dispatcher.wake_anywhere(lanes);
         Ok(())
     }
 }

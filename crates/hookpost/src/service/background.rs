@@ -19,6 +19,7 @@ impl Service {
             self.watch_queue(),
             self.run_jobs(),
             self.release_scheduled(),
+            self.watch_outages(),
             self.keep_source_notes()
         );
     }

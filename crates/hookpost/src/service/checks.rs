@@ -2,14 +2,14 @@
 
 use super::Service;
 use super::access::{AppScope, Portal};
-use super::endpoint_rules::guard_internal;
 use super::input::{Input, present};
+use super::internal::guard_internal;
 use super::publish::{Published, refuse_reserved};
 use crate::egress::Reuse;
 use crate::error::{Code, Error, Result};
 use crate::{clock, routing};
 use hookpost_core::delivery::AttemptError;
-use hookpost_core::endpoint::{Endpoint, EndpointStatus};
+use hookpost_core::endpoint::Endpoint;
 use hookpost_core::event::{Content, Submission};
 use hookpost_core::ids::EventType;
 use hookpost_core::target::Target;
@@ -48,7 +48,7 @@ pub struct TestEvent {
 impl Input for TestEvent {}
 
 pub(super) fn require_active(endpoint: &Endpoint) -> Result<()> {
-    if endpoint.settings.status == EndpointStatus::Active {
+    if endpoint.settings.is_active() {
         return Ok(());
     }
     Err(Code::EndpointNotActive.because("the endpoint is DISABLED; make it ACTIVE first"))

@@ -93,8 +93,7 @@ impl Service {
     ) -> Result<TriedEvents> {
         let filter = compile(trial.filter)?;
         let patterns = trial.event_types.unwrap_or_else(|| vec![TypePattern::All]);
-        let app = scope.app();
-        let log = LogScope { tenant: app.tenant, app: Some(app.key), since: None, until: None };
+        let log = LogScope::of_app(scope.app().tenant, scope.app().key);
         let page = PageRequest { limit: EVENTS_SEARCHED, cursor: None };
         let mut recent = self.store.events(log, &EventFilter::default(), page).await?.items;
         recent.retain(|event| patterns.iter().any(|pattern| pattern.matches(&event.event_type)));

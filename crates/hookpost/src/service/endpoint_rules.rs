@@ -4,7 +4,7 @@ use super::Service;
 use super::access::AppScope;
 use crate::error::{Blame, Code, Error, Result};
 use hookpost_core::callback_url::CallbackUrl;
-use hookpost_core::endpoint::{Endpoint, EndpointSettings};
+use hookpost_core::endpoint::EndpointSettings;
 use hookpost_core::profile::Profile;
 use hookpost_core::secret::Secret;
 use std::net::IpAddr;
@@ -15,15 +15,6 @@ const RESOLVE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A host's addresses, looked up before the transaction in which they are judged.
 pub struct Lookup(Result<Vec<IpAddr>, String>);
-
-pub fn guard_internal<N>(scope: &AppScope<N>, endpoint: &Endpoint) -> Result<()> {
-    if endpoint.settings.internal && !scope.is_admin() {
-        let message =
-            format!("the endpoint {} is internal, so only an admin may do this", endpoint.id);
-        return Err(Code::InternalEndpoint.because(message));
-    }
-    Ok(())
-}
 
 /// The secret that a user gave, or else a new one.
 pub fn choose_secret(given: Option<&Secret>, profile: &Profile) -> Result<Secret> {

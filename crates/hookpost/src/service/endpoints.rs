@@ -1,6 +1,8 @@
 use super::access::{AppScope, Portal};
-use super::endpoint_rules::{check_settings, choose_secret, guard_internal};
+use super::checks::require_active;
+use super::endpoint_rules::{check_settings, choose_secret};
 use super::input::{Input, List, Paging, present, unchanged, unless_null};
+use super::internal::guard_internal;
 use super::{Service, new_id};
 use crate::clock;
 use crate::error::{Blame, Code, Error, OrExists, Result};
@@ -221,7 +223,10 @@ impl Service {
         scope: &AppScope<Portal>,
         paging: &Paging,
     ) -> Result<List<EndpointView>> {
-        let page = self.store.endpoints(scope.app().key, paging.request()?).await?;
+        let page = self
+            .store
+            .endpoints(scope.app().key, scope.hides_internal(), paging.request()?)
+            .await?;
         let circuits = self.store.circuits(scope.app().key).await?;
         Ok(page.map(|endpoint| self.view(endpoint, &circuits)).into())
     }
@@ -296,7 +301,32 @@ impl Service {
         self.store
             .endpoint(scope.app().key, EndpointSelector::Id(&parsed))
             .await?
+            .filter(|endpoint| scope.shows(endpoint))
             .ok_or_else(|| no_endpoint(id))
+    }
+
+    /// The endpoint that a request's `endpointId` names, if it has one.
+    pub(super) async fn named_endpoint<N>(
+        &self,
+        scope: &AppScope<N>,
+        id: Option<&EndpointId>,
+    ) -> Result<Option<Endpoint>> {
+        let Some(id) = id else { return Ok(None) };
+        self.find_endpoint(scope, id.as_str())
+            .await
+            .map(Some)
+            .map_err(|error| error.at("endpointId"))
+    }
+
+    /// As [`Self::named_endpoint`], but it refuses a disabled one.
+    pub(super) async fn active_endpoint<N>(
+        &self,
+        scope: &AppScope<N>,
+        id: Option<&EndpointId>,
+    ) -> Result<Option<Endpoint>> {
+        let endpoint = self.named_endpoint(scope, id).await?;
+        endpoint.iter().try_for_each(require_active).map_err(|error| error.at("endpointId"))?;
+        Ok(endpoint)
     }
 
     /// Every write to an endpoint comes through here, so none can skip the guard.
@@ -324,7 +354,7 @@ impl Service {
         id: &str,
         decide: impl FnOnce(&EndpointSettings) -> Result<Edit>,
     ) -> Result<Endpoint> {
-        let parsed = id.parse().map_err(|_| no_endpoint(id))?;
+        let parsed = self.find_endpoint(scope, id).await?.id;
         let decide =
             |current: Option<&Endpoint>| decide(&current.ok_or_else(|| no_endpoint(id))?.settings);
         self.edit_endpoint(scope, EndpointSelector::Id(&parsed), decide).await

@@ -3,6 +3,7 @@
 use super::Service;
 use super::access::{AppScope, Portal};
 use super::input::{List, Paging};
+use super::log::Reader;
 use crate::error::Result;
 use hookpost_core::access::Role;
 use hookpost_core::history::{Actor, HistoryAction, HistoryCause};
@@ -86,7 +87,8 @@ impl Service {
         HistoryQuery { endpoint_id, limit, cursor }: HistoryQuery,
     ) -> Result<List<HistoryEntry>> {
         let page = Paging { limit, cursor }.request()?;
-        let entries = self.store.history(scope.app().key, endpoint_id.as_ref(), page).await?;
+        let entries =
+            self.store.history(Reader::App(scope).whole_log(), endpoint_id.as_ref(), page).await?;
         let show = |entry: hookpost_store::HistoryEntry| HistoryEntry {
             created_at: entry.created_at,
             action: entry.action,

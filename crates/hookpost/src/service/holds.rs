@@ -4,7 +4,6 @@
 use super::Service;
 use crate::clock;
 use crate::error::Result;
-use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{Delivery, LiveEndpoint, Place};
 use serde::Serialize;
@@ -14,7 +13,7 @@ use utoipa::ToSchema;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Hold {
-    /// It will be dropped when it falls due.
+    /// It will be dropped when its attempt would start, unless the endpoint is enabled first.
     EndpointDisabled,
     Pause,
     Circuit,
@@ -58,12 +57,16 @@ impl Lane {
     /// Of several holds, this gives the one that lasts longest. With none, the delivery is in
     /// flight or about to be.
     pub fn hold(self, place: Place, now: Timestamp) -> Option<Held> {
+        let held = self.hold_if_active(place, now);
+        let until = held.and_then(|held| held.until);
+        if self.is_disabled { Some(Held { cause: Hold::EndpointDisabled, until }) } else { held }
+    }
+
+    fn hold_if_active(self, place: Place, now: Timestamp) -> Option<Held> {
         let held = |cause, until: Option<Timestamp>| {
             Some(Held { cause, until: until.filter(|&until| until > now) })
         };
-        if self.is_disabled {
-            return held(Hold::EndpointDisabled, Some(place.due_at));
-        }
+
         if place.waiting {
             return held(Hold::Order, None);
         }
@@ -95,7 +98,7 @@ impl Service {
             open_for: breaker.map(|breaker| breaker.open_for).unwrap_or_default(),
             paused_until: controls.paused_until,
             limit: rate_limit.or(controls.max_concurrency.map(|_| Hold::Concurrency)),
-            is_disabled: endpoint.settings.status != EndpointStatus::Active,
+            is_disabled: !endpoint.settings.is_active(),
             open_until: circuits.open_until(circuit.as_ref()),
         }
     }
@@ -149,6 +152,6 @@ mod tests {
         let limited = Lane { limit: Some(Hold::RateLimit), ..free };
         assert_eq!(hold(limited, DUE), Some((Hold::RateLimit, None)));
         let disabled = Lane { is_disabled: true, ..open(160) };
-        assert_eq!(hold(disabled, retry), Some((Hold::EndpointDisabled, Some(150))));
+        assert_eq!(hold(disabled, retry), Some((Hold::EndpointDisabled, Some(160))));
     }
 }

@@ -2,16 +2,18 @@
 
 use super::directory::SourceEntry;
 use super::{Service, new_id};
+use crate::compression::Compression;
 use crate::error::{Code, Error, Result};
 use crate::{clock, routing};
 use bytes::Bytes;
 use hookpost_core::event::{Fingerprint, Inbound, Payload};
 use hookpost_core::ids::SourceKey;
 use hookpost_core::inbox::{Identity, Outcome, storable};
+use hookpost_core::sender_headers::SenderHeaders;
 use hookpost_store::{Arrival, NewEvent, Source, SourceRequest, Verdict};
 use hookpost_verify::{Received, VerifyError};
 use http::HeaderMap;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -47,9 +49,19 @@ impl Knock {
         self.entry.source.key
     }
 
-    fn verify(&self, raw: &Bytes) -> Result<Verified, VerifyError> {
-        let Source { scheme, settings, .. } = &self.entry.source;
-        let event = match self.entry.verifier.receive(&self.headers, raw, SystemTime::now())? {
+    /// Whether the signature is valid, whatever the body holds.
+    fn check_signature(&self, raw: &[u8]) -> Result<(), VerifyError> {
+        match self.entry.verifier.receive(&self.headers, raw, SystemTime::now()) {
+            Ok(_) | Err(VerifyError::Undecryptable) => Ok(()),
+            Err(cause) => Err(cause),
+        }
+    }
+
+    /// `content` is `raw` after decompression.
+    fn verify(&self, raw: &[u8], content: &Bytes) -> Result<Verified, VerifyError> {
+        let SourceEntry { source: Source { scheme, settings, .. }, verifier } = &*self.entry;
+        let now = SystemTime::now();
+        let event = match verifier.receive_decompressed(&self.headers, raw, content, now)? {
             Received::Handshake { reply } => return Ok(Verified::Handshake(reply)),
             Received::Event(event) => event,
         };
@@ -58,7 +70,7 @@ impl Knock {
             return Err(VerifyError::WrongEventType);
         }
         let body = match event.body {
-            Cow::Borrowed(part) => raw.slice_ref(part),
+            Cow::Borrowed(part) => content.slice_ref(part),
             Cow::Owned(decrypted) => decrypted.into(),
         };
         Ok(Verified::Event(Box::new(identity), body))
@@ -92,6 +104,7 @@ impl Service {
     pub fn turn_away(&self, knock: &Knock, error: Error) -> Error {
         let outcome = match error.code {
             Code::InboundTooLarge => Outcome::TooLarge,
+            Code::BadEncoding => Outcome::BadEncoding,
             Code::Overloaded | Code::Unavailable => Outcome::Unavailable,
             _ => Outcome::Incomplete,
         };
@@ -99,11 +112,27 @@ impl Service {
         error
     }
 
-    pub async fn receive(&self, mut knock: Knock, body: Bytes) -> Result<Receipt> {
+    /// `decompress` must keep to the limits on a body. It is called only for a valid signature, so
+    /// that a stranger's few bytes can't cost much.
+    pub async fn receive(
+        &self,
+        mut knock: Knock,
+        raw: Bytes,
+        decompress: impl FnOnce(Compression, &[u8]) -> Result<Bytes>,
+    ) -> Result<Receipt> {
         // A secret may have been removed while the body arrived.
         self.directory.confirm().await?;
         knock.entry = self.directory.source(&knock.entry.source.id).await?.ok_or_else(no_source)?;
-        let verified = routing::reading(body.len(), || knock.verify(&body));
+        let mut content = raw.clone();
+        if let Some(compression) = Compression::of(&knock.headers) {
+            let signed = routing::reading(raw.len(), || knock.check_signature(&raw));
+            signed.map_err(|cause| self.distrust(&knock, &cause))?;
+            let decompressed =
+                routing::reading(self.limits.inbound_bytes, || decompress(compression, &raw));
+            content = decompressed.map_err(|error| self.turn_away(&knock, error))?;
+            knock.headers.remove(CONTENT_ENCODING);
+        }
+        let verified = routing::reading(content.len(), || knock.verify(&raw, &content));
         let (identity, body) = match verified.map_err(|cause| self.distrust(&knock, &cause))? {
             Verified::Handshake(reply) => return Ok(Receipt::Handshake(reply)),
             Verified::Event(identity, body) => (identity, body),
@@ -127,8 +156,7 @@ impl Service {
         let source = &knock.entry.source;
         let app = self.directory.app(source.tenant, &source.app_id).await?;
         let app = app.filter(|entry| entry.app.key == source.app).ok_or_else(no_source)?;
-        let event_type = identity.event_type();
-        let wanting = app.endpoints.iter().filter(|endpoint| endpoint.settings.wants(&event_type));
+
         let content_type = knock.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let inbound = Inbound {
             source_id: source.id.clone(),
@@ -136,20 +164,17 @@ impl Service {
             content_type: content_type
                 .filter(|text| text.len() <= MAX_CONTENT_TYPE_LEN)
                 .map(Arc::from),
+            headers: SenderHeaders::of(&knock.headers, source.scheme),
         };
+        let (event_id, event_type) = (new_id("evt"), identity.event_type());
+        let keys = identity.seen_keys(&event_id, source.settings.deduplicate_by_body);
+        let payload = Payload { event_id, event_type, body, inbound: Some(inbound) };
         let resource = identity.resource_id.clone().filter(|_| source.settings.skip_stale);
         let event = NewEvent {
             tenant: source.tenant,
             app: source.app,
-            routes: wanting
-                .map(|endpoint| routing::route(&self.profiles, endpoint, &body))
-                .collect(),
-            payload: Arc::new(Payload {
-                event_id: new_id("evt"),
-                event_type,
-                body,
-                inbound: Some(inbound),
-            }),
+            routes: routing::routes(&self.profiles, &app.endpoints, &payload),
+            payload: Arc::new(payload),
             id_was_given: false,
             // No publish is a repeat of it.
             fingerprint: Fingerprint([0; 16]),
@@ -159,7 +184,7 @@ impl Service {
             only_endpoint: None,
             arrival: Some(Arrival {
                 source: source.key,
-                keys: identity.seen_keys(),
+                keys,
                 age: resource.map(|id| (id, identity.age)),
             }),
         };
@@ -204,14 +229,16 @@ impl Service {
         }
         let (outcome, message) = match verdict {
             Verdict::New => return,
-            Verdict::Stale => (Outcome::Stale, "a newer event of its resource was accepted before"),
+            Verdict::Stale => {
+                (Outcome::Stale, "its endpoints were sent a newer event of its resource before")
+            }
             Verdict::SameEvent if identity.missed_id => {
                 (Outcome::Duplicate, "it has no id, and the same body was accepted before")
             }
             Verdict::SameEvent => (Outcome::Duplicate, "its event id was accepted before"),
             Verdict::SameMessage => (
                 Outcome::Duplicate,
-                "its messageId was accepted before, with the same type and version",
+                "its messageId was accepted before, with the same type, resource and version",
             ),
         };
         let (received_at, source_event_id) = (clock::now(), Some(identity.event_id.clone()));

@@ -4,16 +4,20 @@ use super::Service;
 use super::access::{AppScope, Portal, TenantScope};
 use super::holds::{Held, Outlook};
 use super::input::{List, Paging};
+use super::internal::only_for_an_admin;
 use crate::clock;
 use crate::error::{Code, Result};
 use bytes::Bytes;
-use hookpost_core::delivery::{self, AttemptError, DeliveryStatus, ErrorKind, Reason};
+use hookpost_core::delivery::{AttemptError, DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::ids::{AppId, Cursor, DeliveryKey, EndpointId, EventId, EventType, SourceId};
+use hookpost_core::secret::MASK;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{
-    DeliveryFilter, DeliveryHistory, EventFilter, LastAttempt, LogScope, PendingChange,
+    DeliveryFilter, DeliveryHistory, EventFilter, LastAttempt, LogScope, LoggedAttempt,
+    PendingChange,
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use utoipa::{IntoParams, ToSchema};
 
 /// Whose log a caller may read.
@@ -81,6 +85,9 @@ pub struct Event {
 pub struct EventDetail {
     #[serde(flatten)]
     pub event: Event,
+    /// Only for an event that a source received: the sender's own headers, with names in lower case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headers: Option<BTreeMap<String, String>>,
     /// Oldest first.
     pub deliveries: Vec<DeliveryDetail>,
 }
@@ -155,8 +162,9 @@ impl From<hookpost_store::Event> for Event {
 }
 
 impl Delivery {
-    fn of(delivery: hookpost_store::Delivery, outlook: Outlook) -> Self {
-        let tried = delivery.last_attempt.as_ref().map(|last| last.callback_url.to_string());
+    fn of(delivery: hookpost_store::Delivery, outlook: Outlook, hides_internal: bool) -> Self {
+        let last = delivery.last_attempt.as_ref().filter(|last| !(last.internal && hides_internal));
+        let tried = last.map(|last| last.callback_url.clone());
         Self {
             delivery_id: delivery.key,
             event_id: delivery.event_id,
@@ -181,7 +189,14 @@ impl DeliveryDetail {
         DeliveryHistory { delivery, attempts }: DeliveryHistory,
         outlook: Outlook,
     ) -> Self {
-        let show = |mut attempt: delivery::Attempt| {
+        let show = |LoggedAttempt { mut attempt, mut callback_url }| {
+            // The endpoint is no longer internal, or this delivery would be hidden.
+            if attempt.internal && scope.hides_internal() {
+                callback_url = MASK.into();
+                if let Some(error) = &mut attempt.error {
+                    error.message = "it failed while the endpoint was internal".into();
+                }
+            }
             if (attempt.internal || delivery.endpoint_is_internal) && !scope.is_admin() {
                 attempt.response_body = None;
                 // The message of a redirect quotes the reply too.
@@ -195,7 +210,7 @@ impl DeliveryDetail {
                 number: attempt.number,
                 started_at: attempt.started_at,
                 duration_ms: attempt.duration_ms,
-                callback_url: attempt.callback_url.to_string(),
+                callback_url,
                 response_status: attempt.response_status,
                 response_body: attempt
                     .response_body
@@ -204,8 +219,12 @@ impl DeliveryDetail {
             }
         };
         let attempts = attempts.into_iter().map(show).collect();
-        Self { attempts, delivery: Delivery::of(delivery, outlook) }
+        Self { attempts, delivery: Delivery::of(delivery, outlook, scope.hides_internal()) }
     }
+}
+
+fn is_shown(scope: &AppScope<Portal>, history: &DeliveryHistory) -> bool {
+    !(history.delivery.endpoint_is_internal && scope.hides_internal())
 }
 
 impl Reader<'_> {
@@ -214,11 +233,11 @@ impl Reader<'_> {
     }
 
     pub(super) fn during(&self, since: Option<Timestamp>, until: Option<Timestamp>) -> LogScope {
-        let (tenant, app) = match self {
-            Self::Tenant(tenant) => (tenant.key(), None),
-            Self::App(scope) => (scope.app().tenant, Some(scope.app().key)),
+        let (tenant, app, hides_internal) = match self {
+            Self::Tenant(tenant) => (tenant.key(), None, false),
+            Self::App(scope) => (scope.app().tenant, Some(scope.app().key), scope.hides_internal()),
         };
-        LogScope { tenant, app, since, until }
+        LogScope { tenant, app, since, until, hides_internal }
     }
 }
 
@@ -232,12 +251,17 @@ impl Service {
 
     pub async fn event(&self, scope: &AppScope<Portal>, id: &str) -> Result<EventDetail> {
         let event = self.find_event(scope, id).await?;
-        let histories = self.store.deliveries_of(event.key).await?;
+        let mut histories = self.store.deliveries_of(event.key).await?;
+        histories.retain(|history| is_shown(scope, history));
         let deliveries: Vec<_> = histories.iter().map(|history| &history.delivery).collect();
         let outlooks = self.outlooks(deliveries).await?;
         let show = |(history, outlook)| DeliveryDetail::shown_to(scope, history, outlook);
         let deliveries = histories.into_iter().zip(outlooks).map(show).collect();
-        Ok(EventDetail { event: event.into(), deliveries })
+        let headers = match event.source_id {
+            Some(_) => Some(self.store.sender_headers(event.key).await?.as_text()),
+            None => None,
+        };
+        Ok(EventDetail { event: event.into(), headers, deliveries })
     }
 
     pub async fn event_body(&self, scope: &AppScope<Portal>, id: &str) -> Result<Bytes> {
@@ -265,16 +289,15 @@ impl Service {
         } = query;
         let filter = DeliveryFilter { event_id, event_type, endpoint_id, status };
         let page = Paging { limit, cursor }.request()?;
-        let page = self.store.deliveries(reader.during(since, until), &filter, page).await?;
+        let log = reader.during(since, until);
+        let page = self.store.deliveries(log, &filter, page).await?;
         let mut outlooks = self.outlooks(&page.items).await?.into_iter();
-        Ok(page.map(|delivery| Delivery::of(delivery, outlooks.next().unwrap_or_default())).into())
+        let show = |one| Delivery::of(one, outlooks.next().unwrap_or_default(), log.hides_internal);
+        Ok(page.map(show).into())
     }
 
     pub async fn delivery(&self, scope: &AppScope<Portal>, id: &str) -> Result<DeliveryDetail> {
-        let absent = || Code::NoDelivery.because(format!("this app has no delivery {id:.128}"));
-        let history =
-            self.store.delivery(scope.app().key, id.parse().map_err(|_| absent())?).await?;
-        let history = history.ok_or_else(absent)?;
+        let history = self.find_delivery(scope, id).await?;
         let outlook = self.outlooks([&history.delivery]).await?.pop().unwrap_or_default();
         Ok(DeliveryDetail::shown_to(scope, history, outlook))
     }
@@ -285,9 +308,12 @@ impl Service {
         id: &str,
         change: PendingChange,
     ) -> Result<Delivery> {
-        let key = self.delivery(scope, id).await?.delivery.delivery_id;
+        let before = self.find_delivery(scope, id).await?.delivery;
+        if change == PendingChange::Cancel && before.endpoint_is_internal && !scope.is_admin() {
+            return Err(only_for_an_admin("the delivery's endpoint is internal"));
+        }
         let was_pending = self
-            .change(self.store.change_pending(scope.app().key, key, change, clock::now()))
+            .change(self.store.change_pending(scope.app().key, before.key, change, clock::now()))
             .await?;
         self.scheduled.notify_one();
         let delivery = self.delivery(scope, id).await?.delivery;
@@ -298,6 +324,13 @@ impl Service {
             )));
         }
         Ok(delivery)
+    }
+
+    async fn find_delivery(&self, scope: &AppScope<Portal>, id: &str) -> Result<DeliveryHistory> {
+        let absent = || Code::NoDelivery.because(format!("this app has no delivery {id:.128}"));
+        let history =
+            self.store.delivery(scope.app().key, id.parse().map_err(|_| absent())?).await?;
+        history.filter(|history| is_shown(scope, history)).ok_or_else(absent)
     }
 
     pub(super) async fn find_event(

@@ -7,8 +7,9 @@ pub mod access;
 pub mod apps;
 mod background;
 pub mod backlog;
-pub mod cancel;
+pub mod backlog_actions;
 pub mod checks;
+mod circuits;
 pub mod controls;
 mod directory;
 pub mod endpoint_rules;
@@ -18,14 +19,17 @@ pub mod history;
 pub mod holds;
 pub mod inbound;
 pub mod input;
+mod internal;
 pub mod log;
 pub mod login;
 pub mod nodes;
+mod outages;
 pub mod overview;
 mod passwords;
 pub mod portal;
 pub mod profiles;
 pub mod publish;
+pub mod recovery;
 pub mod replays;
 mod scheduled;
 pub mod search;
@@ -49,6 +53,7 @@ use passwords::Passwords;
 use publish::PublishLimits;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::Notify;
 
 pub struct Service {
@@ -62,6 +67,7 @@ pub struct Service {
     pub portal_origins: Vec<String>,
     source_notes: source_notes::Notebook,
     pub limits: PublishLimits,
+    alert_after: Duration,
     admin_token: TokenHash,
     directory: Directory,
     passwords: Passwords,
@@ -85,6 +91,8 @@ pub struct Parts {
     pub public_url: Option<String>,
     /// The origins that may frame the portal.
     pub portal_origins: Vec<String>,
+    /// For how long an endpoint must fail before an alert says so.
+    pub alert_after: Duration,
 }
 
 impl Service {
@@ -98,6 +106,7 @@ impl Service {
             profiles,
             public_url,
             portal_origins,
+            alert_after,
         } = parts;
         Ok(Self {
             directory: Directory::new(store.clone(), dispatcher.clone()).await?,
@@ -116,6 +125,7 @@ impl Service {
             egress,
             profiles,
             limits,
+            alert_after,
         })
     }
 

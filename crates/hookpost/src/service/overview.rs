@@ -121,7 +121,11 @@ impl Service {
     pub async fn all_endpoints(&self, scope: &AppScope<Portal>) -> Result<Vec<EndpointView>> {
         let endpoints = self.store.all_endpoints(scope.app().key).await?;
         let circuits = self.store.circuits(scope.app().key).await?;
-        Ok(endpoints.into_iter().map(|endpoint| self.view(endpoint, &circuits)).collect())
+        Ok(endpoints
+            .into_iter()
+            .filter(|endpoint| scope.shows(endpoint))
+            .map(|endpoint| self.view(endpoint, &circuits))
+            .collect())
     }
 
     async fn steps(&self, reader: Reader<'_>, period: Period, now: Timestamp) -> Result<Vec<Step>> {

@@ -1,16 +1,16 @@
 //! Sending stored events again: one, or all of a period.
 
 use super::access::{AppScope, Portal};
-use super::checks::require_active;
-use super::endpoint_rules::guard_internal;
 use super::input::{Input, List, Paging};
+use super::internal::guard_internal;
+use super::log::Reader;
 use super::{Service, new_id};
 use crate::clock;
 use crate::error::{Code, Error, Result};
 use crate::routing::reading;
 use hookpost_core::endpoint::{Endpoint, TypePattern};
 use hookpost_core::ids::{DeliveryKey, EndpointId, EventId, ReplayId};
-use hookpost_core::replay::{ReplaySelection, ReplayStatus};
+use hookpost_core::replay::{ReplayCount, ReplaySelection, ReplayStatus, Skipped};
 use hookpost_core::time::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -42,13 +42,35 @@ pub struct NewReplay {
     pub endpoint_id: Option<EndpointId>,
     pub event_types: Option<Vec<TypePattern>>,
     pub include_succeeded: Option<bool>,
+    /// Also sends the events that the endpoint wants and has no delivery of. It needs `endpointId`.
+    pub backfill: Option<bool>,
+    /// A dry run's `asOf`, so that only what it counted is sent. Now by default.
+    pub as_of: Option<Timestamp>,
     /// Only counts the deliveries that it would make.
     pub dry_run: Option<bool>,
 }
 
+impl NewReplay {
+    pub(super) fn since(since: Timestamp) -> Self {
+        let (until, endpoint_id, event_types, include_succeeded, backfill, as_of, dry_run) =
+            Default::default();
+        Self { since, until, endpoint_id, event_types, include_succeeded, backfill, as_of, dry_run }
+    }
+}
+
 impl Input for NewReplay {
-    const READ_ONLY: &[&str] =
-        &["replayId", "status", "eventCount", "scannedCount", "replayedCount", "createdAt"];
+    const READ_ONLY: &[&str] = &[
+        "replayId",
+        "status",
+        "eventCount",
+        "scannedCount",
+        "replayedCount",
+        "createdAt",
+        "pendingCount",
+        "succeededCount",
+        "failedCount",
+        "droppedCount",
+    ];
 }
 
 #[derive(Serialize, ToSchema)]
@@ -61,6 +83,8 @@ pub struct Replay {
     pub endpoint_id: Option<EndpointId>,
     pub event_types: Vec<TypePattern>,
     pub include_succeeded: bool,
+    /// Whether it also sends the events that the endpoint has no delivery of.
+    pub backfill: bool,
     /// The events of the period.
     pub event_count: u64,
     /// How many of them it has looked at.
@@ -70,15 +94,50 @@ pub struct Replay {
     pub created_at: Timestamp,
 }
 
+/// The counts are of the replay's own deliveries, as far as the log still has them.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReplayDetail {
+    #[serde(flatten)]
+    pub replay: Replay,
+    /// How many of its deliveries have not ended.
+    pub pending_count: u64,
+    /// How many of its deliveries have succeeded.
+    pub succeeded_count: u64,
+    /// How many of its deliveries have failed for good.
+    pub failed_count: u64,
+    /// How many of its deliveries were cancelled, or dropped for their endpoint's sake.
+    pub dropped_count: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = ReplayCount)]
+pub struct DryRun {
+    /// How many deliveries it would make.
+    pub count: u64,
+    /// What it would leave out.
+    pub skipped: Skipped,
+    /// When it counted. A replay with this `asOf` leaves out what has failed or arrived since.
+    pub as_of: Timestamp,
+}
+
 pub enum ReplayStart {
     Started(ReplayId),
-    Counted(u64),
+    Counted(DryRun),
 }
 
 impl From<hookpost_store::Replay> for Replay {
     fn from(replay: hookpost_store::Replay) -> Self {
-        let ReplaySelection { since, until, endpoint_id, event_types, include_succeeded, asked_at } =
-            replay.selection;
+        let ReplaySelection {
+            since,
+            until,
+            endpoint_id,
+            event_types,
+            include_succeeded,
+            backfill,
+            ..
+        } = replay.selection;
         Self {
             replay_id: replay.id,
             status: replay.status,
@@ -87,10 +146,11 @@ impl From<hookpost_store::Replay> for Replay {
             endpoint_id,
             event_types,
             include_succeeded,
+            backfill,
             event_count: replay.event_count,
             scanned_count: replay.scanned_count,
             replayed_count: replay.replayed_count,
-            created_at: asked_at,
+            created_at: replay.created_at,
         }
     }
 }
@@ -106,11 +166,14 @@ impl Service {
         let body = self.event_body(scope, id).await?;
         let admits =
             |endpoint: &Endpoint| reading(body.len(), || endpoint.settings.controls.admits(&body));
-        let wants = |endpoint: &&Endpoint| match event.only_endpoint {
-            Some(tested) => endpoint.key == tested && require_active(endpoint).is_ok(),
-            None => endpoint.settings.wants(&event.event_type) && admits(endpoint),
+        let wants = |endpoint: &&Endpoint| {
+            let is_meant = match event.only_endpoint {
+                Some(tested) => endpoint.key == tested,
+                None => endpoint.settings.wants(&event.event_type) && admits(endpoint),
+            };
+            is_meant && endpoint.settings.is_active() && scope.shows(endpoint)
         };
-        let chosen = self.chosen_endpoint(scope, replay.endpoint_id.as_ref()).await?;
+        let chosen = self.active_endpoint(scope, replay.endpoint_id.as_ref()).await?;
         let endpoints: Vec<&Endpoint> = match &chosen {
             Some(endpoint) if !wants(&endpoint) => {
                 let message = format!(
@@ -137,6 +200,20 @@ impl Service {
         scope: &AppScope<Portal>,
         new: NewReplay,
     ) -> Result<ReplayStart> {
+        let is_dry_run = new.dry_run == Some(true);
+        let selection = self.select_replay(scope, new).await?;
+        if is_dry_run {
+            self.count_replay(scope, &selection).await
+        } else {
+            self.create_replay(scope, &selection).await
+        }
+    }
+
+    pub(super) async fn select_replay(
+        &self,
+        scope: &AppScope<Portal>,
+        new: NewReplay,
+    ) -> Result<ReplaySelection> {
         if new.until.is_some_and(|until| until < new.since) {
             return Err(Error::invalid("until", "must not be before since"));
         }
@@ -146,32 +223,61 @@ impl Service {
                 "must not be empty; leave it out to replay all types",
             ));
         }
-        self.chosen_endpoint(scope, new.endpoint_id.as_ref()).await?;
-        let selection = ReplaySelection {
+        let (backfill, now) = (new.backfill == Some(true), clock::now());
+        if backfill && new.endpoint_id.is_none() {
+            return Err(Error::invalid(
+                "backfill",
+                "needs an endpointId; name the endpoint to fill",
+            ));
+        }
+        self.active_endpoint(scope, new.endpoint_id.as_ref()).await?;
+        Ok(ReplaySelection {
             since: new.since,
             until: new.until,
             endpoint_id: new.endpoint_id,
             event_types: new.event_types.unwrap_or_else(|| vec![TypePattern::All]),
             include_succeeded: new.include_succeeded.unwrap_or(false),
-            asked_at: clock::now(),
-        };
-        if new.dry_run == Some(true) {
-            return Ok(ReplayStart::Counted(
-                self.store.count_replay(scope.app(), &selection).await?,
-            ));
-        }
+            backfill,
+            hides_internal: scope.hides_internal(),
+            as_of: new.as_of.map_or(now, |as_of| as_of.min(now)),
+        })
+    }
+
+    pub(super) async fn count_replay(
+        &self,
+        scope: &AppScope<Portal>,
+        selection: &ReplaySelection,
+    ) -> Result<ReplayStart> {
+        let ReplayCount { count, skipped } =
+            self.store.count_replay(scope.app(), selection).await?;
+        Ok(ReplayStart::Counted(DryRun { count, skipped, as_of: selection.as_of }))
+    }
+
+    pub(super) async fn create_replay(
+        &self,
+        scope: &AppScope<Portal>,
+        selection: &ReplaySelection,
+    ) -> Result<ReplayStart> {
         let id = new_id("rpl");
-        self.store.create_replay(scope.app(), &id, &selection).await?;
+        self.store.create_replay(scope.app(), &id, selection, clock::now()).await?;
         self.start_jobs().await;
         Ok(ReplayStart::Started(id))
     }
 
     pub async fn replays(&self, scope: &AppScope<Portal>, paging: &Paging) -> Result<List<Replay>> {
-        Ok(self.store.replays(scope.app().key, paging.request()?).await?.into())
+        Ok(self.store.replays(Reader::App(scope).whole_log(), paging.request()?).await?.into())
     }
 
-    pub async fn replay(&self, scope: &AppScope<Portal>, id: &str) -> Result<Replay> {
-        self.find_replay(scope, id).await.map(Replay::from)
+    pub async fn replay(&self, scope: &AppScope<Portal>, id: &str) -> Result<ReplayDetail> {
+        let replay = self.find_replay(scope, id).await?;
+        let results = self.store.replay_results(replay.key).await?;
+        Ok(ReplayDetail {
+            replay: replay.into(),
+            pending_count: results.pending,
+            succeeded_count: results.succeeded,
+            failed_count: results.failed,
+            dropped_count: results.dropped,
+        })
     }
 
     /// The deliveries that it has made so far are still sent.
@@ -186,20 +292,8 @@ impl Service {
     ) -> Result<hookpost_store::Replay> {
         let absent = || Code::NoReplay.because(format!("this app has no replay {id:.128}"));
         self.store
-            .replay(scope.app().key, &id.parse().map_err(|_| absent())?)
+            .replay(Reader::App(scope).whole_log(), &id.parse().map_err(|_| absent())?)
             .await?
             .ok_or_else(absent)
-    }
-
-    async fn chosen_endpoint(
-        &self,
-        scope: &AppScope<Portal>,
-        id: Option<&EndpointId>,
-    ) -> Result<Option<Endpoint>> {
-        let Some(id) = id else { return Ok(None) };
-        let found = self.find_endpoint(scope, id.as_str()).await;
-        found
-            .and_then(|endpoint| require_active(&endpoint).map(|()| Some(endpoint)))
-            .map_err(|e| e.at("endpointId"))
     }
 }

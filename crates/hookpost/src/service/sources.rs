@@ -29,9 +29,12 @@ pub struct SourceFields {
     /// Replaces all pointers.
     #[serde(default, deserialize_with = "present")]
     pub pointers: Option<Option<Pointers>>,
-    /// Drops an event that is older than one accepted for its resource, and keeps the rest in order.
+    /// Doesn't send an endpoint an event that is older than one routed to it for the same resource,
+    /// and keeps the rest in order.
     #[serde(default, deserialize_with = "present")]
     pub skip_stale: Option<Option<bool>>,
+    #[serde(default, deserialize_with = "present")]
+    pub deduplicate_by_body: Option<Option<bool>>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -66,6 +69,7 @@ pub struct SourceView {
     pub secrets: Vec<SecretView>,
     pub pointers: Pointers,
     pub skip_stale: bool,
+    pub deduplicate_by_body: bool,
     /// Events that came with no id, so that their body's hash stood in.
     pub missed_id_count: u64,
     /// Events that came with no type, and so are `unknown`.
@@ -148,6 +152,9 @@ impl SourceFields {
             self.pointers.map_or(settings.pointers.clone(), Option::unwrap_or_default);
         settings.skip_stale =
             self.skip_stale.map_or(settings.skip_stale, Option::unwrap_or_default);
+        settings.deduplicate_by_body = self
+            .deduplicate_by_body
+            .map_or(settings.deduplicate_by_body, Option::unwrap_or_default);
         if settings.skip_stale && !settings.pointers.can_tell_age(scheme) {
             let rule = "must have resourceId, and resourceVersion or occurredAt, for skipStale with this scheme";
             return Err(Error::invalid("pointers", rule));
@@ -338,6 +345,7 @@ impl Service {
             name: source.settings.name,
             pointers: source.settings.pointers,
             skip_stale: source.settings.skip_stale,
+            deduplicate_by_body: source.settings.deduplicate_by_body,
             missed_id_count: source.missed_ids,
             missed_type_count: source.missed_types,
             created_at: source.created_at,

@@ -61,6 +61,7 @@ impl Service {
         let circuits = self.store.circuits(scope.app().key).await?;
         let mut subscriptions: Vec<_> = endpoints
             .into_iter()
+            .filter(|endpoint| scope.shows(endpoint))
             .filter_map(|endpoint| self.as_subscription(endpoint, &circuits))
             .collect();
         subscriptions.sort_by(|a, b| a.event_type.cmp(&b.event_type));
@@ -125,6 +126,7 @@ impl Service {
     ) -> Result<()> {
         let absent = || no_subscription(event_type);
         let parsed = event_type.parse().map_err(|_| absent())?;
+        self.find_subscription(scope, event_type).await?;
         let decide = |current: Option<&Endpoint>| current.map(|_| Edit::Delete).ok_or_else(absent);
         self.edit_endpoint(scope, EndpointSelector::Subscription(&parsed), decide).await.map(drop)
     }
@@ -147,6 +149,7 @@ impl Service {
         self.store
             .endpoint(scope.app().key, EndpointSelector::Subscription(&parsed))
             .await?
+            .filter(|endpoint| scope.shows(endpoint))
             .ok_or_else(absent)
     }
 

@@ -29,7 +29,8 @@ async fn an_alert_survives_a_crash_under_its_one_id() {
     let server = server.crash_and_restart().await;
     let after = ops.request(2).await;
     assert!(after.passes_standard(&secret) && after.body == before.body);
-    let data = json!({"appId": "shop", "endpointId": failed["endpointId"], "deliveryId": failed["deliveryId"],
+    let data = json!({"appId": "shop", "appName": null, "endpointId": failed["endpointId"],
+        "endpointHost": "127.0.0.1", "endpointDescription": null, "deliveryId": failed["deliveryId"],
         "eventId": event_id, "eventType": "a", "reason": "FINAL_STATUS", "attemptCount": 1,
         "responseStatus": 400, "errorKind": "STATUS"});
     assert_eq!(after.json()["data"], data);
@@ -89,4 +90,44 @@ async fn alerts_never_cause_alerts() {
     unknown.refuses(404003, Some("alertAppId"));
     server.delete("/apps/ops").await.is(204);
     assert_eq!(server.read("/tenants/default").await["alertAppId"], Value::Null);
+}
+
+#[tokio::test]
+async fn a_quiet_endpoints_outage_is_told_once_and_so_is_its_end() {
+    let flags = ["--dev", "--alert-after", "1s"];
+    let server = Server::with(&flags).await;
+    let (down, ops) = (Receiver::answering(500).await, Receiver::answering(200).await);
+    alert_to(&server, &ops, "wk").await;
+    server.patch("/apps/shop", json!({"name": "Online shop"})).await.is(200);
+    let url = format!("{}/a-secret-path", down.url);
+    let (path, _) = server
+        .endpoint(json!({"callbackUrl": url, "profile": "wk", "description": "Orders"}))
+        .await;
+
+    // Its next attempt is a minute away.
+    let failed = server.after_attempts(&server.publish("a").await, 1).await;
+    let failing = ops.request(1).await.json();
+    let mut data = json!({"appId": "shop", "appName": "Online shop", "endpointId": id_in(&path),
+        "endpointHost": "127.0.0.1", "endpointDescription": "Orders",
+        "failingSince": failing["data"]["failingSince"], "failureCount": 1});
+    assert_eq!(failing["data"], data);
+    assert!(millis(&failing["occurredAt"]) >= millis(&data["failingSince"]) + 1000);
+
+    // Neither a further failure, nor a restart, nor a new URL is the end of it.
+    server.nothing_is_pending_in("ops").await;
+    let server = server.restart(&flags).await;
+    server.act_on(&failed, "retry").await.is(200);
+    server.after_attempts(text(&failed["eventId"]), 2).await;
+    server.patch(&path, json!({"callbackUrl": down.url})).await.is(200);
+    assert_eq!(alerts(&server).await, ["hookpost.endpoint.failing"]);
+
+    down.answer(Act::Status(200));
+    server.act_on(&failed, "retry").await.is(200);
+    data.as_object_mut().unwrap().remove("failureCount");
+    assert_eq!(ops.request(2).await.json()["data"], data);
+    down.answer(Act::Status(500));
+    server.publish("a").await;
+    ops.request(3).await;
+    let told = ["failing", "recovered", "failing"].map(|what| format!("hookpost.endpoint.{what}"));
+    assert_eq!(alerts(&server).await, told);
 }

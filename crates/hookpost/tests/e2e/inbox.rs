@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 
 const CHALLENGE: &str = r#"{"type":"url_verification","challenge":"c1","token":"t1"}"#;
 
-async fn forwarding() -> (Server, Receiver) {
+pub async fn forwarding() -> (Server, Receiver) {
     let (server, receiver) = (Server::dev().await, Receiver::answering(200).await);
     server.wk_endpoint(&receiver.url).await;
     (server, receiver)
@@ -185,7 +185,8 @@ async fn secrets_are_hidden_rotated_and_bound() {
 #[tokio::test]
 async fn a_message_is_forwarded_once_for_each_type_and_version() {
     let (server, receiver) = forwarding().await;
-    let source = Source::create(&server, "wk", json!({})).await;
+    let pointers = json!({"pointers": {"messageId": "/messageId"}});
+    let source = Source::create(&server, "wk", pointers).await;
     let big = 9007199254740993u64;
     for (id, (message, event_type, version, duplicate)) in [
         (json!(big), "a", json!(1), false),

@@ -29,7 +29,7 @@ const NEEDS: [(Need, &str); 9] = [
          create_endpoint list_endpoints get_endpoint patch_endpoint delete_endpoint rotate_secret
          verify_endpoint test_endpoint list_events get_event get_event_body list_deliveries get_delivery
          retry_delivery cancel_delivery replay_event start_replay list_replays get_replay stop_replay
-         cancel_deliveries list_history try_filter list_backlog",
+         cancel_deliveries retry_deliveries recover_endpoint list_history try_filter list_backlog",
     ),
     (Need::CatalogReader, "list_event_types get_event_type"),
     (Need::AppDeveloper, "get_app patch_app delete_app reset_circuits create_source list_sources get_source patch_source
@@ -68,6 +68,7 @@ impl Route {
         let body = match self.name.as_str() {
             "publish_batch" => batch,
             "put_subscription" => json!({"callbackUrl": "http://127.0.0.1:9/"}),
+            "recover_endpoint" => json!({"since": now()}),
             "add_source_secret" => json!({"secret": "another"}),
             _ => json!({}),
         };
@@ -203,7 +204,7 @@ async fn no_route_finds_the_things_of_another_tenant_or_app() {
                 _ if route.method == "GET" => {
                     assert!(items(&answer.is(200)).is_empty(), "{}", route.name)
                 }
-                _ if route.name == "cancel_deliveries" => assert_eq!(answer.is(200)["count"], 0),
+                _ if route.name.ends_with("_deliveries") => assert_eq!(answer.is(200)["count"], 0),
                 _ => assert_eq!(answer.status, 400, "{}", route.name),
             }
         }

@@ -1,10 +1,10 @@
 use crate::support::*;
 use std::collections::HashSet;
 
-const REPLAYS: &str = "/apps/shop/replays";
-const LONG_AGO: &str = "2020-01-01T00:00:00Z";
+pub const REPLAYS: &str = "/apps/shop/replays";
+pub const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 
-async fn completed(api: &Api, started: &Value) -> Value {
+pub async fn completed(api: &Api, started: &Value) -> Value {
     let path = format!("{REPLAYS}/{}", text(&started["replayId"]));
     eventually("the replay", async || {
         Some(api.read(&path).await).filter(|replay| replay["status"] == "COMPLETED")

@@ -1,7 +1,10 @@
 use super::prelude::*;
+use super::replays::Launch;
 use crate::cli::exit::Exit;
 use clap::builder::PossibleValuesParser;
 use hookpost_core::endpoint::TypePattern;
+use hookpost_core::replay::end_of_count;
+use indicatif::HumanCount;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 
@@ -86,6 +89,23 @@ pub enum Action {
         /// The event's data: JSON, or @FILE [default: its type's example]
         #[arg(value_parser = values::json)]
         json_data: Option<Box<RawValue>>,
+    },
+    /// Send an endpoint everything that it missed in an outage
+    ///
+    /// It closes the endpoint's circuit, makes its pending retries due now, and replays what failed
+    /// or was dropped in the period.
+    #[command(after_help = example("endpoint recover --app shop $ENDPOINT --since 2d"))]
+    Recover {
+        #[command(flatten)]
+        one: One,
+        /// From this time on, or from this long ago
+        #[arg(long, value_name = "TIME", value_parser = values::past)]
+        since: Timestamp,
+        /// Before this time, or before this long ago [default: now]
+        #[arg(long, value_name = "TIME", value_parser = values::past)]
+        until: Option<Timestamp>,
+        #[command(flatten)]
+        launch: Launch,
     },
     /// Replace an endpoint's secret, and print the new one
     #[command(after_help = example("endpoint rotate-secret --app shop $ENDPOINT --overlap 1d"))]
@@ -219,6 +239,18 @@ pub async fn run(action: Action, session: &Session) -> Result<()> {
             session
                 .output
                 .one_field(&session.post(&(one.path() + "/test"), &event).await?, "eventId")
+        }
+        Action::Recover { one, since, until, launch } => {
+            let confirm = |counted: &Record, fields: Record| {
+                let count = HumanCount(counted.count("count"));
+                let effect = format!(
+                    "This retries what is pending now. Deliveries that it would also make: {count}."
+                );
+                let end = counted.get("asOf").map(|as_of| end_of_count(since, until, as_of));
+                (effect, fields.with("until", end))
+            };
+            let fields = Record::default().with("since", Some(since)).with("until", until);
+            launch.run(session, &one.app, &(one.path() + "/recover"), fields, confirm).await
         }
         Action::RotateSecret { one, overlap, secret_file, consent } => {
             let rotation = Record::default()

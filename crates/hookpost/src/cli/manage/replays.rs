@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::cli::output;
 use hookpost_core::endpoint::TypePattern;
 use indicatif::HumanCount;
 use std::time::Duration;
@@ -15,14 +16,8 @@ pub enum Action {
         app: InApp,
         #[command(flatten)]
         fields: Fields,
-        /// Only count
-        #[arg(long)]
-        dry_run: bool,
-        /// Print its id, and don't wait for it to end
-        #[arg(long, conflicts_with = "dry_run")]
-        detach: bool,
         #[command(flatten)]
-        consent: Consent,
+        launch: Launch,
     },
     /// List an app's bulk replays
     #[command(after_help = example("replay list --app shop"))]
@@ -62,6 +57,58 @@ pub struct Fields {
     /// Also what succeeded
     #[arg(long)]
     include_succeeded: bool,
+    /// Also what the endpoint wants and has no delivery of, as for a new endpoint
+    #[arg(long, requires = "endpoint_id")]
+    backfill: bool,
+}
+
+/// How a command starts a replay.
+#[derive(clap::Args)]
+pub struct Launch {
+    /// Only count
+    #[arg(long)]
+    dry_run: bool,
+    /// Print its id, and don't wait for it to end
+    #[arg(long, conflicts_with = "dry_run")]
+    detach: bool,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+impl Launch {
+    /// Posts `fields` to `path`, after a dry run and a question unless consent is given. `confirm`
+    /// gives what to tell of a dry run, and the fields that start what it counted.
+    pub async fn run(
+        self,
+        session: &Session,
+        app: &InApp,
+        path: &str,
+        mut fields: Record,
+        confirm: impl FnOnce(&Record, Record) -> (String, Record),
+    ) -> Result<()> {
+        if self.dry_run || !self.consent.is_given() {
+            let counted = session.post(path, &fields.clone().with("dryRun", Some(true))).await?;
+            if self.dry_run {
+                return session.output.record_as(&counted, || described(&counted));
+            }
+            let effect;
+            (effect, fields) = confirm(&counted, fields);
+            self.consent.to(&effect)?;
+        }
+        let started = session.post(path, &fields).await?;
+        if self.detach {
+            return session.output.one_field(&started, "replayId");
+        }
+        let id = started.text("replayId");
+        terminal::note(format_args!("Started {id}. It goes on if you press Ctrl-C."));
+        session.output.record(&watch(session, &app.path(&format!("replays/{id}"))).await?)
+    }
+}
+
+fn described(counted: &Record) -> String {
+    let skipped = counted.get("skipped").unwrap_or_default();
+    let totals = output::fields(&counted.clone().without("skipped"), "");
+    format!("{totals}\nSkipped\n{}", output::fields(&skipped, "  "))
 }
 
 #[derive(clap::Args)]
@@ -80,26 +127,13 @@ impl One {
 
 pub async fn run(action: Action, session: &Session) -> Result<()> {
     match action {
-        Action::Start { app, fields, dry_run, detach, consent } => {
-            let (path, fields) = (app.path("replays"), Record::of(&fields));
-            if dry_run || !consent.is_given() {
-                let counted =
-                    session.post(&path, &fields.clone().with("dryRun", Some(true))).await?;
-                if dry_run {
-                    return session.output.record(&counted);
-                }
-                consent.to(&format!(
-                    "Deliveries that this would make: {}.",
-                    HumanCount(counted.count("count"))
-                ))?;
-            }
-            let started = session.post(&path, &fields).await?;
-            if detach {
-                return session.output.one_field(&started, "replayId");
-            }
-            let id = started.text("replayId");
-            terminal::note(format_args!("Started {id}. It goes on if you press Ctrl-C."));
-            session.output.record(&watch(session, &format!("{path}/{id}")).await?)
+        Action::Start { app, fields, launch } => {
+            let confirm = |counted: &Record, fields: Record| {
+                let count = HumanCount(counted.count("count"));
+                let effect = format!("Deliveries that this would make: {count}.");
+                (effect, fields.with("asOf", Some(counted.text("asOf"))))
+            };
+            launch.run(session, &app, &app.path("replays"), Record::of(&fields), confirm).await
         }
         Action::List { app, limit } => session.list(&app.path("replays"), limit, COLUMNS).await,
         Action::Show(one) => session.show(&one.path()).await,

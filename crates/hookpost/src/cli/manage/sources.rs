@@ -116,9 +116,12 @@ pub struct Fields {
     #[arg(long, value_name = "JSON", value_parser = values::json)]
     pointers: Option<Box<RawValue>>,
 
-    /// Drop an event that is older than one already accepted for its resource
+    /// Don't send an endpoint an event that is older than one routed to it for the same resource
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     skip_stale: Option<bool>,
+    /// Take a request with no id for a duplicate if the same body came before
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    deduplicate_by_body: Option<bool>,
 }
 
 pub async fn run(action: Action, session: &Session) -> Result<()> {

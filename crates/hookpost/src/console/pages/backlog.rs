@@ -8,8 +8,18 @@ pub fn routes() -> Routes {
     Routes::new().route("/backlog", show(list))
 }
 
-pub fn cancel_route() -> Routes {
-    Routes::new().route("/backlog/{id}/cancel", act(cancel))
+pub fn action_routes() -> Routes {
+    Routes::new()
+        .route("/backlog/{id}/cancel", act(cancel))
+        .route("/backlog/{id}/retry", act(retry))
+}
+
+async fn retry(v: V) -> Result<Reply> {
+    let retry = input(json!({ "endpointId": v.id() }))?;
+    let retried = v.service.retry_deliveries(&v.app().await?, retry).await;
+    let found_none = retried.as_ref().is_ok_and(|retried| retried.count == 0);
+    let done = if found_none { "backlog-not-retried" } else { "backlog-retried" };
+    Ok(Reply::after(retried, &v.here("/backlog"), done))
 }
 
 async fn cancel(v: V) -> Result<Reply> {
@@ -62,8 +72,13 @@ pub fn rows(v: &Visit, backlogs: &[Backlog]) -> Markup {
                     td.number { (grouped(backlog.pending_count)) }
                     td { (relative(backlog.oldest_at)) }
                     td { (holds(v, backlog)) }
-                    @let cancel = v.in_app(&backlog.app_id, format!("/backlog/{}/cancel", backlog.endpoint_id));
-                    td { div.actions { (confirmed(v, cancel, "cancel-backlog")) } }
+                    @let own = v.in_app(&backlog.app_id, format!("/backlog/{}", backlog.endpoint_id));
+                    td {
+                        div.actions {
+                            (action(format!("{own}/retry"), v.t("retry-backlog")))
+                            (confirmed(v, format!("{own}/cancel"), "cancel-backlog"))
+                        }
+                    }
                 }
             }
         },

@@ -44,6 +44,7 @@ pub async fn page(v: &Visit, news: Markup) -> Result<Reply> {
     };
     let actions = html! {
         @if is_active {
+            (link_button(format!("{own}/recover"), v.t("recover")))
             (action(format!("{own}/verify"), v.t("verify-url")))
             (link_button(format!("{own}/test"), v.t("send-test")))
             (confirmed(v, format!("{own}/disable"), "disable-endpoint"))

@@ -56,6 +56,11 @@ async fn page(v: V) -> Result<Reply> {
                         (fact(v.t("source"), html! { a href=(v.here(format!("/sources/{id}"))) { code { (id) } } }))
                     }
                 }
+                @if let Some(headers) = detail.headers.as_ref().filter(|headers| !headers.is_empty()) {
+                    (card(v.t("sender-headers"), html! {
+                        dl.facts { @for (name, value) in headers { (fact(name.clone(), html! { code { (value) } })) } }
+                    }))
+                }
                 (body_card(&v, &own, &bytes))
             }
         }

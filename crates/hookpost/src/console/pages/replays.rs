@@ -1,20 +1,16 @@
-//! Bulk replay: choose a period, see the count, confirm, and watch.
+//! An app's bulk replays, and how far each has come.
 
-use super::endpoints::endpoint_options;
 use super::prelude::*;
-use crate::clock;
 use crate::console::messages::grouped;
-use crate::service::replays::{Replay, ReplayStart};
+use crate::service::replays::{Replay, ReplayDetail};
 use hookpost_core::replay::ReplayStatus;
-use hookpost_core::time::Timestamp;
 
-const FIELDS: &[&str] = &["since", "until", "endpointId", "eventTypes", "includeSucceeded"];
-const DAY_MS: i64 = 86_400_000;
+/// Its deliveries may wait for days, and counting them reads them all.
+const REFRESH_SECONDS_WHILE_PENDING: u32 = 3;
 
 pub fn routes() -> Routes {
     Routes::new()
         .route("/replays", show(list))
-        .route("/replays/new", show(blank).merge(act(count_or_start)))
         .route("/replays/{id}", show(watch))
         .route("/replays/{id}/stop", act(stop))
 }
@@ -56,73 +52,26 @@ async fn list(v: V) -> Result<Reply> {
     Ok(page.actions(main_link(v.here("/replays/new"), v.t("new-replay"))).into())
 }
 
-async fn blank(v: V) -> Result<Reply> {
-    let mut values = v.query.only(FIELDS);
-    if !values.has("since") {
-        values = values.with("since", Timestamp(clock::now().0 - DAY_MS));
-    }
-    form_page(&v, Form::of(values), html! {}).await
-}
-
-async fn form_page(v: &Visit, form: Form, counted: Markup) -> Result<Reply> {
-    let endpoints = v.service.all_endpoints(&v.app().await?).await?;
-    let body = html! {
-        (counted)
-        (form.post(v, &v.path, v.t("count-replay"), |f| html! {
-            div.pair { (f.field("since").required().time()) (f.field("until").sense("replay").time()) }
-            (f.field("endpointId").choice(endpoint_options(v, &endpoints)))
-            (f.field("eventTypes").text())
-            (f.field("includeSucceeded").check())
-        }))
-    };
-    let page = Page::new("replays", v.t("new-replay"), body).lead(v.t("new-replay.help"));
-    Ok(page.back(v.here("/replays"), v.t("nav-replays")).status(form.status()).into())
-}
-
-async fn count_or_start(v: V) -> Result<Reply> {
-    let (scope, form) = (v.app().await?, &v.form);
-    // What is confirmed is what was counted, whatever has come since.
-    let until = form.time("until").unwrap_or_else(|| clock::now().to_string());
-    let new = json!({
-        "since": form.time("since"),
-        "until": until,
-        "endpointId": form.given("endpointId"),
-        "eventTypes": form.words("eventTypes"),
-        "includeSucceeded": form.has("includeSucceeded"),
-        "dryRun": !form.has("confirmed"),
-    });
-    match async { v.service.start_replay(&scope, input(new)?).await }.await {
-        Ok(ReplayStart::Started(id)) => Ok(Reply::Redirect(v.here(format!("/replays/{id}")))),
-        Ok(ReplayStart::Counted(count)) => {
-            let counted = confirmation(&v, count, &form.clone().with("until", until));
-            form_page(&v, Form::of(form.clone()), counted).await
+/// Shows nothing for a replay whose deliveries the log doesn't know.
+fn results(v: &Visit, detail: &ReplayDetail) -> Markup {
+    let ReplayDetail { succeeded_count, failed_count, pending_count, dropped_count, .. } = *detail;
+    html! {
+        @if succeeded_count + failed_count + pending_count + dropped_count > 0 {
+            (card(v.t("replay-results"), html! {
+                dl.facts.wide {
+                    (fact(v.t("status-SUCCEEDED"), grouped(succeeded_count)))
+                    (fact(v.t("status-FAILED"), grouped(failed_count)))
+                    (fact(v.t("status-PENDING"), grouped(pending_count)))
+                    @if dropped_count > 0 { (fact(v.t("status-DROPPED"), grouped(dropped_count))) }
+                }
+            }))
         }
-        Err(error) => form_page(&v, Form::refused(form, error), html! {}).await,
     }
-}
-
-fn confirmation(v: &Visit, count: u64, counted: &Values) -> Markup {
-    if count == 0 {
-        let none =
-            html! { strong { (v.t("nothing-to-replay")) } p { (v.t("nothing-to-replay.help")) } };
-        return notice(Tone::Info, none);
-    }
-    notice(
-        Tone::Info,
-        html! {
-            strong { (v.count("replay-would-make", count)) }
-            p { (v.t("replay-duplicates")) }
-            form method="post" action=(v.path) {
-                @for name in FIELDS { input type="hidden" name=(name) value=(counted.get(name)); }
-                input type="hidden" name="confirmed" value="true";
-                button.primary { (v.t("start-replay")) }
-            }
-        },
-    )
 }
 
 async fn watch(v: V) -> Result<Reply> {
-    let replay = v.service.replay(&v.app().await?, v.id()).await?;
+    let detail = v.service.replay(&v.app().await?, v.id()).await?;
+    let replay = &detail.replay;
     let is_running = replay.status == ReplayStatus::Running;
     let (scanned, total) = (replay.scanned_count, replay.event_count.max(replay.scanned_count));
     let made = Values::default()
@@ -141,15 +90,18 @@ async fn watch(v: V) -> Result<Reply> {
                 (fact(v.t("deliveries-made"), html! {
                     a href=(made.link(&v.here("/deliveries"))) { (grouped(replay.replayed_count)) }
                 }))
-                (fact(v.t("period"), period(&replay)))
+                (fact(v.t("period"), period(replay)))
                 (fact(v.t("field-endpointId"), replay.endpoint_id.as_ref().map_or(v.t("all"), ToString::to_string)))
                 (fact(v.t("field-eventTypes"), states::event_types(&v, &replay.event_types, usize::MAX)))
                 (fact(v.t("field-includeSucceeded"), yes_or_no(&v, replay.include_succeeded)))
+                (fact(v.t("field-backfill"), yes_or_no(&v, replay.backfill)))
             }
         }
+        (results(&v, &detail))
     };
-    let page =
-        Page::new("replays", v.t("new-replay"), live("progress", is_running.then_some(1), content));
+    let while_pending = (detail.pending_count > 0).then_some(REFRESH_SECONDS_WHILE_PENDING);
+    let refresh = is_running.then_some(1).or(while_pending);
+    let page = Page::new("replays", v.t("new-replay"), live("progress", refresh, content));
     Ok(page.back(v.here("/replays"), v.t("nav-replays")).into())
 }
 

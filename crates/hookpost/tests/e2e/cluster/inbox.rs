@@ -6,10 +6,10 @@ async fn a_hundred_copies_across_two_nodes_are_forwarded_once_and_never_again() 
     nodes[0].create_app("shop").await;
     let receiver = Receiver::answering(200).await;
     nodes[0].wk_endpoint(&receiver.url).await;
-    let source = Source::create(&nodes[1], "wk", json!({})).await;
+    let pointers = json!({"pointers": {"messageId": "/messageId"}});
+    let source = Source::create(&nodes[1], "wk", pointers).await;
     let one_event = |_| json!({"eventId": "e1"});
-    let one_message =
-        |copy: u64| json!({"eventId": (1 << 53) + copy, "messageId": (1u64 << 60) + 1});
+    let one_message = |copy: u64| json!({"eventId": (1 << 53) + copy, "eventType": "a", "messageId": (1u64 << 60) + 1});
 
     for new in [1, 0] {
         for event in [one_event, one_message] {

@@ -8,7 +8,7 @@ use serde_json::Map;
 
 pub const PASSWORD: &str = "the password of the fixtures";
 pub const REPEATED: &str = r#"{"eventId":"once","eventType":"unwanted","data":{"n":1}}"#;
-const SOURCE_SECRET: &str = "the secret of the fixtures' source";
+pub const SOURCE_SECRET: &str = "the secret of the fixtures' source";
 const FOR_GOOD: &str = "9999-01-01T00:00:00Z";
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 //! `testdata/released` has a folder for each release, which is never edited.
 
 mod fixture;
+mod format_1;
 mod surface;
 
 use crate::support::*;
@@ -38,7 +39,8 @@ fn assert_kept(place: &str, then: &Value, now: &Value) {
     }
 }
 
-async fn restore(release: &Path) -> (Server, Value) {
+/// `changes` are statements to run before the server starts.
+async fn restore(release: &Path, changes: &str) -> (Server, Value) {
     let installation = Installation::new();
     let name = if installation.postgres.is_some() { "postgres" } else { "sqlite" };
     match &installation.postgres {
@@ -49,13 +51,16 @@ async fn restore(release: &Path) -> (Server, Value) {
                 .unwrap();
         }
     }
+    if !changes.is_empty() {
+        installation.execute(changes);
+    }
     (Server::of(installation, &FLAGS).await, read_json(release.join(format!("{name}.json"))))
 }
 
 #[tokio::test]
 async fn each_released_database_opens_whole() {
     for release in releases() {
-        let (server, facts) = restore(&release).await;
+        let (server, facts) = restore(&release, "").await;
         for (path, answer) in facts["answers"].as_object().unwrap() {
             assert_kept(path, answer, &server.read(path).await);
         }

@@ -1,4 +1,4 @@
-use super::{ADMIN_TOKEN, PATIENCE, Value, eventually, json, text};
+use super::{ADMIN_TOKEN, PATIENCE, Value, eventually, items, json, text};
 use bytes::Bytes;
 use http::HeaderMap;
 
@@ -208,8 +208,14 @@ impl Api {
     }
 
     pub async fn nothing_is_pending(&self) {
-        let pending =
-            async || self.read("/deliveries?status=PENDING&limit=1").await["items"] == json!([]);
-        eventually("an empty queue", async || pending().await.then_some(())).await;
+        self.until_empty("/deliveries?status=PENDING&limit=1").await;
+    }
+
+    pub async fn nothing_is_pending_in(&self, app: &str) {
+        self.until_empty(&format!("/apps/{app}/deliveries?status=PENDING&limit=1")).await;
+    }
+
+    async fn until_empty(&self, list: &str) {
+        eventually(list, async || items(&self.read(list).await).is_empty().then_some(())).await;
     }
 }

@@ -57,6 +57,11 @@ pub fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
     items(list).iter().map(|item| text(&item[field])).collect()
 }
 
+/// The id at the end of a path.
+pub fn id_in(path: &str) -> &str {
+    path.rsplit('/').next().unwrap()
+}
+
 pub fn keys(object: &Value) -> Vec<&str> {
     object.as_object().unwrap().keys().map(String::as_str).collect()
 }

@@ -32,7 +32,7 @@ role-admin = Admin
 sending = Being sent
     .help = It is in flight, or next in turn.
 hold-ENDPOINT_DISABLED = Endpoint disabled
-    .help = It will be dropped when it falls due, unless the endpoint is enabled first.
+    .help = It will be dropped when its attempt would start, unless the endpoint is enabled first.
 hold-PAUSE = Paused
     .help = The endpoint is paused. To send sooner, edit it and clear the pause.
 hold-CIRCUIT = Circuit open
@@ -57,7 +57,7 @@ reason-RETRIES_EXHAUSTED = Out of retries
 reason-NO_ACTIVE_ENDPOINT = No endpoint wanted it
     .help = When it was published, no active endpoint took this type. Add or enable one, and replay.
 reason-ENDPOINT_DISABLED = Endpoint disabled
-    .help = The endpoint was disabled when this fell due. Enable it, and replay.
+    .help = The endpoint was disabled when this would have been sent. Enable it, and use Recover on its page.
 reason-ENDPOINT_DELETED = Endpoint deleted
     .help = The endpoint was deleted first. A replay goes to today's endpoints.
 reason-CANCELLED = Cancelled
@@ -65,7 +65,7 @@ reason-CANCELLED = Cancelled
 reason-FILTERED = Filtered out
     .help = The body doesn't match the endpoint's filter. Change the filter, and replay.
 reason-STALE = Stale
-    .help = A newer event about the same resource had already arrived.
+    .help = A newer event about the same resource had already been routed to the endpoint.
 
 ## Why an attempt failed, and the remedy
 
@@ -114,6 +114,8 @@ outcome-TOO_LARGE = Too large
     .help = The operator can raise --max-inbound-size.
 outcome-INCOMPLETE = Incomplete
     .help = The body broke off, or came too slowly. The sender should try again.
+outcome-BAD_ENCODING = Can't be decompressed
+    .help = The body is not compressed as its Content-Encoding header says. Check the sender, and any proxy in between.
 outcome-NO_SECRET = No secret yet
     .help = Until the sender's secret is added, its webhooks get 503, so that it tries again.
 outcome-BAD_SIGNATURE = Wrong signature

@@ -32,7 +32,7 @@ role-admin = 管理员
 sending = 发送中
     .help = 正在发送，或即将轮到它。
 hold-ENDPOINT_DISABLED = 端点已停用
-    .help = 除非提前启用端点，否则到期时会被丢弃。
+    .help = 除非提前启用端点，否则轮到它发送时会被丢弃。
 hold-PAUSE = 已暂停
     .help = 端点已暂停。如需提前发送，请编辑端点并清除暂停时间。
 hold-CIRCUIT = 熔断中
@@ -57,7 +57,7 @@ reason-RETRIES_EXHAUSTED = 重试次数已用完
 reason-NO_ACTIVE_ENDPOINT = 没有端点需要它
     .help = 发布时没有已启用的端点订阅该类型。请添加或启用端点后重放。
 reason-ENDPOINT_DISABLED = 端点已停用
-    .help = 到期时端点处于停用状态。请启用后重放。
+    .help = 本应发送时端点处于停用状态。请启用后在端点页面使用“恢复”。
 reason-ENDPOINT_DELETED = 端点已删除
     .help = 端点在发送前已被删除。重放会发往现有的端点。
 reason-CANCELLED = 已取消
@@ -65,7 +65,7 @@ reason-CANCELLED = 已取消
 reason-FILTERED = 被过滤
     .help = 请求体不符合端点的过滤条件。可修改条件后重放。
 reason-STALE = 已过时
-    .help = 此前已收到同一资源更新的事件。
+    .help = 此前已有同一资源更新的事件发往该端点。
 
 ## Why an attempt failed, and the remedy
 
@@ -114,6 +114,8 @@ outcome-TOO_LARGE = 请求过大
     .help = 运维人员可以调高 --max-inbound-size。
 outcome-INCOMPLETE = 请求不完整
     .help = 请求体中断或传输过慢，发送方应会重试。
+outcome-BAD_ENCODING = 无法解压
+    .help = 请求体的压缩方式与 Content-Encoding 请求头不符。请检查发送方和中间的代理。
 outcome-NO_SECRET = 尚无密钥
     .help = 添加发送方的密钥之前，其 Webhook 会收到 503，以便稍后重试。
 outcome-BAD_SIGNATURE = 签名错误

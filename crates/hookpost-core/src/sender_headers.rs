@@ -1,0 +1,200 @@
+//! The headers of an inbound request that say something about its event, such as the shop that it
+//! is from. They are stored with the event, and forwarded with it.
+
+use crate::headers::{is_framing, is_of_a_profile};
+use bytes::Bytes;
+use hookpost_verify::Scheme;
+use http::header::{CONNECTION, CONTENT_ENCODING, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use std::collections::BTreeMap;
+
+/// Web servers refuse a request whose headers are much larger, so the event would not arrive.
+const MAX_TOTAL_LEN: usize = 8 << 10;
+const MAX_HEADERS: usize = 50;
+
+/// A name that contains one of these holds a credential or a signature.
+const SECRET_PARTS: &[&str] = &[
+    "apikey",
+    "authenticat",
+    "authoriz",
+    "cookie",
+    "credential",
+    "hmac",
+    "passw",
+    "secret",
+    "signature",
+    "token",
+];
+/// So does a name that has one of these between its hyphens.
+const SECRET_WORDS: &[&str] = &["auth", "cert", "jwt", "key", "session", "sig", "sign"];
+const NO_SECRET: &str = "idempotency-key";
+
+/// A name that starts with one of these is about the request that came in, not about its event.
+const TRANSPORT_PREFIXES: &[&str] = &[
+    // They would change how the receiver reads the request, or how it answers.
+    "accept",
+    "content-",
+    "digest",
+    "http2-settings",
+    "if-",
+    "range",
+    "repr-digest",
+    "x-http-method",
+    "x-method-override",
+    // Standard Webhooks libraries read these before the headers that Hookpost signs.
+    "svix-",
+    // Proxies add these, and the receiver may trust them as its own proxy's.
+    "cdn-loop",
+    "cf-",
+    "client-ip",
+    "cloudfront-",
+    "fastly-",
+    "fly-",
+    "forwarded",
+    "max-forwards",
+    "proxy",
+    "remote-",
+    "ssl-",
+    "true-client-ip",
+    "via",
+    "x-amzn-",
+    "x-appgw-",
+    "x-arr-",
+    "x-azure-",
+    "x-client-ip",
+    "x-cloud-trace-",
+    "x-cluster-client-ip",
+    "x-envoy-",
+    "x-forwarded",
+    "x-goog-iap-",
+    "x-ms-client-principal",
+    "x-original-",
+    "x-real-ip",
+    "x-remote-",
+    "x-rewrite-url",
+    "x-scheme",
+    "x-ssl-",
+];
+
+/// Its bytes are a storage format: a line `name:value` for each header, with names in lower case.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct SenderHeaders(pub Bytes);
+
+impl SenderHeaders {
+    /// Keeps the sender's own headers, as far as they fit. `Content-Encoding` is kept too, so the
+    /// caller removes it if it has decompressed the body.
+    pub fn of(headers: &HeaderMap, scheme: Scheme) -> Self {
+        let connection = headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok());
+        let signed = scheme.headers();
+        let left_out: Vec<&str> = (connection.flat_map(|value| value.split(',')).map(str::trim))
+            .chain([signed.event_id, signed.timestamp].into_iter().flatten())
+            .collect();
+        let own = headers.iter().filter(|(name, _)| {
+            is_about_the_event(name)
+                && !left_out.iter().any(|other| other.eq_ignore_ascii_case(name.as_str()))
+        });
+        let encoding = headers.get_all(CONTENT_ENCODING).iter();
+        let encoding = encoding.map(|value| (CONTENT_ENCODING, value));
+
+        let (mut lines, mut count) = (Vec::new(), 0);
+        for (name, value) in encoding.chain(own.map(|(name, value)| (name.clone(), value))) {
+            let line = [name.as_str().as_bytes(), b":", value.as_bytes(), b"\n"].concat();
+            if count < MAX_HEADERS && lines.len() + line.len() <= MAX_TOTAL_LEN {
+                lines.extend(line);
+                count += 1;
+            }
+        }
+        Self(lines.into())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (HeaderName, HeaderValue)> {
+        self.0.split(|&byte| byte == b'\n').filter_map(|line| {
+            let (name, rest) = line.split_at(line.iter().position(|&byte| byte == b':')?);
+            HeaderName::from_bytes(name).ok().zip(HeaderValue::from_bytes(&rest[1..]).ok())
+        })
+    }
+
+    /// For people to read. The values of a repeated name are joined by commas.
+    pub fn as_text(&self) -> BTreeMap<String, String> {
+        let mut texts = BTreeMap::<String, String>::new();
+        for (name, value) in self.iter() {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            let join = |earlier: &mut String| earlier.extend([", ", &value]);
+            texts.entry(name.to_string()).and_modify(join).or_insert_with(|| value.to_string());
+        }
+        texts
+    }
+
+    /// Adds those that `headers` doesn't have, so that none overrides Hookpost's or the endpoint's.
+    pub fn add_to(&self, headers: &mut HeaderMap) {
+        let is_taken =
+            |name: &HeaderName| headers.keys().any(|own| with_hyphens(own) == with_hyphens(name));
+        let free: Vec<_> = self.iter().filter(|(name, _)| !is_taken(name)).collect();
+        for (name, value) in free {
+            headers.append(name, value);
+        }
+    }
+}
+
+/// Many frameworks read `_` in a name as `-`.
+fn with_hyphens(name: &HeaderName) -> String {
+    name.as_str().replace('_', "-")
+}
+
+fn is_about_the_event(name: &HeaderName) -> bool {
+    let name = with_hyphens(name);
+    let is_secret = SECRET_PARTS.iter().any(|part| name.contains(part))
+        || name.split('-').any(|word| SECRET_WORDS.contains(&word)) && !name.ends_with(NO_SECRET);
+    let is_transport = TRANSPORT_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    // The sender's `User-Agent` is worth showing, although Hookpost's own is the one that is sent.
+    let is_reserved = is_of_a_profile(&name)
+        || name.parse().is_ok_and(|name: HeaderName| is_framing(&name) && name != USER_AGENT);
+    !(is_secret || is_transport || is_reserved)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn map(pairs: &[(&str, &str)]) -> HeaderMap {
+        let value = |text: &str| HeaderValue::from_bytes(text.as_bytes()).unwrap();
+        pairs.iter().map(|(name, text)| (name.parse().unwrap(), value(text))).collect()
+    }
+
+    fn kept(pairs: &[(&str, &str)]) -> Vec<String> {
+        let headers = SenderHeaders::of(&map(pairs), Scheme::Slack);
+        headers.iter().map(|(name, _)| name.to_string()).collect()
+    }
+
+    #[test]
+    fn only_what_is_about_the_event_is_kept() {
+        let own = "x-shopify-shop-domain x-github-hook-id x-slack-retry-num idempotency-key \
+                   x-author user-agent traceparent";
+        for name in own.split_whitespace() {
+            assert_eq!(kept(&[(name, "1")]), [name]);
+        }
+        let others = "authorization cookie x-api-key x_api_key x-gitlab-token x-hub-signature \
+                      x-shopify-hmac-sha256 x-slack-request-timestamp webhook-id webhook_id svix-id \
+                      x-open-event-id hookpost-source-id host te transfer-encoding content-length \
+                      accept-encoding proxy proxy-authorization x-forwarded-for forwarded via \
+                      x-real-ip cf-connecting-ip x-original-url x-http-method-override";
+        for name in others.split_whitespace() {
+            assert_eq!(kept(&[(name, "1")]), [""; 0]);
+        }
+        assert_eq!(kept(&[("connection", "close, X-Hop"), ("x-hop", "1"), ("x-a", "")]), ["x-a"]);
+    }
+
+    #[test]
+    fn a_header_that_is_too_large_costs_no_other_its_place() {
+        assert_eq!(kept(&[("x-a", &"a".repeat(MAX_TOTAL_LEN)), ("x-b", "1")]), ["x-b"]);
+        assert_eq!(kept(&[("x-a", "1"); 60]).len(), MAX_HEADERS);
+    }
+
+    #[test]
+    fn values_are_added_as_they_came_and_override_nothing() {
+        let sent = map(&[("x-a", "1:é"), ("x-a", "2"), ("x-b", "sender"), ("x_b", "sender")]);
+        let mut headers = map(&[("x-b", "endpoint")]);
+        SenderHeaders::of(&sent, Scheme::Wk).add_to(&mut headers);
+        assert_eq!(headers, map(&[("x-b", "endpoint"), ("x-a", "1:é"), ("x-a", "2")]));
+    }
+}

@@ -1,0 +1,52 @@
+//! Keeps the secrets in a URL out of the log when a receiver repeats them, as a redirect or a
+//! "not found" page often does.
+
+use crate::callback_url::CallbackUrl;
+use crate::delivery::Reply;
+use crate::secret::{MASK, Secret};
+
+/// A shorter part of a URL is more likely a word, such as `webhooks`, than a secret.
+const SHORTEST_SECRET_LEN: usize = 12;
+
+/// The parts of a URL's path and query that are long enough to be secrets.
+pub struct UrlSecrets(Vec<Secret>);
+
+impl UrlSecrets {
+    pub fn of(url: &CallbackUrl) -> Self {
+        let parts = url.request_target().split(['/', '?', '&', '=']);
+        Self(parts.filter(|part| part.len() >= SHORTEST_SECRET_LEN).map(Secret::new).collect())
+    }
+
+    /// The text with a mask in place of each secret, or `None` if it has none.
+    pub fn mask(&self, text: &[u8]) -> Option<String> {
+        self.0.iter().fold(None, |masked: Option<String>, secret| {
+            let text = String::from_utf8_lossy(masked.as_ref().map_or(text, String::as_bytes));
+            let secret = secret.expose();
+            text.contains(secret).then(|| text.replace(secret, MASK)).or(masked)
+        })
+    }
+
+    pub fn mask_reply(&self, reply: Reply) -> Reply {
+        Reply {
+            body: self.mask(&reply.body).map_or(reply.body, Into::into),
+            location: reply.location.map(|place| self.mask(place.as_bytes()).unwrap_or(place)),
+            ..reply
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_long_parts_of_a_url_are_masked() {
+        let url = "https://example.com/webhooks/T0123456789abc?v=2&token=0123456789abcdef";
+        let secrets = UrlSecrets::of(&url.parse().unwrap());
+        assert_eq!(
+            secrets.mask(b"Cannot POST /webhooks/T0123456789abc?token=0123456789abcdef").unwrap(),
+            "Cannot POST /webhooks/****?token=****"
+        );
+        assert_eq!(secrets.mask(b"\xff no such webhooks"), None);
+    }
+}

@@ -1,1 +1,0 @@
--- Recovery after an outage, and inbound events.

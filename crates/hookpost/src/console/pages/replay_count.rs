@@ -1,0 +1,79 @@
+//! The form that counts a replay first, and starts it only with the fields that it counted.
+//!
+//! The count and its button are part of the form, so a field that is changed afterwards is sent
+//! too, and leads to a new count.
+
+use super::prelude::*;
+use crate::console::view::form::Fields;
+use crate::service::replays::DryRun;
+use hookpost_core::replay::Skipped;
+use hookpost_core::time::Timestamp;
+use serde_json::Value;
+
+/// A count that the user has confirmed.
+pub struct Confirmed {
+    pub count: u64,
+    pub as_of: Timestamp,
+}
+
+/// A time in one spelling, so that the fields can be compared. A bad one is left for the parser.
+pub fn time_in(form: &Values, name: &str) -> Option<String> {
+    form.time(name).map(|text| text.parse().map_or(text, |time: Timestamp| time.to_string()))
+}
+
+/// It is absent unless Start was pressed with the very fields that were counted.
+pub fn confirmed_count(form: &Values, fields: &Value) -> Option<Confirmed> {
+    let counted: Value = form.get("counted").parse().ok()?;
+    (form.has("confirmed") && counted == *fields).then_some(Confirmed {
+        count: form.get("count").parse().ok()?,
+        as_of: form.get("asOf").parse().ok()?,
+    })
+}
+
+/// `count` follows the form's own button, so that Enter counts and never starts.
+pub fn counting_form(
+    v: &Visit,
+    form: &Form,
+    draw: impl FnOnce(&Fields<'_>) -> Markup,
+    count: Option<Markup>,
+) -> Markup {
+    html! {
+        form.fields method="post" action=(v.path) {
+            (form.fields(v, draw))
+            div.actions { button.primary[count.is_none()] { (v.t("count-replay")) } }
+            @if let Some(count) = count {
+                div tabindex="-1" autofocus {
+                    (notice(Tone::Info, html! {
+                        @if v.form.has("confirmed") { p { (v.t("replay-counted-again")) } }
+                        (count)
+                    }))
+                }
+            }
+        }
+    }
+}
+
+pub fn start_button(fields: &Value, counted: &DryRun, label: String) -> Markup {
+    html! {
+        input type="hidden" name="counted" value=(fields);
+        input type="hidden" name="count" value=(counted.count);
+        input type="hidden" name="asOf" value=(counted.as_of);
+        div.actions { button.primary name="confirmed" value="true" { (label) } }
+    }
+}
+
+/// What is left out, and what to do about each.
+pub fn skipped(v: &Visit, skipped: Skipped) -> Markup {
+    let reasons = [
+        ("skipped-pending", skipped.pending),
+        ("skipped-disabled", skipped.endpoint_disabled),
+        ("skipped-succeeded", skipped.succeeded),
+        ("skipped-cancelled", skipped.cancelled),
+        ("skipped-filtered", skipped.filtered),
+    ];
+    html! {
+        @for (key, count) in reasons.into_iter().filter(|(_, count)| *count > 0) {
+            p { b { (v.count(key, count)) } " " (v.t(&format!("{key}.help"))) }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Cancelling a backlog, or retrying it at once. Each answers when it is done. If it fails halfway,
+//! asking again does the rest.
+
+use super::Service;
+use super::access::{AppScope, Portal};
+use super::input::Input;
+use super::internal::guard_internal;
+use crate::clock;
+use crate::error::Result;
+use hookpost_core::endpoint::Endpoint;
+use hookpost_core::ids::EndpointId;
+use hookpost_core::time::Timestamp;
+use hookpost_store::BacklogSelection;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Cancellation {
+    /// By default, all of the app's endpoints. Only an admin cancels for an internal one.
+    pub endpoint_id: Option<EndpointId>,
+    /// Deliveries created before this time. By default, all that are pending now.
+    pub until: Option<Timestamp>,
+}
+
+impl Input for Cancellation {}
+
+#[derive(Serialize, ToSchema)]
+pub struct Cancelled {
+    /// How many deliveries were given up.
+    pub count: usize,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BacklogRetry {
+    /// By default, all of the app's active endpoints.
+    pub endpoint_id: Option<EndpointId>,
+    /// Deliveries created before this time. By default, all that are pending now.
+    pub until: Option<Timestamp>,
+}
+
+impl Input for BacklogRetry {}
+
+#[derive(Serialize, ToSchema)]
+pub struct Retried {
+    /// How many deliveries were made due now.
+    pub count: usize,
+}
+
+impl Service {
+    pub async fn cancel_deliveries(
+        &self,
+        scope: &AppScope<Portal>,
+        Cancellation { endpoint_id, until }: Cancellation,
+    ) -> Result<Cancelled> {
+        let endpoint = self.named_endpoint(scope, endpoint_id.as_ref()).await?;
+        endpoint.iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
+        let backlog = BacklogSelection {
+            app: scope.app().key,
+            endpoint: endpoint.map(|endpoint| endpoint.key),
+            until,
+            spares_internal: !scope.is_admin(),
+        };
+        Ok(Cancelled {
+            count: self.change(self.store.cancel_backlog(backlog, clock::now())).await?,
+        })
+    }
+
+    /// A pause, an open circuit and a rate limit still apply, and scheduled events keep their time.
+    pub async fn retry_deliveries(
+        &self,
+        scope: &AppScope<Portal>,
+        BacklogRetry { endpoint_id, until }: BacklogRetry,
+    ) -> Result<Retried> {
+        let endpoint = self.active_endpoint(scope, endpoint_id.as_ref()).await?;
+        let backlog = BacklogSelection {
+            app: scope.app().key,
+            endpoint: endpoint.as_ref().map(|endpoint| endpoint.key),
+            until,
+            spares_internal: scope.hides_internal(),
+        };
+        let now = clock::now();
+        let count = self.change(self.store.retry_backlog(backlog, now)).await?;
+        let endpoints = endpoint.as_ref().map_or(scope.endpoints(), std::slice::from_ref);
+        self.dispatcher.wake_anywhere(endpoints.iter().map(Endpoint::lane).map(|lane| (lane, now)));
+        self.scheduled.notify_one();
+        Ok(Retried { count })
+    }
+}

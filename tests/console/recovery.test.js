@@ -1,0 +1,120 @@
+// Getting a receiver what it missed, in the console and in the portal.
+
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import {
+  follow,
+  launch,
+  openPage,
+  press,
+  sees,
+  seriousFindings,
+  signIn,
+} from "./support/browser.js";
+import { startHookpost, startReceiver, until } from "./support/servers.js";
+
+let server, browser, receiver;
+const statuses = {};
+
+before(async () => {
+  [server, browser] = await Promise.all([startHookpost(), launch()]);
+  receiver = await startReceiver(({ path }) => [statuses[path], ""]);
+});
+
+after(async () => {
+  await browser.close();
+  receiver.stop();
+  await server.stop();
+});
+
+/** An app with one endpoint, whose receiver answers `status` at the app's own path. */
+async function failingApp(appId, status) {
+  statuses[`/${appId}`] = status;
+  await server.api("POST", "/apps", { appId });
+  const fields = { callbackUrl: `${receiver.url}/${appId}`, profile: "wk" };
+  const { endpointId } = await server.api("POST", `/apps/${appId}/endpoints`, fields);
+  return `/apps/${appId}/endpoints/${endpointId}`;
+}
+
+async function publish(appId, eventType, count) {
+  for (let n = 0; n < count; n++) await server.publish(appId, { eventType, data: n });
+  await until("each has been tried or dropped", async () => {
+    const { items } = await server.api("GET", `/apps/${appId}/deliveries?status=PENDING`);
+    return items.every(({ attemptCount }) => attemptCount > 0);
+  });
+}
+
+async function open(path) {
+  const page = await openPage(browser, { timezoneId: "Asia/Shanghai" });
+  await signIn(page, server);
+  await page.goto(`${server.url}/t/default${path}`);
+  return page;
+}
+
+const arrivals = (appId) => receiver.requests.filter(({ path }) => path === `/${appId}`).length;
+
+test("a customer recovers their endpoint in the portal", async () => {
+  const endpoint = await failingApp("down", 500);
+  await publish("down", "a", 2);
+  await server.api("PATCH", endpoint, { status: "DISABLED" });
+  await publish("down", "a", 3);
+  statuses["/down"] = 200;
+
+  const page = await openPage(browser);
+  await page.goto((await server.api("POST", "/apps/down/portal-links", {})).url);
+  await page.click("a.main");
+  await press(page, "Enable");
+  await follow(page, "Recover");
+  await press(page, "Count them");
+  await sees(page, "This would make 3 deliveries.");
+  await sees(page, "Still pending: 2.");
+  assert.deepEqual(await seriousFindings(page), []);
+  await press(page, "Start the recovery");
+  await sees(page.locator("dl > div", { hasText: /^Succeeded/ }), "3");
+  await until("all have arrived", () => arrivals("down") === 2 + 5);
+  assert.deepEqual(page.errors, []);
+});
+
+test("a replay starts only what was counted, with the fields that were counted", async () => {
+  const endpoint = await failingApp("counted", 200);
+  await publish("counted", "a", 1);
+  await server.api("PATCH", endpoint, { status: "DISABLED" });
+  await publish("counted", "a", 2);
+  await publish("counted", "b", 1);
+
+  const page = await open("/apps/counted/replays/new");
+  await press(page, "Count them");
+  await sees(page, "For a disabled endpoint: 3. Enable the endpoint");
+  await sees(page, "Already delivered: 1.");
+  await server.api("PATCH", endpoint, { status: "ACTIVE" });
+  await press(page, "Count them");
+  await sees(page, "This would make 3 deliveries.");
+  await page.fill("#field-eventTypes", "a");
+  await press(page, "Start the replay");
+  await sees(page, "Nothing was started");
+  await sees(page, "This would make 2 deliveries.");
+  assert.deepEqual(await seriousFindings(page), []);
+
+  await server.api("PATCH", endpoint, { status: "DISABLED" });
+  await publish("counted", "a", 4);
+  await server.api("PATCH", endpoint, { status: "ACTIVE" });
+  await press(page, "Start the replay");
+  await sees(page, "Completed");
+  const { items } = await server.api("GET", "/apps/counted/replays");
+  assert.deepEqual(
+    items.map(({ replayedCount }) => replayedCount),
+    [2],
+  );
+  assert.deepEqual(page.errors, []);
+});
+
+test("a backlog is retried at once", async () => {
+  await failingApp("waiting", 500);
+  await publish("waiting", "a", 3);
+  statuses["/waiting"] = 200;
+  const page = await open("/apps/waiting/backlog");
+  await press(page, "Retry all now");
+  await sees(page, "The retries are due now.");
+  await until("all have arrived", () => arrivals("waiting") === 6);
+  assert.deepEqual(page.errors, []);
+});
