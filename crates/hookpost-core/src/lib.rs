@@ -9,6 +9,7 @@ pub mod address;
 pub mod alert;
 pub mod breaker;
 pub mod callback_url;
+pub mod clock;
 pub mod controls;
 pub mod custom_profile;
 pub mod delivery;

@@ -2,12 +2,12 @@
 //! stored times back with it.
 
 use crate::catalog::changes::CHANGED_NOW;
-use crate::sql::Row;
+use crate::sql::{Row, Sql};
 use crate::{Result, Store};
 use hookpost_core::ids::{AppKey, DeliveryKey};
 use hookpost_core::shard::ShardSet;
 use hookpost_core::time::Timestamp;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const ROWS_A_STEP: usize = 1024;
 
@@ -61,25 +61,59 @@ impl Store {
         tx.commit().await
     }
 
-    /// A time that a publisher has set stays as it is.
     async fn move_deliveries(&self, step: &mut ClockStep, now: Timestamp) -> Result<bool> {
+        // The margin is for what is written while this waits for its turn.
+        let future = now + Duration::from_millis(step.back_ms as u64 / 10);
+        let mut tx = self.backend.begin().await?;
+        let found = tx.all(Wait::select_after(step.reached), Wait::read).await?;
+        let moved =
+            found.iter().filter(|wait| wait.began >= Some(future) && step.owned.has_app(wait.app));
+        let update = "UPDATE pending SET due_at = due_at - ? WHERE delivery_key IN";
+        tx.execute(sql!(update, step.back_ms).list(moved.map(|wait| wait.delivery))).await?;
+        tx.commit().await?;
+        step.reached = found.last().map_or(step.reached, |wait| wait.delivery);
+        Ok(found.len() == ROWS_A_STEP)
+    }
+
+    /// The latest time at which a pending delivery began to wait. It reads the whole backlog, in
+    /// short steps that give way to publishing.
+    pub async fn latest_wait_began(&self) -> Result<Option<Timestamp>> {
+        let (mut latest, mut reached) = (None, DeliveryKey(0));
+        loop {
+            let (began, select) = (Instant::now(), Wait::select_after(reached));
+            let found = self.backend.read().await?.all(select, Wait::read).await?;
+            latest = found.iter().map(|wait| wait.began).fold(latest, Ord::max);
+            match found.last().filter(|_| found.len() == ROWS_A_STEP) {
+                Some(last) => reached = last.delivery,
+                None => return Ok(latest),
+            }
+            self.give_way(began).await;
+        }
+    }
+}
+
+/// A pending delivery.
+struct Wait {
+    delivery: DeliveryKey,
+    app: AppKey,
+    /// The time of its last attempt, or else of its creation. It is absent if the due time must
+    /// stay as it is: a publisher has set it, or it comes from a clock that was already set back.
+    began: Option<Timestamp>,
+}
+
+impl Wait {
+    fn select_after(delivery: DeliveryKey) -> Sql {
         let select = "
-            SELECT p.delivery_key, d.app_key, coalesce(a.started_at, d.created_at) BETWEEN ? AND p.due_at
+            SELECT p.delivery_key, d.app_key, CASE WHEN coalesce(a.started_at, d.created_at) <= p.due_at
                 AND (p.attempt_count > 0 OR p.due_at <> coalesce((SELECT deliver_at FROM events WHERE key = p.event_key), 0))
+                THEN coalesce(a.started_at, d.created_at) END
             FROM pending p JOIN deliveries d ON d.key = p.delivery_key
             LEFT JOIN attempts a ON a.delivery_key = p.delivery_key AND a.number = p.attempt_count
             WHERE p.delivery_key > ? ORDER BY p.delivery_key LIMIT ?";
-        // The margin is for what is written while this waits for its turn.
-        let future = now + Duration::from_millis(step.back_ms as u64 / 10);
-        let select = sql!(select, future, step.reached, ROWS_A_STEP);
-        let read = |row: &mut Row| Ok((row.take::<DeliveryKey>()?, row.take()?, row.take()?));
-        let mut tx = self.backend.begin().await?;
-        let found = tx.all(select, read).await?;
-        let moved = found.iter().filter(|&&(_, app, is_ahead)| is_ahead && step.owned.has_app(app));
-        let update = "UPDATE pending SET due_at = due_at - ? WHERE delivery_key IN";
-        tx.execute(sql!(update, step.back_ms).list(moved.map(|row| row.0))).await?;
-        tx.commit().await?;
-        step.reached = found.last().map_or(step.reached, |row| row.0);
-        Ok(found.len() == ROWS_A_STEP)
+        sql!(select, delivery, ROWS_A_STEP)
+    }
+
+    fn read(row: &mut Row) -> Result<Self> {
+        Ok(Self { delivery: row.take()?, app: row.take()?, began: row.take()? })
     }
 }

@@ -1,21 +1,110 @@
-//! The wall clock, which can be set to any time at any moment.
+//! Reads the machine's clocks for the process's one [`Clock`], which decides what time it is.
 
+use hookpost_core::clock::{Clock, ClockChange, LARGEST_STEP, PROBATION, Reading};
 use hookpost_core::time::Timestamp;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::time::SystemTime;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
 
-static LATEST_MS: AtomicI64 = AtomicI64::new(0);
+/// If reading the clocks takes longer, the process was paused in between, which looks like a step.
+const LONGEST_READING: Duration = Duration::from_millis(250);
 
-/// For times that are stored or sent. Timeouts use the monotonic clock.
+static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+static CLOCK: LazyLock<Mutex<Clock>> = LazyLock::new(|| Clock::new(take_reading()).into());
+
+/// The time to store, to sign with, and to compare due times with. It is the system's time, except
+/// for a while after that has jumped. Timeouts use the monotonic clock.
 pub fn now() -> Timestamp {
-    let now = Timestamp::from(SystemTime::now());
-    if now.0 > LATEST_MS.load(Relaxed) {
-        LATEST_MS.fetch_max(now.0, Relaxed);
+    let mut clock = lock();
+    let (now, change) = clock.read(take_reading());
+    drop(clock);
+    if let Some(change) = change {
+        log(change);
     }
     now
 }
 
-/// The latest time that [`now`] has given since this was last called.
-pub fn take_latest() -> Timestamp {
-    Timestamp(LATEST_MS.swap(0, Relaxed))
+/// A stored time before the one given is at least `age` old at `now`.
+pub fn ago(now: Timestamp, age: Duration) -> Timestamp {
+    lock().ago(now, age)
+}
+
+/// How far [`now`] has gone back since this was last called.
+pub fn take_set_back() -> Duration {
+    now();
+    lock().take_set_back()
+}
+
+/// Runs a check of a sender's signed time. During a jump it is not known which time is right, and
+/// a refusal may lose an event, so the check may pass at either.
+pub fn at_either_time<T, E>(check: impl Fn(SystemTime) -> Result<T, E>) -> Result<T, E> {
+    let (now, system) = (now(), Timestamp::from(SystemTime::now()));
+    let has_jumped = now.since(system).max(system.since(now)) > LARGEST_STEP;
+    match check(now.into()) {
+        Err(error) if has_jumped => check(system.into()).map_err(|_| error),
+        checked => checked,
+    }
+}
+
+/// Has certificates checked at [`now`], so that a jump doesn't use up a delivery's attempts.
+#[derive(Debug)]
+pub struct CertificateTime;
+
+impl rustls::time_provider::TimeProvider for CertificateTime {
+    fn current_time(&self) -> Option<rustls::pki_types::UnixTime> {
+        Some(rustls::pki_types::UnixTime::since_unix_epoch(now().since(Timestamp(0))))
+    }
+}
+
+fn lock() -> MutexGuard<'static, Clock> {
+    CLOCK.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn take_reading() -> Reading {
+    loop {
+        let awake = START.elapsed();
+        let reading = Reading { monotonic: awake + suspended(), system: SystemTime::now().into() };
+        if START.elapsed().saturating_sub(awake) <= LONGEST_READING {
+            return reading;
+        }
+    }
+}
+
+/// How long the machine has been suspended since it booted, which [`Instant`] leaves out.
+#[cfg(target_os = "linux")]
+fn suspended() -> Duration {
+    use rustix::time::{ClockId, clock_gettime};
+    let read = |clock| Duration::try_from(clock_gettime(clock)).unwrap_or_default();
+    let awake = read(ClockId::Monotonic);
+    read(ClockId::Boottime).saturating_sub(awake)
+}
+
+/// Elsewhere, waking from a suspension counts as a jump ahead.
+#[cfg(not(target_os = "linux"))]
+fn suspended() -> Duration {
+    Duration::ZERO
+}
+
+fn log(change: ClockChange) {
+    let minutes = PROBATION.as_secs() / 60;
+    let describe = |by_ms: i64| {
+        (if by_ms > 0 { "ahead" } else { "back" }, (by_ms.unsigned_abs() + 500) / 1000)
+    };
+    match change {
+        ClockChange::Jumped { by_ms } => {
+            let (direction, seconds) = describe(by_ms);
+            tracing::warn!(
+                seconds,
+                "the system clock jumped {direction}; it is ignored until that has lasted \
+                 {minutes} minutes, or the server is restarted"
+            );
+        }
+        ClockChange::Returned => tracing::warn!("the system clock has returned from its jump"),
+        ClockChange::Followed { by_ms } => {
+            let (direction, seconds) = describe(by_ms);
+            tracing::warn!(
+                seconds,
+                "the system clock's jump {direction} has lasted {minutes} minutes, so it is followed"
+            );
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::lane::Destination;
 use super::pace;
-use super::{Generation, Launch, LoadedEndpoint, Scheduler};
+use super::{Generation, Launch, LoadedEndpoint, Scheduler, StoredCircuit};
 use crate::delivery::{Attempt, Outcome};
 use crate::history::HistoryCause;
 use crate::ids::{AppKey, EndpointKey};
@@ -78,7 +78,9 @@ impl Scheduler {
             LoadedEndpoint::Known(target, stored) => {
                 if let Some((circuit, policy)) = target.circuit.as_ref().zip(target.profile.breaker)
                 {
-                    self.circuits.join(id, circuit, policy, stored);
+                    // It may have been stored before the clock was set back.
+                    let open_until = stored.open_until.map(|at| at.min(now + policy.open_for));
+                    self.circuits.join(id, circuit, policy, StoredCircuit { open_until, ..stored });
                 }
                 let first_start = self.took_over_at.min(now) + pace::WINDOW;
                 self.touch(id, now).learn(target, first_start);

@@ -40,6 +40,11 @@ pub struct Census {
     pub quota: usize,
     /// Whether a node has missed its heartbeats, and is still listed.
     pub has_dead: bool,
+    /// Whether this node's own lease had run out. Then the database was away or its clock has
+    /// jumped ahead, and the other nodes may be alive although their leases have run out too.
+    pub had_expired: bool,
+    /// Whether a lease ends later than any can, because the database's clock was set back.
+    pub has_overlong: bool,
 }
 
 const AFTER_LEASE: &str = "now() + ? * interval '1 millisecond'";
@@ -63,7 +68,12 @@ impl Cluster {
                         count(*) FILTER (WHERE n.expires_at <= now()) AS dead
                     FROM nodes n, me WHERE n.id <> me.id
                 )
-                SELECT rank, staying, dead, shard, epoch FROM others LEFT JOIN renewed ON TRUE"
+                SELECT rank, staying, dead,
+                    EXISTS (SELECT FROM nodes n, me WHERE n.id = me.id AND n.expires_at <= now()),
+                    greatest((SELECT max(expires_at) FROM nodes), (SELECT max(expires_at) FROM shards), now())
+                        > (SELECT expires_at + interval '5 seconds' FROM me),
+                    shard, epoch
+                FROM others LEFT JOIN renewed ON TRUE"
             ),
             id,
             node.host,
@@ -74,16 +84,37 @@ impl Cluster {
             lease_ms,
         );
         let read = |row: &mut Row| {
-            let others: (usize, usize, usize) = (row.take()?, row.take()?, row.take()?);
+            let others: (usize, usize, usize, bool, bool) =
+                (row.take()?, row.take()?, row.take()?, row.take()?, row.take()?);
             Ok((others, Option::zip(row.take()?, row.take()?)))
         };
         let rows = self.session().await?.all(beat, read).await?;
-        let (rank, staying, dead) = rows.first().ok_or(StoreError::Unreadable("a census"))?.0;
+        let (rank, staying, dead, had_expired, has_overlong) =
+            rows.first().ok_or(StoreError::Unreadable("a census"))?.0;
         let epochs: BTreeMap<Shard, i64> =
             rows.into_iter().filter_map(|(_, lease)| lease).collect();
         let held = epochs.keys().copied().collect();
         *self.0.epochs() = epochs;
-        Ok(Census { held, quota: Shard::quota(rank, staying + 1), has_dead: dead > 0 })
+        Ok(Census {
+            held,
+            quota: Shard::quota(rank, staying + 1),
+            has_dead: dead > 0,
+            had_expired,
+            has_overlong,
+        })
+    }
+
+    /// Makes the leases that are too long end `lease` from now, so that a dead node's do run out.
+    pub async fn shorten_leases(&self, lease: Duration) -> Result<()> {
+        let lease_ms = lease.as_millis() as i64;
+        for (table, key) in [("nodes", "id"), ("shards", "shard")] {
+            let shorten = format!(
+                "UPDATE {table} SET expires_at = {AFTER_LEASE} WHERE {key} IN
+                 (SELECT {key} FROM {table} WHERE expires_at > {AFTER_LEASE} FOR UPDATE SKIP LOCKED)"
+            );
+            self.session().await?.execute(sql!(shorten, lease_ms, lease_ms)).await?;
+        }
+        Ok(())
     }
 
     /// Takes up to `count` of the `wanted` shards that were released or, if `also_expired`, whose

@@ -25,10 +25,13 @@ pub struct Expiry {
 }
 
 impl Expiry {
+    /// For a clock that has never jumped.
     pub fn at(now: Timestamp, retention: Duration) -> Self {
-        let ago = |period: Duration| {
-            Timestamp(now.0.saturating_sub(period.as_millis().try_into().unwrap_or(i64::MAX)))
-        };
+        Self::by(now, retention, |age| now - age)
+    }
+
+    /// `ago` gives the stored time before which everything has at least a given age.
+    pub fn by(now: Timestamp, retention: Duration, ago: impl Fn(Duration) -> Timestamp) -> Self {
         Self { now, log: ago(retention), inbox: ago(retention.max(SHORTEST_INBOX_MEMORY)) }
     }
 }

@@ -30,6 +30,20 @@ async fn a_shard_passes_on_only_when_released_or_expired() {
 }
 
 #[tokio::test]
+async fn a_heartbeat_notices_that_the_databases_clock_has_jumped() {
+    let f = Fixture::on(Some(TestDatabase::new())).await;
+    let (cluster, node) = f.member.clone().unwrap();
+    for (leases_move_by, noticed) in
+        [("0", (false, false)), ("-1 day", (true, false)), ("1 day", (false, true))]
+    {
+        let update = format!("UPDATE nodes SET expires_at = expires_at + '{leases_move_by}'");
+        f.postgres.as_ref().unwrap().query(&update);
+        let census = cluster.heartbeat(&node, false, LEASE).await.unwrap();
+        assert_eq!((census.had_expired, census.has_overlong), noticed);
+    }
+}
+
+#[tokio::test]
 async fn an_old_owners_result_changes_nothing_even_at_the_right_attempt_count() {
     let f = Fixture::on(Some(TestDatabase::new())).await;
     let (first, first_node) = f.member.clone().unwrap();

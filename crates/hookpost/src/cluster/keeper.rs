@@ -46,7 +46,7 @@ impl Keeper {
         dispatcher: Dispatcher,
         node: Node,
     ) -> Result<Self, StoreError> {
-        let keeper =
+        let mut keeper =
             Self { cluster, dispatcher, node, rebalance: Arc::default(), last_failure: None };
         keeper.beat(false).await?;
         keeper.cluster.announce(&Notice::Rebalance).await?;
@@ -77,13 +77,16 @@ impl Keeper {
         }
     }
 
-    async fn beat(&self, leaving: bool) -> Result<Pace, StoreError> {
+    async fn beat(&mut self, leaving: bool) -> Result<Pace, StoreError> {
         // Letting the lease run out hands the shards to nodes that can record their results.
         if self.dispatcher.writer_is_stuck().await {
             return Err(StoreError::Unavailable("this node's writer can't commit".into()));
         }
         let lease_until = Some(Instant::now() + LEASE_AS_TRUSTED);
         let census = self.cluster.heartbeat(&self.node, leaving, LEASE).await?;
+        if census.had_expired {
+            self.last_failure = Some(Instant::now());
+        }
         let quota = if leaving { 0 } else { census.quota };
         let kept: ShardSet = census.held.iter().take(quota).collect();
         let busy = self.dispatcher.own(kept, lease_until).await;
@@ -97,6 +100,9 @@ impl Keeper {
             self.last_failure.is_some_and(|at| at.elapsed() < RESTRAINT_AFTER_OUTAGE);
         if census.has_dead && !is_restrained {
             self.cluster.bury_dead().await?;
+        }
+        if census.has_overlong {
+            self.cluster.shorten_leases(LEASE).await?;
         }
         if kept.len() < quota {
             let wanted = ShardSet::ALL.without(kept).without(busy);

@@ -1,6 +1,7 @@
 //! Puts the parts together, runs them, and takes them down in order.
 
 mod certificate;
+mod clock_steps;
 mod database;
 mod descriptors;
 mod front;
@@ -81,7 +82,8 @@ impl Server {
         let profiles = profiles::define(settings)?;
         let stop_timeout = profiles.longest_attempt() + STOP_MARGIN;
         let proxy = settings.proxy.as_ref().map(Proxy::new).transpose()?;
-        let tls = trust::client_config(Trust::SystemAnd(settings.ca_cert.as_deref()))?;
+        let mut tls = trust::client_config(Trust::SystemAnd(settings.ca_cert.as_deref()))?;
+        tls.time_provider = Arc::new(clock::CertificateTime);
         let (acceptor, renewal) = certificate::load(settings)?.unzip();
         let keys = keys::Keys::read(settings)?;
         let listener_count = 1 + settings.inbound_listen.iter().len();

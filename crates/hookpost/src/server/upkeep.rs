@@ -6,8 +6,7 @@ use crate::dispatch::Dispatcher;
 use crate::metrics::METRICS;
 use crate::service::Service;
 use hookpost_core::shard::Shard;
-use hookpost_core::time::Timestamp;
-use hookpost_store::{ClockStep, Expiry, Store, StoreError, Sweep};
+use hookpost_store::{Expiry, Store, StoreError, Sweep};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,8 +20,6 @@ const LONGEST_PAUSE_BETWEEN_LEFTOVERS: Duration = Duration::from_secs(600);
 const SHARE_FOR_SURVIVORS: u32 = 20;
 /// Each try holds up commits for a moment, and a backup can keep the WAL for many minutes.
 const LONGEST_PAUSE_BETWEEN_WAL_TRIES: Duration = Duration::from_secs(60);
-/// A smaller step delays too little to be worth a pass through the backlog.
-const SMALLEST_CLOCK_STEP: Duration = Duration::from_secs(2);
 const KEY_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Upkeep {
@@ -50,7 +47,8 @@ impl Upkeep {
             if !self.is_pruner() {
                 continue;
             }
-            let mut sweep = Sweep::new(Expiry::at(clock::now(), self.retention));
+            let now = clock::now();
+            let mut sweep = Sweep::new(Expiry::by(now, self.retention, |age| clock::ago(now, age)));
             if let Err(error) = self.pass(&mut sweep, pause, &mut leftovers_due).await {
                 METRICS.retention_failures.inc();
                 tracing::error!(%error, "can't remove what has expired");
@@ -103,56 +101,11 @@ impl Upkeep {
         }
     }
 
-    async fn follow_clock(&self) -> Infallible {
-        let mut last = Reading::take();
-        loop {
-            sleep(TICK).await;
-            // The clock may have gone ahead and come back between two readings.
-            let (latest, reading) = (clock::take_latest(), Reading::take());
-            let expected = last.wall + reading.before.duration_since(last.after);
-            let back = expected.max(latest).since(reading.wall);
-            last = reading;
-            if back < SMALLEST_CLOCK_STEP {
-                continue;
-            }
-            tracing::warn!(
-                seconds = back.as_secs(),
-                "the clock was set back, so what waits moves with it"
-            );
-            let mut step = ClockStep::back(back, *self.dispatcher.owned().borrow());
-            loop {
-                match self.store.follow_clock(&mut step, clock::now()).await {
-                    Ok(true) => {}
-                    Ok(false) => break,
-                    Err(error) => {
-                        tracing::error!(%error, "can't move what waits");
-                        sleep(TICK).await;
-                    }
-                }
-            }
-            self.service.look_for_changes();
-            self.service.look_for_deliveries();
-        }
-    }
-
     /// A node that was stalled during a rotation would keep its shards, and could send nothing.
     async fn watch_master_key(&self) -> anyhow::Error {
         while self.store.has_current_key().await.unwrap_or(true) {
             sleep(KEY_CHECK_INTERVAL).await;
         }
         anyhow::anyhow!("the master key has been replaced; start again with the new one")
-    }
-}
-
-/// The wall clock between two readings of the monotonic one, so a pause is never taken for a step.
-struct Reading {
-    before: Instant,
-    wall: Timestamp,
-    after: Instant,
-}
-
-impl Reading {
-    fn take() -> Self {
-        Self { before: Instant::now(), wall: clock::now(), after: Instant::now() }
     }
 }

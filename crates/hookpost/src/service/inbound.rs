@@ -16,7 +16,6 @@ use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 const MAX_CONTENT_TYPE_LEN: usize = 1024;
 
@@ -51,7 +50,7 @@ impl Knock {
 
     /// Whether the signature is valid, whatever the body holds.
     fn check_signature(&self, raw: &[u8]) -> Result<(), VerifyError> {
-        match self.entry.verifier.receive(&self.headers, raw, SystemTime::now()) {
+        match clock::at_either_time(|now| self.entry.verifier.receive(&self.headers, raw, now)) {
             Ok(_) | Err(VerifyError::Undecryptable) => Ok(()),
             Err(cause) => Err(cause),
         }
@@ -60,8 +59,8 @@ impl Knock {
     /// `content` is `raw` after decompression.
     fn verify(&self, raw: &[u8], content: &Bytes) -> Result<Verified, VerifyError> {
         let SourceEntry { source: Source { scheme, settings, .. }, verifier } = &*self.entry;
-        let now = SystemTime::now();
-        let event = match verifier.receive_decompressed(&self.headers, raw, content, now)? {
+        let receive = |now| verifier.receive_decompressed(&self.headers, raw, content, now);
+        let event = match clock::at_either_time(receive)? {
             Received::Handshake { reply } => return Ok(Verified::Handshake(reply)),
             Received::Event(event) => event,
         };

@@ -1,4 +1,4 @@
-//! A disk that fills, a clock that jumps, and receivers that won't let go.
+//! A disk that fills, and receivers that won't let go.
 #![cfg(target_os = "linux")]
 
 use crate::failures::assert_failed;
@@ -42,43 +42,6 @@ async fn a_full_disk_gives_503_and_the_server_recovers_alone() {
     server.nothing_is_pending().await;
     assert_eq!(HashSet::<String>::from_iter(receiver.event_ids()), HashSet::from_iter(accepted));
     assert_eq!(server.installation.select("PRAGMA integrity_check"), ["ok"]);
-}
-
-#[tokio::test]
-async fn nothing_is_stuck_or_lost_when_the_clock_jumps_an_hour_either_way() {
-    let installation = Installation::new();
-    let flags = installation.configured("[profiles.quick]\nextends = 'wk'\nretry_delays = ['3s']");
-    let (offset, draft) = ["offset", "draft"].map(|name| installation.folder().join(name)).into();
-    let set_clock = |seconds: i32| {
-        std::fs::write(&draft, format!("{seconds:+}")).unwrap();
-        std::fs::rename(&draft, &offset).unwrap();
-    };
-    set_clock(0);
-    let mut command = installation.serve(&flags);
-    command.env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1");
-    command.env("FAKETIME_TIMESTAMP_FILE", &offset);
-    command.envs([("FAKETIME_NO_CACHE", "1"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")]);
-    let server = Server::run(installation.clone(), &mut command).await;
-    server.create_app("shop").await;
-
-    for (seconds, event_type) in [(-3600, "back"), (0, "forth"), (3600, "ahead"), (0, "home")] {
-        let receiver = Receiver::acting([Act::Status(500), Act::Held(200), Act::Status(200)]).await;
-        let fields =
-            json!({"callbackUrl": receiver.url, "profile": "quick", "eventTypes": [event_type]});
-        server.endpoint(fields).await;
-        let waiting = server.publish(event_type).await;
-        server.after_attempts(&waiting, 1).await;
-        let in_flight = server.publish(event_type).await;
-        receiver.request(2).await;
-
-        set_clock(seconds);
-        let fresh = server.ended(&server.publish(event_type).await).await;
-        let skew = millis(&fresh["createdAt"]) - now().0 - i64::from(seconds) * 1000;
-        assert!(skew.abs() < PATIENCE.as_millis() as i64, "libfaketime is not at work");
-        receiver.release();
-        assert_eq!(server.ended(&in_flight).await["attemptCount"], 1);
-        assert_eq!(server.ended(&waiting).await["status"], "SUCCEEDED");
-    }
 }
 
 #[tokio::test]

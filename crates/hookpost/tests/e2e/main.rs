@@ -6,6 +6,7 @@ mod backups;
 mod bounds;
 mod breaker;
 mod callback_rule;
+mod clock;
 mod cluster;
 mod commands;
 mod console;

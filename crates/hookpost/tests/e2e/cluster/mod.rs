@@ -1,5 +1,6 @@
 //! Several real processes on a real PostgreSQL.
 
+mod clock;
 mod controls;
 mod copying;
 mod faults;
