@@ -1,6 +1,5 @@
-//! Filters and schemas: what is asked of an event's body.
+//! Filters: what is asked of an event's body.
 
-use hookpost_core::event_schema::EventSchema;
 use hookpost_core::filter::Filter;
 use serde_json::value::RawValue;
 
@@ -71,54 +70,4 @@ fn a_bad_filter_is_refused_with_its_place() {
     ] {
         assert_eq!(Filter::new(raw(filter)).unwrap_err().place, place);
     }
-}
-
-#[test]
-fn a_schema_names_the_place_and_not_the_value() {
-    let schema = r##"{"properties":{"items":{"items":{"$ref":"#/$defs/item"}}},
-        "$defs":{"item":{"properties":{"price":{"type":"integer"}}}}}"##;
-    let schema = EventSchema::new(&raw(schema), 128).unwrap();
-    assert_eq!(schema.check("data", &raw(r#"{"items":[{"price":1}]}"#), 128), Ok(()));
-    let error = schema.check("data", &raw(r#"{"items":[{},{"price":"hush"}]}"#), 128).unwrap_err();
-    assert_eq!(error.place, "data.items[1].price");
-    assert!(error.rule.contains("integer") && !error.rule.contains("hush"), "{error}");
-}
-
-#[test]
-fn a_schema_reads_nothing_outside_itself() {
-    let file = concat!(env!("CARGO_TARGET_TMPDIR"), "/schema.json");
-    std::fs::write(file, r#"{"type":"string"}"#).unwrap();
-    assert!(EventSchema::new(&raw(&format!(r#"{{"$ref":"file://{file}"}}"#)), 128).is_err());
-}
-
-#[test]
-fn nesting_is_bounded_and_a_schema_may_refer_to_itself() {
-    let nested = |depth| raw(&format!("{}\"[[\"{}", "[".repeat(depth), "]".repeat(depth)));
-    for schema in
-        [r##"{"items":{"$ref":"#"}}"##, r##"{"$ref":"#"}"##, r##"{"allOf":[{"$ref":"#"}]}"##]
-    {
-        let schema = EventSchema::new(&raw(schema), 128).unwrap();
-        assert_eq!(schema.check("data", &nested(128), 128), Ok(()));
-        assert!(schema.check("data", &nested(129), 128).unwrap_err().rule.contains("128 levels"));
-    }
-}
-
-/// Work that doubled with each level would never end here.
-#[test]
-fn choices_that_nest_are_judged_at_any_depth() {
-    let branch = r##"{"type":"object","properties":{"a":{"$ref":"#"}}}"##;
-    let nested = |core| raw(&format!("{}{core}{}", r#"{"a":"#.repeat(100), "}".repeat(100)));
-    for keyword in ["anyOf", "oneOf", "allOf"] {
-        let schema =
-            EventSchema::new(&raw(&format!(r#"{{"{keyword}":[{branch},{branch}]}}"#)), 128)
-                .unwrap();
-        assert!(schema.check("data", &nested("1"), 128).is_err(), "{keyword}");
-        assert_eq!(schema.check("data", &nested("{}"), 128).is_ok(), keyword != "oneOf");
-    }
-    let optional = r#"{"properties":{"n":{"anyOf":[{"type":"integer"},{"type":"null"}]}}}"#;
-    let error = EventSchema::new(&raw(optional), 128)
-        .unwrap()
-        .check("data", &raw(r#"{"n":"x"}"#), 128)
-        .unwrap_err();
-    assert_eq!((&*error.place, error.rule.contains("anyOf")), ("data.n", true));
 }

@@ -53,9 +53,10 @@ pub enum Bound {
     Answers,
     Queue,
     Logins,
+    Schemas,
 }
 
-const BOUNDS: [&str; 5] = ["connections", "bodies", "answers", "queue", "logins"];
+const BOUNDS: [&str; 6] = ["connections", "bodies", "answers", "queue", "logins", "schemas"];
 
 pub struct Metrics {
     pub registry: Registry,
@@ -76,6 +77,8 @@ pub struct Metrics {
     pub body_bytes: Gauge,
     pub pruned_events: Counter,
     pub retention_failures: Counter,
+    pub schema_compilations: Counter,
+    pub unchecked_events: Counter,
 }
 
 pub fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
@@ -123,6 +126,14 @@ impl Metrics {
             ("retention_failures", "Passes of retention that failed"),
         ]
         .map(|about| add(&mut registry, about, Counter::default()));
+        let [schema_compilations, unchecked_events] = [
+            ("schema_compilations", "Schemas of event types that were compiled or refused"),
+            (
+                "unchecked_events",
+                "Publishes not checked because their stored schema is past a limit",
+            ),
+        ]
+        .map(|about| add(&mut registry, about, Counter::default()));
         let [attempts_in_flight, connections, body_bytes] = [
             ("attempts_in_flight", "Attempts under way"),
             ("connections", "Open connections from clients"),
@@ -152,6 +163,8 @@ impl Metrics {
             body_bytes,
             pruned_events,
             retention_failures,
+            schema_compilations,
+            unchecked_events,
         }
     }
 

@@ -22,6 +22,8 @@ pub struct CatalogedType {
     pub updated_at: Timestamp,
 }
 
+/// A thousand of the largest entries would take 320 MiB, several times over on their way out.
+const PAGE_CHARS: usize = 4 << 20;
 const COLUMNS: &str = "key, name, description, json_schema, example, created_at, updated_at";
 
 fn select(tenant: TenantKey) -> Sql {
@@ -74,13 +76,36 @@ impl Store {
         self.backend.read_urgently().await?.first(select, read).await
     }
 
+    /// A page ends early once its schemas and examples come to `PAGE_CHARS`.
     pub async fn event_types(
         &self,
         tenant: TenantKey,
         page: PageRequest,
     ) -> Result<Page<CatalogedType>> {
-        let types = self.backend.read().await?.all(page.cut(select(tenant), "key"), read).await?;
+        let lengths = "SELECT coalesce(length(json_schema), 0) + coalesce(length(example), 0)
+                       FROM event_types WHERE tenant_key = ?";
+        let mut session = self.backend.read().await?;
+        let lengths: Vec<usize> =
+            session.all(page.cut(sql!(lengths, tenant), "key"), Row::take).await?;
+        let mut sum = 0;
+        let last = lengths.iter().position(|length| {
+            sum += length;
+            sum >= PAGE_CHARS
+        });
+        let page =
+            PageRequest { limit: last.map_or(page.limit, |at| page.limit.min(at + 1)), ..page };
+        let types = session.all(page.cut(select(tenant), "key"), read).await?;
         Ok(page.page(types, |cataloged| cataloged.key))
+    }
+
+    /// The newest first.
+    pub async fn event_type_names(
+        &self,
+        tenant: TenantKey,
+        limit: usize,
+    ) -> Result<Vec<EventType>> {
+        let select = "SELECT name FROM event_types WHERE tenant_key = ? ORDER BY key DESC LIMIT ?";
+        self.backend.read().await?.all(sql!(select, tenant, limit), Row::take).await
     }
 
     pub async fn types_with_schema(&self, tenant: TenantKey) -> Result<Vec<EventType>> {

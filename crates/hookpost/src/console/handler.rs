@@ -84,8 +84,10 @@ async fn answer(service: Arc<Service>, request: Request, handler: Handler) -> Re
     let (mut head, body) = request.into_parts();
     let mut visit = Visit::of(service, &mut head).await;
     let is_read = head.method.is_safe();
-    let mut admitted = Ok(());
-    if !is_read {
+    let mut admitted = visit.query.check_count();
+    // The form counts against the memory for bodies for as long as this is kept.
+    let mut _body = None;
+    if !is_read && admitted.is_ok() {
         admitted = async {
             // The portal's token is in a header, which no other site can make a browser send.
             if !visit.is_portal {
@@ -93,7 +95,8 @@ async fn answer(service: Arc<Service>, request: Request, handler: Handler) -> Re
             }
             let bytes = body::read(body, body::Limit::console(&visit.service.limits)).await?;
             visit.form = bytes[..].into();
-            Ok(())
+            _body = Some(bytes);
+            visit.form.check_count()
         }
         .await;
     }

@@ -2,7 +2,7 @@
 //! refuse the same input in the same words.
 
 use crate::api::json;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::service::input::Input;
 use hookpost_core::time::Timestamp;
 use serde::de::DeserializeOwned;
@@ -10,16 +10,28 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 use std::collections::BTreeMap;
 
+/// A field takes about 30 times the memory of its shortest text, and anyone can send a form.
+const MAX_FIELDS: usize = 1000;
+
 #[derive(Clone, Default)]
 pub struct Values(Vec<(String, String)>);
 
 impl From<&[u8]> for Values {
     fn from(encoded: &[u8]) -> Self {
-        Self(form_urlencoded::parse(encoded).into_owned().collect())
+        Self(form_urlencoded::parse(encoded).into_owned().take(MAX_FIELDS + 1).collect())
     }
 }
 
 impl Values {
+    /// Fields past the limit were not read, so such a request must not be acted on.
+    pub fn check_count(&self) -> Result<()> {
+        if self.0.len() > MAX_FIELDS {
+            let message = format!("a form or a query may have at most {MAX_FIELDS} fields");
+            return Err(Code::RequestTooLarge.because(message));
+        }
+        Ok(())
+    }
+
     /// As it was typed, which matters for a password.
     pub fn raw(&self, name: &str) -> &str {
         self.all(name).next().unwrap_or_default()

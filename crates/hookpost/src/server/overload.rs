@@ -17,6 +17,7 @@ impl Bound {
             Self::Answers => "too many large answers are under way; try again shortly",
             Self::Queue => "events arrive faster than the database takes them; try again shortly",
             Self::Logins => "too many passwords are being checked; try again shortly",
+            Self::Schemas => "too many schemas are being compiled or applied; try again shortly",
         };
         Error { code: Code::Overloaded, ..Error::unavailable(message) }
     }

@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use hookpost_core::address::CallbackRule;
 use hookpost_core::custom_profile::CustomProfile;
+use hookpost_core::event_schema::DEEPEST_JSON;
 use hookpost_core::ids::ProfileName;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Interval;
@@ -24,8 +25,6 @@ const DEFAULT_RETENTION: Duration = Duration::from_hours(30 * 24);
 const DEFAULT_ALERT_AFTER: Duration = Duration::from_mins(5);
 const DEFAULT_CONNECTIONS: usize = 2048;
 const LARGEST_SIZE: ByteSize = ByteSize::mib(256);
-/// Parsing recurses, and a thread's stack has room for this many levels.
-const DEEPEST_JSON: usize = 256;
 
 #[derive(Debug, Default, clap::Args, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -92,6 +92,7 @@ impl Service {
         trial: FilterTrial,
     ) -> Result<TriedEvents> {
         let filter = compile(trial.filter)?;
+        super::endpoint_rules::limit_event_types(trial.event_types.as_deref())?;
         let patterns = trial.event_types.unwrap_or_else(|| vec![TypePattern::All]);
         let log = LogScope::of_app(scope.app().tenant, scope.app().key);
         let page = PageRequest { limit: EVENTS_SEARCHED, cursor: None };

@@ -2,10 +2,10 @@
 //! exists is cached.
 
 use super::access::Caller;
+use super::schemas::SchemaHash;
 use crate::dispatch::Dispatcher;
 use crate::error::{Error, Result};
 use hookpost_core::endpoint::Endpoint;
-use hookpost_core::event_schema::EventSchema;
 use hookpost_core::history::Actor;
 use hookpost_core::ids::{AppId, EventType, SourceId, TenantId, TenantKey};
 use hookpost_store::{App, CatalogVersion, Source, Store, StoreError, Tenant, TokenHash};
@@ -45,7 +45,7 @@ pub struct Directory {
     apps: Cache<(TenantKey, AppId), AppEntry>,
     sources: Cache<SourceId, SourceEntry>,
     types_with_schema: Cache<TenantKey, HashSet<EventType>>,
-    schemas: Cache<(TenantKey, EventType), EventSchema>,
+    schemas: Cache<(TenantKey, EventType), SchemaHash>,
 }
 
 impl Directory {
@@ -105,11 +105,12 @@ impl Directory {
         self.sources.get(id, load).await
     }
 
+    /// Identifies the schema of an event type, if it has one.
     pub async fn schema(
         &self,
         tenant: TenantKey,
         name: &EventType,
-    ) -> Result<Option<Arc<EventSchema>>> {
+    ) -> Result<Option<Arc<SchemaHash>>> {
         let list = || async {
             Ok(Some(self.store.types_with_schema(tenant).await?.into_iter().collect()))
         };
@@ -124,9 +125,7 @@ impl Directory {
         let load = || async {
             let cataloged = self.store.event_type(tenant, name).await?;
             let json = cataloged.and_then(|cataloged| cataloged.definition.schema);
-            // Its depth was checked when it was saved.
-            json.map(|json| EventSchema::new(&json, usize::MAX).map_err(Error::internal))
-                .transpose()
+            Ok(json.map(|json| SchemaHash::of(&json)))
         };
         self.schemas.get(&(tenant, name.clone()), load).await
     }

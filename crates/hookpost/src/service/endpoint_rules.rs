@@ -58,6 +58,15 @@ pub fn check_settings<N>(
     Ok(())
 }
 
+/// For a list that selects events. Each event is compared with each entry.
+pub fn limit_event_types<T>(given: Option<&[T]>) -> Result<()> {
+    if given.is_some_and(|patterns| patterns.len() > MAX_EVENT_TYPES) {
+        let rule = format!("must have at most {MAX_EVENT_TYPES} entries");
+        return Err(Error::invalid("eventTypes", rule));
+    }
+    Ok(())
+}
+
 impl Service {
     pub(super) async fn look_up(&self, url: &CallbackUrl) -> Lookup {
         Lookup(match tokio::time::timeout(RESOLVE_TIMEOUT, self.egress.resolve(url)).await {

@@ -4,11 +4,12 @@ use super::Service;
 use super::access::{InTenant, Portal, TenantScope};
 use super::input::{Input, List, Paging, present, unchanged, unless_null};
 use super::publish::refuse_reserved;
+use super::schemas::Compiled;
 use crate::clock;
 use crate::error::{Blame, Code, Error, Result};
-use crate::routing::reading;
+use crate::metrics::METRICS;
 use hookpost_core::event::{Content, Submission};
-use hookpost_core::event_schema::{EventSchema, SchemaError};
+use hookpost_core::event_schema::SchemaError;
 use hookpost_core::ids::{EventType, Label, TenantKey};
 use hookpost_core::time::Timestamp;
 use hookpost_store::{CatalogedType, TypeDefinition};
@@ -37,7 +38,7 @@ pub struct EventTypeFields {
 }
 
 impl Input for EventTypeFields {
-    const READ_ONLY: &[&str] = &["createdAt", "updatedAt"];
+    const READ_ONLY: &[&str] = &["schemaError", "createdAt", "updatedAt"];
 }
 
 #[derive(Serialize, ToSchema)]
@@ -53,6 +54,10 @@ pub struct CatalogEntry {
     /// The `data` of a test event.
     #[schema(value_type = Option<serde_json::Value>)]
     pub example: Option<Box<RawValue>>,
+    /// Why the stored schema can't be used, in which case events are accepted unchecked. Only
+    /// reading a single type gives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema_error: Option<String>,
     /// When it was first saved.
     pub created_at: Timestamp,
     /// When it was last saved.
@@ -62,7 +67,16 @@ pub struct CatalogEntry {
 impl From<CatalogedType> for CatalogEntry {
     fn from(CatalogedType { name, definition, created_at, updated_at, .. }: CatalogedType) -> Self {
         let TypeDefinition { description, schema, example } = definition;
-        Self { event_type: name, description, schema, example, created_at, updated_at }
+        let schema_error = None;
+        Self {
+            event_type: name,
+            description,
+            schema,
+            example,
+            schema_error,
+            created_at,
+            updated_at,
+        }
     }
 }
 
@@ -83,8 +97,20 @@ impl Service {
         Ok(self.store.event_types(tenant.key(), paging.request()?).await?.into())
     }
 
+    /// The names of the newest types, without their schemas.
+    pub async fn event_type_names(
+        &self,
+        tenant: &InTenant<Portal>,
+        limit: usize,
+    ) -> Result<Vec<EventType>> {
+        Ok(self.store.event_type_names(tenant.key(), limit).await?)
+    }
+
     pub async fn event_type(&self, tenant: &InTenant<Portal>, name: &str) -> Result<CatalogEntry> {
-        self.find_event_type(tenant.key(), name).await.map(Into::into)
+        let entry = CatalogEntry::from(self.find_event_type(tenant.key(), name).await?);
+        let compiled = self.load_schema(tenant.key(), &entry.event_type).await?;
+        let schema_error = compiled.and_then(Result::err).map(|error| error.to_string());
+        Ok(CatalogEntry { schema_error, ..entry })
     }
 
     pub async fn put_event_type(
@@ -131,21 +157,49 @@ impl Service {
         found.then_some(()).ok_or_else(|| no_event_type(name))
     }
 
+    /// An earlier version may have stored a schema that is past the limits. Events of its type are
+    /// accepted unchecked, since refusing them all would lose them.
     pub(super) async fn check_schema(
         &self,
         tenant: TenantKey,
         submission: &Submission<'_>,
     ) -> Result<()> {
-        let Some(schema) = self.directory.schema(tenant, &submission.event_type).await? else {
-            return Ok(());
+        let name = &submission.event_type;
+        let Some(hash) = self.directory.schema(tenant, name).await? else { return Ok(()) };
+        let compiled = match self.schemas.cached(*hash) {
+            Some(compiled) => Some(compiled),
+            None => Box::pin(self.load_schema(tenant, name)).await?,
         };
-        let (field, json) = match submission.content {
+        let schema = match compiled {
+            Some(Ok(schema)) => schema,
+            Some(Err(_)) => {
+                METRICS.unchecked_events.inc();
+                return Ok(());
+            }
+            None => return Ok(()),
+        };
+        let content = match submission.content {
             Content::Data(data) => ("data", data),
             Content::Body(body) => ("body", body),
         };
-        let checked =
-            reading(json.get().len(), || schema.check(field, json, self.limits.json_depth));
+        let checked = self.schemas.check(tenant, schema, content, self.limits.json_depth).await?;
         checked.map_err(|error| Code::SchemaMismatch.because(error.to_string()).at(error.place))
+    }
+
+    /// Gives nothing if the type has no schema.
+    async fn load_schema(&self, tenant: TenantKey, name: &EventType) -> Result<Option<Compiled>> {
+        let stored = self.store.event_type(tenant, name).await?;
+        let Some(json) = stored.and_then(|it| it.definition.schema) else { return Ok(None) };
+        let name = name.clone();
+        let report = move |error: &SchemaError| {
+            tracing::error!(
+                tenant_key = tenant.0,
+                event_type = %name,
+                %error,
+                "a stored schema can't be used, so events of its type are accepted unchecked"
+            );
+        };
+        self.schemas.compile_stored(tenant, json, report).await.map(Some)
     }
 
     async fn save_event_type(
@@ -154,19 +208,21 @@ impl Service {
         name: &EventType,
         definition: TypeDefinition,
     ) -> Result<CatalogEntry> {
-        let (example, depth) = (definition.example.clone(), self.limits.json_depth);
-        if example.as_ref().is_some_and(|example| example.get().len() > MAX_EXAMPLE_LEN) {
+        let (example, depth) = (definition.example.as_deref(), self.limits.json_depth);
+        if example.is_some_and(|example| example.get().len() > MAX_EXAMPLE_LEN) {
             return Err(Error::invalid(
                 "example",
                 format_args!("must be at most {MAX_EXAMPLE_LEN} bytes"),
             ));
         }
         if let Some(schema) = definition.schema.clone() {
-            let check = move || {
-                let schema = EventSchema::new(&schema, depth)?;
-                example.iter().try_for_each(|example| schema.check("example", example, depth))
-            };
-            tokio::task::spawn_blocking(check).await.map_err(Error::internal)?.map_err(invalid)?;
+            let schema = self.schemas.compile_new(tenant.key(), schema, depth).await?;
+            let schema = schema.map_err(invalid)?;
+            if let Some(example) = example {
+                let checking =
+                    self.schemas.check(tenant.key(), schema, ("example", example), depth);
+                checking.await?.map_err(invalid)?;
+            }
         }
         let saving = self.store.put_event_type(tenant.key(), name, &definition, clock::now());
         let saved = self.change(saving).await?;

@@ -32,6 +32,7 @@ pub mod publish;
 pub mod recovery;
 pub mod replays;
 mod scheduled;
+mod schemas;
 pub mod search;
 mod source_notes;
 pub mod sources;
@@ -70,6 +71,7 @@ pub struct Service {
     alert_after: Duration,
     admin_token: TokenHash,
     directory: Directory,
+    schemas: schemas::Schemas,
     passwords: Passwords,
     /// Rung when there is a replay to run or an app to purge.
     jobs: Notify,
@@ -111,6 +113,7 @@ impl Service {
         Ok(Self {
             directory: Directory::new(store.clone(), dispatcher.clone()).await?,
             admin_token: TokenHash::of(admin_token),
+            schemas: schemas::Schemas::new(),
             passwords: Passwords::default(),
             jobs: Notify::new(),
             source_notes: Default::default(),

@@ -14,6 +14,9 @@ use serde_json::value::RawValue;
 use std::sync::Arc;
 use utoipa::ToSchema;
 
+/// A batch is held in memory with all its deliveries, which are its events times their endpoints.
+const MAX_BATCH_DELIVERIES: usize = 500_000;
+
 #[derive(Debug, Clone, Copy)]
 pub struct PublishLimits {
     /// Of an event's JSON object, as it is submitted.
@@ -108,7 +111,7 @@ impl Service {
         tenant: &InTenant<Publisher>,
         publications: Vec<Publication<'_>>,
     ) -> Result<Vec<Published>> {
-        let mut events = Vec::with_capacity(publications.len());
+        let (mut events, mut deliveries) = (Vec::with_capacity(publications.len()), 0);
         for (index, publication) in publications.into_iter().enumerate() {
             let event = async {
                 let app_id = publication.app_id.as_ref().ok_or_else(|| Error::missing("appId"))?;
@@ -118,7 +121,14 @@ impl Service {
                     .map_err(|error| error.at("appId"))?;
                 self.route(&scope, publication).await
             };
-            events.push(event.await.map_err(|error| error.within(&place_in_batch(index)))?);
+            let event = event.await.map_err(|error| error.within(&place_in_batch(index)))?;
+            deliveries += event.routes.len();
+            if deliveries > MAX_BATCH_DELIVERIES {
+                let message =
+                    format!("a batch may make at most {MAX_BATCH_DELIVERIES} deliveries; split it");
+                return Err(Code::BatchTooLong.because(message).at("events"));
+            }
+            events.push(event);
         }
         let ids: Vec<EventId> = events.iter().map(|event| event.payload.event_id.clone()).collect();
         match self.store_events(events).await? {

@@ -223,6 +223,7 @@ impl Service {
                 "must not be empty; leave it out to replay all types",
             ));
         }
+        super::endpoint_rules::limit_event_types(new.event_types.as_deref())?;
         let (backfill, now) = (new.backfill == Some(true), clock::now());
         if backfill && new.endpoint_id.is_none() {
             return Err(Error::invalid(

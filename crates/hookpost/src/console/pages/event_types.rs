@@ -4,16 +4,17 @@ use super::prelude::*;
 use crate::console::values::input_with_json;
 use crate::console::view::body;
 use crate::service::event_types::CatalogEntry;
-use crate::service::input::Paging;
 
-const MOST_OFFERED: &str = "200";
+const MOST_OFFERED: usize = 200;
+/// Indenting can make JSON 50 times longer, so past this much of a page it is shown as it is stored.
+const MOST_INDENTED_BYTES: usize = 256 << 10;
 
 pub fn routes() -> Routes {
     Routes::new().route("/event-types", show(list))
 }
 
 pub fn edit_routes() -> Routes {
-    let blank = async |v: V| v.tenant().await.map(|_| form_page(&v, Form::blank()));
+    let blank = async |v: V| v.tenant().await.map(|_| form_page(&v, Form::blank(), None));
     Routes::new()
         .route("/new-event-type", show(blank).merge(act(save)))
         .route("/event-types/{id}", show(edit).merge(act(save)))
@@ -22,9 +23,8 @@ pub fn edit_routes() -> Routes {
 
 /// The names that forms offer, sorted.
 pub async fn offered(v: &Visit) -> Result<Vec<String>> {
-    let paging = Paging { limit: Some(MOST_OFFERED.into()), cursor: None };
-    let catalog = v.service.event_types(&v.enter().await?, &paging).await?.items;
-    let mut names: Vec<_> = catalog.iter().map(|entry| entry.event_type.to_string()).collect();
+    let catalog = v.service.event_type_names(&v.enter().await?, MOST_OFFERED).await?;
+    let mut names: Vec<_> = catalog.iter().map(ToString::to_string).collect();
     names.sort();
     Ok(names)
 }
@@ -32,11 +32,12 @@ pub async fn offered(v: &Visit) -> Result<Vec<String>> {
 async fn list(v: V) -> Result<Reply> {
     let catalog = v.service.event_types(&v.enter().await?, &v.paging()?).await?;
     let may_edit = v.sees_whole_tenant();
+    let mut room = MOST_INDENTED_BYTES;
     let body = html! {
         @if catalog.items.is_empty() {
             (empty(&v, if may_edit { "no-event-types" } else { "no-event-types-yet" }, html! {}))
         }
-        @for one in &catalog.items { (entry(&v, one)) }
+        @for one in &catalog.items { (entry(&v, one, &mut room)) }
         (pager(&v, catalog.next_cursor))
     };
     let page =
@@ -45,7 +46,11 @@ async fn list(v: V) -> Result<Reply> {
     Ok(page.actions(new.unwrap_or_default()).into())
 }
 
-fn entry(v: &Visit, entry: &CatalogEntry) -> Markup {
+fn entry(v: &Visit, entry: &CatalogEntry, room: &mut usize) -> Markup {
+    let mut shown = |json: &[u8]| {
+        *room = room.saturating_sub(json.len());
+        if *room > 0 { body::indented(json) } else { Some(body::raw(json)) }
+    };
     let name = &entry.event_type;
     let edit = html! {
         @if v.sees_whole_tenant() { (link_button(v.in_tenant(format!("/event-types/{name}")), v.t("edit"))) }
@@ -56,7 +61,7 @@ fn entry(v: &Visit, entry: &CatalogEntry) -> Markup {
         html! {
             p { (entry.description) }
             @for (title, json) in [(v.t("field-example"), &entry.example), (v.t("field-schema"), &entry.schema)] {
-                @if let Some(json) = json.as_ref().and_then(|json| body::indented(json.get().as_bytes())) {
+                @if let Some(json) = json.as_ref().and_then(|json| shown(json.get().as_bytes())) {
                     details.folded { summary { (title) } (json) }
                 }
             }
@@ -68,15 +73,16 @@ async fn edit(v: V) -> Result<Reply> {
     v.tenant().await?;
     let entry = v.service.event_type(&v.enter().await?, v.id()).await?;
     let values = Values::default().with("description", entry.description);
-    Ok(form_page(
-        &v,
-        Form::of(values.with_any("schema", entry.schema).with_any("example", entry.example)),
-    ))
+    let values = values.with_any("schema", entry.schema).with_any("example", entry.example);
+    Ok(form_page(&v, Form::of(values), entry.schema_error))
 }
 
-fn form_page(v: &Visit, form: Form) -> Reply {
+fn form_page(v: &Visit, form: Form, schema_error: Option<String>) -> Reply {
     let is_new = v.id().is_empty();
     let body = html! {
+        @if let Some(error) = schema_error {
+            (notice(Tone::Bad, html! { (v.t("schema-is-not-used")) " " code { (error) } }))
+        }
         (form.post(v, &v.path, v.t("save"), |f| html! {
             @if is_new { (f.field("eventType").required().text()) }
             (f.field("description").sense("type").required().text())
@@ -105,7 +111,7 @@ async fn save(v: V) -> Result<Reply> {
     };
     Ok(match saved.await {
         Ok(_) => Reply::done(&v.here("/event-types"), "saved"),
-        Err(error) => form_page(&v, Form::refused(form, error)),
+        Err(error) => form_page(&v, Form::refused(form, error), None),
     })
 }
 

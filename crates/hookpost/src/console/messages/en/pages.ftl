@@ -318,6 +318,7 @@ no-event-types = The catalog is empty
     .help = Describe an event type, and forms will offer it. With a schema, publishes are checked too.
 no-event-types-yet = No event types are described yet
     .help = An endpoint that names no types receives them all.
+schema-is-not-used = This schema is past a limit, so events of this type are accepted without a check. Change it and save it again.
 delete-event-type = Remove from the catalog
     .question = Remove this event type?
     .help = It can still be published, and is no longer checked.

@@ -297,6 +297,7 @@ no-event-types = 目录为空
     .help = 登记事件类型后，表单中即可直接选择；提供 Schema 后还会校验发布的内容。
 no-event-types-yet = 还没有事件类型说明
     .help = 未指定事件类型的端点会接收全部事件。
+schema-is-not-used = 此 Schema 超出了限制，因此该类型的事件不经校验即被接受。请修改后重新保存。
 delete-event-type = 从目录移除
     .question = 要移除这个事件类型吗？
     .help = 该类型仍可发布，但不再校验。

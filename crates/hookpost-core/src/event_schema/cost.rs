@@ -1,0 +1,102 @@
+//! What applying each subschema to one value takes, without going into the value's parts. The
+//! meter can't cut this work short, so it is limited beforehand.
+
+use super::SchemaError;
+use super::limits::{MAX_APPLICATIONS, MAX_CHAIN, ensure};
+
+/// A subschema as it is compiled.
+pub struct Subschema<'a> {
+    /// Those that it applies to the same value, by their place in the list of all.
+    pub applies: Vec<usize>,
+    /// `unevaluatedProperties` and `unevaluatedItems` each go through `applies` once more.
+    pub second_passes: usize,
+    /// The reference by which it was first reached.
+    pub reference: Option<&'a str>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    /// The longest chain of subschemas that it starts.
+    pub chain: usize,
+    /// The subschemas that it applies, itself included, once for each way to them.
+    pub reach: usize,
+    /// As `reach`, but with the second passes.
+    pub applications: usize,
+    /// The applications that a second pass through it makes.
+    second_pass: usize,
+}
+
+const ALONE: Cost = Cost { chain: 1, reach: 1, applications: 1, second_pass: 1 };
+
+#[derive(Clone, Copy)]
+enum Progress {
+    Unseen,
+    Open,
+    Done(Cost),
+}
+
+/// Gives the cost of each, or refuses the first that is past a limit.
+pub fn costs(all: &[Subschema<'_>]) -> Result<Vec<Cost>, SchemaError> {
+    let mut progress = vec![Progress::Unseen; all.len()];
+    (0..all.len()).map(|index| cost(all, index, &mut progress)).collect()
+}
+
+fn cost(
+    all: &[Subschema<'_>],
+    index: usize,
+    progress: &mut [Progress],
+) -> Result<Cost, SchemaError> {
+    let subschema = &all[index];
+    let place = || subschema.reference.map(|to| format!(" at {to:.128}")).unwrap_or_default();
+    match progress[index] {
+        Progress::Unseen => progress[index] = Progress::Open,
+        Progress::Done(cost) => return Ok(cost),
+        Progress::Open => {
+            let len = plain_cycle_len(all, index);
+            ensure(len.is_some(), || {
+                format!(
+                    "has a $ref that leads back to itself{} without going into the data",
+                    place()
+                )
+            })?;
+            // The library stops when it meets a reference again, within two more rounds.
+            let len = 2 * len.unwrap_or_default();
+            return Ok(Cost { chain: len, reach: len, applications: len, second_pass: len * len });
+        }
+    }
+    let mut sum = ALONE;
+    for &applied in &subschema.applies {
+        let inner = cost(all, applied, progress)?;
+        sum.chain = sum.chain.max(inner.chain + 1);
+        sum.reach = sum.reach.saturating_add(inner.reach);
+        sum.applications = sum.applications.saturating_add(inner.applications);
+        sum.second_pass =
+            sum.second_pass.saturating_add(inner.applications).saturating_add(inner.second_pass);
+    }
+    if subschema.second_passes > 0 {
+        sum.applications = sum.applications.saturating_add(sum.second_pass);
+    }
+    ensure(sum.chain <= MAX_CHAIN, || {
+        format!(
+            "chains more than {MAX_CHAIN} subschemas{} through $ref, allOf and the like without \
+             going into the data",
+            place()
+        )
+    })?;
+    ensure(sum.applications <= MAX_APPLICATIONS, || {
+        format!("applies subschemas to one value more than {MAX_APPLICATIONS} times{}", place())
+    })?;
+    progress[index] = Progress::Done(sum);
+    Ok(sum)
+}
+
+/// The length of a cycle that has no branches, as in `{"$ref":"#"}`. Branches would let the
+/// library go round in every possible order.
+fn plain_cycle_len(all: &[Subschema<'_>], start: usize) -> Option<usize> {
+    let next = |&index: &usize| match all[index].applies[..] {
+        [only] if all[index].second_passes == 0 => Some(only),
+        _ => None,
+    };
+    let mut round = std::iter::successors(next(&start), next).take(MAX_CHAIN);
+    round.position(|index| index == start).map(|steps| steps + 1)
+}

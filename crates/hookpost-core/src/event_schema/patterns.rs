@@ -1,0 +1,73 @@
+//! Measures a schema's regular expressions. A short one can be huge when compiled, since `{1,150}`
+//! repeats what comes before it, and a class such as `\p{L}` takes 17 KiB each time.
+
+use super::SchemaError;
+use super::limits::{MAX_PATTERN_LEN, MAX_PATTERN_MEMORY, MAX_PATTERNS, ensure};
+use jsonschema_regex::{Search, search_form, to_rust_regex};
+use regex_automata::nfa::thompson::NFA;
+use std::collections::BTreeSet;
+
+/// The most that a pattern remembers from one match for the next.
+pub const CACHE_BYTES: usize = 64 << 10;
+/// The library builds a second, larger automaton to search backwards.
+const COMPILED_TIMES_LARGER: usize = 6;
+/// The library parses a pattern again after each escape that it has to translate.
+const MAX_TRANSLATED_ESCAPES: usize = 64;
+
+#[derive(Default)]
+pub struct Measures {
+    /// An estimate for all of them, once compiled and used.
+    pub bytes: usize,
+    /// Of the largest automaton. At worst, a match looks at each for each byte.
+    pub states: usize,
+}
+
+/// Refuses patterns that are past a limit, and leaves those that are not valid to the compiler.
+pub fn measure(patterns: &BTreeSet<String>) -> Result<Measures, SchemaError> {
+    ensure(patterns.len() <= MAX_PATTERNS, || format!("has more than {MAX_PATTERNS} patterns"))?;
+    let (mut used, mut states) = (0, 0);
+    for pattern in patterns {
+        ensure(pattern.len() <= MAX_PATTERN_LEN, || {
+            format!("has a pattern that is longer than {MAX_PATTERN_LEN} bytes: {pattern:.64}")
+        })?;
+        let escapes = [r"\c", r"\0", r"\b"].map(|escape| pattern.matches(escape).count());
+        ensure(escapes.iter().sum::<usize>() <= MAX_TRANSLATED_ESCAPES, || {
+            format!(
+                r"has a pattern with more than {MAX_TRANSLATED_ESCAPES} of \b, \c and \0: {pattern:.64}"
+            )
+        })?;
+        let Some(source) = compiled_source(pattern) else { continue };
+        let limit = NFA::config().nfa_size_limit(Some(MAX_PATTERN_MEMORY - used));
+        match NFA::compiler().configure(limit).build(&source) {
+            Ok(nfa) => {
+                used += nfa.memory_usage();
+                states = states.max(nfa.states().len());
+            }
+            Err(error) if error.size_limit().is_some() => used = usize::MAX,
+            Err(_) => {}
+        }
+        ensure(used <= MAX_PATTERN_MEMORY, || {
+            format!(
+                "has patterns that compile to more than {} MiB; use maxLength in place of a count \
+                 such as {{1,500}} in {pattern:.64}",
+                MAX_PATTERN_MEMORY >> 20
+            )
+        })?;
+    }
+    Ok(Measures { bytes: used * COMPILED_TIMES_LARGER + patterns.len() * CACHE_BYTES, states })
+}
+
+/// What the library makes an automaton of. It needs none for a whole string of one class.
+fn compiled_source(pattern: &str) -> Option<String> {
+    let translated = to_rust_regex(pattern).ok()?;
+    match search_form(pattern, &translated) {
+        Some(Search::RepeatedClass(_)) => None,
+        Some(Search::Collapsed(shorter)) => Some(shorter),
+        None => Some(translated.into_owned()),
+    }
+}
+
+/// The format `regex`. The library's check takes quadratic time, so the length is limited.
+pub fn is_regex(text: &str) -> bool {
+    text.len() <= MAX_PATTERN_LEN && jsonschema_regex::is_valid_ecma_regex(text)
+}

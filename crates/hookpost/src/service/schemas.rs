@@ -1,0 +1,226 @@
+//! Compiles event types' schemas and checks events with them, without holding up the runtime.
+//!
+//! A compiled schema is found by the hash of its text, so no change to the catalog makes it stale.
+
+use crate::error::{Error, Result};
+use crate::metrics::{Bound, METRICS};
+use hookpost_core::event_schema::{
+    CheckError, DEEPEST_JSON, EventSchema, STACK_BYTES, SchemaError,
+};
+use hookpost_core::ids::TenantKey;
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::time::{Duration, Instant};
+use tokio::sync::{Semaphore, oneshot};
+use tokio::time::timeout;
+
+/// Past this, the schemas that were used longest ago are dropped.
+const MAX_CACHED_BYTES: usize = 256 << 20;
+/// What a refused schema counts as.
+const SMALLEST_ENTRY_BYTES: usize = 4 << 10;
+/// A light check that takes longer starts again on a thread of its own.
+const LONGEST_INLINE_CHECK: Duration = Duration::from_millis(1);
+const LONGEST_CHECK: Duration = Duration::from_secs(10);
+const LONGEST_WAIT_FOR_A_THREAD: Duration = Duration::from_secs(20);
+
+/// The hash of a schema's text.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct SchemaHash([u8; 32]);
+
+impl SchemaHash {
+    pub fn of(json: &RawValue) -> Self {
+        Self(Sha256::digest(json.get()).into())
+    }
+}
+
+/// A compiled schema, or why a stored one can't be compiled.
+pub type Compiled = Result<Arc<Schema>, SchemaError>;
+
+/// Holds its schema until it is dropped.
+pub struct Schema(Option<EventSchema>);
+
+impl Drop for Schema {
+    /// Freeing a long chain of subschemas takes more stack than the runtime's threads have.
+    fn drop(&mut self) {
+        let schema = std::mem::ManuallyDrop::new(self.0.take());
+        // If no thread can be started, the schema is leaked.
+        let _ = spawn(move || drop(std::mem::ManuallyDrop::into_inner(schema)));
+    }
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    std::thread::Builder::new().name("schema".into()).stack_size(STACK_BYTES).spawn(work).map(drop)
+}
+
+struct Entry {
+    /// Requests that need it while it is being compiled wait for that.
+    compiled: Arc<OnceLock<Compiled>>,
+    used_at: Instant,
+}
+
+impl Entry {
+    fn bytes(&self) -> usize {
+        let schema = self.compiled.get().and_then(|it| it.as_ref().ok()?.0.as_ref());
+        schema.map_or(0, EventSchema::bytes).max(SMALLEST_ENTRY_BYTES)
+    }
+}
+
+pub struct Schemas {
+    cache: Arc<Mutex<HashMap<SchemaHash, Entry>>>,
+    threads: Arc<Semaphore>,
+    /// Each tenant may use half of the threads.
+    threads_a_tenant: usize,
+    tenants: Mutex<HashMap<TenantKey, Weak<Semaphore>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Schemas {
+    pub fn new() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get());
+        let threads_a_tenant = cores.div_ceil(2);
+        Self {
+            cache: Arc::default(),
+            threads: Semaphore::new(2 * threads_a_tenant).into(),
+            threads_a_tenant,
+            tenants: Mutex::default(),
+        }
+    }
+
+    pub fn cached(&self, hash: SchemaHash) -> Option<Compiled> {
+        let mut cache = lock(&self.cache);
+        let entry = cache.get_mut(&hash)?;
+        entry.used_at = Instant::now();
+        entry.compiled.get().cloned()
+    }
+
+    /// Compiles a stored schema unless that has been done. `when_refused` is called at most once
+    /// while the result is cached.
+    pub async fn compile_stored(
+        &self,
+        tenant: TenantKey,
+        json: Box<RawValue>,
+        when_refused: impl FnOnce(&SchemaError) + Send + 'static,
+    ) -> Result<Compiled> {
+        let (cache, hash) = (self.cache.clone(), SchemaHash::of(&json));
+        if let Some(compiled) = self.cached(hash) {
+            return Ok(compiled);
+        }
+        // It was saved under whatever --max-json-depth was then.
+        let compile = move || compile(&json, DEEPEST_JSON).inspect_err(when_refused);
+        self.on_a_thread(tenant, move || keep(&cache, hash, compile)).await
+    }
+
+    /// Compiles a schema that is about to be saved.
+    pub async fn compile_new(
+        &self,
+        tenant: TenantKey,
+        json: Box<RawValue>,
+        max_depth: usize,
+    ) -> Result<Compiled> {
+        let cache = self.cache.clone();
+        let compile = move || {
+            let schema = compile(&json, max_depth)?;
+            keep(&cache, SchemaHash::of(&json), || Ok(schema))
+        };
+        self.on_a_thread(tenant, compile).await
+    }
+
+    /// The inner error says why `json`, which the request calls `field`, is refused.
+    pub async fn check(
+        &self,
+        tenant: TenantKey,
+        schema: Arc<Schema>,
+        (field, json): (&'static str, &RawValue),
+        max_depth: usize,
+    ) -> Result<Result<(), SchemaError>> {
+        let check = move |schema: &Schema, json: &RawValue, limit: Duration| {
+            let began = Instant::now();
+            let is_late = || began.elapsed() > limit;
+            schema.0.iter().try_for_each(|schema| schema.check(field, json, max_depth, &is_late))
+        };
+        let mut checked = Err(CheckError::Late);
+        if schema.0.as_ref().is_some_and(|schema| schema.is_light(json)) {
+            // A batch has many events, and other requests get turns between them.
+            tokio::task::coop::consume_budget().await;
+            checked = check(&schema, json, LONGEST_INLINE_CHECK);
+        }
+        if checked == Err(CheckError::Late) {
+            let json = json.to_owned();
+            checked =
+                self.on_a_thread(tenant, move || check(&schema, &json, LONGEST_CHECK)).await?;
+        }
+        match checked {
+            Ok(()) => Ok(Ok(())),
+            Err(CheckError::Refused(error)) => Ok(Err(error)),
+            Err(late @ CheckError::Late) => {
+                let seconds = LONGEST_CHECK.as_secs();
+                let message = format!("{late}, over {seconds} s; simplify the schema");
+                Err(Error { message, ..Bound::Schemas.refusal() })
+            }
+        }
+    }
+
+    /// The thread keeps its permits until it ends, also if the request is given up.
+    async fn on_a_thread<T: Send + 'static>(
+        &self,
+        tenant: TenantKey,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        let permits = async {
+            let own = self.share_of(tenant).acquire_owned().await;
+            (own, self.threads.clone().acquire_owned().await)
+        };
+        let permits = timeout(LONGEST_WAIT_FOR_A_THREAD, permits).await;
+        let permits = permits.map_err(|_| Bound::Schemas.refusal())?;
+        let (reply, result) = oneshot::channel();
+        let spawned = spawn(move || {
+            let _permits = permits;
+            let _ = reply.send(work());
+        });
+        spawned.map_err(|error| Error::internal(format_args!("can't start a thread: {error}")))?;
+        result.await.map_err(Error::internal)
+    }
+
+    fn share_of(&self, tenant: TenantKey) -> Arc<Semaphore> {
+        let mut tenants = lock(&self.tenants);
+        tenants.retain(|_, share| share.strong_count() > 0);
+        tenants.get(&tenant).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let share = Arc::new(Semaphore::new(self.threads_a_tenant));
+            tenants.insert(tenant, Arc::downgrade(&share));
+            share
+        })
+    }
+}
+
+fn compile(json: &RawValue, max_depth: usize) -> Compiled {
+    METRICS.schema_compilations.inc();
+    EventSchema::new(json, max_depth).map(|schema| Schema(Some(schema)).into())
+}
+
+/// Gives what the cache has under `hash`, or else what `compile` gives, and makes room for it.
+fn keep(
+    cache: &Mutex<HashMap<SchemaHash, Entry>>,
+    hash: SchemaHash,
+    compile: impl FnOnce() -> Compiled,
+) -> Compiled {
+    let new = || Entry { compiled: Arc::default(), used_at: Instant::now() };
+    let cell = lock(cache).entry(hash).or_insert_with(new).compiled.clone();
+    let compiled = cell.get_or_init(compile).clone();
+
+    let mut cache = lock(cache);
+    if cache.values().map(Entry::bytes).sum::<usize>() > MAX_CACHED_BYTES {
+        let mut by_use: Vec<_> = cache.drain().collect();
+        by_use.sort_by_key(|(key, entry)| std::cmp::Reverse((*key == hash, entry.used_at)));
+        let mut bytes = 0;
+        cache.extend(by_use.into_iter().take_while(|(_, entry)| {
+            bytes += entry.bytes();
+            bytes <= MAX_CACHED_BYTES
+        }));
+    }
+    compiled
+}
