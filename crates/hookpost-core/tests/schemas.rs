@@ -223,7 +223,8 @@ fn a_check_ends_when_it_runs_out_of_steps_or_time() {
 fn unique_items_takes_linear_work_and_compares_numbers_by_value() {
     let schema = compile(json!({"uniqueItems": true})).unwrap();
     let shape = |number: u32| {
-        let bits = (0..13).map(|bit| if number >> bit & 1 == 1 { json!([[]]) } else { json!([]) });
+        let bits =
+            (0..13).map(|bit| if (number >> bit) & 1 == 1 { json!([[]]) } else { json!([]) });
         Value::from_iter(bits)
     };
     assert_eq!(check(&schema, Value::from_iter((0..8192).map(shape))), Ok(()));

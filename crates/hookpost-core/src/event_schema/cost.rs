@@ -36,14 +36,15 @@ enum Progress {
 }
 
 /// Gives the cost of each, or refuses the first that is past a limit.
-pub fn costs(all: &[Subschema<'_>]) -> Result<Vec<Cost>, SchemaError> {
+pub fn costs(all: &[Subschema<'_>], max_chain: usize) -> Result<Vec<Cost>, SchemaError> {
     let mut progress = vec![Progress::Unseen; all.len()];
-    (0..all.len()).map(|index| cost(all, index, &mut progress)).collect()
+    (0..all.len()).map(|index| cost(all, index, max_chain, &mut progress)).collect()
 }
 
 fn cost(
     all: &[Subschema<'_>],
     index: usize,
+    max_chain: usize,
     progress: &mut [Progress],
 ) -> Result<Cost, SchemaError> {
     let subschema = &all[index];
@@ -66,7 +67,7 @@ fn cost(
     }
     let mut sum = ALONE;
     for &applied in &subschema.applies {
-        let inner = cost(all, applied, progress)?;
+        let inner = cost(all, applied, max_chain, progress)?;
         sum.chain = sum.chain.max(inner.chain + 1);
         sum.reach = sum.reach.saturating_add(inner.reach);
         sum.applications = sum.applications.saturating_add(inner.applications);
@@ -76,9 +77,9 @@ fn cost(
     if subschema.second_passes > 0 {
         sum.applications = sum.applications.saturating_add(sum.second_pass);
     }
-    ensure(sum.chain <= MAX_CHAIN, || {
+    ensure(sum.chain <= max_chain, || {
         format!(
-            "chains more than {MAX_CHAIN} subschemas{} through $ref, allOf and the like without \
+            "chains more than {max_chain} subschemas{} through $ref, allOf and the like without \
              going into the data",
             place()
         )

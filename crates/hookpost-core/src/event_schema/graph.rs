@@ -50,7 +50,7 @@ struct Walk<'a> {
 }
 
 /// Refuses a schema that is past a limit. It recurses, so it needs a large stack.
-pub fn measure(schema: &Value) -> Result<Measures, SchemaError> {
+pub fn measure(schema: &Value, max_chain: usize) -> Result<Measures, SchemaError> {
     let sizes = Sizes::of(schema)?;
     let draft = Draft::default().detect(schema);
     let resource = draft.create_resource_ref(schema);
@@ -72,7 +72,7 @@ pub fn measure(schema: &Value) -> Result<Measures, SchemaError> {
     walk.visit(schema, &resolver, draft, Some("#"))?;
 
     let (mut chain, mut applications, mut bytes) = (0, 0, walk.bytes);
-    for (subschema, cost) in walk.subschemas.iter().zip(costs(&walk.subschemas)?) {
+    for (subschema, cost) in walk.subschemas.iter().zip(costs(&walk.subschemas, max_chain)?) {
         (chain, applications) = (chain.max(cost.chain), applications.max(cost.applications));
         // Each second pass is compiled by itself.
         bytes = bytes.saturating_add(subschema.second_passes * cost.reach * BYTES_A_SUBSCHEMA);

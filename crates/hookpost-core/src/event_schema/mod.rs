@@ -13,7 +13,7 @@ mod sizes;
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::paths::LocationSegment;
 use jsonschema::{PatternCache, PatternOptions, ValidationError, Validator};
-use limits::{MAX_LEN, ensure, max_steps};
+use limits::{MAX_CHAIN, MAX_LEN, ensure, max_steps};
 use meter::{Meter, Metered, Stop};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -31,6 +31,9 @@ const LIGHT_LEN: usize = 64 << 10;
 const LIGHT_DEPTH: usize = 128;
 const LIGHT_APPLICATIONS: usize = 1000;
 const LIGHT_STATES: usize = 1 << 20;
+
+/// One level of choices becomes this many in [`seal_choices`].
+const SEALED_LEVELS: usize = 4;
 
 pub struct EventSchema {
     validator: Validator<Metered>,
@@ -74,7 +77,7 @@ impl EventSchema {
     pub fn new(json: &RawValue, max_depth: usize) -> Result<Self, SchemaError> {
         ensure(json.get().len() <= MAX_LEN, || format!("must be at most {MAX_LEN} bytes"))?;
         let mut schema = parse("schema", json, max_depth)?;
-        let graph = graph::measure(&schema)?;
+        let graph = graph::measure(&schema, MAX_CHAIN)?;
         let patterns = patterns::measure(&graph.patterns)?;
         let options = jsonschema::options_for::<Metered>()
             .offline()
@@ -85,9 +88,14 @@ impl EventSchema {
             .build(&schema)
             .map_err(|error| SchemaError::unusable(place_of("schema", &error), &error))?;
         seal_choices(&mut schema);
+        // Moving subschemas can change which of two with the same `$id` a reference leads to.
+        let can_locate = graph::measure(&schema, SEALED_LEVELS * graph.chain).is_ok_and(|sealed| {
+            sealed.applications <= graph.applications.max(LIGHT_APPLICATIONS) * SEALED_LEVELS
+                && sealed.patterns.is_subset(&graph.patterns)
+        });
         Ok(Self {
             validator,
-            locator: options.build(&schema).ok(),
+            locator: can_locate.then(|| options.build(&schema).ok()).flatten(),
             chain: graph.chain,
             applications: graph.applications,
             pattern_states: patterns.states,
