@@ -13,6 +13,17 @@ pub struct TypeDefinition {
     pub example: Option<Box<RawValue>>,
 }
 
+impl PartialEq for TypeDefinition {
+    fn eq(&self, other: &Self) -> bool {
+        let same = |one: &Option<Box<RawValue>>, other: &Option<Box<RawValue>>| {
+            one.as_deref().map(RawValue::get) == other.as_deref().map(RawValue::get)
+        };
+        self.description == other.description
+            && same(&self.schema, &other.schema)
+            && same(&self.example, &other.example)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct CatalogedType {
     key: i64,
@@ -50,8 +61,21 @@ impl Store {
         &self,
         tenant: TenantKey,
         name: &EventType,
+        definition: &TypeDefinition,
+        now: Timestamp,
+    ) -> Result<Option<CatalogedType>> {
+        self.put_event_type_if(tenant, name, definition, now, |_| true).await
+    }
+
+    /// Gives nothing if the tenant is gone, or if `allows` refuses the definition that is stored
+    /// now. That is read in the same transaction.
+    pub async fn put_event_type_if(
+        &self,
+        tenant: TenantKey,
+        name: &EventType,
         TypeDefinition { description, schema, example }: &TypeDefinition,
         now: Timestamp,
+        allows: impl FnOnce(Option<&TypeDefinition>) -> bool,
     ) -> Result<Option<CatalogedType>> {
         let put = format!(
             "INSERT INTO event_types (tenant_key, name, description, json_schema, example, created_at, updated_at)
@@ -61,6 +85,10 @@ impl Store {
              RETURNING {COLUMNS}"
         );
         let mut tx = self.begin_change().await?;
+        let stored = tx.first(select(tenant).and("name = ?", Some(name)), read).await?;
+        if !allows(stored.as_ref().map(|stored| &stored.definition)) {
+            return Ok(None);
+        }
         let put = sql!(put, name, description, schema.as_ref(), example.as_ref(), now, now, tenant);
         let saved = tx.first(put, read).await?;
         tx.commit().await?;

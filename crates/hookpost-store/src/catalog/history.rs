@@ -1,5 +1,6 @@
 //! An app's history. Each entry is written in the transaction of what it tells of.
 
+use super::actor;
 use crate::sql::{Row, Sql};
 use crate::{LogScope, Page, PageRequest, Result, Store, StoreError};
 use hookpost_core::history::{Actor, HistoryAction, HistoryCause};
@@ -26,12 +27,7 @@ impl HistoryEntry {
 
     /// `endpoint_id` is a subquery.
     pub(crate) fn insert_for(&self, app: AppKey, endpoint_id: Sql) -> Sql {
-        let (kind, id, name) = match &self.actor {
-            Actor::User(username) => ("USER", Some(username.to_string()), None),
-            Actor::Token(id, name) => ("TOKEN", Some(id.to_string()), Some(name)),
-            Actor::AdminToken => ("ADMIN_TOKEN", None, None),
-            Actor::Hookpost => ("HOOKPOST", None, None),
-        };
+        let (kind, id, name) = actor::columns(&self.actor);
         sql!(
             "INSERT INTO history (app_key, created_at, action, fields, cause, actor_kind, actor_id,
                  actor_name, endpoint_id)
@@ -41,7 +37,7 @@ impl HistoryEntry {
             self.action,
             self.fields.join(" "),
             self.cause,
-            kind.to_owned(),
+            kind,
             id,
             name,
         )
@@ -57,13 +53,7 @@ impl HistoryEntry {
             endpoint_id: row.take()?,
             fields: row.take::<String>()?.split_whitespace().map(Into::into).collect(),
             cause: row.take()?,
-            actor: match row.take::<String>()?.as_str() {
-                "USER" => Actor::User(row.take()?),
-                "TOKEN" => Actor::Token(row.take()?, row.take()?),
-                "ADMIN_TOKEN" => Actor::AdminToken,
-                "HOOKPOST" => Actor::Hookpost,
-                _ => return Err(StoreError::Unreadable("an actor")),
-            },
+            actor: actor::read(row)?.ok_or(StoreError::Unreadable("an actor"))?,
         };
         Ok((key, entry))
     }

@@ -1,5 +1,6 @@
 //! What users set up: tenants, people, tokens, apps, endpoints and event types.
 
+mod actor;
 mod apps;
 pub(crate) mod changes;
 mod circuits;
@@ -21,5 +22,5 @@ pub use event_types::{CatalogedType, TypeDefinition};
 pub use history::HistoryEntry;
 pub use sources::{Source, SourceSecret, SourceSettings};
 pub use tenants::{Tenant, TenantChange};
-pub use tokens::{Token, TokenHash};
+pub use tokens::{Deleted, NewToken, Token, TokenHash};
 pub use users::{Login, User, UserChange};

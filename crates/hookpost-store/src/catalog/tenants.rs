@@ -85,7 +85,8 @@ impl Store {
         self.change(update.then(sql!("WHERE key = ?", tenant))).await
     }
 
-    /// Its tokens go with it, and its apps are deleted as if one by one.
+    /// Its apps are deleted as if one by one. Its own tokens go with it, and those that reach all
+    /// tenants stay.
     pub async fn delete_tenant(&self, tenant: TenantKey, now: Timestamp) -> Result<()> {
         let mut tx = self.begin_change().await?;
         tx.execute(delete_apps(now).and("tenant_key = ?", Some(tenant))).await?;

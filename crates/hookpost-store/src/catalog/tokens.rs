@@ -1,7 +1,9 @@
+use super::actor;
 use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result, Store};
-use hookpost_core::access::{Grant, Reach};
-use hookpost_core::ids::{AppId, Label, TenantKey, TokenId};
+use crate::{Page, PageRequest, Result, Store, StoreError};
+use hookpost_core::access::{Grant, Reach, Role};
+use hookpost_core::history::Actor;
+use hookpost_core::ids::{AppId, Label, TenantId, TenantKey, TokenId, UserKey, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use sha2::{Digest, Sha256};
@@ -17,110 +19,184 @@ impl TokenHash {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NewToken {
+    pub id: TokenId,
+    pub name: Label,
+    /// Its reach is all tenants, one tenant, or one app.
+    pub grant: Grant,
+    pub created_by: Actor,
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Token {
     pub id: TokenId,
     pub name: Label,
-    /// Its reach is all tenants, the one that it was made in, or an app of that one.
+    /// Its reach is all tenants, one tenant, or one app.
     pub grant: Grant,
+    /// Absent if it reaches all tenants.
+    pub tenant_id: Option<TenantId>,
     pub app_id: Option<AppId>,
+    /// Absent if it was stored before creators were recorded.
+    pub created_by: Option<Actor>,
+    /// The user who created it, directly or through other tokens, while that user exists.
+    pub owner: Option<Username>,
     pub created_at: Timestamp,
+}
+
+/// What was deleted while a token was being created.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Deleted {
+    Tenant,
+    Creator,
 }
 
 fn select() -> Sql {
     sql!(
         "SELECT t.key, t.tenant_key, t.app_key, t.all_tenants, t.id, t.name, t.role, t.expires_at,
-             a.id, t.created_at
-         FROM tokens t LEFT JOIN apps a ON a.key = t.app_key WHERE TRUE"
+             n.id, a.id, u.username, t.created_at, t.creator_kind, t.creator_id, t.creator_name
+         FROM tokens t LEFT JOIN tenants n ON n.key = t.tenant_key
+             LEFT JOIN apps a ON a.key = t.app_key LEFT JOIN users u ON u.key = t.owner_key
+         WHERE TRUE"
     )
 }
 
+/// The tenant's own tokens, and those that reach all tenants.
+fn select_reaching(tenant: TenantKey) -> Sql {
+    select().and("(t.tenant_key = ? OR t.tenant_key IS NULL)", Some(tenant))
+}
+
 fn read(row: &mut Row) -> Result<(i64, Token)> {
-    let (key, tenant) = (row.take()?, row.take()?);
-    let reach = match (row.take()?, row.take()?) {
-        (Some(app), _) => Reach::App(tenant, app),
-        (None, true) => Reach::AllTenants,
-        (None, false) => Reach::Tenants(vec![tenant]),
+    let key = row.take()?;
+    let reach = match (row.take()?, row.take()?, row.take()?) {
+        (Some(tenant), Some(app), _) => Reach::App(tenant, app),
+        (_, None, true) => Reach::AllTenants,
+        (Some(tenant), None, false) => Reach::Tenants(vec![tenant]),
+        _ => return Err(StoreError::Unreadable("a token's reach")),
     };
     let token = Token {
         id: row.take()?,
         name: row.take()?,
         grant: Grant { role: row.take()?, reach, expires_at: row.take()? },
+        tenant_id: row.take()?,
         app_id: row.take()?,
+        owner: row.take()?,
         created_at: row.take()?,
+        created_by: actor::read(row)?,
     };
     Ok((key, token))
 }
 
+/// Selects the owner of the tokens that `creator` creates, and no row if the creator is gone.
+fn select_owner(creator: &Actor) -> Option<Sql> {
+    match creator {
+        Actor::User(username) => Some(sql!("SELECT key FROM users WHERE username = ?", username)),
+        Actor::Token(id, _) => Some(sql!("SELECT owner_key FROM tokens WHERE id = ?", id)),
+        Actor::AdminToken | Actor::Hookpost => None,
+    }
+}
+
 impl Store {
-    /// Says whether the tenant is still there.
+    /// The creator is looked up in the same transaction, so a user who is being deleted can't leave
+    /// a new token behind.
     pub async fn create_token(
         &self,
-        tenant: TenantKey,
-        token: &Token,
+        token: &NewToken,
         hash: TokenHash,
-    ) -> Result<bool> {
-        let app = if let Reach::App(_, app) = token.grant.reach { Some(app) } else { None };
-        self.change(sql!(
-            "INSERT INTO tokens (tenant_key, id, token_hash, app_key, all_tenants, role, name,
-                 expires_at, created_at)
-             SELECT key, ?, ?, ?, ?, ?, ?, ?, ? FROM tenants WHERE key = ?",
+    ) -> Result<Result<Token, Deleted>> {
+        let (tenant, app) = match &token.grant.reach {
+            Reach::AllTenants => (None, None),
+            Reach::Tenants(tenants) => (tenants.first().copied(), None),
+            Reach::App(tenant, app) => (Some(*tenant), Some(*app)),
+        };
+        let mut tx = self.begin_change().await?;
+        let mut owner: Option<UserKey> = None;
+        if let Some(select) = select_owner(&token.created_by) {
+            let Some(found) = tx.first(select, Row::take).await? else {
+                return Ok(Err(Deleted::Creator));
+            };
+            owner = found;
+        }
+        let (creator_kind, creator_id, creator_name) = actor::columns(&token.created_by);
+        let insert = sql!(
+            "INSERT INTO tokens (id, token_hash, tenant_key, app_key, all_tenants, role, name,
+                 expires_at, created_at, creator_kind, creator_id, creator_name, owner_key)
+             SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE TRUE",
             token.id,
             hash,
+            tenant,
             app,
             token.grant.reach == Reach::AllTenants,
             token.grant.role,
             token.name,
             token.grant.expires_at,
             token.created_at,
-            tenant,
-        ))
-        .await
+            creator_kind,
+            creator_id,
+            creator_name,
+            owner,
+        );
+        tx.execute(insert.and("EXISTS (SELECT 1 FROM tenants WHERE key = ?)", tenant)).await?;
+        let created = tx.first(select().and("t.id = ?", Some(&token.id)), read).await?;
+        tx.commit().await?;
+        Ok(created.map(|(_, token)| token).ok_or(Deleted::Tenant))
     }
 
     pub async fn token_by_hash(&self, hash: TokenHash) -> Result<Option<Token>> {
         self.first_token(select().and("t.token_hash = ?", Some(hash))).await
     }
 
+    /// Finds one of the tenant's own tokens, or one that reaches all tenants.
     pub async fn token(&self, tenant: TenantKey, id: &TokenId) -> Result<Option<Token>> {
-        self.first_token(select().then(sql!("AND t.tenant_key = ? AND t.id = ?", tenant, id))).await
+        self.first_token(select_reaching(tenant).and("t.id = ?", Some(id))).await
     }
 
-    /// The tenant's tokens that go no further than `viewer` does.
+    /// The tokens that reach the tenant, and go no further than `viewer` does.
     pub async fn tokens(
         &self,
         tenant: TenantKey,
         viewer: &Grant,
         page: PageRequest,
     ) -> Result<Page<Token>> {
-        let admin = hookpost_core::access::Role::Admin;
-        let select = select()
-            .and("t.tenant_key = ?", Some(tenant))
-            .and("t.role <> ?", (viewer.role != admin).then_some(admin))
+        let select = select_reaching(tenant)
+            .and("t.role <> ?", (viewer.role != Role::Admin).then_some(Role::Admin))
             .and("t.all_tenants = ?", (viewer.reach != Reach::AllTenants).then_some(false));
-        let tokens = self.backend.read().await?.all(page.cut(select, "t.key"), read).await?;
-        Ok(page.page(tokens, |(key, _)| *key).map(|(_, token)| token))
+        self.token_page(select, page).await
     }
 
-    pub async fn rename_token(
+    /// The user's unexpired tokens, in every tenant. `portal` keeps only those with the portal role,
+    /// or only the others.
+    pub async fn tokens_owned_by(
         &self,
-        tenant: TenantKey,
-        id: &TokenId,
-        name: &Label,
-    ) -> Result<bool> {
-        self.change(sql!(
-            "UPDATE tokens SET name = ? WHERE tenant_key = ? AND id = ?",
-            name,
-            tenant,
-            id
-        ))
-        .await
+        user: UserKey,
+        portal: Option<bool>,
+        now: Timestamp,
+        page: PageRequest,
+    ) -> Result<Page<Token>> {
+        let by_role = if portal == Some(true) { "t.role = ?" } else { "t.role <> ?" };
+        let select = select()
+            .and("t.owner_key = ?", Some(user))
+            .and("(t.expires_at IS NULL OR t.expires_at > ?)", Some(now))
+            .and(by_role, portal.map(|_| Role::Portal));
+        self.token_page(select, page).await
     }
 
-    pub async fn delete_token(&self, tenant: TenantKey, id: &TokenId) -> Result<bool> {
-        self.change(sql!("DELETE FROM tokens WHERE tenant_key = ? AND id = ?", tenant, id)).await
+    /// Says whether there was one.
+    pub async fn rename_token(&self, id: &TokenId, name: &Label) -> Result<bool> {
+        self.change(sql!("UPDATE tokens SET name = ? WHERE id = ?", name, id)).await
+    }
+
+    /// Says whether there was one. The tokens that it created stay, and keep their owner.
+    pub async fn delete_token(&self, id: &TokenId) -> Result<bool> {
+        self.change(sql!("DELETE FROM tokens WHERE id = ?", id)).await
     }
 
     async fn first_token(&self, select: Sql) -> Result<Option<Token>> {
         Ok(self.backend.read_urgently().await?.first(select, read).await?.map(|(_, token)| token))
+    }
+
+    async fn token_page(&self, select: Sql, page: PageRequest) -> Result<Page<Token>> {
+        let tokens = self.backend.read().await?.all(page.cut(select, "t.key"), read).await?;
+        Ok(page.page(tokens, |(key, _)| *key).map(|(_, token)| token))
     }
 }

@@ -27,6 +27,8 @@ pub struct UserChange {
     /// Ends the user's logins, but for `kept_login`.
     pub password_hash: Option<Secret>,
     pub kept_login: Option<TokenHash>,
+    /// Nothing changes unless this is still the user's password hash.
+    pub if_password_hash: Option<Secret>,
     pub role: Option<Role>,
     pub tenants: Option<Vec<TenantKey>>,
 }
@@ -97,12 +99,17 @@ impl Store {
         Ok(page.page(users, |user| user.key.0))
     }
 
-    pub async fn change_user(&self, user: UserKey, change: UserChange) -> Result<()> {
+    /// Says whether the user is still there, with the password that the change asks for.
+    pub async fn change_user(&self, user: UserKey, change: UserChange) -> Result<bool> {
         let password_hash = change.password_hash.map(|hash| hash.expose().to_owned());
         let update = "UPDATE users SET password_hash = coalesce(?, password_hash),
                           role = coalesce(?, role) WHERE key = ?";
+        let update = sql!(update, password_hash, change.role, user)
+            .and("password_hash = ?", change.if_password_hash.map(|hash| hash.expose().to_owned()));
         let mut tx = self.begin_change().await?;
-        tx.execute(sql!(update, password_hash, change.role, user)).await?;
+        if tx.execute(update).await? == 0 {
+            return Ok(false);
+        }
         if password_hash.is_some() {
             let end_logins = sql!("DELETE FROM logins WHERE user_key = ?", user);
             tx.execute(end_logins.and("token_hash <> ?", change.kept_login)).await?;
@@ -110,11 +117,18 @@ impl Store {
         if let Some(tenants) = &change.tenants {
             set_tenants(&mut tx, user, tenants).await?;
         }
-        tx.commit().await
+        tx.commit().await?;
+        Ok(true)
     }
 
-    pub async fn delete_user(&self, username: &Username) -> Result<bool> {
-        self.change(sql!("DELETE FROM users WHERE username = ?", username)).await
+    /// Ends the user's logins. The tokens that they own are revoked, or else lose their owner.
+    pub async fn delete_user(&self, user: UserKey, keep_tokens: bool) -> Result<()> {
+        let mut tx = self.begin_change().await?;
+        if !keep_tokens {
+            tx.execute(sql!("DELETE FROM tokens WHERE owner_key = ?", user)).await?;
+        }
+        tx.execute(sql!("DELETE FROM users WHERE key = ?", user)).await?;
+        tx.commit().await
     }
 
     /// Says whether the user still has the password that was checked.

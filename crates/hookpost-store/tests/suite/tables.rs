@@ -4,6 +4,7 @@
 use crate::fixture::*;
 use hookpost_core::access::{Grant, Reach, Role};
 use hookpost_core::breaker::CircuitId;
+use hookpost_core::history::Actor;
 use hookpost_core::inbox::{Age, Outcome, SeenKeys};
 use hookpost_core::queue::{CircuitChange, Next, Settlement};
 use hookpost_core::replay::ReplaySelection;
@@ -113,7 +114,7 @@ async fn fill_app(f: &Fixture) {
 
     let selection = ReplaySelection::new(NOW, NOW);
     f.store.create_replay(&f.app, &name.as_str().parse().unwrap(), &selection, NOW).await.unwrap();
-    let token = Token {
+    let token = NewToken {
         id: name.as_str().parse().unwrap(),
         name: "名前".parse().unwrap(),
         grant: Grant {
@@ -121,13 +122,11 @@ async fn fill_app(f: &Fixture) {
             reach: Reach::App(f.app.tenant, f.app.key),
             expires_at: None,
         },
-        app_id: None,
+        created_by: Actor::AdminToken,
         created_at: NOW,
     };
-    f.store
-        .create_token(f.app.tenant, &token, TokenHash::of(&Secret::new(name.as_str())))
-        .await
-        .unwrap();
+    let hash = TokenHash::of(&Secret::new(name.as_str()));
+    f.store.create_token(&token, hash).await.unwrap().unwrap();
 }
 
 async fn fill_everything(f: &Fixture) {

@@ -1,5 +1,5 @@
 use super::extract::{Fields, Id, Query};
-use super::reply::no_content;
+use super::reply::{WithStatus, created, no_content};
 use super::{Routes, State};
 use crate::error::Result;
 use crate::service::access::{InTenant, Portal, TenantScope};
@@ -10,7 +10,7 @@ use http::StatusCode;
 use utoipa_axum::routes;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_event_types)).routes(routes!(
+    Routes::new().routes(routes!(list_event_types, create_event_type)).routes(routes!(
         get_event_type,
         put_event_type,
         patch_event_type,
@@ -26,6 +26,17 @@ async fn list_event_types(
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<CatalogEntry>>> {
     service.event_types(&tenant, &paging).await.map(Json)
+}
+
+/// Create an event type, unless the catalog has it
+#[utoipa::path(post, path = "/event-types", request_body = EventTypeFields,
+    responses((status = 201, body = CatalogEntry)))]
+async fn create_event_type(
+    service: State,
+    tenant: TenantScope,
+    Fields(fields): Fields<EventTypeFields>,
+) -> Result<WithStatus<CatalogEntry>> {
+    service.create_event_type(&tenant, fields).await.map(created)
 }
 
 /// Read an event type

@@ -19,7 +19,7 @@ async fn log_in(
     Extension(peer): Extension<Peer>,
     Fields(credentials): Fields<Credentials>,
 ) -> Result<Json<LoggedIn>> {
-    service.log_in(credentials, peer.address).await.map(Json)
+    service.log_in(credentials, peer.address, None).await.map(Json)
 }
 
 /// End this login
@@ -33,8 +33,7 @@ async fn log_out(service: State, login: LoginScope) -> Result<StatusCode> {
 async fn change_password(
     service: State,
     login: LoginScope,
-    Extension(peer): Extension<Peer>,
     Fields(change): Fields<PasswordChange>,
 ) -> Result<StatusCode> {
-    service.change_password(&login, change, peer.address).await.map(no_content)
+    service.change_password(&login, change).await.map(drop).map(no_content)
 }

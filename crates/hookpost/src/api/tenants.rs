@@ -55,7 +55,7 @@ async fn patch_tenant(
     service.patch_tenant(&admin, &id, patch).await.map(Json)
 }
 
-/// Delete a tenant, with its apps and tokens
+/// Delete a tenant, with its apps and the tokens that are limited to it
 #[utoipa::path(delete, path = "/tenants/{tenantId}", responses((status = 204)))]
 async fn delete_tenant(service: State, admin: AdminScope, Id(id): Id) -> Result<StatusCode> {
     service.delete_tenant(&admin, &id).await.map(no_content)

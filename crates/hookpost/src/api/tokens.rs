@@ -27,7 +27,7 @@ async fn create_token(
     service.create_token(&tenant, new).await.map(created)
 }
 
-/// List the tenant's tokens that go no further than the caller's
+/// List the tokens that reach the tenant, and go no further than the caller's
 #[utoipa::path(get, path = "/tokens", params(Paging), responses((status = 200, body = List<Token>)))]
 async fn list_tokens(
     service: State,

@@ -69,10 +69,15 @@ impl Record {
         self.get(name).unwrap_or_default()
     }
 
-    /// A string without its quotes, a list of strings between commas, and nothing for `null`.
+    /// A string without its quotes, a list of strings between commas, a creator by its id or else
+    /// its kind, and nothing for `null`.
     pub fn text(&self, name: &str) -> String {
         match self.0.get(name).map(|value| value.get()) {
             None | Some("null" | "{}") => String::new(),
+            Some(_) if name == "createdBy" => {
+                let creator: Self = self.get(name).unwrap_or_default();
+                creator.get("id").unwrap_or_else(|| creator.text("kind"))
+            }
             Some(json) => {
                 let listed = || self.get::<Vec<String>>(name).map(|texts| texts.join(","));
                 self.get(name).or_else(listed).unwrap_or_else(|| json.into())

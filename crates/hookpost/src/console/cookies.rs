@@ -8,6 +8,7 @@ use http::header::{COOKIE, SET_COOKIE};
 use http::{HeaderMap, HeaderValue};
 
 pub const SESSION: &str = "hookpost_session";
+pub const DEVICE: &str = "hookpost_device";
 pub const LANGUAGE: &str = "hookpost_language";
 pub const TENANT: &str = "hookpost_tenant";
 
@@ -37,6 +38,14 @@ impl SetCookie {
     /// It ends with the browser's session, or before that with its token.
     pub fn session(token: &Secret, over_https: bool) -> Self {
         let mut cookie = Self::new(SESSION, token.expose());
+        cookie.0.set_secure(over_https);
+        cookie
+    }
+
+    /// It outlasts signing out, and goes only with the sign-in form.
+    pub fn device(proof: &Secret, over_https: bool) -> Self {
+        let mut cookie = Self::lasting(DEVICE, proof.expose());
+        cookie.0.set_path("/sign-in");
         cookie.0.set_secure(over_https);
         cookie
     }

@@ -17,6 +17,7 @@ use std::sync::Arc;
 pub enum Reply {
     Page(Page),
     Redirect(String),
+    RedirectWithCookies(String, Vec<SetCookie>),
     Other(Response),
 }
 
@@ -43,7 +44,7 @@ impl From<Page> for Reply {
     }
 }
 
-fn with_parameter(path: &str, name: &str, value: &str) -> String {
+pub fn with_parameter(path: &str, name: &str, value: &str) -> String {
     format!("{path}{}{name}={value}", if path.contains('?') { '&' } else { '?' })
 }
 
@@ -113,7 +114,12 @@ async fn answer(service: Arc<Service>, request: Request, handler: Handler) -> Re
         Reply::Page(page) => {
             (page.status, Html(layout::render(&v, page).await.into_string())).into_response()
         }
-        Reply::Redirect(path) => Redirect::to(&path).into_response(),
+        Reply::Redirect(path) => Redirect::to(&v.link(&path)).into_response(),
+        Reply::RedirectWithCookies(path, cookies) => {
+            let mut response = Redirect::to(&v.link(&path)).into_response();
+            cookies.into_iter().for_each(|cookie| cookie.add_to(&mut response));
+            response
+        }
         Reply::Other(response) => response,
     };
     if !v.is_portal {

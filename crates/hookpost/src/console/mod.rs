@@ -3,10 +3,12 @@
 
 mod assets;
 mod cookies;
+mod edit;
 mod guard;
 mod handler;
 mod messages;
 mod pages;
+mod tab;
 mod values;
 mod view;
 mod visit;

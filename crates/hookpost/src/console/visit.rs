@@ -1,9 +1,9 @@
 //! One request for a page: who asks, in which language, and for what.
 
-use super::cookies;
 use super::guard::header;
 use super::messages::Language;
 use super::values::Values;
+use super::{cookies, tab};
 use crate::api::Peer;
 use crate::error::{Code, Result};
 use crate::service::Service;
@@ -30,8 +30,10 @@ pub struct Visit {
     pub query: Values,
     pub form: Values,
     pub peer: Peer,
-    /// The tenant of the last page that had one.
+    /// The tenant of the last page that had one, in any tab.
     pub last_tenant: String,
+    /// Shows that this browser has signed in before.
+    pub device_proof: Option<Secret>,
     /// The page that sent this form was loaded over HTTPS.
     pub from_https: bool,
     /// The path and query of that page.
@@ -78,10 +80,11 @@ impl std::ops::Deref for Visit {
 impl Visit {
     pub async fn of(service: Arc<Service>, head: &mut Parts) -> Self {
         let parameters = RawPathParams::from_request_parts(head, &()).await;
-        let parameters = parameters.iter().flatten().map(|(k, v)| (k.into(), v.into())).collect();
+        let parameters: HashMap<String, String> =
+            parameters.iter().flatten().map(|(k, v)| (k.into(), v.into())).collect();
         let uri = head.extensions.get().map_or(&head.uri, |WholeUri(uri)| uri);
         let (headers, is_portal) = (&head.headers, uri.path().starts_with("/portal/"));
-        let query = Values::from(uri.query().unwrap_or_default().as_bytes());
+        let mut query = Values::from(uri.query().unwrap_or_default().as_bytes());
         let cookie = |name| cookies::read(headers, name).filter(|_| !is_portal);
 
         let bearer = || header(headers, AUTHORIZATION)?.strip_prefix("Bearer ").map(String::from);
@@ -89,6 +92,13 @@ impl Visit {
             Some(token) => service.authenticate(&Secret::new(token)).await,
             None => Err(Code::MissingToken.because("sign in first")),
         };
+        let last_tenant = cookie(cookies::TENANT).unwrap_or_default();
+        if let Ok(caller) = &caller
+            && !parameters.contains_key(tab::TENANT)
+            && !query.has(tab::TENANT)
+        {
+            query = query.with_any(tab::TENANT, tab::choose(&service, caller, &last_tenant).await);
+        }
         let chosen = cookie(cookies::LANGUAGE);
         let wishes = [query.given("lang"), chosen.as_deref(), header(headers, ACCEPT_LANGUAGE)];
         Self {
@@ -96,7 +106,8 @@ impl Visit {
             path: uri.path().into(),
             form: Values::default(),
             peer: *head.extensions.get().expect("the listener notes the peer"),
-            last_tenant: cookie(cookies::TENANT).unwrap_or_default(),
+            last_tenant,
+            device_proof: cookie(cookies::DEVICE).map(Secret::new),
             from_https: header(headers, ORIGIN).is_some_and(|origin| origin.starts_with("https:")),
             referrer: header(headers, REFERER)
                 .and_then(|url| Some(url.parse::<http::Uri>().ok()?.path_and_query()?.to_string()))
@@ -192,6 +203,22 @@ impl Visit {
 
     pub fn lasting_query(&self) -> Values {
         self.query.clone().with("done", "").with("refused", "").with("lang", "")
+    }
+
+    /// The tenant that this tab is in. It is empty if there is none yet.
+    pub fn tab_tenant(&self) -> &str {
+        self.parameters.get(tab::TENANT).map_or_else(|| self.query.get(tab::TENANT), String::as_str)
+    }
+
+    /// An address that keeps this tab in its tenant. Every link to a page outside `/t/` needs it.
+    /// Redirects, forms and back links get it by themselves.
+    pub fn link(&self, address: &str) -> String {
+        if self.is_portal { address.into() } else { tab::keep(self.tab_tenant(), address) }
+    }
+
+    /// Whether a cookie that is set now can be limited to HTTPS.
+    pub fn is_over_https(&self) -> bool {
+        self.base_url().starts_with("https:") && self.from_https
     }
 
     /// A page of this app, or of this tenant if the path names no app.

@@ -53,6 +53,7 @@ codes! {
     EndpointNotActive = 409_003, "The endpoint is not active.";
     NotPending = 409_004, "The delivery is not pending.";
     TypeNotWanted = 409_005, "The endpoint doesn't want this event, by its type or its filter.";
+    ChangedElsewhere = 409_006, "It was changed elsewhere in the meantime.";
     EventTooLarge = 413_001, "The event is too large.";
     BatchTooLarge = 413_002, "The batch has too many bytes.";
     BatchTooLong = 413_003, "The batch has too many events.";

@@ -18,13 +18,15 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 const MAX_EXAMPLE_LEN: usize = 64 << 10;
+/// How often a `PATCH` starts again because another write got in before it.
+const MAX_PATCH_TRIES: usize = 16;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EventTypeFields {
-    /// If given, it must be the one of the path.
+    /// Required in a `POST`. Otherwise, if given, it must be the one of the path.
     pub event_type: Option<EventType>,
-    /// What the event means, for those who subscribe to it. Required in a `PUT`.
+    /// What the event means, for those who subscribe to it. Required in a `POST` or a `PUT`.
     #[serde(default, deserialize_with = "present")]
     pub description: Option<Option<Label>>,
     /// A JSON Schema that a publish's `data` or `body` must match. A `$ref` stays within it.
@@ -80,6 +82,16 @@ impl From<CatalogedType> for CatalogEntry {
     }
 }
 
+impl EventTypeFields {
+    fn into_definition(self) -> Result<TypeDefinition> {
+        Ok(TypeDefinition {
+            description: self.description.flatten().ok_or_else(|| Error::missing("description"))?,
+            schema: self.schema.flatten(),
+            example: self.example.flatten(),
+        })
+    }
+}
+
 fn no_event_type(name: &str) -> Error {
     Code::NoEventType.because(format!("this tenant's catalog has no event type {name:.128}"))
 }
@@ -121,33 +133,50 @@ impl Service {
     ) -> Result<CatalogEntry> {
         let name = refuse_reserved(name.parse().blame("eventType")?)?;
         unchanged("eventType", fields.event_type.as_ref(), &name)?;
-        let definition = TypeDefinition {
-            description: fields
-                .description
-                .flatten()
-                .ok_or_else(|| Error::missing("description"))?,
-            schema: fields.schema.flatten(),
-            example: fields.example.flatten(),
-        };
-        self.save_event_type(tenant, &name, definition).await
+        let saved =
+            self.save_event_type(tenant, &name, fields.into_definition()?, |_| true).await?;
+        saved.ok_or_else(|| Code::NoTenant.because("the tenant has just been deleted"))
     }
 
+    /// Unlike a `PUT`, it never replaces a definition.
+    pub async fn create_event_type(
+        &self,
+        tenant: &TenantScope,
+        fields: EventTypeFields,
+    ) -> Result<CatalogEntry> {
+        let name = fields.event_type.clone().ok_or_else(|| Error::missing("eventType"))?;
+        let (name, definition) = (refuse_reserved(name)?, fields.into_definition()?);
+        let saved = self.save_event_type(tenant, &name, definition, |stored| stored.is_none());
+        let exists = || Code::Exists.because("the catalog has it; edit that one").at("eventType");
+        saved.await?.ok_or_else(exists)
+    }
+
+    /// Checking a schema is too slow for a transaction, so the result is saved only if the
+    /// definition that it was made from is still the stored one.
     pub async fn patch_event_type(
         &self,
         tenant: &TenantScope,
         name: &str,
         patch: EventTypeFields,
     ) -> Result<CatalogEntry> {
-        let CatalogedType { name, definition: current, .. } =
-            self.find_event_type(tenant.key(), name).await?;
-        unchanged("eventType", patch.event_type.as_ref(), &name)?;
-        let definition = TypeDefinition {
-            description: unless_null("description", patch.description)?
-                .unwrap_or(current.description),
-            schema: patch.schema.unwrap_or(current.schema),
-            example: patch.example.unwrap_or(current.example),
-        };
-        self.save_event_type(tenant, &name, definition).await
+        for _ in 0..MAX_PATCH_TRIES {
+            let CatalogedType { name, definition: read, .. } =
+                self.find_event_type(tenant.key(), name).await?;
+            unchanged("eventType", patch.event_type.as_ref(), &name)?;
+            let definition = TypeDefinition {
+                description: unless_null("description", patch.description.clone())?
+                    .unwrap_or_else(|| read.description.clone()),
+                schema: patch.schema.as_ref().unwrap_or(&read.schema).clone(),
+                example: patch.example.as_ref().unwrap_or(&read.example).clone(),
+            };
+            let saved =
+                self.save_event_type(tenant, &name, definition, |stored| stored == Some(&read));
+            if let Some(saved) = saved.await? {
+                return Ok(saved);
+            }
+        }
+        Err(Code::ChangedElsewhere
+            .because("other requests keep changing this event type; try again"))
     }
 
     /// Events of the type can still be published, and are no longer checked.
@@ -202,12 +231,14 @@ impl Service {
         self.schemas.compile_stored(tenant, json, report).await.map(Some)
     }
 
+    /// Gives nothing if `allows` refuses the stored definition, or the tenant is gone.
     async fn save_event_type(
         &self,
         tenant: &TenantScope,
         name: &EventType,
         definition: TypeDefinition,
-    ) -> Result<CatalogEntry> {
+        allows: impl FnOnce(Option<&TypeDefinition>) -> bool,
+    ) -> Result<Option<CatalogEntry>> {
         let (example, depth) = (definition.example.as_deref(), self.limits.json_depth);
         if example.is_some_and(|example| example.get().len() > MAX_EXAMPLE_LEN) {
             return Err(Error::invalid(
@@ -224,11 +255,9 @@ impl Service {
                 checking.await?.map_err(invalid)?;
             }
         }
-        let saving = self.store.put_event_type(tenant.key(), name, &definition, clock::now());
-        let saved = self.change(saving).await?;
-        saved
-            .map(Into::into)
-            .ok_or_else(|| Code::NoTenant.because("the tenant has just been deleted"))
+        let saving =
+            self.store.put_event_type_if(tenant.key(), name, &definition, clock::now(), allows);
+        Ok(self.change(saving).await?.map(Into::into))
     }
 
     async fn find_event_type(&self, tenant: TenantKey, name: &str) -> Result<CatalogedType> {

@@ -66,7 +66,7 @@ pub enum ActorKind {
 
 impl ActorView {
     /// The operator's customers are not told who works there.
-    fn of(actor: Actor, reader: Role) -> Self {
+    pub(super) fn of(actor: Actor, reader: Role) -> Self {
         let (kind, id, name) = match actor {
             Actor::User(username) => (ActorKind::User, Some(username.to_string()), None),
             Actor::Token(id, name) => {

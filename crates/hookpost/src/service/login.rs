@@ -1,6 +1,7 @@
-use super::Service;
 use super::access::{Caller, new_token};
+use super::guesses::Client;
 use super::input::Input;
+use super::{Service, devices};
 use crate::clock;
 use crate::error::{Code, Result};
 use hookpost_core::ids::Username;
@@ -37,6 +38,9 @@ pub struct LoggedIn {
     #[serde(serialize_with = "Secret::reveal")]
     pub access_token: Secret,
     pub expires_at: Timestamp,
+    /// For a browser to keep, and to show when it next logs in.
+    #[serde(skip)]
+    pub device_proof: Secret,
 }
 
 /// The caller is a user who has logged in.
@@ -53,7 +57,13 @@ impl Caller {
 }
 
 impl Service {
-    pub async fn log_in(&self, credentials: Credentials, from: IpAddr) -> Result<LoggedIn> {
+    /// With a valid `device_proof`, wrong passwords from the same address don't stand in the way.
+    pub async fn log_in(
+        &self,
+        credentials: Credentials,
+        from: IpAddr,
+        device_proof: Option<&Secret>,
+    ) -> Result<LoggedIn> {
         self.directory.confirm().await?;
         let refused = || Code::BadLogin.because("the username or the password is wrong");
         let name = credentials.username.trim();
@@ -62,7 +72,10 @@ impl Service {
             Err(_) => None,
         };
         let hash = user.as_ref().map(|user| user.password_hash.clone());
-        let matches = self.passwords.check(name, from, credentials.password, hash).await?;
+        let device = device_proof.zip(hash.as_ref());
+        let device = device.and_then(|(proof, hash)| devices::verify(proof, hash));
+        let client = device.map_or(Client::Address(from), Client::Device);
+        let matches = self.passwords.check(name, client, credentials.password, hash).await?;
         let user = user.filter(|_| matches).ok_or_else(refused)?;
 
         let (access_token, now) = (new_token(), clock::now());
@@ -70,33 +83,41 @@ impl Service {
         if !self.store.create_login(TokenHash::of(&access_token), &login, now).await? {
             return Err(refused());
         }
-        Ok(LoggedIn { access_token, expires_at: login.expires_at })
+        let device_proof = devices::new_proof(&login.user.password_hash);
+        Ok(LoggedIn { access_token, expires_at: login.expires_at, device_proof })
     }
 
     pub async fn log_out(&self, LoginScope(_, hash): &LoginScope) -> Result<()> {
         self.change(self.store.delete_login(*hash)).await.map(drop)
     }
 
-    /// Ends the user's other logins.
+    /// Ends the user's other logins, and gives a device proof for the new password.
     pub async fn change_password(
         &self,
-        login: &LoginScope,
-        change: PasswordChange,
-        from: IpAddr,
-    ) -> Result<()> {
-        let LoginScope(username, hash) = login;
+        LoginScope(username, login): &LoginScope,
+        PasswordChange { current_password, new_password }: PasswordChange,
+    ) -> Result<Secret> {
+        let wrong =
+            || Code::WrongPassword.because("currentPassword is wrong").at("currentPassword");
         let user = self.find_user(username.as_str()).await?;
+        let (client, old_hash) = (Client::Login(*login), Some(user.password_hash));
         if !self
             .passwords
-            .check(username.as_str(), from, change.current_password, Some(user.password_hash))
+            .check(username.as_str(), client, current_password, old_hash.clone())
             .await?
         {
-            return Err(Code::WrongPassword
-                .because("currentPassword is wrong")
-                .at("currentPassword"));
+            return Err(wrong());
         }
-        let password_hash = Some(self.passwords.hash(change.new_password, "newPassword").await?);
-        let change = UserChange { password_hash, kept_login: Some(*hash), ..UserChange::default() };
-        self.change(self.store.change_user(user.key, change)).await
+        let new_hash = self.passwords.hash(new_password, "newPassword").await?;
+        let device_proof = devices::new_proof(&new_hash);
+        let change = UserChange {
+            password_hash: Some(new_hash),
+            kept_login: Some(*login),
+            // An admin may have reset the password since it was checked, and that must stand.
+            if_password_hash: old_hash,
+            ..UserChange::default()
+        };
+        let is_changed = self.change(self.store.change_user(user.key, change)).await?;
+        is_changed.then_some(device_proof).ok_or_else(wrong)
     }
 }

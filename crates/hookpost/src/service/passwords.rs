@@ -1,36 +1,30 @@
-//! Password hashing, and the limit on guesses.
+//! Password hashing, and the queue in which checks wait for it.
 
+use super::guesses::{Client, Guesses};
 use crate::error::{Code, Error, Result};
 use crate::metrics::Bound;
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use hookpost_core::secret::Secret;
-use std::collections::HashMap;
-use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 
 const PASSWORD_CHARS: std::ops::RangeInclusive<usize> = 8..=1024;
-const GUESS_WINDOW: Duration = Duration::from_secs(60);
 /// A few seconds of work.
 const MOST_WAITING_CHECKS: usize = 64;
-const GUESSES_A_NAME: u32 = 5;
-const GUESSES_AN_ADDRESS: u32 = 100;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Guesser {
-    Name(String),
-    Address(IpAddr),
-}
+const MOST_WAITING_SUSPECTS: usize = 32;
+const MOST_WAITING_KNOWN: usize = 16;
 
 pub struct Passwords {
     /// A hash takes 19 MiB and a core for a while, so they are made one at a time.
     hashing: Semaphore,
+    /// Each kind of client has its own places in the queue, so that guessers can't take them all.
     waiting: Semaphore,
-    /// When each one's window began, and its failures since.
-    failures: Mutex<HashMap<Guesser, (Instant, u32)>>,
+    waiting_suspects: Semaphore,
+    waiting_known: Semaphore,
+    guesses: Mutex<Guesses>,
 }
 
 impl Default for Passwords {
@@ -38,7 +32,9 @@ impl Default for Passwords {
         Self {
             hashing: Semaphore::new(1),
             waiting: Semaphore::new(MOST_WAITING_CHECKS),
-            failures: Mutex::default(),
+            waiting_suspects: Semaphore::new(MOST_WAITING_SUSPECTS),
+            waiting_known: Semaphore::new(MOST_WAITING_KNOWN),
+            guesses: Mutex::default(),
         }
     }
 }
@@ -59,19 +55,20 @@ impl Passwords {
     pub async fn check(
         &self,
         name: &str,
-        from: IpAddr,
+        client: Client,
         password: Secret,
         hash: Option<Secret>,
     ) -> Result<bool> {
-        let guessers = [
-            (Guesser::Name(format!("{name:.128}")), GUESSES_A_NAME),
-            (Guesser::Address(from), GUESSES_AN_ADDRESS),
-        ];
-        self.admit(&guessers)?;
-        let _place = self.waiting.try_acquire().map_err(|_| Bound::Logins.refusal())?;
+        self.admit(client, name)?;
+        let places = match client {
+            _ if self.guesses().is_suspect(client, Instant::now()) => &self.waiting_suspects,
+            Client::Address(_) => &self.waiting,
+            Client::Device(_) | Client::Login(_) => &self.waiting_known,
+        };
+        let _place = places.try_acquire().map_err(|_| Bound::Logins.refusal())?;
         let _turn = self.hashing.acquire().await;
         // Guesses that were sent together are counted by now.
-        self.admit(&guessers)?;
+        self.admit(client, name)?;
         let matches = off_thread(move || {
             let password = password.expose().as_bytes();
             match hash.and_then(|hash| PasswordHash::new(hash.expose()).ok()) {
@@ -84,29 +81,28 @@ impl Passwords {
         })
         .await?;
         if !matches {
-            let mut failures = self.failures();
-            failures.retain(|_, (since, _)| since.elapsed() < GUESS_WINDOW);
-            for (guesser, _) in guessers {
-                failures.entry(guesser).or_insert((Instant::now(), 0)).1 += 1;
+            self.guesses().record_failure(client, name, Instant::now());
+            // The name stays out of the log, since people type passwords there by mistake.
+            if let (Client::Address(address), Err(_)) = (client, self.admit(client, name)) {
+                tracing::warn!(
+                    %address,
+                    "too many wrong passwords from this address; if it is your proxy's, set --trusted-proxy"
+                );
             }
         }
         Ok(matches)
     }
 
-    fn admit(&self, guessers: &[(Guesser, u32)]) -> Result<()> {
-        let failures = self.failures();
-        let waits = guessers.iter().filter_map(|(guesser, limit)| {
-            let (since, _) = failures.get(guesser).filter(|(_, count)| count >= limit)?;
-            GUESS_WINDOW.checked_sub(since.elapsed())
-        });
-        let Some(wait) = waits.max().map(|wait| wait.as_secs() + 1) else { return Ok(()) };
+    fn admit(&self, client: Client, name: &str) -> Result<()> {
+        let Some(wait) = self.guesses().wait(client, name, Instant::now()) else { return Ok(()) };
+        let wait = wait.as_secs() + 1;
         let error =
             Code::TooManyLogins.because(format!("too many wrong passwords; try again in {wait} s"));
         Err(Error { retry_after: Some(Duration::from_secs(wait)), ..error })
     }
 
-    fn failures(&self) -> MutexGuard<'_, HashMap<Guesser, (Instant, u32)>> {
-        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
+    fn guesses(&self) -> MutexGuard<'_, Guesses> {
+        self.guesses.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,16 +1,15 @@
 //! Links that open one app's pages for the operator's own customer.
 
-use super::access::{AppScope, Developer, new_token};
+use super::Service;
+use super::access::{AppScope, Developer};
 use super::input::Input;
 use super::tokens::choose_expiry;
-use super::{Service, new_id};
 use crate::clock;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use hookpost_core::access::{Grant, Reach, Role};
 use hookpost_core::ids::{AppId, TenantId};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
-use hookpost_store::{Token, TokenHash};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use utoipa::ToSchema;
@@ -62,20 +61,12 @@ impl Service {
         let usual = chosen.into_iter().fold(now + DEFAULT_LIFE, Timestamp::min);
         let expires_at = new.expires_at.unwrap_or(usual);
         let reach = Reach::App(app.tenant, app.key);
-        let gone = || Code::NoTenant.because("the tenant has just been deleted");
-        let home = self.store.homes(&reach, 1).await?.pop().ok_or_else(gone)?;
-        let token = Token {
-            id: new_id("tok"),
-            name: TOKEN_NAME.parse().map_err(Error::internal)?,
-            grant: Grant { role: Role::Portal, reach, expires_at: Some(expires_at) },
-            app_id: Some(app.id.clone()),
-            created_at: now,
-        };
-        let access_token = new_token();
-        if !self.store.create_token(app.tenant, &token, TokenHash::of(&access_token)).await? {
-            return Err(gone());
-        }
-        let path = portal_path(&home.tenant_id, &app.id);
+        let grant = Grant { role: Role::Portal, reach, expires_at: Some(expires_at) };
+        let name = TOKEN_NAME.parse().map_err(Error::internal)?;
+        let (token, access_token) = self.issue_token(scope.caller(), name, grant, now).await?;
+        let tenant_id =
+            token.tenant_id.ok_or_else(|| Error::internal("an app's token has no tenant"))?;
+        let path = portal_path(&tenant_id, &app.id);
         let url = format!("{base_url}{path}/endpoints#token={}", access_token.expose());
         Ok(PortalLink { url: Secret::new(url), access_token, expires_at })
     }

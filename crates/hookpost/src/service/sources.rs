@@ -250,7 +250,19 @@ impl Service {
         id: &str,
         patch: SourceFields,
     ) -> Result<SourceView> {
+        self.patch_source_if(scope, id, patch, |_| Ok(())).await
+    }
+
+    /// `check` sees the stored settings in the transaction that changes them, and can refuse.
+    pub async fn patch_source_if(
+        &self,
+        scope: &AppScope<Developer>,
+        id: &str,
+        patch: SourceFields,
+        check: impl FnOnce(&SourceSettings) -> Result<()>,
+    ) -> Result<SourceView> {
         let patched = self.edit_source(scope, id, |scheme, settings| {
+            check(settings)?;
             unchanged("scheme", patch.scheme()?.as_ref(), &scheme)?;
             let is_written_back = |given: &Vec<SecretFields>| {
                 given.len() == settings.secrets.len()

@@ -84,6 +84,17 @@ impl Service {
         event_type: &str,
         fields: SubscriptionFields,
     ) -> Result<Credential> {
+        self.put_subscription_if(scope, event_type, fields, |_| Ok(())).await
+    }
+
+    /// `check` sees the stored subscription in the transaction that replaces it, and can refuse.
+    pub async fn put_subscription_if(
+        &self,
+        scope: &AppScope<Portal>,
+        event_type: &str,
+        fields: SubscriptionFields,
+        check: impl FnOnce(Option<&EndpointSettings>) -> Result<()>,
+    ) -> Result<Credential> {
         let event_type: EventType = event_type.parse().blame("eventType")?;
         let profile = self.profile(EndpointSettings::SUBSCRIPTION_PROFILE)?;
         let secret = choose_secret(None, profile)?;
@@ -91,6 +102,7 @@ impl Service {
 
         let decide = |current: Option<&Endpoint>| {
             let current = current.map(|endpoint| &endpoint.settings);
+            check(current)?;
             let url = fields
                 .callback_url
                 .unmasked(current.map(|current| &current.url))

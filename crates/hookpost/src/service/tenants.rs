@@ -1,11 +1,12 @@
 use super::Service;
-use super::access::AdminScope;
+use super::access::{AdminScope, Caller};
 use super::input::{Input, List, Paging, present, unchanged};
 use crate::clock;
 use crate::error::{Code, OrExists, Result};
+use hookpost_core::access::Reach;
 use hookpost_core::ids::{AppId, Label, TenantId};
 use hookpost_core::time::Timestamp;
-use hookpost_store::TenantChange;
+use hookpost_store::{Home, TenantChange};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -74,6 +75,18 @@ impl Service {
 
     pub async fn tenant(&self, _: &AdminScope, id: &str) -> Result<Tenant> {
         self.find_tenant(id).await.map(Tenant::from)
+    }
+
+    /// The tenant, if it exists and the caller reaches all of it.
+    pub async fn home(&self, caller: &Caller, id: &str) -> Result<Option<Home>> {
+        let Ok(id) = id.parse() else { return Ok(None) };
+        let Some(tenant) = self.directory.tenant(&id).await? else { return Ok(None) };
+        let is_reached = caller.grant.reach.includes(&Reach::Tenants(vec![tenant.key]));
+        Ok(is_reached.then(|| Home {
+            tenant_id: id,
+            tenant_name: tenant.name.clone(),
+            app_id: None,
+        }))
     }
 
     pub async fn patch_tenant(

@@ -1,13 +1,14 @@
 use super::access::{Caller, TenantScope, new_token};
+use super::history::ActorView;
 use super::input::{Input, List, Paging, present, unchanged, unless_null};
 use super::{Service, new_id};
 use crate::clock;
 use crate::error::{Code, Error, Result};
 use hookpost_core::access::{Grant, Reach, Role};
-use hookpost_core::ids::{AppId, Label, TokenId};
+use hookpost_core::ids::{AppId, Label, TokenId, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
-use hookpost_store::TokenHash;
+use hookpost_store::{Deleted, TokenHash};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -39,7 +40,7 @@ pub struct TokenPatch {
 }
 
 impl Input for NewToken {
-    const READ_ONLY: &[&str] = &["tokenId", "accessToken", "createdAt"];
+    const READ_ONLY: &[&str] = &["tokenId", "accessToken", "createdBy", "owner", "createdAt"];
 }
 
 impl Input for TokenPatch {
@@ -55,6 +56,10 @@ pub struct Token {
     pub app_id: Option<AppId>,
     pub all_tenants: bool,
     pub expires_at: Option<Timestamp>,
+    /// The user or the token that created it. It is `null` for a token that 0.1.0 stored.
+    pub created_by: Option<ActorView>,
+    /// The user who created it, directly or through other tokens. Deleting them revokes it.
+    pub owner: Option<Username>,
     pub created_at: Timestamp,
 }
 
@@ -77,6 +82,9 @@ impl From<hookpost_store::Token> for Token {
             app_id: token.app_id,
             all_tenants: token.grant.reach == Reach::AllTenants,
             expires_at: token.grant.expires_at,
+            // No lesser role can read tokens.
+            created_by: token.created_by.map(|actor| ActorView::of(actor, Role::Developer)),
+            owner: token.owner,
             created_at: token.created_at,
         }
     }
@@ -144,18 +152,26 @@ impl Service {
             reach,
             expires_at: choose_expiry(tenant.caller(), new.expires_at, now)?,
         };
-        let token = hookpost_store::Token {
-            id: new_id("tok"),
-            name: new.name,
-            grant,
-            app_id: new.app_id,
-            created_at: now,
-        };
-        let access_token = new_token();
-        if !self.store.create_token(tenant.key(), &token, TokenHash::of(&access_token)).await? {
-            return Err(Code::NoTenant.because("the tenant has just been deleted"));
-        }
+        let (token, access_token) = self.issue_token(tenant.caller(), new.name, grant, now).await?;
         Ok(CreatedToken { token: token.into(), access_token })
+    }
+
+    /// Every token is stored through here, so each records its creator. Gives it with its secret.
+    pub(super) async fn issue_token(
+        &self,
+        creator: &Caller,
+        name: Label,
+        grant: Grant,
+        created_at: Timestamp,
+    ) -> Result<(hookpost_store::Token, Secret)> {
+        let (id, created_by) = (new_id("tok"), creator.actor.clone());
+        let new = hookpost_store::NewToken { id, name, grant, created_by, created_at };
+        let access_token = new_token();
+        match self.store.create_token(&new, TokenHash::of(&access_token)).await? {
+            Ok(token) => Ok((token, access_token)),
+            Err(Deleted::Tenant) => Err(Code::NoTenant.because("the tenant has just been deleted")),
+            Err(Deleted::Creator) => Err(Code::BadToken.because("the token has just been revoked")),
+        }
     }
 
     pub async fn tokens(&self, tenant: &TenantScope, paging: &Paging) -> Result<List<Token>> {
@@ -163,7 +179,7 @@ impl Service {
     }
 
     pub async fn token(&self, tenant: &TenantScope, id: &str) -> Result<Token> {
-        let absent = || Code::NoToken.because("this tenant has no token with that tokenId");
+        let absent = || Code::NoToken.because("no token with that tokenId reaches this tenant");
         let token = self
             .store
             .token(tenant.key(), &id.parse().map_err(|_| absent())?)
@@ -185,7 +201,8 @@ impl Service {
         unchanged("expiresAt", patch.expires_at.as_ref(), &token.expires_at)?;
         unchanged("allTenants", patch.all_tenants.as_ref(), &token.all_tenants)?;
         if let Some(name) = unless_null("name", patch.name)? {
-            self.store.rename_token(tenant.key(), &token.token_id, &name).await?;
+            // Callers are cached with their token's name, which what they create then records.
+            self.change(self.store.rename_token(&token.token_id, &name)).await?;
             token.name = name;
         }
         Ok(token)
@@ -193,6 +210,6 @@ impl Service {
 
     pub async fn delete_token(&self, tenant: &TenantScope, id: &str) -> Result<()> {
         let token = self.token(tenant, id).await?;
-        self.change(self.store.delete_token(tenant.key(), &token.token_id)).await.map(drop)
+        self.change(self.store.delete_token(&token.token_id)).await.map(drop)
     }
 }

@@ -1,15 +1,16 @@
 use super::Service;
 use super::access::AdminScope;
 use super::input::{Input, List, Paging, present, unchanged, unless_null};
+use super::tokens::Token;
 use crate::clock;
 use crate::error::{Code, Error, OrExists, Result};
 use hookpost_core::access::Role;
-use hookpost_core::ids::{TenantId, TenantKey, Username};
+use hookpost_core::ids::{Cursor, TenantId, TenantKey, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use hookpost_store::UserChange;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -60,6 +61,41 @@ impl From<hookpost_store::User> for User {
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct UserDeletion {
+    /// Leaves the user's tokens working. By default they are revoked.
+    pub keep_tokens: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct UserTokenQuery {
+    /// Only tokens with the `portal` role, such as portal links, or only the others.
+    pub portal: Option<bool>,
+    /// How many items a page has at most. The default is 50.
+    #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
+    pub limit: Option<String>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct UserToken {
+    #[serde(flatten)]
+    pub token: Token,
+    /// The token's tenant. It is `null` if the token reaches all tenants.
+    pub tenant_id: Option<TenantId>,
+}
+
+impl From<hookpost_store::Token> for UserToken {
+    fn from(token: hookpost_store::Token) -> Self {
+        Self { tenant_id: token.tenant_id.clone(), token: token.into() }
+    }
+}
+
 fn check_role(role: Role) -> Result<Role> {
     if role == Role::Portal {
         return Err(Error::invalid(
@@ -105,14 +141,32 @@ impl Service {
         if let Some(password) = unless_null("password", patch.password)? {
             change.password_hash = Some(self.passwords.hash(password, "password").await?);
         }
-        self.change(self.store.change_user(user.key, change)).await?;
+        if !self.change(self.store.change_user(user.key, change)).await? {
+            return Err(Code::NoUser.because("the user has just been deleted"));
+        }
         self.user(admin, username).await
     }
 
-    /// The user's logins end. Tokens that they made go on working.
-    pub async fn delete_user(&self, _: &AdminScope, username: &str) -> Result<()> {
+    /// The unexpired tokens that deleting the user would revoke, in every tenant.
+    pub async fn user_tokens(
+        &self,
+        _: &AdminScope,
+        username: &str,
+        UserTokenQuery { portal, limit, cursor }: UserTokenQuery,
+    ) -> Result<List<UserToken>> {
+        let (user, page) = (self.find_user(username).await?, Paging { limit, cursor }.request()?);
+        Ok(self.store.tokens_owned_by(user.key, portal, clock::now(), page).await?.into())
+    }
+
+    /// Ends the user's logins, and revokes their tokens unless asked to keep them.
+    pub async fn delete_user(
+        &self,
+        _: &AdminScope,
+        username: &str,
+        deletion: UserDeletion,
+    ) -> Result<()> {
         let user = self.find_user(username).await?;
-        self.change(self.store.delete_user(&user.username)).await.map(drop)
+        self.change(self.store.delete_user(user.key, deletion.keep_tokens.unwrap_or(false))).await
     }
 
     pub(super) async fn find_user(&self, username: &str) -> Result<hookpost_store::User> {

@@ -144,7 +144,9 @@ async fn a_tenant_takes_its_apps_and_tokens_with_it() {
     acme.get("/apps").await.refuses(404002, None);
     server.post("/tenants", created).await.is(201);
     own.get("/apps").await.refuses(401002, None);
-    for list in ["/apps", "/events", "/tokens"] {
+    for list in ["/apps", "/events"] {
         assert_eq!(acme.read(list).await["items"], json!([]));
     }
+    // Only the one for all tenants is left.
+    assert_eq!(column(&acme.read("/tokens").await, "role"), ["publisher"]);
 }

@@ -38,12 +38,12 @@ const NEEDS: [(Need, &str); 9] = [
         Need::TenantDeveloper,
         "create_app list_apps list_tenant_events list_tenant_deliveries list_tenant_backlog
          create_token list_tokens get_token patch_token delete_token
-         put_event_type patch_event_type delete_event_type",
+         create_event_type put_event_type patch_event_type delete_event_type",
     ),
     (
         Need::Admin,
         "create_tenant list_tenants get_tenant patch_tenant delete_tenant
-         list_nodes create_user list_users get_user patch_user delete_user",
+         list_nodes create_user list_users get_user list_user_tokens patch_user delete_user",
     ),
 ];
 

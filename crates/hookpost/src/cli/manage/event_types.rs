@@ -68,12 +68,17 @@ pub async fn run(action: Action, session: &Session) -> Result<()> {
                 .with("description", description)
                 .with("schema", schema)
                 .with("example", example);
-            let saved = match session.send(Method::PATCH, &one.path(), &fields).await {
-                Err(error) if is_refusal(&error, Code::NoEventType) => {
-                    session.send(Method::PUT, &one.path(), &fields).await
-                }
-                patched => patched,
-            };
+            let path = one.path();
+            let patch = || session.send(Method::PATCH, &path, &fields);
+            let mut saved = patch().await;
+            if saved.as_ref().is_err_and(|error| is_refusal(error, Code::NoEventType)) {
+                let new = fields.clone().with("eventType", Some(&one.event_type));
+                saved = session.post("/event-types", &new).await;
+            }
+            // It was created in between, and its other fields must stay.
+            if saved.as_ref().is_err_and(|error| is_refusal(error, Code::Exists)) {
+                saved = patch().await;
+            }
             session.output.record(&saved?)
         }
         Action::Delete { one, consent } => {

@@ -34,7 +34,7 @@ pub enum Action {
         #[arg(long, conflicts_with = "alert_app")]
         no_alerts: bool,
     },
-    /// Delete a tenant, with its apps, tokens and logs
+    /// Delete a tenant, with its apps, its logs and the tokens that are limited to it
     #[command(after_help = example("tenant delete staging"))]
     Delete {
         #[command(flatten)]
@@ -74,7 +74,9 @@ pub async fn run(action: Action, session: &Session) -> Result<()> {
         }
         Action::Delete { one, consent } => {
             let id = one.tenant_id.as_str();
-            let effect = format!("This deletes {id} with all its apps, tokens and logs.");
+            let effect = format!(
+                "This deletes {id} with all its apps and logs, and the tokens that are limited to it."
+            );
             session.delete(&one.path(), || consent.by_name(&effect, id)).await
         }
     }

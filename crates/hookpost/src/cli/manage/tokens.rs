@@ -1,10 +1,11 @@
 use super::prelude::*;
 
-const COLUMNS: Columns = &["tokenId", "role", "appId", "expiresAt", "name"];
+const COLUMNS: Columns =
+    &["tokenId", "role", "appId", "expiresAt", "name", "allTenants", "owner", "createdBy"];
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// List the tenant's tokens
+    /// List the tokens that reach the tenant, and who created each
     #[command(after_help = example("token list"))]
     List(Limit),
     /// Show what a token may do

@@ -2,6 +2,9 @@ use super::prelude::*;
 use crate::cli::prompt;
 
 const COLUMNS: Columns = &["username", "role", "createdAt", "tenantIds"];
+const TOKEN_COLUMNS: Columns =
+    &["tokenId", "role", "tenantId", "appId", "expiresAt", "createdBy", "name"];
+const MOST_TOKENS_NAMED: usize = 10;
 const ROLES: [&str; 2] = ["developer", "admin"];
 
 #[derive(clap::Subcommand)]
@@ -37,11 +40,22 @@ pub enum Action {
         #[command(flatten)]
         fields: Fields,
     },
-    /// Delete a user
+    /// List a user's unexpired tokens, in every tenant
+    #[command(after_help = example("user tokens support"))]
+    Tokens {
+        #[command(flatten)]
+        one: One,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// Delete a user, and revoke their tokens
     #[command(after_help = example("user delete support"))]
     Delete {
         #[command(flatten)]
         one: One,
+        /// Leave their tokens working
+        #[arg(long)]
+        keep_tokens: bool,
         #[command(flatten)]
         consent: Consent,
     },
@@ -100,8 +114,35 @@ pub async fn run(action: Action, session: &Session) -> Result<()> {
         Action::Update { one, role, password, fields } => {
             session.update(&one.path(), fields.record(password)?.with("role", role)).await
         }
-        Action::Delete { one, consent } => {
-            session.delete(&one.path(), || consent.to("The user is signed out and deleted.")).await
+        Action::Tokens { one, limit } => {
+            session.list(&format!("{}/tokens", one.path()), limit, TOKEN_COLUMNS).await
+        }
+        Action::Delete { one, keep_tokens, consent } => {
+            let tokens = match (owned_tokens(session, &one).await?, keep_tokens) {
+                (None, _) => String::new(),
+                (Some(tokens), true) => format!(" Their tokens keep working: {tokens}."),
+                (Some(tokens), false) => {
+                    format!(" Their tokens are revoked, unless you add --keep-tokens: {tokens}.")
+                }
+            };
+            consent.to(&format!("The user is signed out and deleted.{tokens}"))?;
+            session.remove(&format!("{}?keepTokens={keep_tokens}", one.path()), "Deleted.").await
         }
     }
+}
+
+/// Names the user's newest tokens. Portal links come last, since there can be very many.
+async fn owned_tokens(session: &Session, user: &One) -> Result<Option<String>> {
+    let (path, mut names, mut has_more) = (format!("{}/tokens", user.path()), Vec::new(), false);
+    for portal in [false, true] {
+        let filter = Record::default().with("portal", Some(portal));
+        let page = session.page(&path, &filter, MOST_TOKENS_NAMED).await?;
+        names.extend(page.items.iter().map(|token| token.text("name")));
+        has_more |= page.next_cursor.is_some();
+    }
+    if has_more || names.len() > MOST_TOKENS_NAMED {
+        names.truncate(MOST_TOKENS_NAMED);
+        names.push(format!("and more, which `hookpost user tokens {}` lists", user.username));
+    }
+    Ok((!names.is_empty()).then(|| terminal::one_line(&names.join(", "))))
 }

@@ -51,7 +51,9 @@ export function localize(root) {
     if (input.type !== "datetime-local" || !input.defaultValue) continue;
     const utc = new Date(`${input.defaultValue}Z`);
     const local = new Date(utc.getTime() - utc.getTimezoneOffset() * 60_000);
-    input.value = local.toISOString().slice(0, 19);
+    // The end of 9999 is in the year 10000 further east, which is written with a sign.
+    input.value = local.toISOString().replace(/^\+0*|\.\d+Z$/g, "");
+    input.dataset.shown = input.value;
   }
 }
 
@@ -62,7 +64,9 @@ export function localize(root) {
 export function sendInUtc(form, data) {
   for (const input of form.querySelectorAll("input")) {
     if (input.type !== "datetime-local" || !input.value) continue;
-    const date = new Date(input.value);
+    // When the clocks go back, a local time means two moments. One that is untouched keeps its own.
+    const isUntouched = input.value === input.dataset.shown;
+    const date = new Date(isUntouched ? `${input.defaultValue}Z` : input.value);
     if (!Number.isNaN(date.getTime())) data.set(input.name, date.toISOString());
   }
 }

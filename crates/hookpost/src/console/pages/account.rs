@@ -1,4 +1,6 @@
 use super::prelude::*;
+use crate::console::cookies::SetCookie;
+use crate::console::handler::with_parameter;
 
 pub fn routes() -> Routes {
     let blank = async |v: V| page(&v, Form::blank());
@@ -28,8 +30,11 @@ async fn change_password(v: V) -> Result<Reply> {
     let login = v.caller()?.as_login()?;
     let (current, new) = (v.form.raw("currentPassword"), v.form.raw("newPassword"));
     let change = input(json!({ "currentPassword": current, "newPassword": new }))?;
-    match v.service.change_password(&login, change, v.peer.address).await {
-        Ok(()) => Ok(Reply::done("/account", "password-changed")),
+    match v.service.change_password(&login, change).await {
+        Ok(proof) => Ok(Reply::RedirectWithCookies(
+            with_parameter("/account", "done", "password-changed"),
+            vec![SetCookie::device(&proof, v.is_over_https())],
+        )),
         Err(error) => page(&v, Form::refused(&v.form, error)),
     }
 }

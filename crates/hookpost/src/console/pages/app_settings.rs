@@ -10,9 +10,13 @@ pub fn routes() -> Routes {
         .route("/circuit/reset", act(reset_circuits))
 }
 
+fn stored(v: &Visit, scope: &AppScope<Developer>) -> Values {
+    Values::default().with_any("name", v.service.app(scope).name)
+}
+
 async fn page(v: &Visit, naming: Option<Form>, linking: Option<Form>) -> Result<Reply> {
-    let app = v.service.app(&v.app().await?);
-    let naming = naming.unwrap_or_else(|| Form::of(Values::default().with_any("name", app.name)));
+    let stored = stored(v, &v.app().await?);
+    let naming = naming.unwrap_or_else(|| Form::editing(stored));
     let linking = linking.unwrap_or_else(Form::blank);
     let body = html! {
         (card(v.t("app"), naming.post(v, &v.here("/settings"), v.t("save"), |f| f.field("name").text())))
@@ -45,10 +49,11 @@ fn publish_example(v: &Visit) -> Markup {
 
 async fn rename(v: V) -> Result<Reply> {
     let scope = v.app().await?;
+    let edit = Edit::new(&v.form, Some(stored(&v, &scope)));
     let patch = json!({ "name": v.form.given("name") });
-    match async { v.service.patch_app(&scope, input(patch)?).await }.await {
+    match async { v.service.patch_app(&scope, edit.input(patch)?).await }.await {
         Ok(_) => Ok(Reply::done(&v.path, "saved")),
-        Err(error) => page(&v, Some(Form::refused(&v.form, error)), None).await,
+        Err(error) => page(&v, Some(edit.refused(error)), None).await,
     }
 }
 

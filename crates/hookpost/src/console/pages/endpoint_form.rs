@@ -2,7 +2,6 @@
 
 use super::prelude::*;
 use super::{endpoint_controls, event_types};
-use crate::console::values::input_with_json;
 use crate::console::view::secret::secret_page;
 use crate::error::Error;
 use crate::service::endpoints::{EndpointFields, EndpointView};
@@ -24,7 +23,7 @@ fn is_new(v: &Visit) -> bool {
 
 async fn edit(v: V) -> Result<Reply> {
     let endpoint = v.service.endpoint(&v.app().await?, v.id()).await?;
-    page(&v, Form::of(values_of(endpoint))).await
+    page(&v, Form::editing(values_of(endpoint))).await
 }
 
 fn values_of(endpoint: EndpointView) -> Values {
@@ -86,15 +85,19 @@ async fn save(v: V) -> Result<Reply> {
             Err(error) => page(&v, Form::refused(&v.form, error)).await,
         };
     }
+    let stored = if is_new(&v) { None } else { Some(v.service.endpoint(&scope, v.id()).await?) };
+    // A header's value, or the right to private addresses, is meant for the URL that was shown.
+    let edit = Edit::new(&v.form, stored.map(values_of))
+        .depending_on("callbackUrl", &["headers", "internal"]);
     let saved = async {
         if is_new(&v) {
-            v.service.create_endpoint(&scope, fields(&v)?).await
+            v.service.create_endpoint(&scope, fields(&v, &edit)?).await
         } else {
-            v.service.patch_endpoint(&scope, v.id(), fields(&v)?).await
+            v.service.patch_endpoint(&scope, v.id(), fields(&v, &edit)?).await
         }
     };
     match (saved.await, v.query.given("event")) {
-        (Err(error), _) => page(&v, Form::refused(&v.form, error)).await,
+        (Err(error), _) => page(&v, edit.refused(error)).await,
         (Ok(endpoint), _) if is_new(&v) => {
             let secret = endpoint.secret.as_deref().unwrap_or_default();
             Ok(secret_page(&v, v.t("endpoint-created"), &endpoint, secret)?.into())
@@ -107,7 +110,7 @@ async fn save(v: V) -> Result<Reply> {
     }
 }
 
-fn fields(v: &Visit) -> Result<EndpointFields> {
+fn fields(v: &Visit, edit: &Edit<'_>) -> Result<EndpointFields> {
     let form = &v.form;
     let mut fields = json!({
         "callbackUrl": form.get("callbackUrl"),
@@ -126,7 +129,7 @@ fn fields(v: &Visit) -> Result<EndpointFields> {
     if v.has_role(Role::Admin) || form.has("internal") {
         fields["internal"] = form.has("internal").into();
     }
-    input_with_json(fields, [("filter", form.json("filter")?)])
+    edit.input_with_json(fields, [("filter", form.json("filter")?)])
 }
 
 /// One `Name: value` on each line.

@@ -1,7 +1,6 @@
 //! The tenant's catalog of event types, which its customers can read too.
 
 use super::prelude::*;
-use crate::console::values::input_with_json;
 use crate::console::view::body;
 use crate::service::event_types::CatalogEntry;
 
@@ -14,10 +13,9 @@ pub fn routes() -> Routes {
 }
 
 pub fn edit_routes() -> Routes {
-    let blank = async |v: V| v.tenant().await.map(|_| form_page(&v, Form::blank(), None));
     Routes::new()
-        .route("/new-event-type", show(blank).merge(act(save)))
-        .route("/event-types/{id}", show(edit).merge(act(save)))
+        .route("/new-event-type", show(open).merge(act(save)))
+        .route("/event-types/{id}", show(open).merge(act(save)))
         .route("/event-types/{id}/delete", act(delete))
 }
 
@@ -69,12 +67,24 @@ fn entry(v: &Visit, entry: &CatalogEntry, room: &mut usize) -> Markup {
     )
 }
 
-async fn edit(v: V) -> Result<Reply> {
-    v.tenant().await?;
+/// Nothing if the form is for a new event type.
+async fn stored(v: &Visit) -> Result<Option<Values>> {
+    if v.id().is_empty() {
+        return Ok(None);
+    }
     let entry = v.service.event_type(&v.enter().await?, v.id()).await?;
     let values = Values::default().with("description", entry.description);
-    let values = values.with_any("schema", entry.schema).with_any("example", entry.example);
-    Ok(form_page(&v, Form::of(values), entry.schema_error))
+    Ok(Some(values.with_any("schema", entry.schema).with_any("example", entry.example)))
+}
+
+async fn open(v: V) -> Result<Reply> {
+    v.tenant().await?;
+    let form = stored(&v).await?.map_or_else(Form::blank, Form::editing);
+    let schema_error = match v.id() {
+        "" => None,
+        name => v.service.event_type(&v.enter().await?, name).await?.schema_error,
+    };
+    Ok(form_page(&v, form, schema_error))
 }
 
 fn form_page(v: &Visit, form: Form, schema_error: Option<String>) -> Reply {
@@ -98,20 +108,24 @@ fn form_page(v: &Visit, form: Form, schema_error: Option<String>) -> Reply {
 
 async fn save(v: V) -> Result<Reply> {
     let (tenant, form) = (v.tenant().await?, &v.form);
+    let edit = Edit::new(form, stored(&v).await?);
     let saved = async {
-        let name = if v.id().is_empty() { form.get("eventType") } else { v.id() };
-        if v.id().is_empty() && v.service.event_type(&v.enter().await?, name).await.is_ok() {
-            return Err(crate::error::Code::Exists
-                .because("the catalog has it; edit that one")
-                .at("eventType"));
-        }
+        let fields = json!({
+            "eventType": form.given("eventType"),
+            "description": form.given("description"),
+            "schema": null,
+            "example": null,
+        });
         let typed = [("schema", form.json("schema")?), ("example", form.json("example")?)];
-        let fields = input_with_json(json!({ "description": form.given("description") }), typed)?;
-        v.service.put_event_type(&tenant, name, fields).await
+        let fields = edit.input_with_json(fields, typed)?;
+        match v.id() {
+            "" => v.service.create_event_type(&tenant, fields).await,
+            name => v.service.patch_event_type(&tenant, name, fields).await,
+        }
     };
     Ok(match saved.await {
         Ok(_) => Reply::done(&v.here("/event-types"), "saved"),
-        Err(error) => form_page(&v, Form::refused(form, error), None),
+        Err(error) => form_page(&v, edit.refused(error), None),
     })
 }
 

@@ -34,6 +34,7 @@ pub mod users;
 /// What nearly every page needs.
 mod prelude {
     pub(super) use crate::console::Routes;
+    pub(super) use crate::console::edit::Edit;
     pub(super) use crate::console::handler::{Reply, act, show};
     pub(super) use crate::console::values::{Values, input};
     pub(super) use crate::console::view::form::Form;

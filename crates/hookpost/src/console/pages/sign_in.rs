@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::console::cookies::SetCookie;
-use crate::console::view::navigation::{current_home, home_path};
-use axum::response::{IntoResponse, Redirect};
+use crate::console::tab;
+use crate::console::view::navigation::{home_path, tenant_name};
 use hookpost_core::access::Role;
 use hookpost_core::secret::Secret;
 
@@ -13,9 +13,17 @@ pub fn routes() -> Routes {
 }
 
 async fn go_home(v: V) -> Result<Reply> {
-    let homes = v.service.homes(&*v.caller()?).await?;
-    Ok(match current_home(&v, &homes) {
+    let caller = v.caller()?;
+    let homes = tab::homes(&v.service, &caller, v.tab_tenant()).await?;
+    Ok(match tab::find(&homes, v.tab_tenant()) {
         Some(home) => Reply::Redirect(home_path(home)),
+        // The tab's tenant is gone, and only the user may move it to another.
+        None if !homes.is_empty() => {
+            let choices = html! {
+                div.actions { @for home in &homes { (link_button(home_path(home), tenant_name(home).into())) } }
+            };
+            Page::new("", "Hookpost", empty(&v, "choose-tenant", choices)).into()
+        }
         None if v.admin().is_ok() => Reply::Redirect("/admin/tenants".into()),
         None => Page::new("", "Hookpost", empty(&v, "no-home", html! {})).into(),
     })
@@ -40,41 +48,37 @@ fn page(v: &Visit, form: Form) -> Reply {
 }
 
 async fn sign_in(v: V) -> Result<Reply> {
-    Ok(match token_for(&v).await {
-        Ok(token) => {
-            let over_https = v.base_url().starts_with("https:") && v.from_https;
-            leave_for(own_path(v.query.get("next")), SetCookie::session(&token, over_https))
-        }
+    Ok(match cookies_for(&v).await {
+        Ok(cookies) => Reply::RedirectWithCookies(own_path(v.query.get("next")).into(), cookies),
         Err(error) => page(&v, Form::refused(&v.form, error)),
     })
 }
 
-async fn token_for(v: &Visit) -> Result<Secret> {
+async fn cookies_for(v: &Visit) -> Result<Vec<SetCookie>> {
+    let mut cookies = Vec::new();
     let token = match v.form.given("token") {
         Some(token) => Secret::new(token),
         None => {
             let (username, password) = (v.form.get("username"), v.form.raw("password"));
             let credentials = input(json!({ "username": username, "password": password }))?;
-            v.service.log_in(credentials, v.peer.address).await?.access_token
+            let login =
+                v.service.log_in(credentials, v.peer.address, v.device_proof.as_ref()).await?;
+            cookies.push(SetCookie::device(&login.device_proof, v.is_over_https()));
+            login.access_token
         }
     };
     let caller = v.service.authenticate(&token).await;
     // A publisher could open no page.
     caller.and_then(|caller| caller.require(Role::Portal)).map_err(|error| error.at("token"))?;
-    Ok(token)
+    cookies.push(SetCookie::session(&token, v.is_over_https()));
+    Ok(cookies)
 }
 
 async fn sign_out(v: V) -> Result<Reply> {
     if let Ok(login) = v.caller().and_then(|caller| caller.as_login()) {
         v.service.log_out(&login).await?;
     }
-    Ok(leave_for("/sign-in", SetCookie::no_session()))
-}
-
-fn leave_for(path: &str, cookie: SetCookie) -> Reply {
-    let mut response = Redirect::to(path).into_response();
-    cookie.add_to(&mut response);
-    Reply::Other(response)
+    Ok(Reply::RedirectWithCookies("/sign-in".into(), vec![SetCookie::no_session()]))
 }
 
 /// A link to the sign-in page must not lead on to another site.

@@ -1,7 +1,9 @@
 //! The list of sources, and the form that creates or edits one.
 
 use super::prelude::*;
+use crate::console::edit::changed_elsewhere;
 use crate::service::sources::SourceView;
+use hookpost_store::SourceSettings;
 use hookpost_verify::Scheme;
 
 const POINTERS: [&str; 6] = [
@@ -58,14 +60,17 @@ async fn list(v: V) -> Result<Reply> {
 
 async fn edit(v: V) -> Result<Reply> {
     let source = v.service.source(&v.app().await?, v.id()).await?;
+    Ok(form_page(&v, Form::editing(values_of(&source))))
+}
+
+fn values_of(source: &SourceView) -> Values {
     let pointers = json!(source.pointers);
     let values = Values::default()
-        .with_any("name", source.name)
+        .with_any("name", source.name.as_ref())
         .with_any("skipStale", source.skip_stale.then_some(true));
-    let values = POINTERS
+    POINTERS
         .iter()
-        .fold(values, |values, name| values.with_any(name, pointers[fact_of(name)].as_str()));
-    Ok(form_page(&v, Form::of(values)))
+        .fold(values, |values, name| values.with_any(name, pointers[fact_of(name)].as_str()))
 }
 
 fn form_page(v: &Visit, form: Form) -> Reply {
@@ -92,7 +97,13 @@ fn form_page(v: &Visit, form: Form) -> Reply {
 }
 
 async fn save(v: V) -> Result<Reply> {
-    let (scope, form) = (v.app().await?, &v.form);
+    let scope = v.app().await?;
+    let stored = match v.id() {
+        "" => None,
+        id => Some(v.service.source(&scope, id).await?),
+    };
+    let edit = Edit::new(&v.form, stored.as_ref().map(values_of));
+    let form = edit.values();
     let pointers: serde_json::Value =
         POINTERS.iter().map(|name| (fact_of(name), form.given(name))).collect();
     let fields = json!({
@@ -102,13 +113,17 @@ async fn save(v: V) -> Result<Reply> {
         "pointers": pointers,
     });
     let saved = async {
-        match v.id() {
-            "" => v.service.create_source(&scope, input(fields)?).await,
-            id => v.service.patch_source(&scope, id, input(fields)?).await,
-        }
+        let fields = edit.input(fields)?;
+        let Some(stored) = &stored else { return v.service.create_source(&scope, fields).await };
+        // The pointers are written together, so those that were not edited must still be current.
+        let check = |now: &SourceSettings| {
+            let is_stale = edit.is_edited("pointers") && now.pointers != stored.pointers;
+            if is_stale { Err(changed_elsewhere()) } else { Ok(()) }
+        };
+        v.service.patch_source_if(&scope, v.id(), fields, check).await
     };
     Ok(match saved.await {
         Ok(source) => Reply::done(&v.here(format!("/sources/{}", source.source_id)), "saved"),
-        Err(error) => form_page(&v, Form::refused(form, error)),
+        Err(error) => form_page(&v, edit.refused(error)),
     })
 }

@@ -1,11 +1,12 @@
 //! Subscriptions. All that they share with other endpoints is on the endpoint's page.
 
 use super::prelude::*;
+use crate::console::edit::changed_elsewhere;
 use crate::console::view::secret::secret_page;
 use crate::error::Code;
 use crate::service::endpoints::EndpointView;
 use hookpost_core::breaker::CircuitState;
-use hookpost_core::endpoint::EndpointStatus;
+use hookpost_core::endpoint::{EndpointSettings, EndpointStatus};
 
 const STATUSES: [EndpointStatus; 2] = [EndpointStatus::Active, EndpointStatus::Disabled];
 const REFRESH_SECONDS: u32 = 5;
@@ -71,27 +72,25 @@ async fn list(v: V) -> Result<Reply> {
     Ok(page.actions(main_link(v.here("/subscribe"), v.t("new-subscription"))).into())
 }
 
-async fn edit(v: V) -> Result<Reply> {
-    let mut values = v.query.only(&["eventType"]);
-    if let Some(endpoint) = find(&v, &v.app().await?, values.get("eventType")).await? {
-        values = values.with("callbackUrl", endpoint.callback_url).with("status", endpoint.status);
-    }
-    page(&v, Form::of(values)).await
+fn values_of(endpoint: &EndpointView) -> Values {
+    Values::default().with("callbackUrl", &endpoint.callback_url).with("status", endpoint.status)
 }
 
-async fn page(v: &Visit, form: Form) -> Result<Reply> {
-    let exists = find(v, &v.app().await?, v.query.get("eventType")).await?.is_some();
+async fn edit(v: V) -> Result<Reply> {
+    match find(&v, &v.app().await?, v.query.get("eventType")).await? {
+        Some(endpoint) => page(&v, Form::editing(values_of(&endpoint)), true).await,
+        None => page(&v, Form::of(v.query.only(&["eventType"])), false).await,
+    }
+}
+
+async fn page(v: &Visit, form: Form, exists: bool) -> Result<Reply> {
     let offered = super::event_types::offered(v).await?;
     let statuses = STATUSES.map(|status| (status.to_string(), v.named("endpoint", status)));
     let submit = if exists { v.t("save-and-replace") } else { v.t("subscribe") };
     let body = html! {
         (notice(Tone::Warn, html! { strong { (v.t("saving-replaces")) } p { (v.t("saving-replaces.help")) } }))
         (form.post(v, &v.address(), submit, |f| html! {
-            @if exists {
-                input type="hidden" name="eventType" value=(v.query.get("eventType"));
-            } @else {
-                (f.field("eventType").required().suggesting(offered))
-            }
+            @if !exists { (f.field("eventType").required().suggesting(offered)) }
             (f.field("callbackUrl").required().text())
             (f.field("status").choice(statuses))
         }))
@@ -102,20 +101,35 @@ async fn page(v: &Visit, form: Form) -> Result<Reply> {
 }
 
 async fn save(v: V) -> Result<Reply> {
-    let (scope, event_type) = (v.app().await?, v.form.get("eventType"));
-    let fields =
-        json!({ "callbackUrl": v.form.get("callbackUrl"), "status": v.form.given("status") });
-    let saved = async {
-        if v.query.get("eventType") != event_type && find(&v, &scope, event_type).await?.is_some() {
-            return Err(Code::Exists
-                .because("it has a subscription; edit that one")
-                .at("eventType"));
+    // The form says whether it edits or creates, whatever has been added or deleted since.
+    let (scope, is_edit) = (v.app().await?, Edit::is_in(&v.form));
+    let event_type = if is_edit { &v.query } else { &v.form }.get("eventType");
+    let deleted = || Code::NoSubscription.because("it has been deleted; subscribe again");
+    let stored =
+        if is_edit { Some(find(&v, &scope, event_type).await?.ok_or_else(deleted)?) } else { None };
+    let edit = Edit::new(&v.form, stored.as_ref().map(values_of));
+    // A PUT writes both fields, so the one that was not edited must still be current.
+    let check = |now: Option<&EndpointSettings>| match (&stored, now) {
+        (None, None) => Ok(()),
+        (None, Some(_)) => {
+            Err(Code::Exists.because("it has a subscription; edit that one").at("eventType"))
         }
-        v.service.put_subscription(&scope, event_type, input(fields)?).await
+        (Some(_), None) => Err(deleted()),
+        (Some(read), Some(now)) => {
+            let is_same = read.callback_url == now.url.masked() && read.status == now.status;
+            if is_same { Ok(()) } else { Err(changed_elsewhere()) }
+        }
+    };
+    let saved = async {
+        edit.check()?;
+        let form = edit.values();
+        let fields =
+            json!({ "callbackUrl": form.get("callbackUrl"), "status": form.given("status") });
+        v.service.put_subscription_if(&scope, event_type, input(fields)?, check).await
     };
     let credential = match saved.await {
         Ok(credential) => credential,
-        Err(error) => return page(&v, Form::refused(&v.form, error)).await,
+        Err(error) => return page(&v, edit.refused(error), is_edit).await,
     };
     let endpoint = find(&v, &scope, event_type).await?;
     let endpoint =

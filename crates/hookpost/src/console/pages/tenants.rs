@@ -3,11 +3,10 @@ use super::prelude::*;
 const LIST: &str = "/admin/tenants";
 
 pub fn routes() -> Routes {
-    let blank = async |v: V| v.admin().map(|_| form_page(&v, Form::blank()));
     Routes::new()
         .route("/tenants", show(list))
-        .route("/new-tenant", show(blank).merge(act(save)))
-        .route("/tenants/{id}", show(edit).merge(act(save)))
+        .route("/new-tenant", show(open).merge(act(save)))
+        .route("/tenants/{id}", show(open).merge(act(save)))
         .route("/tenants/{id}/delete", act(delete))
 }
 
@@ -19,7 +18,7 @@ async fn list(v: V) -> Result<Reply> {
                 td { a.main href={ "/t/" (tenant.tenant_id) } { (tenant.tenant_id) } }
                 td { (or_nothing(tenant.name.as_ref().map(|name| name.as_str()))) }
                 td { (time(tenant.created_at)) }
-                td { div.actions { (link_button(format!("{LIST}/{}", tenant.tenant_id), v.t("edit"))) } }
+                td { div.actions { (link_button(v.link(&format!("{LIST}/{}", tenant.tenant_id)), v.t("edit"))) } }
             }
         }
     };
@@ -32,19 +31,22 @@ async fn list(v: V) -> Result<Reply> {
         (pager(&v, tenants.next_cursor))
     };
     let page = Page::new("tenants", v.t("nav-tenants"), body).lead(v.t("nav-tenants.help"));
-    Ok(page.actions(main_link("/admin/new-tenant".into(), v.t("new-tenant"))).into())
+    Ok(page.actions(main_link(v.link("/admin/new-tenant"), v.t("new-tenant"))).into())
 }
 
-async fn edit(v: V) -> Result<Reply> {
+/// Nothing if the form is for a new tenant.
+async fn stored(v: &Visit) -> Result<Option<Values>> {
+    if v.id().is_empty() {
+        return Ok(None);
+    }
     let tenant = v.service.tenant(&v.admin()?, v.id()).await?;
-    Ok(form_page(
-        &v,
-        Form::of(
-            Values::default()
-                .with_any("name", tenant.name)
-                .with_any("alertAppId", tenant.alert_app_id),
-        ),
-    ))
+    let values = Values::default().with_any("name", tenant.name);
+    Ok(Some(values.with_any("alertAppId", tenant.alert_app_id)))
+}
+
+async fn open(v: V) -> Result<Reply> {
+    v.admin()?;
+    Ok(form_page(&v, stored(&v).await?.map_or_else(Form::blank, Form::editing)))
 }
 
 fn form_page(v: &Visit, form: Form) -> Reply {
@@ -62,7 +64,7 @@ fn form_page(v: &Visit, form: Form) -> Reply {
 }
 
 async fn save(v: V) -> Result<Reply> {
-    let admin = v.admin()?;
+    let (admin, edit) = (v.admin()?, Edit::new(&v.form, stored(&v).await?));
     let mut fields =
         json!({ "name": v.form.given("name"), "alertAppId": v.form.given("alertAppId") });
     let saved = async {
@@ -70,12 +72,12 @@ async fn save(v: V) -> Result<Reply> {
             fields["tenantId"] = v.form.get("tenantId").into();
             v.service.create_tenant(&admin, input(fields)?).await
         } else {
-            v.service.patch_tenant(&admin, v.id(), input(fields)?).await
+            v.service.patch_tenant(&admin, v.id(), edit.input(fields)?).await
         }
     };
     Ok(match saved.await {
         Ok(_) => Reply::done(LIST, "saved"),
-        Err(error) => form_page(&v, Form::refused(&v.form, error)),
+        Err(error) => form_page(&v, edit.refused(error)),
     })
 }
 

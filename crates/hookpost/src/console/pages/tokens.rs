@@ -1,6 +1,7 @@
 use super::prelude::*;
 use crate::clock;
 use crate::console::view::secret::shown_once;
+use crate::service::history::ActorKind;
 use crate::service::tokens::Token;
 use hookpost_core::access::Role;
 
@@ -21,7 +22,7 @@ pub fn role_options(v: &Visit, roles: impl IntoIterator<Item = Role>) -> Vec<(St
 
 async fn list(v: V) -> Result<Reply> {
     let tokens = v.service.tokens(&v.tenant().await?, &v.paging()?).await?;
-    let columns = ["field-name", "field-role", "reach", "expires", "created", ""];
+    let columns = ["field-name", "field-role", "reach", "expires", "created", "created-by", ""];
     let body = html! {
         @if tokens.items.is_empty() {
             (empty(&v, "no-tokens", html! {}))
@@ -34,7 +35,23 @@ async fn list(v: V) -> Result<Reply> {
     Ok(page.actions(main_link(v.here("/tokens/new"), v.t("new-token"))).into())
 }
 
+fn creator(v: &Visit, token: &Token) -> Markup {
+    let Some(creator) = &token.created_by else {
+        return html! { span.muted { (v.t("not-recorded")) } };
+    };
+    html! {
+        (v.named("actor", creator.kind))
+        @if let Some(name) = creator.name.as_ref().or(creator.id.as_ref()) { span.under { (name) } }
+        @match (creator.kind, &token.owner) {
+            (ActorKind::User, None) => span.under { (v.t("creator-deleted")) },
+            (ActorKind::Token, Some(owner)) => span.under { (v.about("owned-by", owner)) },
+            _ => {}
+        }
+    }
+}
+
 fn row(v: &Visit, token: &Token) -> Markup {
+    let revoke = if token.all_tenants { "revoke-everywhere" } else { "revoke-token" };
     html! {
         tr {
             td { strong { (token.name) } }
@@ -53,7 +70,8 @@ fn row(v: &Visit, token: &Token) -> Markup {
                 }
             }
             td { (time(token.created_at)) }
-            td { div.actions { (confirmed(v, v.here(format!("/tokens/{}/revoke", token.token_id)), "revoke-token")) } }
+            td { (creator(v, token)) }
+            td { div.actions { (confirmed(v, v.here(format!("/tokens/{}/revoke", token.token_id)), revoke)) } }
         }
     }
 }

@@ -1,16 +1,18 @@
 use super::prelude::*;
 use super::tokens::role_options;
+use crate::service::users::{UserToken, UserTokenQuery};
 use hookpost_core::access::Role;
 
 const LIST: &str = "/admin/users";
+/// Of each kind: portal links, and other tokens.
+const MOST_TOKENS_LISTED: &str = "100";
 const ROLES: [Role; 3] = [Role::Developer, Role::Admin, Role::Publisher];
 
 pub fn routes() -> Routes {
-    let blank = async |v: V| form_page(&v, Form::blank()).await;
     Routes::new()
         .route("/users", show(list))
-        .route("/new-user", show(blank).merge(act(save)))
-        .route("/users/{id}", show(edit).merge(act(save)))
+        .route("/new-user", show(open).merge(act(save)))
+        .route("/users/{id}", show(open).merge(act(save)))
         .route("/users/{id}/delete", act(delete))
 }
 
@@ -19,7 +21,7 @@ async fn list(v: V) -> Result<Reply> {
     let rows = html! {
         @for user in &users.items {
             tr {
-                td { a.main href={ (LIST) "/" (segment(&user.username)) } { (user.username) } }
+                td { a.main href=(v.link(&format!("{LIST}/{}", segment(&user.username)))) { (user.username) } }
                 td { (v.named("role", user.role)) }
                 td {
                     @if user.role == Role::Admin { (v.t("all-tenants")) }
@@ -38,14 +40,21 @@ async fn list(v: V) -> Result<Reply> {
         (pager(&v, users.next_cursor))
     };
     let page = Page::new("users", v.t("nav-users"), body);
-    Ok(page.actions(main_link("/admin/new-user".into(), v.t("new-user"))).into())
+    Ok(page.actions(main_link(v.link("/admin/new-user"), v.t("new-user"))).into())
 }
 
-async fn edit(v: V) -> Result<Reply> {
+/// Nothing if the form is for a new user.
+async fn stored(v: &Visit) -> Result<Option<Values>> {
+    if v.id().is_empty() {
+        return Ok(None);
+    }
     let user = v.service.user(&v.admin()?, v.id()).await?;
     let values = Values::default().with("role", user.role);
-    let values = user.tenant_ids.iter().fold(values, |values, id| values.and("tenantIds", id));
-    form_page(&v, Form::of(values)).await
+    Ok(Some(user.tenant_ids.iter().fold(values, |values, id| values.and("tenantIds", id))))
+}
+
+async fn open(v: V) -> Result<Reply> {
+    form_page(&v, stored(&v).await?.map_or_else(Form::blank, Form::editing)).await
 }
 
 async fn form_page(v: &Visit, form: Form) -> Result<Reply> {
@@ -64,7 +73,7 @@ async fn form_page(v: &Visit, form: Form) -> Result<Reply> {
             (f.field("role").choice(role_options(v, ROLES)))
             (f.field("tenantIds").several(tenants))
         }))
-        @if !is_new { (removal(v, format!("{}/delete", v.path), "delete-user")) }
+        @if !is_new { (removal_with(v, format!("{}/delete", v.path), "delete-user", owned_tokens(v).await?)) }
     };
     let page = Page::new("users", if is_new { v.t("new-user") } else { v.id().into() }, body);
     Ok(page.back(LIST.into(), v.t("nav-users")).status(form.status()).into())
@@ -72,6 +81,7 @@ async fn form_page(v: &Visit, form: Form) -> Result<Reply> {
 
 async fn save(v: V) -> Result<Reply> {
     let (admin, form) = (v.admin()?, &v.form);
+    let edit = Edit::new(form, stored(&v).await?);
     let mut fields = json!({ "role": form.given("role"), "tenantIds": form.words("tenantIds") });
     if !form.raw("password").is_empty() {
         fields["password"] = form.raw("password").into();
@@ -81,15 +91,51 @@ async fn save(v: V) -> Result<Reply> {
             fields["username"] = form.get("username").into();
             v.service.create_user(&admin, input(fields)?).await
         } else {
-            v.service.patch_user(&admin, v.id(), input(fields)?).await
+            v.service.patch_user(&admin, v.id(), edit.input(fields)?).await
         }
     };
     match saved.await {
         Ok(_) => Ok(Reply::done(LIST, "saved")),
-        Err(error) => form_page(&v, Form::refused(form, error)).await,
+        Err(error) => form_page(&v, edit.refused(error)).await,
+    }
+}
+
+/// What deleting the user would revoke. Portal links come last, since there can be very many.
+async fn owned_tokens(v: &Visit) -> Result<Markup> {
+    let (mut tokens, mut has_more) = (Vec::new(), false);
+    for portal in [Some(false), Some(true)] {
+        let query = UserTokenQuery { portal, limit: Some(MOST_TOKENS_LISTED.into()), cursor: None };
+        let page = v.service.user_tokens(&v.admin()?, v.id(), query).await?;
+        has_more |= page.next_cursor.is_some();
+        tokens.extend(page.items);
+    }
+    Ok(html! {
+        @if tokens.is_empty() {
+            p { (v.t("owns-no-tokens")) }
+        } @else {
+            ul tabindex="0" aria-label=(v.t("nav-tokens")) {
+                @for token in &tokens { (owned_token(v, token)) }
+            }
+            @if has_more { p { (v.about("owns-more-tokens", v.id())) } }
+            (Form::blank().fields(v, |f| f.field("keepTokens").check()))
+        }
+    })
+}
+
+fn owned_token(v: &Visit, UserToken { token, tenant_id }: &UserToken) -> Markup {
+    html! {
+        li {
+            strong { (token.name) }
+            span.under {
+                (v.named("role", token.role)) " · "
+                @match tenant_id { Some(id) => (id), None => (v.t("all-tenants")) }
+                @if let Some(app) = &token.app_id { " · " (app) }
+            }
+        }
     }
 }
 
 async fn delete(v: V) -> Result<Reply> {
-    Ok(Reply::after(v.service.delete_user(&v.admin()?, v.id()).await, LIST, "deleted"))
+    let deleted = v.service.delete_user(&v.admin()?, v.id(), v.form.parse(&["keepTokens"])?).await;
+    Ok(Reply::after(deleted, LIST, "deleted"))
 }

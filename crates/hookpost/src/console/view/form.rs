@@ -2,9 +2,11 @@
 //!
 //! A field has the name that the API gives it, so an error's `field` finds it. Its words are the
 //! message `field-NAME`, with an optional `hint`, `placeholder`, and `rule` for when it is refused.
+//! In a form that edits, each field also records what it showed, for [`edit`].
 
-use super::parts::{Tone, notice};
+use super::parts::{Tone, notice, time};
 use super::refusal;
+use crate::console::edit::{self, Conflict, Kind};
 use crate::console::values::Values;
 use crate::console::visit::Visit;
 use crate::error::Error;
@@ -16,6 +18,9 @@ use std::cell::Cell;
 pub struct Form {
     pub values: Values,
     error: Option<Error>,
+    /// In a form that edits, the stored values that its edits are measured against.
+    stored: Option<Values>,
+    conflicts: Vec<Conflict>,
 }
 
 /// A form while it is being drawn.
@@ -23,6 +28,7 @@ pub struct Fields<'a> {
     v: &'a Visit,
     form: &'a Form,
     has_marked: Cell<bool>,
+    conflicts_marked: Cell<usize>,
 }
 
 pub struct Field<'a> {
@@ -30,13 +36,25 @@ pub struct Field<'a> {
     name: &'a str,
     key: String,
     values: &'a Values,
+    stored: Option<&'a Values>,
     error: Option<&'a Error>,
+    conflict: Option<&'a Conflict>,
     is_required: bool,
 }
 
 impl Form {
     pub fn of(values: Values) -> Self {
-        Self { values, error: None }
+        Self { values, error: None, stored: None, conflicts: Vec::new() }
+    }
+
+    /// For changing what is stored. Its action reads it through [`edit::Edit`].
+    pub fn editing(stored: Values) -> Self {
+        Self { stored: Some(stored.clone()), ..Self::of(stored) }
+    }
+
+    /// Makes it a form that edits `stored`, and that reports these conflicts with it.
+    pub fn over(self, stored: &Values, conflicts: Vec<Conflict>) -> Self {
+        Self { stored: Some(stored.clone()), conflicts, ..self }
     }
 
     pub fn blank() -> Self {
@@ -44,7 +62,7 @@ impl Form {
     }
 
     pub fn refused(values: &Values, error: Error) -> Self {
-        Self { values: values.clone(), error: Some(error) }
+        Self { error: Some(error), ..Self::of(values.clone()) }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -61,7 +79,8 @@ impl Form {
 
     /// The fields, under the error if none of them is to blame for it.
     pub fn fields(&self, v: &Visit, draw: impl FnOnce(&Fields<'_>) -> Markup) -> Markup {
-        let fields = Fields { v, form: self, has_marked: Cell::new(false) };
+        let fields =
+            Fields { v, form: self, has_marked: Cell::new(false), conflicts_marked: Cell::new(0) };
         let drawn = draw(&fields);
         html! {
             @if let (Some(error), false) = (&self.error, fields.has_marked.get()) {
@@ -79,7 +98,8 @@ impl Form {
         draw: impl FnOnce(&Fields<'_>) -> Markup,
     ) -> Markup {
         html! {
-            form.fields method="post" action=(action) {
+            // Going back, a browser would put its old values into a new form, as if they were edits.
+            form.fields method="post" action=(v.link(action)) autocomplete=[self.stored.is_some().then_some("off")] {
                 (self.fields(v, draw))
                 div.actions { button.primary { (submit) } }
             }
@@ -98,14 +118,18 @@ impl<'a> Fields<'a> {
         let error = self.form.error.as_ref().filter(|e| e.field.as_deref().is_some_and(blames));
         self.has_marked.set(self.has_marked.get() || error.is_some());
         let key = format!("field-{}", name.replace('.', "-"));
-        Field { v: self.v, name, key, values: &self.form.values, error, is_required: false }
+        let conflict = self.form.conflicts.iter().find(|conflict| conflict.name == name);
+        self.conflicts_marked.set(self.conflicts_marked.get() + usize::from(conflict.is_some()));
+        let (values, stored) = (&self.form.values, self.form.stored.as_ref());
+        Field { v: self.v, name, key, values, stored, error, conflict, is_required: false }
     }
 
-    /// Fields that few need. They are folded away unless one is in use or refused.
+    /// Fields that few need. They are folded away unless one is in use, refused or in conflict.
     pub fn folded(&self, title: String, is_used: bool, draw: impl FnOnce() -> Markup) -> Markup {
-        let marked_before = self.has_marked.get();
+        let marks = || (self.has_marked.get(), self.conflicts_marked.get());
+        let marks_before = marks();
         let drawn = draw();
-        let is_open = is_used || (self.has_marked.get() && !marked_before);
+        let is_open = is_used || marks() != marks_before;
         html! { details.folded open[is_open] { summary { (title) } div.fields { (drawn) } } }
     }
 }
@@ -139,18 +163,26 @@ impl Field<'_> {
 
     /// What was typed is not sent back.
     pub fn password(self, autocomplete: &str) -> Markup {
-        self.input("password", "", autocomplete, None)
+        let was_lost = self.stored.is_some() && !self.values.raw(self.name).is_empty();
+        self.labelled(
+            Kind::Password,
+            html! {
+                (self.control("password", "", autocomplete, None))
+                @if was_lost { p.notes.refused { (self.v.t("type-again")) } }
+            },
+        )
     }
 
     /// In UTC, which the script turns into local time and back.
     pub fn time(self) -> Markup {
         let time = self.values.time(self.name).and_then(|text| text.parse::<Timestamp>().ok());
         let text = time.map(|time| time.to_string()).unwrap_or_default();
-        self.input("datetime-local", text.split('.').next().unwrap_or_default(), "off", None)
+        let to_second = text.split('.').next().unwrap_or_default();
+        self.labelled(Kind::Time, self.control("datetime-local", to_second, "off", None))
     }
 
     pub fn lines(self, rows: u8) -> Markup {
-        self.labelled(html! {
+        self.labelled(Kind::Lines, html! {
             textarea id=(self.key) name=(self.name) rows=(rows) spellcheck="false"
                 placeholder=[self.part("placeholder")] required[self.is_required]
                 aria-invalid=[self.invalid()] aria-describedby=(self.notes_id()) autofocus[self.error.is_some()]
@@ -166,7 +198,7 @@ impl Field<'_> {
         if !chosen.is_empty() && !options.iter().any(|(value, _)| value == chosen) {
             options.push((chosen.into(), chosen.into()));
         }
-        self.labelled(html! {
+        self.labelled(Kind::Line, html! {
             select id=(self.key) name=(self.name) aria-invalid=[self.invalid()]
                 aria-describedby=(self.notes_id()) autofocus[self.error.is_some()] {
                 @for (value, label) in options { option value=(value) selected[value == chosen] { (label) } }
@@ -183,6 +215,7 @@ impl Field<'_> {
                     (self.v.t(&self.key))
                 }
                 (self.notes())
+                (self.twin(Kind::Line))
             }
         }
     }
@@ -193,7 +226,7 @@ impl Field<'_> {
         let chosen = self.values.words(self.name).unwrap_or_default();
         let typed = chosen.iter().copied().filter(|word| !offered.iter().any(|one| one == word));
         let typed = self.control("text", &typed.collect::<Vec<_>>().join(", "), "off", None);
-        self.labelled(html! {
+        self.labelled(Kind::Words, html! {
             @if !offered.is_empty() {
                 div.checks role="group" aria-label=(self.v.t("offered")) {
                     @for word in &offered {
@@ -209,7 +242,7 @@ impl Field<'_> {
     }
 
     fn input(&self, kind: &str, value: &str, autocomplete: &str, list: Option<&str>) -> Markup {
-        self.labelled(self.control(kind, value, autocomplete, list))
+        self.labelled(Kind::Line, self.control(kind, value, autocomplete, list))
     }
 
     fn control(&self, kind: &str, value: &str, autocomplete: &str, list: Option<&str>) -> Markup {
@@ -222,8 +255,35 @@ impl Field<'_> {
         }
     }
 
-    fn labelled(&self, control: Markup) -> Markup {
-        html! { div.field { label for=(self.key) { (self.v.t(&self.key)) } (control) (self.notes()) } }
+    fn labelled(&self, kind: Kind, control: Markup) -> Markup {
+        html! {
+            div.field { label for=(self.key) { (self.v.t(&self.key)) } (control) (self.notes()) (self.twin(kind)) }
+        }
+    }
+
+    /// Records what the field's edit is measured against. A form that is only sent back, with no
+    /// look at what is stored, keeps the twins that it came with.
+    fn twin(&self, kind: Kind) -> Markup {
+        let name = edit::twin_of(self.name);
+        let fresh = self.stored.map(|stored| kind.fingerprint(stored, self.name));
+        html! {
+            @if let Some(shown) = fresh.as_deref().or(self.values.given(&name)) {
+                input type="hidden" name=(name) value=(shown);
+            }
+        }
+    }
+
+    fn conflict_note(&self, Conflict { kind, stored, .. }: &Conflict) -> Markup {
+        html! {
+            p.refused role="alert" {
+                (self.v.t("changed-elsewhere")) " "
+                @match (kind, stored.parse()) {
+                    _ if stored.is_empty() => (self.v.t("now-empty")),
+                    (Kind::Time, Ok(moment)) => (time(moment)),
+                    _ => code.stored { (stored) },
+                }
+            }
+        }
     }
 
     fn notes(&self) -> Markup {
@@ -232,6 +292,7 @@ impl Field<'_> {
                 @if let Some(error) = self.error {
                     p.refused role="alert" { (refusal::explain(self.v, error, self.part("rule"))) }
                 }
+                @if let Some(conflict) = self.conflict { (self.conflict_note(conflict)) }
                 @if let Some(hint) = self.part("hint") { p.hint { (hint) } }
             }
         }
@@ -242,7 +303,7 @@ impl Field<'_> {
     }
 
     fn invalid(&self) -> Option<&'static str> {
-        self.error.map(|_| "true")
+        (self.error.is_some() || self.conflict.is_some()).then_some("true")
     }
 
     fn part(&self, part: &str) -> Option<String> {

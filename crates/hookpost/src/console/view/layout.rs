@@ -64,7 +64,7 @@ pub fn portal_door(v: &Visit) -> Page {
 
 pub async fn render(v: &Visit, page: Page) -> Markup {
     let around = Surroundings::of(v).await;
-    let address = page.address.clone().unwrap_or_else(|| v.address());
+    let address = v.link(&page.address.clone().unwrap_or_else(|| v.address()));
     let frame = match (v.is_portal, around.is_signed_in()) {
         (true, _) => "portal",
         (false, true) => "console",
@@ -90,7 +90,7 @@ pub async fn render(v: &Visit, page: Page) -> Markup {
                 @if frame == "console" { (navigation::sidebar(v, &around, page.section)) }
                 main #main tabindex="-1" {
                     (navigation::app_tabs(v, &around, page.section))
-                    (heading(&page))
+                    (heading(v, &page))
                     (news(v))
                     (page.body)
                 }
@@ -100,11 +100,11 @@ pub async fn render(v: &Visit, page: Page) -> Markup {
     }
 }
 
-fn heading(page: &Page) -> Markup {
+fn heading(v: &Visit, page: &Page) -> Markup {
     html! {
         div.heading {
             div {
-                @if let Some((path, label)) = &page.back { a.back href=(path) { (label) } }
+                @if let Some((path, label)) = &page.back { a.back href=(v.link(path)) { (label) } }
                 h1 { (page.title) }
                 @if let Some(lead) = &page.lead { div.lead { (lead) } }
             }

@@ -1,8 +1,8 @@
 //! The header, the sidebar and an app's tabs. They offer only what the caller may open.
 
-use crate::console::assets;
 use crate::console::messages::Language;
 use crate::console::visit::Visit;
+use crate::console::{assets, tab};
 use crate::service::access::Portal;
 use hookpost_store::{App, Home};
 use maud::{Markup, html};
@@ -16,6 +16,7 @@ const DEVELOPER_TABS: &[&str] = &["sources", "settings"];
 
 pub struct Surroundings {
     homes: Vec<Home>,
+    /// Absent if the tab's tenant is deleted or out of reach. No other takes its place.
     home: Option<Home>,
     app: Option<App>,
     /// A user's name, or the role of a token.
@@ -29,30 +30,19 @@ pub fn home_path(home: &Home) -> String {
     }
 }
 
-/// The tenant of this page, or else of the last page that had one, or else the first.
-pub fn current_home<'a>(v: &Visit, homes: &'a [Home]) -> Option<&'a Home> {
-    let called = |id: &str| homes.iter().find(|home| home.tenant_id.as_str() == id);
-    called(v.parameter("tenant")).or_else(|| called(&v.last_tenant)).or(homes.first())
-}
-
 impl Surroundings {
     /// What can't be read is left out, since the page may be about that very failure.
     pub async fn of(v: &Visit) -> Self {
         let caller = v.caller().ok();
-        let mut homes = match &caller {
-            Some(caller) if !v.is_portal => v.service.homes(caller).await.unwrap_or_default(),
+        let homes = match &caller {
+            Some(caller) if !v.is_portal => {
+                tab::homes(&v.service, caller, v.tab_tenant()).await.unwrap_or_default()
+            }
             _ => Vec::new(),
         };
-        // An admin may be in a tenant that the list is too short for.
-        if let (Ok(admin), Ok(tenant_id)) = (v.admin(), v.parameter("tenant").parse())
-            && !homes.iter().any(|home| home.tenant_id == tenant_id)
-            && let Ok(tenant) = v.service.tenant(&admin, v.parameter("tenant")).await
-        {
-            homes.push(Home { tenant_id, tenant_name: tenant.name, app_id: None });
-        }
         let app = if v.is_in_app() { v.app::<Portal>().await.ok() } else { None };
         Self {
-            home: current_home(v, &homes).cloned(),
+            home: tab::find(&homes, v.tab_tenant()).cloned(),
             homes,
             app: app.map(|scope| scope.app().clone()),
             who: caller.map(|caller| match &caller.login {
@@ -67,7 +57,7 @@ impl Surroundings {
     }
 }
 
-fn tenant_name(home: &Home) -> &str {
+pub fn tenant_name(home: &Home) -> &str {
     home.tenant_name.as_ref().map_or(home.tenant_id.as_str(), |name| name.as_str())
 }
 
@@ -86,20 +76,26 @@ pub fn header(v: &Visit, around: &Surroundings, address: &str) -> Markup {
     html! {
         header.top {
             @if !v.is_portal {
-                a.brand href="/" { img src=(assets::path("icon.svg")) alt="" width="24" height="24"; span { "Hookpost" } }
+                a.brand href=(v.link("/")) { img src=(assets::path("icon.svg")) alt="" width="24" height="24"; span { "Hookpost" } }
             } @else if let Some(app) = &around.app {
                 strong.portal-name { (app_name(app)) }
             }
-            @if let Some(home) = &around.home {
+            @if !around.homes.is_empty() {
+                @let home = around.home.as_ref();
                 details.menu.tenants {
-                    summary { span.unseen { (v.t("tenant")) " " } span { (tenant_name(home)) } }
+                    summary {
+                        @match home {
+                            Some(home) => { span.unseen { (v.t("tenant")) " " } span { (tenant_name(home)) } }
+                            None => span { (v.t("choose-tenant")) },
+                        }
+                    }
                     div.popup {
                         @for other in &around.homes {
-                            a href=(home_path(other)) aria-current=[(other == home).then_some("true")] {
+                            a href=(home_path(other)) aria-current=[(Some(other) == home).then_some("true")] {
                                 (tenant_name(other)) small { (other.tenant_id) }
                             }
                         }
-                        @if v.admin().is_ok() { a.apart href="/admin/tenants" { (v.t("manage-tenants")) } }
+                        @if v.admin().is_ok() { a.apart href=(v.link("/admin/tenants")) { (v.t("manage-tenants")) } }
                     }
                 }
             }
@@ -119,8 +115,8 @@ pub fn header(v: &Visit, around: &Surroundings, address: &str) -> Markup {
                     details.menu.account {
                         summary { span { (who) } }
                         div.popup {
-                            a href="/account" { (v.t("nav-account")) }
-                            form method="post" action="/sign-out" { button { (v.t("sign-out")) } }
+                            a href=(v.link("/account")) { (v.t("nav-account")) }
+                            form method="post" action=(v.link("/sign-out")) { button { (v.t("sign-out")) } }
                         }
                     }
                 }
@@ -133,7 +129,7 @@ fn links(v: &Visit, base: &str, sections: &[&str], current: &str) -> Markup {
     html! {
         @for &section in sections {
             @let path = if section == "overview" { base.into() } else { format!("{base}/{section}") };
-            a href=(path) aria-current=[(section == current).then_some("page")] { (v.named("nav", section)) }
+            a href=(v.link(&path)) aria-current=[(section == current).then_some("page")] { (v.named("nav", section)) }
         }
     }
 }

@@ -161,13 +161,19 @@ pub fn action(path: String, label: String) -> Markup {
 
 /// A button that asks first. `key` names a message with a `question` and a `help`.
 pub fn confirmed(v: &Visit, path: String, key: &str) -> Markup {
+    confirmed_with(v, path, key, Markup::default())
+}
+
+/// As [`confirmed`], with `details` under the question. They may hold fields.
+fn confirmed_with(v: &Visit, path: String, key: &str, details: Markup) -> Markup {
     let question = v.t(&format!("{key}.question"));
     html! {
         button type="button" data-opens aria-haspopup="dialog" { (v.t(key)) }
         dialog aria-label=(question) {
-            form method="post" action=(path) {
+            form method="post" action=(v.link(&path)) {
                 h2 { (question) }
                 p { (v.t(&format!("{key}.help"))) }
+                (details)
                 div.actions {
                     button type="button" data-closes { (v.t("go-back")) }
                     button.danger { (v.t(key)) }
@@ -179,7 +185,12 @@ pub fn confirmed(v: &Visit, path: String, key: &str) -> Markup {
 
 /// The end of a page, for deleting its subject.
 pub fn removal(v: &Visit, path: String, key: &str) -> Markup {
-    html! { div.removal { p.muted { (v.t(&format!("{key}.help"))) } (confirmed(v, path, key)) } }
+    removal_with(v, path, key, Markup::default())
+}
+
+/// As [`removal`], with `details` in its dialog.
+pub fn removal_with(v: &Visit, path: String, key: &str, details: Markup) -> Markup {
+    html! { div.removal { p.muted { (v.t(&format!("{key}.help"))) } (confirmed_with(v, path, key, details)) } }
 }
 
 /// Radio buttons and CSS, so that the arrow keys work with no script.

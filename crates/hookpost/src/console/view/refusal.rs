@@ -40,7 +40,7 @@ pub fn page(v: &Visit, error: &Error) -> Page {
                 p { (v.t("portal-expired.help")) }
             } @else {
                 p { (explain(v, error, None)) }
-                @if !v.is_portal { a.button href="/" { (v.t("go-home")) } }
+                @if !v.is_portal { a.button href=(v.link("/")) { (v.t("go-home")) } }
             }
         }
     };

@@ -4,10 +4,12 @@
 mod fixture;
 mod format_1;
 mod surface;
+mod tokens;
 
 use crate::support::*;
 use hookpost_testkit::TestDatabase;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// The fixtures are older than any usual retention.
 const FLAGS: [&str; 5] = ["--dev", "--retention", "36500d", "--master-key", MASTER_KEY];
@@ -39,10 +41,9 @@ fn assert_kept(place: &str, then: &Value, now: &Value) {
     }
 }
 
-/// `changes` are statements to run before the server starts.
-async fn restore(release: &Path, changes: &str) -> (Server, Value) {
+/// The release's database, which no later version has opened yet.
+fn unpack(release: &Path) -> Arc<Installation> {
     let installation = Installation::new();
-    let name = if installation.postgres.is_some() { "postgres" } else { "sqlite" };
     match &installation.postgres {
         Some(database) => TestDatabase::restore(database, &release.join("postgres.sql")),
         None => {
@@ -51,6 +52,13 @@ async fn restore(release: &Path, changes: &str) -> (Server, Value) {
                 .unwrap();
         }
     }
+    installation
+}
+
+/// `changes` are statements to run before the server starts.
+async fn restore(release: &Path, changes: &str) -> (Server, Value) {
+    let installation = unpack(release);
+    let name = if installation.postgres.is_some() { "postgres" } else { "sqlite" };
     if !changes.is_empty() {
         installation.execute(changes);
     }

@@ -1,6 +1,9 @@
 ## A field has a label, and may have a hint, a placeholder, and a rule for when it is refused.
 
 offered = On offer
+changed-elsewhere = This was changed elsewhere, and saving again will replace that change. It is now:
+now-empty = empty or off
+type-again = This was not saved. Type it again.
 field-username = User name
 field-password = Password
 field-password-new = Password
@@ -23,6 +26,8 @@ field-tenantIds = Tenants
     .hint = An admin has all of them.
 field-alertAppId = Alert app
     .hint = The ID of the app that is told of failed deliveries, disabled endpoints and circuits.
+field-keepTokens = Keep these tokens working
+    .hint = Anyone who has a copy of one can still use it.
 field-allTenants = For all tenants
 field-appId = App ID
 field-appId-new = App ID

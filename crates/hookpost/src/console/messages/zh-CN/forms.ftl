@@ -1,6 +1,9 @@
 ## A field has a label, and may have a hint, a placeholder, and a rule for when it is refused.
 
 offered = 可选项
+changed-elsewhere = 此项已在别处被修改，再次保存会覆盖那次修改。当前值：
+now-empty = 空或未启用
+type-again = 此项尚未保存，请重新输入。
 field-username = 用户名
 field-password = 密码
 field-password-new = 密码
@@ -23,6 +26,8 @@ field-tenantIds = 租户
     .hint = 管理员可访问全部租户。
 field-alertAppId = 告警应用
     .hint = 填写应用 ID。投递失败、端点停用和熔断都会以事件形式通知该应用。
+field-keepTokens = 保留这些令牌
+    .hint = 持有令牌的人仍可继续使用。
 field-allTenants = 适用于全部租户
 field-appId = 应用 ID
 field-appId-new = 应用 ID
