@@ -60,12 +60,15 @@ impl Passwords {
         hash: Option<Secret>,
     ) -> Result<bool> {
         self.admit(client, name)?;
-        let places = match client {
-            _ if self.guesses().is_suspect(client, Instant::now()) => &self.waiting_suspects,
-            Client::Address(_) => &self.waiting,
-            Client::Device(_) | Client::Login(_) => &self.waiting_known,
+        let is_suspect = self.guesses().is_suspect(client, Instant::now());
+        let place = match client {
+            Client::Address(_) if is_suspect => self.waiting_suspects.try_acquire(),
+            Client::Address(_) => self.waiting.try_acquire(),
+            Client::Device(_) | Client::Login(_) => {
+                self.waiting_known.try_acquire().or_else(|_| self.waiting.try_acquire())
+            }
         };
-        let _place = places.try_acquire().map_err(|_| Bound::Logins.refusal())?;
+        let _place = place.map_err(|_| Bound::Logins.refusal())?;
         let _turn = self.hashing.acquire().await;
         // Guesses that were sent together are counted by now.
         self.admit(client, name)?;
