@@ -35,6 +35,7 @@ impl Database {
         node: NodeId,
     ) -> Result<Self, OpenError> {
         let postgres = Arc::new(Postgres::connect(address, direct, node).await?);
+        postgres.refuse_unfinished_copy().await?;
         let cluster = Cluster(postgres.clone());
         if !cluster.hears_itself().await? {
             return Err(OpenError::NoSession);
@@ -71,6 +72,11 @@ pub trait Backend: Send + Sync {
     }
 
     fn script(&self, migration: &Migration) -> &'static str;
+
+    /// An SQL expression for a number that differs after a restart or a failover of the server.
+    fn server_run(&self) -> &'static str {
+        "0"
+    }
 
     /// Selects the keys that `scan` asks for.
     fn scan(&self, scan: &Scan) -> Sql;

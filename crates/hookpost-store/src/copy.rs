@@ -41,8 +41,8 @@ pub enum CopyError {
     Store(#[from] StoreError),
 }
 
-/// It is one transaction, so an interruption leaves the target empty. Secrets stay encrypted, and
-/// need no key here. `progress` is told the rows done, and the rows in all.
+/// It is one transaction, so an interruption leaves only a mark on which no node starts. Secrets
+/// stay encrypted, and need no key here. `progress` is told the rows done, and the rows in all.
 pub async fn copy(
     from: &Path,
     to: &PostgresAddress,

@@ -13,6 +13,9 @@ pub enum StoreError {
     /// After a write, this leaves it unknown whether the write was committed.
     #[error("the database failed: {0}")]
     Unavailable(Box<dyn Error + Send + Sync>),
+    /// Nothing was written. What is left of the disk is kept for the writes that free room.
+    #[error("the disk is full; free some of it, or delete an app, or shorten --retention")]
+    DiskFull,
     #[error("the database holds {0} that can't be read")]
     Unreadable(&'static str),
 }
@@ -24,6 +27,17 @@ pub enum OpenError {
     #[error("can't open {}: {cause}", .path.display())]
     File { path: PathBuf, cause: Box<dyn Error + Send + Sync> },
     #[error(
+        "{} is a backup that did not finish, and holds no database; use another backup, or wait \
+         for this one if it is still being made",
+        .0.display()
+    )]
+    UnfinishedBackup(PathBuf),
+    #[error(
+        "a `hookpost copy` into this database did not finish, so it holds none of the data; run the \
+         copy again, or to start empty, drop the table unfinished_copy"
+    )]
+    UnfinishedCopy,
+    #[error(
         "the database needs a newer version of Hookpost (its schema is {needed} or later, and \
          this version knows {known}); nothing was changed, so upgrade Hookpost"
     )]
@@ -33,7 +47,7 @@ pub enum OpenError {
          or set HOOKPOST_MASTER_KEY to the right one"
     )]
     WrongMasterKey,
-    #[error("the database URL must be like postgres://user@host/database ({0})")]
+    #[error("the database URL can't be used: {0}")]
     BadUrl(String),
     #[error(
         "Hookpost needs PostgreSQL 15 or later and a UTF8 database; this is {version}, with {encoding}"

@@ -28,11 +28,12 @@ pub use copy::{CopyError, Table, copy};
 pub use error::{OpenError, Result, StoreError};
 pub use log::*;
 pub use page::{Page, PageRequest};
-pub use postgres::{Census, Cluster, Listener, Node, NodeStatus, Notice, PostgresAddress};
+pub use postgres::{Census, Cluster, Listener, Node, NodeStatus, Notice};
+pub use postgres::{PostgresAddress, PostgresUrl, RootCertificates, TlsOptions};
 pub use queue::*;
 pub use retention::{Expiry, Sweep};
 pub use rotation::RotationError;
-pub use sqlite::backup::{BackupError, BackupSource};
+pub use sqlite::backup::{BackupDraft, BackupError, BackupSource, is_unused_folder};
 pub use vault::MasterKey;
 pub use vitals::Vitals;
 

@@ -104,6 +104,31 @@ impl PrivateServer {
         server
     }
 
+    /// A streaming standby of this server, with the same settings.
+    pub fn standby(&self) -> Self {
+        let standby = Self { port: Self::free_port(), folder: TempDir::new().unwrap() };
+        let folder = standby.folder.path();
+        run(unprivileged(program("pg_basebackup"), folder)
+            .args(["--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"])
+            .args(["--dbname", &self.superuser_address("postgres")]));
+        let config = folder.join("data/postgresql.conf");
+        let own =
+            format!("port = {}\nunix_socket_directories = '{}'\n", standby.port, folder.display());
+        fs::write(&config, fs::read_to_string(&config).unwrap() + &own).unwrap();
+        standby.resume();
+        standby
+    }
+
+    /// Makes a standby a primary, and returns once it accepts writes.
+    pub fn promote(&self) {
+        run(&mut self.control(&["promote"]));
+    }
+
+    /// The folder of its Unix socket.
+    pub fn socket_folder(&self) -> &Path {
+        self.folder.path()
+    }
+
     /// Below the range that the kernel hands out, so no connection takes it while the server is down.
     pub fn free_port() -> u16 {
         let mut ports = std::iter::repeat_with(|| rand::random_range(10_000..30_000));
@@ -115,12 +140,12 @@ impl PrivateServer {
     }
 
     pub fn as_superuser(&self, database: &str, statement: &str) -> String {
-        let local = format!(
-            "host={} port={} user=postgres dbname={database}",
-            self.folder.path().display(),
-            self.port
-        );
-        run(&mut psql(&local, statement))
+        run(&mut psql(&self.superuser_address(database), statement))
+    }
+
+    fn superuser_address(&self, database: &str) -> String {
+        let folder = self.folder.path().display();
+        format!("host={folder} port={} user=postgres dbname={database}", self.port)
     }
 
     pub fn log(&self) -> String {

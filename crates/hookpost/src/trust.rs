@@ -1,5 +1,8 @@
 //! Which servers' certificates are trusted.
 
+mod legacy;
+pub mod postgres;
+
 use crate::text_file;
 use anyhow::{Context, ensure};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -13,15 +16,6 @@ use rustls::{
 };
 use std::path::Path;
 use std::sync::Arc;
-
-/// Each path is a PEM file. Webhooks use only the first kind; the rest are a database's `sslmode`.
-#[derive(Debug, Clone, Copy)]
-pub enum Trust<'a> {
-    SystemAnd(Option<&'a Path>),
-    Only(&'a Path),
-    AnyNameOf(&'a Path),
-    Anyone,
-}
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
 pub fn crypto_provider() -> Arc<crypto::CryptoProvider> {
@@ -38,24 +32,11 @@ pub fn read_certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'stat
     Ok(certificates)
 }
 
-pub fn client_config(trust: Trust<'_>) -> anyhow::Result<ClientConfig> {
-    let (mut roots, mut given) = (RootCertStore::empty(), Vec::new());
-    if let Trust::SystemAnd(_) = trust {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    }
-    if let Trust::SystemAnd(Some(path)) | Trust::Only(path) | Trust::AnyNameOf(path) = trust {
-        given = read_certificates(path)?;
-        for certificate in &given {
-            roots
-                .add(certificate.clone())
-                .with_context(|| format!("{} holds a broken certificate", path.display()))?;
-        }
-    }
+/// For receivers and for Hookpost's own API: the system's authorities, and those in `ca_cert`.
+pub fn client_config(ca_cert: Option<&Path>) -> anyhow::Result<ClientConfig> {
     let provider = crypto_provider();
     let verifier = Verifier {
-        roots: (!matches!(trust, Trust::Anyone)).then_some(roots),
-        given,
-        checks_name: !matches!(trust, Trust::AnyNameOf(_)),
+        roots: Roots::load(system_certificates(), ca_cert)?,
         algorithms: provider.signature_verification_algorithms,
     };
     let builder =
@@ -66,13 +47,63 @@ pub fn client_config(trust: Trust<'_>) -> anyhow::Result<ClientConfig> {
         .with_no_client_auth())
 }
 
-/// The usual checks, but a certificate from the operator's file may be the server's own. webpki
-/// refuses that if it is marked as an authority, as `openssl req -x509` marks every one.
+fn system_certificates() -> Vec<CertificateDer<'static>> {
+    rustls_native_certs::load_native_certs().certs
+}
+
+#[derive(Debug)]
+struct Roots {
+    store: RootCertStore,
+    /// Those from the operator's file.
+    given: Vec<CertificateDer<'static>>,
+}
+
+impl Roots {
+    fn load(system: Vec<CertificateDer<'_>>, file: Option<&Path>) -> anyhow::Result<Self> {
+        let (mut store, mut given) = (RootCertStore::empty(), Vec::new());
+        store.add_parsable_certificates(system);
+        if let Some(path) = file {
+            given = read_certificates(path)?;
+            for certificate in &given {
+                store
+                    .add(certificate.clone())
+                    .with_context(|| format!("{} holds a broken certificate", path.display()))?;
+            }
+        }
+        Ok(Self { store, given })
+    }
+
+    /// The usual checks but for the name. A certificate from the operator's file may also be the
+    /// server's own. webpki refuses that if it is marked as an authority, as `openssl req -x509`
+    /// marks every one.
+    fn verify_chain(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        now: UnixTime,
+        algorithms: &WebPkiSupportedAlgorithms,
+    ) -> Result<(), Error> {
+        match verify_server_cert_signed_by_trust_anchor(
+            &ParsedCertificate::try_from(certificate)?,
+            &self.store,
+            intermediates,
+            now,
+            algorithms.all,
+        ) {
+            // webpki has checked the dates by the time it reports this.
+            Err(Error::InvalidCertificate(error))
+                if is_authority_as_server(&error) && self.given.contains(certificate) =>
+            {
+                Ok(())
+            }
+            verdict => verdict,
+        }
+    }
+}
+
 #[derive(Debug)]
 struct Verifier {
-    roots: Option<RootCertStore>,
-    given: Vec<CertificateDer<'static>>,
-    checks_name: bool,
+    roots: Roots,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -90,23 +121,8 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
-        let parsed = ParsedCertificate::try_from(certificate)?;
-        match verify_server_cert_signed_by_trust_anchor(
-            &parsed,
-            roots,
-            intermediates,
-            now,
-            self.algorithms.all,
-        ) {
-            // webpki has checked the dates by the time it reports this.
-            Err(Error::InvalidCertificate(error))
-                if is_authority_as_server(&error) && self.given.contains(certificate) => {}
-            verdict => verdict?,
-        }
-        if self.checks_name {
-            verify_server_name(&parsed, name)?;
-        }
+        self.roots.verify_chain(certificate, intermediates, now, &self.algorithms)?;
+        verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
         Ok(ServerCertVerified::assertion())
     }
 

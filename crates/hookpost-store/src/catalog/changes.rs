@@ -8,7 +8,19 @@ use crate::{Result, Store, StoreError};
 use hookpost_core::ids::AppKey;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CatalogVersion(pub i64);
+pub struct CatalogVersion {
+    number: i64,
+    /// Tells one run of a database server from another.
+    server_run: i64,
+}
+
+impl CatalogVersion {
+    /// Whether this is `earlier` with only changes added. After a failover to a replica that
+    /// lagged, or a restore, changes may also be gone, and their numbers are used again.
+    pub fn continues(self, earlier: Self) -> bool {
+        self.server_run == earlier.server_run && self.number >= earlier.number
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Changes {
@@ -47,16 +59,22 @@ impl Store {
     }
 
     pub async fn catalog_version(&self) -> Result<CatalogVersion> {
-        let select = sql!("SELECT catalog_version FROM installation");
-        self.backend.read_urgently().await?.value(select).await.map(CatalogVersion)
+        let select =
+            format!("SELECT catalog_version, {} FROM installation", self.backend.server_run());
+        let read =
+            |row: &mut Row| Ok(CatalogVersion { number: row.take()?, server_run: row.take()? });
+        let version = self.backend.read_urgently().await?.first(sql!(select), read).await?;
+        version.ok_or(StoreError::Unreadable("a catalog version"))
     }
 
+    /// If the present version doesn't continue `seen`, every app counts as changed.
     pub async fn changes_since(&self, seen: CatalogVersion) -> Result<Changes> {
         let version = self.catalog_version().await?;
         let mut apps = Vec::new();
-        if version > seen {
+        if version != seen {
+            let since = if version.continues(seen) { seen.number } else { -1 };
             let select = "SELECT key FROM apps WHERE changed_in > ?";
-            apps = self.backend.read_urgently().await?.all(sql!(select, seen.0), Row::take).await?;
+            apps = self.backend.read_urgently().await?.all(sql!(select, since), Row::take).await?;
         }
         Ok(Changes { version, apps })
     }

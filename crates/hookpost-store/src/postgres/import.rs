@@ -2,11 +2,11 @@
 
 use super::Postgres;
 use super::session::{Link, Loan, Parameter};
-use crate::backend::Connection;
+use crate::backend::{Backend, Connection};
 use crate::copy::{CopyError, Table};
 use crate::schema::MIGRATIONS;
 use crate::sql::Value;
-use crate::{Result, StoreError};
+use crate::{OpenError, Result, StoreError};
 use tokio::sync::mpsc;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::types::Type;
@@ -14,16 +14,43 @@ use tokio_postgres::types::Type;
 pub struct Import(Loan);
 
 impl Postgres {
+    /// It first commits a table that only the copy's own commit removes. Otherwise an interrupted
+    /// copy would leave an empty database, on which a node would start a new installation.
     pub(crate) async fn begin_import(&self) -> Result<Import, CopyError> {
-        let mut loan = self.migration_loan().await?;
-        if loan.has_schema().await? {
-            return Err(CopyError::TargetInUse);
-        }
+        let mut marking = self.lock_empty_database().await?;
+        marking.script("CREATE TABLE IF NOT EXISTS unfinished_copy ()").await?;
+        marking.commit().await?;
+        drop(marking);
+
+        let mut loan = self.lock_empty_database().await?;
+        loan.script("DROP TABLE IF EXISTS unfinished_copy").await?;
         loan.script("SET LOCAL idle_in_transaction_session_timeout = 0").await?;
         for migration in MIGRATIONS {
             loan.script(migration.postgres).await?;
         }
         Ok(Import(loan))
+    }
+
+    async fn lock_empty_database(&self) -> Result<Loan, CopyError> {
+        let mut loan = self.migration_loan().await?;
+        if loan.has_schema().await? {
+            return Err(CopyError::TargetInUse);
+        }
+        Ok(loan)
+    }
+
+    /// If a copy is under way, this waits for its end.
+    pub(crate) async fn refuse_unfinished_copy(&self) -> Result<(), OpenError> {
+        if self.read().await?.connection().has_schema().await? {
+            return Ok(());
+        }
+        let mut loan = self.migration_loan().await?;
+        let mark = "SELECT TRUE FROM pg_tables
+                    WHERE schemaname = current_schema() AND tablename = 'unfinished_copy'";
+        if loan.has_schema().await? || loan.query(sql!(mark)).await?.is_empty() {
+            return Ok(loan.commit().await?);
+        }
+        Err(OpenError::UnfinishedCopy)
     }
 }
 

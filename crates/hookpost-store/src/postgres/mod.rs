@@ -2,16 +2,21 @@
 //! connections nothing outlives a transaction, so they may go through a pooler.
 
 mod cluster;
+mod connect;
 mod hot;
 mod import;
 mod inbox;
 mod lines;
 mod notices;
+mod pool;
 mod scan;
 mod session;
+mod url;
 
 pub use cluster::{Census, Cluster, Node, NodeStatus};
+pub use connect::PostgresAddress;
 pub use notices::{Listener, Notice};
+pub use url::{PostgresUrl, RootCertificates, TlsOptions};
 
 use crate::backend::Backend;
 use crate::log::scan::Scan;
@@ -20,35 +25,20 @@ use crate::schema::Migration;
 use crate::sql::{Session, Sql};
 use crate::{OpenError, Result, Round};
 use async_trait::async_trait;
-use deadpool_postgres::{Hook, HookError, Manager, Pool, PoolBuilder, Runtime};
 use hookpost_core::ids::NodeId;
 use hookpost_core::queue::{Pending, WindowRequest};
-use hookpost_core::secret::Secret;
 use hookpost_core::shard::Shard;
-use session::{Loan, Statements, describe};
+use pool::Pool;
+use session::Loan;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
-use tokio_postgres::Config;
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 const GENERAL_CONNECTIONS: usize = 6;
 const URGENT_CONNECTIONS: usize = 2;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const POOL_TIMEOUT: Duration = Duration::from_secs(10);
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;";
 const OLDEST_VERSION: i64 = 15;
 /// Any number will do, as long as every version takes the same: "hookpost" in ASCII.
 const MIGRATION_LOCK: i64 = 0x686f_6f6b_706f_7374;
-
-/// How to reach a PostgreSQL server.
-#[derive(Clone)]
-pub struct PostgresAddress {
-    /// Its `sslmode` is `disable`, `prefer` or `require`. What is verified is up to `tls`.
-    pub url: Secret,
-    pub password: Option<Secret>,
-    pub tls: rustls::ClientConfig,
-}
 
 pub struct Postgres {
     node: NodeId,
@@ -58,39 +48,9 @@ pub struct Postgres {
     lease: Pool,
     /// One direct connection. Planning the statements of a round would cost more than running them.
     writer: Pool,
-    prepared: Statements,
-    direct: (Config, MakeRustlsConnect),
+    direct: PostgresAddress,
     /// The shards that this node holds, each with the epoch at which it took it.
     epochs: Mutex<BTreeMap<Shard, i64>>,
-}
-
-impl PostgresAddress {
-    fn parse(&self) -> Result<(Config, MakeRustlsConnect), OpenError> {
-        let mut config: Config =
-            self.url.expose().parse().map_err(|error| OpenError::BadUrl(describe(&error)))?;
-        if let Some(password) = &self.password {
-            config.password(password.expose());
-        }
-        if config.get_application_name().is_none() {
-            config.application_name("hookpost");
-        }
-        // A failover may leave connections silent, with no reset.
-        if config.get_tcp_user_timeout().is_none() {
-            config.tcp_user_timeout(Duration::from_secs(10));
-        }
-        config.keepalives_idle(Duration::from_secs(30));
-        Ok((config, MakeRustlsConnect::new(self.tls.clone())))
-    }
-
-    fn pool(&self, size: usize, set_up: Option<Hook>) -> Result<Pool, OpenError> {
-        let (config, tls) = self.parse()?;
-        let builder =
-            Pool::builder(Manager::new(config, tls)).max_size(size).runtime(Runtime::Tokio1);
-        let builder = set_up.into_iter().fold(builder, PoolBuilder::post_create);
-        let pool =
-            builder.create_timeout(Some(CONNECT_TIMEOUT)).wait_timeout(Some(POOL_TIMEOUT)).build();
-        Ok(pool.expect("the timeouts have their runtime"))
-    }
 }
 
 enum Scope {
@@ -120,24 +80,13 @@ impl Postgres {
         direct: &PostgresAddress,
         node: NodeId,
     ) -> Result<Self, OpenError> {
-        let prepared = Statements::default();
-        let (settings, statements) =
-            (write_settings(&node, Scope::Session) + hot::USE_INDEXES, prepared.clone());
-        let set_up = Hook::async_fn(move |client, _| {
-            statements.lock().clear();
-            let settings = settings.clone();
-            Box::pin(
-                async move { client.batch_execute(&settings).await.map_err(HookError::Backend) },
-            )
-        });
         let postgres = Self {
-            writer: direct.pool(1, Some(set_up))?,
-            prepared,
+            writer: pool::session(direct, write_settings(&node, Scope::Session) + hot::USE_INDEXES),
             node,
-            general: address.pool(GENERAL_CONNECTIONS, None)?,
-            urgent: address.pool(URGENT_CONNECTIONS, None)?,
-            lease: address.pool(1, None)?,
-            direct: direct.parse()?,
+            general: pool::shared(address, GENERAL_CONNECTIONS),
+            urgent: pool::shared(address, URGENT_CONNECTIONS),
+            lease: pool::shared(address, 1),
+            direct: direct.clone(),
             epochs: Mutex::default(),
         };
         let mut session = postgres.read().await?;
@@ -157,7 +106,7 @@ impl Postgres {
     }
 
     async fn writer(&self) -> Result<Loan> {
-        Ok(Loan::from(&self.writer).await?.preparing(&self.prepared))
+        Loan::from(&self.writer).await
     }
 
     async fn migration_loan(&self) -> Result<Loan> {
@@ -202,6 +151,10 @@ impl Backend for Postgres {
 
     fn script(&self, migration: &Migration) -> &'static str {
         migration.postgres
+    }
+
+    fn server_run(&self) -> &'static str {
+        "(extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint"
     }
 
     fn scan(&self, scan: &Scan) -> Sql {

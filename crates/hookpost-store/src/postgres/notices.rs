@@ -1,8 +1,9 @@
 //! What nodes tell each other, by `NOTIFY`. A notice only saves a wait: whatever it says, a poll
 //! would find too.
 
+use super::Cluster;
+use super::connect::{ServerConnection, accepts_writes};
 use super::session::{Loan, script};
-use super::{CONNECT_TIMEOUT, Cluster};
 use crate::sql::Session;
 use crate::{Result, StoreError};
 use hookpost_core::ids::{AppKey, EndpointKey};
@@ -12,15 +13,15 @@ use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
-use tokio_postgres::{AsyncMessage, Client};
-use tokio_util::task::AbortOnDropHandle;
 
 /// Installations in different schemas of one database don't hear each other.
 const CHANNEL: &str = "'hookpost_' || md5(current_schema())";
 /// Keeps a payload below PostgreSQL's 8000 bytes.
 const LANES_A_NOTICE: usize = 120;
-/// After this much silence, the listener checks that its connection is alive.
+/// After this much silence, the listener checks that its server is alive, and is still the
+/// one that accepts writes.
 const CHECK_INTERVAL: Duration = Duration::from_secs(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,9 +44,8 @@ enum Payload {
 }
 
 pub struct Listener {
-    client: Client,
+    connection: ServerConnection,
     payloads: mpsc::UnboundedReceiver<String>,
-    _connection: AbortOnDropHandle<()>,
 }
 
 impl Cluster {
@@ -75,22 +75,11 @@ impl Cluster {
 
     /// Opens a session of its own, which a pooler in transaction mode can't give.
     pub async fn listen(&self) -> Result<Listener> {
-        let (config, tls) = &self.0.direct;
-        let (client, mut connection) =
-            in_time(async { Ok(config.connect(tls.clone()).await?) }).await?;
         let (sender, payloads) = mpsc::unbounded_channel();
-        let reading = tokio::spawn(async move {
-            while let Some(Ok(message)) =
-                std::future::poll_fn(|context| connection.poll_message(context)).await
-            {
-                if let AsyncMessage::Notification(notification) = message {
-                    let _ = sender.send(notification.payload().to_owned());
-                }
-            }
-        });
-        let listener = Listener { client, payloads, _connection: AbortOnDropHandle::new(reading) };
+        let listener =
+            Listener { connection: self.0.direct.connect(Some(sender)).await?, payloads };
         let listen = format!("DO $$ BEGIN EXECUTE 'LISTEN ' || {CHANNEL}; END $$");
-        in_time(script(&listener.client, &listen)).await?;
+        in_time(script(&listener.connection.client, &listen)).await?;
         Ok(listener)
     }
 
@@ -108,7 +97,9 @@ impl Listener {
     pub async fn next(&mut self) -> Result<Notice> {
         loop {
             let Ok(payload) = timeout(CHECK_INTERVAL, self.payloads.recv()).await else {
-                in_time(script(&self.client, "SELECT")).await?;
+                if !in_time(async { Ok(accepts_writes(&self.connection.client).await?) }).await? {
+                    self.connection.abandon_server();
+                }
                 continue;
             };
             let payload = payload
@@ -129,7 +120,7 @@ impl Listener {
 }
 
 async fn in_time<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
-    timeout(CONNECT_TIMEOUT, call)
+    timeout(ANSWER_TIMEOUT, call)
         .await
         .map_err(|_| StoreError::Unavailable("it didn't answer in time".into()))?
 }

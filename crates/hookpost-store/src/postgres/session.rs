@@ -1,5 +1,7 @@
 //! A pooled connection, and the shared statements on it.
 
+use super::connect::ServerConnection;
+use super::pool::{Manager, Pool};
 use super::{hot, lines};
 use crate::backend::Connection;
 use crate::queue::lines::Line;
@@ -8,7 +10,7 @@ use crate::sql::{Row, Sql, Value};
 use crate::{Result, Round, StoreError};
 use async_trait::async_trait;
 use bytes::Bytes;
-use deadpool_postgres::{Object, Pool, PoolError};
+use deadpool::managed::{Object, PoolError};
 use hookpost_core::ids::AppKey;
 use hookpost_core::time::Timestamp;
 use std::collections::BTreeSet;
@@ -16,7 +18,7 @@ use std::collections::HashMap;
 use std::error::Error as _;
 use std::fmt::Write;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
@@ -26,33 +28,48 @@ use tokio_postgres::{Client, Error, Statement};
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The statements that are prepared on one connection, by their text.
-#[derive(Clone, Default)]
-pub struct Statements(Arc<Mutex<HashMap<String, Statement>>>);
+#[derive(Default)]
+struct Statements(Mutex<HashMap<String, Statement>>);
 
 impl Statements {
-    pub fn lock(&self) -> MutexGuard<'_, HashMap<String, Statement>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Statement>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 pub struct Link {
-    object: Object,
+    connection: ServerConnection,
     /// Only where the connection is known to be a session of its own.
     statements: Option<Statements>,
+}
+
+impl Link {
+    pub fn new(connection: ServerConnection, is_own_session: bool) -> Self {
+        Self { connection, statements: is_own_session.then(Statements::default) }
+    }
+
+    pub fn is_usable(&self) -> bool {
+        self.connection.is_usable()
+    }
 }
 
 impl Deref for Link {
     type Target = Client;
 
     fn deref(&self) -> &Client {
-        &self.object
+        &self.connection.client
     }
 }
+
+/// The server refused a write because it has become a standby, or has been made read-only.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct ReadOnly(String);
 
 /// Goes back to its pool when dropped, rolled back if it is in a transaction. If a call on it
 /// was cut short, nobody knows what state it is in, and it is closed instead.
 pub struct Loan {
-    client: Option<Link>,
+    client: Option<Object<Manager>>,
     timeout: Duration,
     pub in_transaction: bool,
     in_call: bool,
@@ -61,16 +78,10 @@ pub struct Loan {
 impl Loan {
     pub async fn from(pool: &Pool) -> Result<Self> {
         let client = pool.get().await.map_err(|error| match error {
-            PoolError::Backend(error) => error.into(),
+            PoolError::Backend(error) => error,
             other => StoreError::Unavailable(other.to_string().into()),
         })?;
-        let client = Link { object: client, statements: None };
         Ok(Self { client: Some(client), timeout: TIMEOUT, in_transaction: false, in_call: false })
-    }
-
-    pub fn preparing(mut self, statements: &Statements) -> Self {
-        self.client.iter_mut().for_each(|link| link.statements = Some(statements.clone()));
-        self
     }
 
     pub fn without_timeout(mut self) -> Self {
@@ -84,9 +95,12 @@ impl Loan {
     {
         let Self { client, timeout, in_call, .. } = self;
         *in_call = true;
-        let calling = call(client.as_ref().expect("the client is there until the drop"));
-        let answer = tokio::time::timeout(*timeout, calling).await;
+        let link: &Link = client.as_ref().expect("the client is there until the drop");
+        let answer = tokio::time::timeout(*timeout, call(link)).await;
         *in_call = answer.is_err();
+        if matches!(&answer, Ok(Err(StoreError::Unavailable(cause))) if cause.is::<ReadOnly>()) {
+            link.connection.abandon_server();
+        }
         answer
             .map_err(|_| StoreError::Unavailable(format!("no answer within {timeout:?}").into()))?
     }
@@ -101,14 +115,14 @@ impl Drop for Loan {
     fn drop(&mut self) {
         let Some(client) = self.client.take() else { return };
         if self.in_call {
-            drop(Object::take(client.object));
+            drop(Object::take(client));
         } else if self.in_transaction {
             tokio::spawn(async move {
                 if !matches!(
                     tokio::time::timeout(TIMEOUT, client.batch_execute("ROLLBACK")).await,
                     Ok(Ok(()))
                 ) {
-                    drop(Object::take(client.object));
+                    drop(Object::take(client));
                 }
             });
         }
@@ -131,6 +145,9 @@ impl From<Error> for StoreError {
             // Of statements that share a round trip, the one after the failure may report first.
             Some(&SqlState::T_R_DEADLOCK_DETECTED | &SqlState::IN_FAILED_SQL_TRANSACTION) => {
                 Self::RolledBack
+            }
+            Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => {
+                Self::Unavailable(ReadOnly(describe(&error)).into())
             }
             _ => Self::Unavailable(describe(&error).into()),
         }

@@ -1,6 +1,7 @@
 //! Runs the shared statements on SQLite.
 
 use super::pool::Lease;
+use super::reserve::{self, Write};
 use super::{hot, lines, spans};
 use crate::backend::Connection;
 use crate::queue::lines::Line;
@@ -14,6 +15,9 @@ use hookpost_core::time::Timestamp;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{ToSql, params_from_iter};
 use std::collections::BTreeSet;
+use std::path::Path;
+
+const RELEASED_PAGES_A_STEP: i64 = 4096;
 
 impl ToSql for Value {
     fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
@@ -72,7 +76,10 @@ impl Connection for Lease {
     }
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()> {
-        let insert = move |connection: &rusqlite::Connection| {
+        let insert = move |connection: &rusqlite::Connection, path: &Path| {
+            if !rows.is_empty() && !reserve::fits(connection, path, Write::of_rows(rows.len()))? {
+                return Ok(Err(StoreError::DiskFull));
+            }
             let mut find = connection.prepare_cached("SELECT 1 FROM events WHERE key = ?")?;
             for row in &rows {
                 if !find.exists([row.pending.event.0])? {
@@ -81,7 +88,7 @@ impl Connection for Lease {
             }
             hot::insert_deliveries(connection, &rows).map(Ok)
         };
-        self.run(insert).await?
+        self.run_at(insert).await?
     }
 
     async fn publish(&mut self, round: Round) -> Result<()> {
@@ -101,8 +108,15 @@ impl Connection for Lease {
         self.run(move |connection| lines::advance(connection, &lines).map(drop)).await
     }
 
+    /// On a disk that is nearly full, the next writes do it instead, in steps that fit.
     async fn release_space(&mut self) -> Result<()> {
-        self.query(sql!("PRAGMA incremental_vacuum(4096)")).await.map(drop)
+        self.run_at(|connection, path| {
+            if reserve::may_move(connection, path, RELEASED_PAGES_A_STEP)? {
+                connection.pragma(None, "incremental_vacuum", RELEASED_PAGES_A_STEP, |_| Ok(()))?;
+            }
+            Ok(())
+        })
+        .await
     }
 
     async fn commit(&mut self) -> Result<()> {

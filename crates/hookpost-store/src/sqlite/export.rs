@@ -37,6 +37,7 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
 
 impl Export {
     pub async fn open(folder: &Path) -> Result<Self, CopyError> {
+        super::backup::refuse_unfinished(folder)?;
         let path = folder.join(DATABASE_FILE);
         if !path.exists() {
             return Err(CopyError::NoSource(path));

@@ -7,6 +7,7 @@ mod hot;
 mod inbox;
 mod lines;
 mod pool;
+mod reserve;
 mod spans;
 mod upkeep;
 
@@ -15,16 +16,18 @@ use crate::log::scan::Scan;
 use crate::queue::rows::Plan;
 use crate::schema::Migration;
 use crate::sql::{Session, Sql};
-use crate::{OpenError, Result, Round};
+use crate::{OpenError, Result, Round, StoreError};
 use async_trait::async_trait;
 use hookpost_core::queue::{Pending, WindowRequest};
 use hookpost_core::time::Timestamp;
 use pool::Pool;
+use reserve::Write;
 use rusqlite::{Connection, OpenFlags};
 use std::fs::{File, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const DATABASE_FILE: &str = "hookpost.db";
 const LOCK_FILE: &str = "hookpost.lock";
@@ -37,14 +40,18 @@ pub struct Sqlite {
     urgent_readers: Arc<Pool>,
     writer: Arc<Pool>,
     path: PathBuf,
+    /// SQLite failed a commit for which there seemed to be room, and no event was stored since.
+    has_commit_failed: AtomicBool,
     _lock: Lock,
 }
 
 impl Sqlite {
     /// The writer connects at the first write, so a database that is refused stays untouched.
     pub fn open(folder: &Path) -> Result<Self, OpenError> {
+        backup::refuse_unfinished(folder)?;
         let lock = lock(folder)?;
         let path = folder.join(DATABASE_FILE);
+        reserve::release_for_opening(&path);
         // SQLite gives its other files the mode of this one, and bodies are nobody else's business.
         let created = File::options().write(true).create_new(true).mode(0o600).open(&path);
         let probe = if created.map(drop).is_ok() { connect_writer } else { connect_reader };
@@ -56,8 +63,18 @@ impl Sqlite {
             urgent_readers: Pool::new(&path, URGENT_READERS, connect_reader),
             writer: Pool::new(&path, 1, connect_writer),
             path,
+            has_commit_failed: AtomicBool::new(false),
             _lock: lock,
         })
+    }
+
+    /// The kind of every write but a round's commit.
+    fn control(&self) -> Write {
+        if self.has_commit_failed.load(Relaxed) {
+            Write::ControlAfterFailure
+        } else {
+            Write::Control
+        }
     }
 }
 
@@ -108,12 +125,6 @@ fn connect_writer(path: &Path) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-async fn transaction(pool: &Arc<Pool>, begin: &'static str) -> Result<Session> {
-    let mut lease = pool.lease().await;
-    lease.run(|connection| connection.execute_batch(begin)).await?;
-    Ok(Session::new(lease))
-}
-
 #[async_trait]
 impl Backend for Sqlite {
     async fn read(&self) -> Result<Session> {
@@ -125,11 +136,17 @@ impl Backend for Sqlite {
     }
 
     async fn snapshot(&self) -> Result<Session> {
-        transaction(&self.readers, "BEGIN").await
+        let mut reader = self.readers.lease().await;
+        reader.run(|connection| connection.execute_batch("BEGIN")).await?;
+        Ok(Session::new(reader))
     }
 
     async fn begin(&self) -> Result<Session> {
-        transaction(&self.writer, "BEGIN IMMEDIATE").await
+        let mut writer = self.writer.lease().await;
+        writer
+            .write(self.control(), |connection| connection.execute_batch("BEGIN IMMEDIATE"))
+            .await?;
+        Ok(Session::new(writer))
     }
 
     async fn begin_migration(&self) -> Result<Session> {
@@ -152,14 +169,22 @@ impl Backend for Sqlite {
 
     async fn commit(&self, round: &Arc<Round>) -> Result<Plan> {
         let round = round.clone();
+        // An empty round asks whether commits work.
+        let is_probe = round.events().next().is_none() && round.settlements.is_empty();
+        let write = if is_probe { Write::Growth(upkeep::PROBE_BYTES) } else { Write::of(&round) };
         let commit = move |connection: &Connection| {
-            // An empty round asks whether commits work.
-            if round.events().next().is_none() && round.settlements.is_empty() {
+            if is_probe {
                 upkeep::prove_room(connection)?;
             }
             hot::commit(connection, &round)
         };
-        self.writer.lease().await.run(commit).await
+        let committed = self.writer.lease().await.write(write, commit).await;
+        match (&committed, write) {
+            (Err(StoreError::Unavailable(_)), _) => self.has_commit_failed.store(true, Relaxed),
+            (Ok(_), Write::Growth(_)) => self.has_commit_failed.store(false, Relaxed),
+            _ => {}
+        }
+        committed
     }
 
     /// Read through the writer, whose cache has these pages.
@@ -183,7 +208,7 @@ impl Backend for Sqlite {
             }
             connection.execute_batch("COMMIT").map(|()| true)
         };
-        self.writer.lease().await.run(change).await
+        self.writer.lease().await.write(self.control(), change).await
     }
 
     async fn size(&self) -> Result<u64> {
@@ -191,15 +216,23 @@ impl Backend for Sqlite {
     }
 
     async fn shrink(&self) -> Result<bool> {
-        self.writer.lease().await.run(upkeep::shrink).await
+        let mut writer = self.writer.lease().await;
+        Ok(writer.run(upkeep::is_worth_shrinking).await?
+            && writer.write(self.control(), upkeep::shrink).await?)
     }
 
     async fn limit_wal(&self) -> Result<bool> {
+        // This is called every second, which also suits the reserve.
+        if !reserve::is_whole(&self.path) {
+            self.writer.lease().await.run_at(reserve::replenish).await?;
+        }
         self.restart_long_wal().await
     }
 
     async fn forget_spans(&self, before: Timestamp) -> Result<()> {
         let mut writer = self.writer.lease().await;
-        writer.run(move |connection| upkeep::forget_spans(connection, before)).await
+        writer
+            .write(self.control(), move |connection| upkeep::forget_spans(connection, before))
+            .await
     }
 }

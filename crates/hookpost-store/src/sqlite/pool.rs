@@ -1,5 +1,6 @@
 //! Lends out SQLite connections, and runs their blocking calls off the async threads.
 
+use super::reserve::{self, Write};
 use crate::{Result, StoreError};
 use rusqlite::Connection;
 use std::path::{Path, PathBuf};
@@ -58,6 +59,28 @@ impl Lease {
             Some(rusqlite::ffi::SQLITE_CONSTRAINT_UNIQUE) => StoreError::Exists,
             _ => StoreError::Unavailable(error.into()),
         })
+    }
+
+    /// As `run`, and `work` is also given the path of the database.
+    pub async fn run_at<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&Connection, &Path) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let pool =
+            self.0.as_ref().expect("a session is not used after a cancelled call").pool.clone();
+        self.run(move |connection| work(connection, &pool.path)).await
+    }
+
+    /// As `run`, outside a transaction, and only if the disk has room for such a write.
+    pub async fn write<T: Send + 'static>(
+        &mut self,
+        write: Write,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let admitted = move |connection: &Connection, path: &Path| {
+            reserve::admit(connection, path, write)?.then(|| work(connection)).transpose()
+        };
+        self.run_at(admitted).await?.ok_or(StoreError::DiskFull)
     }
 }
 

@@ -21,7 +21,7 @@ const FREE_SHARE_LEFT: i64 = 4;
 const SHRINK_STEP: Duration = Duration::from_millis(5);
 
 /// About what a round of publishes writes.
-const PROBE_BYTES: i64 = 256 << 10;
+pub const PROBE_BYTES: i64 = 256 << 10;
 
 impl Sqlite {
     /// The WAL starts over only at a moment with no reader on it, which may never come by itself.
@@ -33,14 +33,7 @@ impl Sqlite {
         let Ok((_shut, mut writer)) = tokio::time::timeout(WAIT_FOR_SEARCHES, alone).await else {
             return Ok(false);
         };
-        let checkpoint = |connection: &Connection| {
-            connection.busy_timeout(WAIT_FOR_READERS)?;
-            let was_blocked =
-                connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
-            connection.busy_timeout(USUAL_BUSY_TIMEOUT)?;
-            was_blocked.map(|was_blocked: bool| !was_blocked)
-        };
-        writer.run(checkpoint).await
+        writer.run(empty_wal).await
     }
 
     pub(super) fn file_len(&self, extension: &str) -> u64 {
@@ -48,20 +41,34 @@ impl Sqlite {
     }
 }
 
+/// Moves the WAL into the database and cuts it to nothing. Says whether the readers allowed it.
+pub fn empty_wal(connection: &Connection) -> rusqlite::Result<bool> {
+    connection.busy_timeout(WAIT_FOR_READERS)?;
+    let was_blocked = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
+    connection.busy_timeout(USUAL_BUSY_TIMEOUT)?;
+    was_blocked.map(|was_blocked: bool| !was_blocked)
+}
+
+/// The answer of a pragma that counts pages.
+pub fn pages(connection: &Connection, pragma: &str) -> rusqlite::Result<i64> {
+    connection.pragma_query_value(None, pragma, |row| row.get(0))
+}
+
+pub fn is_worth_shrinking(connection: &Connection) -> rusqlite::Result<bool> {
+    let left = FREE_PAGES_LEFT.max(pages(connection, "page_count")? / FREE_SHARE_LEFT);
+    Ok(pages(connection, "freelist_count")? > left)
+}
+
 /// Goes by time, as moving a page takes longer the more pages are free.
 pub fn shrink(connection: &Connection) -> rusqlite::Result<bool> {
-    let pages = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, i64>(0));
-    let free = pages("freelist_count")?;
-    if free <= FREE_PAGES_LEFT.max(pages("page_count")? / FREE_SHARE_LEFT) {
-        return Ok(false);
-    }
+    let free = pages(connection, "freelist_count")?;
     connection.execute_batch("BEGIN IMMEDIATE")?;
     let began = Instant::now();
     while began.elapsed() < SHRINK_STEP {
         connection.pragma(None, "incremental_vacuum", 16, |_| Ok(()))?;
     }
     connection.execute_batch("COMMIT")?;
-    Ok(pages("freelist_count")? < free)
+    Ok(pages(connection, "freelist_count")? < free)
 }
 
 pub fn forget_spans(connection: &Connection, before: Timestamp) -> rusqlite::Result<()> {

@@ -76,7 +76,7 @@ pub fn event_for(app: &App, endpoint: &Endpoint, id: &str) -> NewEvent {
 }
 
 pub fn address(database: &TestDatabase) -> PostgresAddress {
-    PostgresAddress { url: Secret::new(&database.url), password: None, tls: trusting_nothing() }
+    PostgresAddress::new(database.url.parse().unwrap(), trusting_nothing())
 }
 
 pub async fn open(database: Database) -> Store {

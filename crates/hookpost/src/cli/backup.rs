@@ -36,9 +36,11 @@ pub fn run(Arguments { to, data, config, without_keys }: Arguments) -> anyhow::R
     let mut entries = to.read_dir().with_context(|| format!("can't read {}", to.display()))?;
     ensure!(entries.next().is_none(), "{} is not empty; back up into a new folder", to.display());
 
-    // The database comes last, so a folder that has it is a whole backup.
+    // The draft comes first and becomes the database last, so it marks the folder as unfinished
+    // at every moment in between.
+    let draft = source.begin(&to)?;
     let has_master_key = !without_keys && copy_key_files(settings.data(), &to)?;
-    let size = ByteSize(source.copy_into(&to)?);
+    let size = ByteSize(draft.finish()?);
     terminal::print(format_args!("Backed up {size} to {}.", to.display()));
     terminal::note(if has_master_key {
         "It holds the master key, so guard it as you do the data folder."

@@ -6,7 +6,7 @@ use crate::api::{CONSOLE_PREFIX, TENANT_HEADER};
 use crate::error::Code;
 use crate::server::ADMIN_TOKEN_FILE;
 use crate::server::settings::DEFAULT_DATA;
-use crate::trust::{self, Trust};
+use crate::trust;
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
 use hookpost_core::ids::TenantId;
@@ -87,8 +87,8 @@ pub fn http_url(text: &str) -> Result<Url, &'static str> {
 
 /// Follows no redirect, and takes no proxy from the environment.
 pub fn http_client(ca_cert: Option<&Path>) -> anyhow::Result<reqwest::Client> {
-    let builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(trust::client_config(Trust::SystemAnd(ca_cert))?);
+    let builder =
+        reqwest::Client::builder().tls_backend_preconfigured(trust::client_config(ca_cert)?);
     Ok(builder.no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()?)
 }
 

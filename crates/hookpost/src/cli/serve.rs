@@ -1,15 +1,18 @@
 use super::{Command, first_of, terminal};
 use crate::SystemResolver;
 use crate::server::settings::{DEFAULT_DATA, DEFAULT_LISTEN, LogFormat, LogLevel, Settings};
-use crate::server::{Origin, Server};
+use crate::server::{Origin, Reloader, Server};
 use clap::CommandFactory;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
-use tokio::signal::unix::SignalKind;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::Level;
 
 pub async fn run(settings: Settings) -> anyhow::Result<()> {
+    // Uncaught, it would end the process. One that comes during the start is acted on afterwards.
+    let hangups = signal(SignalKind::hangup())?;
     let settings = settings.with_file()?;
     start_logging(&settings);
     warn_of_unknown_variables();
@@ -21,7 +24,19 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     };
     tracing::info!(address = %server.address, dev = settings.is_dev(), version = env!("CARGO_PKG_VERSION"), "started");
     terminal::print(greeting(&settings, &server));
+    let _reloading =
+        AbortOnDropHandle::new(tokio::spawn(reload_at(hangups, server.reloader.clone())));
     server.run(stop).await
+}
+
+async fn reload_at(mut hangups: Signal, reloader: Reloader) {
+    while hangups.recv().await.is_some() {
+        let reloader = reloader.clone();
+        match tokio::task::spawn_blocking(move || reloader.reload()).await {
+            Ok(true) => tracing::info!("SIGHUP: the certificates were reloaded"),
+            _ => tracing::warn!("SIGHUP: some certificates could not be reloaded"),
+        }
+    }
 }
 
 fn start_logging(settings: &Settings) {

@@ -98,8 +98,17 @@ impl Writer {
 
     /// Results and loads that fail stay in `gathered`, and are tried until they succeed.
     async fn work_off(&self, gathered: &mut Gathered) -> Result<(), StoreError> {
-        if gathered.has_writes() {
-            self.commit(gathered).await?;
+        let has_publishes = !gathered.replies.is_empty();
+        let committed = if gathered.has_writes() { self.commit(gathered).await } else { Ok(()) };
+        match committed {
+            Ok(()) => {}
+            // Results may use the reserve, so they and the loads go on without the publishes.
+            Err(StoreError::DiskFull) if has_publishes => {
+                if gathered.has_writes() {
+                    self.commit(gathered).await?;
+                }
+            }
+            Err(error) => return Err(error),
         }
         if !gathered.endpoints.is_empty() {
             self.load_endpoints(&mut gathered.endpoints).await?;
@@ -107,7 +116,7 @@ impl Writer {
         if !gathered.windows.is_empty() {
             self.load_windows(&mut gathered.windows).await?;
         }
-        Ok(())
+        committed
     }
 
     async fn commit(&self, gathered: &mut Gathered) -> Result<(), StoreError> {

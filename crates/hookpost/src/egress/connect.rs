@@ -66,7 +66,7 @@ impl Egress {
         if !url.is_https() {
             return Connection::over(tcp, title_case).await;
         }
-        let handshake = timeout_at(deadline, self.tls.connect(server_name(url)?, tcp));
+        let handshake = timeout_at(deadline, self.tls().connect(server_name(url)?, tcp));
         let secured = handshake
             .await
             .map_err(|_| late("the TLS handshake with", "check that it serves HTTPS"))?;

@@ -4,7 +4,9 @@ mod connect;
 mod exchange;
 mod pool;
 mod proxy;
+mod reply_head;
 mod resolve;
+mod stream;
 mod tls;
 
 pub use proxy::Proxy;
@@ -17,7 +19,7 @@ use hookpost_core::delivery::Outcome;
 use hookpost_core::target::Target;
 use http::Request;
 use pool::{Origin, Pool};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 use tokio_rustls::TlsConnector;
 
@@ -28,7 +30,7 @@ const CROSSING_TIME: Duration = Duration::from_secs(1);
 pub struct Egress {
     pub rule: CallbackRule,
     resolver: Arc<dyn Resolver>,
-    tls: TlsConnector,
+    tls: RwLock<TlsConnector>,
     pool: Pool,
     proxy: Option<Proxy>,
 }
@@ -48,7 +50,18 @@ impl Egress {
         max_idle: usize,
         proxy: Option<Proxy>,
     ) -> Self {
-        Self { rule, resolver, tls: Arc::new(tls).into(), pool: Pool::new(max_idle), proxy }
+        let tls = RwLock::new(Arc::new(tls).into());
+        Self { rule, resolver, tls, pool: Pool::new(max_idle), proxy }
+    }
+
+    /// New connections use `tls`. The idle ones were verified under the old one, and are closed.
+    pub fn replace_tls(&self, tls: rustls::ClientConfig) {
+        *self.tls.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(tls).into();
+        self.pool.close_all();
+    }
+
+    fn tls(&self) -> TlsConnector {
+        self.tls.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Makes one attempt. `request` is called again if an idle connection turns out to be closed.

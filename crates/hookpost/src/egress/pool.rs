@@ -81,6 +81,10 @@ impl<C> Pool<C> {
         self.lock().keep(|since| since.elapsed() < MAX_IDLE_TIME);
     }
 
+    pub fn close_all(&self) {
+        self.lock().keep(|_| false);
+    }
+
     fn lock(&self) -> MutexGuard<'_, Idle<C>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }

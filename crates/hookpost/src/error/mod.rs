@@ -70,6 +70,10 @@ impl From<StoreError> for Error {
                 tracing::error!(%error, "a request failed");
                 Self::unavailable("the database is not available; try again shortly")
             }
+            StoreError::DiskFull => {
+                tracing::error!(%error, "a request failed");
+                Self::unavailable("the server's disk is full; try again when there is room")
+            }
             StoreError::Unreadable(_) => Self::internal(error),
         }
     }

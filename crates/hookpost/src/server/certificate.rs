@@ -1,6 +1,7 @@
-//! The server's own certificate, which follows its files.
+//! The server's own certificate, which follows its files, and the reload of all certificates.
 
 use super::settings::Settings;
+use crate::egress::Egress;
 use crate::{text_file, trust};
 use anyhow::{Context, anyhow, bail};
 use rustls::pki_types::PrivateKeyDer;
@@ -16,34 +17,89 @@ use tokio_rustls::TlsAcceptor;
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
-struct Current(RwLock<Arc<CertifiedKey>>);
-
-impl Current {
-    fn get(&self) -> Arc<CertifiedKey> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
-    }
+pub struct ServerCertificate {
+    chain: PathBuf,
+    key: PathBuf,
+    current: RwLock<Arc<CertifiedKey>>,
 }
 
-impl ResolvesServerCert for Current {
+impl ResolvesServerCert for ServerCertificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        Some(self.get())
+        Some(self.current.read().unwrap_or_else(PoisonError::into_inner).clone())
     }
 }
 
-/// The future picks up renewals, and never ends.
-pub fn load(
-    settings: &Settings,
-) -> anyhow::Result<Option<(TlsAcceptor, impl Future<Output = ()> + use<>)>> {
-    let (chain, key) = match (&settings.tls_cert, &settings.tls_key) {
-        (Some(chain), Some(key)) => (chain.clone(), key.clone()),
-        (None, None) => return Ok(None),
-        _ => bail!("--tls-cert and --tls-key go together; give both"),
-    };
-    let current = Arc::new(Current(RwLock::new(read(&chain, &key)?)));
-    let builder = rustls::ServerConfig::builder_with_provider(trust::crypto_provider())
-        .with_safe_default_protocol_versions()?;
-    let config = builder.with_no_client_auth().with_cert_resolver(current.clone());
-    Ok(Some((Arc::new(config).into(), follow(current, chain, key))))
+impl ServerCertificate {
+    /// Gives nothing if the server is to speak plain HTTP.
+    pub fn load(settings: &Settings) -> anyhow::Result<Option<Arc<Self>>> {
+        let (chain, key) = match (&settings.tls_cert, &settings.tls_key) {
+            (Some(chain), Some(key)) => (chain.clone(), key.clone()),
+            (None, None) => return Ok(None),
+            _ => bail!("--tls-cert and --tls-key go together; give both"),
+        };
+        Ok(Some(Arc::new(Self { current: RwLock::new(read(&chain, &key)?), chain, key })))
+    }
+
+    pub fn acceptor(self: &Arc<Self>) -> anyhow::Result<TlsAcceptor> {
+        let builder = rustls::ServerConfig::builder_with_provider(trust::crypto_provider())
+            .with_safe_default_protocol_versions()?;
+        Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(self.clone())).into())
+    }
+
+    /// Picks up renewals, and never ends.
+    pub async fn follow(self: Arc<Self>) {
+        let mut was_readable = true;
+        loop {
+            tokio::time::sleep(CHECK_INTERVAL).await;
+            let reloaded = self.reload();
+            if let (Err(error), true) = (&reloaded, was_readable) {
+                warn_of_unusable(error);
+            }
+            was_readable = reloaded.is_ok();
+        }
+    }
+
+    fn reload(&self) -> anyhow::Result<()> {
+        let found = read(&self.chain, &self.key)?;
+        let mut current = self.current.write().unwrap_or_else(PoisonError::into_inner);
+        if found.cert != current.cert {
+            *current = found;
+            tracing::info!("the renewed certificate is in use");
+        }
+        Ok(())
+    }
+}
+
+fn warn_of_unusable(error: &anyhow::Error) {
+    tracing::warn!(error = format!("{error:#}"), "the old certificate stays in use");
+}
+
+/// Reads the certificates again on request. The database's are not among them, because they are
+/// read for each new connection.
+#[derive(Clone)]
+pub struct Reloader {
+    own: Option<Arc<ServerCertificate>>,
+    egress: Arc<Egress>,
+    ca_cert: Option<PathBuf>,
+}
+
+impl Reloader {
+    pub(super) fn new(
+        own: Option<Arc<ServerCertificate>>,
+        egress: Arc<Egress>,
+        settings: &Settings,
+    ) -> Self {
+        Self { own, egress, ca_cert: settings.ca_cert.clone() }
+    }
+
+    /// Blocks. A file that can't be used is logged, and what was read from it before stays in use.
+    /// Says whether all could be used.
+    pub fn reload(&self) -> bool {
+        let own = self.own.as_ref().map_or(Ok(()), |own| own.reload());
+        let trusted =
+            trust::client_config(self.ca_cert.as_deref()).map(|tls| self.egress.replace_tls(tls));
+        [own, trusted].map(|result| result.inspect_err(warn_of_unusable).is_ok()) == [true; 2]
+    }
 }
 
 fn read(chain: &Path, key: &Path) -> anyhow::Result<Arc<CertifiedKey>> {
@@ -56,23 +112,4 @@ fn read(chain: &Path, key: &Path) -> anyhow::Result<Arc<CertifiedKey>> {
     let pair = CertifiedKey::from_der(certificates, private, &trust::crypto_provider());
     pair.map(Arc::new)
         .with_context(|| format!("{} is not a usable key for {}", key.display(), chain.display()))
-}
-
-async fn follow(current: Arc<Current>, chain: PathBuf, key: PathBuf) {
-    let mut was_readable = true;
-    loop {
-        tokio::time::sleep(CHECK_INTERVAL).await;
-        let found = read(&chain, &key);
-        match &found {
-            Ok(renewed) if renewed.cert != current.get().cert => {
-                *current.0.write().unwrap_or_else(PoisonError::into_inner) = renewed.clone();
-                tracing::info!("the renewed certificate is in use");
-            }
-            Err(error) if was_readable => {
-                tracing::warn!(error = format!("{error:#}"), "the old certificate stays in use")
-            }
-            _ => {}
-        }
-        was_readable = found.is_ok();
-    }
 }

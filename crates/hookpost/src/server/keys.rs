@@ -127,6 +127,31 @@ pub fn copy_key_files(from: &Path, to: &Path) -> anyhow::Result<bool> {
     Ok(to.join(MASTER_KEY_FILE).exists())
 }
 
+/// A server makes its database before its keys, but a backup by 0.1.0 copied the keys first. So a
+/// folder with keys that no server has used is what such a backup left, unless a setting names them.
+pub fn refuse_lone_keys(settings: &Settings) -> anyhow::Result<()> {
+    let folder = settings.data();
+    if !hookpost_store::is_unused_folder(folder) {
+        return Ok(());
+    }
+    let named: Vec<PathBuf> = [&settings.master_key_file, &settings.admin_token_file]
+        .into_iter()
+        .filter_map(|file| file.as_ref()?.canonicalize().ok())
+        .collect();
+    let keys = [MASTER_KEY_FILE, ADMIN_TOKEN_FILE].map(|name| folder.join(name));
+    let lone = (keys.iter().flat_map(|path| [path.clone(), draft_of(path)]))
+        .find(|path| path.canonicalize().is_ok_and(|path| !named.contains(&path)));
+    match lone {
+        None => Ok(()),
+        Some(path) => bail!(
+            "there is {} but no database beside it, so this looks like a backup that did not finish; \
+             restore another one. To start a new installation with keys of your own, give them as \
+             --master-key-file and --admin-token-file",
+            path.display()
+        ),
+    }
+}
+
 pub fn create_folder(folder: &Path) -> anyhow::Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.with_context(|| format!("can't create the data folder {}", folder.display()))
@@ -182,7 +207,7 @@ fn write(path: &Path, secret: &Secret) -> anyhow::Result<()> {
 /// The file is whole and on disk, or not there: nothing may be encrypted with a key that a crash
 /// could lose.
 fn write_durably(path: &Path, secret: &Secret) -> std::io::Result<()> {
-    let draft = path.with_extension("new");
+    let draft = draft_of(path);
     let mut file =
         File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
     // Root may be doing this for a service, which must be able to read it.
@@ -193,6 +218,10 @@ fn write_durably(path: &Path, secret: &Secret) -> std::io::Result<()> {
     writeln!(file, "{}", secret.expose())?;
     file.sync_all()?;
     rename_durably(&draft, path)
+}
+
+fn draft_of(path: &Path) -> PathBuf {
+    path.with_extension("new")
 }
 
 fn rename_durably(draft: &Path, path: &Path) -> std::io::Result<()> {

@@ -19,9 +19,9 @@ use crate::cluster::{self, Keeper};
 use crate::dispatch::{Dispatcher, DueLanes};
 use crate::egress::{Egress, Proxy, Resolver};
 use crate::service::{Parts, Service, new_id};
-use crate::trust::{self, Trust};
-use crate::{api, clock};
+use crate::{api, clock, trust};
 use anyhow::{Context, bail, ensure};
+use certificate::ServerCertificate;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use hookpost_core::ids::NodeId;
@@ -39,6 +39,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use upkeep::Upkeep;
 
+pub use certificate::Reloader;
 pub(crate) use database::postgres_address;
 pub use keys::{ADMIN_TOKEN_FILE, Origin};
 pub(crate) use keys::{copy_key_files, create_folder};
@@ -59,6 +60,7 @@ pub struct Server {
     pub address: SocketAddr,
     pub inbound_address: Option<SocketAddr>,
     pub admin_token_origin: Origin,
+    pub reloader: Reloader,
     listeners: Vec<(TcpListener, http::Site)>,
     _renewal: Option<Task>,
     service: Arc<Service>,
@@ -82,9 +84,10 @@ impl Server {
         let profiles = profiles::define(settings)?;
         let stop_timeout = profiles.longest_attempt() + STOP_MARGIN;
         let proxy = settings.proxy.as_ref().map(Proxy::new).transpose()?;
-        let mut tls = trust::client_config(Trust::SystemAnd(settings.ca_cert.as_deref()))?;
+        let mut tls = trust::client_config(settings.ca_cert.as_deref())?;
         tls.time_provider = Arc::new(clock::CertificateTime);
-        let (acceptor, renewal) = certificate::load(settings)?.unzip();
+        let certificate = ServerCertificate::load(settings)?;
+        let acceptor = certificate.as_ref().map(ServerCertificate::acceptor).transpose()?;
         let keys = keys::Keys::read(settings)?;
         let listener_count = 1 + settings.inbound_listen.iter().len();
         let shares = descriptors::Shares::claim(settings.max_connections(), listener_count)?;
@@ -112,6 +115,7 @@ impl Server {
         let pool_attempts = shares.pool_attempts;
         let egress =
             Arc::new(Egress::new(settings.callback_rule(), resolver, tls, pool_attempts, proxy));
+        let reloader = Reloader::new(certificate.clone(), egress.clone(), settings);
         let scheduling = Limits { pool_attempts, ..Limits::default() };
         let (elsewhere, due_elsewhere) =
             cluster.as_ref().map(|_| mpsc::unbounded_channel()).unzip();
@@ -179,7 +183,8 @@ impl Server {
             admin_token_origin,
             inbound_address,
             listeners,
-            _renewal: renewal.map(spawn),
+            reloader,
+            _renewal: certificate.map(|certificate| spawn(certificate.follow())),
             service,
             dispatcher,
             engine,
@@ -289,6 +294,7 @@ async fn reach_database(settings: &Settings, node: &NodeId) -> anyhow::Result<Da
             settings.database_direct.is_none() && password_file.is_none(),
             "--database-direct and --database-password-file need --database"
         );
+        keys::refuse_lone_keys(settings)?;
         keys::create_folder(settings.data())?;
         return Ok(Database::sqlite(settings.data()).await?);
     };

@@ -7,7 +7,7 @@ use crate::clock;
 use crate::service::new_id;
 use anyhow::ensure;
 use hookpost_core::secret::Secret;
-use hookpost_store::{BackupSource, MasterKey, Store};
+use hookpost_store::{BackupError, BackupSource, MasterKey, Store};
 use std::path::PathBuf;
 
 pub enum Rotation {
@@ -39,11 +39,12 @@ pub async fn rotate_master_key(
     let new_master_key = keys::parse_master_key(&new)?;
 
     if settings.database.is_none() {
-        BackupSource::find(settings.data()).map_err(|_| {
-            anyhow::anyhow!(
+        BackupSource::find(settings.data()).map_err(|error| match error {
+            BackupError::NoSource(_) => anyhow::anyhow!(
                 "there is no database in {}; give --data or --database",
                 settings.data().display()
-            )
+            ),
+            other => other.into(),
         })?;
     }
     let database = reach_database(settings, &new_id("rotation")).await?;

@@ -69,14 +69,16 @@ impl Service {
 
     async fn run_jobs(&self) {
         loop {
-            if !self.advance_jobs().await.unwrap_or(false) {
+            // A full disk stops replays, and must not stop the purge that makes room.
+            let has_replayed = self.advance_replays().await.unwrap_or(false);
+            if !self.advance_purge().await.unwrap_or(false) && !has_replayed {
                 let _ = timeout(POLL_INTERVAL, self.jobs.notified()).await;
             }
         }
     }
 
-    /// Takes each job of this node's apps one step on, and says whether there was any.
-    async fn advance_jobs(&self) -> Result<bool> {
+    /// Takes each replay of this node's apps one step on, and says whether there was any.
+    async fn advance_replays(&self) -> Result<bool> {
         let owned = *self.dispatcher.owned().borrow();
         let mut replays = self.store.running_replays().await?;
         replays.retain(|replay| owned.has_app(replay.app));
@@ -87,11 +89,16 @@ impl Service {
             self.scheduled.notify_one();
             self.store.give_way(began).await;
         }
-        let began = Instant::now();
+        Ok(!replays.is_empty())
+    }
+
+    /// Removes a little of a deleted app's data, and says whether there was any.
+    async fn advance_purge(&self) -> Result<bool> {
+        let (owned, began) = (*self.dispatcher.owned().borrow(), Instant::now());
         let has_purged = self.store.purge_step(owned, clock::now()).await?;
         if has_purged {
             self.store.give_way(began).await;
         }
-        Ok(has_purged || !replays.is_empty())
+        Ok(has_purged)
     }
 }

@@ -159,6 +159,11 @@ impl Directory {
             self.types_with_schema.forget(|_| true);
             self.schemas.forget(|_| true);
         }
+        // After a failover to a replica that lagged, whole apps and sources may be gone.
+        if !changes.version.continues(seen.version) {
+            self.apps.forget(|_| true);
+            self.sources.forget(|_| true);
+        }
         if !changes.apps.is_empty() {
             let changed: HashSet<_> = changes.apps.iter().collect();
             self.apps.forget(|entry| changed.contains(&entry.app.key));

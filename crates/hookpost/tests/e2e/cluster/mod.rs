@@ -3,10 +3,13 @@
 mod clock;
 mod controls;
 mod copying;
+mod failover;
 mod faults;
 mod inbox;
+mod libpq;
 mod managed;
 mod together;
+mod unfinished_copy;
 
 use crate::support::*;
 use futures_util::future::join_all;

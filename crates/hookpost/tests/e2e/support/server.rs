@@ -86,6 +86,7 @@ impl Installation {
                 .query(&format!("SET bytea_output = 'escape'; {}", selects.collect::<String>()));
         }
         let files = std::fs::read_dir(self.data()).unwrap().map(|entry| entry.unwrap().path());
+        let files = files.filter(|path| !path.ends_with("hookpost.reserve"));
         String::from_utf8_lossy(
             &files.flat_map(|path| std::fs::read(path).unwrap()).collect::<Vec<_>>(),
         )
