@@ -67,7 +67,8 @@ fn values_of(source: &SourceView) -> Values {
     let pointers = json!(source.pointers);
     let values = Values::default()
         .with_any("name", source.name.as_ref())
-        .with_any("skipStale", source.skip_stale.then_some(true));
+        .with_any("skipStale", source.skip_stale.then_some(true))
+        .with_any("deduplicateByBody", source.deduplicate_by_body.then_some(true));
     POINTERS
         .iter()
         .fold(values, |values, name| values.with_any(name, pointers[fact_of(name)].as_str()))
@@ -82,6 +83,7 @@ fn form_page(v: &Visit, form: Form) -> Reply {
             @if is_new { (f.field("scheme").choice(schemes)) }
             (f.field("name").text())
             (f.field("skipStale").check())
+            (f.field("deduplicateByBody").check())
             (f.folded(v.t("pointers"), has_pointers, || html! {
                 p.muted { (v.t("pointers.help")) }
                 div.pair { @for name in POINTERS { (f.field(name).text()) } }
@@ -110,6 +112,7 @@ async fn save(v: V) -> Result<Reply> {
         "scheme": form.given("scheme"),
         "name": form.given("name"),
         "skipStale": form.has("skipStale"),
+        "deduplicateByBody": form.has("deduplicateByBody"),
         "pointers": pointers,
     });
     let saved = async {
