@@ -228,7 +228,7 @@ async fn a_copy_carries_every_table_over_even_after_an_interruption() {
         ended = copy(source, &to, |done, total| if done == total / 2 { halfway.notify_one() }) => panic!("it was not interrupted: {ended:?}"),
         () = halfway.notified() => {}
     }
-    assert_eq!(target.tables(), [""; 0]);
+    assert_eq!(target.tables(), ["unfinished_copy"]);
     let tables = copy(source, &to, |_, _| {}).await.unwrap();
     let expected = in_sqlite(source);
     assert_eq!(in_postgres(&target), expected);
