@@ -104,6 +104,11 @@ impl Breaker {
         self.state(now) == CircuitState::HalfOpen && !self.probing
     }
 
+    /// While it is half open, how long a failed probe opens it for.
+    pub fn reopens_for(&self, now: Timestamp) -> Option<Duration> {
+        (self.state(now) == CircuitState::HalfOpen).then_some(self.policy.open_for)
+    }
+
     /// Notes the start of an attempt. Call it only when closed, or when it awaits its probe.
     pub fn start(&mut self) -> Ticket {
         self.probing = self.open_until.is_some();

@@ -1,10 +1,11 @@
 //! One endpoint's queue: a bounded window in memory, and the due time of the rest.
 
+use super::drop_pace::DropPace;
 use super::pace::Pace;
 use super::slots::Pool;
 use crate::controls::Controls;
 use crate::delivery::Reason;
-use crate::endpoint::EndpointStatus;
+use crate::endpoint::{EndpointStatus, Ordering};
 use crate::ids::DeliveryKey;
 use crate::queue::{LaneId, Pending, WindowRequest};
 use crate::target::Target;
@@ -20,8 +21,8 @@ const CAUTIOUS_WINDOW: usize = 16;
 const FULL_WINDOW: usize = 512;
 /// Other lanes' commits wait behind a load and behind its results, so a backlog comes in small ones.
 const USUAL_LOAD: usize = 64;
-/// A drop takes no time, so a disabled lane would drop at once a backlog that its receiver needs
-/// hours for. It waits this long after its last attempt, so that a brief disabling costs nothing.
+/// A disabled lane with no rate limit waits this long after its last attempt before it drops any of
+/// its backlog, so that disabling it for a moment costs nothing.
 const BACKLOG_GRACE: Duration = Duration::from_secs(2);
 
 /// What is known of a lane's endpoint.
@@ -56,9 +57,11 @@ pub struct Lane {
     passed_over: usize,
     pub last_succeeded: Option<bool>,
     last_result_at: Option<Timestamp>,
+    last_duration: Duration,
     pub succeeded_at: Option<Timestamp>,
     pub failing_since: Option<Timestamp>,
     pub pace: Option<Pace>,
+    drop_pace: DropPace,
     /// Its endpoint is to be disabled, and that is not recorded yet.
     pub disabling: bool,
     pub active_at: Timestamp,
@@ -79,9 +82,11 @@ impl Lane {
             passed_over: 0,
             last_succeeded: None,
             last_result_at: None,
+            last_duration: Duration::ZERO,
             succeeded_at: None,
             failing_since: None,
             pace: None,
+            drop_pace: DropPace::default(),
             disabling: false,
             active_at: now,
             wake_at: None,
@@ -103,10 +108,14 @@ impl Lane {
             pace.per_second = per_second;
             pace
         });
+        if target.endpoint.settings.is_active() {
+            self.drop_pace = DropPace::default();
+        }
         self.destination = Destination::Known(target);
     }
 
-    pub fn note_result(&mut self, succeeded: bool, now: Timestamp) {
+    pub fn note_result(&mut self, succeeded: bool, duration: Duration, now: Timestamp) {
+        self.last_duration = duration;
         (self.last_succeeded, self.last_result_at) = (Some(succeeded), Some(now));
         if succeeded {
             (self.succeeded_at, self.failing_since) = (Some(now), None);
@@ -123,14 +132,14 @@ impl Lane {
     /// of one, if that is known.
     pub fn ready_at(&mut self, now: Timestamp) -> Option<Timestamp> {
         let Some(due_at) = self.window.front().map(|head| head.due_at) else { return Some(now) };
-        let is_dropping = self.is_dropping();
-        match (&mut self.pace, self.last_result_at) {
-            (Some(pace), _) => pace.ready_at(now),
-            (None, Some(at)) if is_dropping && (due_at..=now).contains(&at) => {
-                Some(at + BACKLOG_GRACE)
-            }
-            (None, _) => Some(now),
+        let paced = self.pace.as_mut().map_or(Some(now), |pace| pace.ready_at(now))?;
+        if !self.is_dropping() {
+            return Some(paced);
         }
+        let waited_for =
+            self.last_result_at.filter(|at| self.pace.is_none() && (due_at..=now).contains(at));
+        let grace_end = waited_for.map_or(now, |at| at + BACKLOG_GRACE);
+        Some(paced.max(grace_end).max(self.drop_pace.ready_at(now)))
     }
 
     /// Whether its concurrency and its rate limit let the head of the window go.
@@ -210,10 +219,11 @@ impl Lane {
 
     /// Takes the head of the window if it is to be dropped now. For a disabled endpoint, that is
     /// when its attempt would have started, so the drop uses up a start of the rate limit. The
-    /// caller checks the pause and the circuit.
+    /// caller checks the pause and the circuit, and gives `reopens_for` if that is half open.
     pub fn pop_unwanted(
         &mut self,
         cache: &mut BodyCache,
+        reopens_for: Option<Duration>,
         now: Timestamp,
     ) -> Option<(Pending, Reason)> {
         if matches!(self.destination, Destination::Deleted) {
@@ -226,6 +236,10 @@ impl Lane {
             pace.start(now);
             pace.sent(now);
         }
+        // Ordered deliveries may all be in one line, which has one attempt at a time.
+        let is_ordered = self.target()?.endpoint.settings.ordering != Ordering::None;
+        let at_once = if is_ordered { 1 } else { self.concurrency() as u32 };
+        self.drop_pace.note_drop(self.last_duration / at_once, reopens_for, now);
         Some((self.pop(cache)?, Reason::EndpointDisabled))
     }
 

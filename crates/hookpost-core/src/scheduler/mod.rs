@@ -5,6 +5,7 @@
 //! the order in which the store made them.
 
 mod circuits;
+mod drop_pace;
 mod lane;
 mod news;
 mod pace;

@@ -135,7 +135,7 @@ impl Scheduler {
 
         self.free_slot(&launch, now);
         let lane = self.touch(id, now);
-        lane.note_result(succeeded, now);
+        lane.note_result(succeeded, duration, now);
         let controls = &target.endpoint.settings.controls;
         let cause = if target.profile.disables(&outcome) {
             Some(HistoryCause::ReceiverGone)

@@ -91,8 +91,9 @@ impl Scheduler {
     }
 
     fn drop_unwanted(&mut self, id: LaneId, now: Timestamp) {
+        let reopens_for = self.circuits.of(id).and_then(|circuit| circuit.breaker.reopens_for(now));
         while let Some(lane) = self.lanes.get_mut(&id)
-            && let Some((pending, reason)) = lane.pop_unwanted(&mut self.cache, now)
+            && let Some((pending, reason)) = lane.pop_unwanted(&mut self.cache, reopens_for, now)
         {
             lane.unsettled.insert(pending.delivery);
             self.record(Settlement {

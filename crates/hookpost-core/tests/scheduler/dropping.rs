@@ -1,6 +1,7 @@
 use crate::rig::*;
 use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::EndpointStatus::{Active, Disabled};
+use hookpost_core::endpoint::Ordering;
 use hookpost_core::queue::{LaneId, Next};
 use hookpost_core::time::Timestamp;
 
@@ -33,8 +34,10 @@ fn disable_for(rig: &mut Rig, lane: LaneId, duration: i64) {
 }
 
 #[test]
-fn an_open_circuit_puts_the_drop_off_until_it_would_let_a_probe_go() {
-    for (disabled_for, expected) in [(30 * SECOND - 1, 0), (30 * SECOND, 200)] {
+fn behind_a_circuit_only_the_probes_are_dropped_for_the_first_ten_minutes() {
+    for (disabled_for, expected) in
+        [(30 * SECOND - 1, 0), (30 * SECOND, 1), (10 * MINUTE, 20), (11 * MINUTE, 200)]
+    {
         let mut rig = Rig::new();
         let lane = rig.endpoint(1, "open", status(500));
         rig.publish_many(lane, 5);
@@ -72,11 +75,16 @@ fn behind_a_rate_limit_only_those_are_dropped_whose_turn_comes() {
 }
 
 #[test]
-fn a_backlog_behind_a_slow_receiver_outlasts_a_brief_disabling() {
-    for (disabled_for, expected) in [(3 * SECOND - 1, [0, 0]), (MINUTE, [92, 99])] {
+fn behind_a_slow_receiver_a_backlog_is_dropped_no_faster_than_it_would_be_sent() {
+    for (disabled_for, expected) in
+        [(3 * SECOND - 1, [0, 0]), (4 * SECOND, [65, 2]), (MINUTE, [92, 58]), (HOUR, [92, 99])]
+    {
         for (in_line, expected) in [false, true].into_iter().zip(expected) {
             let mut rig = Rig::new();
             let lane = rig.endpoint(1, "wk", status(200).after(SECOND));
+            if in_line {
+                rig.change(lane, |it| it.settings.ordering = Ordering::Endpoint);
+            }
             for _ in 0..100 {
                 if in_line {
                     rig.publish_in_line(lane, 0)

@@ -13,7 +13,6 @@ use hookpost_core::secret::Secret;
 use hookpost_core::shard::ShardSet;
 use hookpost_core::time::Timestamp;
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::time::Duration;
 
 pub const SECOND: i64 = 1000;
 pub const MINUTE: i64 = 60 * SECOND;
@@ -306,7 +305,8 @@ impl Rig {
         }
         match outcome {
             Some(outcome) => {
-                self.scheduler.finished(launch, outcome, Duration::ZERO, self.random, now)
+                let duration = now.since(launch.started_at);
+                self.scheduler.finished(launch, outcome, duration, self.random, now)
             }
             None => self.scheduler.abandoned(launch, now),
         }
