@@ -25,7 +25,6 @@ named_enum! {
         NotHttps = "NOT_HTTPS",
         TooLarge = "TOO_LARGE",
         Incomplete = "INCOMPLETE",
-        BadEncoding = "BAD_ENCODING",
         NoSecret = "NO_SECRET",
         BadSignature = "BAD_SIGNATURE",
         BadTimestamp = "BAD_TIMESTAMP",

@@ -121,8 +121,8 @@ impl ReplaySelection {
             && !(self.hides_internal && endpoint.settings.internal)
     }
 
-    /// Decides for an endpoint that it covers, by all but the endpoint's filter, which needs the
-    /// body. It gives `None` if the event is no concern of that endpoint.
+    /// Decides for an endpoint that it covers, by all but its filter and the resource's other
+    /// events. It gives `None` if the event is no concern of that endpoint.
     pub fn decide(
         &self,
         event: Candidate<'_>,
@@ -143,7 +143,6 @@ impl ReplaySelection {
         let Some(latest) = latest else {
             return match drop_reason {
                 Some(Reason::NoActiveEndpoint) => Some(Decision::Send),
-                Some(Reason::Stale) => self.backfill.then_some(Decision::Filtered),
                 _ => self.backfill.then_some(Decision::Send),
             };
         };
@@ -194,7 +193,7 @@ mod tests {
         let backfill = ReplaySelection { backfill: true, ..plain() };
         for (drop_reason, usually, backfilled) in [
             (Some(Reason::NoActiveEndpoint), Some(Send), Send),
-            (Some(Reason::Stale), None, Decision::Filtered),
+            (Some(Reason::Stale), None, Send),
             (Some(Reason::Filtered), None, Send),
             (None, None, Send),
         ] {

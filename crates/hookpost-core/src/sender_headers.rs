@@ -14,21 +14,25 @@ const MAX_HEADERS: usize = 50;
 
 /// A name that contains one of these holds a credential or a signature.
 const SECRET_PARTS: &[&str] = &[
-    "apikey",
     "authenticat",
     "authoriz",
+    "bearer",
     "cookie",
     "credential",
     "hmac",
     "passw",
     "secret",
+    "session",
     "signature",
     "token",
 ];
-/// So does a name that has one of these between its hyphens.
-const SECRET_WORDS: &[&str] = &["auth", "cert", "jwt", "key", "session", "sig", "sign"];
-const NO_SECRET: &str = "idempotency-key";
+/// So does a name that has one of these between its hyphens, or a word with one of these endings.
+const SECRET_WORDS: &[&str] = &["cert", "jwt", "pass", "pwd", "sig", "sign"];
+const SECRET_ENDINGS: &[&str] = &["auth", "key"];
+const NO_SECRETS: &[&str] = &["event-key", "idempotency-key"];
 
+/// A name that contains one of these, or has the word `ip`, comes from a proxy.
+const PROXY_PARTS: &[&str] = &["forwarded", "proxy"];
 /// A name that starts with one of these is about the request that came in, not about its event.
 const TRANSPORT_PREFIXES: &[&str] = &[
     // They would change how the receiver reads the request, or how it answers.
@@ -46,34 +50,33 @@ const TRANSPORT_PREFIXES: &[&str] = &[
     // Proxies add these, and the receiver may trust them as its own proxy's.
     "cdn-loop",
     "cf-",
-    "client-ip",
     "cloudfront-",
     "fastly-",
     "fly-",
-    "forwarded",
+    "front-end-https",
     "max-forwards",
-    "proxy",
     "remote-",
     "ssl-",
-    "true-client-ip",
+    "tailscale-user-",
     "via",
     "x-amzn-",
+    "x-appengine-",
     "x-appgw-",
     "x-arr-",
     "x-azure-",
-    "x-client-ip",
+    "x-client-dn",
+    "x-client-verify",
     "x-cloud-trace-",
-    "x-cluster-client-ip",
     "x-envoy-",
-    "x-forwarded",
     "x-goog-iap-",
+    "x-host",
     "x-ms-client-principal",
     "x-original-",
-    "x-real-ip",
     "x-remote-",
     "x-rewrite-url",
     "x-scheme",
     "x-ssl-",
+    "x-url-scheme",
 ];
 
 /// Its bytes are a storage format: a line `name:value` for each header, with names in lower case.
@@ -143,9 +146,15 @@ fn with_hyphens(name: &HeaderName) -> String {
 
 fn is_about_the_event(name: &HeaderName) -> bool {
     let name = with_hyphens(name);
-    let is_secret = SECRET_PARTS.iter().any(|part| name.contains(part))
-        || name.split('-').any(|word| SECRET_WORDS.contains(&word)) && !name.ends_with(NO_SECRET);
-    let is_transport = TRANSPORT_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let has_part = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+    let is_secret_word = |word: &str| {
+        SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
+    };
+    let is_secret = has_part(SECRET_PARTS)
+        || name.split('-').any(is_secret_word) && !NO_SECRETS.iter().any(|end| name.ends_with(end));
+    let is_transport = has_part(PROXY_PARTS)
+        || name.split('-').any(|word| word == "ip")
+        || TRANSPORT_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     // The sender's `User-Agent` is worth showing, although Hookpost's own is the one that is sent.
     let is_reserved = is_of_a_profile(&name)
         || name.parse().is_ok_and(|name: HeaderName| is_framing(&name) && name != USER_AGENT);
@@ -169,7 +178,7 @@ mod tests {
     #[test]
     fn only_what_is_about_the_event_is_kept() {
         let own = "x-shopify-shop-domain x-github-hook-id x-slack-retry-num idempotency-key \
-                   x-author user-agent traceparent";
+                   x-author x-event-key user-agent traceparent";
         for name in own.split_whitespace() {
             assert_eq!(kept(&[(name, "1")]), [name]);
         }
@@ -177,7 +186,9 @@ mod tests {
                       x-shopify-hmac-sha256 x-slack-request-timestamp webhook-id webhook_id svix-id \
                       x-open-event-id hookpost-source-id host te transfer-encoding content-length \
                       accept-encoding proxy proxy-authorization x-forwarded-for forwarded via \
-                      x-real-ip cf-connecting-ip x-original-url x-http-method-override";
+                      x-real-ip cf-connecting-ip x-original-url x-http-method-override \
+                      x-accesskey x-basicauth x-oauth x-bearer x-pwd x-api-pass x-sessionid \
+                      x-vercel-forwarded-for x-proxyuser-ip do-connecting-ip x-webauth-user";
         for name in others.split_whitespace() {
             assert_eq!(kept(&[(name, "1")]), [""; 0]);
         }

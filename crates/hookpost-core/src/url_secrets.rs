@@ -4,17 +4,24 @@
 use crate::callback_url::CallbackUrl;
 use crate::delivery::Reply;
 use crate::secret::{MASK, Secret};
+use percent_encoding::percent_decode_str;
 
 /// A shorter part of a URL is more likely a word, such as `webhooks`, than a secret.
 const SHORTEST_SECRET_LEN: usize = 12;
 
-/// The parts of a URL's path and query that are long enough to be secrets.
+/// The parts of a URL's path and query that are long enough to be secrets, as they are sent
+/// and as a receiver decodes them.
 pub struct UrlSecrets(Vec<Secret>);
 
 impl UrlSecrets {
     pub fn of(url: &CallbackUrl) -> Self {
         let parts = url.request_target().split(['/', '?', '&', '=']);
-        Self(parts.filter(|part| part.len() >= SHORTEST_SECRET_LEN).map(Secret::new).collect())
+        let mut spellings: Vec<_> = parts
+            .flat_map(|part| [part.into(), percent_decode_str(part).decode_utf8_lossy()])
+            .filter(|part| part.len() >= SHORTEST_SECRET_LEN)
+            .collect();
+        spellings.dedup();
+        Self(spellings.into_iter().map(Secret::new).collect())
     }
 
     /// The text with a mask in place of each secret, or `None` if it has none.
@@ -48,5 +55,8 @@ mod tests {
             "Cannot POST /webhooks/****?token=****"
         );
         assert_eq!(secrets.mask(b"\xff no such webhooks"), None);
+
+        let secrets = UrlSecrets::of(&"https://example.com/?s=abcDEF%2Bxyz%2F789".parse().unwrap());
+        assert_eq!(secrets.mask(b"abcDEF%2Bxyz%2F789 abcDEF+xyz/789").unwrap(), "**** ****");
     }
 }

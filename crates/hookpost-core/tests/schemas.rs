@@ -210,6 +210,22 @@ fn patterns_are_limited_together_wherever_they_are() {
 }
 
 #[test]
+fn a_pattern_that_would_take_long_to_compile_or_to_match_is_refused() {
+    let caseless = |classes| json!({"pattern": format!("(?i){}", "[a-z]".repeat(classes))});
+    assert!(compile(caseless(100)).is_ok());
+    assert_refused(caseless(101), "more than 100 classes");
+
+    let long = json!("b".repeat(1_000_000));
+    let unanchored = compile(json!({"pattern": "a[ab]{20000}c"})).unwrap();
+    let error = check(&unanchored, &long).unwrap_err();
+    assert!(error.rule.contains("a string of more than 99990 bytes"), "{error}");
+    for pattern in ["^a[ab]{1,20000}c", "a[ab]{1,1024}c"] {
+        let schema = compile(json!({"not": {"pattern": pattern}})).unwrap();
+        assert_eq!(check(&schema, &long), Ok(()), "{pattern}");
+    }
+}
+
+#[test]
 fn a_check_ends_when_it_runs_out_of_steps_or_time() {
     let each: Vec<_> = (0..2000).map(|least| json!({"minimum": -least})).collect();
     let schema = compile(json!({"items": {"allOf": each}})).unwrap();

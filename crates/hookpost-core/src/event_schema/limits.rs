@@ -28,6 +28,12 @@ pub const MAX_PATTERN_LEN: usize = 8 << 10;
 /// Of all patterns' automata together. Compiling them takes about six times as much.
 pub const MAX_PATTERN_MEMORY: usize = 8 << 20;
 
+/// Classes in patterns that ignore case. Compiling one can look at every character of Unicode.
+pub const MAX_CASELESS_CLASSES: usize = 100;
+/// A string's bytes times a pattern's characters, with its counts written out. A match can't be
+/// interrupted, and at worst it takes that many steps.
+pub const MAX_MATCH_STEPS: usize = 2_000_000_000;
+
 /// The steps that the check of an event may take, where a step is one look at a value.
 pub const fn max_steps(event_len: usize) -> usize {
     event_len.saturating_mul(64).saturating_add(4_000_000)

@@ -22,11 +22,13 @@ const STEPS_BETWEEN_LOOKS_AT_THE_TIME: usize = 64;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stop {
     OutOfSteps,
+    TextTooLong,
     Late,
 }
 
 pub struct Meter<'a> {
     steps_left: Cell<usize>,
+    longest_text: usize,
     /// When fewer steps than this are left, it is time to ask `is_late`.
     next_look: Cell<usize>,
     is_late: &'a dyn Fn() -> bool,
@@ -35,8 +37,9 @@ pub struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     /// Steps take unequal time, a pattern's most of all, so `is_late` can stop the check as well.
-    pub fn new(steps: usize, is_late: &'a dyn Fn() -> bool) -> Self {
-        Self { steps_left: steps.into(), next_look: steps.into(), is_late, stopped: None.into() }
+    pub fn new(steps: usize, longest_text: usize, is_late: &'a dyn Fn() -> bool) -> Self {
+        let (steps_left, next_look) = (steps.into(), steps.into());
+        Self { steps_left, longest_text, next_look, is_late, stopped: None.into() }
     }
 
     pub fn stopped(&self) -> Option<Stop> {
@@ -89,6 +92,9 @@ impl<'a, T: ?Sized> Watched<'a, T> {
     }
 
     fn spend_on_text(&self, text: &str) -> bool {
+        if let Some(meter) = self.meter.filter(|meter| text.len() > meter.longest_text) {
+            meter.stopped.set(meter.stopped().or(Some(Stop::TextTooLong)));
+        }
         self.spend(1 + text.len() / BYTES_A_STEP)
     }
 

@@ -42,6 +42,7 @@ pub struct EventSchema {
     chain: usize,
     applications: usize,
     pattern_states: usize,
+    longest_text: usize,
     bytes: usize,
 }
 
@@ -99,6 +100,7 @@ impl EventSchema {
             chain: graph.chain,
             applications: graph.applications,
             pattern_states: patterns.states,
+            longest_text: patterns.longest_text,
             bytes: graph.bytes + patterns.bytes,
         })
     }
@@ -129,7 +131,7 @@ impl EventSchema {
         let value = parse(field, json, max_depth)?;
         let refuse = |rule| Err(SchemaError { place: field.into(), rule }.into());
         let steps = max_steps(json.get().len());
-        let meter = Meter::new(steps, is_late);
+        let meter = Meter::new(steps, self.longest_text, is_late);
         let is_valid = self.validator.is_valid(meter.watch(&value));
         match meter.stopped() {
             Some(Stop::Late) => return Err(CheckError::Late),
@@ -139,11 +141,18 @@ impl EventSchema {
                      simplify the schema, or split the event"
                 ));
             }
+            Some(Stop::TextTooLong) => {
+                return refuse(format!(
+                    "has a string of more than {} bytes, which is too long for the patterns of its \
+                     event type's schema; use maxLength in place of a count such as {{1,5000}}",
+                    self.longest_text
+                ));
+            }
             None if is_valid => return Ok(()),
             None => {}
         }
         let rule = "doesn't match its event type's schema";
-        let meter = Meter::new(steps, is_late);
+        let meter = Meter::new(steps, self.longest_text, is_late);
         let error = self.locator.as_ref().and_then(|it| it.validate(meter.watch(&value)).err());
         let error = match (meter.stopped(), error) {
             (Some(Stop::Late), _) => return Err(CheckError::Late),

@@ -2,9 +2,13 @@
 //! repeats what comes before it, and a class such as `\p{L}` takes 17 KiB each time.
 
 use super::SchemaError;
-use super::limits::{MAX_PATTERN_LEN, MAX_PATTERN_MEMORY, MAX_PATTERNS, ensure};
+use super::limits::{
+    MAX_CASELESS_CLASSES, MAX_MATCH_STEPS, MAX_PATTERN_LEN, MAX_PATTERN_MEMORY, MAX_PATTERNS,
+    ensure,
+};
 use jsonschema_regex::{Search, search_form, to_rust_regex};
 use regex_automata::nfa::thompson::NFA;
+use regex_syntax::hir::{Hir, HirKind, Look};
 use std::collections::BTreeSet;
 
 /// The most that a pattern remembers from one match for the next.
@@ -14,18 +18,23 @@ const COMPILED_TIMES_LARGER: usize = 6;
 /// The library parses a pattern again after each escape that it has to translate.
 const MAX_TRANSLATED_ESCAPES: usize = 64;
 
-#[derive(Default)]
 pub struct Measures {
     /// An estimate for all of them, once compiled and used.
     pub bytes: usize,
     /// Of the largest automaton. At worst, a match looks at each for each byte.
     pub states: usize,
+    /// The longest string that each of them is sure to match soon.
+    pub longest_text: usize,
 }
 
 /// Refuses patterns that are past a limit, and leaves those that are not valid to the compiler.
 pub fn measure(patterns: &BTreeSet<String>) -> Result<Measures, SchemaError> {
     ensure(patterns.len() <= MAX_PATTERNS, || format!("has more than {MAX_PATTERNS} patterns"))?;
-    let (mut used, mut states) = (0, 0);
+    let caseless: usize = patterns.iter().map(|pattern| caseless_classes(pattern)).sum();
+    ensure(caseless <= MAX_CASELESS_CLASSES, || {
+        format!("has more than {MAX_CASELESS_CLASSES} classes in patterns with (?i)")
+    })?;
+    let (mut used, mut states, mut longest_text) = (0, 0, usize::MAX);
     for pattern in patterns {
         ensure(pattern.len() <= MAX_PATTERN_LEN, || {
             format!("has a pattern that is longer than {MAX_PATTERN_LEN} bytes: {pattern:.64}")
@@ -36,9 +45,11 @@ pub fn measure(patterns: &BTreeSet<String>) -> Result<Measures, SchemaError> {
                 r"has a pattern with more than {MAX_TRANSLATED_ESCAPES} of \b, \c and \0: {pattern:.64}"
             )
         })?;
-        let Some(source) = compiled_source(pattern) else { continue };
+        let parsed = compiled_source(pattern).and_then(|source| regex_syntax::parse(&source).ok());
+        let Some(parsed) = parsed else { continue };
+        longest_text = longest_text.min(longest_text_for(&parsed));
         let limit = NFA::config().nfa_size_limit(Some(MAX_PATTERN_MEMORY - used));
-        match NFA::compiler().configure(limit).build(&source) {
+        match NFA::compiler().configure(limit).build_from_hir(&parsed) {
             Ok(nfa) => {
                 used += nfa.memory_usage();
                 states = states.max(nfa.states().len());
@@ -54,7 +65,39 @@ pub fn measure(patterns: &BTreeSet<String>) -> Result<Measures, SchemaError> {
             )
         })?;
     }
-    Ok(Measures { bytes: used * COMPILED_TIMES_LARGER + patterns.len() * CACHE_BYTES, states })
+    let bytes = used * COMPILED_TIMES_LARGER + patterns.len() * CACHE_BYTES;
+    Ok(Measures { bytes, states, longest_text })
+}
+
+/// An upper bound on the classes whose other cases the compiler has to find.
+fn caseless_classes(pattern: &str) -> usize {
+    let sets_flag = |after_mark: &str| {
+        let rest = after_mark.trim_start_matches(|c| "imsuxRU-".contains(c));
+        rest.starts_with([')', ':']) && after_mark[..after_mark.len() - rest.len()].contains('i')
+    };
+    if !pattern.split('?').skip(1).any(sets_flag) {
+        return 0;
+    }
+    ["[", r"\p", r"\P", "&&", "--", "~~"].iter().map(|mark| pattern.matches(mark).count()).sum()
+}
+
+fn longest_text_for(pattern: &Hir) -> usize {
+    let longest = MAX_MATCH_STEPS / written_out_len(pattern).max(1);
+    let properties = pattern.properties();
+    let stops_sooner = properties.look_set_prefix().contains(Look::Start)
+        && properties.maximum_len().is_some_and(|len| len <= longest);
+    if stops_sooner { usize::MAX } else { longest }
+}
+
+/// Its characters and classes, with each count written out. The parser limits the depth.
+fn written_out_len(pattern: &Hir) -> usize {
+    match pattern.kind() {
+        HirKind::Literal(text) => text.0.len(),
+        HirKind::Repetition(it) => {
+            written_out_len(&it.sub).saturating_mul(it.max.unwrap_or(it.min).max(1) as usize)
+        }
+        kind => kind.subs().iter().map(written_out_len).fold(0, usize::saturating_add).max(1),
+    }
 }
 
 /// What the library makes an automaton of. It needs none for a whole string of one class.

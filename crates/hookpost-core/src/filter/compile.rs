@@ -40,6 +40,11 @@ impl Filter {
     }
 }
 
+fn one_of(place: Place, options: Vec<Literal>, places: &mut Places) -> Condition {
+    options.iter().for_each(|option| places.compare_with(place, option));
+    Condition::OneOf(place, options)
+}
+
 impl<'a> Part<'a> {
     fn refuse(&self, rule: impl Into<String>) -> FilterError {
         FilterError { place: self.path.clone(), rule: rule.into() }
@@ -52,7 +57,7 @@ impl<'a> Part<'a> {
     /// What the value at `place` must be like.
     fn shape(&self, place: Place, places: &mut Places) -> Result<Condition, FilterError> {
         let Some(members) = members(self.json) else {
-            return Ok(Condition::OneOf(place, vec![self.literal()?]));
+            return Ok(one_of(place, vec![self.literal()?], places));
         };
         if self.depth >= MAX_DEPTH {
             return Err(self.refuse(format!("is nested more than {MAX_DEPTH} levels deep")));
@@ -89,14 +94,14 @@ impl<'a> Part<'a> {
             self.list()?.iter().map(|part| part.shape(place, places)).collect()
         };
         match name {
-            "$ne" => Ok(not(Condition::OneOf(place, vec![self.literal()?]))),
+            "$ne" => Ok(not(one_of(place, vec![self.literal()?], places))),
             "$gt" => compares(Ordering::is_gt),
             "$gte" => compares(Ordering::is_ge),
             "$lt" => compares(Ordering::is_lt),
             "$lte" => compares(Ordering::is_le),
             "$in" => {
                 let options = self.list()?.iter().map(Part::literal).collect::<Result<_, _>>();
-                Ok(Condition::OneOf(place, options?))
+                Ok(one_of(place, options?, places))
             }
             "$exists" => match self.literal()? {
                 Literal::Flag(true) => Ok(Condition::Exists(place)),
@@ -122,7 +127,7 @@ impl<'a> Part<'a> {
     }
 
     fn literal(&self) -> Result<Literal, FilterError> {
-        Literal::parse(self.json, self.depth).ok_or_else(|| {
+        Literal::parse(self.json, self.depth, usize::MAX).ok_or_else(|| {
             self.refuse(format!(
                 "is nested more than {MAX_DEPTH} levels deep, or has an exponent beyond 64 bits"
             ))

@@ -24,9 +24,17 @@ pub enum Literal {
 }
 
 impl Literal {
-    /// Gives nothing for a value that no filter can hold.
-    pub fn parse(json: &str, depth: usize) -> Option<Self> {
-        let child = |raw: &RawValue| Self::parse(raw.get(), depth + 1);
+    /// Gives nothing for a value that no filter can hold, or that has more than `most_parts`
+    /// [parts](Self::parts). A tree is far larger than its text, so it is not built to find that out.
+    pub fn parse(json: &str, depth: usize, mut most_parts: usize) -> Option<Self> {
+        Self::parse_within(json, depth, &mut most_parts)
+    }
+
+    fn parse_within(json: &str, depth: usize, parts_left: &mut usize) -> Option<Self> {
+        let mut child = |raw: &RawValue| {
+            *parts_left = parts_left.checked_sub(1)?;
+            Self::parse_within(raw.get(), depth + 1, parts_left)
+        };
         Some(match json.as_bytes().first()? {
             b'n' => Self::Null,
             first @ (b't' | b'f') => Self::Flag(*first == b't'),
@@ -34,11 +42,21 @@ impl Literal {
             b'[' | b'{' if depth >= MAX_DEPTH || json.len() > MAX_CONTAINER_LEN => return None,
             b'[' => Self::Array(elements(json)?.into_iter().map(child).collect::<Option<_>>()?),
             b'{' => {
+                let distinct: BTreeMap<_, _> = members(json)?.into_iter().collect();
                 let member = |(name, raw)| Some((name, child(raw)?));
-                Self::Object(members(json)?.into_iter().map(member).collect::<Option<_>>()?)
+                Self::Object(distinct.into_iter().map(member).collect::<Option<_>>()?)
             }
             _ => Self::Number(Number::parse(json)?),
         })
+    }
+
+    /// How many values it contains, at any depth.
+    pub fn parts(&self) -> usize {
+        match self {
+            Self::Array(items) => items.iter().map(|item| 1 + item.parts()).sum(),
+            Self::Object(members) => members.values().map(|value| 1 + value.parts()).sum(),
+            _ => 0,
+        }
     }
 
     /// Only numbers have an order among themselves, and strings.

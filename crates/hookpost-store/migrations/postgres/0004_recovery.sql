@@ -97,6 +97,7 @@ CREATE TABLE routed_ages (
     PRIMARY KEY (source_key, resource_id, endpoint_key, while_disabled)
 );
 CREATE INDEX routed_ages_by_time ON routed_ages (seen_at);
+CREATE INDEX events_by_resource ON events (source_key, resource_id, key) WHERE always_ordered = 1;
 
 -- A resource's age holds for the endpoints that got the last of its events that was not stale.
 INSERT INTO routed_ages

@@ -44,7 +44,6 @@ WHERE d.key = a.delivery_key AND c.endpoint_key = d.endpoint_key
 PRAGMA secure_delete = ON;
 DROP TABLE attempts;
 DROP TABLE clear_urls;
-PRAGMA secure_delete = FAST;
 ALTER TABLE new_attempts RENAME TO attempts;
 
 -- Recovery after an outage
@@ -97,6 +96,7 @@ CREATE TABLE routed_ages (
     PRIMARY KEY (source_key, resource_id, endpoint_key, while_disabled)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX routed_ages_by_time ON routed_ages (seen_at);
+CREATE INDEX events_by_resource ON events (source_key, resource_id, key) WHERE always_ordered = 1;
 
 -- A resource's age holds for the endpoints that got the last of its events that was not stale.
 INSERT INTO routed_ages
@@ -111,3 +111,12 @@ JOIN deliveries d ON d.event_key = newest.key
 WHERE coalesce(d.reason, '') <> 'FILTERED';
 
 DROP TABLE resource_ages;
+
+-- Pages that were freed earlier may still have URLs. Filling them and freeing them again wipes them.
+CREATE TABLE filler AS
+WITH RECURSIVE filled (pages) AS (
+    SELECT 0 UNION ALL
+    SELECT pages + 16 FROM filled WHERE pages < (SELECT freelist_count FROM pragma_freelist_count))
+SELECT zeroblob(16 * 4096) FROM filled;
+DROP TABLE filler;
+PRAGMA secure_delete = FAST;

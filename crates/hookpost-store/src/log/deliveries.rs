@@ -8,6 +8,9 @@ use hookpost_core::ids::{
 };
 use hookpost_core::time::Timestamp;
 
+/// Limits the memory that reading one event takes. A delivery with no attempt counts as one.
+const ATTEMPTS_OF_AN_EVENT: usize = 2000;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Delivery {
     pub key: DeliveryKey,
@@ -170,9 +173,20 @@ impl Store {
         Ok(self.histories(sql!("key = ? AND app_key = ?", key, app)).await?.pop())
     }
 
-    /// Oldest first.
-    pub async fn deliveries_of(&self, event: EventKey) -> Result<Vec<DeliveryHistory>> {
-        self.histories(sql!("event_key = ?", event)).await
+    /// The newest of them, oldest first, and whether the event has earlier ones.
+    pub async fn deliveries_of(&self, event: EventKey) -> Result<(Vec<DeliveryHistory>, bool)> {
+        let select = "SELECT key, attempt_count FROM deliveries WHERE event_key = ? ORDER BY key DESC LIMIT ?";
+        let read = |row: &mut Row| Ok((row.take::<DeliveryKey>()?, row.take::<usize>()?));
+        let select = sql!(select, event, ATTEMPTS_OF_AN_EVENT + 1);
+        let newest = self.backend.read().await?.all(select, read).await?;
+        let mut attempts = 0;
+        let left_out = newest.into_iter().find_map(|(key, count)| {
+            let is_full = attempts >= ATTEMPTS_OF_AN_EVENT;
+            attempts += count.max(1);
+            is_full.then_some(key)
+        });
+        let histories = self.histories(sql!("event_key = ?", event).and("key > ?", left_out));
+        Ok((histories.await?, left_out.is_some()))
     }
 
     async fn histories(&self, condition: Sql) -> Result<Vec<DeliveryHistory>> {

@@ -4,6 +4,7 @@
 use super::scan::Scan;
 use crate::sql::Session;
 use crate::{App, Event, LogScope, Result, Store};
+use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::{EndpointKey, EventKey};
 use hookpost_core::replay::{Decision, Latest, ReplaySelection};
@@ -85,7 +86,13 @@ impl Store {
         for (place, event) in events.iter().enumerate() {
             for &endpoint in &endpoints {
                 let latest = latest.get(&(event.key, endpoint.key)).copied();
-                let decision = selection.decide(event.candidate(), endpoint, latest);
+                let mut decision = selection.decide(event.candidate(), endpoint, latest);
+                if (decision, latest, event.drop_reason)
+                    == (Some(Decision::Send), None, Some(Reason::Stale))
+                    && gets_the_newer_one(session, selection, event, endpoint).await?
+                {
+                    decision = Some(Decision::Filtered);
+                }
                 decisions.extend(decision.map(|decision| (place, endpoint, decision)));
             }
         }
@@ -117,6 +124,39 @@ impl Step<'_> {
         }
         Ok(())
     }
+}
+
+/// An event that was stale for other endpoints is stale for this one only if this one has had, or
+/// gets from this replay, the last event of its resource that was routed before it.
+async fn gets_the_newer_one(
+    session: &mut Session,
+    selection: &ReplaySelection,
+    stale: &Event,
+    endpoint: &Endpoint,
+) -> Result<bool> {
+    let last_routed = sql!(
+        "e.key = (SELECT key FROM events
+             WHERE always_ordered = 1 AND source_key = (SELECT source_key FROM events WHERE key = ?)
+                 AND resource_id = ? AND key < ? AND coalesce(drop_reason, '') <> 'STALE'
+             ORDER BY key DESC LIMIT 1)",
+        stale.key,
+        stale.resource_id,
+        stale.key
+    );
+    let found = session.all(Event::select().then(last_routed), Event::read).await?;
+    let Some(newer) = found.first() else { return Ok(false) };
+    if let Some(had) = latest_deliveries(session, &found, &[endpoint]).await?.values().next()
+        && had.reason != Some(Reason::Filtered)
+    {
+        return Ok(true);
+    }
+    if newer.created_at < selection.since
+        || selection.decide(newer.candidate(), endpoint, None).is_none()
+    {
+        return Ok(false);
+    }
+    let payload = Store::payloads_in(session, &[newer.key]).await?.remove(&newer.key);
+    Ok(payload.is_some_and(|payload| endpoint.settings.controls.admits(&payload.body)))
 }
 
 async fn latest_deliveries(

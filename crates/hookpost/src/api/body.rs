@@ -142,19 +142,21 @@ pub async fn read(mut body: Body, limit: Limit) -> Result<Bytes> {
     }
 }
 
-/// The result counts against the same limits as a body that was sent uncompressed.
-pub fn decompress(compression: Compression, compressed: &[u8], limit: Limit) -> Result<Bytes> {
+/// The result counts against the same limits as a body that was sent uncompressed. There is none
+/// if the body is not compressed in that way.
+pub fn decompress(
+    compression: Compression,
+    compressed: &[u8],
+    limit: Limit,
+) -> Result<Option<Bytes>> {
     let (mut reader, mut read) = (compression.reader(compressed), Charged::new(limit));
     let mut buffer = [0; 16 << 10];
     loop {
-        let len = reader.read(&mut buffer).map_err(|cause| {
-            let message =
-                format!("the body can't be decompressed as its Content-Encoding says: {cause}");
-            Code::BadEncoding.because(message)
-        })?;
-        if len == 0 {
-            return Ok(read.finish());
-        }
+        let len = match reader.read(&mut buffer) {
+            Ok(0) => return Ok(Some(read.finish())),
+            Ok(len) => len,
+            Err(_) => return Ok(None),
+        };
         if read.bytes.len() + len > limit.bytes {
             let error = limit.exceeded();
             return Err(Error { message: format!("once decompressed, {error}"), ..error });

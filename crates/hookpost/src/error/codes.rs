@@ -20,7 +20,6 @@ codes! {
     UrlNotHttps = 400_006, "The URL is not HTTPS.";
     UrlNotResolved = 400_007, "The URL's host doesn't resolve.";
     UrlNotPublic = 400_008, "The URL's address is not public.";
-    BadEncoding = 400_009, "The body is not compressed as its Content-Encoding says.";
     MissingToken = 401_001, "There is no token.";
     BadToken = 401_002, "The token is unknown or has expired.";
     BadLogin = 401_003, "The user name or the password is wrong.";

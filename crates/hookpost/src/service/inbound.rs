@@ -103,7 +103,6 @@ impl Service {
     pub fn turn_away(&self, knock: &Knock, error: Error) -> Error {
         let outcome = match error.code {
             Code::InboundTooLarge => Outcome::TooLarge,
-            Code::BadEncoding => Outcome::BadEncoding,
             Code::Overloaded | Code::Unavailable => Outcome::Unavailable,
             _ => Outcome::Incomplete,
         };
@@ -117,7 +116,7 @@ impl Service {
         &self,
         mut knock: Knock,
         raw: Bytes,
-        decompress: impl FnOnce(Compression, &[u8]) -> Result<Bytes>,
+        decompress: impl FnOnce(Compression, &[u8]) -> Result<Option<Bytes>>,
     ) -> Result<Receipt> {
         // A secret may have been removed while the body arrived.
         self.directory.confirm().await?;
@@ -128,8 +127,12 @@ impl Service {
             signed.map_err(|cause| self.distrust(&knock, &cause))?;
             let decompressed =
                 routing::reading(self.limits.inbound_bytes, || decompress(compression, &raw));
-            content = decompressed.map_err(|error| self.turn_away(&knock, error))?;
-            knock.headers.remove(CONTENT_ENCODING);
+            let decompressed = decompressed.map_err(|error| self.turn_away(&knock, error))?;
+            // The sender signed it, so it is forwarded either way. Text was never compressed.
+            if decompressed.is_some() || str::from_utf8(&raw).is_ok() {
+                knock.headers.remove(CONTENT_ENCODING);
+            }
+            content = decompressed.unwrap_or(content);
         }
         let verified = routing::reading(content.len(), || knock.verify(&raw, &content));
         let (identity, body) = match verified.map_err(|cause| self.distrust(&knock, &cause))? {

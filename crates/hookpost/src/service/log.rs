@@ -82,6 +82,7 @@ pub struct Event {
 }
 
 #[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct EventDetail {
     #[serde(flatten)]
     pub event: Event,
@@ -90,6 +91,8 @@ pub struct EventDetail {
     pub headers: Option<BTreeMap<String, String>>,
     /// Oldest first.
     pub deliveries: Vec<DeliveryDetail>,
+    /// Whether earlier deliveries were left out, because these have 2,000 attempts.
+    pub has_more_deliveries: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -251,7 +254,7 @@ impl Service {
 
     pub async fn event(&self, scope: &AppScope<Portal>, id: &str) -> Result<EventDetail> {
         let event = self.find_event(scope, id).await?;
-        let mut histories = self.store.deliveries_of(event.key).await?;
+        let (mut histories, has_more_deliveries) = self.store.deliveries_of(event.key).await?;
         histories.retain(|history| is_shown(scope, history));
         let deliveries: Vec<_> = histories.iter().map(|history| &history.delivery).collect();
         let outlooks = self.outlooks(deliveries).await?;
@@ -261,7 +264,7 @@ impl Service {
             Some(_) => Some(self.store.sender_headers(event.key).await?.as_text()),
             None => None,
         };
-        Ok(EventDetail { event: event.into(), headers, deliveries })
+        Ok(EventDetail { event: event.into(), headers, deliveries, has_more_deliveries })
     }
 
     pub async fn event_body(&self, scope: &AppScope<Portal>, id: &str) -> Result<Bytes> {

@@ -112,3 +112,29 @@ async fn what_a_disabled_endpoint_missed_is_recovered_in_order_and_hides_nothing
     server.nothing_is_pending().await;
     assert_eq!(receiver.source_event_ids(), ["1", "3"]);
 }
+
+#[tokio::test]
+async fn a_backfill_skips_a_stale_event_only_for_an_endpoint_that_gets_the_newer_one() {
+    let (server, _receiver) = forwarding().await;
+    let fields =
+        json!({"skipStale": true, "pointers": {"resourceId": "/id", "resourceVersion": "/v"}});
+    let source = Source::create(&server, "shopify", fields).await;
+    send(&server, &source, "updated", "orders/updated", json!({"id": 7, "v": 2})).await;
+    send(&server, &source, "created", "orders/create", json!({"id": 7, "v": 1})).await;
+    for (mut fields, expected) in [
+        (json!({}), "updated"),
+        (json!({"eventTypes": ["orders.create"]}), "created"),
+        (json!({"filter": {"v": 1}}), "created"),
+    ] {
+        let receiver = Receiver::answering(200).await;
+        fields["callbackUrl"] = json!(receiver.url);
+        let (path, _) = server.endpoint(fields).await;
+        let backfill = json!({"since": LONG_AGO, "endpointId": id_in(&path), "backfill": true});
+        for _ in 0..2 {
+            completed(&server, &server.post("/apps/shop/replays", backfill.clone()).await.is(202))
+                .await;
+            server.nothing_is_pending().await;
+            assert_eq!(receiver.source_event_ids(), [expected]);
+        }
+    }
+}

@@ -90,6 +90,25 @@ async fn a_compressed_body_is_identified_and_forwarded_plain() {
 }
 
 #[tokio::test]
+async fn a_signed_body_that_cannot_be_decompressed_is_forwarded_as_it_came() {
+    let (server, receiver) = forwarding().await;
+    let source = Source::create(&server, "wk", json!({})).await;
+    let padded = [gzip(b"{}"), vec![0; 16]].concat();
+    for (number, (body, encoding, event_type)) in (1..).zip([
+        (&padded[..], Some("gzip"), "unknown"),
+        (&padded[..12], Some("gzip"), "unknown"),
+        (br#"{"eventType":"a"}"#, None, "a"),
+        (b"", None, "unknown"),
+    ]) {
+        send(&server, &source, &[("content-encoding", "gzip")], body).await.is(200);
+        let request = receiver.request(number).await;
+        assert_eq!(request.body, body);
+        assert_eq!(request.header("Content-Encoding"), encoding);
+        assert_eq!(request.header("Hookpost-Event-Type"), Some(event_type));
+    }
+}
+
+#[tokio::test]
 async fn decompression_keeps_to_the_size_limit_and_needs_a_valid_signature() {
     let server = Server::with(&["--dev", "--max-inbound-size", "1MiB"]).await;
     let source = Source::create(&server, "wk", json!({})).await;
@@ -98,14 +117,8 @@ async fn decompression_keeps_to_the_size_limit_and_needs_a_valid_signature() {
     send(&server, &source, &encoded, &largest).await.is(200);
     let refusal = send(&server, &source, &encoded, &too_large).await.refuses(413005, None);
     assert_mentions(&refusal, "once decompressed");
-    for broken in [&largest[..100], b"{}"] {
-        send(&server, &source, &encoded, broken).await.refuses(400009, None);
-    }
     let mut forged = source.headers("", "", b"another body", SystemTime::now());
     forged.insert("content-encoding", "gzip".parse().unwrap());
     source.post(&server, forged, too_large).await.refuses(401004, None);
-    assert_eq!(
-        column(&source.requests(&server).await, "outcome"),
-        ["BAD_SIGNATURE", "BAD_ENCODING", "BAD_ENCODING", "TOO_LARGE"]
-    );
+    assert_eq!(column(&source.requests(&server).await, "outcome"), ["BAD_SIGNATURE", "TOO_LARGE"]);
 }

@@ -97,3 +97,23 @@ async fn no_field_of_a_publish_or_an_endpoint_fails_at_an_extreme_value() {
         browser(&server).raw("GET", &format!("/t/default/apps/shop/{page}"), "").await.is(200);
     }
 }
+
+#[tokio::test]
+async fn an_event_shows_its_newest_deliveries_up_to_2000_attempts() {
+    let (server, receiver) = (Server::dev().await, Receiver::answering(200).await);
+    for _ in 0..50 {
+        let paused = json!({"callbackUrl": receiver.url, "pausedUntil": "2999-01-01T00:00:00Z"});
+        server.endpoint(paused).await;
+    }
+    let event = format!("/apps/shop/events/{}", server.publish("a").await);
+    for (replays, has_more) in [(39, false), (1, true)] {
+        let mut last = Value::Null;
+        for _ in 0..replays {
+            last = server.post(&format!("{event}/replay"), Value::Null).await.is(202);
+        }
+        let read = server.read(&event).await;
+        assert_eq!(read["deliveries"].as_array().unwrap().len(), 2000);
+        assert_eq!(read["deliveries"][1999]["deliveryId"], last["deliveryIds"][49]);
+        assert_eq!(read["hasMoreDeliveries"], has_more);
+    }
+}

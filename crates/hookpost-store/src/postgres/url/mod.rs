@@ -214,7 +214,8 @@ fn configure_tcp(parameters: &mut Parameters, config: &mut Config) -> Result<(),
 }
 
 fn read_passwords(path: &str, config: &Config, hosts: &mut [Host]) -> Result<(), OpenError> {
-    let file = match std::fs::read_to_string(path) {
+    let decode = |file| std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file));
+    let file = match std::fs::File::open(path).and_then(decode) {
         // libpq goes on without it, too.
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
         read => read.map_err(|error| bad(format!("can't read its passfile: {error}")))?,

@@ -124,7 +124,7 @@ fn a_passfile_gives_each_host_its_first_matching_line() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(
         &file,
-        "#a:*:*:*:comment\na:5432:d:other:no\na:*:d:u:one\\:\\\\\r\n*:7:*:u:two\n",
+        "\u{feff}*:7:*:u:two\n#a:*:*:*:comment\na:5432:d:other:no\na:*:d:u:one\\:\\\\\r\n",
     )
     .unwrap();
     let url = parse(&format!("u@a,b:7,c/d?passfile={}", file.path().display()));

@@ -43,6 +43,9 @@ async fn page(v: V) -> Result<Reply> {
             @let endpoint = endpoints.iter().find(|endpoint| endpoint.endpoint_id == one.delivery.endpoint_id);
             (timeline::delivery(&v, &own, one, endpoint))
         }
+        @if detail.has_more_deliveries {
+            p { a href=(v.here(format!("/deliveries?eventId={}", segment(&event.event_id)))) { (v.t("earlier-deliveries")) } }
+        }
     };
     let content = html! {
         div.split {

@@ -31,7 +31,11 @@ async fn stored_urls_are_encrypted_and_leave_no_trace() {
     let url = "https://example.com/a-secret-of-the-path";
     let changes = format!(
         "UPDATE attempts SET callback_url = '{url}', response_status = 301, error_kind = 'STATUS',
-             error_message = 'pointing to {url}/' WHERE response_status = 200"
+             error_message = 'pointing to {url}/' WHERE response_status = 200;
+         WITH RECURSIVE more (n) AS (SELECT 100 UNION ALL SELECT n + 1 FROM more WHERE n < 3000)
+         INSERT INTO attempts (delivery_key, number, started_at, duration_ms, callback_url, internal)
+         SELECT (SELECT min(delivery_key) FROM attempts), n, 0, 0, '{url}', 0 FROM more;
+         DELETE FROM attempts WHERE number > 500"
     );
     let (server, _) = upgraded(&changes, Scheme::Open).await;
     let stored = server.installation.stored_text();

@@ -160,6 +160,7 @@ no-match = Nothing matches these filters
 nothing-found = Nothing has this ID
     .help = Check that it is whole, and that this is the right tenant. An event that was never accepted, or is older than the log, can't be found.
 sender-event-id = Sender's event ID
+earlier-deliveries = This event has earlier deliveries. List them all.
 sender-headers = Sender's headers
 event-dropped = This event was dropped: { $name }
 body = Body

@@ -11,7 +11,6 @@ refusal-400005 = Choose a tenant first.
 refusal-400006 = The URL must begin with https://.
 refusal-400007 = The URL's host name doesn't resolve. Check its spelling.
 refusal-400008 = The URL must lead to a public address.
-refusal-400009 = The body can't be decompressed.
 refusal-401001 = Sign in first.
 refusal-401002 = This token is unknown, or has expired.
 refusal-401003 = The user name or the password is wrong.

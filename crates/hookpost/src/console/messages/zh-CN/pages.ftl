@@ -142,6 +142,7 @@ no-match = 没有符合条件的记录
 nothing-found = 没有找到这个 ID
     .help = 请确认 ID 完整，且当前租户正确。未被接收或已超过保留期的事件无法找到。
 sender-event-id = 发送方的事件 ID
+earlier-deliveries = 此事件还有更早的投递。查看全部。
 sender-headers = 发送方的请求头
 event-dropped = 事件已丢弃：{ $name }
 body = 请求体

@@ -11,7 +11,6 @@ refusal-400005 = 请先选择租户。
 refusal-400006 = URL 必须以 https:// 开头。
 refusal-400007 = URL 中的域名无法解析，请检查拼写。
 refusal-400008 = URL 必须指向公网地址。
-refusal-400009 = 请求体无法解压。
 refusal-401001 = 请先登录。
 refusal-401002 = 令牌无效或已过期。
 refusal-401003 = 用户名或密码错误。
