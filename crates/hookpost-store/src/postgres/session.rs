@@ -231,6 +231,8 @@ fn convert(row: &tokio_postgres::Row) -> Result<Row> {
     let value = |(place, column): (usize, &tokio_postgres::Column)| {
         Ok(match *column.type_() {
             Type::INT8 => Value::Integer(row.try_get(place)?),
+            // Literals and functions such as `length` give this.
+            Type::INT4 => Value::Integer(row.try_get::<_, Option<i32>>(place)?.map(i64::from)),
             Type::BOOL => Value::Integer(row.try_get::<_, Option<bool>>(place)?.map(i64::from)),
             Type::BYTEA => Value::Blob(row.try_get::<_, Option<Vec<u8>>>(place)?.map(Bytes::from)),
             Type::VOID => Value::Integer(None),
