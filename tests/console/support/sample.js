@@ -20,7 +20,8 @@ export async function fillWithSample(server, tail = "") {
     if (path.startsWith("/v1")) return [404, `{"error":"no route for POST /v1/hooks"}${tail}`];
     return [200, `{"received":true}${tail}`];
   });
-  const url = (path) => `${receiver.url}${path}${tail && `?${tail}`}`;
+  // In capitals, because a reply is masked where it repeats a long part of the URL.
+  const url = (path) => `${receiver.url}${path}${tail && `?${tail.toUpperCase()}`}`;
   const addEndpoint = async (app, path, description, fields) => {
     const endpoint = { callbackUrl: url(path), description: description + tail, ...fields };
     return (await api("POST", `/apps/${app}/endpoints`, endpoint)).endpointId;
