@@ -2,7 +2,7 @@
 
 use crate::Invalid;
 use crate::ids::{EventId, EventType};
-use hookpost_verify::{Event, Scheme, texts_at};
+use hookpost_verify::{Event, Scheme, json_at, text_of};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -141,6 +141,8 @@ pub struct Identity {
     pub sent_type: Option<String>,
     pub message_id: Option<Arc<str>>,
     pub resource_id: Option<Arc<str>>,
+    /// The `resource_id`, or else the JSON that stands in its place, such as an object.
+    resource: Option<Arc<str>>,
     /// As it was sent, unless it is an integer, which has one spelling.
     version: Option<Arc<str>>,
     pub age: Age,
@@ -184,11 +186,15 @@ impl SeenKeys {
 impl Identity {
     pub fn of(event: &Event<'_>, scheme: Scheme, pointers: &Pointers) -> Self {
         let candidates = pointers.candidates(scheme);
-        let mut texts = texts_at(&event.body, &candidates.concat()).into_iter();
-        let [id, sent_type, message, resource, version, time] = candidates.map(|tried| {
-            let found: Vec<_> = texts.by_ref().take(tried.len()).collect();
-            found.into_iter().flatten().find(|text| !text.is_empty())
+        let mut values = json_at(&event.body, &candidates.concat()).into_iter();
+        let found: [Vec<&str>; 6] = candidates.map(|tried| {
+            let found = values.by_ref().take(tried.len()).flatten();
+            found.filter(|json| !["null", r#""""#].contains(json)).collect()
         });
+        let [id, sent_type, message, resource, version, time] =
+            found.each_ref().map(|values| values.iter().copied().find_map(text_of));
+        // A resource or a version that is no string or number still tells two messages apart.
+        let [.., raw_resource, raw_version, _] = found.map(|values| values.first().copied());
         let id = event.event_id.clone().or(id);
         let age = Age {
             version: version.as_deref().and_then(integer),
@@ -202,11 +208,9 @@ impl Identity {
             sent_type: event.event_type.clone().or(sent_type),
             message_id: message.as_deref().map(storable),
             resource_id: resource.as_deref().map(storable),
-            version: age
-                .version
-                .map(|number| number.to_string())
-                .or(version)
-                .as_deref()
+            resource: resource.as_deref().or(raw_resource).map(storable),
+            version: (age.version.map(|number| number.to_string()).or(version).as_deref())
+                .or(raw_version)
                 .map(storable),
             age,
         }
@@ -262,8 +266,7 @@ impl Identity {
 
     fn message_key(&self, version: Option<&str>) -> Option<String> {
         let (message, sent_type) = (self.message_id.as_ref()?, storable(self.sent_type.as_ref()?));
-        let (version, resource) =
-            (version.unwrap_or(""), self.resource_id.as_deref().unwrap_or(""));
+        let (version, resource) = (version.unwrap_or(""), self.resource.as_deref().unwrap_or(""));
         Some(format!("m {message}\t{sent_type}\t{version}\t{resource}"))
     }
 }

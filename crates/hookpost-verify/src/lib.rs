@@ -32,7 +32,7 @@ pub use error::{SecretError, UnknownScheme, VerifyError};
 pub use keyring::{Keyring, Signature};
 #[cfg(feature = "tower")]
 pub use layer::{Verified, Verify, VerifyLayer};
-pub use pointer::texts_at;
+pub use pointer::{json_at, text_of, texts_at};
 pub use rules::HeaderNames;
 pub use schemes::Scheme;
 pub use verifier::{Credential, Event, Received, Verifier};

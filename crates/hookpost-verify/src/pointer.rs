@@ -6,21 +6,29 @@ use serde_json::value::RawValue;
 use std::borrow::Cow;
 use std::fmt;
 
-/// The string or number at each pointer, from one pass over the body's top level. A body that is
-/// not JSON has none.
-pub fn texts_at(body: &[u8], pointers: &[&str]) -> Vec<Option<String>> {
+/// The JSON at each pointer, as it was written, from one pass over the body's top level. A body
+/// that is not JSON has none.
+pub fn json_at<'a>(body: &'a [u8], pointers: &[&str]) -> Vec<Option<&'a str>> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let steps: Vec<_> = pointers.iter().map(|pointer| first_step(pointer)).collect();
     let children = serde_json::Deserializer::from_slice(body).deserialize_any(Pick(&steps));
     let children = children.unwrap_or_else(|_| vec![None; steps.len()]);
-    let descend = |(child, (_, rest)): (Option<&RawValue>, &Step<'_>)| match (child?.get(), *rest) {
-        (json, "") if json.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => {
-            Some(json.to_owned())
-        }
-        (json, "") => serde_json::from_str(json).ok(),
-        (json, rest) => texts_at(json.as_bytes(), &[rest]).pop()?,
+    let descend = |(child, (_, rest)): (Option<&'a RawValue>, &Step<'_>)| match *rest {
+        "" => Some(child?.get()),
+        rest => json_at(child?.get().as_bytes(), &[rest]).pop()?,
     };
     children.into_iter().zip(&steps).map(descend).collect()
+}
+
+/// The text of a JSON string, or the digits of a number. Other values have none.
+pub fn text_of(json: &str) -> Option<String> {
+    let is_number = json.starts_with(|c: char| c == '-' || c.is_ascii_digit());
+    if is_number { Some(json.to_owned()) } else { serde_json::from_str(json).ok() }
+}
+
+/// The string or number at each pointer.
+pub fn texts_at(body: &[u8], pointers: &[&str]) -> Vec<Option<String>> {
+    json_at(body, pointers).into_iter().map(|json| text_of(json?)).collect()
 }
 
 /// The first string or number found.

@@ -37,6 +37,22 @@ async fn only_open_goes_by_the_message_id_and_only_with_its_type_and_resource() 
 }
 
 #[tokio::test]
+async fn a_resource_or_a_version_of_any_json_type_tells_messages_apart() {
+    let server = Server::dev().await;
+    for field in ["resourceId", "resourceVersion"] {
+        let source = Source::create(&server, "open", json!({})).await;
+        let values = json!([null, {"id": 1}, {"id": 2}, [1], true, {"id": 2}, ""]);
+        let mut answers = Vec::new();
+        for (number, value) in values.as_array().unwrap().iter().enumerate() {
+            let id = format!("e{number}");
+            let body = json!({"eventId": id, "eventType": "a", "messageId": "m1", field: value});
+            answers.push(send(&server, &source, &id, "a", body).await);
+        }
+        assert_eq!(answers, [false, false, false, false, false, true, true], "{field}");
+    }
+}
+
+#[tokio::test]
 async fn an_unsigned_id_is_repeated_only_with_its_body() {
     let server = Server::dev().await;
     for (scheme, is_signed) in
