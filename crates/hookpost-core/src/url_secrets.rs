@@ -5,6 +5,7 @@ use crate::callback_url::CallbackUrl;
 use crate::delivery::Reply;
 use crate::secret::{MASK, Secret};
 use percent_encoding::percent_decode_str;
+use std::collections::HashSet;
 
 /// A shorter part of a URL is more likely a word, such as `webhooks`, than a secret.
 const SHORTEST_SECRET_LEN: usize = 12;
@@ -15,12 +16,18 @@ pub struct UrlSecrets(Vec<Secret>);
 
 impl UrlSecrets {
     pub fn of(url: &CallbackUrl) -> Self {
-        let parts = url.request_target().split(['/', '?', '&', '=']);
+        let target = url.request_target();
+        // A short secret is found by what stands around it, so ever larger parts follow.
+        let parts = (target.split(['/', '?', '&', '=']))
+            .chain(target.split(['?', '&']))
+            .chain(target.split('?'))
+            .chain([target]);
         let mut spellings: Vec<_> = parts
             .flat_map(|part| [part.into(), percent_decode_str(part).decode_utf8_lossy()])
             .filter(|part| part.len() >= SHORTEST_SECRET_LEN)
             .collect();
-        spellings.dedup();
+        let mut seen = HashSet::new();
+        spellings.retain(|part| seen.insert(part.clone()));
         Self(spellings.into_iter().map(Secret::new).collect())
     }
 
@@ -58,5 +65,17 @@ mod tests {
 
         let secrets = UrlSecrets::of(&"https://example.com/?s=abcDEF%2Bxyz%2F789".parse().unwrap());
         assert_eq!(secrets.mask(b"abcDEF%2Bxyz%2F789 abcDEF+xyz/789").unwrap(), "**** ****");
+    }
+
+    #[test]
+    fn a_short_secret_is_masked_with_what_stands_around_it() {
+        for (target, masked) in [
+            ("/hooks/s3cret42", "Cannot POST ****"),
+            ("/hook?v=2&token=s3cret42", "Cannot POST /hook?v=2&****"),
+            ("/hook?k=s3cret", "Cannot POST ****"),
+        ] {
+            let secrets = UrlSecrets::of(&format!("https://example.com{target}").parse().unwrap());
+            assert_eq!(secrets.mask(format!("Cannot POST {target}").as_bytes()).unwrap(), masked);
+        }
     }
 }
