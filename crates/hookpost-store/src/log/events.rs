@@ -1,6 +1,6 @@
 use super::scan::{Scan, Subset};
 use crate::sql::{Row, Sql};
-use crate::{App, LogScope, Page, PageRequest, Result, Store};
+use crate::{LogScope, Page, PageRequest, Result, Store};
 use hookpost_core::delivery::Reason;
 use hookpost_core::ids::{AppId, EndpointKey, EventId, EventKey, EventType, SourceId};
 use hookpost_core::inbox::{SeenKeys, storable};
@@ -83,9 +83,10 @@ impl Event {
 }
 
 impl Store {
-    pub async fn event(&self, app: &App, id: &EventId) -> Result<Option<Event>> {
-        let identity =
-            sql!("e.id = ? AND e.tenant_key = ? AND e.app_key = ?", id, app.tenant, app.key);
+    pub async fn event(&self, scope: LogScope, id: &EventId) -> Result<Option<Event>> {
+        let identity = sql!("e.id = ? AND e.tenant_key = ?", id, scope.tenant)
+            .and("e.app_key = ?", scope.app)
+            .then(scope.shows("e.only_endpoint_key", "key"));
         self.backend.read().await?.first(Event::select().then(identity), Event::read).await
     }
 
@@ -102,10 +103,11 @@ impl Store {
         page: PageRequest,
     ) -> Result<Page<Event>> {
         let kept = if filter.dropped == Some(false) { "AND drop_reason IS NULL" } else { "" };
+        let shown = scope.shows("only_endpoint_key", "key");
         let scan = Scan {
             subset: (filter.dropped == Some(true)).then_some(Subset::Unsent),
             event_type: filter.event_type.clone(),
-            ..Scan::page("events", scope, sql!(kept), page)
+            ..Scan::page("events", scope, sql!(kept).then(shown), page)
         };
         let lookup = filter.event_id.as_ref().map(|id| sql!("key IN").subquery(events_called(id)));
         let keys = self.scanned_keys(&scan, lookup);

@@ -12,7 +12,7 @@ pub struct LogScope {
     pub app: Option<AppKey>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
-    /// Leaves out internal endpoints and their deliveries.
+    /// Leaves out internal endpoints, their deliveries and their test events.
     pub hides_internal: bool,
 }
 

@@ -342,6 +342,7 @@ impl Service {
         id: &str,
     ) -> Result<hookpost_store::Event> {
         let absent = || Code::NoEvent.because(format!("this app has no event {id:.128}"));
-        self.store.event(scope.app(), &id.parse().map_err(|_| absent())?).await?.ok_or_else(absent)
+        let log = Reader::App(scope).whole_log();
+        self.store.event(log, &id.parse().map_err(|_| absent())?).await?.ok_or_else(absent)
     }
 }

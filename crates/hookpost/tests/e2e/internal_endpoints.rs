@@ -80,6 +80,26 @@ async fn the_portal_sees_and_sends_nothing_of_an_internal_endpoint() {
 }
 
 #[tokio::test]
+async fn the_portal_sees_no_test_event_of_an_internal_endpoint() {
+    let receiver = Receiver::answering(400).await;
+    let (server, path, _) = with_internal(&receiver).await;
+    let portal = server.token(json!({"role": "portal", "appId": "shop"})).await;
+    let test = server.post(&format!("{path}/test"), json!({"data": "private"})).await.is(202);
+    let id = text(&test["eventId"]);
+
+    let event = format!("/apps/shop/events/{id}");
+    for path in [format!("{event}/body"), event] {
+        assert_eq!(server.call("GET", &path, Value::Null).await.status, 200, "{path}");
+        assert_eq!(portal.call("GET", &path, Value::Null).await.status, 404, "{path}");
+    }
+    for (query, others) in [(String::new(), 2), (format!("?eventId={id}"), 0)] {
+        let list = format!("/apps/shop/events{query}");
+        assert_eq!(items(&server.read(&list).await).len(), others + 1, "{list}");
+        assert_eq!(items(&portal.read(&list).await).len(), others, "{list}");
+    }
+}
+
+#[tokio::test]
 async fn only_an_admin_cancels_an_internal_endpoints_deliveries() {
     let (server, path, [_, pending]) = with_internal(&Receiver::answering(400).await).await;
     let developer = server.token(json!({"role": "developer"})).await;
