@@ -25,29 +25,29 @@ impl Role {
 
 /// Where a role applies.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Reach {
+pub enum AccessScope {
     AllTenants,
     Tenants(Vec<TenantKey>),
     App(TenantKey, AppKey),
 }
 
-impl Reach {
+impl AccessScope {
     /// Whether any of the tenant is within reach.
-    pub fn touches(&self, tenant: TenantKey) -> bool {
+    pub fn overlaps_tenant(&self, tenant: TenantKey) -> bool {
         match self {
-            Reach::AllTenants => true,
-            Reach::Tenants(tenants) => tenants.contains(&tenant),
-            Reach::App(own, _) => *own == tenant,
+            AccessScope::AllTenants => true,
+            AccessScope::Tenants(tenants) => tenants.contains(&tenant),
+            AccessScope::App(own, _) => *own == tenant,
         }
     }
 
-    pub fn includes(&self, other: &Reach) -> bool {
+    pub fn includes(&self, other: &AccessScope) -> bool {
         match (self, other) {
-            (Reach::AllTenants, _) => true,
-            (Reach::Tenants(own), Reach::Tenants(tenants)) => {
+            (AccessScope::AllTenants, _) => true,
+            (AccessScope::Tenants(own), AccessScope::Tenants(tenants)) => {
                 tenants.iter().all(|tenant| own.contains(tenant))
             }
-            (Reach::Tenants(own), Reach::App(tenant, _)) => own.contains(tenant),
+            (AccessScope::Tenants(own), AccessScope::App(tenant, _)) => own.contains(tenant),
             _ => self == other,
         }
     }
@@ -57,7 +57,7 @@ impl Reach {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Grant {
     pub role: Role,
-    pub reach: Reach,
+    pub scope: AccessScope,
     pub expires_at: Option<Timestamp>,
 }
 

@@ -52,14 +52,14 @@ pub fn is_public(address: IpAddr) -> bool {
 
 /// How far the operator has widened the rule. The default is public addresses over HTTPS.
 #[derive(Debug, Clone, Default)]
-pub struct CallbackRule {
+pub struct AddressPolicy {
     pub allow_http: bool,
     pub allow_loopback: bool,
     pub allowed_nets: Vec<IpNet>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum AddressError {
     #[error("the URL is plain http; use https, or start the server with --allow-http")]
     PlainHttp,
     #[error(
@@ -69,15 +69,15 @@ pub enum Refusal {
     NotPublic(IpAddr),
 }
 
-impl CallbackRule {
-    pub fn check_scheme(&self, is_https: bool) -> Result<(), Refusal> {
-        if is_https || self.allow_http { Ok(()) } else { Err(Refusal::PlainHttp) }
+impl AddressPolicy {
+    pub fn check_scheme(&self, is_https: bool) -> Result<(), AddressError> {
+        if is_https || self.allow_http { Ok(()) } else { Err(AddressError::PlainHttp) }
     }
 
     /// One bad address refuses the host, since any of them might be the one that answers.
-    pub fn check_addresses(&self, addresses: &[IpAddr]) -> Result<(), Refusal> {
+    pub fn check_addresses(&self, addresses: &[IpAddr]) -> Result<(), AddressError> {
         match addresses.iter().find(|&&address| !self.allows(address)) {
-            Some(&address) => Err(Refusal::NotPublic(address)),
+            Some(&address) => Err(AddressError::NotPublic(address)),
             None => Ok(()),
         }
     }

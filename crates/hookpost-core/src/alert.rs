@@ -4,7 +4,7 @@ use crate::delivery::{ErrorKind, Reason};
 use crate::endpoint::Endpoint;
 use crate::history::HistoryCause;
 use crate::ids::{AppId, DeliveryKey, EndpointId, EventId, EventType, Label};
-use crate::queue::{Next, Settlement};
+use crate::queue::{CircuitChange, DeliveryResult, NextState};
 use crate::time::Timestamp;
 use serde::Serialize;
 
@@ -23,7 +23,7 @@ named_enum! {
 /// since the rest can hold secrets.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct About {
+pub struct AlertSubject {
     pub app_id: AppId,
     pub app_name: Option<Label>,
     /// Absent, like the next two, for a circuit that spans the app.
@@ -32,7 +32,7 @@ pub struct About {
     pub endpoint_description: Option<Label>,
 }
 
-impl About {
+impl AlertSubject {
     pub fn new(app_id: AppId, app_name: Option<Label>, endpoint: Option<&Endpoint>) -> Self {
         Self {
             app_id,
@@ -46,8 +46,8 @@ impl About {
 
 /// The delivery that a settlement is about, by the names that users know.
 #[derive(Debug, Clone)]
-pub struct Subject {
-    pub about: About,
+pub struct DeliveryInfo {
+    pub subject: AlertSubject,
     pub event_id: EventId,
     pub event_type: EventType,
     /// False if a person cancelled it in flight.
@@ -58,15 +58,15 @@ pub struct Subject {
 #[derive(Debug, Clone, Serialize)]
 pub struct AlertData {
     #[serde(flatten)]
-    pub about: About,
+    pub subject: AlertSubject,
     #[serde(flatten)]
-    pub details: Details,
+    pub details: AlertDetails,
 }
 
 /// It has nothing of a reply, since that can hold secrets.
 #[derive(Debug, Clone, Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
-pub enum Details {
+pub enum AlertDetails {
     Delivery {
         delivery_id: DeliveryKey,
         event_id: EventId,
@@ -98,23 +98,30 @@ impl AlertKind {
     }
 }
 
-impl Settlement {
+impl CircuitChange {
+    pub fn alert_kind(&self) -> AlertKind {
+        if self.open_until.is_some() { AlertKind::CircuitOpened } else { AlertKind::CircuitClosed }
+    }
+}
+
+impl DeliveryResult {
     pub fn may_alert(&self) -> bool {
-        matches!(self.next, Next::Failed(_))
+        matches!(self.next, NextState::Failed(_))
             || self.disables.is_some()
             || self.circuit.as_ref().is_some_and(|change| change.cause().is_some())
     }
 
     /// Each is raised only if what it tells of takes effect in the store.
-    pub fn alerts(&self, subject: &Subject) -> Vec<(AlertKind, AlertData)> {
-        let Subject { about, event_id, event_type, is_pending } = subject.clone();
+    pub fn alerts(&self, delivery: &DeliveryInfo) -> Vec<(AlertKind, AlertData)> {
+        let DeliveryInfo { subject, event_id, event_type, is_pending } = delivery.clone();
         let mut alerts = Vec::new();
         // The alert app may have changed, so it is not enough that its own deliveries raise none.
         if event_type.as_str().parse::<AlertKind>().is_ok() {
             return alerts;
         }
-        if let (Next::Failed(_), Some(attempt), true) = (self.next, &self.attempt, is_pending) {
-            let details = Details::Delivery {
+        if let (NextState::Failed(_), Some(attempt), true) = (self.next, &self.attempt, is_pending)
+        {
+            let details = AlertDetails::Delivery {
                 delivery_id: self.delivery,
                 event_id,
                 event_type,
@@ -123,20 +130,28 @@ impl Settlement {
                 response_status: attempt.response_status,
                 error_kind: attempt.error.as_ref().map(|error| error.kind),
             };
-            alerts.push((AlertKind::DeliveryFailed, AlertData { about: about.clone(), details }));
+            alerts
+                .push((AlertKind::DeliveryFailed, AlertData { subject: subject.clone(), details }));
         }
         if let Some(disabling) = self.disables {
-            let details = Details::Disabled { cause: disabling.cause };
-            alerts.push((AlertKind::EndpointDisabled, AlertData { about: about.clone(), details }));
+            let details = AlertDetails::Disabled { cause: disabling.cause };
+            alerts.push((
+                AlertKind::EndpointDisabled,
+                AlertData { subject: subject.clone(), details },
+            ));
         }
         if let Some(change) = &self.circuit
             && let Some(cause) = change.cause()
         {
             let is_own =
-                about.endpoint_id.as_ref().is_some_and(|id| id.as_str() == &*change.id.name);
-            let about = if is_own { about } else { About::new(about.app_id, about.app_name, None) };
-            let details = Details::Circuit { cause, open_until: change.open_until };
-            alerts.push((change.alert_kind(), AlertData { about, details }));
+                subject.endpoint_id.as_ref().is_some_and(|id| id.as_str() == &*change.id.name);
+            let subject = if is_own {
+                subject
+            } else {
+                AlertSubject::new(subject.app_id, subject.app_name, None)
+            };
+            let details = AlertDetails::Circuit { cause, open_until: change.open_until };
+            alerts.push((change.alert_kind(), AlertData { subject, details }));
         }
         alerts
     }

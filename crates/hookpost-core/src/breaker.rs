@@ -50,7 +50,7 @@ pub struct BreakerPolicy {
 }
 
 impl BreakerPolicy {
-    pub const fn usual(scope: BreakerScope) -> Self {
+    pub const fn default_for(scope: BreakerScope) -> Self {
         Self {
             scope,
             window: Duration::from_secs(10),
@@ -63,7 +63,7 @@ impl BreakerPolicy {
 
 /// Given to an attempt as it starts, and shown again with its result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Ticket {
+pub struct BreakerPermit {
     generation: u64,
     pub is_probe: bool,
 }
@@ -110,18 +110,18 @@ impl Breaker {
     }
 
     /// Notes the start of an attempt. Call it only when closed, or when it awaits its probe.
-    pub fn start(&mut self) -> Ticket {
+    pub fn start(&mut self) -> BreakerPermit {
         self.probing = self.open_until.is_some();
-        Ticket { generation: self.generation, is_probe: self.probing }
+        BreakerPermit { generation: self.generation, is_probe: self.probing }
     }
 
     /// Counts a result, and says whether that opened or closed the circuit.
-    pub fn finish(&mut self, ticket: Ticket, succeeded: bool, now: Timestamp) -> bool {
-        if ticket.generation != self.generation {
+    pub fn finish(&mut self, permit: BreakerPermit, succeeded: bool, now: Timestamp) -> bool {
+        if permit.generation != self.generation {
             return false;
         }
-        let opens = if ticket.is_probe { !succeeded } else { self.count(succeeded, now) };
-        let changes = opens || ticket.is_probe;
+        let opens = if permit.is_probe { !succeeded } else { self.count(succeeded, now) };
+        let changes = opens || permit.is_probe;
         if changes {
             self.set(opens.then(|| now + self.policy.open_for));
         }
@@ -129,8 +129,8 @@ impl Breaker {
     }
 
     /// An attempt ended with no result. If it was the probe, another may go.
-    pub fn abandon(&mut self, ticket: Ticket) {
-        if ticket.generation == self.generation {
+    pub fn abandon(&mut self, permit: BreakerPermit) {
+        if permit.generation == self.generation {
             self.probing = false;
         }
     }

@@ -8,9 +8,9 @@ use crate::time::Timestamp;
 use std::time::Duration;
 
 /// A step up to this size is followed at once. Signatures allow for the same difference.
-pub const LARGEST_STEP: Duration = Duration::from_mins(5);
+pub const MAX_CLOCK_STEP: Duration = Duration::from_mins(5);
 /// How long a larger jump must last before it is followed.
-pub const PROBATION: Duration = Duration::from_mins(10);
+pub const JUMP_CONFIRMATION_TIME: Duration = Duration::from_mins(10);
 /// A smaller step back delays too little to be reported.
 const SMALLEST_STEP_BACK: Duration = Duration::from_secs(2);
 
@@ -72,14 +72,17 @@ impl Clock {
         let steady =
             self.believed.system + reading.monotonic.saturating_sub(self.believed.monotonic);
         let by_ms = reading.system.0.saturating_sub(steady.0);
-        let same_jump = self.jump.filter(|it| size(by_ms.saturating_sub(it.by_ms)) <= LARGEST_STEP);
+        let same_jump =
+            self.jump.filter(|it| size(by_ms.saturating_sub(it.by_ms)) <= MAX_CLOCK_STEP);
         let change = match same_jump {
-            _ if size(by_ms) <= LARGEST_STEP => self.jump.map(|_| ClockChange::Returned),
+            _ if size(by_ms) <= MAX_CLOCK_STEP => self.jump.map(|_| ClockChange::Returned),
             None => {
                 self.jump = Some(Jump { by_ms, seen_at: steady });
                 return (steady, Some(ClockChange::Jumped { by_ms }));
             }
-            Some(jump) if steady.since(jump.seen_at) < PROBATION => return (steady, None),
+            Some(jump) if steady.since(jump.seen_at) < JUMP_CONFIRMATION_TIME => {
+                return (steady, None);
+            }
             Some(jump) => {
                 self.skipped = (by_ms > 0).then_some(Skipped { jump, followed_at: reading.system });
                 Some(ClockChange::Followed { by_ms })

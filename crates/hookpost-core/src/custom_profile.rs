@@ -1,9 +1,10 @@
 //! A profile that the operator defines, by what differs from a built-in one.
 
 use crate::breaker::{BreakerPolicy, BreakerScope};
-use crate::headers::is_framing;
+use crate::headers::is_reserved_header;
 use crate::ids::ProfileName;
-use crate::profile::{Profile, ProfileHeaders, Profiles};
+use crate::profile::{Profile, Profiles};
+use crate::signing::ProfileHeaders;
 use crate::time::Interval;
 use http::HeaderName;
 use http::header::AUTHORIZATION;
@@ -107,26 +108,27 @@ impl CustomProfile {
                 ));
             }
             let check = |&delay| duration("retry_delays", delay, "30d");
-            profile.retry_delays = delays.iter().map(check).collect::<Result<_, _>>()?;
+            profile.retry.delays = delays.iter().map(check).collect::<Result<_, _>>()?;
         }
         if let Some(percent) = self.jitter_percent {
-            profile.jitter = f64::from(number("jitter_percent", percent, 0..=50)?) / 100.0;
+            profile.retry.jitter = f64::from(number("jitter_percent", percent, 0..=50)?) / 100.0;
         }
-        profile.obeys_retry_after = self.obeys_retry_after.unwrap_or(base.obeys_retry_after);
+        profile.http.obeys_retry_after =
+            self.obeys_retry_after.unwrap_or(base.http.obeys_retry_after);
         if let Some(timeout) = self.connect_timeout {
-            profile.connect_timeout = duration("connect_timeout", timeout, "1m")?;
+            profile.http.connect_timeout = duration("connect_timeout", timeout, "1m")?;
         }
         if let Some(timeout) = self.read_timeout {
-            profile.read_timeout = duration("read_timeout", timeout, "5m")?;
+            profile.http.read_timeout = duration("read_timeout", timeout, "5m")?;
         }
         if let Some(statuses) = &self.retried_statuses {
-            profile.retried_statuses =
+            profile.http.retried_statuses =
                 statuses.iter().map(Statuses::range).collect::<Result<_, _>>()?;
         }
         if let Some(breaker) = &self.breaker {
             profile.breaker = breaker.build(base.breaker)?;
         }
-        profile.headers = self.headers.build(&base.headers)?;
+        profile.signing.headers = self.headers.build(&base.signing.headers)?;
         Ok(profile)
     }
 }
@@ -174,7 +176,7 @@ impl Statuses {
 
 impl CustomBreaker {
     fn build(&self, base: Option<BreakerPolicy>) -> Result<Option<BreakerPolicy>, Refusal> {
-        let mut policy = base.unwrap_or(BreakerPolicy::usual(BreakerScope::Endpoint));
+        let mut policy = base.unwrap_or(BreakerPolicy::default_for(BreakerScope::Endpoint));
         policy.scope = self.scope.unwrap_or(policy.scope);
         if let Some(window) = self.window {
             // No longer than an idle lane is remembered.
@@ -205,7 +207,7 @@ impl CustomNames {
             };
             let rule = match name.parse::<HeaderName>() {
                 Err(_) => "must be a header name, such as X-Acme-Signature",
-                Ok(parsed) if is_framing(&parsed) || parsed == AUTHORIZATION => {
+                Ok(parsed) if is_reserved_header(&parsed) || parsed == AUTHORIZATION => {
                     "names a header that Hookpost uses for something else"
                 }
                 Ok(parsed) if !seen.insert(parsed.clone()) => "names a header twice",

@@ -4,6 +4,7 @@ use crate::ids::UrlKey;
 use crate::time::Timestamp;
 use bytes::Bytes;
 use serde::Serialize;
+use std::time::Duration;
 
 /// How much of a reply the log keeps.
 pub const KEPT_REPLY_LEN: usize = 4096;
@@ -57,41 +58,22 @@ impl AttemptError {
     }
 }
 
-/// What a receiver answered.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Reply {
-    pub status: u16,
-    pub body: Bytes,
-    pub retry_after: Option<String>,
-    pub location: Option<String>,
+/// How an attempt ended, in terms that are the same for every transport.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    /// The receiver accepted the event.
+    Delivered,
+    /// The attempt failed, and the delivery is retried if it has attempts left.
+    Retry {
+        /// The shortest wait that the receiver asked for, or zero if it asked for none.
+        after: Duration,
+    },
+    /// The receiver rejected the event, so the delivery fails without a retry.
+    Rejected,
+    /// The receiver no longer exists. The delivery fails without a retry, and the endpoint is
+    /// disabled.
+    Gone,
 }
-
-impl Reply {
-    pub fn is_success(&self) -> bool {
-        (200..300).contains(&self.status)
-    }
-
-    pub fn error(&self) -> Option<AttemptError> {
-        if self.is_success() {
-            return None;
-        }
-        let phrase =
-            http::StatusCode::from_u16(self.status).ok().and_then(|s| s.canonical_reason());
-        let mut message = format!("the receiver answered {}", self.status);
-        message.extend(phrase.into_iter().flat_map(|phrase| [" ", phrase]));
-        if let (300..400, Some(location)) = (self.status, &self.location) {
-            // A redirect often repeats the query, and a token with it.
-            let place = location.split(['?', '#']).next().unwrap_or_default();
-            message += &format!(
-                ", pointing to {place:.500}; redirects are never followed, so save the final URL"
-            );
-        }
-        Some(AttemptError::new(ErrorKind::Status, message))
-    }
-}
-
-/// How one HTTP request ended.
-pub type Outcome = Result<Reply, AttemptError>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Attempt {

@@ -2,8 +2,7 @@ use crate::Invalid;
 use crate::callback_url::CallbackUrl;
 use crate::controls::Controls;
 use crate::headers::CustomHeaders;
-use crate::ids::{AppKey, EndpointId, EndpointKey, EventType, Label, ProfileName, UrlKey};
-use crate::queue::LaneId;
+use crate::ids::{AppKey, EndpointId, EndpointKey, EventType, Label, LaneId, ProfileName, UrlKey};
 use crate::secret::Secret;
 use crate::time::Timestamp;
 use std::fmt;
@@ -29,7 +28,7 @@ named_enum! {
 impl Ordering {
     /// The name of the line that a delivery must wait in, if any. The events of a source that skips
     /// what is stale are `always_ordered` by resource.
-    pub fn line(self, resource_id: Option<&Arc<str>>, always_ordered: bool) -> Option<Arc<str>> {
+    pub fn group(self, resource_id: Option<&Arc<str>>, always_ordered: bool) -> Option<Arc<str>> {
         match self {
             Self::Endpoint => Some("".into()),
             Self::None if !always_ordered => None,
@@ -58,7 +57,7 @@ pub struct EndpointSettings {
 
 impl ProfileName {
     /// Each endpoint of such a profile takes exactly one event type.
-    pub fn makes_subscriptions(&self) -> bool {
+    pub fn is_subscription_profile(&self) -> bool {
         self.as_str() == EndpointSettings::SUBSCRIPTION_PROFILE
     }
 }
@@ -84,20 +83,22 @@ impl EndpointSettings {
     }
 
     pub fn is_subscription(&self) -> bool {
-        self.profile.makes_subscriptions()
+        self.profile.is_subscription_profile()
     }
 
     /// The one event type of a subscription.
     pub fn subscribed_type(&self) -> Option<&EventType> {
-        Self::type_subscribed_by(&self.profile, &self.event_types)
+        Self::subscribed_type_of(&self.profile, &self.event_types)
     }
 
-    pub fn type_subscribed_by<'a>(
+    pub fn subscribed_type_of<'a>(
         profile: &ProfileName,
         event_types: &'a [TypePattern],
     ) -> Option<&'a EventType> {
         match event_types {
-            [TypePattern::Exact(event_type)] if profile.makes_subscriptions() => Some(event_type),
+            [TypePattern::Exact(event_type)] if profile.is_subscription_profile() => {
+                Some(event_type)
+            }
             _ => None,
         }
     }
@@ -107,7 +108,7 @@ impl EndpointSettings {
     }
 
     /// Whether it subscribes to this type, active or not.
-    pub fn wants(&self, event_type: &EventType) -> bool {
+    pub fn subscribes_to(&self, event_type: &EventType) -> bool {
         self.event_types.iter().any(|pattern| pattern.matches(event_type))
     }
 }

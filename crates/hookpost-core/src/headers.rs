@@ -27,7 +27,7 @@ const OF_PROFILES: [&str; 4] =
     ["webhook-id", "webhook-signature", "webhook-timestamp", "x-wk-signature"];
 
 /// Whether Hookpost sets this header on requests of any profile.
-pub fn is_framing(name: &HeaderName) -> bool {
+pub fn is_reserved_header(name: &HeaderName) -> bool {
     FRAMING.contains(&name.as_str()) || name.as_str().starts_with("hookpost-")
 }
 
@@ -95,7 +95,7 @@ fn check(name: &str, value: &Secret) -> Result<HeaderName, Invalid> {
     let parsed: HeaderName = name.parse().map_err(|_| {
         Invalid::new("must have names of letters, digits and hyphens, such as X-Api-Key")
     })?;
-    if is_framing(&parsed) || is_of_a_profile(parsed.as_str()) {
+    if is_reserved_header(&parsed) || is_of_a_profile(parsed.as_str()) {
         return Err(Invalid::new(format!("can't set {name}, which Hookpost sets itself")));
     }
     if HeaderValue::from_str(value.expose()).is_err() {

@@ -95,7 +95,7 @@ impl EndpointChange {
     }
 
     /// Whether the time for which it has failed starts afresh.
-    pub fn forgives_failures(&self) -> bool {
+    pub fn resets_failing_since(&self) -> bool {
         let forgiving = ["callbackUrl", "status", "pausedUntil"];
         self.fields.iter().any(|field| forgiving.contains(field))
     }

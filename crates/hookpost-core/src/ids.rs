@@ -84,6 +84,16 @@ macro_rules! keys {
 
 keys!(TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey, SourceKey, UrlKey);
 
+/// Identifies a lane, which is one endpoint's queue of deliveries. Lane ids sort by app first, so
+/// the lanes of one app are adjacent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LaneId {
+    /// The endpoint's app, which decides the lane's shard.
+    pub app: AppKey,
+    /// The endpoint that the deliveries go to.
+    pub endpoint: EndpointKey,
+}
+
 /// A key that is also shown to users, behind a prefix.
 macro_rules! shown_key {
     ($name:ident, $prefix:literal, $refusal:literal) => {

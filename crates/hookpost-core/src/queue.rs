@@ -1,24 +1,16 @@
 //! What the scheduler and the store say to each other.
 
-use crate::alert::AlertKind;
 use crate::breaker::CircuitId;
 use crate::delivery::{Attempt, DeliveryStatus, Reason};
 use crate::event::Payload;
 use crate::history::HistoryCause;
-use crate::ids::{AppKey, DeliveryKey, EndpointKey, EventKey};
+use crate::ids::{DeliveryKey, EventKey, LaneId};
 use crate::time::Timestamp;
 use std::sync::Arc;
 
-/// An endpoint's queue.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct LaneId {
-    pub app: AppKey,
-    pub endpoint: EndpointKey,
-}
-
 /// A delivery that is not final yet.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Pending {
+pub struct PendingDelivery {
     pub delivery: DeliveryKey,
     pub event: EventKey,
     pub due_at: Timestamp,
@@ -41,20 +33,20 @@ pub struct WindowRequest {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Window {
     /// Earliest first.
-    pub due: Vec<Pending>,
+    pub due: Vec<PendingDelivery>,
     /// When the first of the rest falls due.
     pub next_due: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Next {
+pub enum NextState {
     Succeeded,
     RetryAt(Timestamp),
     Failed(Reason),
     Dropped(Reason),
 }
 
-impl Next {
+impl NextState {
     pub fn status(self) -> DeliveryStatus {
         match self {
             Self::Succeeded => DeliveryStatus::Succeeded,
@@ -78,21 +70,21 @@ impl Next {
 
 /// An attempt or a drop, with all that follows from it. It is stored in one transaction.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Settlement {
+pub struct DeliveryResult {
     pub lane: LaneId,
     pub delivery: DeliveryKey,
     /// The count as it was loaded. The settlement applies only while that still holds.
     pub attempt_count: u32,
     pub at: Timestamp,
     pub attempt: Option<Attempt>,
-    pub next: Next,
+    pub next: NextState,
     pub circuit: Option<CircuitChange>,
-    pub disables: Option<Disabling>,
+    pub disables: Option<DisableEndpoint>,
 }
 
 /// Disables the endpoint, unless it has changed since this revision.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Disabling {
+pub struct DisableEndpoint {
     pub revision: i64,
     pub cause: HistoryCause,
 }
@@ -115,9 +107,5 @@ impl CircuitChange {
             Some(_) => Some(HistoryCause::TooManyFailures),
             None => Some(HistoryCause::ProbeSucceeded),
         }
-    }
-
-    pub fn alert_kind(&self) -> AlertKind {
-        if self.open_until.is_some() { AlertKind::CircuitOpened } else { AlertKind::CircuitClosed }
     }
 }

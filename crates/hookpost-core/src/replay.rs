@@ -42,7 +42,7 @@ pub struct Candidate<'a> {
 
 /// The latest delivery of an event to an endpoint.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Latest {
+pub struct LatestDelivery {
     pub status: DeliveryStatus,
     pub reason: Option<Reason>,
     pub ended_at: Option<Timestamp>,
@@ -96,7 +96,7 @@ impl ReplayCount {
 }
 
 /// The `until` that takes in exactly the events of a period that were counted at `as_of`.
-pub fn end_of_count(since: Timestamp, until: Option<Timestamp>, as_of: Timestamp) -> Timestamp {
+pub fn until_as_of(since: Timestamp, until: Option<Timestamp>, as_of: Timestamp) -> Timestamp {
     let end = (as_of + Duration::from_millis(1)).max(since);
     until.map_or(end, |until| until.min(end))
 }
@@ -127,11 +127,11 @@ impl ReplaySelection {
         &self,
         event: Candidate<'_>,
         endpoint: &Endpoint,
-        latest: Option<Latest>,
+        latest: Option<LatestDelivery>,
     ) -> Option<Decision> {
         let is_wanted = event.created_at <= self.as_of
             && self.event_types.iter().any(|pattern| pattern.matches(event.event_type))
-            && endpoint.settings.wants(event.event_type)
+            && endpoint.settings.subscribes_to(event.event_type)
             && event.only_endpoint.is_none_or(|tested| tested == endpoint.key);
         match self.by_history(event.drop_reason, latest).filter(|_| is_wanted)? {
             Decision::Send if !endpoint.settings.is_active() => Some(Decision::EndpointDisabled),
@@ -139,7 +139,11 @@ impl ReplaySelection {
         }
     }
 
-    fn by_history(&self, drop_reason: Option<Reason>, latest: Option<Latest>) -> Option<Decision> {
+    fn by_history(
+        &self,
+        drop_reason: Option<Reason>,
+        latest: Option<LatestDelivery>,
+    ) -> Option<Decision> {
         let Some(latest) = latest else {
             return match drop_reason {
                 Some(Reason::NoActiveEndpoint) => Some(Decision::Send),
@@ -181,7 +185,7 @@ mod tests {
             (Dropped, Some(Reason::Cancelled), Some(1), Decision::Cancelled, Decision::Cancelled),
             (Dropped, Some(Reason::Stale), Some(1), Decision::Filtered, Decision::Filtered),
         ] {
-            let latest = Some(Latest { status, reason, ended_at: ended_at.map(Timestamp) });
+            let latest = Some(LatestDelivery { status, reason, ended_at: ended_at.map(Timestamp) });
             let drop_reason = Some(Reason::NoActiveEndpoint);
             assert_eq!(plain().by_history(drop_reason, latest), Some(usually), "{latest:?}");
             assert_eq!(with_succeeded.by_history(None, latest), Some(also_succeeded), "{latest:?}");

@@ -22,7 +22,7 @@ impl Secret {
 
     /// Takes over a secret that a receiver already has.
     pub fn imported(pasted: &Secret, scheme: Scheme) -> Result<Self, Invalid> {
-        let secret = Self::issued(pasted, scheme)?;
+        let secret = Self::from_sender(pasted, scheme)?;
         let min_key_len = if scheme == Scheme::Standard { 16 } else { 8 };
         if scheme.key(secret.expose()).is_ok_and(|key| key.len() < min_key_len) {
             return Err(Invalid::new(format!("must hold a key of at least {min_key_len} bytes")));
@@ -31,7 +31,7 @@ impl Secret {
     }
 
     /// Takes a secret that a sender chose, however weak.
-    pub fn issued(pasted: &Secret, scheme: Scheme) -> Result<Self, Invalid> {
+    pub fn from_sender(pasted: &Secret, scheme: Scheme) -> Result<Self, Invalid> {
         let text = pasted.expose().trim();
         if text.starts_with(MASK) {
             return Err(Invalid::new("is a mask; give the secret itself, or leave it out"));

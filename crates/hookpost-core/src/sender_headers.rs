@@ -1,7 +1,7 @@
 //! The headers of an inbound request that say something about its event, such as the shop that it
 //! is from. They are stored with the event, and forwarded with it.
 
-use crate::headers::{is_framing, is_of_a_profile};
+use crate::headers::{is_of_a_profile, is_reserved_header};
 use bytes::Bytes;
 use hookpost_verify::Scheme;
 use http::header::{CONNECTION, CONTENT_ENCODING, USER_AGENT};
@@ -157,7 +157,9 @@ fn is_about_the_event(name: &HeaderName) -> bool {
         || TRANSPORT_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     // The sender's `User-Agent` is worth showing, although Hookpost's own is the one that is sent.
     let is_reserved = is_of_a_profile(&name)
-        || name.parse().is_ok_and(|name: HeaderName| is_framing(&name) && name != USER_AGENT);
+        || name
+            .parse()
+            .is_ok_and(|name: HeaderName| is_reserved_header(&name) && name != USER_AGENT);
     !(is_secret || is_transport || is_reserved)
 }
 

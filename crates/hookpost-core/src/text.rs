@@ -13,7 +13,7 @@ impl Invalid {
 
 /// Reads through `FromStr`, writes through `Display`, and describes the string for OpenAPI.
 macro_rules! json_string {
-    ($name:ident, $describe:expr) => {
+    ($name:ident $(as $schema_name:literal)?, $describe:expr) => {
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
@@ -26,7 +26,11 @@ macro_rules! json_string {
             }
         }
 
-        impl utoipa::ToSchema for $name {}
+        impl utoipa::ToSchema for $name {
+            $(fn name() -> std::borrow::Cow<'static, str> {
+                $schema_name.into()
+            })?
+        }
 
         impl utoipa::PartialSchema for $name {
             fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
@@ -42,7 +46,7 @@ macro_rules! json_string {
 macro_rules! named_enum {
     (
         $(#[$doc:meta])*
-        $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal $(| $alias:literal)*,)+ }
+        $name:ident $(as $schema_name:literal)? { $($(#[$variant_doc:meta])* $variant:ident = $text:literal $(| $alias:literal)*,)+ }
     ) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -75,6 +79,6 @@ macro_rules! named_enum {
             }
         }
 
-        json_string!($name, |schema| schema.enum_values(Some([$($text),+])));
+        json_string!($name $(as $schema_name)?, |schema| schema.enum_values(Some([$($text),+])));
     };
 }

@@ -2,7 +2,7 @@
 //! "not found" page often does.
 
 use crate::callback_url::CallbackUrl;
-use crate::delivery::Reply;
+use crate::response::Reply;
 use crate::secret::{MASK, Secret};
 use percent_encoding::percent_decode_str;
 use std::collections::HashSet;

@@ -1,4 +1,4 @@
-use hookpost_core::address::{CallbackRule, Refusal, is_public};
+use hookpost_core::address::{AddressError, AddressPolicy, is_public};
 use ipnet::{Ipv4Net, Ipv6Net};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -54,17 +54,17 @@ fn both_edges_of_every_ipv6_range() {
 #[test]
 fn one_bad_address_refuses_the_host_and_the_refusal_names_the_flag() {
     let addresses = [ip("8.8.8.8"), ip("::ffff:10.1.2.3")];
-    let refusal = CallbackRule::default().check_addresses(&addresses).unwrap_err();
+    let refusal = AddressPolicy::default().check_addresses(&addresses).unwrap_err();
     assert!(refusal.to_string().ends_with("--allow-net 10.1.2.3/32"), "{refusal}");
     let widened =
-        CallbackRule { allowed_nets: vec!["10.1.0.0/16".parse().unwrap()], ..Default::default() };
+        AddressPolicy { allowed_nets: vec!["10.1.0.0/16".parse().unwrap()], ..Default::default() };
     assert_eq!(widened.check_addresses(&addresses), Ok(()));
-    assert_eq!(widened.check_scheme(false), Err(Refusal::PlainHttp));
+    assert_eq!(widened.check_scheme(false), Err(AddressError::PlainHttp));
 }
 
 #[test]
 fn allowing_loopback_allows_nothing_else() {
-    let rule = CallbackRule { allow_loopback: true, ..Default::default() };
+    let rule = AddressPolicy { allow_loopback: true, ..Default::default() };
     assert_eq!(rule.check_addresses(&[ip("127.9.9.9"), ip("::1")]), Ok(()));
     for other in ["0.0.0.0", "10.0.0.1", "169.254.0.1", "64:ff9b::127.0.0.1"] {
         assert!(rule.check_addresses(&[ip(other)]).is_err(), "{other}");

@@ -27,13 +27,13 @@ fn compile(schema: impl ToString) -> Result<EventSchema, SchemaError> {
 #[track_caller]
 fn assert_refused(schema: impl ToString, rule: &str) {
     let error = compile(schema).err().expect("a refusal");
-    assert!(error.place == "schema" && error.rule.contains(rule), "{error}");
+    assert!(error.path == "schema" && error.rule.contains(rule), "{error}");
 }
 
 fn check(schema: &EventSchema, data: impl ToString) -> Result<(), SchemaError> {
     let data = raw(data);
     on_stack(STACK_BYTES, || schema.check("data", &data, DEPTH, &|| false)).map_err(|error| {
-        let CheckError::Refused(error) = error else { panic!("it was never late") };
+        let CheckError::Rejected(error) = error else { panic!("it was never late") };
         error
     })
 }
@@ -62,7 +62,7 @@ fn a_schema_names_the_place_and_not_the_value() {
     let schema = compile(schema).unwrap();
     assert_eq!(check(&schema, r#"{"items":[{"price":1}]}"#), Ok(()));
     let error = check(&schema, r#"{"items":[{},{"price":"hush"}]}"#).unwrap_err();
-    assert_eq!(error.place, "data.items[1].price");
+    assert_eq!(error.path, "data.items[1].price");
     assert!(error.rule.contains("integer") && !error.rule.contains("hush"), "{error}");
 }
 
@@ -99,7 +99,7 @@ fn choices_that_nest_are_judged_at_any_depth() {
     }
     let optional = r#"{"properties":{"n":{"anyOf":[{"type":"integer"},{"type":"null"}]}}}"#;
     let error = check(&compile(optional).unwrap(), r#"{"n":"x"}"#).unwrap_err();
-    assert_eq!((&*error.place, error.rule.contains("anyOf")), ("data.n", true));
+    assert_eq!((&*error.path, error.rule.contains("anyOf")), ("data.n", true));
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn a_long_chain_is_refused_and_the_longest_that_is_allowed_fits_the_stack() {
     for schema in longest.map(|schema| compile(schema).unwrap()) {
         for (core, is_valid) in [("", true), ("1", false)] {
             let data = raw(in_arrays(256, core));
-            assert!(!schema.is_light(&data));
+            assert!(!schema.is_cheap_to_check(&data));
             let checked = on_stack(STACK_BYTES / 2, || schema.check("data", &data, 256, &|| false));
             assert_eq!(checked.is_ok(), is_valid);
         }
@@ -128,7 +128,7 @@ fn a_light_check_fits_a_small_stack() {
         let schema = chain(links, |next| json!({"oneOf": [false, next]}), arrays_of_the_first());
         let schema = compile(schema).unwrap();
         let depths = (0..DEPTH).map(|depth| raw(in_arrays(depth, "1")));
-        let deepest = depths.take_while(|data| schema.is_light(data)).last().unwrap();
+        let deepest = depths.take_while(|data| schema.is_cheap_to_check(data)).last().unwrap();
         assert!(on_stack(1 << 20, || schema.check("data", &deepest, DEPTH, &|| false)).is_err());
     }
 }
@@ -232,7 +232,7 @@ fn a_check_ends_when_it_runs_out_of_steps_or_time() {
     assert_eq!(check(&schema, json!(vec![0; 100])), Ok(()));
     let error = check(&schema, json!(vec![0; 10_000])).unwrap_err();
     assert!(error.rule.contains("more than 5280064 steps"), "{error}");
-    assert_eq!(schema.check("data", &raw("[0]"), DEPTH, &|| true), Err(CheckError::Late));
+    assert_eq!(schema.check("data", &raw("[0]"), DEPTH, &|| true), Err(CheckError::TimedOut));
 }
 
 #[test]
@@ -317,7 +317,7 @@ proptest! {
             prop_assert_eq!(check(&compiled, &data).is_ok(), library.is_valid(&data));
             let left = Cell::new(looks);
             let stopped = compiled.check("data", &raw(&data), DEPTH, &|| left.replace(left.get() - 1) <= 0);
-            prop_assert!(stopped == Err(CheckError::Late) || stopped.is_ok() == library.is_valid(&data));
+            prop_assert!(stopped == Err(CheckError::TimedOut) || stopped.is_ok() == library.is_valid(&data));
         }
     }
 }

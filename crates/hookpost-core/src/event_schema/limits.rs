@@ -41,5 +41,5 @@ pub const fn max_steps(event_len: usize) -> usize {
 
 /// Refuses the schema as a whole if it is not `within` the limit that `rule` states.
 pub fn ensure(within: bool, rule: impl FnOnce() -> String) -> Result<(), SchemaError> {
-    if within { Ok(()) } else { Err(SchemaError { place: "schema".into(), rule: rule() }) }
+    if within { Ok(()) } else { Err(SchemaError { path: "schema".into(), rule: rule() }) }
 }

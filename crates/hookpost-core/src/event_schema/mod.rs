@@ -20,12 +20,12 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 /// The deepest that a schema or a checked event may ever nest.
-pub const DEEPEST_JSON: usize = 256;
+pub const MAX_JSON_DEPTH: usize = 256;
 /// A thread needs this much stack to compile, check with or drop any schema within the limits,
 /// even in a debug build. Only the part that is used takes memory.
 pub const STACK_BYTES: usize = 256 << 20;
 
-/// For [`EventSchema::is_light`]: the largest event, the most subschemas on the stack, the most
+/// For [`EventSchema::is_cheap_to_check`]: the largest event, the most subschemas on the stack, the most
 /// applications to one value, and the most states that a pattern may go through.
 const LIGHT_LEN: usize = 64 << 10;
 const LIGHT_DEPTH: usize = 128;
@@ -48,9 +48,9 @@ pub struct EventSchema {
 
 /// `place` is spelled `data.items[2].price`. `rule` quotes no value, since that may be a secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{place} {rule}")]
+#[error("{path} {rule}")]
 pub struct SchemaError {
-    pub place: String,
+    pub path: String,
     pub rule: String,
 }
 
@@ -58,7 +58,7 @@ impl SchemaError {
     fn unusable(place: String, cause: &dyn std::error::Error) -> Self {
         let rule =
             format!("is not a JSON Schema that can be used here: {:.300}", cause.to_string());
-        Self { place, rule }
+        Self { path: place, rule }
     }
 }
 
@@ -67,9 +67,9 @@ impl SchemaError {
 pub enum CheckError {
     /// It doesn't match, or it is past a limit. Checking it again gives the same answer.
     #[error(transparent)]
-    Refused(#[from] SchemaError),
+    Rejected(#[from] SchemaError),
     #[error("the check against the event type's schema took too long")]
-    Late,
+    TimedOut,
 }
 
 impl EventSchema {
@@ -111,7 +111,7 @@ impl EventSchema {
     }
 
     /// Whether checking `json` fits an ordinary thread's stack, and ends soon after it is late.
-    pub fn is_light(&self, json: &RawValue) -> bool {
+    pub fn is_cheap_to_check(&self, json: &RawValue) -> bool {
         let len = json.get().len();
         len <= LIGHT_LEN
             && self.applications <= LIGHT_APPLICATIONS
@@ -120,7 +120,7 @@ impl EventSchema {
     }
 
     /// `field` is what the request calls `json`. The check is given up once `is_late` says so.
-    /// Unless it [is light](Self::is_light), it needs [`STACK_BYTES`] of stack.
+    /// Unless it [is light](Self::is_cheap_to_check), it needs [`STACK_BYTES`] of stack.
     pub fn check(
         &self,
         field: &str,
@@ -129,12 +129,12 @@ impl EventSchema {
         is_late: &dyn Fn() -> bool,
     ) -> Result<(), CheckError> {
         let value = parse(field, json, max_depth)?;
-        let refuse = |rule| Err(SchemaError { place: field.into(), rule }.into());
+        let refuse = |rule| Err(SchemaError { path: field.into(), rule }.into());
         let steps = max_steps(json.get().len());
         let meter = Meter::new(steps, self.longest_text, is_late);
         let is_valid = self.validator.is_valid(meter.watch(&value));
         match meter.stopped() {
-            Some(Stop::Late) => return Err(CheckError::Late),
+            Some(Stop::Late) => return Err(CheckError::TimedOut),
             Some(Stop::OutOfSteps) => {
                 return refuse(format!(
                     "takes more than {steps} steps to check against its event type's schema; \
@@ -155,7 +155,7 @@ impl EventSchema {
         let meter = Meter::new(steps, self.longest_text, is_late);
         let error = self.locator.as_ref().and_then(|it| it.validate(meter.watch(&value)).err());
         let error = match (meter.stopped(), error) {
-            (Some(Stop::Late), _) => return Err(CheckError::Late),
+            (Some(Stop::Late), _) => return Err(CheckError::TimedOut),
             (None, Some(error)) => error,
             _ => return refuse(rule.into()),
         };
@@ -166,7 +166,7 @@ impl EventSchema {
             _ => error.masked_with("it").to_string(),
         };
         let (place, rule) = (place_of(field, &error), format!("{rule}: {cause:.300}"));
-        Err(SchemaError { place, rule }.into())
+        Err(SchemaError { path: place, rule }.into())
     }
 }
 
@@ -193,7 +193,7 @@ fn seal_choices(schema: &mut Value) {
 }
 
 fn parse(field: &str, json: &RawValue, max_depth: usize) -> Result<Value, SchemaError> {
-    let refuse = |rule| SchemaError { place: field.into(), rule };
+    let refuse = |rule| SchemaError { path: field.into(), rule };
     if nests_deeper_than(json, max_depth) {
         let rule =
             format!("may nest at most {max_depth} levels; flatten it, or raise --max-json-depth");

@@ -12,9 +12,9 @@ const OPERATORS: &str = "$ne $gt $gte $lt $lte $in $exists $startsWith $and $or 
 
 /// `rule` is worded to follow `place`, which is spelled `filter.$or[1].data.amount.$gte`.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{place} {rule}")]
+#[error("{path} {rule}")]
 pub struct FilterError {
-    pub place: String,
+    pub path: String,
     pub rule: String,
 }
 
@@ -47,7 +47,7 @@ fn one_of(place: Place, options: Vec<Literal>, places: &mut Places) -> Condition
 
 impl<'a> Part<'a> {
     fn refuse(&self, rule: impl Into<String>) -> FilterError {
-        FilterError { place: self.path.clone(), rule: rule.into() }
+        FilterError { path: self.path.clone(), rule: rule.into() }
     }
 
     fn child(&self, step: String, json: &'a RawValue) -> Self {

@@ -1,7 +1,7 @@
 //! The breakers, the lanes behind each, and whose turn it is to probe.
 
 use crate::breaker::{Breaker, BreakerPolicy, CircuitId};
-use crate::queue::LaneId;
+use crate::ids::LaneId;
 use crate::time::Timestamp;
 use foldhash::HashMap;
 use std::collections::BTreeSet;

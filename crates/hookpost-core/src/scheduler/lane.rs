@@ -3,12 +3,13 @@
 use super::drop_pace::DropPace;
 use super::pace::Pace;
 use super::slots::Pool;
+use super::target::Target;
 use crate::controls::Controls;
 use crate::delivery::Reason;
 use crate::endpoint::{EndpointStatus, Ordering};
 use crate::ids::DeliveryKey;
-use crate::queue::{LaneId, Pending, WindowRequest};
-use crate::target::Target;
+use crate::ids::LaneId;
+use crate::queue::{PendingDelivery, WindowRequest};
 use crate::time::Timestamp;
 use foldhash::HashSet;
 use std::collections::VecDeque;
@@ -26,14 +27,13 @@ const USUAL_LOAD: usize = 64;
 const BACKLOG_GRACE: Duration = Duration::from_secs(2);
 
 /// What is known of a lane's endpoint.
-#[derive(Clone)]
-pub enum Destination {
+pub enum Destination<T> {
     Unknown,
     Loading,
-    Known(Arc<Target>),
+    Known(Arc<Target<T>>),
     Deleted,
     /// Its app is deleted or it can't be read, so its deliveries are left alone.
-    Gone,
+    Unavailable,
 }
 
 /// The memory that waiting bodies may take, across all lanes.
@@ -41,12 +41,12 @@ pub struct BodyCache {
     pub free_bytes: usize,
 }
 
-pub struct Lane {
-    pub destination: Destination,
+pub struct Lane<T> {
+    pub destination: Destination<T>,
     /// Replies to loads carry the generation that asked. One from before a change is ignored.
     pub generation: u64,
     /// Due, and not started.
-    window: VecDeque<Pending>,
+    window: VecDeque<PendingDelivery>,
     /// Started or dropped, until the result has committed: a load must not bring these back.
     pub unsettled: HashSet<DeliveryKey>,
     pub in_flight: usize,
@@ -69,7 +69,7 @@ pub struct Lane {
     pub needs_review: bool,
 }
 
-impl Lane {
+impl<T> Lane<T> {
     pub fn new(generation: u64, now: Timestamp) -> Self {
         Self {
             destination: Destination::Unknown,
@@ -94,12 +94,12 @@ impl Lane {
         }
     }
 
-    pub fn target(&self) -> Option<&Arc<Target>> {
+    pub fn target(&self) -> Option<&Arc<Target<T>>> {
         if let Destination::Known(target) = &self.destination { Some(target) } else { None }
     }
 
     /// A rate limit that is new to this lane lets nothing start before `first_start`.
-    pub fn learn(&mut self, target: Arc<Target>, first_start: Timestamp) {
+    pub fn learn(&mut self, target: Arc<Target<T>>, first_start: Timestamp) {
         // The store may not have heard of the latest success yet.
         let is_current = |since: &Timestamp| self.succeeded_at.is_none_or(|at| at <= *since);
         self.failing_since = target.endpoint.failing_since.filter(is_current);
@@ -169,7 +169,7 @@ impl Lane {
     }
 
     /// Takes a delivery that has just been committed.
-    pub fn offer(&mut self, pending: Pending, cache: &mut BodyCache, now: Timestamp) {
+    pub fn offer(&mut self, pending: PendingDelivery, cache: &mut BodyCache, now: Timestamp) {
         self.active_at = now;
         if self.loading_window {
             // News comes in order, so the load that is still to be answered has seen it.
@@ -185,7 +185,7 @@ impl Lane {
         }
     }
 
-    pub fn push(&mut self, mut pending: Pending, cache: &mut BodyCache) {
+    pub fn push(&mut self, mut pending: PendingDelivery, cache: &mut BodyCache) {
         match cache.free_bytes.checked_sub(pending.body_len) {
             Some(left) if pending.payload.is_some() => cache.free_bytes = left,
             _ => pending.payload = None,
@@ -193,7 +193,7 @@ impl Lane {
         self.window.push_back(pending);
     }
 
-    pub fn pop(&mut self, cache: &mut BodyCache) -> Option<Pending> {
+    pub fn pop(&mut self, cache: &mut BodyCache) -> Option<PendingDelivery> {
         let pending = self.window.pop_front()?;
         if pending.payload.is_some() {
             cache.free_bytes += pending.body_len;
@@ -225,7 +225,7 @@ impl Lane {
         cache: &mut BodyCache,
         reopens_for: Option<Duration>,
         now: Timestamp,
-    ) -> Option<(Pending, Reason)> {
+    ) -> Option<(PendingDelivery, Reason)> {
         if matches!(self.destination, Destination::Deleted) {
             return Some((self.pop(cache)?, Reason::EndpointDeleted));
         }

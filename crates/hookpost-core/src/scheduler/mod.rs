@@ -11,13 +11,16 @@ mod news;
 mod pace;
 mod review;
 mod slots;
+mod target;
 
 pub use circuits::StoredCircuit;
+pub use target::Target;
 
-use crate::breaker::Ticket;
-use crate::queue::{LaneId, Pending, Settlement, WindowRequest};
+use crate::breaker::BreakerPermit;
+use crate::delivery::{Attempt, Outcome};
+use crate::ids::LaneId;
+use crate::queue::{DeliveryResult, PendingDelivery, WindowRequest};
 use crate::shard::ShardSet;
-use crate::target::Target;
 use crate::time::Timestamp;
 use circuits::Circuits;
 use foldhash::HashMap;
@@ -25,6 +28,7 @@ use lane::{BodyCache, Lane};
 use slots::{Pool, Slots};
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -44,49 +48,59 @@ impl Default for Limits {
     }
 }
 
-pub enum Action {
+pub enum Action<T> {
     /// Answer with [`Scheduler::endpoint_loaded`].
     LoadEndpoint(LaneId, Generation),
     /// Answer with [`Scheduler::window_loaded`].
     LoadWindow(WindowRequest, Generation),
     /// Answer with [`Scheduler::finished`] or [`Scheduler::abandoned`], and before that, if it is
     /// paced, with [`Scheduler::sent`].
-    Send(Launch),
+    Send(Dispatch<T>),
     /// Answer with [`Scheduler::recorded`], once it has committed.
-    Record(Settlement),
+    Record(DeliveryResult),
 }
 
 /// Ties the answer to a load to the state of the lane that asked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Generation(u64);
 
-pub enum LoadedEndpoint {
-    Known(Arc<Target>, StoredCircuit),
+pub enum LoadedEndpoint<T> {
+    Known(Arc<Target<T>>, StoredCircuit),
     Deleted,
     /// Its app is deleted or it can't be read, so its deliveries are left alone.
-    Gone,
+    Unavailable,
 }
 
 /// An attempt that has been given a slot.
-pub struct Launch {
-    pub target: Arc<Target>,
-    pub pending: Pending,
+pub struct Dispatch<T> {
+    pub target: Arc<Target<T>>,
+    pub pending: PendingDelivery,
     pub started_at: Timestamp,
     /// Whether it counts against a rate limit.
-    pub is_paced: bool,
+    pub is_rate_limited: bool,
     pool: Pool,
-    ticket: Option<Ticket>,
+    permit: Option<BreakerPermit>,
 }
 
-impl Launch {
+pub struct AttemptReport {
+    pub outcome: Outcome,
+    pub duration: Duration,
+    pub attempt: Attempt,
+}
+
+impl<T> Dispatch<T> {
+    pub fn attempt_number(&self) -> u32 {
+        self.pending.attempt_count + 1
+    }
+
     pub fn is_probe(&self) -> bool {
-        self.ticket.is_some_and(|ticket| ticket.is_probe)
+        self.permit.is_some_and(|permit| permit.is_probe)
     }
 }
 
-pub struct Scheduler {
+pub struct Scheduler<T> {
     limits: Limits,
-    lanes: HashMap<LaneId, Lane>,
+    lanes: HashMap<LaneId, Lane<T>>,
     /// The same lanes in order, which keeps an app's together.
     ids: BTreeSet<LaneId>,
     circuits: Circuits,
@@ -94,7 +108,7 @@ pub struct Scheduler {
     cache: BodyCache,
     timers: BTreeSet<(Timestamp, LaneId)>,
     to_review: Vec<LaneId>,
-    actions: Vec<Action>,
+    actions: Vec<Action<T>>,
     unrecorded: usize,
     last_generation: u64,
     owned: ShardSet,
@@ -103,7 +117,7 @@ pub struct Scheduler {
     stopping: bool,
 }
 
-impl Scheduler {
+impl<T> Scheduler<T> {
     /// It sends nothing until it is told which shards it owns.
     pub fn new(limits: Limits) -> Self {
         Self {
@@ -125,7 +139,7 @@ impl Scheduler {
     }
 
     /// What to do now.
-    pub fn poll(&mut self, now: Timestamp) -> Vec<Action> {
+    pub fn poll(&mut self, now: Timestamp) -> Vec<Action<T>> {
         while let Some(&(at, id)) = self.timers.first().filter(|(at, _)| *at <= now) {
             self.timers.remove(&(at, id));
             self.touch(id, now).wake_at = None;
@@ -146,11 +160,11 @@ impl Scheduler {
 
     /// In place of a poll, while what is known of the endpoints may be out of date: gives the
     /// results to record, and decides nothing.
-    pub fn take_actions(&mut self) -> Vec<Action> {
+    pub fn take_actions(&mut self) -> Vec<Action<T>> {
         std::mem::take(&mut self.actions)
     }
 
-    pub fn owned(&self) -> ShardSet {
+    pub fn owned_shards(&self) -> ShardSet {
         self.owned
     }
 
@@ -170,7 +184,7 @@ impl Scheduler {
     }
 
     /// The lane, made if need be, and marked to be looked at in the next poll.
-    fn touch(&mut self, id: LaneId, now: Timestamp) -> &mut Lane {
+    fn touch(&mut self, id: LaneId, now: Timestamp) -> &mut Lane<T> {
         let lane = self.lanes.entry(id).or_insert_with(|| {
             self.ids.insert(id);
             self.last_generation += 1;
@@ -183,7 +197,7 @@ impl Scheduler {
         lane
     }
 
-    fn record(&mut self, settlement: Settlement) {
+    fn record(&mut self, settlement: DeliveryResult) {
         self.unrecorded += 1;
         self.actions.push(Action::Record(settlement));
     }

@@ -2,22 +2,24 @@
 
 use super::lane::Destination;
 use super::pace;
-use super::{Generation, Launch, LoadedEndpoint, Scheduler, StoredCircuit};
-use crate::delivery::{Attempt, Outcome};
+use super::{AttemptReport, Dispatch, Generation, LoadedEndpoint, Scheduler, StoredCircuit};
+use crate::delivery::Outcome;
 use crate::history::HistoryCause;
+use crate::ids::LaneId;
 use crate::ids::{AppKey, EndpointKey};
-use crate::queue::{CircuitChange, Disabling, LaneId, Next, Pending, Settlement, Window};
+use crate::queue::{
+    CircuitChange, DeliveryResult, DisableEndpoint, NextState, PendingDelivery, Window,
+};
 use crate::shard::{Shard, ShardSet};
 use crate::time::Timestamp;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 /// How long a delivery rests after an attempt that could not be made.
 const PAUSE_AFTER_ABANDONING: Duration = Duration::from_secs(1);
 
-impl Scheduler {
+impl<T> Scheduler<T> {
     /// A new delivery has been committed by the writer that also answers loads.
-    pub fn committed(&mut self, id: LaneId, pending: Pending, now: Timestamp) {
+    pub fn committed(&mut self, id: LaneId, pending: PendingDelivery, now: Timestamp) {
         if !self.owned.has_app(id.app) {
             return;
         }
@@ -47,7 +49,7 @@ impl Scheduler {
 
     /// From now on it sends only for these shards. Gives the others in which an attempt is still
     /// in flight or unrecorded: those must be neither released nor taken anew.
-    pub fn own(&mut self, shards: ShardSet, now: Timestamp) -> ShardSet {
+    pub fn set_owned_shards(&mut self, shards: ShardSet, now: Timestamp) -> ShardSet {
         if shards.without(self.owned) != ShardSet::NONE {
             self.took_over_at = now;
         }
@@ -68,7 +70,7 @@ impl Scheduler {
         &mut self,
         id: LaneId,
         generation: Generation,
-        loaded: LoadedEndpoint,
+        loaded: LoadedEndpoint<T>,
         now: Timestamp,
     ) {
         if !self.is_current(id, generation) {
@@ -76,17 +78,23 @@ impl Scheduler {
         }
         match loaded {
             LoadedEndpoint::Known(target, stored) => {
-                if let Some((circuit, policy)) = target.circuit.as_ref().zip(target.profile.breaker)
-                {
+                if let Some((circuit, policy)) = &target.circuit {
                     // It may have been stored before the clock was set back.
                     let open_until = stored.open_until.map(|at| at.min(now + policy.open_for));
-                    self.circuits.join(id, circuit, policy, StoredCircuit { open_until, ..stored });
+                    self.circuits.join(
+                        id,
+                        circuit,
+                        *policy,
+                        StoredCircuit { open_until, ..stored },
+                    );
                 }
                 let first_start = self.took_over_at.min(now) + pace::WINDOW;
                 self.touch(id, now).learn(target, first_start);
             }
             LoadedEndpoint::Deleted => self.touch(id, now).destination = Destination::Deleted,
-            LoadedEndpoint::Gone => self.touch(id, now).destination = Destination::Gone,
+            LoadedEndpoint::Unavailable => {
+                self.touch(id, now).destination = Destination::Unavailable
+            }
         }
     }
 
@@ -121,52 +129,34 @@ impl Scheduler {
     /// An attempt has ended after `duration`. `random` is in `0..1`.
     pub fn finished(
         &mut self,
-        launch: Launch,
-        outcome: Outcome,
-        duration: Duration,
+        dispatch: Dispatch<T>,
+        report: AttemptReport,
         random: f64,
         now: Timestamp,
     ) {
-        let Launch { target, pending, .. } = &launch;
+        let Dispatch { target, pending, .. } = &dispatch;
         let id = target.endpoint.lane();
-        let number = pending.attempt_count + 1;
-        let next = target.profile.judge(&outcome, number, now, random);
-        let succeeded = next == Next::Succeeded;
+        let AttemptReport { outcome, duration, attempt } = report;
+        let next = target.retry.next_state(outcome, dispatch.attempt_number(), now, random);
+        let succeeded = next == NextState::Succeeded;
 
-        self.free_slot(&launch, now);
+        self.free_slot(&dispatch, now);
         let lane = self.touch(id, now);
         lane.note_result(succeeded, duration, now);
         let controls = &target.endpoint.settings.controls;
-        let cause = if target.profile.disables(&outcome) {
+        let cause = if outcome == Outcome::Gone {
             Some(HistoryCause::ReceiverGone)
         } else {
             let since =
                 lane.failing_since.filter(|&since| controls.has_failed_too_long(since, now));
             since.map(|_| HistoryCause::FailedTooLong)
         };
-        let disables = cause.map(|cause| Disabling { revision: target.endpoint.revision, cause });
+        let disables =
+            cause.map(|cause| DisableEndpoint { revision: target.endpoint.revision, cause });
         lane.disabling |= disables.is_some();
 
-        let (reply, error) = match outcome {
-            Ok(reply) => {
-                let reply = target.url_secrets.mask_reply(reply);
-                let error = reply.error();
-                (Some(reply), error)
-            }
-            Err(error) => (None, Some(error)),
-        };
-        let attempt = Attempt {
-            number,
-            started_at: launch.started_at,
-            duration_ms: duration.as_millis() as u32,
-            url_key: target.endpoint.url_key,
-            internal: target.endpoint.settings.internal,
-            response_status: reply.as_ref().map(|reply| reply.status),
-            response_body: reply.map(|reply| reply.body),
-            error,
-        };
-        let circuit = self.tell_breaker(&launch, succeeded, now);
-        self.record(Settlement {
+        let circuit = self.tell_breaker(&dispatch, succeeded, now);
+        self.record(DeliveryResult {
             lane: id,
             delivery: pending.delivery,
             attempt_count: pending.attempt_count,
@@ -179,18 +169,18 @@ impl Scheduler {
     }
 
     /// An attempt has ended with no result, and is not counted.
-    pub fn abandoned(&mut self, launch: Launch, now: Timestamp) {
-        let id = launch.target.endpoint.lane();
-        self.free_slot(&launch, now);
+    pub fn abandoned(&mut self, dispatch: Dispatch<T>, now: Timestamp) {
+        let id = dispatch.target.endpoint.lane();
+        self.free_slot(&dispatch, now);
         let lane = self.touch(id, now);
-        lane.unsettled.remove(&launch.pending.delivery);
+        lane.unsettled.remove(&dispatch.pending.delivery);
         lane.note_stored(now + PAUSE_AFTER_ABANDONING);
-        if let Some((circuit, ticket)) = self.circuits.of_mut(id).zip(launch.ticket) {
-            circuit.breaker.abandon(ticket);
+        if let Some((circuit, permit)) = self.circuits.of_mut(id).zip(dispatch.permit) {
+            circuit.breaker.abandon(permit);
         }
     }
 
-    pub fn recorded(&mut self, settlement: &Settlement, now: Timestamp) {
+    pub fn recorded(&mut self, settlement: &DeliveryResult, now: Timestamp) {
         self.unrecorded -= 1;
         let lane = self.touch(settlement.lane, now);
         lane.active_at = now;
@@ -210,7 +200,7 @@ impl Scheduler {
         self.last_generation += 1;
         lane.unload(&mut self.cache);
         lane.generation = self.last_generation;
-        lane.target().inspect(|target| target.outdated.store(true, Relaxed));
+        lane.target().inspect(|target| target.mark_outdated());
         lane.destination = Destination::Unknown;
         lane.loading_window = false;
     }
@@ -219,28 +209,28 @@ impl Scheduler {
         self.lanes.get(&id).is_some_and(|lane| lane.generation == generation.0)
     }
 
-    fn free_slot(&mut self, launch: &Launch, now: Timestamp) {
-        let pool = &mut self.pools[launch.pool as usize];
+    fn free_slot(&mut self, dispatch: &Dispatch<T>, now: Timestamp) {
+        let pool = &mut self.pools[dispatch.pool as usize];
         pool.attempts -= 1;
-        pool.bytes -= launch.pending.body_len;
-        self.touch(launch.target.endpoint.lane(), now).in_flight -= 1;
+        pool.bytes -= dispatch.pending.body_len;
+        self.touch(dispatch.target.endpoint.lane(), now).in_flight -= 1;
     }
 
     fn tell_breaker(
         &mut self,
-        launch: &Launch,
+        dispatch: &Dispatch<T>,
         succeeded: bool,
         now: Timestamp,
     ) -> Option<CircuitChange> {
-        let circuit = self.circuits.of_mut(launch.target.endpoint.lane())?;
-        if !circuit.breaker.finish(launch.ticket?, succeeded, now) {
+        let circuit = self.circuits.of_mut(dispatch.target.endpoint.lane())?;
+        if !circuit.breaker.finish(dispatch.permit?, succeeded, now) {
             return None;
         }
         let change = CircuitChange {
-            id: launch.target.circuit.clone()?,
+            id: dispatch.target.circuit.as_ref()?.0.clone(),
             open_until: circuit.breaker.open_until(),
             resets: circuit.resets,
-            by_probe: launch.is_probe(),
+            by_probe: dispatch.is_probe(),
         };
         for id in circuit.lanes.clone() {
             self.touch(id, now);

@@ -2,9 +2,10 @@
 
 use super::lane::Destination;
 use super::slots::Pool;
-use super::{Action, Generation, Launch, Scheduler};
+use super::{Action, Dispatch, Generation, Scheduler};
 use crate::breaker::CircuitState;
-use crate::queue::{LaneId, Next, Settlement};
+use crate::ids::LaneId;
+use crate::queue::{DeliveryResult, NextState};
 use crate::time::Timestamp;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ enum Gate {
     AwaitingProbe(Option<LaneId>),
 }
 
-impl Scheduler {
+impl<T> Scheduler<T> {
     pub(super) fn review_lanes(&mut self, now: Timestamp) {
         while !self.to_review.is_empty() {
             for id in std::mem::take(&mut self.to_review) {
@@ -44,7 +45,7 @@ impl Scheduler {
                 self.actions.push(Action::LoadEndpoint(id, generation));
             }
             Destination::Unknown | Destination::Loading => {}
-            Destination::Gone => {
+            Destination::Unavailable => {
                 lane.unload(&mut self.cache);
                 lane.stored_due = None;
             }
@@ -96,13 +97,13 @@ impl Scheduler {
             && let Some((pending, reason)) = lane.pop_unwanted(&mut self.cache, reopens_for, now)
         {
             lane.unsettled.insert(pending.delivery);
-            self.record(Settlement {
+            self.record(DeliveryResult {
                 lane: id,
                 delivery: pending.delivery,
                 attempt_count: pending.attempt_count,
                 at: now,
                 attempt: None,
-                next: Next::Dropped(reason),
+                next: NextState::Dropped(reason),
                 circuit: None,
                 disables: None,
             });
@@ -165,25 +166,25 @@ impl Scheduler {
         let target = lane.target()?.clone();
         let pending = lane.pop(&mut self.cache)?;
         lane.in_flight += 1;
-        let is_paced = lane.pace.as_mut().map(|pace| pace.start(now)).is_some();
+        let is_rate_limited = lane.pace.as_mut().map(|pace| pace.start(now)).is_some();
         lane.unsettled.insert(pending.delivery);
         let slots = &mut self.pools[pool as usize];
         slots.attempts += 1;
         slots.bytes += pending.body_len;
-        let ticket = self.circuits.of_mut(id).map(|circuit| {
-            let ticket = circuit.breaker.start();
-            if ticket.is_probe {
+        let permit = self.circuits.of_mut(id).map(|circuit| {
+            let permit = circuit.breaker.start();
+            if permit.is_probe {
                 circuit.last_probed = Some(id);
             }
-            ticket
+            permit
         });
-        self.actions.push(Action::Send(Launch {
+        self.actions.push(Action::Send(Dispatch {
             target,
             pending,
             started_at: now,
-            is_paced,
+            is_rate_limited,
             pool,
-            ticket,
+            permit,
         }));
         self.touch(id, now);
         Some(())

@@ -4,8 +4,8 @@
 //! never the one for healthy lanes, and each gets only one slot of the first. Within a pool, turns
 //! go round by tenant and then by lane.
 
+use crate::ids::LaneId;
 use crate::ids::TenantKey;
-use crate::queue::LaneId;
 use foldhash::{HashMap, HashSet};
 use std::collections::VecDeque;
 

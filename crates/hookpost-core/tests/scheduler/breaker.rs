@@ -1,8 +1,9 @@
-use crate::rig::*;
 use hookpost_core::breaker::CircuitState::{self, Closed, HalfOpen, Open};
 use hookpost_core::delivery::ErrorKind;
 use hookpost_core::endpoint::EndpointStatus;
-use hookpost_core::queue::{LaneId, Next};
+use hookpost_core::ids::LaneId;
+use hookpost_core::queue::NextState;
+use hookpost_core::rig::*;
 
 /// 400 is final for `open`, so these leave no retries behind.
 fn finish(rig: &mut Rig, lane: LaneId, statuses: &[u16]) -> CircuitState {
@@ -144,7 +145,7 @@ fn a_probe_with_no_result_is_replaced() {
     rig.answer(lane, status(200));
     rig.run_for(5 * SECOND);
     assert_eq!(rig.sent.iter().filter(|sent| sent.is_probe).count(), 2);
-    assert_eq!((rig.ended[&delivery], rig.circuit_state(lane)), (Next::Succeeded, Closed));
+    assert_eq!((rig.ended[&delivery], rig.circuit_state(lane)), (NextState::Succeeded, Closed));
 }
 
 #[test]

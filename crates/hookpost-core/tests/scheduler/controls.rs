@@ -1,8 +1,9 @@
-use crate::rig::*;
 use hookpost_core::controls::Controls;
 use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::EndpointStatus;
-use hookpost_core::queue::{LaneId, Next};
+use hookpost_core::ids::LaneId;
+use hookpost_core::queue::NextState;
+use hookpost_core::rig::*;
 use hookpost_core::time::Timestamp;
 
 fn controlled(profile: &str, behaviour: Behaviour, controls: Controls) -> (Rig, LaneId) {
@@ -94,7 +95,7 @@ fn failing_for_long_enough_disables_even_across_a_restart() {
     rig.run_for(HOUR);
     assert!(is_disabled(&rig, lane));
     assert_eq!(rig.times_of(delivery).len(), 3);
-    assert_eq!(rig.ended[&delivery], Next::Dropped(Reason::EndpointDisabled));
+    assert_eq!(rig.ended[&delivery], NextState::Dropped(Reason::EndpointDisabled));
 }
 
 #[test]

@@ -1,15 +1,16 @@
-use crate::rig::*;
 use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::EndpointStatus::{Active, Disabled};
 use hookpost_core::endpoint::Ordering;
-use hookpost_core::queue::{LaneId, Next};
+use hookpost_core::ids::LaneId;
+use hookpost_core::queue::NextState;
+use hookpost_core::rig::*;
 use hookpost_core::time::Timestamp;
 
-const DISABLED: Next = Next::Dropped(Reason::EndpointDisabled);
+const DISABLED: NextState = NextState::Dropped(Reason::EndpointDisabled);
 
 #[test]
 fn a_retry_is_dropped_only_if_it_falls_due_while_disabled() {
-    for (enabled_at, expected) in [(MINUTE - 1, Next::Succeeded), (MINUTE + 1, DISABLED)] {
+    for (enabled_at, expected) in [(MINUTE - 1, NextState::Succeeded), (MINUTE + 1, DISABLED)] {
         let mut rig = Rig::new();
         let lane = rig.endpoint(1, "wk", status(500));
         let delivery = rig.publish(lane);
@@ -122,7 +123,7 @@ fn deleting_drops_at_once_what_is_not_due_and_what_was_in_flight() {
     deliveries.push(rig.publish(lane));
     rig.delete(lane);
     rig.run_for(SECOND);
-    assert!(deliveries.iter().all(|d| rig.ended[d] == Next::Dropped(Reason::EndpointDeleted)));
+    assert!(deliveries.iter().all(|d| rig.ended[d] == NextState::Dropped(Reason::EndpointDeleted)));
     assert_eq!(rig.sent.len(), deliveries.len());
 }
 
@@ -135,6 +136,6 @@ fn after_a_410_standard_starts_nothing_more() {
     rig.resume_recording();
     rig.run_for(HOUR);
     assert_eq!(rig.sent.len(), 8);
-    assert_eq!(rig.ended[&deliveries[0]], Next::Failed(Reason::FinalStatus));
+    assert_eq!(rig.ended[&deliveries[0]], NextState::Failed(Reason::FinalStatus));
     assert!(deliveries[8..].iter().all(|delivery| rig.ended[delivery] == DISABLED));
 }

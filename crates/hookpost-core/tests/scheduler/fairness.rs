@@ -1,5 +1,5 @@
-use crate::rig::*;
 use hookpost_core::delivery::ErrorKind;
+use hookpost_core::rig::*;
 use hookpost_core::scheduler::Limits;
 
 #[test]

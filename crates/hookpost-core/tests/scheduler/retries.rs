@@ -1,10 +1,10 @@
-use crate::rig::*;
 use hookpost_core::delivery::{ErrorKind, Reason};
-use hookpost_core::queue::Next;
+use hookpost_core::queue::NextState;
+use hookpost_core::rig::*;
 use hookpost_core::secret::Secret;
 
 /// The pauses between one delivery's attempts, each of which takes `attempt_ms`, and its end.
-fn schedule(profile: &str, behaviour: Behaviour, random: f64) -> (Vec<i64>, Next) {
+fn schedule(profile: &str, behaviour: Behaviour, random: f64) -> (Vec<i64>, NextState) {
     let attempt_ms = behaviour.1;
     let mut rig = Rig::new();
     rig.random = random;
@@ -16,7 +16,7 @@ fn schedule(profile: &str, behaviour: Behaviour, random: f64) -> (Vec<i64>, Next
     (times.windows(2).map(|pair| pair[1] - pair[0] - attempt_ms).collect(), rig.ended[&delivery])
 }
 
-const EXHAUSTED: Next = Next::Failed(Reason::RetriesExhausted);
+const EXHAUSTED: NextState = NextState::Failed(Reason::RetriesExhausted);
 const OPEN_DELAYS: [i64; 6] =
     [10 * SECOND, 30 * SECOND, 2 * MINUTE, 10 * MINUTE, 30 * MINUTE, 2 * HOUR];
 const STANDARD_DELAYS: [i64; 9] = [
@@ -58,9 +58,9 @@ fn every_status_has_its_verdict() {
         for (profile, retries) in [("open", open_retries), ("wk", true), ("standard", code != 410)]
         {
             let expected = match code {
-                200..=299 => Next::Succeeded,
+                200..=299 => NextState::Succeeded,
                 _ if retries => EXHAUSTED,
-                _ => Next::Failed(Reason::FinalStatus),
+                _ => NextState::Failed(Reason::FinalStatus),
             };
             let (pauses, end) = schedule(profile, status(code), 0.5);
             assert_eq!(end, expected, "{profile} {code}");

@@ -1,16 +1,17 @@
 //! Drives the real scheduler against a store and receivers that live in memory. Time jumps from
 //! one deadline to the next.
 
-use crate::store::MemoryStore;
 use bytes::Bytes;
 use hookpost_core::breaker::CircuitState;
 use hookpost_core::delivery::{AttemptError, ErrorKind, Outcome, Reply};
 use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus};
+use hookpost_core::ids::LaneId;
 use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventKey, UrlKey};
-use hookpost_core::queue::{LaneId, Next, Pending, Settlement};
-use hookpost_core::scheduler::{Action, Launch, Limits, Scheduler};
+use hookpost_core::queue::{DeliveryResult, NextState, PendingDelivery};
+use hookpost_core::scheduler::{Action, Dispatch, Limits, Scheduler};
 use hookpost_core::secret::Secret;
 use hookpost_core::shard::ShardSet;
+use hookpost_core::store::MemoryStore;
 use hookpost_core::time::Timestamp;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -85,13 +86,13 @@ pub struct Rig {
     pub lag: i64,
     pub bug: Option<Bug>,
     pub sent: Vec<Sent>,
-    pub ended: HashMap<DeliveryKey, Next>,
+    pub ended: HashMap<DeliveryKey, NextState>,
     pub window_loads: usize,
     /// While set, results wait in it for their commit.
-    pub stalled: Option<Vec<Settlement>>,
+    pub stalled: Option<Vec<DeliveryResult>>,
     news: VecDeque<(i64, News)>,
     receivers: HashMap<LaneId, Behaviour>,
-    in_flight: BTreeMap<(i64, usize), (Launch, Option<Outcome>)>,
+    in_flight: BTreeMap<(i64, usize), (Dispatch, Option<Outcome>)>,
     last_key: i64,
 }
 
@@ -204,7 +205,7 @@ impl Rig {
         delivery
     }
 
-    fn new_delivery(&mut self, due_at: i64) -> Pending {
+    fn new_delivery(&mut self, due_at: i64) -> PendingDelivery {
         self.last_key += 1;
         Pending {
             delivery: DeliveryKey(self.last_key),
@@ -229,7 +230,7 @@ impl Rig {
 
     /// Gives the shards that are still busy.
     pub fn own(&mut self, shards: ShardSet) -> ShardSet {
-        let busy = self.scheduler.own(shards, Timestamp(self.now));
+        let busy = self.scheduler.set_owned_shards(shards, Timestamp(self.now));
         self.survey();
         busy
     }
@@ -298,17 +299,17 @@ impl Rig {
     }
 
     fn end_attempt(&mut self) {
-        let (_, (launch, mut outcome)) = self.in_flight.pop_first().unwrap();
+        let (_, (dispatch, mut outcome)) = self.in_flight.pop_first().unwrap();
         let now = Timestamp(self.now);
         if self.bug == Some(Bug::ReportsFailureAsSuccess) {
             outcome = status(200).0;
         }
         match outcome {
             Some(outcome) => {
-                let duration = now.since(launch.started_at);
-                self.scheduler.finished(launch, outcome, duration, self.random, now)
+                let duration = now.since(dispatch.started_at);
+                self.scheduler.finished(dispatch, outcome, duration, self.random, now)
             }
-            None => self.scheduler.abandoned(launch, now),
+            None => self.scheduler.abandoned(dispatch, now),
         }
     }
 
@@ -330,7 +331,7 @@ impl Rig {
                 let window = self.store.window(&request);
                 self.tell(move |to, now| to.window_loaded(request.lane, generation, window, now));
             }
-            Action::Send(launch) => self.send(launch),
+            Action::Send(dispatch) => self.send(dispatch),
             Action::Record(settlement) => match &mut self.stalled {
                 Some(waiting) => waiting.push(settlement),
                 None => self.record(settlement),
@@ -338,18 +339,18 @@ impl Rig {
         }
     }
 
-    fn send(&mut self, launch: Launch) {
-        let (lane, delivery) = (launch.target.endpoint.lane(), launch.pending.delivery);
+    fn send(&mut self, dispatch: Dispatch) {
+        let (lane, delivery) = (dispatch.target.endpoint.lane(), dispatch.pending.delivery);
         let Behaviour(outcome, delay) = self.receivers[&lane].clone();
         let settings = self.store.endpoints.get(&lane).map(|endpoint| &endpoint.settings);
-        let circuit = launch.target.circuit.as_ref().filter(|_| self.stalled.is_none());
+        let circuit = dispatch.target.circuit.as_ref().filter(|_| self.stalled.is_none());
         let sent = Sent {
             at: self.now,
             until: self.now + delay,
             lane,
             delivery,
-            is_probe: launch.is_probe(),
-            secret: launch.target.endpoint.settings.secret.expose().into(),
+            is_probe: dispatch.is_probe(),
+            secret: dispatch.target.endpoint.settings.secret.expose().into(),
             was_accepted: matches!(&outcome, Some(Ok(reply)) if reply.is_success()),
             stored: AsStored {
                 due_at: self.store.pending.get(&delivery).map(|(_, pending)| pending.due_at),
@@ -358,17 +359,17 @@ impl Rig {
                 open_until: circuit.and_then(|id| self.store.circuits.get(id)).copied(),
             },
         };
-        if launch.is_paced {
+        if dispatch.is_rate_limited {
             self.scheduler.sent(lane, Timestamp(self.now));
         }
         if sent.is_probe && self.bug == Some(Bug::SendsProbesTwice) {
             self.sent.push(sent.clone());
         }
-        self.in_flight.insert((sent.until, self.sent.len()), (launch, outcome));
+        self.in_flight.insert((sent.until, self.sent.len()), (dispatch, outcome));
         self.sent.push(sent);
     }
 
-    fn record(&mut self, settlement: Settlement) {
+    fn record(&mut self, settlement: DeliveryResult) {
         let (lane, head) = (settlement.lane, self.store.record(&settlement));
         if settlement.next.retry_at().is_none() {
             self.ended.insert(settlement.delivery, settlement.next);
@@ -382,7 +383,7 @@ impl Rig {
 
 fn owning_all(limits: Limits, now: i64) -> Scheduler {
     let mut scheduler = Scheduler::new(limits);
-    scheduler.own(ShardSet::ALL, Timestamp(now));
+    scheduler.set_owned_shards(ShardSet::ALL, Timestamp(now));
     scheduler
 }
 

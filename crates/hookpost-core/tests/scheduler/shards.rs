@@ -1,4 +1,4 @@
-use crate::rig::*;
+use hookpost_core::rig::*;
 use hookpost_core::shard::{Shard, ShardSet};
 
 #[test]

@@ -1,11 +1,12 @@
 //! Seeded random histories of publishes, failures, changes, crashes and lease moves, with the
 //! controls combined. `HOOKPOST_TEST_SEEDS=17..18` replays one, and a wider range searches further.
 
-use crate::rig::*;
 use hookpost_core::delivery::{ErrorKind, Reason};
 use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::ids::DeliveryKey;
-use hookpost_core::queue::{LaneId, Next};
+use hookpost_core::ids::LaneId;
+use hookpost_core::queue::NextState;
+use hookpost_core::rig::*;
 use hookpost_core::scheduler::Limits;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
@@ -151,15 +152,15 @@ impl Simulation {
         self.rig.ended.iter().all(|(delivery, end)| {
             let attempts = attempts.get(delivery).map_or(&[][..], Vec::as_slice);
             match end {
-                Next::Succeeded => attempts.iter().any(|sent| sent.was_accepted),
-                Next::Failed(Reason::RetriesExhausted) => attempts.len() >= 4,
-                Next::Failed(_) => !attempts.is_empty(),
+                NextState::Succeeded => attempts.iter().any(|sent| sent.was_accepted),
+                NextState::Failed(Reason::RetriesExhausted) => attempts.len() >= 4,
+                NextState::Failed(_) => !attempts.is_empty(),
                 _ => self.ever_disabled.contains(&self.published[delivery].0),
             }
         })
     }
 
-    /// All that starts while the store has the circuit half open is a probe, whatever its ticket.
+    /// All that starts while the store has the circuit half open is a probe, whatever its permit.
     fn one_probe_at_a_time(&self) -> bool {
         let probes = self.grouped(|sent| Some((sent.lane.app, sent.stored.open_until?)));
         probes.values().all(|probes| probes.windows(2).all(|two| two[0].until <= two[1].at))

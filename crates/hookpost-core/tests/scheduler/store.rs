@@ -2,9 +2,10 @@
 
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::endpoint::{Endpoint, EndpointStatus};
+use hookpost_core::ids::LaneId;
 use hookpost_core::ids::{AppKey, DeliveryKey, TenantKey};
 use hookpost_core::profile::Profiles;
-use hookpost_core::queue::{LaneId, Next, Pending, Settlement, Window, WindowRequest};
+use hookpost_core::queue::{DeliveryResult, NextState, PendingDelivery, Window, WindowRequest};
 use hookpost_core::scheduler::{LoadedEndpoint, StoredCircuit};
 use hookpost_core::target::Target;
 use hookpost_core::time::Timestamp;
@@ -17,11 +18,11 @@ pub type Line = (LaneId, u32);
 pub struct MemoryStore {
     pub endpoints: HashMap<LaneId, Endpoint>,
     /// All but what waits in a line.
-    pub pending: BTreeMap<DeliveryKey, (LaneId, Pending)>,
+    pub pending: BTreeMap<DeliveryKey, (LaneId, PendingDelivery)>,
     pub circuits: HashMap<CircuitId, Timestamp>,
     pub resets: HashMap<AppKey, i64>,
     /// What waits behind each head.
-    behind: HashMap<Line, VecDeque<Pending>>,
+    behind: HashMap<Line, VecDeque<PendingDelivery>>,
     heads: HashMap<DeliveryKey, Line>,
 }
 
@@ -41,7 +42,7 @@ impl MemoryStore {
     }
 
     pub fn window(&self, request: &WindowRequest) -> Window {
-        let mut rest: Vec<Pending> = (self.pending.values())
+        let mut rest: Vec<PendingDelivery> = (self.pending.values())
             .filter(|(lane, pending)| {
                 *lane == request.lane && !request.skip.contains(&pending.delivery)
             })
@@ -55,14 +56,14 @@ impl MemoryStore {
     }
 
     /// Gives its due time if it is the head.
-    pub fn join(&mut self, line: Line, pending: Pending) -> Option<Timestamp> {
+    pub fn join(&mut self, line: Line, pending: PendingDelivery) -> Option<Timestamp> {
         let has_head = self.behind.contains_key(&line);
         self.behind.entry(line).or_default().push_back(pending);
         if has_head { None } else { self.advance(line) }
     }
 
     /// Gives the due time of the new head, if a line has one now.
-    pub fn record(&mut self, settlement: &Settlement) -> Option<Timestamp> {
+    pub fn record(&mut self, settlement: &DeliveryResult) -> Option<Timestamp> {
         let (lane, mut pending) =
             self.pending.remove(&settlement.delivery).expect("settled only once");
         assert_eq!(pending.attempt_count, settlement.attempt_count);
@@ -77,13 +78,13 @@ impl MemoryStore {
         if let Some(endpoint) = self.endpoints.get_mut(&lane) {
             if settlement.attempt.is_some() {
                 let since = endpoint.failing_since.unwrap_or(settlement.at);
-                endpoint.failing_since = (settlement.next != Next::Succeeded).then_some(since);
+                endpoint.failing_since = (settlement.next != NextState::Succeeded).then_some(since);
             }
             if settlement.disables.is_some() {
                 endpoint.settings.status = EndpointStatus::Disabled;
             }
         }
-        if let Next::RetryAt(due_at) = settlement.next {
+        if let NextState::RetryAt(due_at) = settlement.next {
             (pending.due_at, pending.attempt_count) = (due_at, pending.attempt_count + 1);
             self.pending.insert(pending.delivery, (lane, pending));
             return None;

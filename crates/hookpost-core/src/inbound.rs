@@ -21,7 +21,7 @@ const LEAST_MILLISECONDS: f64 = 1e11;
 
 named_enum! {
     /// Why a request to a source was not forwarded.
-    Outcome {
+    InboundOutcome as "Outcome" {
         NotHttps = "NOT_HTTPS",
         TooLarge = "TOO_LARGE",
         Incomplete = "INCOMPLETE",
@@ -97,7 +97,7 @@ impl Pointers {
     }
 
     /// Whether `skipStale` would have anything to go by.
-    pub fn can_tell_age(&self, scheme: Scheme) -> bool {
+    pub fn can_detect_stale(&self, scheme: Scheme) -> bool {
         let [.., resource, version, time] = self.candidates(scheme);
         !(resource.is_empty() || version.is_empty() && time.is_empty())
     }
@@ -105,13 +105,13 @@ impl Pointers {
 
 /// How new a resource's state is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Age {
+pub struct Recency {
     pub version: Option<i128>,
     /// Unix microseconds, since one resource can change twice in a millisecond.
     pub occurred_at: Option<i64>,
 }
 
-impl Age {
+impl Recency {
     /// By version where both have one, else by time. What can't be compared is not older.
     pub fn is_older_than(self, newest: Self) -> bool {
         match self.version.zip(newest.version) {
@@ -122,7 +122,7 @@ impl Age {
         }
     }
 
-    pub fn newest_with(self, other: Self) -> Self {
+    pub fn merge(self, other: Self) -> Self {
         Self {
             version: self.version.max(other.version),
             occurred_at: self.occurred_at.max(other.occurred_at),
@@ -131,10 +131,10 @@ impl Age {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Identity {
+pub struct EventIdentity {
     /// The body's SHA-256 if the sender gave none.
     pub event_id: Arc<str>,
-    pub missed_id: bool,
+    pub id_is_missing: bool,
     /// The body's SHA-256, if the signature doesn't cover the id.
     unsigned_id_body: Option<Arc<str>>,
     /// As the sender spelled it.
@@ -145,13 +145,13 @@ pub struct Identity {
     resource: Option<Arc<str>>,
     /// As it was sent, unless it is an integer, which has one spelling.
     version: Option<Arc<str>>,
-    pub age: Age,
+    pub recency: Recency,
 }
 
 /// The names under which an event is looked for and remembered. Their form is a storage format:
 /// `e ID` and `m MESSAGE`, each perhaps with further parts after tabs, which no part contains.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct SeenKeys {
+pub struct DedupKeys {
     /// If one of these is known, the event is a repeat.
     pub same_event: Vec<String>,
     /// If this one is known, the event repeats a message.
@@ -160,7 +160,7 @@ pub struct SeenKeys {
     pub remembered: Vec<String>,
 }
 
-impl SeenKeys {
+impl DedupKeys {
     /// The first and, excluded, the last of the keys that an event with this id can have.
     pub fn range_of_event(stored_id: &str) -> (String, String) {
         (format!("e {stored_id}"), format!("e {stored_id}\n"))
@@ -183,7 +183,7 @@ impl SeenKeys {
     }
 }
 
-impl Identity {
+impl EventIdentity {
     pub fn of(event: &Event<'_>, scheme: Scheme, pointers: &Pointers) -> Self {
         let candidates = pointers.candidates(scheme);
         let mut values = json_at(&event.body, &candidates.concat()).into_iter();
@@ -196,23 +196,23 @@ impl Identity {
         // A resource or a version that is no string or number still tells two messages apart.
         let [.., raw_resource, raw_version, _] = found.map(|values| values.first().copied());
         let id = event.event_id.clone().or(id);
-        let age = Age {
+        let recency = Recency {
             version: version.as_deref().and_then(integer),
             occurred_at: time.as_deref().and_then(microseconds),
         };
         Self {
-            missed_id: id.is_none(),
+            id_is_missing: id.is_none(),
             unsigned_id_body: (event.event_id.is_some() && scheme.headers().event_id.is_none())
                 .then(|| digest(&event.body)),
-            event_id: id.map_or_else(|| digest(&event.body), |id| storable(&id)),
+            event_id: id.map_or_else(|| digest(&event.body), |id| normalize_id(&id)),
             sent_type: event.event_type.clone().or(sent_type),
-            message_id: message.as_deref().map(storable),
-            resource_id: resource.as_deref().map(storable),
-            resource: resource.as_deref().or(raw_resource).map(storable),
-            version: (age.version.map(|number| number.to_string()).or(version).as_deref())
+            message_id: message.as_deref().map(normalize_id),
+            resource_id: resource.as_deref().map(normalize_id),
+            resource: resource.as_deref().or(raw_resource).map(normalize_id),
+            version: (recency.version.map(|number| number.to_string()).or(version).as_deref())
                 .or(raw_version)
-                .map(storable),
-            age,
+                .map(normalize_id),
+            recency,
         }
     }
 
@@ -239,7 +239,7 @@ impl Identity {
     }
 
     /// `own_id` is the id that Hookpost gives the event. When in doubt, an event is not a repeat.
-    pub fn seen_keys(&self, own_id: &EventId, deduplicates_by_body: bool) -> SeenKeys {
+    pub fn dedup_keys(&self, own_id: &EventId, deduplicates_by_body: bool) -> DedupKeys {
         let by_id = format!("e {}", self.event_id);
         let (key, same_event) = match &self.unsigned_id_body {
             // The id alone is the key of an event whose body was gone before bodies counted.
@@ -248,7 +248,7 @@ impl Identity {
                 (key.clone(), vec![key, by_id])
             }
             // This key only lets a search find the event.
-            None if self.missed_id && !deduplicates_by_body => {
+            None if self.id_is_missing && !deduplicates_by_body => {
                 (format!("{by_id}\t{own_id}"), Vec::new())
             }
             None => (by_id.clone(), vec![by_id]),
@@ -257,7 +257,7 @@ impl Identity {
         // A message with a version is also repeated by one with none.
         let unversioned = self.message_key(None).filter(|_| self.version.is_some());
         let remembered = [Some(key), same_message.clone(), unversioned];
-        SeenKeys {
+        DedupKeys {
             same_event,
             same_message,
             remembered: remembered.into_iter().flatten().collect(),
@@ -265,7 +265,8 @@ impl Identity {
     }
 
     fn message_key(&self, version: Option<&str>) -> Option<String> {
-        let (message, sent_type) = (self.message_id.as_ref()?, storable(self.sent_type.as_ref()?));
+        let (message, sent_type) =
+            (self.message_id.as_ref()?, normalize_id(self.sent_type.as_ref()?));
         let (version, resource) = (version.unwrap_or(""), self.resource.as_deref().unwrap_or(""));
         Some(format!("m {message}\t{sent_type}\t{version}\t{resource}"))
     }
@@ -273,7 +274,7 @@ impl Identity {
 
 /// An id that fits a column and a header: percent-encoded outside printable ASCII, and replaced by
 /// its SHA-256 if it is too long.
-pub fn storable(id: &str) -> Arc<str> {
+pub fn normalize_id(id: &str) -> Arc<str> {
     if id.len() > MAX_ID_LEN {
         return digest(id.as_bytes());
     }
@@ -303,14 +304,14 @@ fn microseconds(text: &str) -> Option<i64> {
 mod tests {
     use super::*;
 
-    fn identity(body: &str) -> Identity {
+    fn identity(body: &str) -> EventIdentity {
         let event = Event {
             body: body.as_bytes().into(),
             event_id: None,
             event_type: None,
             bound_event_type: None,
         };
-        Identity::of(&event, Scheme::Wk, &Pointers::default())
+        EventIdentity::of(&event, Scheme::Wk, &Pointers::default())
     }
 
     #[test]
@@ -352,8 +353,8 @@ mod tests {
 
     #[test]
     fn age_goes_by_version_and_else_by_time_in_any_unit() {
-        let age = |fields: &str| identity(&format!("{{{fields}}}")).age;
-        let newest = age(r#""resourceVersion":"10","occurredAt":"2026-12-25T08:00:00.0005Z""#);
+        let recency = |fields: &str| identity(&format!("{{{fields}}}")).recency;
+        let newest = recency(r#""resourceVersion":"10","occurredAt":"2026-12-25T08:00:00.0005Z""#);
         for (fields, is_older) in [
             (r#""resourceVersion":9.0,"occurredAt":1898185600"#, true),
             (r#""resourceVersion":10,"occurredAt":1"#, false),
@@ -364,7 +365,7 @@ mod tests {
             (r#""occurredAt":"2026-12-25T08:00:00.0001Z""#, true),
             (r#""resourceVersion":"new""#, false),
         ] {
-            assert_eq!(age(fields).is_older_than(newest), is_older, "{fields}");
+            assert_eq!(recency(fields).is_older_than(newest), is_older, "{fields}");
         }
     }
 }
