@@ -1,4 +1,8 @@
-//! The callback rule: which addresses and schemes a webhook may go to.
+//! SSRF protection: the addresses and schemes that a webhook may be sent to.
+//!
+//! Users choose callback URLs and can read the responses, so by default only public addresses are
+//! allowed, over HTTPS. The caller must check a host's addresses for each new connection, and
+//! connect to an address that it checked.
 
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -33,16 +37,19 @@ const NOT_PUBLIC_V6: [Ipv6Net; 4] =
     [v6(0x2001, 0, 23), v6(0x2001, 0xdb8, 32), v6(0x2002, 0, 16), v6(0x3fff, 0, 20)];
 const NAT64: Ipv6Net = v6(0x64, 0xff9b, 96);
 
-/// An IPv6 address that only wraps an IPv4 address is judged as that one.
-fn unwrapped(address: IpAddr) -> IpAddr {
+/// Returns the IPv4 address inside an IPv4-mapped or NAT64 address, and any other address as it is.
+fn canonical(address: IpAddr) -> IpAddr {
     match address {
         IpAddr::V6(v6) if NAT64.contains(&v6) => Ipv4Addr::from_bits(v6.to_bits() as u32).into(),
         other => other.to_canonical(),
     }
 }
 
+/// Returns whether an address is on the public internet, and not in a private, loopback, link-local
+/// or otherwise reserved range. An IPv6 address that embeds an IPv4 address is checked as that
+/// address.
 pub fn is_public(address: IpAddr) -> bool {
-    match unwrapped(address) {
+    match canonical(address) {
         IpAddr::V4(v4) => !NOT_PUBLIC_V4.iter().any(|net| net.contains(&v4)),
         IpAddr::V6(v6) => {
             GLOBAL_UNICAST_V6.contains(&v6) && !NOT_PUBLIC_V6.iter().any(|net| net.contains(&v6))
@@ -50,31 +57,39 @@ pub fn is_public(address: IpAddr) -> bool {
     }
 }
 
-/// How far the operator has widened the rule. The default is public addresses over HTTPS.
+/// What the operator allows in addition to the default, which is public addresses over HTTPS.
 #[derive(Debug, Clone, Default)]
 pub struct AddressPolicy {
+    /// Whether URLs may use plain `http`.
     pub allow_http: bool,
+    /// Whether loopback addresses are allowed.
     pub allow_loopback: bool,
+    /// Networks that are allowed although they are not public.
     pub allowed_nets: Vec<IpNet>,
 }
 
+/// Why an [`AddressPolicy`] rejected a URL. The message names the flag that would allow it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum AddressError {
+    /// The URL's scheme is `http`.
     #[error("the URL is plain http; use https, or start the server with --allow-http")]
     PlainHttp,
     #[error(
         "{0} is not a public address; use a public host, or start the server with --allow-net {net}",
-        net = IpNet::from(unwrapped(*.0))
+        net = IpNet::from(canonical(*.0))
     )]
+    /// The host has this address, which is neither public nor allowed.
     NotPublic(IpAddr),
 }
 
 impl AddressPolicy {
+    /// Rejects plain HTTP, unless the operator allows it.
     pub fn check_scheme(&self, is_https: bool) -> Result<(), AddressError> {
         if is_https || self.allow_http { Ok(()) } else { Err(AddressError::PlainHttp) }
     }
 
-    /// One bad address refuses the host, since any of them might be the one that answers.
+    /// Checks all the addresses of a host. One that is not allowed rejects the host, because a
+    /// connection might use any of them.
     pub fn check_addresses(&self, addresses: &[IpAddr]) -> Result<(), AddressError> {
         match addresses.iter().find(|&&address| !self.allows(address)) {
             Some(&address) => Err(AddressError::NotPublic(address)),
@@ -85,6 +100,6 @@ impl AddressPolicy {
     fn allows(&self, address: IpAddr) -> bool {
         is_public(address)
             || (self.allow_loopback && address.to_canonical().is_loopback())
-            || self.allowed_nets.iter().any(|net| net.contains(&unwrapped(address)))
+            || self.allowed_nets.iter().any(|net| net.contains(&canonical(address)))
     }
 }

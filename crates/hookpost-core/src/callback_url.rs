@@ -1,7 +1,8 @@
-//! The one URL parser, for saving and for sending.
+//! An endpoint's URL. The same parser is used when a URL is saved and when a request is sent, so
+//! the host that is checked is the host that is contacted.
 
-use crate::Invalid;
 use crate::secret::{MASK, Secret};
+use crate::text::Invalid;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Deserializer};
@@ -12,7 +13,8 @@ use url::{Host, Position, Url};
 
 const MAX_URL_LEN: usize = 4096;
 
-/// A URL as it was typed, and as a browser would read it.
+/// A valid `http` or `https` URL. It keeps the text that the user typed, and parses it as a browser
+/// would.
 #[derive(Clone)]
 pub struct CallbackUrl {
     typed: Secret,
@@ -20,32 +22,34 @@ pub struct CallbackUrl {
 }
 
 impl CallbackUrl {
-    /// The text with its password, for sealing.
+    /// Returns the text as it was typed, including any password. Store it only encrypted.
     pub fn typed(&self) -> &Secret {
         &self.typed
     }
 
-    /// The text as it was typed, but for the password.
+    /// Returns the text as it was typed, with any password replaced by [`MASK`].
     pub fn masked(&self) -> String {
         let mut text = self.typed.expose().to_owned();
-        if let Some(password) = self.password_place() {
+        if let Some(password) = self.password_range() {
             text.replace_range(password, MASK);
         }
         text
     }
 
-    /// Puts back the password of `saved` where this URL has the mask in its place.
+    /// If this URL's password is [`MASK`], replaces it with the password of `saved`. It fails
+    /// unless `saved` has a password and the same host, so a password is never sent to another
+    /// host.
     pub fn unmasked(self, saved: Option<&CallbackUrl>) -> Result<Self, Invalid> {
-        let Some(mask) = self.password_place().filter(|_| self.parsed.password() == Some(MASK))
+        let Some(mask) = self.password_range().filter(|_| self.parsed.password() == Some(MASK))
         else {
             return Ok(self);
         };
         let password = saved
             .filter(|saved| saved.host() == self.host())
-            .and_then(|saved| Some(&saved.typed.expose()[saved.password_place()?]))
+            .and_then(|saved| Some(&saved.typed.expose()[saved.password_range()?]))
             .ok_or_else(|| {
                 Invalid::new(
-                    "has a masked password, but none is saved for that host; give it again",
+                    "has a masked password, but no password is saved for that host; send the real password",
                 )
             })?;
         let mut text = self.typed.expose().to_owned();
@@ -53,29 +57,32 @@ impl CallbackUrl {
         text.parse()
     }
 
+    /// Returns true for `https`, and false for `http`.
     pub fn is_https(&self) -> bool {
         self.parsed.scheme() == "https"
     }
 
+    /// Returns the domain name, in ASCII and lower case, or the IP address.
     pub fn host(&self) -> Host<&str> {
         self.parsed.host().expect("http and https URLs have a host")
     }
 
+    /// Returns the URL's port, or the default port of its scheme.
     pub fn port(&self) -> u16 {
         self.parsed.port_or_known_default().expect("http and https have default ports")
     }
 
-    /// The value of the `Host` header.
+    /// Returns the value for the `Host` header.
     pub fn authority(&self) -> &str {
         &self.parsed[Position::BeforeHost..Position::AfterPort]
     }
 
-    /// The path and the query.
+    /// Returns the path and the query, percent-encoded as they are sent.
     pub fn request_target(&self) -> &str {
         &self.parsed[Position::BeforePath..Position::AfterQuery]
     }
 
-    /// The value of the `Authorization` header that `user:password@` asks for.
+    /// Returns the value for the `Authorization` header, if the URL has `user:password@`.
     pub fn basic_auth(&self) -> Option<Secret> {
         let (user, password) = (self.parsed.username(), self.parsed.password());
         if user.is_empty() && password.is_none() {
@@ -88,8 +95,8 @@ impl CallbackUrl {
         Some(Secret::new(format!("Basic {}", BASE64_STANDARD.encode(pair))))
     }
 
-    /// Where the password stands in the typed text, which the parser doesn't report.
-    fn password_place(&self) -> Option<Range<usize>> {
+    /// Finds the password in the typed text. The parser doesn't report its position.
+    fn password_range(&self) -> Option<Range<usize>> {
         self.parsed.password()?;
         let text = self.typed.expose();
         let rest = text.split_once(':')?.1.trim_start_matches(['/', '\\']);
@@ -126,7 +133,7 @@ impl<'de> Deserialize<'de> for CallbackUrl {
     }
 }
 
-/// Paths and queries often hold tokens, so only the host is shown.
+/// Paths and queries often contain tokens, so only the host and port are shown.
 impl fmt::Debug for CallbackUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "CallbackUrl({})", self.authority())

@@ -1,58 +1,66 @@
-//! Decides what time it is, given a system clock that can be set to any time at any moment.
+//! Decides what time it is, given that the system clock can be set to any time at any moment.
 //!
-//! The system clock is believed at the start, and followed through small steps. After a larger
-//! jump in either direction, time goes on by the monotonic clock until the jump has lasted long
-//! enough to be taken for a correction. A jump that goes away before then changes nothing.
+//! The system clock is trusted at startup, and followed through small steps. After a larger jump in
+//! either direction, time advances by the monotonic clock until the jump has lasted long enough to
+//! be considered a correction. A jump that is undone before then has no effect.
 
 use crate::time::Timestamp;
 use std::time::Duration;
 
-/// A step up to this size is followed at once. Signatures allow for the same difference.
+/// A step of the system clock up to this size is followed at once. Signature verification tolerates
+/// the same difference.
 pub const MAX_CLOCK_STEP: Duration = Duration::from_mins(5);
 /// How long a larger jump must last before it is followed.
 pub const JUMP_CONFIRMATION_TIME: Duration = Duration::from_mins(10);
-/// A smaller step back delays too little to be reported.
-const SMALLEST_STEP_BACK: Duration = Duration::from_secs(2);
+/// A smaller step back causes too short a delay to be worth reporting.
+const MIN_REPORTED_STEP_BACK: Duration = Duration::from_secs(2);
 
-/// Both of the machine's clocks at one moment.
+/// The values of the machine's two clocks at one moment.
 #[derive(Debug, Clone, Copy)]
 pub struct Reading {
-    /// Since any fixed moment, including the time that the machine was suspended.
+    /// The time since any fixed moment, including the time that the machine was suspended.
     pub monotonic: Duration,
+    /// The time of the system clock.
     pub system: Timestamp,
 }
 
-/// What a reading has shown. Each `by_ms` is positive if the system clock is ahead.
+/// A change in the system clock that a reading has revealed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ClockChange {
     /// The system clock has jumped, and is not followed yet.
-    Jumped { by_ms: i64 },
-    /// The jump has gone away.
+    Jumped {
+        /// The size of the jump. It is positive if the system clock is ahead.
+        by_ms: i64,
+    },
+    /// The jump was undone before it was followed.
     Returned,
-    /// The jump has lasted, and is followed from now on.
-    Followed { by_ms: i64 },
+    /// The jump has lasted for [`JUMP_CONFIRMATION_TIME`], and is followed from this reading on.
+    Followed {
+        /// The size of the jump. It is positive if the time has moved ahead.
+        by_ms: i64,
+    },
 }
 
-/// The time that Hookpost goes by.
+/// Turns readings of the machine's clocks into the time that Hookpost uses.
 #[derive(Debug)]
 pub struct Clock {
-    /// The latest reading at which the system clock was believed.
-    believed: Reading,
+    /// The latest reading at which the system clock was followed.
+    trusted: Reading,
     jump: Option<Jump>,
-    skipped: Option<Skipped>,
+    followed_jump: Option<FollowedJump>,
     set_back: Duration,
 }
 
 #[derive(Debug, Clone, Copy)]
 struct Jump {
     by_ms: i64,
-    /// The time that was given when the jump was first seen.
+    /// The time that was returned when the jump was first seen.
     seen_at: Timestamp,
 }
 
 /// The latest jump ahead that was followed.
 #[derive(Debug, Clone, Copy)]
-struct Skipped {
+struct FollowedJump {
     jump: Jump,
     followed_at: Timestamp,
 }
@@ -62,15 +70,15 @@ fn size(by_ms: i64) -> Duration {
 }
 
 impl Clock {
-    /// Believes the first reading.
+    /// Creates a clock that trusts the system time of the first reading.
     pub fn new(first: Reading) -> Self {
-        Self { believed: first, jump: None, skipped: None, set_back: Duration::ZERO }
+        Self { trusted: first, jump: None, followed_jump: None, set_back: Duration::ZERO }
     }
 
-    /// Gives the time at this reading. Readings must be given in the order in which they were taken.
+    /// Returns the time at this reading, and any change that it reveals. Readings must be passed in
+    /// the order in which they were taken.
     pub fn read(&mut self, reading: Reading) -> (Timestamp, Option<ClockChange>) {
-        let steady =
-            self.believed.system + reading.monotonic.saturating_sub(self.believed.monotonic);
+        let steady = self.trusted.system + reading.monotonic.saturating_sub(self.trusted.monotonic);
         let by_ms = reading.system.0.saturating_sub(steady.0);
         let same_jump =
             self.jump.filter(|it| size(by_ms.saturating_sub(it.by_ms)) <= MAX_CLOCK_STEP);
@@ -84,30 +92,33 @@ impl Clock {
                 return (steady, None);
             }
             Some(jump) => {
-                self.skipped = (by_ms > 0).then_some(Skipped { jump, followed_at: reading.system });
+                self.followed_jump =
+                    (by_ms > 0).then_some(FollowedJump { jump, followed_at: reading.system });
                 Some(ClockChange::Followed { by_ms })
             }
         };
         let back = steady.since(reading.system);
-        if back >= SMALLEST_STEP_BACK {
+        if back >= MIN_REPORTED_STEP_BACK {
             self.set_back += back;
         }
-        (self.believed, self.jump) = (reading, None);
+        (self.trusted, self.jump) = (reading, None);
         (reading.system, change)
     }
 
-    /// How far the time has gone back since this was last called. Whatever began to wait before
-    /// then would wait that much longer.
+    /// Returns how far the time has gone back since the last call. Any wait that began before then
+    /// would last that much longer, unless the caller shortens it.
     pub fn take_set_back(&mut self) -> Duration {
         std::mem::take(&mut self.set_back)
     }
 
-    /// A stored time before the one given is at least `age` old. What was stored while a jump ahead
-    /// was on probation is younger than its time says, and must not expire when the jump is followed.
+    /// Returns a cutoff such that any stored time before it is really at least `age` old.
+    ///
+    /// This is usually `now - age`. But what was stored while a jump ahead was unconfirmed is
+    /// younger than its timestamp suggests, and must not expire when the jump is followed.
     pub fn ago(&self, now: Timestamp, age: Duration) -> Timestamp {
         let limit = now - age;
-        match self.skipped {
-            Some(Skipped { jump, followed_at }) if limit < followed_at => {
+        match self.followed_jump {
+            Some(FollowedJump { jump, followed_at }) if limit < followed_at => {
                 limit.min(jump.seen_at.max(limit - size(jump.by_ms)))
             }
             _ => limit,
@@ -129,7 +140,7 @@ mod tests {
         Clock::new(Reading { monotonic: Duration::ZERO, system: Timestamp(START) })
     }
 
-    /// Reads after `elapsed` with the system clock `off`, and gives how far off the answer is.
+    /// Reads after `elapsed` with the system clock `off`, and returns how far off the answer is.
     fn read(clock: &mut Clock, elapsed: i64, off: i64) -> (i64, Option<ClockChange>) {
         let system = Timestamp(START + elapsed + off);
         let (now, change) = clock.read(Reading { monotonic: size(elapsed), system });

@@ -1,4 +1,4 @@
-//! A profile that the operator defines, by what differs from a built-in one.
+//! Profiles that the operator defines in the configuration file, as changes to a built-in profile.
 
 use crate::breaker::{BreakerPolicy, BreakerScope};
 use crate::headers::is_reserved_header;
@@ -16,6 +16,8 @@ use std::time::Duration;
 const MAX_RETRIES: usize = 100;
 const MILLISECOND: Duration = Duration::from_millis(1);
 
+/// One `[profiles.NAME]` table of the configuration file. A key that is left out keeps the value of
+/// the profile that it extends. [`Profiles::define`] checks the values.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CustomProfile {
@@ -59,50 +61,52 @@ struct CustomNames {
     signature: Option<String>,
 }
 
+/// Why a custom profile is not valid. The message names the key in the configuration file.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("profiles.{profile}{refusal}")]
+#[error("profiles.{profile}{problem}")]
 pub struct ProfileError {
     profile: ProfileName,
-    refusal: Refusal,
+    problem: Problem,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-enum Refusal {
+enum Problem {
     #[error(" has the name of another profile, which can't be redefined; choose a new name")]
     NameTaken,
     #[error(".{0} {1}")]
     Key(String, String),
 }
 
-fn refuse(key: &str, rule: impl Into<String>) -> Refusal {
-    Refusal::Key(key.into(), rule.into())
+fn invalid(key: &str, rule: impl Into<String>) -> Problem {
+    Problem::Key(key.into(), rule.into())
 }
 
 impl Profiles {
+    /// Checks a custom profile and adds it. It fails if the name is taken or a value is not valid.
     pub fn define(
         &mut self,
         name: ProfileName,
         custom: &CustomProfile,
     ) -> Result<(), ProfileError> {
         let built = match self.find(name.as_str()) {
-            Some(_) => Err(Refusal::NameTaken),
+            Some(_) => Err(Problem::NameTaken),
             None => custom.build(name.clone()),
         };
-        self.add(built.map_err(|refusal| ProfileError { profile: name, refusal })?);
+        self.add(built.map_err(|problem| ProfileError { profile: name, problem })?);
         Ok(())
     }
 }
 
 impl CustomProfile {
-    fn build(&self, name: ProfileName) -> Result<Profile, Refusal> {
+    fn build(&self, name: ProfileName) -> Result<Profile, Problem> {
         let built_in = Profiles::built_in();
         let base = built_in.find(&self.extends);
-        let base = base.ok_or_else(|| refuse("extends", "must be open, wk or standard"))?;
+        let base = base.ok_or_else(|| invalid("extends", "must be open, wk or standard"))?;
         let mut profile = Profile { name, ..Profile::clone(base) };
 
         if let Some(delays) = &self.retry_delays {
             if delays.len() > MAX_RETRIES {
-                return Err(refuse(
+                return Err(invalid(
                     "retry_delays",
                     format!("may have at most {MAX_RETRIES} entries"),
                 ));
@@ -133,19 +137,19 @@ impl CustomProfile {
     }
 }
 
-fn duration(key: &str, Interval(given): Interval, most: &str) -> Result<Duration, Refusal> {
-    let Interval(longest) = most.parse().expect("a valid duration");
+fn duration(key: &str, Interval(given): Interval, max: &str) -> Result<Duration, Problem> {
+    let Interval(longest) = max.parse().expect("a valid duration");
     let fits = (MILLISECOND..=longest).contains(&given);
-    fits.then_some(given).ok_or_else(|| refuse(key, format!("must be from 1ms to {most}")))
+    fits.then_some(given).ok_or_else(|| invalid(key, format!("must be from 1ms to {max}")))
 }
 
-fn number(key: &str, given: u32, range: RangeInclusive<u32>) -> Result<u32, Refusal> {
+fn number(key: &str, given: u32, range: RangeInclusive<u32>) -> Result<u32, Problem> {
     let rule = || format!("must be from {} to {}", range.start(), range.end());
-    range.contains(&given).then_some(given).ok_or_else(|| refuse(key, rule()))
+    range.contains(&given).then_some(given).ok_or_else(|| invalid(key, rule()))
 }
 
 impl Statuses {
-    fn range(&self) -> Result<RangeInclusive<u16>, Refusal> {
+    fn range(&self) -> Result<RangeInclusive<u16>, Problem> {
         let parse = |text: &str| {
             let text = text.trim().to_ascii_lowercase();
             let (first, last) = match text.strip_suffix("xx") {
@@ -166,7 +170,7 @@ impl Statuses {
             !range.is_empty() && *range.start() >= 300 && *range.end() <= 599
         };
         range.filter(is_failure).ok_or_else(|| {
-            refuse(
+            invalid(
                 "retried_statuses",
                 r#"must be from 300 to 599, written as 429, "500-504" or "5xx""#,
             )
@@ -175,11 +179,12 @@ impl Statuses {
 }
 
 impl CustomBreaker {
-    fn build(&self, base: Option<BreakerPolicy>) -> Result<Option<BreakerPolicy>, Refusal> {
+    fn build(&self, base: Option<BreakerPolicy>) -> Result<Option<BreakerPolicy>, Problem> {
         let mut policy = base.unwrap_or(BreakerPolicy::default_for(BreakerScope::Endpoint));
         policy.scope = self.scope.unwrap_or(policy.scope);
         if let Some(window) = self.window {
-            // No longer than an idle lane is remembered.
+            // The scheduler removes an idle lane and its breaker after two minutes, so a longer
+            // window could lose results.
             policy.window = duration("breaker.window", window, "2m")?;
         }
         if let Some(count) = self.min_attempts {
@@ -196,9 +201,12 @@ impl CustomBreaker {
 }
 
 impl CustomNames {
-    fn build(&self, base: &ProfileHeaders) -> Result<ProfileHeaders, Refusal> {
+    fn build(&self, base: &ProfileHeaders) -> Result<ProfileHeaders, Problem> {
         if self.timestamp.is_some() && base.timestamp.is_none() {
-            return Err(refuse("headers.timestamp", "can't be sent, since wk signs no time"));
+            return Err(invalid(
+                "headers.timestamp",
+                "can't be set, because wk signatures have no timestamp",
+            ));
         }
         let mut seen = HashSet::new();
         let mut choose = |key: &str, given: &Option<String>, base: Option<&String>| {
@@ -213,7 +221,7 @@ impl CustomNames {
                 Ok(parsed) if !seen.insert(parsed.clone()) => "names a header twice",
                 Ok(_) => return Ok(Some(name.to_owned())),
             };
-            Err(refuse(&format!("headers.{key}"), rule))
+            Err(invalid(&format!("headers.{key}"), rule))
         };
         Ok(ProfileHeaders {
             app_id: choose("app_id", &self.app_id, base.app_id.as_ref())?,

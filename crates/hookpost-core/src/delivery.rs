@@ -1,4 +1,5 @@
-//! Deliveries and their attempts, as the log shows them.
+//! A delivery is the sending of one event to one endpoint, and an attempt is one try at it. This
+//! module has their states, and what the log records about them.
 
 use crate::ids::UrlKey;
 use crate::time::Timestamp;
@@ -6,14 +7,19 @@ use bytes::Bytes;
 use serde::Serialize;
 use std::time::Duration;
 
-/// How much of a reply the log keeps.
+/// How many bytes of a response body the log keeps.
 pub const KEPT_REPLY_LEN: usize = 4096;
 
 named_enum! {
+    /// The state of a delivery. Every state except `Pending` is final.
     DeliveryStatus {
+        /// It is waiting for an attempt, or an attempt is in flight.
         Pending = "PENDING",
+        /// The receiver accepted it.
         Succeeded = "SUCCEEDED",
+        /// Its last attempt failed, and it will not be retried.
         Failed = "FAILED",
+        /// It was ended for a reason other than the result of an attempt.
         Dropped = "DROPPED",
     }
 }
@@ -21,38 +27,59 @@ named_enum! {
 named_enum! {
     /// Why a delivery failed or was dropped, or why an event was dropped.
     Reason {
+        /// The receiver answered with a status that the profile doesn't retry.
         FinalStatus = "FINAL_STATUS",
+        /// The last attempt that the profile allows has failed.
         RetriesExhausted = "RETRIES_EXHAUSTED",
+        /// No active endpoint subscribed to the event when it was published.
         NoActiveEndpoint = "NO_ACTIVE_ENDPOINT",
+        /// The endpoint was disabled when the attempt would have started.
         EndpointDisabled = "ENDPOINT_DISABLED",
+        /// The endpoint was deleted.
         EndpointDeleted = "ENDPOINT_DELETED",
+        /// A user cancelled the delivery.
         Cancelled = "CANCELLED",
+        /// The event doesn't match the endpoint's filter.
         Filtered = "FILTERED",
+        /// The inbound event is older than another event of the same resource.
         Stale = "STALE",
     }
 }
 
 named_enum! {
+    /// How an attempt failed.
     ErrorKind {
+        /// The host name could not be resolved.
         Dns = "DNS",
+        /// SSRF protection rejected the address or the scheme.
         BlockedAddress = "BLOCKED_ADDRESS",
+        /// No address accepted the connection.
         Connect = "CONNECT",
+        /// DNS, TCP and TLS together took too long.
         ConnectTimeout = "CONNECT_TIMEOUT",
+        /// The TLS handshake failed, or the certificate is not trusted.
         Tls = "TLS",
+        /// The receiver didn't respond in time.
         ReadTimeout = "READ_TIMEOUT",
+        /// The request or the response was not valid HTTP, or the connection broke.
         Protocol = "PROTOCOL",
+        /// The response's status was not 2xx.
         Status = "STATUS",
     }
 }
 
+/// Why an attempt failed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, utoipa::ToSchema, thiserror::Error)]
 #[error("{message}")]
 pub struct AttemptError {
+    /// The category of the failure.
     pub kind: ErrorKind,
+    /// A description of the failure, for people to read.
     pub message: String,
 }
 
 impl AttemptError {
+    /// Creates an error. The message is stored in the log, so it must not contain a secret.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
     }
@@ -75,17 +102,24 @@ pub enum Outcome {
     Gone,
 }
 
+/// The log's record of one attempt.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Attempt {
-    /// Counts from 1.
+    /// Its position among the delivery's attempts, counting from 1.
     pub number: u32,
+    /// When it started.
     pub started_at: Timestamp,
+    /// How long it took.
     pub duration_ms: u32,
-    /// The URL may hold a secret, so the store keeps it once, encrypted.
+    /// Refers to the URL that was used. A URL can contain secrets, so the store keeps each one
+    /// once, encrypted.
     pub url_key: UrlKey,
-    /// Whether the endpoint was `internal` then, which keeps the reply for admins.
+    /// Whether the endpoint was `internal` at the time. If so, only admins may read the response.
     pub internal: bool,
+    /// The HTTP status, if there was a response.
     pub response_status: Option<u16>,
+    /// The start of the response body, with the URL's secrets masked.
     pub response_body: Option<Bytes>,
+    /// Why it failed, or `None` if it succeeded.
     pub error: Option<AttemptError>,
 }

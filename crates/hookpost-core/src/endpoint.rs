@@ -1,33 +1,44 @@
-use crate::Invalid;
+//! An endpoint is a URL that receives an app's events, together with its settings. A subscription
+//! is an endpoint of the `open` profile, which has exactly one event type.
+
 use crate::callback_url::CallbackUrl;
 use crate::controls::Controls;
 use crate::headers::CustomHeaders;
 use crate::ids::{AppKey, EndpointId, EndpointKey, EventType, Label, LaneId, ProfileName, UrlKey};
 use crate::secret::Secret;
+use crate::text::Invalid;
 use crate::time::Timestamp;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
 named_enum! {
+    /// Whether an endpoint is sent its deliveries.
     EndpointStatus {
+        /// Its deliveries are sent.
         Active = "ACTIVE",
+        /// Its deliveries are dropped when their attempts would have started.
         Disabled = "DISABLED" | "INACTIVE",
     }
 }
 
 named_enum! {
-    /// Which of an endpoint's deliveries go one at a time, oldest first.
+    /// Which of an endpoint's deliveries are sent one at a time, oldest first.
     Ordering {
+        /// Deliveries are sent concurrently, in no particular order.
         None = "NONE",
+        /// All of the endpoint's deliveries are in one ordering group.
         Endpoint = "ENDPOINT",
+        /// The deliveries of each `resourceId` are an ordering group. Events without one are not
+        /// ordered.
         Resource = "RESOURCE",
     }
 }
 
 impl Ordering {
-    /// The name of the line that a delivery must wait in, if any. The events of a source that skips
-    /// what is stale are `always_ordered` by resource.
+    /// Returns the name of a delivery's ordering group, or `None` if it is not ordered. Pass
+    /// `always_ordered` for an event from a source that skips stale events; those are ordered by
+    /// resource even if the endpoint asks for no ordering.
     pub fn group(self, resource_id: Option<&Arc<str>>, always_ordered: bool) -> Option<Arc<str>> {
         match self {
             Self::Endpoint => Some("".into()),
@@ -37,35 +48,46 @@ impl Ordering {
     }
 }
 
-/// What users can set on an endpoint.
+/// The parts of an endpoint that users can set.
 #[derive(Debug, Clone)]
 pub struct EndpointSettings {
+    /// Where requests are sent.
     pub url: CallbackUrl,
+    /// The name of the profile that says how requests are signed and retried.
     pub profile: ProfileName,
+    /// The event types that it subscribes to.
     pub event_types: Vec<TypePattern>,
+    /// Whether it is active or disabled.
     pub status: EndpointStatus,
+    /// The secret that signs its requests.
     pub secret: Secret,
-    /// The secret before the last rotation, and until when it signs too.
+    /// The secret from before the last rotation, and the time until which it also signs requests.
     pub previous_secret: Option<(Secret, Timestamp)>,
+    /// Extra headers for every request.
     pub headers: CustomHeaders,
+    /// A note for people to read.
     pub description: Option<Label>,
-    /// Exempt from the callback rule.
+    /// Whether it is exempt from SSRF protection. Only an admin may set this.
     pub internal: bool,
+    /// Which of its deliveries are sent in order.
     pub ordering: Ordering,
+    /// Its rate limit, filter, pause and other optional controls.
     pub controls: Controls,
 }
 
 impl ProfileName {
-    /// Each endpoint of such a profile takes exactly one event type.
+    /// Returns whether the endpoints of this profile are subscriptions, which each have exactly one
+    /// event type.
     pub fn is_subscription_profile(&self) -> bool {
         self.as_str() == EndpointSettings::SUBSCRIPTION_PROFILE
     }
 }
 
 impl EndpointSettings {
+    /// The name of the profile whose endpoints are subscriptions.
     pub const SUBSCRIPTION_PROFILE: &str = "open";
 
-    /// An active endpoint that wants every event type.
+    /// Returns the settings of an active endpoint that subscribes to every event type.
     pub fn new(url: CallbackUrl, profile: ProfileName, secret: Secret) -> Self {
         Self {
             url,
@@ -82,15 +104,17 @@ impl EndpointSettings {
         }
     }
 
+    /// Returns whether its profile makes the endpoint a subscription.
     pub fn is_subscription(&self) -> bool {
         self.profile.is_subscription_profile()
     }
 
-    /// The one event type of a subscription.
+    /// Returns a subscription's event type, or `None` for any other endpoint.
     pub fn subscribed_type(&self) -> Option<&EventType> {
         Self::subscribed_type_of(&self.profile, &self.event_types)
     }
 
+    /// Like [`Self::subscribed_type`], for a caller that has only these two settings.
     pub fn subscribed_type_of<'a>(
         profile: &ProfileName,
         event_types: &'a [TypePattern],
@@ -103,49 +127,63 @@ impl EndpointSettings {
         }
     }
 
+    /// Returns whether its status is `ACTIVE`. A paused endpoint is still active.
     pub fn is_active(&self) -> bool {
         self.status == EndpointStatus::Active
     }
 
-    /// Whether it subscribes to this type, active or not.
+    /// Returns whether one of its patterns matches this event type, whatever its status and its
+    /// filter.
     pub fn subscribes_to(&self, event_type: &EventType) -> bool {
         self.event_types.iter().any(|pattern| pattern.matches(event_type))
     }
 }
 
+/// An endpoint as it is stored: its settings, and the state that Hookpost maintains.
 #[derive(Debug, Clone)]
 pub struct Endpoint {
+    /// Its key in the store.
     pub key: EndpointKey,
+    /// The id that users see.
     pub id: EndpointId,
+    /// The app that it belongs to.
     pub app: AppKey,
+    /// What users have set.
     pub settings: EndpointSettings,
-    /// Grows with every change.
+    /// Increases with every change to its settings.
     pub revision: i64,
-    /// Failed attempts since the last success or PUT.
+    /// The number of failed attempts since the last success or PUT.
     pub failure_count: u32,
-    /// The first failure since the last success.
+    /// The time of the first failure since the last success.
     pub failing_since: Option<Timestamp>,
-    /// Names its present URL in the log.
+    /// The key by which the log refers to its current URL.
     pub url_key: UrlKey,
+    /// When it was created.
     pub created_at: Timestamp,
+    /// When its settings were last saved.
     pub updated_at: Timestamp,
 }
 
 impl Endpoint {
+    /// Returns the id of its queue in the scheduler.
     pub fn lane(&self) -> LaneId {
         LaneId { app: self.app, endpoint: self.key }
     }
 }
 
-/// Which event types an endpoint wants: a name, `prefix.*`, or `*` for all.
+/// A pattern that selects event types. Matching is case-sensitive.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum TypePattern {
+    /// `*` matches every type.
     All,
+    /// `order.*` matches every type that starts with `order.`, but not `order` itself.
     Prefix(EventType),
+    /// A type's name matches only that type.
     Exact(EventType),
 }
 
 impl TypePattern {
+    /// Returns whether the pattern selects this event type.
     pub fn matches(&self, event_type: &EventType) -> bool {
         match self {
             Self::All => true,

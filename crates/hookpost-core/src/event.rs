@@ -1,4 +1,7 @@
-//! From what a publisher submits to the bytes that are stored, signed and sent.
+//! Turns what a publisher submits into the bytes that are stored, signed and sent.
+//!
+//! The publisher's JSON is copied byte for byte and never rewritten, so its numbers, escapes and
+//! key order reach the receiver unchanged.
 
 use crate::ids::{AppId, EventId, EventType, SourceId};
 use crate::sender_headers::SenderHeaders;
@@ -10,54 +13,73 @@ use std::fmt;
 use std::sync::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
-/// What a delivery sends of an event.
+/// The parts of an event that a delivery sends.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Payload {
+    /// The event's id, which is the same in every attempt.
     pub event_id: EventId,
+    /// The event's type.
     pub event_type: EventType,
+    /// The exact bytes that are signed and sent.
     pub body: Bytes,
+    /// Present if the event was received by a source, and not published.
     pub inbound: Option<Inbound>,
 }
 
-/// Where a received event came from.
+/// Where an inbound event came from, and what is forwarded with it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Inbound {
+    /// The source that received it.
     pub source_id: SourceId,
-    /// These two are printable ASCII.
+    /// The sender's id for the event, in printable ASCII.
     pub source_event_id: Arc<str>,
+    /// The `Content-Type` that it came with, in printable ASCII.
     pub content_type: Option<Arc<str>>,
+    /// The sender's headers that are forwarded.
     pub headers: SenderHeaders,
 }
 
-/// Tells a repeat of a publish from another event under the same id.
+/// A hash of a submission. When an event id is published again, it shows whether this is a retry of
+/// the same event or a different event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Fingerprint(pub [u8; 16]);
 
-/// The publisher's own id for a message or a resource. It keeps its JSON type.
+/// Your own id for a message or a resource, as a string or an integer. Receivers get it with the
+/// same JSON type.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(untagged)]
 pub enum Reference {
+    /// A string of 1 to 256 bytes.
     Text(String),
+    /// An integer.
     Number(i128),
 }
 
+/// The JSON that a publisher submits.
 #[derive(Debug, Clone, Copy)]
 pub enum Content<'a> {
-    /// Goes into the envelope.
+    /// It is sent as the `data` field of Hookpost's envelope.
     Data(&'a RawValue),
-    /// Is the whole body.
+    /// It is sent as the whole body, with no envelope.
     Body(&'a RawValue),
 }
 
-/// The fields of a publish request, but for the ids.
+/// The fields of a publish request, apart from the app's id and the event's id.
 #[derive(Debug, Clone)]
 pub struct Submission<'a> {
+    /// The type, which selects the endpoints.
     pub event_type: EventType,
+    /// The event's JSON.
     pub content: Content<'a>,
+    /// The publisher's own id for the message.
     pub message_id: Option<Reference>,
+    /// The thing that the event is about. Deliveries can be ordered by it.
     pub resource_id: Option<Reference>,
+    /// The version of that resource.
     pub resource_version: Option<i64>,
+    /// When the event happened. The default is the time of publication.
     pub occurred_at: Option<Timestamp>,
+    /// The earliest time to deliver it. The default is at once.
     pub deliver_at: Option<Timestamp>,
 }
 
@@ -78,6 +100,7 @@ struct Envelope<'a> {
 }
 
 impl<'a> Submission<'a> {
+    /// Creates a submission with none of the optional fields.
     pub fn new(event_type: EventType, content: Content<'a>) -> Self {
         let (message_id, resource_id, resource_version, occurred_at, deliver_at) =
             Default::default();
@@ -92,6 +115,7 @@ impl<'a> Submission<'a> {
         }
     }
 
+    /// Builds the body that receivers get. `now` is used if there is no `occurred_at`.
     pub fn payload(&self, event_id: EventId, app_id: &AppId, now: Timestamp) -> Payload {
         let body = match self.content {
             Content::Body(body) => Bytes::copy_from_slice(body.get().as_bytes()),
@@ -114,7 +138,8 @@ impl<'a> Submission<'a> {
         Payload { event_id, event_type: self.event_type.clone(), body, inbound: None }
     }
 
-    /// Fingerprints are stored, so what goes into one for these fields must never change.
+    /// Hashes all the fields. Fingerprints are stored, so the result for the existing fields must
+    /// never change.
     pub fn fingerprint(&self) -> Fingerprint {
         let (kind, content) = match self.content {
             Content::Data(data) => ("data", data),
@@ -130,7 +155,8 @@ impl<'a> Submission<'a> {
             kind,
         );
         let fields = serde_json::to_vec(&fields).expect("the fields are valid JSON");
-        // It need not be cryptographic: a publisher who forges a match only hides their own event.
+        // The hash need not be cryptographic: a publisher who forges a match only loses their own
+        // event.
         Fingerprint(xxh3_128_with_seed(content.get().as_bytes(), xxh3_64(&fields)).to_be_bytes())
     }
 }

@@ -1,14 +1,14 @@
-//! An endpoint's custom headers.
+//! An endpoint's custom headers, and the header names that Hookpost reserves for itself.
 
-use crate::Invalid;
 use crate::secret::Secret;
+use crate::text::Invalid;
 use http::{HeaderName, HeaderValue};
 use std::collections::{BTreeMap, HashSet};
 
 const MAX_HEADERS: usize = 32;
 const MAX_TOTAL_LEN: usize = 16 * 1024;
 
-const FRAMING: [&str; 12] = [
+const RESERVED: [&str; 12] = [
     "connection",
     "content-encoding",
     "content-length",
@@ -23,20 +23,22 @@ const FRAMING: [&str; 12] = [
     "user-agent",
 ];
 const PROFILE_PREFIX: &str = "x-open-";
-const OF_PROFILES: [&str; 4] =
+const PROFILE_HEADERS: [&str; 4] =
     ["webhook-id", "webhook-signature", "webhook-timestamp", "x-wk-signature"];
 
-/// Whether Hookpost sets this header on requests of any profile.
+/// Returns whether a header is reserved in every profile, because it controls the HTTP exchange or
+/// Hookpost sets it.
 pub fn is_reserved_header(name: &HeaderName) -> bool {
-    FRAMING.contains(&name.as_str()) || name.as_str().starts_with("hookpost-")
+    RESERVED.contains(&name.as_str()) || name.as_str().starts_with("hookpost-")
 }
 
-/// Whether Hookpost sets this header on requests of some built-in profile.
-pub(crate) fn is_of_a_profile(name: &str) -> bool {
-    OF_PROFILES.contains(&name) || name.starts_with(PROFILE_PREFIX)
+/// Returns whether one of the built-in profiles uses this header. `name` is in lower case.
+pub(crate) fn is_profile_header(name: &str) -> bool {
+    PROFILE_HEADERS.contains(&name) || name.starts_with(PROFILE_PREFIX)
 }
 
-/// Names and values that are known to be fit for the wire.
+/// Headers that are valid in HTTP and not reserved. Their values often contain credentials, so all
+/// are treated as secrets.
 #[derive(Debug, Clone, Default)]
 pub struct CustomHeaders(BTreeMap<String, Secret>);
 
@@ -48,7 +50,8 @@ impl PartialEq for CustomHeaders {
 }
 
 impl CustomHeaders {
-    /// Checks headers as a user gave them. A mask stands for the value in `saved`.
+    /// Checks the headers that a user sent. A masked value such as `****abcd` is replaced by the
+    /// value of the same header in `saved`.
     pub fn new(
         given: impl IntoIterator<Item = (String, Secret)>,
         saved: &CustomHeaders,
@@ -60,13 +63,13 @@ impl CustomHeaders {
             let (name, mut value) = (name.trim(), Secret::new(value.expose().trim()));
             if value.is_mask() {
                 value = saved.get(name).cloned().ok_or_else(|| {
-                    Invalid::new(format!("must give the value of {name} again, not its mask"))
+                    Invalid::new(format!("has a masked value for {name}, but no value is saved for that header; send the real value"))
                 })?;
             }
             total_len += name.len() + value.expose().len();
             if headers.len() == MAX_HEADERS || total_len > MAX_TOTAL_LEN {
                 return Err(Invalid::new(format!(
-                    "must be at most {MAX_HEADERS} headers, of {MAX_TOTAL_LEN} bytes in all"
+                    "must have at most {MAX_HEADERS} headers, and at most {MAX_TOTAL_LEN} bytes in total"
                 )));
             }
             if !seen.insert(check(name, &value)?) {
@@ -77,29 +80,34 @@ impl CustomHeaders {
         Ok(Self(headers))
     }
 
+    /// Returns a header's value, ignoring the letter case of its name.
     pub fn get(&self, name: &str) -> Option<&Secret> {
         self.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     }
 
+    /// Returns the headers sorted by name, with the names as the user spelled them.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Secret)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
 
+    /// Returns whether there are no custom headers.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 }
 
 fn check(name: &str, value: &Secret) -> Result<HeaderName, Invalid> {
-    // A bad name is not repeated: it may be a whole `Name: secret` line.
+    // The message doesn't quote an invalid name, because it may be a whole `Name: secret` line.
     let parsed: HeaderName = name.parse().map_err(|_| {
         Invalid::new("must have names of letters, digits and hyphens, such as X-Api-Key")
     })?;
-    if is_reserved_header(&parsed) || is_of_a_profile(parsed.as_str()) {
+    if is_reserved_header(&parsed) || is_profile_header(parsed.as_str()) {
         return Err(Invalid::new(format!("can't set {name}, which Hookpost sets itself")));
     }
     if HeaderValue::from_str(value.expose()).is_err() {
-        return Err(Invalid::new(format!("must give {name} one line, with no control character")));
+        return Err(Invalid::new(format!(
+            "must have a value for {name} that is one line, with no control characters"
+        )));
     }
     Ok(parsed)
 }

@@ -1,6 +1,9 @@
-//! Ids are what users see. Keys are the store's own numbers, which are never reused.
+//! Identifiers. An *id* is the text that users see. A *key* is the store's own number for a row,
+//! and is never reused.
+//!
+//! An id is validated when it is parsed, and is printable ASCII, so it is safe in a header.
 
-use crate::Invalid;
+use crate::text::Invalid;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -16,10 +19,11 @@ fn check_id(text: &str, punctuation: &str) -> Result<(), Invalid> {
     }
     let listed: String = punctuation.chars().flat_map(|c| [' ', c]).collect();
     Err(Invalid::new(format!(
-        "must be 1 to {MAX_ID_LEN} of A-Z a-z 0-9{listed}, starting with a letter or digit"
+        "must be 1 to {MAX_ID_LEN} characters from A-Z a-z 0-9{listed}, starting with a letter or digit"
     )))
 }
 
+/// Declares id types. Each allows letters, digits and the given punctuation.
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident with $punctuation:literal;)+) => {$(
         $(#[$doc])*
@@ -27,6 +31,7 @@ macro_rules! ids {
         pub struct $name(Arc<str>);
 
         impl $name {
+            /// Returns the id's text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -53,36 +58,68 @@ macro_rules! ids {
 }
 
 ids! {
+    /// The id of a tenant, which owns apps.
     TenantId with "_.:-";
+    /// The id of an app, which owns endpoints and events.
     AppId with "_.:-";
+    /// The name of a kind of event, such as `order.paid`.
     EventType with "_.:-";
-    /// Has no dot, because Standard Webhooks signs `eventId.timestamp.body`.
+    /// The id of an event. It can't contain a dot, because Standard Webhooks signs
+    /// `eventId.timestamp.body`.
     EventId with "_:-";
+    /// The id of an endpoint.
     EndpointId with "_-";
+    /// The id of an access token. It is not the token's secret.
     TokenId with "_-";
+    /// The id of a bulk replay.
     ReplayId with "_-";
+    /// The id of a source, which receives inbound webhooks.
     SourceId with "_-";
+    /// The id of one of a source's secrets.
     SecretId with "_-";
+    /// The id of one server process in a cluster.
     NodeId with "_-";
+    /// The name with which a user logs in.
     Username with "_.:@+-";
+    /// The name of a built-in or custom profile.
     ProfileName with "_-";
 }
 
 impl EventType {
-    /// Only Hookpost itself publishes these.
+    /// Returns whether the type starts with `hookpost.`. Only Hookpost itself may publish those.
     pub fn is_reserved(&self) -> bool {
         self.0.starts_with("hookpost.")
     }
 }
 
 macro_rules! keys {
-    ($($name:ident),+) => {$(
+    ($($(#[$doc:meta])* $name:ident;)+) => {$(
+        $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub struct $name(pub i64);
     )+};
 }
 
-keys!(TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey, SourceKey, UrlKey);
+keys! {
+    /// The store's key for a tenant.
+    TenantKey;
+    /// The store's key for an app.
+    AppKey;
+    /// The store's key for an endpoint.
+    EndpointKey;
+    /// The store's key for an event.
+    EventKey;
+    /// The store's key for a delivery. Users see it as `dlv_` and 16 hexadecimal digits.
+    DeliveryKey;
+    /// The store's key for a user.
+    UserKey;
+    /// The store's key for a bulk replay.
+    ReplayKey;
+    /// The store's key for a source.
+    SourceKey;
+    /// The store's key for a URL that an endpoint has or had.
+    UrlKey;
+}
 
 /// Identifies a lane, which is one endpoint's queue of deliveries. Lane ids sort by app first, so
 /// the lanes of one app are adjacent.
@@ -94,9 +131,9 @@ pub struct LaneId {
     pub endpoint: EndpointKey,
 }
 
-/// A key that is also shown to users, behind a prefix.
-macro_rules! shown_key {
-    ($name:ident, $prefix:literal, $refusal:literal) => {
+/// Lets users see a key, as a prefix and 16 hexadecimal digits. Only that exact spelling is parsed.
+macro_rules! prefixed_key {
+    ($name:ident, $prefix:literal, $message:literal) => {
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 write!(f, concat!($prefix, "{:016x}"), self.0)
@@ -111,7 +148,7 @@ macro_rules! shown_key {
                     .and_then(|digits| i64::from_str_radix(digits, 16).ok())
                     .map(Self)
                     .filter(|key| key.0 >= 0 && key.to_string() == text)
-                    .ok_or_else(|| Invalid::new($refusal))
+                    .ok_or_else(|| Invalid::new($message))
             }
         }
 
@@ -119,20 +156,21 @@ macro_rules! shown_key {
     };
 }
 
-/// A place in a list: the next page holds what has a smaller key.
+/// A position in a paginated list. The next page has the items with smaller keys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Cursor(pub i64);
 
-shown_key!(DeliveryKey, "dlv_", "must be a deliveryId from the log");
-shown_key!(Cursor, "cur_", "must be the nextCursor of the page before");
+prefixed_key!(DeliveryKey, "dlv_", "must be a deliveryId from the log");
+prefixed_key!(Cursor, "cur_", "must be the nextCursor of the previous page");
 
-/// Free text for people to read: a name or a description.
+/// A name or a description, for people to read. It has at most 1,000 characters, and no NUL.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Label(String);
 
 impl Label {
     const MAX_CHARS: usize = 1000;
 
+    /// Returns the text.
     pub fn as_str(&self) -> &str {
         &self.0
     }

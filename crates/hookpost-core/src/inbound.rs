@@ -1,7 +1,11 @@
-//! What an inbound webhook is, by its sender's own account, and when it is a repeat or stale.
+//! Identifies the webhooks that a source receives: reads the sender's ids from the body, and
+//! decides what makes an event a duplicate or stale.
+//!
+//! Dropping a real event is worse than forwarding one twice, so an event that can't be compared
+//! with another is neither a duplicate nor stale.
 
-use crate::Invalid;
 use crate::ids::{EventId, EventType};
+use crate::text::Invalid;
 use hookpost_verify::{Event, Scheme, json_at, text_of};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
@@ -13,23 +17,33 @@ use std::sync::Arc;
 const MAX_ID_LEN: usize = 256;
 const MAX_POINTER_LEN: usize = 256;
 const MAX_TYPE_LEN: usize = 128;
-/// The escape itself is among them, or two ids could come out the same.
+/// Includes `%` itself, or two different ids could have the same encoding.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 const UNKNOWN_TYPE: &str = "unknown";
-/// As seconds this is the year 5138, and as milliseconds 1973, so it tells the two apart.
-const LEAST_MILLISECONDS: f64 = 1e11;
+/// A Unix time of at least this is taken as milliseconds. As seconds it would be the year 5138, and
+/// as milliseconds it is 1973.
+const MIN_MILLISECONDS: f64 = 1e11;
 
 named_enum! {
     /// Why a request to a source was not forwarded.
     InboundOutcome as "Outcome" {
+        /// It didn't come over HTTPS.
         NotHttps = "NOT_HTTPS",
+        /// Its body is larger than the limit.
         TooLarge = "TOO_LARGE",
+        /// Its body could not be read completely.
         Incomplete = "INCOMPLETE",
+        /// The source has no secret to verify it with.
         NoSecret = "NO_SECRET",
+        /// Its signature is missing, malformed or wrong.
         BadSignature = "BAD_SIGNATURE",
+        /// Its signed time is too far from the current time.
         BadTimestamp = "BAD_TIMESTAMP",
+        /// The server was overloaded or unavailable.
         Unavailable = "UNAVAILABLE",
+        /// The source has already accepted the same event or message.
         Duplicate = "DUPLICATE",
+        /// A newer event of the same resource came before it.
         Stale = "STALE",
     }
 }
@@ -42,8 +56,8 @@ impl FromStr for Pointer {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let escapes_hold = text.split('~').skip(1).all(|rest| rest.starts_with(['0', '1']));
-        if text.starts_with('/') && escapes_hold && text.len() <= MAX_POINTER_LEN {
+        let escapes_are_valid = text.split('~').skip(1).all(|rest| rest.starts_with(['0', '1']));
+        if text.starts_with('/') && escapes_are_valid && text.len() <= MAX_POINTER_LEN {
             return Ok(Self(text.into()));
         }
         Err(Invalid::new(format!(
@@ -60,34 +74,41 @@ impl fmt::Display for Pointer {
 
 json_string!(Pointer, |schema| schema.pattern(Some("^/")).max_length(Some(MAX_POINTER_LEN)));
 
-/// Where in the body each fact stands. What is absent has the scheme's default. This is also how
-/// they are stored.
+/// JSON Pointers that say where the sender's body has each field. A pointer that you leave out has
+/// the default of the source's scheme.
+// The store keeps this JSON too, so a change to it needs a migration.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Pointers {
+    /// The JSON Pointer to the sender's event id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event_id: Option<Pointer>,
+    /// The JSON Pointer to the event's type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event_type: Option<Pointer>,
+    /// The JSON Pointer to the message id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message_id: Option<Pointer>,
+    /// The JSON Pointer to the resource's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_id: Option<Pointer>,
+    /// The JSON Pointer to the resource's version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_version: Option<Pointer>,
+    /// The JSON Pointer to the time when the event happened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub occurred_at: Option<Pointer>,
 }
 
 impl Pointers {
-    /// For each fact, in the order of the fields, the pointers to try.
+    /// Returns the pointers to try for each field, in the order in which the fields are declared.
     fn candidates(&self, scheme: Scheme) -> [Vec<&str>; 6] {
         let has_envelope = matches!(scheme, Scheme::Open | Scheme::Wk | Scheme::Standard);
         let envelope = |field: &'static [&'static str]| if has_envelope { field } else { &[] };
         [
             (&self.event_id, scheme.event_id_pointers()),
             (&self.event_type, scheme.event_type_pointers()),
-            // Only `open` says that a repeated `messageId` is a repeated event.
+            // Only the `open` protocol defines a repeated `messageId` as a duplicate.
             (&self.message_id, if scheme == Scheme::Open { &["/messageId"] } else { &[] }),
             (&self.resource_id, envelope(&["/resourceId"])),
             (&self.resource_version, envelope(&["/resourceVersion"])),
@@ -96,23 +117,27 @@ impl Pointers {
         .map(|(set, default)| set.as_ref().map_or(default.to_vec(), |pointer| vec![&pointer.0]))
     }
 
-    /// Whether `skipStale` would have anything to go by.
+    /// Returns whether there are pointers to a resource id and to a version or a time, which
+    /// `skipStale` needs.
     pub fn can_detect_stale(&self, scheme: Scheme) -> bool {
         let [.., resource, version, time] = self.candidates(scheme);
         !(resource.is_empty() || version.is_empty() && time.is_empty())
     }
 }
 
-/// How new a resource's state is.
+/// How recent an event is among the events of its resource.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Recency {
+    /// The resource's version, if the event has one that is an integer.
     pub version: Option<i128>,
-    /// Unix microseconds, since one resource can change twice in a millisecond.
+    /// When it happened, in Unix microseconds, because a resource can change twice in a
+    /// millisecond.
     pub occurred_at: Option<i64>,
 }
 
 impl Recency {
-    /// By version where both have one, else by time. What can't be compared is not older.
+    /// Compares by version if both have one, and otherwise by time. Returns false if they are equal
+    /// or can't be compared.
     pub fn is_older_than(self, newest: Self) -> bool {
         match self.version.zip(newest.version) {
             Some((own, newest)) => own < newest,
@@ -122,6 +147,7 @@ impl Recency {
         }
     }
 
+    /// Returns the higher version and the later time of the two.
     pub fn merge(self, other: Self) -> Self {
         Self {
             version: self.version.max(other.version),
@@ -130,44 +156,51 @@ impl Recency {
     }
 }
 
+/// What an inbound request says about its event. The ids are [normalized](normalize_id).
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct EventIdentity {
-    /// The body's SHA-256 if the sender gave none.
+    /// The sender's event id, or the body's SHA-256 if there is none.
     pub event_id: Arc<str>,
+    /// Whether the sender provided no event id.
     pub id_is_missing: bool,
-    /// The body's SHA-256, if the signature doesn't cover the id.
+    /// The body's SHA-256, if the id came in a header that the signature doesn't cover.
     unsigned_id_body: Option<Arc<str>>,
-    /// As the sender spelled it.
+    /// The event type as the sender spelled it.
     pub sent_type: Option<String>,
+    /// The sender's message id.
     pub message_id: Option<Arc<str>>,
+    /// The id of the resource that the event is about, if it is a string or a number.
     pub resource_id: Option<Arc<str>>,
-    /// The `resource_id`, or else the JSON that stands in its place, such as an object.
+    /// The `resource_id`, or else the raw JSON at its pointer, such as an object.
     resource: Option<Arc<str>>,
-    /// As it was sent, unless it is an integer, which has one spelling.
+    /// The resource's version as it was sent, except that an integer is normalized to one spelling.
     version: Option<Arc<str>>,
+    /// The version and the time, for detecting stale events.
     pub recency: Recency,
 }
 
-/// The names under which an event is looked for and remembered. Their form is a storage format:
-/// `e ID` and `m MESSAGE`, each perhaps with further parts after tabs, which no part contains.
+/// The keys by which a source recognizes duplicates. They are stored, so their format must not
+/// change: `e ID` or `m MESSAGE`, optionally followed by further parts. Tabs separate the parts,
+/// and no part contains one.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct DedupKeys {
-    /// If one of these is known, the event is a repeat.
+    /// If the source has seen any of these, the event is a duplicate.
     pub same_event: Vec<String>,
-    /// If this one is known, the event repeats a message.
+    /// If the source has seen this, the event repeats an earlier message.
     pub same_message: Option<String>,
-    /// What a new event leaves behind.
+    /// The keys to store if the event is new.
     pub remembered: Vec<String>,
 }
 
 impl DedupKeys {
-    /// The first and, excluded, the last of the keys that an event with this id can have.
+    /// Returns the range of the keys that events with this normalized id can have. The start is
+    /// included, and the end is not.
     pub fn range_of_event(stored_id: &str) -> (String, String) {
         (format!("e {stored_id}"), format!("e {stored_id}\n"))
     }
 
-    /// The key of an event with an unsigned id, from the key of that id alone. The key of a body
-    /// that came with no id stays as it is.
+    /// Converts the key of an id alone into the key of an event with an unsigned id, by appending
+    /// the body's SHA-256. A key whose id is already that hash is returned unchanged.
     pub fn with_body(key_of_id: &str, body: &[u8]) -> String {
         let digest = digest(body);
         if key_of_id.ends_with(&*digest) {
@@ -177,6 +210,7 @@ impl DedupKeys {
         }
     }
 
+    /// Returns every key that has to be looked up, once each.
     pub fn all(&self) -> impl Iterator<Item = &String> {
         let others = self.same_event.iter().chain(&self.same_message);
         self.remembered.iter().chain(others.filter(|key| !self.remembered.contains(key)))
@@ -184,6 +218,8 @@ impl DedupKeys {
 }
 
 impl EventIdentity {
+    /// Reads the identity of a verified event. An id or a type that the signature scheme provides
+    /// takes precedence over one in the body.
     pub fn of(event: &Event<'_>, scheme: Scheme, pointers: &Pointers) -> Self {
         let candidates = pointers.candidates(scheme);
         let mut values = json_at(&event.body, &candidates.concat()).into_iter();
@@ -193,7 +229,8 @@ impl EventIdentity {
         });
         let [id, sent_type, message, resource, version, time] =
             found.each_ref().map(|values| values.iter().copied().find_map(text_of));
-        // A resource or a version that is no string or number still tells two messages apart.
+        // A resource or a version that is not a string or a number still distinguishes two
+        // messages.
         let [.., raw_resource, raw_version, _] = found.map(|values| values.first().copied());
         let id = event.event_id.clone().or(id);
         let recency = Recency {
@@ -216,8 +253,9 @@ impl EventIdentity {
         }
     }
 
-    /// `/` becomes `.`, and any other character that Hookpost's types lack becomes `_`. A type that
-    /// would begin with punctuation or be reserved gets `in.` before it.
+    /// Converts the sender's type into a valid event type. `/` becomes `.`, and any other character
+    /// that is not allowed becomes `_`. A type that would start with punctuation or be reserved
+    /// gets the prefix `in.`, and a missing type is `unknown`.
     pub fn event_type(&self) -> EventType {
         let map = |c: char| match c {
             '/' => '.',
@@ -238,23 +276,27 @@ impl EventIdentity {
         })
     }
 
-    /// `own_id` is the id that Hookpost gives the event. When in doubt, an event is not a repeat.
+    /// Returns the keys for detecting duplicates. `own_id` is the id that Hookpost assigns to the
+    /// event. An event without a sender's id is a duplicate of one with the same body only if
+    /// `deduplicates_by_body` is set.
     pub fn dedup_keys(&self, own_id: &EventId, deduplicates_by_body: bool) -> DedupKeys {
         let by_id = format!("e {}", self.event_id);
         let (key, same_event) = match &self.unsigned_id_body {
-            // The id alone is the key of an event whose body was gone before bodies counted.
+            // An unsigned id counts only together with the body. The id alone is looked up too,
+            // because a stored key has that form if its body was deleted before the keys were
+            // converted.
             Some(body) => {
                 let key = format!("{by_id}\t{body}");
                 (key.clone(), vec![key, by_id])
             }
-            // This key only lets a search find the event.
+            // This key is unique, and only lets a search find the event.
             None if self.id_is_missing && !deduplicates_by_body => {
                 (format!("{by_id}\t{own_id}"), Vec::new())
             }
             None => (by_id.clone(), vec![by_id]),
         };
         let same_message = self.message_key(self.version.as_deref());
-        // A message with a version is also repeated by one with none.
+        // A later message without a version is also a duplicate of one that had a version.
         let unversioned = self.message_key(None).filter(|_| self.version.is_some());
         let remembered = [Some(key), same_message.clone(), unversioned];
         DedupKeys {
@@ -272,8 +314,9 @@ impl EventIdentity {
     }
 }
 
-/// An id that fits a column and a header: percent-encoded outside printable ASCII, and replaced by
-/// its SHA-256 if it is too long.
+/// Makes a sender's id safe for a database column and a header. `%` and everything outside
+/// printable ASCII are percent-encoded, and an id that is then over 256 bytes is replaced by its
+/// SHA-256.
 pub fn normalize_id(id: &str) -> Arc<str> {
     if id.len() > MAX_ID_LEN {
         return digest(id.as_bytes());
@@ -286,7 +329,8 @@ fn digest(bytes: &[u8]) -> Arc<str> {
     hex::encode(Sha256::digest(bytes)).into()
 }
 
-/// Some senders write every number with a fraction.
+/// Parses an integer. It accepts a fraction of zeros, because some senders write every number with
+/// one.
 fn integer(text: &str) -> Option<i128> {
     let (whole, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
     whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
@@ -294,7 +338,7 @@ fn integer(text: &str) -> Option<i128> {
 
 fn microseconds(text: &str) -> Option<i64> {
     match text.trim().parse::<f64>().ok().filter(|number| number.is_finite()) {
-        Some(seconds) if seconds.abs() < LEAST_MILLISECONDS => Some((seconds * 1e6).round() as i64),
+        Some(seconds) if seconds.abs() < MIN_MILLISECONDS => Some((seconds * 1e6).round() as i64),
         Some(milliseconds) => Some((milliseconds * 1e3).round() as i64),
         None => text.trim().parse().ok().map(jiff::Timestamp::as_microsecond),
     }
@@ -315,7 +359,7 @@ mod tests {
     }
 
     #[test]
-    fn types_are_mapped_and_never_refused() {
+    fn types_are_mapped_and_never_rejected() {
         for (sent, mapped) in [
             ("orders/create", "orders.create"),
             ("a b+é", "a_b__"),
@@ -338,7 +382,7 @@ mod tests {
     }
 
     #[test]
-    fn ids_are_the_same_as_numbers_or_strings_and_always_storable() {
+    fn ids_are_the_same_as_numbers_or_strings_and_always_normalized() {
         let id = |json: &str| identity(&format!(r#"{{"eventId":{json}}}"#)).event_id;
         assert_eq!(id("9007199254740993"), id(r#""9007199254740993""#));
         assert_ne!(id("9007199254740993"), id("9007199254740992"));
@@ -352,7 +396,7 @@ mod tests {
     }
 
     #[test]
-    fn age_goes_by_version_and_else_by_time_in_any_unit() {
+    fn recency_goes_by_version_and_else_by_time_in_any_unit() {
         let recency = |fields: &str| identity(&format!("{{{fields}}}")).recency;
         let newest = recency(r#""resourceVersion":"10","occurredAt":"2026-12-25T08:00:00.0005Z""#);
         for (fields, is_older) in [

@@ -1,5 +1,17 @@
-//! Hookpost's rules. Nothing here touches a socket, a database or the clock: time and randomness
-//! are arguments.
+//! Hookpost's records and rules, and the scheduler that decides what is sent when.
+//!
+//! Nothing in this crate uses a socket, a database or the clock. The time and random numbers are
+//! arguments, so every rule can be tested deterministically.
+//!
+//! - Records: [`ids`], [`event`], [`endpoint`], [`delivery`], [`history`] and [`alert`].
+//! - Sending: the [`scheduler`] exchanges the types of [`queue`] with the store, and applies
+//!   [`retry`], [`breaker`] and [`controls`]. It does not depend on how a delivery is sent.
+//! - HTTP: [`request`] builds a request as [`signing`] says, [`address`] limits where it may go,
+//!   and [`response`] classifies the result. A [`profile`] combines these policies under one name.
+//! - Receiving: [`inbound`] identifies duplicate and stale events, and [`sender_headers`] selects
+//!   the headers to forward.
+
+#![warn(missing_docs)]
 
 #[macro_use]
 mod text;
@@ -21,6 +33,7 @@ pub mod headers;
 pub mod history;
 pub mod ids;
 pub mod inbound;
+pub mod json;
 pub mod profile;
 pub mod queue;
 pub mod replay;

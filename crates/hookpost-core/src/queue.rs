@@ -1,4 +1,5 @@
-//! What the scheduler and the store say to each other.
+//! The values that the scheduler and the store exchange: pending deliveries in one direction, and
+//! their results in the other.
 
 use crate::breaker::CircuitId;
 use crate::delivery::{Attempt, DeliveryStatus, Reason};
@@ -8,45 +9,62 @@ use crate::ids::{DeliveryKey, EventKey, LaneId};
 use crate::time::Timestamp;
 use std::sync::Arc;
 
-/// A delivery that is not final yet.
+/// A delivery that has not succeeded, failed or been dropped yet.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PendingDelivery {
+    /// The delivery's key.
     pub delivery: DeliveryKey,
+    /// The key of its event.
     pub event: EventKey,
+    /// The earliest time for its next attempt.
     pub due_at: Timestamp,
+    /// How many attempts have been recorded.
     pub attempt_count: u32,
+    /// The length of the event's body in bytes, which is known even if `payload` is not.
     pub body_len: usize,
-    /// Present while memory allows. Otherwise the attempt fetches it.
+    /// The event, if there is room to keep it in memory. Otherwise the attempt reads it from the
+    /// store.
     pub payload: Option<Arc<Payload>>,
 }
 
-/// Asks for the head of a lane.
+/// Asks the store for a lane's earliest pending deliveries.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct WindowRequest {
+    /// The lane to read.
     pub lane: LaneId,
+    /// Only deliveries that are due at or before this time are returned.
     pub due_by: Timestamp,
+    /// The most deliveries to return.
     pub limit: usize,
-    /// What the lane has already: waiting, in flight, or with a result not yet recorded.
+    /// Deliveries to leave out, because the scheduler already has them: they are waiting, in
+    /// flight, or have a result that is not recorded yet.
     pub skip: Vec<DeliveryKey>,
 }
 
+/// The store's answer to a [`WindowRequest`].
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Window {
-    /// Earliest first.
+    /// The deliveries that are due, earliest first.
     pub due: Vec<PendingDelivery>,
-    /// When the first of the rest falls due.
+    /// The earliest due time among the lane's other deliveries, apart from the skipped ones.
     pub next_due: Option<Timestamp>,
 }
 
+/// The state of a delivery after an attempt or a drop.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum NextState {
+    /// The receiver accepted it.
     Succeeded,
+    /// It stays pending, and is due again at this time.
     RetryAt(Timestamp),
+    /// The attempt failed, and there will be no retry.
     Failed(Reason),
+    /// It ends without another attempt.
     Dropped(Reason),
 }
 
 impl NextState {
+    /// Returns the status that the log shows for this state.
     pub fn status(self) -> DeliveryStatus {
         match self {
             Self::Succeeded => DeliveryStatus::Succeeded,
@@ -56,6 +74,7 @@ impl NextState {
         }
     }
 
+    /// Returns why the delivery failed or was dropped, if it did.
     pub fn reason(self) -> Option<Reason> {
         match self {
             Self::Failed(reason) | Self::Dropped(reason) => Some(reason),
@@ -63,44 +82,61 @@ impl NextState {
         }
     }
 
+    /// Returns the next due time, or `None` if the delivery has ended.
     pub fn retry_at(self) -> Option<Timestamp> {
         if let Self::RetryAt(at) = self { Some(at) } else { None }
     }
 }
 
-/// An attempt or a drop, with all that follows from it. It is stored in one transaction.
+/// The result of an attempt or a drop, with all of its effects. The store records it in one
+/// transaction.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DeliveryResult {
+    /// The delivery's lane.
     pub lane: LaneId,
+    /// The delivery's key.
     pub delivery: DeliveryKey,
-    /// The count as it was loaded. The settlement applies only while that still holds.
+    /// The delivery's attempt count when it was loaded. The result applies only if the stored count
+    /// is still the same, so recording it twice is harmless.
     pub attempt_count: u32,
+    /// When the attempt ended, or the delivery was dropped.
     pub at: Timestamp,
+    /// The entry for the log, or `None` for a drop.
     pub attempt: Option<Attempt>,
+    /// The delivery's new state.
     pub next: NextState,
+    /// Present if the attempt opened or closed its circuit.
     pub circuit: Option<CircuitChange>,
+    /// Present if the attempt disables its endpoint.
     pub disables: Option<DisableEndpoint>,
 }
 
-/// Disables the endpoint, unless it has changed since this revision.
+/// Asks the store to disable an endpoint.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct DisableEndpoint {
+    /// The revision that the attempt used. An endpoint that has changed since then is not disabled.
     pub revision: i64,
+    /// The cause to record in the app's history.
     pub cause: HistoryCause,
 }
 
+/// A circuit has opened or closed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CircuitChange {
+    /// The circuit that changed.
     pub id: CircuitId,
-    /// Absent when it closed.
+    /// The end of its open period, or `None` if it closed.
     pub open_until: Option<Timestamp>,
-    /// How often the app's circuits had been reset. A later reset voids the change.
+    /// How many times the app's circuits had been reset. The store ignores the change if there has
+    /// been another reset since.
     pub resets: i64,
+    /// Whether the result of a probe caused the change.
     pub by_probe: bool,
 }
 
 impl CircuitChange {
-    /// A probe that fails is no news: the circuit has not been closed in between.
+    /// Returns the cause to record in the app's history. A failed probe has none, because the
+    /// circuit has not been closed since it was last reported as open.
     pub fn cause(&self) -> Option<HistoryCause> {
         match self.open_until {
             Some(_) if self.by_probe => None,

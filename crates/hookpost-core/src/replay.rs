@@ -1,4 +1,5 @@
-//! Which deliveries a bulk replay makes.
+//! The rules of a bulk replay, which sends past events again: which events it selects, and what it
+//! does with each of them for each endpoint. A dry run and a real replay use the same rules.
 
 use crate::delivery::{DeliveryStatus, Reason};
 use crate::endpoint::{Endpoint, TypePattern};
@@ -8,81 +9,107 @@ use serde::Serialize;
 use std::time::Duration;
 
 named_enum! {
+    /// The state of a bulk replay.
     ReplayStatus {
+        /// It is still creating deliveries.
         Running = "RUNNING",
+        /// It has created all of its deliveries, though they may still be pending.
         Completed = "COMPLETED",
+        /// It was stopped before it completed.
         Stopped = "STOPPED",
     }
 }
 
+/// Which events and endpoints a replay covers.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ReplaySelection {
+    /// Selects events that were created at or after this time.
     pub since: Timestamp,
+    /// Selects events that were created before this time.
     pub until: Option<Timestamp>,
+    /// Limits the replay to one endpoint.
     pub endpoint_id: Option<EndpointId>,
+    /// Selects events whose type matches one of these.
     pub event_types: Vec<TypePattern>,
+    /// Whether deliveries that succeeded are also sent again.
     pub include_succeeded: bool,
-    /// Also takes the events that the endpoint has no delivery of.
+    /// Whether an endpoint is also sent the events for which it has no delivery.
     pub backfill: bool,
-    /// Set for a caller who may not see internal endpoints.
+    /// Leaves out internal endpoints, for a caller who may not see them.
     pub hides_internal: bool,
-    /// It takes the log as it was then, so a replay that was counted first sends what was counted.
+    /// The replay sees the log as it was at this time, so that it sends what an earlier dry run
+    /// counted.
     pub as_of: Timestamp,
 }
 
-/// What a replay needs to know of an event.
+/// What a replay needs to know about an event.
 #[derive(Debug, Clone, Copy)]
 pub struct Candidate<'a> {
+    /// The event's type.
     pub event_type: &'a EventType,
+    /// When the event was stored.
     pub created_at: Timestamp,
+    /// Why the event was dropped when it was published, if it was.
     pub drop_reason: Option<Reason>,
-    /// Set for a test event.
+    /// For a test event, the one endpoint that it was meant for.
     pub only_endpoint: Option<EndpointKey>,
 }
 
 /// The latest delivery of an event to an endpoint.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct LatestDelivery {
+    /// The delivery's current status.
     pub status: DeliveryStatus,
+    /// Why it failed or was dropped.
     pub reason: Option<Reason>,
+    /// When it ended, or `None` if it is pending.
     pub ended_at: Option<Timestamp>,
 }
 
 /// What a replay does with one event for one endpoint.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Decision {
+    /// Creates a new delivery.
     Send,
+    /// Skips it, because its delivery had not ended at the selection's `as_of`.
     Pending,
+    /// Skips it, because it was delivered.
     Succeeded,
+    /// Skips it, because a user cancelled its delivery.
     Cancelled,
+    /// Skips it, because it is stale or doesn't match the endpoint's filter.
     Filtered,
+    /// Skips it, because the endpoint is disabled.
     EndpointDisabled,
 }
 
-/// The deliveries that a replay leaves out, by their reason.
+/// How many deliveries the replay skips, for each reason.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Skipped {
-    /// They are still being tried. Retry them, or recover their endpoint, to send them now.
+    /// Deliveries that are still pending. To send them now, retry them or recover their endpoint.
     pub pending: u64,
-    /// `includeSucceeded` sends them again.
+    /// Deliveries that succeeded. To send them again, set `includeSucceeded`.
     pub succeeded: u64,
-    /// A person gave them up. Replay each event by its id.
+    /// Deliveries that a user cancelled. To send one, replay its event by its id.
     pub cancelled: u64,
-    /// The endpoint's filter refuses them, or their source found them stale.
+    /// Events that don't match the endpoint's filter, or that their source skipped as stale.
     pub filtered: u64,
-    /// Enable the endpoint first.
+    /// Deliveries to an endpoint that is disabled. To send them, enable the endpoint first.
     pub endpoint_disabled: u64,
 }
 
 /// The result of a dry run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct ReplayCount {
+    /// How many deliveries the replay would create.
     pub count: u64,
+    /// How many it would skip, for each reason.
     pub skipped: Skipped,
 }
 
 impl ReplayCount {
+    /// Counts one decision.
     pub fn add(&mut self, decision: Decision) {
         *match decision {
             Decision::Send => &mut self.count,
@@ -95,14 +122,15 @@ impl ReplayCount {
     }
 }
 
-/// The `until` that takes in exactly the events of a period that were counted at `as_of`.
+/// Returns the `until` that selects exactly those events of a period that a dry run counted at
+/// `as_of`.
 pub fn until_as_of(since: Timestamp, until: Option<Timestamp>, as_of: Timestamp) -> Timestamp {
     let end = (as_of + Duration::from_millis(1)).max(since);
     until.map_or(end, |until| until.min(end))
 }
 
 impl ReplaySelection {
-    /// Everything that failed or was dropped from `since` on.
+    /// Selects everything that failed or was dropped among the events created from `since` on.
     pub fn new(since: Timestamp, as_of: Timestamp) -> Self {
         Self {
             since,
@@ -116,13 +144,17 @@ impl ReplaySelection {
         }
     }
 
+    /// Returns whether the replay applies to this endpoint.
     pub fn covers(&self, endpoint: &Endpoint) -> bool {
         self.endpoint_id.as_ref().is_none_or(|id| *id == endpoint.id)
             && !(self.hides_internal && endpoint.settings.internal)
     }
 
-    /// Decides for an endpoint that it covers, by all but its filter and the resource's other
-    /// events. It gives `None` if the event is no concern of that endpoint.
+    /// Decides what to do with an event for an endpoint that the selection [covers](Self::covers).
+    /// Returns `None` if the event is not selected, or not meant for that endpoint.
+    ///
+    /// The caller must still apply the endpoint's filter, and check for newer events of the same
+    /// resource.
     pub fn decide(
         &self,
         event: Candidate<'_>,
@@ -150,7 +182,8 @@ impl ReplaySelection {
                 _ => self.backfill.then_some(Decision::Send),
             };
         };
-        // What ended later was pending then, or is the work of an overlapping replay.
+        // A delivery that ended later was pending at `as_of`, or was created by an overlapping
+        // replay.
         let had_ended = latest.ended_at.is_some_and(|at| at <= self.as_of);
         Some(match (latest.status, latest.reason) {
             _ if !had_ended => Decision::Pending,

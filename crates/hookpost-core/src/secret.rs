@@ -1,4 +1,8 @@
-use crate::Invalid;
+//! Secrets, and the masked form in which the API shows them.
+//!
+//! Reading a secret takes an explicit call, so that none is logged or serialized by accident.
+
+use crate::text::Invalid;
 use hookpost_verify::Scheme;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, Serializer};
@@ -6,7 +10,7 @@ use std::convert::Infallible;
 use std::str::FromStr;
 use utoipa::openapi::{RefOr, Schema};
 
-/// What a reply shows in place of a secret.
+/// What the API shows instead of a secret.
 pub const MASK: &str = "****";
 const MASK_TAIL_CHARS: usize = 4;
 const MAX_SECRET_LEN: usize = 512;
@@ -16,25 +20,30 @@ const MAX_SECRET_LEN: usize = 512;
 pub struct Secret(SecretString);
 
 impl Secret {
+    /// Wraps text without checking it.
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into().into())
     }
 
-    /// Takes over a secret that a receiver already has.
+    /// Checks a signing secret that a user provides for an endpoint, because the receiver already
+    /// has it. It applies the checks of [`Self::from_sender`], and requires a minimum key length.
     pub fn imported(pasted: &Secret, scheme: Scheme) -> Result<Self, Invalid> {
         let secret = Self::from_sender(pasted, scheme)?;
         let min_key_len = if scheme == Scheme::Standard { 16 } else { 8 };
         if scheme.key(secret.expose()).is_ok_and(|key| key.len() < min_key_len) {
-            return Err(Invalid::new(format!("must hold a key of at least {min_key_len} bytes")));
+            return Err(Invalid::new(format!(
+                "must contain a key of at least {min_key_len} bytes"
+            )));
         }
         Ok(secret)
     }
 
-    /// Takes a secret that a sender chose, however weak.
+    /// Trims and checks a source's secret. It may be of any strength, because the sender chose it,
+    /// but it must be valid for the scheme and not a masked value.
     pub fn from_sender(pasted: &Secret, scheme: Scheme) -> Result<Self, Invalid> {
         let text = pasted.expose().trim();
         if text.starts_with(MASK) {
-            return Err(Invalid::new("is a mask; give the secret itself, or leave it out"));
+            return Err(Invalid::new("is a masked value; send the real secret, or leave it out"));
         }
         if text.len() > MAX_SECRET_LEN || text.contains(char::is_control) {
             return Err(Invalid::new(format!(
@@ -45,26 +54,32 @@ impl Secret {
         Ok(Self::new(text))
     }
 
+    /// Returns the text. The caller must keep it out of logs and error messages.
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }
 
-    /// The mask and the last four characters, unless those are most of the secret.
+    /// Returns [`MASK`] and the last four characters, or only the mask if those would be more than
+    /// half of the secret.
     pub fn masked(&self) -> String {
         let length = self.expose().chars().count();
         let hidden = if length >= 2 * MASK_TAIL_CHARS { length - MASK_TAIL_CHARS } else { length };
         MASK.chars().chain(self.expose().chars().skip(hidden)).collect()
     }
 
+    /// Returns whether the text looks like a result of [`Self::masked`], as when a user sends back
+    /// what the API showed.
     pub fn is_mask(&self) -> bool {
         self.expose().strip_prefix(MASK).is_some_and(|tail| tail.chars().count() <= MASK_TAIL_CHARS)
     }
 
-    /// For `serialize_with`, on the one reply that shows a secret.
+    /// Serializes the secret in plain text. Use it with `serialize_with`, in the one response that
+    /// shows a secret.
     pub fn reveal<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.expose())
     }
 
+    /// Like [`Self::reveal`], for an optional secret.
     pub fn reveal_if_any<S: Serializer>(
         secret: &Option<Self>,
         serializer: S,

@@ -1,18 +1,21 @@
-//! The headers of an inbound request that say something about its event, such as the shop that it
-//! is from. They are stored with the event, and forwarded with it.
+//! Selects the headers of an inbound request that describe its event, such as the shop that it is
+//! from. They are stored and forwarded with the event.
+//!
+//! Credentials, signatures and headers that proxies add are never kept, and a sender's header never
+//! overrides one that Hookpost or the endpoint sets.
 
-use crate::headers::{is_of_a_profile, is_reserved_header};
+use crate::headers::{is_profile_header, is_reserved_header};
 use bytes::Bytes;
 use hookpost_verify::Scheme;
 use http::header::{CONNECTION, CONTENT_ENCODING, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use std::collections::BTreeMap;
 
-/// Web servers refuse a request whose headers are much larger, so the event would not arrive.
+/// Web servers reject a request whose headers are much larger, so the event would not arrive.
 const MAX_TOTAL_LEN: usize = 8 << 10;
 const MAX_HEADERS: usize = 50;
 
-/// A name that contains one of these holds a credential or a signature.
+/// A header whose name contains one of these is taken to be a credential or a signature.
 const SECRET_PARTS: &[&str] = &[
     "authenticat",
     "authoriz",
@@ -26,14 +29,15 @@ const SECRET_PARTS: &[&str] = &[
     "signature",
     "token",
 ];
-/// So does a name that has one of these between its hyphens, or a word with one of these endings.
+/// So is a header whose name has one of these words between its hyphens, or a word with one of the
+/// endings below.
 const SECRET_WORDS: &[&str] = &["cert", "jwt", "pass", "pwd", "sig", "sign"];
 const SECRET_ENDINGS: &[&str] = &["auth", "key"];
-const NO_SECRETS: &[&str] = &["event-key", "idempotency-key"];
+const NOT_SECRET: &[&str] = &["event-key", "idempotency-key"];
 
 /// A name that contains one of these, or has the word `ip`, comes from a proxy.
 const PROXY_PARTS: &[&str] = &["forwarded", "proxy"];
-/// A name that starts with one of these is about the request that came in, not about its event.
+/// A header whose name starts with one of these describes the inbound request, not its event.
 const TRANSPORT_PREFIXES: &[&str] = &[
     // They would change how the receiver reads the request, or how it answers.
     "accept",
@@ -79,13 +83,15 @@ const TRANSPORT_PREFIXES: &[&str] = &[
     "x-url-scheme",
 ];
 
-/// Its bytes are a storage format: a line `name:value` for each header, with names in lower case.
+/// The headers that are kept. The bytes are stored, so their format must not change: one line
+/// `name:value` for each header, with the name in lower case.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct SenderHeaders(pub Bytes);
 
 impl SenderHeaders {
-    /// Keeps the sender's own headers, as far as they fit. `Content-Encoding` is kept too, so the
-    /// caller removes it if it has decompressed the body.
+    /// Selects the headers that describe the event, up to the limits on their number and size.
+    /// `Content-Encoding` is kept too, so a caller that has decompressed the body must remove it
+    /// first.
     pub fn of(headers: &HeaderMap, scheme: Scheme) -> Self {
         let connection = headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok());
         let signed = scheme.headers();
@@ -110,6 +116,7 @@ impl SenderHeaders {
         Self(lines.into())
     }
 
+    /// Returns the headers in the order in which they were stored.
     pub fn iter(&self) -> impl Iterator<Item = (HeaderName, HeaderValue)> {
         self.0.split(|&byte| byte == b'\n').filter_map(|line| {
             let (name, rest) = line.split_at(line.iter().position(|&byte| byte == b':')?);
@@ -117,7 +124,7 @@ impl SenderHeaders {
         })
     }
 
-    /// For people to read. The values of a repeated name are joined by commas.
+    /// Returns the headers for display. The values of a repeated name are joined by commas.
     pub fn as_text(&self) -> BTreeMap<String, String> {
         let mut texts = BTreeMap::<String, String>::new();
         for (name, value) in self.iter() {
@@ -128,7 +135,8 @@ impl SenderHeaders {
         texts
     }
 
-    /// Adds those that `headers` doesn't have, so that none overrides Hookpost's or the endpoint's.
+    /// Adds the headers whose names `headers` doesn't have yet, so that none overrides Hookpost's
+    /// or the endpoint's.
     pub fn add_to(&self, headers: &mut HeaderMap) {
         let is_taken =
             |name: &HeaderName| headers.keys().any(|own| with_hyphens(own) == with_hyphens(name));
@@ -151,12 +159,12 @@ fn is_about_the_event(name: &HeaderName) -> bool {
         SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
     };
     let is_secret = has_part(SECRET_PARTS)
-        || name.split('-').any(is_secret_word) && !NO_SECRETS.iter().any(|end| name.ends_with(end));
+        || name.split('-').any(is_secret_word) && !NOT_SECRET.iter().any(|end| name.ends_with(end));
     let is_transport = has_part(PROXY_PARTS)
         || name.split('-').any(|word| word == "ip")
         || TRANSPORT_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     // The sender's `User-Agent` is worth showing, although Hookpost's own is the one that is sent.
-    let is_reserved = is_of_a_profile(&name)
+    let is_reserved = is_profile_header(&name)
         || name
             .parse()
             .is_ok_and(|name: HeaderName| is_reserved_header(&name) && name != USER_AGENT);
@@ -198,7 +206,7 @@ mod tests {
     }
 
     #[test]
-    fn a_header_that_is_too_large_costs_no_other_its_place() {
+    fn a_header_that_is_too_large_is_left_out_and_the_others_are_kept() {
         assert_eq!(kept(&[("x-a", &"a".repeat(MAX_TOTAL_LEN)), ("x-b", "1")]), ["x-b"]);
         assert_eq!(kept(&[("x-a", "1"); 60]).len(), MAX_HEADERS);
     }

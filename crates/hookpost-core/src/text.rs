@@ -1,17 +1,20 @@
-//! What the types that travel as JSON strings have in common.
+//! The validation error and the macros for types that are represented as JSON strings.
 
-/// Why a value was refused, worded to follow its field's name: "must be …".
+/// Why a value is not valid. The text is worded to follow the name of the field, as in "must be a
+/// URL", so that each caller can put its own name for the field in front.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(String);
 
 impl Invalid {
+    /// Creates the error from the text that follows the field's name.
     pub fn new(reason: impl Into<String>) -> Self {
         Self(reason.into())
     }
 }
 
-/// Reads through `FromStr`, writes through `Display`, and describes the string for OpenAPI.
+/// Implements `Deserialize` through `FromStr`, `Serialize` through `Display`, and an OpenAPI string
+/// schema that `$describe` can refine. `as "Name"` sets a schema name that differs from the type's.
 macro_rules! json_string {
     ($name:ident $(as $schema_name:literal)?, $describe:expr) => {
         impl serde::Serialize for $name {
@@ -42,7 +45,8 @@ macro_rules! json_string {
     };
 }
 
-/// An enum whose names are read trimmed and in any letter case.
+/// Declares an enum whose variants have fixed names in JSON and in the database. Parsing ignores
+/// letter case and surrounding white space, and also accepts the aliases after `|`.
 macro_rules! named_enum {
     (
         $(#[$doc:meta])*
@@ -55,6 +59,7 @@ macro_rules! named_enum {
         }
 
         impl $name {
+            /// Returns the variant's name, as it is written in JSON and in the database.
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $text,)+
@@ -69,13 +74,13 @@ macro_rules! named_enum {
         }
 
         impl std::str::FromStr for $name {
-            type Err = $crate::Invalid;
+            type Err = $crate::text::Invalid;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
                 $(if [$text $(, $alias)*].iter().any(|name| name.eq_ignore_ascii_case(text.trim())) {
                     return Ok(Self::$variant);
                 })+
-                Err($crate::Invalid::new(format!("must be one of {}", [$($text),+].join(", "))))
+                Err($crate::text::Invalid::new(format!("must be one of {}", [$($text),+].join(", "))))
             }
         }
 

@@ -1,4 +1,6 @@
-use crate::Invalid;
+//! Points in time and durations, and their text forms in the API and in settings.
+
+use crate::text::Invalid;
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
@@ -8,17 +10,19 @@ use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use utoipa::openapi::{KnownFormat, SchemaFormat};
 
-/// jiff's own timestamps end short of 9999-12-31, which people write for "never".
+/// Times are converted as civil times, because jiff's timestamps end before 9999-12-31, which
+/// people write to mean "never".
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
-/// Wall-clock time in Unix milliseconds, written as RFC 3339 in UTC.
+/// A wall-clock time in Unix milliseconds. Its text form is RFC 3339 in UTC, and its arithmetic
+/// saturates instead of overflowing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Timestamp(pub i64);
 
 impl Timestamp {
     const YEAR_ZERO: Self = Self(-62_167_219_200_000);
 
-    /// Zero if `earlier` is later.
+    /// Returns the time from `earlier` to this one, or zero if `earlier` is later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).max(0) as u64)
     }
@@ -83,7 +87,8 @@ json_string!(Timestamp, |schema| {
     schema.format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime)))
 });
 
-/// A length of time as a setting has it: `500ms`, `90s`, `1h30m`, `30d`.
+/// A duration as it is written in a setting, such as `500ms`, `90s`, `1h30m` or `30d`. A day is 24
+/// hours.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
 #[serde(try_from = "String")]
 pub struct Interval(pub Duration);

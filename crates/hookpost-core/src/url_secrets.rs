@@ -1,5 +1,5 @@
-//! Keeps the secrets in a URL out of the log when a receiver repeats them, as a redirect or a
-//! "not found" page often does.
+//! Keeps the secrets in a URL out of the log when a receiver repeats them, as a redirect or a "not
+//! found" page often does.
 
 use crate::callback_url::CallbackUrl;
 use crate::response::Reply;
@@ -8,30 +8,32 @@ use percent_encoding::percent_decode_str;
 use std::collections::HashSet;
 
 /// A shorter part of a URL is more likely a word, such as `webhooks`, than a secret.
-const SHORTEST_SECRET_LEN: usize = 12;
+const MIN_SECRET_LEN: usize = 12;
 
 /// The parts of a URL's path and query that are long enough to be secrets, as they are sent
 /// and as a receiver decodes them.
 pub struct UrlSecrets(Vec<Secret>);
 
 impl UrlSecrets {
+    /// Collects the possible secrets of a URL.
     pub fn of(url: &CallbackUrl) -> Self {
         let target = url.request_target();
-        // A short secret is found by what stands around it, so ever larger parts follow.
+        // A short secret can only be recognized together with the text around it, so successively
+        // larger parts are added too.
         let parts = (target.split(['/', '?', '&', '=']))
             .chain(target.split(['?', '&']))
             .chain(target.split('?'))
             .chain([target]);
         let mut spellings: Vec<_> = parts
             .flat_map(|part| [part.into(), percent_decode_str(part).decode_utf8_lossy()])
-            .filter(|part| part.len() >= SHORTEST_SECRET_LEN)
+            .filter(|part| part.len() >= MIN_SECRET_LEN)
             .collect();
         let mut seen = HashSet::new();
         spellings.retain(|part| seen.insert(part.clone()));
         Self(spellings.into_iter().map(Secret::new).collect())
     }
 
-    /// The text with a mask in place of each secret, or `None` if it has none.
+    /// Returns the text with each secret replaced by [`MASK`], or `None` if it contains no secret.
     pub fn mask(&self, text: &[u8]) -> Option<String> {
         self.0.iter().fold(None, |masked: Option<String>, secret| {
             let text = String::from_utf8_lossy(masked.as_ref().map_or(text, String::as_bytes));
@@ -40,10 +42,13 @@ impl UrlSecrets {
         })
     }
 
+    /// Masks the secrets in a response's body and in its `Location` header.
     pub fn mask_reply(&self, reply: Reply) -> Reply {
         Reply {
             body: self.mask(&reply.body).map_or(reply.body, Into::into),
-            location: reply.location.map(|place| self.mask(place.as_bytes()).unwrap_or(place)),
+            location: reply
+                .location
+                .map(|location| self.mask(location.as_bytes()).unwrap_or(location)),
             ..reply
         }
     }
@@ -68,7 +73,7 @@ mod tests {
     }
 
     #[test]
-    fn a_short_secret_is_masked_with_what_stands_around_it() {
+    fn a_short_secret_is_masked_with_the_text_around_it() {
         for (target, masked) in [
             ("/hooks/s3cret42", "Cannot POST ****"),
             ("/hook?v=2&token=s3cret42", "Cannot POST /hook?v=2&****"),

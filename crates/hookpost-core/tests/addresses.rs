@@ -52,7 +52,7 @@ fn both_edges_of_every_ipv6_range() {
 }
 
 #[test]
-fn one_bad_address_refuses_the_host_and_the_refusal_names_the_flag() {
+fn one_bad_address_rejects_the_host_and_the_error_names_the_flag() {
     let addresses = [ip("8.8.8.8"), ip("::ffff:10.1.2.3")];
     let refusal = AddressPolicy::default().check_addresses(&addresses).unwrap_err();
     assert!(refusal.to_string().ends_with("--allow-net 10.1.2.3/32"), "{refusal}");

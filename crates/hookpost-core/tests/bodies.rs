@@ -53,7 +53,7 @@ fn a_filter_copes_with_any_body() {
 }
 
 #[test]
-fn a_bad_filter_is_refused_with_its_place() {
+fn a_bad_filter_is_rejected_with_its_path() {
     let long = format!(r#"{{"a":"{}"}}"#, "x".repeat(16 << 10));
     let deep = format!("{}1{}", r#"{"a":"#.repeat(17), "}".repeat(17));
     for (filter, place) in [
@@ -68,6 +68,6 @@ fn a_bad_filter_is_refused_with_its_place() {
         (r#"{"a":{"$startsWith":1}}"#, "filter.a.$startsWith"),
         (r#"{"a":1e99999999999999999999}"#, "filter.a"),
     ] {
-        assert_eq!(Filter::new(raw(filter)).unwrap_err().place, place);
+        assert_eq!(Filter::new(raw(filter)).unwrap_err().path, place);
     }
 }

@@ -25,7 +25,7 @@ fn compile(schema: impl ToString) -> Result<EventSchema, SchemaError> {
 }
 
 #[track_caller]
-fn assert_refused(schema: impl ToString, rule: &str) {
+fn assert_rejected(schema: impl ToString, rule: &str) {
     let error = compile(schema).err().expect("a refusal");
     assert!(error.path == "schema" && error.rule.contains(rule), "{error}");
 }
@@ -56,7 +56,7 @@ fn arrays_of_the_first() -> Value {
 }
 
 #[test]
-fn a_schema_names_the_place_and_not_the_value() {
+fn a_schema_names_the_path_and_not_the_value() {
     let schema = r##"{"properties":{"items":{"items":{"$ref":"#/$defs/item"}}},
         "$defs":{"item":{"properties":{"price":{"type":"integer"}}}}}"##;
     let schema = compile(schema).unwrap();
@@ -70,11 +70,11 @@ fn a_schema_names_the_place_and_not_the_value() {
 fn a_schema_reads_nothing_outside_itself() {
     let file = concat!(env!("CARGO_TARGET_TMPDIR"), "/schema.json");
     std::fs::write(file, r#"{"type":"string"}"#).unwrap();
-    assert_refused(json!({"$ref": format!("file://{file}")}), "can be used here");
+    assert_rejected(json!({"$ref": format!("file://{file}")}), "can be used here");
 }
 
 #[test]
-fn nesting_is_bounded_and_a_schema_may_refer_to_itself() {
+fn nesting_is_limited_and_a_schema_may_refer_to_itself() {
     for schema in [
         json!({"items": {"$ref": "#"}}),
         json!({"$ref": "#"}),
@@ -89,7 +89,7 @@ fn nesting_is_bounded_and_a_schema_may_refer_to_itself() {
 
 /// Work that doubled with each level would never end here.
 #[test]
-fn choices_that_nest_are_judged_at_any_depth() {
+fn choices_that_nest_are_evaluated_at_any_depth() {
     let branch = json!({"type": "object", "properties": {"a": {"$ref": "#"}}});
     let nested = |core| format!("{}{core}{}", r#"{"a":"#.repeat(100), "}".repeat(100));
     for keyword in ["anyOf", "oneOf", "allOf"] {
@@ -103,9 +103,9 @@ fn choices_that_nest_are_judged_at_any_depth() {
 }
 
 #[test]
-fn a_long_chain_is_refused_and_the_longest_that_is_allowed_fits_the_stack() {
+fn a_long_chain_is_rejected_and_the_longest_that_is_allowed_fits_the_stack() {
     let all_of = |next| json!({"allOf": [next]});
-    assert_refused(chain(150, all_of, arrays_of_the_first()), "chains more than 64");
+    assert_rejected(chain(150, all_of, arrays_of_the_first()), "chains more than 64");
     let any_of = |next| json!({"anyOf": [false, next]});
     let longest = [
         chain(31, all_of, arrays_of_the_first()),
@@ -123,7 +123,7 @@ fn a_long_chain_is_refused_and_the_longest_that_is_allowed_fits_the_stack() {
 }
 
 #[test]
-fn a_light_check_fits_a_small_stack() {
+fn a_cheap_check_fits_a_small_stack() {
     for links in [0, 3, 31] {
         let schema = chain(links, |next| json!({"oneOf": [false, next]}), arrays_of_the_first());
         let schema = compile(schema).unwrap();
@@ -134,18 +134,21 @@ fn a_light_check_fits_a_small_stack() {
 }
 
 #[test]
-fn work_that_multiplies_on_one_value_is_refused() {
+fn work_that_multiplies_on_one_value_is_rejected() {
     for keyword in ["allOf", "anyOf", "oneOf"] {
-        assert_refused(chain(20, |next| json!({keyword: [next, next]}), json!({})), "100000 times");
+        assert_rejected(
+            chain(20, |next| json!({keyword: [next, next]}), json!({})),
+            "100000 times",
+        );
     }
     for keyword in ["unevaluatedProperties", "unevaluatedItems"] {
         let link = |inner| json!({"anyOf": [inner], keyword: false});
-        assert_refused((0..20).fold(json!({}), |inner, _| link(inner)), "100000 times");
+        assert_rejected((0..20).fold(json!({}), |inner, _| link(inner)), "100000 times");
     }
 }
 
 #[test]
-fn references_that_go_round_in_several_ways_are_refused_however_they_are_spelled() {
+fn references_that_go_round_in_several_ways_are_rejected_however_they_are_spelled() {
     let twice = |reference: Value| json!([reference, reference]);
     for schema in [
         json!({"allOf": twice(json!({"$ref": "#"}))}),
@@ -156,12 +159,12 @@ fn references_that_go_round_in_several_ways_are_refused_however_they_are_spelled
             "allOf": twice(json!({"$recursiveRef": "#"}))}),
         json!({"$ref": "#/const", "const": {"allOf": twice(json!({"$ref": "#/c%6Fnst"}))}}),
     ] {
-        assert_refused(schema, "leads back to itself");
+        assert_rejected(schema, "leads back to itself");
     }
 }
 
 #[test]
-fn ids_that_multiply_what_is_compiled_are_refused() {
+fn ids_that_multiply_what_is_compiled_are_rejected() {
     let resource = |level: usize, side: &str| {
         let to = |side| json!({"$ref": format!("urn:{side}{}", level + 1)});
         let properties = if level < 30 { json!({"a": to("a"), "b": to("b")}) } else { json!({}) };
@@ -170,36 +173,36 @@ fn ids_that_multiply_what_is_compiled_are_refused() {
     };
     let definitions: Map<_, _> =
         (0..=30).flat_map(|level| [resource(level, "a"), resource(level, "b")]).collect();
-    assert_refused(json!({"$defs": definitions, "$ref": "urn:a0"}), "more than 2000 subschemas");
+    assert_rejected(json!({"$defs": definitions, "$ref": "urn:a0"}), "more than 2000 subschemas");
 }
 
 #[test]
-fn ids_at_which_the_compiler_would_panic_are_refused() {
-    assert_refused(json!({"$id": "https://example.com/a#b"}), "nothing after its #");
+fn ids_at_which_the_compiler_would_panic_are_rejected() {
+    assert_rejected(json!({"$id": "https://example.com/a#b"}), "nothing after its #");
     let anchored = |anchor| json!({"$id": "urn:a", "$anchor": anchor});
     let both = [json!({"$ref": "urn:a#a"}), json!({"$ref": "urn:a#b"})];
     let schema = json!({"$defs": {"a": anchored("a"), "b": anchored("b")}, "allOf": both});
-    assert_refused(schema, "the same $id");
+    assert_rejected(schema, "the same $id");
 }
 
 #[test]
 fn what_the_compiler_copies_is_limited() {
     let large = json!({"const": vec![json!({"a": 0}); 20_000]});
-    assert_refused((0..60).fold(large, |inner, _| json!({"not": inner})), "64 MiB");
-    assert_refused(json!({"properties": {"a".repeat(5000): {}}}), "longer than 4096 bytes");
-    assert_refused(json!({"prefixItems": vec![true; 20_000]}), "more than 20000 subschemas");
+    assert_rejected((0..60).fold(large, |inner, _| json!({"not": inner})), "64 MiB");
+    assert_rejected(json!({"properties": {"a".repeat(5000): {}}}), "longer than 4096 bytes");
+    assert_rejected(json!({"prefixItems": vec![true; 20_000]}), "more than 20000 subschemas");
 }
 
 #[test]
 fn patterns_are_limited_together_wherever_they_are() {
     let large = (0..20).map(|number| format!(r"^\p{{L}}{{1,150}}x{number}$"));
     let each: Vec<_> = large.clone().map(|pattern| json!({"pattern": pattern})).collect();
-    assert_refused(json!({"anyOf": each}), "patterns that compile to more than");
+    assert_rejected(json!({"anyOf": each}), "patterns that compile to more than");
     let names: Map<_, _> = large.map(|pattern| (pattern, true.into())).collect();
-    assert_refused(json!({"patternProperties": names}), "patterns that compile to more than");
+    assert_rejected(json!({"patternProperties": names}), "patterns that compile to more than");
     let many: Vec<_> = (0..501).map(|number| json!({"pattern": number.to_string()})).collect();
-    assert_refused(json!({"anyOf": many}), "more than 500 patterns");
-    assert_refused(json!({"pattern": "a".repeat(8193)}), "longer than 8192 bytes");
+    assert_rejected(json!({"anyOf": many}), "more than 500 patterns");
+    assert_rejected(json!({"pattern": "a".repeat(8193)}), "longer than 8192 bytes");
 
     let name = compile(json!({"pattern": r"^[\p{L} ]{1,5000}$"})).unwrap();
     assert!(check(&name, json!("Zoë 李")).is_ok() && check(&name, json!("R2D2")).is_err());
@@ -210,10 +213,10 @@ fn patterns_are_limited_together_wherever_they_are() {
 }
 
 #[test]
-fn a_pattern_that_would_take_long_to_compile_or_to_match_is_refused() {
+fn a_pattern_that_would_take_long_to_compile_or_to_match_is_rejected() {
     let caseless = |classes| json!({"pattern": format!("(?i){}", "[a-z]".repeat(classes))});
     assert!(compile(caseless(100)).is_ok());
-    assert_refused(caseless(101), "more than 100 classes");
+    assert_rejected(caseless(101), "more than 100 classes");
 
     let long = json!("b".repeat(1_000_000));
     let unanchored = compile(json!({"pattern": "a[ab]{20000}c"})).unwrap();
@@ -307,9 +310,9 @@ fn any_schema() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    /// The meter changes no verdict, and stopping a check at any point upsets nothing.
+    /// The budget changes no result, and a check can be stopped safely at any point.
     #[test]
-    fn any_schema_is_refused_or_agrees_with_the_library(schema in any_schema(), looks in 0..3) {
+    fn any_schema_is_rejected_or_agrees_with_the_library(schema in any_schema(), looks in 0..3) {
         let Ok(compiled) = compile(&schema) else { return Ok(()) };
         let library = jsonschema::validator_for(&schema).unwrap();
         let part = json!({"a": [1, {"a": "a", "b": {}}, [[], "b"]], "b": {"a": 1, "c": null}});

@@ -32,7 +32,7 @@ fn what_a_browser_accepts_is_accepted_and_returned_as_typed() {
 }
 
 #[test]
-fn a_mask_stands_for_the_saved_password_only_on_the_same_host() {
+fn a_mask_keeps_the_saved_password_only_on_the_same_host() {
     let saved = url("https://ann:s3:c@ret@example.com/a");
     assert_eq!(saved.masked(), "https://ann:****@example.com/a");
     let moved = url("https://ann:****@example.com/b").unmasked(Some(&saved)).unwrap();

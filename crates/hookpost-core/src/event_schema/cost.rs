@@ -1,12 +1,13 @@
-//! What applying each subschema to one value takes, without going into the value's parts. The
-//! meter can't cut this work short, so it is limited beforehand.
+//! Computes the cost of applying each subschema to one value, not counting the value's items and
+//! members. The budget can't interrupt this work, so it is limited before the schema is compiled.
 
-use super::SchemaError;
+use super::error::SchemaError;
 use super::limits::{MAX_APPLICATIONS, MAX_CHAIN, ensure};
 
 /// A subschema as it is compiled.
 pub struct Subschema<'a> {
-    /// Those that it applies to the same value, by their place in the list of all.
+    /// The subschemas that it applies to the same value, as indexes into the list of all
+    /// subschemas.
     pub applies: Vec<usize>,
     /// `unevaluatedProperties` and `unevaluatedItems` each go through `applies` once more.
     pub second_passes: usize,
@@ -18,15 +19,16 @@ pub struct Subschema<'a> {
 pub struct Cost {
     /// The longest chain of subschemas that it starts.
     pub chain: usize,
-    /// The subschemas that it applies, itself included, once for each way to them.
-    pub reach: usize,
-    /// As `reach`, but with the second passes.
+    /// The number of subschemas that it applies, itself included, counted once for each path to
+    /// them.
+    pub reachable: usize,
+    /// Like `reachable`, but including the second passes.
     pub applications: usize,
     /// The applications that a second pass through it makes.
     second_pass: usize,
 }
 
-const ALONE: Cost = Cost { chain: 1, reach: 1, applications: 1, second_pass: 1 };
+const LEAF: Cost = Cost { chain: 1, reachable: 1, applications: 1, second_pass: 1 };
 
 #[derive(Clone, Copy)]
 enum Progress {
@@ -35,7 +37,7 @@ enum Progress {
     Done(Cost),
 }
 
-/// Gives the cost of each, or refuses the first that is past a limit.
+/// Returns the cost of each subschema, or an error for the first that exceeds a limit.
 pub fn costs(all: &[Subschema<'_>], max_chain: usize) -> Result<Vec<Cost>, SchemaError> {
     let mut progress = vec![Progress::Unseen; all.len()];
     (0..all.len()).map(|index| cost(all, index, max_chain, &mut progress)).collect()
@@ -48,7 +50,7 @@ fn cost(
     progress: &mut [Progress],
 ) -> Result<Cost, SchemaError> {
     let subschema = &all[index];
-    let place = || subschema.reference.map(|to| format!(" at {to:.128}")).unwrap_or_default();
+    let location = || subschema.reference.map(|to| format!(" at {to:.128}")).unwrap_or_default();
     match progress[index] {
         Progress::Unseen => progress[index] = Progress::Open,
         Progress::Done(cost) => return Ok(cost),
@@ -57,19 +59,25 @@ fn cost(
             ensure(len.is_some(), || {
                 format!(
                     "has a $ref that leads back to itself{} without going into the data",
-                    place()
+                    location()
                 )
             })?;
-            // The library stops when it meets a reference again, within two more rounds.
+            // The library stops when it meets a reference again, within two more times around the
+            // cycle.
             let len = 2 * len.unwrap_or_default();
-            return Ok(Cost { chain: len, reach: len, applications: len, second_pass: len * len });
+            return Ok(Cost {
+                chain: len,
+                reachable: len,
+                applications: len,
+                second_pass: len * len,
+            });
         }
     }
-    let mut sum = ALONE;
+    let mut sum = LEAF;
     for &applied in &subschema.applies {
         let inner = cost(all, applied, max_chain, progress)?;
         sum.chain = sum.chain.max(inner.chain + 1);
-        sum.reach = sum.reach.saturating_add(inner.reach);
+        sum.reachable = sum.reachable.saturating_add(inner.reachable);
         sum.applications = sum.applications.saturating_add(inner.applications);
         sum.second_pass =
             sum.second_pass.saturating_add(inner.applications).saturating_add(inner.second_pass);
@@ -81,23 +89,23 @@ fn cost(
         format!(
             "chains more than {max_chain} subschemas{} through $ref, allOf and the like without \
              going into the data",
-            place()
+            location()
         )
     })?;
     ensure(sum.applications <= MAX_APPLICATIONS, || {
-        format!("applies subschemas to one value more than {MAX_APPLICATIONS} times{}", place())
+        format!("applies subschemas to one value more than {MAX_APPLICATIONS} times{}", location())
     })?;
     progress[index] = Progress::Done(sum);
     Ok(sum)
 }
 
-/// The length of a cycle that has no branches, as in `{"$ref":"#"}`. Branches would let the
-/// library go round in every possible order.
+/// Returns the length of a cycle that has no branches, as in `{"$ref":"#"}`. With branches, the
+/// library would follow the cycle in every possible order.
 fn plain_cycle_len(all: &[Subschema<'_>], start: usize) -> Option<usize> {
     let next = |&index: &usize| match all[index].applies[..] {
         [only] if all[index].second_passes == 0 => Some(only),
         _ => None,
     };
-    let mut round = std::iter::successors(next(&start), next).take(MAX_CHAIN);
-    round.position(|index| index == start).map(|steps| steps + 1)
+    let mut cycle = std::iter::successors(next(&start), next).take(MAX_CHAIN);
+    cycle.position(|index| index == start).map(|steps| steps + 1)
 }

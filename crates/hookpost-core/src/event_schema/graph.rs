@@ -1,8 +1,8 @@
 //! Follows a schema's references as the compiler will, and measures what compiling and applying it
 //! would take. It uses the compiler's own resolver, so the two agree on where a reference leads.
 
-use super::SchemaError;
 use super::cost::{Subschema, costs};
+use super::error::SchemaError;
 use super::limits::{MAX_SCOPES, MAX_SUBSCHEMAS, MAX_TARGETS, ensure};
 use super::sizes::{Sizes, ensure_memory};
 use foldhash::{HashMap, HashSet};
@@ -12,10 +12,10 @@ use std::collections::BTreeSet;
 
 /// What the compiler takes as the URI of a schema that has no `$id`.
 const DEFAULT_BASE_URI: &str = "json-schema:///";
-const BYTES_A_SUBSCHEMA: usize = 512;
+const BYTES_PER_SUBSCHEMA: usize = 512;
 
-/// What a schema within the limits takes.
-pub struct Measures {
+/// The measurements of a schema that is within the limits.
+pub struct GraphSize {
     /// The longest chain of subschemas that apply to the same value.
     pub chain: usize,
     /// The most times that subschemas are applied to one value.
@@ -27,7 +27,7 @@ pub struct Measures {
 
 /// What a keyword's subschemas are applied to.
 #[derive(PartialEq)]
-enum Subject {
+enum AppliesTo {
     SameValue,
     /// Its items, its members or their names.
     Parts,
@@ -49,8 +49,8 @@ struct Walk<'a> {
     bytes: usize,
 }
 
-/// Refuses a schema that is past a limit. It recurses, so it needs a large stack.
-pub fn measure(schema: &Value, max_chain: usize) -> Result<Measures, SchemaError> {
+/// Measures a schema, and rejects one that exceeds a limit. It recurses, so it needs a large stack.
+pub fn measure(schema: &Value, max_chain: usize) -> Result<GraphSize, SchemaError> {
     let sizes = Sizes::of(schema)?;
     let draft = Draft::default().detect(schema);
     let resource = draft.create_resource_ref(schema);
@@ -75,23 +75,24 @@ pub fn measure(schema: &Value, max_chain: usize) -> Result<Measures, SchemaError
     for (subschema, cost) in walk.subschemas.iter().zip(costs(&walk.subschemas, max_chain)?) {
         (chain, applications) = (chain.max(cost.chain), applications.max(cost.applications));
         // Each second pass is compiled by itself.
-        bytes = bytes.saturating_add(subschema.second_passes * cost.reach * BYTES_A_SUBSCHEMA);
+        bytes =
+            bytes.saturating_add(subschema.second_passes * cost.reachable * BYTES_PER_SUBSCHEMA);
     }
     ensure_memory(bytes)?;
     let patterns = walk.patterns.into_iter().map(Into::into).collect();
-    Ok(Measures { chain, applications, bytes, patterns })
+    Ok(GraphSize { chain, applications, bytes, patterns })
 }
 
-/// The subschemas of a keyword of any draft.
-fn subschemas_of<'a>(keyword: &str, value: &'a Value) -> Option<(Subject, Vec<&'a Value>)> {
+/// Returns the subschemas of a keyword of any draft, and what they apply to.
+fn subschemas_of<'a>(keyword: &str, value: &'a Value) -> Option<(AppliesTo, Vec<&'a Value>)> {
     let members = || value.as_object().into_iter().flat_map(Map::values).collect();
     let one_or_many = || value.as_array().map_or(vec![value], |items| items.iter().collect());
     Some(match keyword {
         "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => {
-            (Subject::SameValue, one_or_many())
+            (AppliesTo::SameValue, one_or_many())
         }
-        "dependentSchemas" | "dependencies" => (Subject::SameValue, members()),
-        "properties" | "patternProperties" => (Subject::Parts, members()),
+        "dependentSchemas" | "dependencies" => (AppliesTo::SameValue, members()),
+        "properties" | "patternProperties" => (AppliesTo::Parts, members()),
         "additionalProperties"
         | "unevaluatedProperties"
         | "propertyNames"
@@ -99,12 +100,12 @@ fn subschemas_of<'a>(keyword: &str, value: &'a Value) -> Option<(Subject, Vec<&'
         | "prefixItems"
         | "additionalItems"
         | "unevaluatedItems"
-        | "contains" => (Subject::Parts, one_or_many()),
+        | "contains" => (AppliesTo::Parts, one_or_many()),
         _ => return None,
     })
 }
 
-/// A reference that leads nowhere gives nothing. The compiler refuses it if it matters.
+/// Returns `None` for a reference that can't be resolved. The compiler rejects it if it is used.
 fn resolve<'a>(keyword: &str, reference: &str, resolver: &Resolver<'a>) -> Option<Resolved<'a>> {
     match keyword {
         "$ref" => resolver.lookup(reference).ok(),
@@ -124,7 +125,7 @@ fn contains(whole: &Value, part: &Value) -> bool {
 }
 
 impl<'a> Walk<'a> {
-    /// Gives the subschema's place in the list.
+    /// Measures a subschema and those below it. Returns its index in `subschemas`.
     fn visit(
         &mut self,
         schema: &'a Value,
@@ -147,17 +148,17 @@ impl<'a> Walk<'a> {
             )
         })?;
         self.subschemas.push(Subschema { applies: Vec::new(), second_passes: 0, reference });
-        self.bytes += BYTES_A_SUBSCHEMA;
+        self.bytes += BYTES_PER_SUBSCHEMA;
         let location_len = self.sizes.get(schema).location_len;
         for (keyword, value) in schema.as_object().into_iter().flatten() {
-            self.note(index, keyword, value, location_len)?;
+            self.measure_keyword(index, keyword, value, location_len)?;
             if let Some(reference) = value.as_str()
                 && let Some(target) = resolve(keyword, reference, resolver)
             {
                 let target = self.follow(reference, target)?;
                 self.subschemas[index].applies.push(target);
             }
-            let Some((subject, children)) = subschemas_of(keyword, value) else { continue };
+            let Some((applies_to, children)) = subschemas_of(keyword, value) else { continue };
             for child in children {
                 let draft = draft.detect(child);
                 let Ok(inner) = resolver.descend_into(draft.create_resource_ref(child)) else {
@@ -166,7 +167,7 @@ impl<'a> Walk<'a> {
                 let child = self.visit(child, &inner, draft, None)?;
                 self.subschemas[index]
                     .applies
-                    .extend((subject == Subject::SameValue).then_some(child));
+                    .extend((applies_to == AppliesTo::SameValue).then_some(child));
             }
         }
         self.finished.insert(key, index);
@@ -191,8 +192,8 @@ impl<'a> Walk<'a> {
         Ok(index)
     }
 
-    /// If two subschemas have one `$id`, an anchor of one can be found under the other. The
-    /// compiler panics at that.
+    /// If two subschemas have the same `$id`, an anchor of one can be found under the other. That
+    /// would make the compiler panic, so it is rejected here.
     fn check_anchor(
         &mut self,
         reference: &str,
@@ -208,8 +209,8 @@ impl<'a> Walk<'a> {
         })
     }
 
-    /// Adds up what one keyword of a subschema takes.
-    fn note(
+    /// Adds the memory, the patterns and the second passes of one keyword of a subschema.
+    fn measure_keyword(
         &mut self,
         index: usize,
         keyword: &str,
@@ -218,7 +219,8 @@ impl<'a> Walk<'a> {
     ) -> Result<(), SchemaError> {
         let copies = match keyword {
             "$defs" | "definitions" => 0,
-            // A `not` keeps its subschema for its message, and each choice is put under two.
+            // A `not` keeps a copy of its subschema for its message, and each `anyOf` and `oneOf`
+            // is wrapped in two of them.
             "not" | "anyOf" | "oneOf" => 2,
             _ if subschemas_of(keyword, value).is_some() => 0,
             _ => 2,

@@ -1,7 +1,7 @@
 //! Measures a schema's regular expressions. A short one can be huge when compiled, since `{1,150}`
 //! repeats what comes before it, and a class such as `\p{L}` takes 17 KiB each time.
 
-use super::SchemaError;
+use super::error::SchemaError;
 use super::limits::{
     MAX_CASELESS_CLASSES, MAX_MATCH_STEPS, MAX_PATTERN_LEN, MAX_PATTERN_MEMORY, MAX_PATTERNS,
     ensure,
@@ -11,30 +11,33 @@ use regex_automata::nfa::thompson::NFA;
 use regex_syntax::hir::{Hir, HirKind, Look};
 use std::collections::BTreeSet;
 
-/// The most that a pattern remembers from one match for the next.
+/// The most memory that a pattern may cache between matches.
 pub const CACHE_BYTES: usize = 64 << 10;
 /// The library builds a second, larger automaton to search backwards.
 const COMPILED_TIMES_LARGER: usize = 6;
 /// The library parses a pattern again after each escape that it has to translate.
 const MAX_TRANSLATED_ESCAPES: usize = 64;
 
-pub struct Measures {
-    /// An estimate for all of them, once compiled and used.
+pub struct PatternSizes {
+    /// An estimate of the memory of all the patterns, once they are compiled and used.
     pub bytes: usize,
-    /// Of the largest automaton. At worst, a match looks at each for each byte.
+    /// The number of states of the largest automaton. At worst, a match visits every state for
+    /// every byte.
     pub states: usize,
-    /// The longest string that each of them is sure to match soon.
-    pub longest_text: usize,
+    /// The longest string that every pattern can be matched against within [`MAX_MATCH_STEPS`].
+    pub max_text_len: usize,
 }
 
-/// Refuses patterns that are past a limit, and leaves those that are not valid to the compiler.
-pub fn measure(patterns: &BTreeSet<String>) -> Result<Measures, SchemaError> {
+/// Rejects patterns that exceed a limit. Invalid patterns are left for the compiler to reject.
+pub fn measure(patterns: &BTreeSet<String>) -> Result<PatternSizes, SchemaError> {
     ensure(patterns.len() <= MAX_PATTERNS, || format!("has more than {MAX_PATTERNS} patterns"))?;
     let caseless: usize = patterns.iter().map(|pattern| caseless_classes(pattern)).sum();
     ensure(caseless <= MAX_CASELESS_CLASSES, || {
-        format!("has more than {MAX_CASELESS_CLASSES} classes in patterns with (?i)")
+        format!(
+            "has more than {MAX_CASELESS_CLASSES} character classes in case-insensitive patterns, which use (?i)"
+        )
     })?;
-    let (mut used, mut states, mut longest_text) = (0, 0, usize::MAX);
+    let (mut used, mut states, mut max_text_len) = (0, 0, usize::MAX);
     for pattern in patterns {
         ensure(pattern.len() <= MAX_PATTERN_LEN, || {
             format!("has a pattern that is longer than {MAX_PATTERN_LEN} bytes: {pattern:.64}")
@@ -47,7 +50,7 @@ pub fn measure(patterns: &BTreeSet<String>) -> Result<Measures, SchemaError> {
         })?;
         let parsed = compiled_source(pattern).and_then(|source| regex_syntax::parse(&source).ok());
         let Some(parsed) = parsed else { continue };
-        longest_text = longest_text.min(longest_text_for(&parsed));
+        max_text_len = max_text_len.min(max_text_len_for(&parsed));
         let limit = NFA::config().nfa_size_limit(Some(MAX_PATTERN_MEMORY - used));
         match NFA::compiler().configure(limit).build_from_hir(&parsed) {
             Ok(nfa) => {
@@ -66,10 +69,10 @@ pub fn measure(patterns: &BTreeSet<String>) -> Result<Measures, SchemaError> {
         })?;
     }
     let bytes = used * COMPILED_TIMES_LARGER + patterns.len() * CACHE_BYTES;
-    Ok(Measures { bytes, states, longest_text })
+    Ok(PatternSizes { bytes, states, max_text_len })
 }
 
-/// An upper bound on the classes whose other cases the compiler has to find.
+/// Returns at least the number of character classes that the compiler has to case-fold.
 fn caseless_classes(pattern: &str) -> usize {
     let sets_flag = |after_mark: &str| {
         let rest = after_mark.trim_start_matches(|c| "imsuxRU-".contains(c));
@@ -81,26 +84,28 @@ fn caseless_classes(pattern: &str) -> usize {
     ["[", r"\p", r"\P", "&&", "--", "~~"].iter().map(|mark| pattern.matches(mark).count()).sum()
 }
 
-fn longest_text_for(pattern: &Hir) -> usize {
-    let longest = MAX_MATCH_STEPS / written_out_len(pattern).max(1);
+fn max_text_len_for(pattern: &Hir) -> usize {
+    let longest = MAX_MATCH_STEPS / expanded_len(pattern).max(1);
     let properties = pattern.properties();
     let stops_sooner = properties.look_set_prefix().contains(Look::Start)
         && properties.maximum_len().is_some_and(|len| len <= longest);
     if stops_sooner { usize::MAX } else { longest }
 }
 
-/// Its characters and classes, with each count written out. The parser limits the depth.
-fn written_out_len(pattern: &Hir) -> usize {
+/// Counts a pattern's characters and classes, with each repetition expanded. The parser limits the
+/// depth of this recursion.
+fn expanded_len(pattern: &Hir) -> usize {
     match pattern.kind() {
         HirKind::Literal(text) => text.0.len(),
         HirKind::Repetition(it) => {
-            written_out_len(&it.sub).saturating_mul(it.max.unwrap_or(it.min).max(1) as usize)
+            expanded_len(&it.sub).saturating_mul(it.max.unwrap_or(it.min).max(1) as usize)
         }
-        kind => kind.subs().iter().map(written_out_len).fold(0, usize::saturating_add).max(1),
+        kind => kind.subs().iter().map(expanded_len).fold(0, usize::saturating_add).max(1),
     }
 }
 
-/// What the library makes an automaton of. It needs none for a whole string of one class.
+/// Returns the pattern from which the library builds an automaton. It builds none for a pattern
+/// that only repeats one class over the whole string.
 fn compiled_source(pattern: &str) -> Option<String> {
     let translated = to_rust_regex(pattern).ok()?;
     match search_form(pattern, &translated) {
@@ -110,7 +115,7 @@ fn compiled_source(pattern: &str) -> Option<String> {
     }
 }
 
-/// The format `regex`. The library's check takes quadratic time, so the length is limited.
+/// Checks the format `regex`. The library's check takes quadratic time, so the length is limited.
 pub fn is_regex(text: &str) -> bool {
     text.len() <= MAX_PATTERN_LEN && jsonschema_regex::is_valid_ecma_regex(text)
 }

@@ -1,15 +1,15 @@
 //! Estimates the memory that the parts of a schema take, since the library copies some of them.
 
-use super::SchemaError;
+use super::error::SchemaError;
 use super::limits::{MAX_LOCATION_LEN, MAX_MEMORY, ensure};
 use foldhash::HashMap;
 use serde_json::Value;
 
-const BYTES_A_VALUE: usize = size_of::<Value>();
+const BYTES_PER_VALUE: usize = size_of::<Value>();
 /// A `BTreeMap` allocates room for eleven members at once.
-const BYTES_AN_OBJECT: usize = 640;
+const BYTES_PER_OBJECT: usize = 640;
 
-/// What is known of each array and object of one document.
+/// The size of each array and object of one schema.
 #[derive(Default)]
 pub struct Sizes {
     containers: HashMap<*const Value, Size>,
@@ -19,7 +19,7 @@ pub struct Sizes {
 
 #[derive(Clone, Copy)]
 pub struct Size {
-    /// With all that it contains.
+    /// The memory of the value and everything that it contains.
     pub bytes: usize,
     pub location_len: usize,
 }
@@ -41,13 +41,13 @@ impl Sizes {
 
     /// The parts of a built-in meta-schema are small, and count as scalars.
     pub fn get(&self, value: &Value) -> Size {
-        let bytes = BYTES_A_VALUE + value.as_str().map_or(0, str::len);
+        let bytes = BYTES_PER_VALUE + value.as_str().map_or(0, str::len);
         let scalar = Size { bytes, location_len: 0 };
         self.containers.get(&std::ptr::from_ref(value)).copied().unwrap_or(scalar)
     }
 
     fn measure(&mut self, value: &Value, mut location_len: usize) -> Result<usize, SchemaError> {
-        let mut bytes = BYTES_A_VALUE;
+        let mut bytes = BYTES_PER_VALUE;
         match value {
             Value::Array(items) => {
                 for item in items {
@@ -57,7 +57,7 @@ impl Sizes {
             Value::Object(members) => {
                 let ids = ["$id", "id"].into_iter().filter_map(|id| members.get(id)?.as_str());
                 location_len += ids.map(str::len).sum::<usize>();
-                bytes += BYTES_AN_OBJECT;
+                bytes += BYTES_PER_OBJECT;
                 for (name, member) in members {
                     bytes += name.len() + self.measure(member, location_len + 1 + name.len())?;
                 }

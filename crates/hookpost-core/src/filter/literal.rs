@@ -1,4 +1,4 @@
-//! JSON values, as far as a filter compares them.
+//! JSON values in the form in which a filter compares them.
 
 use super::number::Number;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
@@ -8,15 +8,16 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
 
-/// No filter is deeper, so nothing deeper can equal a part of one.
+/// The deepest that a filter may nest. A deeper value can't equal any part of a filter.
 pub const MAX_DEPTH: usize = 16;
-/// Nor can a longer array or object, however it is spaced.
+/// An array or object with longer text is treated as different from every part of a filter, which
+/// is far shorter.
 const MAX_CONTAINER_LEN: usize = 256 << 10;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Literal {
     Null,
-    Flag(bool),
+    Bool(bool),
     Number(Number),
     Text(Vec<u8>),
     Array(Vec<Literal>),
@@ -24,10 +25,11 @@ pub enum Literal {
 }
 
 impl Literal {
-    /// Gives nothing for a value that no filter can hold, or that has more than `most_parts`
-    /// [parts](Self::parts). A tree is far larger than its text, so it is not built to find that out.
-    pub fn parse(json: &str, depth: usize, mut most_parts: usize) -> Option<Self> {
-        Self::parse_within(json, depth, &mut most_parts)
+    /// Returns `None` for a value that no filter could contain, or that has more than `max_parts`
+    /// [parts](Self::parts). A tree is far larger than its text, so parsing stops as soon as a
+    /// limit is exceeded.
+    pub fn parse(json: &str, depth: usize, mut max_parts: usize) -> Option<Self> {
+        Self::parse_within(json, depth, &mut max_parts)
     }
 
     fn parse_within(json: &str, depth: usize, parts_left: &mut usize) -> Option<Self> {
@@ -37,7 +39,7 @@ impl Literal {
         };
         Some(match json.as_bytes().first()? {
             b'n' => Self::Null,
-            first @ (b't' | b'f') => Self::Flag(*first == b't'),
+            first @ (b't' | b'f') => Self::Bool(*first == b't'),
             b'"' => Self::Text(serde_json::from_str::<Text<'_>>(json).ok()?.0.into()),
             b'[' | b'{' if depth >= MAX_DEPTH || json.len() > MAX_CONTAINER_LEN => return None,
             b'[' => Self::Array(elements(json)?.into_iter().map(child).collect::<Option<_>>()?),
@@ -50,7 +52,7 @@ impl Literal {
         })
     }
 
-    /// How many values it contains, at any depth.
+    /// Returns how many values it contains, at any depth.
     pub fn parts(&self) -> usize {
         match self {
             Self::Array(items) => items.iter().map(|item| 1 + item.parts()).sum(),
@@ -59,7 +61,7 @@ impl Literal {
         }
     }
 
-    /// Only numbers have an order among themselves, and strings.
+    /// Orders two numbers or two strings. Other values have no order.
     pub fn compare(&self, other: &Self) -> Option<Ordering> {
         match (self, other) {
             (Self::Number(own), Self::Number(other)) => Some(own.compare(other)),
@@ -100,7 +102,7 @@ impl<'a, F: FnMut(&[u8], &'a RawValue)> Visitor<'a> for EachMember<F> {
     }
 }
 
-/// A string as bytes, because valid JSON may hold half of a surrogate pair.
+/// A JSON string as bytes, because valid JSON may contain half of a surrogate pair.
 struct Text<'a>(Cow<'a, [u8]>);
 
 impl<'a> Deserialize<'a> for Text<'a> {

@@ -1,76 +1,54 @@
-//! Filters: a JSON shape that an event's body must match.
+//! An endpoint's filter is a JSON pattern that an event's body must match to be delivered.
 //!
-//! No tree is built of the body. One pass for each level picks the fields that the filter names,
-//! and numbers are compared by their digits, so none is rounded.
+//! The body is never parsed into a tree. One pass for each level picks out the fields that the
+//! filter names, and numbers are compared by their digits, so none is rounded.
 
 mod compile;
+mod condition;
+mod fields;
 mod literal;
 mod number;
-mod places;
 
 pub use compile::FilterError;
 
-use literal::Literal;
-use places::{Found, Place, Places};
+use condition::Condition;
+use fields::FieldTree;
 use serde_json::value::RawValue;
-use std::cmp::Ordering;
 use std::sync::Arc;
 
+/// A valid, compiled filter. It is cheap to clone, and two filters are equal if their JSON text is
+/// the same.
 #[derive(Debug, Clone)]
 pub struct Filter(Arc<Compiled>);
 
 #[derive(Debug)]
 struct Compiled {
     json: Box<RawValue>,
-    places: Places,
+    fields: FieldTree,
     condition: Condition,
 }
 
-#[derive(Debug)]
-enum Condition {
-    All(Vec<Condition>),
-    Any(Vec<Condition>),
-    Not(Box<Condition>),
-    Exists(Place),
-    OneOf(Place, Vec<Literal>),
-    Compares(Place, Literal, fn(Ordering) -> bool),
-    StartsWith(Place, Vec<u8>),
-}
-
 impl Filter {
-    /// As it was saved.
+    /// Checks and compiles a filter. The error names the part that is not valid.
+    pub fn new(json: Box<RawValue>) -> Result<Self, FilterError> {
+        let (fields, condition) = compile::compile(json.get())?;
+        Ok(Self(Arc::new(Compiled { json, fields, condition })))
+    }
+
+    /// Returns the filter's JSON exactly as it was written.
     pub fn json(&self) -> &RawValue {
         &self.0.json
     }
 
-    /// A body that is not JSON has no fields.
+    /// Returns whether an event's body matches. A body that is not JSON is treated as having no
+    /// fields.
     pub fn matches(&self, body: &[u8]) -> bool {
-        self.0.condition.holds(&self.0.places.find(body))
+        self.0.condition.is_met(&self.0.fields.find(body))
     }
 }
 
 impl PartialEq for Filter {
     fn eq(&self, other: &Self) -> bool {
         self.json().get() == other.json().get()
-    }
-}
-
-impl Condition {
-    fn holds(&self, found: &Found<'_>) -> bool {
-        match self {
-            Self::All(all) => all.iter().all(|one| one.holds(found)),
-            Self::Any(any) => any.iter().any(|one| one.holds(found)),
-            Self::Not(opposite) => !opposite.holds(found),
-            Self::Exists(place) => found.has(*place),
-            Self::OneOf(place, options) => {
-                found.value(*place).is_some_and(|value| options.contains(value))
-            }
-            Self::Compares(place, bound, accepts) => {
-                found.value(*place).and_then(|value| value.compare(bound)).is_some_and(accepts)
-            }
-            Self::StartsWith(place, prefix) => {
-                matches!(found.value(*place), Some(Literal::Text(text)) if text.starts_with(prefix))
-            }
-        }
     }
 }

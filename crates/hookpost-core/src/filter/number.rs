@@ -1,17 +1,19 @@
+//! Compares JSON numbers exactly, without converting them to floating point.
+
 use std::cmp::Ordering;
 
-/// A JSON number with all its digits, in one spelling: `100`, `1e2` and `100.0` are equal.
+/// A JSON number with all its digits, normalized so that `100`, `1e2` and `100.0` are equal.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Number {
     sign: Ordering,
     /// The value is `0.digits` times ten to this power.
     exponent: i128,
-    /// With no zero at either end.
+    /// The significant digits, without leading or trailing zeros.
     digits: String,
 }
 
 impl Number {
-    /// `json` is a valid JSON number. It gives nothing if the exponent doesn't fit in 64 bits.
+    /// Parses a valid JSON number. Returns `None` if its exponent doesn't fit in 64 bits.
     pub fn parse(json: &str) -> Option<Self> {
         let (sign, unsigned) =
             json.strip_prefix('-').map_or((Ordering::Greater, json), |rest| (Ordering::Less, rest));

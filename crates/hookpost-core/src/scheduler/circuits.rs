@@ -1,4 +1,5 @@
-//! The breakers, the lanes behind each, and whose turn it is to probe.
+//! The circuit breakers that are in memory, the lanes that share each, and whose turn it is to send
+//! a probe.
 
 use crate::breaker::{Breaker, BreakerPolicy, CircuitId};
 use crate::ids::LaneId;
@@ -7,11 +8,12 @@ use foldhash::HashMap;
 use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Unbounded};
 
-/// A circuit as the store has it.
+/// The state of a circuit in the store.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct StoredCircuit {
+    /// The end of its open period, or `None` if it is closed. After that time it is half open.
     pub open_until: Option<Timestamp>,
-    /// How often a person has reset the app's circuits.
+    /// How many times a user has reset the app's circuits.
     pub resets: i64,
 }
 
@@ -24,14 +26,16 @@ pub struct Circuit {
 }
 
 impl Circuit {
-    /// The first lane after the last one probed that has something to send.
+    /// Returns the next lane after the last one probed, in a round robin, that has something to
+    /// send.
     pub fn turn(&self, has_work: impl Fn(&LaneId) -> bool) -> Option<LaneId> {
         let after = self.last_probed.map_or(Unbounded, Excluded);
         self.lanes.range((after, Unbounded)).chain(&self.lanes).copied().find(has_work)
     }
 }
 
-/// A lane finds its circuit several times for each attempt, so that goes by a number, not a name.
+/// A lane looks up its circuit several times for each attempt, so circuits are keyed by a number,
+/// which is cheaper to hash than a name.
 #[derive(Default)]
 pub struct Circuits {
     circuits: HashMap<u64, Circuit>,
@@ -41,7 +45,8 @@ pub struct Circuits {
 }
 
 impl Circuits {
-    /// Memory is ahead of the store, so `stored` counts only at first, and after a reset.
+    /// Adds a lane to its circuit. A breaker in memory is more recent than the stored one, so
+    /// `stored` is used only when the circuit is first loaded, or after a reset.
     pub fn join(
         &mut self,
         lane: LaneId,
@@ -66,6 +71,7 @@ impl Circuits {
         self.by_lane.insert(lane, number);
     }
 
+    /// Removes a lane from its circuit, and discards a circuit that has no lanes left.
     pub fn leave(&mut self, lane: LaneId) {
         let Some(number) = self.by_lane.remove(&lane) else { return };
         if let Some(circuit) = self.circuits.get_mut(&number) {

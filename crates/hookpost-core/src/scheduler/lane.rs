@@ -1,8 +1,12 @@
-//! One endpoint's queue: a bounded window in memory, and the due time of the rest.
+//! A lane is one endpoint's queue. It keeps a limited window of due deliveries in memory, and of
+//! the rest it knows only the earliest due time.
+//!
+//! Every pending delivery is in the window, is outstanding, or is covered by `stored_due` or by a
+//! load in progress. Otherwise it would never be sent.
 
-use super::drop_pace::DropPace;
-use super::pace::Pace;
-use super::slots::Pool;
+use super::drop_throttle::DropThrottle;
+use super::pools::PoolKind;
+use super::rate_limiter::RateLimiter;
 use super::target::Target;
 use crate::controls::Controls;
 use crate::delivery::Reason;
@@ -16,102 +20,113 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// With fewer at once, a receiver that hangs could never trip the breaker.
-const CAUTIOUS_CONCURRENCY: usize = 8;
-const CAUTIOUS_WINDOW: usize = 16;
-const FULL_WINDOW: usize = 512;
-/// Other lanes' commits wait behind a load and behind its results, so a backlog comes in small ones.
-const USUAL_LOAD: usize = 64;
+/// The most attempts in flight for a lane whose last result was not a success. With fewer, a
+/// receiver that hangs could never open the circuit.
+const UNHEALTHY_CONCURRENCY: usize = 8;
+const UNHEALTHY_WINDOW: usize = 16;
+const MAX_WINDOW: usize = 512;
+/// Other lanes' commits have to wait for a load and for its results, so a backlog is loaded in
+/// small parts.
+const BASE_LOAD_SIZE: usize = 64;
 /// A disabled lane with no rate limit waits this long after its last attempt before it drops any of
-/// its backlog, so that disabling it for a moment costs nothing.
+/// its backlog, so that disabling an endpoint for a moment loses nothing.
 const BACKLOG_GRACE: Duration = Duration::from_secs(2);
 
-/// What is known of a lane's endpoint.
-pub enum Destination<T> {
+/// What the scheduler knows about a lane's endpoint.
+pub enum EndpointState<T> {
     Unknown,
     Loading,
     Known(Arc<Target<T>>),
     Deleted,
-    /// Its app is deleted or it can't be read, so its deliveries are left alone.
+    /// Its app was deleted or it can't be read, so its deliveries are left in the store as they
+    /// are.
     Unavailable,
 }
 
-/// The memory that waiting bodies may take, across all lanes.
+/// The memory that is still available for the bodies of waiting deliveries, across all lanes.
 pub struct BodyCache {
     pub free_bytes: usize,
 }
 
 pub struct Lane<T> {
-    pub destination: Destination<T>,
-    /// Replies to loads carry the generation that asked. One from before a change is ignored.
+    pub endpoint: EndpointState<T>,
+    /// Changes when the lane is invalidated. The answer to a load of an earlier generation is
+    /// ignored.
     pub generation: u64,
-    /// Due, and not started.
+    /// Deliveries that are due and have not started.
     window: VecDeque<PendingDelivery>,
-    /// Started or dropped, until the result has committed: a load must not bring these back.
-    pub unsettled: HashSet<DeliveryKey>,
+    /// Deliveries that were started or dropped, and whose result has not committed yet. The store
+    /// still has them as pending, so a load must skip them.
+    pub outstanding: HashSet<DeliveryKey>,
     pub in_flight: usize,
-    /// The earliest due time of what only the store has.
+    /// The earliest due time among the deliveries that are only in the store.
     pub stored_due: Option<Timestamp>,
     pub loading_window: bool,
-    /// New deliveries that were left in the store since the last load, which the next must outrun.
-    passed_over: usize,
+    /// How many new deliveries were left in the store since the last load. The next load asks for
+    /// more than that, so that the lane catches up.
+    left_in_store: usize,
     pub last_succeeded: Option<bool>,
     last_result_at: Option<Timestamp>,
     last_duration: Duration,
     pub succeeded_at: Option<Timestamp>,
     pub failing_since: Option<Timestamp>,
-    pub pace: Option<Pace>,
-    drop_pace: DropPace,
-    /// Its endpoint is to be disabled, and that is not recorded yet.
+    pub rate_limiter: Option<RateLimiter>,
+    drop_throttle: DropThrottle,
+    /// Whether a result that disables the endpoint is waiting to be recorded.
     pub disabling: bool,
     pub active_at: Timestamp,
     pub wake_at: Option<Timestamp>,
-    pub needs_review: bool,
+    pub is_dirty: bool,
 }
 
 impl<T> Lane<T> {
     pub fn new(generation: u64, now: Timestamp) -> Self {
         Self {
-            destination: Destination::Unknown,
+            endpoint: EndpointState::Unknown,
             generation,
             window: VecDeque::new(),
-            unsettled: HashSet::default(),
+            outstanding: HashSet::default(),
             in_flight: 0,
             stored_due: None,
             loading_window: false,
-            passed_over: 0,
+            left_in_store: 0,
             last_succeeded: None,
             last_result_at: None,
             last_duration: Duration::ZERO,
             succeeded_at: None,
             failing_since: None,
-            pace: None,
-            drop_pace: DropPace::default(),
+            rate_limiter: None,
+            drop_throttle: DropThrottle::default(),
             disabling: false,
             active_at: now,
             wake_at: None,
-            needs_review: false,
+            is_dirty: false,
         }
     }
 
     pub fn target(&self) -> Option<&Arc<Target<T>>> {
-        if let Destination::Known(target) = &self.destination { Some(target) } else { None }
+        if let EndpointState::Known(target) = &self.endpoint { Some(target) } else { None }
     }
 
-    /// A rate limit that is new to this lane lets nothing start before `first_start`.
-    pub fn learn(&mut self, target: Arc<Target<T>>, first_start: Timestamp) {
-        // The store may not have heard of the latest success yet.
+    /// Stores the loaded endpoint. If the lane had no rate limiter before, a new one lets nothing
+    /// start until `first_start`.
+    pub fn set_target(&mut self, target: Arc<Target<T>>, first_start: Timestamp) {
+        // The latest success may not have been recorded in the store yet.
         let is_current = |since: &Timestamp| self.succeeded_at.is_none_or(|at| at <= *since);
         self.failing_since = target.endpoint.failing_since.filter(is_current);
-        self.pace = target.endpoint.settings.controls.rate_limit_per_second.map(|per_second| {
-            let mut pace = self.pace.take().unwrap_or_else(|| Pace::new(per_second, first_start));
-            pace.per_second = per_second;
-            pace
-        });
+        self.rate_limiter =
+            target.endpoint.settings.controls.rate_limit_per_second.map(|per_second| {
+                let mut rate_limiter = self
+                    .rate_limiter
+                    .take()
+                    .unwrap_or_else(|| RateLimiter::new(per_second, first_start));
+                rate_limiter.per_second = per_second;
+                rate_limiter
+            });
         if target.endpoint.settings.is_active() {
-            self.drop_pace = DropPace::default();
+            self.drop_throttle = DropThrottle::default();
         }
-        self.destination = Destination::Known(target);
+        self.endpoint = EndpointState::Known(target);
     }
 
     pub fn note_result(&mut self, succeeded: bool, duration: Duration, now: Timestamp) {
@@ -128,28 +143,34 @@ impl<T> Lane<T> {
         self.controls()?.pause_at(now)
     }
 
-    /// When its rate limit lets the next attempt start, or the next delivery be dropped in place
-    /// of one, if that is known.
+    /// Returns when the rate limit lets the next attempt start or, for a disabled endpoint, when
+    /// the next delivery may be dropped. Returns `None` if that is not known yet.
     pub fn ready_at(&mut self, now: Timestamp) -> Option<Timestamp> {
         let Some(due_at) = self.window.front().map(|head| head.due_at) else { return Some(now) };
-        let paced = self.pace.as_mut().map_or(Some(now), |pace| pace.ready_at(now))?;
+        let rate_allows_at = self
+            .rate_limiter
+            .as_mut()
+            .map_or(Some(now), |rate_limiter| rate_limiter.ready_at(now))?;
         if !self.is_dropping() {
-            return Some(paced);
+            return Some(rate_allows_at);
         }
-        let waited_for =
-            self.last_result_at.filter(|at| self.pace.is_none() && (due_at..=now).contains(at));
+        let waited_for = self
+            .last_result_at
+            .filter(|at| self.rate_limiter.is_none() && (due_at..=now).contains(at));
         let grace_end = waited_for.map_or(now, |at| at + BACKLOG_GRACE);
-        Some(paced.max(grace_end).max(self.drop_pace.ready_at(now)))
+        Some(rate_allows_at.max(grace_end).max(self.drop_throttle.ready_at(now)))
     }
 
-    /// Whether its concurrency and its rate limit let the head of the window go.
+    /// Returns whether the concurrency limit and the rate limit let the first delivery of the
+    /// window start.
     fn is_ready(&mut self, now: Timestamp) -> bool {
         !self.window.is_empty()
             && self.in_flight < self.concurrency()
             && self.ready_at(now).is_some_and(|at| at <= now)
     }
 
-    pub fn note_stored(&mut self, due_at: Timestamp) {
+    /// Remembers that the store has a delivery that is due at `due_at`.
+    pub fn note_stored_due(&mut self, due_at: Timestamp) {
         self.stored_due = Some(self.stored_due.map_or(due_at, |known| known.min(due_at)));
     }
 
@@ -163,28 +184,31 @@ impl<T> Lane<T> {
 
     pub fn is_idle(&self) -> bool {
         self.window.is_empty()
-            && self.unsettled.is_empty()
+            && self.outstanding.is_empty()
             && self.stored_due.is_none()
             && !self.loading_window
     }
 
-    /// Takes a delivery that has just been committed.
+    /// Adds a newly committed delivery to the window, unless it is not due, the window is full, or
+    /// earlier deliveries are waiting in the store.
     pub fn offer(&mut self, pending: PendingDelivery, cache: &mut BodyCache, now: Timestamp) {
         self.active_at = now;
         if self.loading_window {
-            // News comes in order, so the load that is still to be answered has seen it.
-            self.passed_over += 1;
+            // Events are reported in order, so the load that has yet to be answered has seen this
+            // delivery.
+            self.left_in_store += 1;
             return;
         }
         if pending.due_at <= now && !self.has_stored_due(now) && self.window.len() < self.capacity()
         {
             self.push(pending, cache);
         } else {
-            self.passed_over += 1;
-            self.note_stored(pending.due_at);
+            self.left_in_store += 1;
+            self.note_stored_due(pending.due_at);
         }
     }
 
+    /// Appends a delivery to the window. Its body stays in memory only if the cache has room.
     pub fn push(&mut self, mut pending: PendingDelivery, cache: &mut BodyCache) {
         match cache.free_bytes.checked_sub(pending.body_len) {
             Some(left) if pending.payload.is_some() => cache.free_bytes = left,
@@ -201,82 +225,87 @@ impl<T> Lane<T> {
         Some(pending)
     }
 
-    /// Empties the window. The store still has what was in it.
+    /// Empties the window. Its deliveries are still in the store, and will be loaded again.
     pub fn unload(&mut self, cache: &mut BodyCache) {
         while let Some(pending) = self.pop(cache) {
-            self.note_stored(pending.due_at);
+            self.note_stored_due(pending.due_at);
         }
         self.window.shrink_to_fit();
     }
 
-    /// Whether a delivery is dropped, not sent, when its turn comes.
+    /// Returns whether deliveries are dropped instead of sent, because the endpoint is disabled or
+    /// deleted.
     pub fn is_dropping(&self) -> bool {
-        match &self.destination {
-            Destination::Known(target) => target.endpoint.settings.status != EndpointStatus::Active,
-            other => matches!(other, Destination::Deleted),
+        match &self.endpoint {
+            EndpointState::Known(target) => {
+                target.endpoint.settings.status != EndpointStatus::Active
+            }
+            other => matches!(other, EndpointState::Deleted),
         }
     }
 
-    /// Takes the head of the window if it is to be dropped now. For a disabled endpoint, that is
-    /// when its attempt would have started, so the drop uses up a start of the rate limit. The
-    /// caller checks the pause and the circuit, and gives `reopens_for` if that is half open.
-    pub fn pop_unwanted(
+    /// Takes the first delivery of the window if it is to be dropped now. For a disabled endpoint,
+    /// that is when its attempt would have started, so the drop counts against the rate limit. The
+    /// caller checks the pause and the circuit, and passes `reopens_for` if the circuit is half
+    /// open.
+    pub fn pop_to_drop(
         &mut self,
         cache: &mut BodyCache,
         reopens_for: Option<Duration>,
         now: Timestamp,
     ) -> Option<(PendingDelivery, Reason)> {
-        if matches!(self.destination, Destination::Deleted) {
+        if matches!(self.endpoint, EndpointState::Deleted) {
             return Some((self.pop(cache)?, Reason::EndpointDeleted));
         }
         if !self.is_dropping() || !self.is_ready(now) {
             return None;
         }
-        if let Some(pace) = &mut self.pace {
-            pace.start(now);
-            pace.sent(now);
+        if let Some(rate_limiter) = &mut self.rate_limiter {
+            rate_limiter.start(now);
+            rate_limiter.sent(now);
         }
-        // Ordered deliveries may all be in one line, which has one attempt at a time.
+        // Ordered deliveries may all be in one ordering group, which has one attempt at a time.
         let is_ordered = self.target()?.endpoint.settings.ordering != Ordering::None;
         let at_once = if is_ordered { 1 } else { self.concurrency() as u32 };
-        self.drop_pace.note_drop(self.last_duration / at_once, reopens_for, now);
+        self.drop_throttle.note_drop(self.last_duration / at_once, reopens_for, now);
         Some((self.pop(cache)?, Reason::EndpointDisabled))
     }
 
-    /// Asks for more, if more is due and the window is half empty.
+    /// Returns a request for more deliveries, if more are due and the window is at most half full.
     pub fn refill(&mut self, id: LaneId, now: Timestamp) -> Option<WindowRequest> {
-        // Nothing of a deleted endpoint is worth waiting for.
-        let deleted = matches!(self.destination, Destination::Deleted);
+        // A deleted endpoint's deliveries are dropped at once, even those that are not due yet.
+        let deleted = matches!(self.endpoint, EndpointState::Deleted);
         let due_by = if deleted { Timestamp(i64::MAX) } else { now };
-        let unrecorded = self.unsettled.len() - self.in_flight;
-        let has_room = self.window.len() <= self.capacity() / 2 && unrecorded < FULL_WINDOW;
+        let unrecorded = self.outstanding.len() - self.in_flight;
+        let has_room = self.window.len() <= self.capacity() / 2 && unrecorded < MAX_WINDOW;
         if self.loading_window || !has_room || !self.has_stored_due(due_by) {
             return None;
         }
         self.loading_window = true;
         self.stored_due = None;
-        let wanted = USUAL_LOAD + 2 * std::mem::take(&mut self.passed_over);
+        let wanted = BASE_LOAD_SIZE + 2 * std::mem::take(&mut self.left_in_store);
         let waiting = self.window.iter().map(|pending| pending.delivery);
         Some(WindowRequest {
             lane: id,
             due_by,
             limit: (self.capacity() - self.window.len()).min(wanted),
-            skip: waiting.chain(self.unsettled.iter().copied()).collect(),
+            skip: waiting.chain(self.outstanding.iter().copied()).collect(),
         })
     }
 
-    /// Whether it has an attempt to start that may draw on this pool.
-    pub fn may_use(&mut self, pool: Pool, now: Timestamp) -> bool {
+    /// Returns whether the lane has an attempt that is ready to start and may use this pool.
+    pub fn may_use(&mut self, pool: PoolKind, now: Timestamp) -> bool {
         !self.disabling
             && !self.is_dropping()
             && self.is_ready(now)
             && match pool {
-                Pool::First => self.in_flight == 0 && self.last_succeeded != Some(false),
-                Pool::Healthy => self.is_healthy(),
-                Pool::Doubtful => !self.is_healthy(),
+                PoolKind::FirstAttempt => self.in_flight == 0 && self.last_succeeded != Some(false),
+                PoolKind::Healthy => self.is_healthy(),
+                PoolKind::Unhealthy => !self.is_healthy(),
             }
     }
 
+    /// Returns the body length of the first delivery of the window.
     pub fn head_len(&self) -> usize {
         self.window.front().map_or(0, |head| head.body_len)
     }
@@ -291,16 +320,18 @@ impl<T> Lane<T> {
 
     fn concurrency(&self) -> usize {
         let chosen = self.controls().and_then(|controls| controls.max_concurrency);
-        let most = chosen.unwrap_or(Controls::DEFAULT_CONCURRENCY) as usize;
-        if self.is_healthy() { most } else { most.min(CAUTIOUS_CONCURRENCY) }
+        let limit = chosen.unwrap_or(Controls::DEFAULT_CONCURRENCY) as usize;
+        if self.is_healthy() { limit } else { limit.min(UNHEALTHY_CONCURRENCY) }
     }
 
     fn capacity(&self) -> usize {
-        match &self.pace {
-            _ if self.is_dropping() => FULL_WINDOW,
-            _ if !self.is_healthy() => CAUTIOUS_WINDOW,
-            Some(pace) => (pace.per_second as usize).clamp(CAUTIOUS_WINDOW, FULL_WINDOW),
-            None => FULL_WINDOW,
+        match &self.rate_limiter {
+            _ if self.is_dropping() => MAX_WINDOW,
+            _ if !self.is_healthy() => UNHEALTHY_WINDOW,
+            Some(rate_limiter) => {
+                (rate_limiter.per_second as usize).clamp(UNHEALTHY_WINDOW, MAX_WINDOW)
+            }
+            None => MAX_WINDOW,
         }
     }
 }

@@ -1,9 +1,9 @@
+use crate::rig::*;
 use hookpost_core::breaker::CircuitState::{self, Closed, HalfOpen, Open};
 use hookpost_core::delivery::ErrorKind;
 use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::ids::LaneId;
 use hookpost_core::queue::NextState;
-use hookpost_core::rig::*;
 
 /// 400 is final for `open`, so these leave no retries behind.
 fn finish(rig: &mut Rig, lane: LaneId, statuses: &[u16]) -> CircuitState {
@@ -28,7 +28,7 @@ fn tripped() -> (Rig, LaneId) {
 }
 
 #[test]
-fn it_takes_five_attempts_and_is_judged_after_a_success_too() {
+fn it_takes_five_attempts_and_is_evaluated_after_a_success_too() {
     let (mut rig, lane) = subscription();
     assert_eq!(finish(&mut rig, lane, &[400; 4]), Closed);
     assert_eq!(finish(&mut rig, lane, &[200]), Open);
@@ -181,7 +181,7 @@ fn a_change_to_the_endpoint_moves_neither_its_window_nor_its_state() {
 }
 
 #[test]
-fn it_holds_across_a_restart() {
+fn it_stays_open_across_a_restart() {
     let (mut rig, lane) = tripped();
     rig.answer(lane, status(200).after(SECOND));
     rig.publish_many(lane, 2);

@@ -1,9 +1,9 @@
+use crate::rig::*;
 use hookpost_core::controls::Controls;
 use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::ids::LaneId;
 use hookpost_core::queue::NextState;
-use hookpost_core::rig::*;
 use hookpost_core::time::Timestamp;
 
 fn controlled(profile: &str, behaviour: Behaviour, controls: Controls) -> (Rig, LaneId) {

@@ -1,9 +1,9 @@
+use crate::rig::*;
 use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::EndpointStatus::{Active, Disabled};
 use hookpost_core::endpoint::Ordering;
 use hookpost_core::ids::LaneId;
 use hookpost_core::queue::NextState;
-use hookpost_core::rig::*;
 use hookpost_core::time::Timestamp;
 
 const DISABLED: NextState = NextState::Dropped(Reason::EndpointDisabled);
@@ -88,7 +88,7 @@ fn behind_a_slow_receiver_a_backlog_is_dropped_no_faster_than_it_would_be_sent()
             }
             for _ in 0..100 {
                 if in_line {
-                    rig.publish_in_line(lane, 0)
+                    rig.publish_in_group(lane, 0)
                 } else {
                     rig.publish(lane)
                 };
@@ -115,7 +115,7 @@ fn a_disabled_subscription_waits_for_the_probe_of_another() {
 }
 
 #[test]
-fn deleting_drops_at_once_what_is_not_due_and_what_was_in_flight() {
+fn deleting_drops_at_once_what_is_not_due_and_what_was_in_fcheap() {
     let mut rig = Rig::new();
     let lane = rig.endpoint(1, "wk", status(500));
     let mut deliveries = rig.publish_many(lane, 2000);

@@ -1,6 +1,6 @@
+use crate::rig::*;
 use hookpost_core::delivery::{ErrorKind, Reason};
 use hookpost_core::queue::NextState;
-use hookpost_core::rig::*;
 use hookpost_core::secret::Secret;
 
 /// The pauses between one delivery's attempts, each of which takes `attempt_ms`, and its end.
@@ -52,7 +52,7 @@ fn standard_runs_to_its_end_within_ten_percent() {
 }
 
 #[test]
-fn every_status_has_its_verdict() {
+fn every_status_has_its_outcome() {
     for code in 100..=999 {
         let open_retries = matches!(code, 408 | 409 | 425 | 429 | 500..=599);
         for (profile, retries) in [("open", open_retries), ("wk", true), ("standard", code != 410)]

@@ -1,17 +1,17 @@
 //! Drives the real scheduler against a store and receivers that live in memory. Time jumps from
 //! one deadline to the next.
 
+use crate::store::MemoryStore;
 use bytes::Bytes;
 use hookpost_core::breaker::CircuitState;
-use hookpost_core::delivery::{AttemptError, ErrorKind, Outcome, Reply};
+use hookpost_core::delivery::{Attempt, AttemptError, ErrorKind};
 use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus};
-use hookpost_core::ids::LaneId;
-use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventKey, UrlKey};
+use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventKey, LaneId, UrlKey};
 use hookpost_core::queue::{DeliveryResult, NextState, PendingDelivery};
-use hookpost_core::scheduler::{Action, Dispatch, Limits, Scheduler};
+use hookpost_core::response::{HttpPolicy, Reply};
+use hookpost_core::scheduler::{self, Action, AttemptReport, Dispatch, Limits};
 use hookpost_core::secret::Secret;
 use hookpost_core::shard::ShardSet;
-use hookpost_core::store::MemoryStore;
 use hookpost_core::time::Timestamp;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -19,9 +19,13 @@ pub const SECOND: i64 = 1000;
 pub const MINUTE: i64 = 60 * SECOND;
 pub const HOUR: i64 = 60 * MINUTE;
 
-/// How a receiver answers, and after how many milliseconds. With no outcome the attempt is lost.
+/// The simulated transport needs only the profile's HTTP policy, to classify each reply.
+type Scheduler = scheduler::Scheduler<HttpPolicy>;
+type HttpResult = Result<Reply, AttemptError>;
+
+/// How a receiver answers, and after how many milliseconds. With no result the attempt is lost.
 #[derive(Clone)]
-pub struct Behaviour(pub Option<Outcome>, pub i64);
+pub struct Behaviour(pub Option<HttpResult>, pub i64);
 
 pub fn status(status: u16) -> Behaviour {
     Behaviour(Some(Ok(Reply { status, ..Reply::default() })), 0)
@@ -67,11 +71,11 @@ pub enum Bug {
     LoadsWhatIsNotDue,
     KeepsChangesToItself,
     SendsProbesTwice,
-    IgnoresLines,
+    IgnoresOrderingGroups,
     ForgetsNewHeads,
 }
 
-type News = Box<dyn FnOnce(&mut Scheduler, Timestamp)>;
+type SchedulerEvent = Box<dyn FnOnce(&mut Scheduler, Timestamp)>;
 
 pub struct Rig {
     scheduler: Scheduler,
@@ -82,7 +86,7 @@ pub struct Rig {
     pub now: i64,
     pub random: f64,
     pub body_len: usize,
-    /// How long the store's news takes to reach the scheduler.
+    /// How long the store's events take to reach the scheduler.
     pub lag: i64,
     pub bug: Option<Bug>,
     pub sent: Vec<Sent>,
@@ -90,9 +94,9 @@ pub struct Rig {
     pub window_loads: usize,
     /// While set, results wait in it for their commit.
     pub stalled: Option<Vec<DeliveryResult>>,
-    news: VecDeque<(i64, News)>,
+    events: VecDeque<(i64, SchedulerEvent)>,
     receivers: HashMap<LaneId, Behaviour>,
-    in_flight: BTreeMap<(i64, usize), (Dispatch, Option<Outcome>)>,
+    in_flight: BTreeMap<(i64, usize), (Dispatch<HttpPolicy>, Option<HttpResult>)>,
     last_key: i64,
 }
 
@@ -116,14 +120,14 @@ impl Rig {
             ended: HashMap::new(),
             window_loads: 0,
             stalled: None,
-            news: VecDeque::new(),
+            events: VecDeque::new(),
             receivers: HashMap::new(),
             in_flight: BTreeMap::new(),
             last_key: 0,
         }
     }
 
-    /// The app's hundreds are its tenant.
+    /// An app's tenant is its key divided by 100.
     pub fn endpoint(&mut self, app: i64, profile: &str, behaviour: Behaviour) -> LaneId {
         self.last_key += 1;
         let endpoint = Endpoint {
@@ -189,25 +193,25 @@ impl Rig {
         let pending = self.new_delivery(due_at);
         let delivery = pending.delivery;
         self.store.pending.insert(delivery, (lane, pending.clone()));
-        self.tell(move |scheduler, now| scheduler.committed(lane, pending, now));
+        self.report_later(move |scheduler, now| scheduler.committed(lane, pending, now));
         delivery
     }
 
-    pub fn publish_in_line(&mut self, lane: LaneId, line: u32) -> DeliveryKey {
-        if self.bug == Some(Bug::IgnoresLines) {
+    pub fn publish_in_group(&mut self, lane: LaneId, group: u32) -> DeliveryKey {
+        if self.bug == Some(Bug::IgnoresOrderingGroups) {
             return self.schedule(lane, self.now);
         }
         let pending = self.new_delivery(self.now);
         let delivery = pending.delivery;
-        if let Some(due_at) = self.store.join((lane, line), pending) {
-            self.tell(move |scheduler, now| scheduler.wake(lane, due_at, now));
+        if let Some(due_at) = self.store.join((lane, group), pending) {
+            self.report_later(move |scheduler, now| scheduler.wake(lane, due_at, now));
         }
         delivery
     }
 
     fn new_delivery(&mut self, due_at: i64) -> PendingDelivery {
         self.last_key += 1;
-        Pending {
+        PendingDelivery {
             delivery: DeliveryKey(self.last_key),
             event: EventKey(0),
             due_at: Timestamp(due_at),
@@ -220,40 +224,40 @@ impl Rig {
     /// Loses everything but the store.
     pub fn restart(&mut self) {
         self.scheduler = owning_all(self.limits, self.now);
-        for ((_, place), _) in std::mem::take(&mut self.in_flight) {
-            self.sent[place].until = self.now;
+        for ((_, index), _) in std::mem::take(&mut self.in_flight) {
+            self.sent[index].until = self.now;
         }
-        self.news.clear();
+        self.events.clear();
         self.stalled = None;
-        self.survey();
+        self.wake_all_lanes();
     }
 
-    /// Gives the shards that are still busy.
+    /// Returns the shards that are still busy.
     pub fn own(&mut self, shards: ShardSet) -> ShardSet {
         let busy = self.scheduler.set_owned_shards(shards, Timestamp(self.now));
-        self.survey();
+        self.wake_all_lanes();
         busy
     }
 
     /// Hands all shards to the other node, as a cluster does.
     pub fn move_leases(&mut self) {
         self.resume_recording();
-        while self.own(ShardSet::NONE) != ShardSet::NONE || !self.news.is_empty() {
+        while self.own(ShardSet::NONE) != ShardSet::NONE || !self.events.is_empty() {
             self.run_for(100);
         }
         std::mem::swap(&mut self.scheduler, &mut self.standby);
         self.own(ShardSet::ALL);
     }
 
-    fn survey(&mut self) {
+    fn wake_all_lanes(&mut self) {
         for (lane, pending) in self.store.pending.values() {
             self.scheduler.wake(*lane, pending.due_at, Timestamp(self.now));
         }
     }
 
     pub fn resume_recording(&mut self) {
-        for settlement in self.stalled.take().unwrap_or_default() {
-            self.record(settlement);
+        for result in self.stalled.take().unwrap_or_default() {
+            self.record(result);
         }
     }
 
@@ -266,7 +270,7 @@ impl Rig {
     }
 
     pub fn circuit_state(&self, lane: LaneId) -> CircuitState {
-        let circuit = self.store.target(lane).unwrap().circuit.unwrap();
+        let (circuit, _) = self.store.target(lane).unwrap().circuit.unwrap();
         CircuitState::at(Timestamp(self.now), self.store.circuits.get(&circuit).copied())
     }
 
@@ -276,8 +280,8 @@ impl Rig {
 
     pub fn run_until(&mut self, end: i64) {
         loop {
-            while let Some((_, news)) = self.news.pop_front_if(|(at, _)| *at <= self.now) {
-                news(&mut self.scheduler, Timestamp(self.now));
+            while let Some((_, event)) = self.events.pop_front_if(|(at, _)| *at <= self.now) {
+                event(&mut self.scheduler, Timestamp(self.now));
             }
             let actions = self.scheduler.poll(Timestamp(self.now));
             if !actions.is_empty() {
@@ -286,8 +290,8 @@ impl Rig {
             }
             let next_reply = self.in_flight.first_key_value().map(|((at, _), _)| *at);
             let next_wake = self.scheduler.next_wake().map(|at| at.0);
-            let next_news = self.news.front().map(|(at, _)| *at);
-            match [next_reply, next_wake, next_news].into_iter().flatten().min() {
+            let next_event = self.events.front().map(|(at, _)| *at);
+            match [next_reply, next_wake, next_event].into_iter().flatten().min() {
                 Some(at) if at <= end => self.now = at,
                 _ => break,
             }
@@ -299,29 +303,29 @@ impl Rig {
     }
 
     fn end_attempt(&mut self) {
-        let (_, (dispatch, mut outcome)) = self.in_flight.pop_first().unwrap();
+        let (_, (dispatch, mut response)) = self.in_flight.pop_first().unwrap();
         let now = Timestamp(self.now);
         if self.bug == Some(Bug::ReportsFailureAsSuccess) {
-            outcome = status(200).0;
+            response = status(200).0;
         }
-        match outcome {
-            Some(outcome) => {
-                let duration = now.since(dispatch.started_at);
-                self.scheduler.finished(dispatch, outcome, duration, self.random, now)
+        match response {
+            Some(response) => {
+                let report = report(&dispatch, response, now);
+                self.scheduler.finished(dispatch, report, self.random, now)
             }
             None => self.scheduler.abandoned(dispatch, now),
         }
     }
 
-    fn tell(&mut self, news: impl FnOnce(&mut Scheduler, Timestamp) + 'static) {
-        self.news.push_back((self.now + self.lag, Box::new(news)));
+    fn report_later(&mut self, event: impl FnOnce(&mut Scheduler, Timestamp) + 'static) {
+        self.events.push_back((self.now + self.lag, Box::new(event)));
     }
 
-    fn carry_out(&mut self, action: Action) {
+    fn carry_out(&mut self, action: Action<HttpPolicy>) {
         match action {
             Action::LoadEndpoint(lane, generation) => {
                 let loaded = self.store.load_endpoint(lane);
-                self.tell(move |to, now| to.endpoint_loaded(lane, generation, loaded, now));
+                self.report_later(move |to, now| to.endpoint_loaded(lane, generation, loaded, now));
             }
             Action::LoadWindow(mut request, generation) => {
                 self.window_loads += 1;
@@ -329,19 +333,21 @@ impl Rig {
                     request.due_by.0 += SECOND;
                 }
                 let window = self.store.window(&request);
-                self.tell(move |to, now| to.window_loaded(request.lane, generation, window, now));
+                self.report_later(move |to, now| {
+                    to.window_loaded(request.lane, generation, window, now)
+                });
             }
             Action::Send(dispatch) => self.send(dispatch),
-            Action::Record(settlement) => match &mut self.stalled {
-                Some(waiting) => waiting.push(settlement),
-                None => self.record(settlement),
+            Action::Record(result) => match &mut self.stalled {
+                Some(waiting) => waiting.push(result),
+                None => self.record(result),
             },
         }
     }
 
-    fn send(&mut self, dispatch: Dispatch) {
+    fn send(&mut self, dispatch: Dispatch<HttpPolicy>) {
         let (lane, delivery) = (dispatch.target.endpoint.lane(), dispatch.pending.delivery);
-        let Behaviour(outcome, delay) = self.receivers[&lane].clone();
+        let Behaviour(response, delay) = self.receivers[&lane].clone();
         let settings = self.store.endpoints.get(&lane).map(|endpoint| &endpoint.settings);
         let circuit = dispatch.target.circuit.as_ref().filter(|_| self.stalled.is_none());
         let sent = Sent {
@@ -351,12 +357,12 @@ impl Rig {
             delivery,
             is_probe: dispatch.is_probe(),
             secret: dispatch.target.endpoint.settings.secret.expose().into(),
-            was_accepted: matches!(&outcome, Some(Ok(reply)) if reply.is_success()),
+            was_accepted: matches!(&response, Some(Ok(reply)) if reply.is_success()),
             stored: AsStored {
                 due_at: self.store.pending.get(&delivery).map(|(_, pending)| pending.due_at),
                 secret: settings.map(|settings| settings.secret.expose().into()),
                 paused_until: settings.and_then(|settings| settings.controls.paused_until),
-                open_until: circuit.and_then(|id| self.store.circuits.get(id)).copied(),
+                open_until: circuit.and_then(|(id, _)| self.store.circuits.get(id)).copied(),
             },
         };
         if dispatch.is_rate_limited {
@@ -365,20 +371,36 @@ impl Rig {
         if sent.is_probe && self.bug == Some(Bug::SendsProbesTwice) {
             self.sent.push(sent.clone());
         }
-        self.in_flight.insert((sent.until, self.sent.len()), (dispatch, outcome));
+        self.in_flight.insert((sent.until, self.sent.len()), (dispatch, response));
         self.sent.push(sent);
     }
 
-    fn record(&mut self, settlement: DeliveryResult) {
-        let (lane, head) = (settlement.lane, self.store.record(&settlement));
-        if settlement.next.retry_at().is_none() {
-            self.ended.insert(settlement.delivery, settlement.next);
+    fn record(&mut self, result: DeliveryResult) {
+        let (lane, head) = (result.lane, self.store.record(&result));
+        if result.next.retry_at().is_none() {
+            self.ended.insert(result.delivery, result.next);
         }
-        self.tell(move |scheduler, now| scheduler.recorded(&settlement, now));
+        self.report_later(move |scheduler, now| scheduler.recorded(&result, now));
         if let Some(due_at) = head.filter(|_| self.bug != Some(Bug::ForgetsNewHeads)) {
-            self.tell(move |scheduler, now| scheduler.wake(lane, due_at, now));
+            self.report_later(move |scheduler, now| scheduler.wake(lane, due_at, now));
         }
     }
+}
+
+fn report(dispatch: &Dispatch<HttpPolicy>, result: HttpResult, now: Timestamp) -> AttemptReport {
+    let duration = now.since(dispatch.started_at);
+    let outcome = dispatch.target.transport.classify(&result, now);
+    let attempt = Attempt {
+        number: dispatch.attempt_number(),
+        started_at: dispatch.started_at,
+        duration_ms: duration.as_millis() as u32,
+        url_key: dispatch.target.endpoint.url_key,
+        internal: false,
+        response_status: result.as_ref().ok().map(|reply| reply.status),
+        response_body: None,
+        error: result.map_or_else(Some, |reply| reply.error()),
+    };
+    AttemptReport { outcome, duration, attempt }
 }
 
 fn owning_all(limits: Limits, now: i64) -> Scheduler {

@@ -1,4 +1,4 @@
-use hookpost_core::rig::*;
+use crate::rig::*;
 use hookpost_core::shard::{Shard, ShardSet};
 
 #[test]

@@ -1,12 +1,12 @@
 //! Seeded random histories of publishes, failures, changes, crashes and lease moves, with the
 //! controls combined. `HOOKPOST_TEST_SEEDS=17..18` replays one, and a wider range searches further.
 
+use crate::rig::*;
 use hookpost_core::delivery::{ErrorKind, Reason};
 use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::ids::DeliveryKey;
 use hookpost_core::ids::LaneId;
 use hookpost_core::queue::NextState;
-use hookpost_core::rig::*;
 use hookpost_core::scheduler::Limits;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
@@ -34,7 +34,7 @@ struct Simulation {
     rig: Rig,
     random: Xoshiro256PlusPlus,
     lanes: Vec<LaneId>,
-    /// Each with its line, if it has one.
+    /// Each with its ordering group, if it has one.
     published: BTreeMap<DeliveryKey, (LaneId, Option<u32>)>,
     ever_disabled: BTreeSet<LaneId>,
 }
@@ -74,8 +74,8 @@ impl Simulation {
                 }
             }
             20..40 => {
-                for line in (0..random.random_range(1..8)).map(|number| number % 3) {
-                    published.insert(rig.publish_in_line(lane, line), (lane, Some(line)));
+                for group in (0..random.random_range(1..8)).map(|number| number % 3) {
+                    published.insert(rig.publish_in_group(lane, group), (lane, Some(group)));
                 }
             }
             40..46 => {
@@ -146,7 +146,7 @@ impl Simulation {
         checks.into_iter().filter(|(_, holds)| !holds).map(|(promise, _)| promise).collect()
     }
 
-    /// What has ended was accepted by its receiver, or refused by it, or had its endpoint disabled.
+    /// What has ended was accepted by its receiver, or rejected by it, or had its endpoint disabled.
     fn nothing_is_lost(&self) -> bool {
         let attempts = self.grouped(|sent| Some(sent.delivery));
         self.rig.ended.iter().all(|(delivery, end)| {
@@ -160,17 +160,17 @@ impl Simulation {
         })
     }
 
-    /// All that starts while the store has the circuit half open is a probe, whatever its permit.
+    /// All that starts while the store has the circuit half open is a probe, whatever its permit says.
     fn one_probe_at_a_time(&self) -> bool {
         let probes = self.grouped(|sent| Some((sent.lane.app, sent.stored.open_until?)));
         probes.values().all(|probes| probes.windows(2).all(|two| two[0].until <= two[1].at))
     }
 
     fn order_holds(&self) -> bool {
-        let lines = self.grouped(|sent| Some((sent.lane, self.published[&sent.delivery].1?)));
+        let groups = self.grouped(|sent| Some((sent.lane, self.published[&sent.delivery].1?)));
         let follows =
             |two: &[&Sent]| two[0].delivery <= two[1].delivery && two[0].until <= two[1].at;
-        lines.values().all(|line| line.windows(2).all(follows))
+        groups.values().all(|group| group.windows(2).all(follows))
     }
 
     fn rate_limit_holds(&self, lane: LaneId) -> bool {
@@ -204,7 +204,7 @@ impl Simulation {
 }
 
 #[test]
-fn every_promise_holds_in_random_histories() {
+fn every_guarantee_is_kept_in_random_histories() {
     let seeds = std::env::var("HOOKPOST_TEST_SEEDS").map_or(USUAL_SEEDS, |range| {
         let (first, end) = range.split_once("..").expect("a range such as 17..18");
         first.parse().unwrap()..end.parse().unwrap()
@@ -229,7 +229,7 @@ fn each_planted_bug_is_caught() {
         (Bug::LoadsWhatIsNotDue, Promise::NothingIsEarly),
         (Bug::KeepsChangesToItself, Promise::NoOldSecret),
         (Bug::SendsProbesTwice, Promise::OneProbeAtATime),
-        (Bug::IgnoresLines, Promise::OrderHolds),
+        (Bug::IgnoresOrderingGroups, Promise::OrderHolds),
         (Bug::ForgetsNewHeads, Promise::EveryDeliveryEnds),
     ] {
         let breaks = |seed| Simulation::run(seed, Some(bug)).broken_promises().contains(&promise);

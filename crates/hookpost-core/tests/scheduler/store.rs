@@ -2,40 +2,42 @@
 
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::endpoint::{Endpoint, EndpointStatus};
-use hookpost_core::ids::LaneId;
-use hookpost_core::ids::{AppKey, DeliveryKey, TenantKey};
+use hookpost_core::ids::{AppKey, DeliveryKey, LaneId, TenantKey};
 use hookpost_core::profile::Profiles;
 use hookpost_core::queue::{DeliveryResult, NextState, PendingDelivery, Window, WindowRequest};
-use hookpost_core::scheduler::{LoadedEndpoint, StoredCircuit};
-use hookpost_core::target::Target;
+use hookpost_core::response::HttpPolicy;
+use hookpost_core::scheduler::{LoadedEndpoint, StoredCircuit, Target};
+
 use hookpost_core::time::Timestamp;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
-pub type Line = (LaneId, u32);
+pub type OrderingGroup = (LaneId, u32);
 
 #[derive(Default)]
 pub struct MemoryStore {
     pub endpoints: HashMap<LaneId, Endpoint>,
-    /// All but what waits in a line.
+    /// Every pending delivery, except those that wait behind the head of an ordering group.
     pub pending: BTreeMap<DeliveryKey, (LaneId, PendingDelivery)>,
     pub circuits: HashMap<CircuitId, Timestamp>,
     pub resets: HashMap<AppKey, i64>,
     /// What waits behind each head.
-    behind: HashMap<Line, VecDeque<PendingDelivery>>,
-    heads: HashMap<DeliveryKey, Line>,
+    behind: HashMap<OrderingGroup, VecDeque<PendingDelivery>>,
+    heads: HashMap<DeliveryKey, OrderingGroup>,
 }
 
 impl MemoryStore {
-    /// The app's hundreds are its tenant.
-    pub fn target(&self, lane: LaneId) -> Option<Target> {
+    /// An app's tenant is its key divided by 100.
+    pub fn target(&self, lane: LaneId) -> Option<Target<HttpPolicy>> {
         let (endpoint, tenant) = (self.endpoints.get(&lane)?.clone(), TenantKey(lane.app.0 / 100));
-        Some(Target::new(endpoint, tenant, "app".parse().unwrap(), &Profiles::built_in()).unwrap())
+        let profile = Profiles::built_in().of(&endpoint).unwrap().clone();
+        Some(Target::new(endpoint, tenant, &profile, profile.http.clone()))
     }
 
-    pub fn load_endpoint(&self, lane: LaneId) -> LoadedEndpoint {
+    pub fn load_endpoint(&self, lane: LaneId) -> LoadedEndpoint<HttpPolicy> {
         self.target(lane).map_or(LoadedEndpoint::Deleted, |target| {
-            let open_until = target.circuit.as_ref().and_then(|id| self.circuits.get(id)).copied();
+            let open_until =
+                target.circuit.as_ref().and_then(|(id, _)| self.circuits.get(id)).copied();
             let resets = self.resets_of(lane.app);
             LoadedEndpoint::Known(Arc::new(target), StoredCircuit { open_until, resets })
         })
@@ -55,19 +57,18 @@ impl MemoryStore {
         Window { due, next_due: rest.first().map(|pending| pending.due_at) }
     }
 
-    /// Gives its due time if it is the head.
-    pub fn join(&mut self, line: Line, pending: PendingDelivery) -> Option<Timestamp> {
-        let has_head = self.behind.contains_key(&line);
-        self.behind.entry(line).or_default().push_back(pending);
-        if has_head { None } else { self.advance(line) }
+    /// Returns its due time if it is the head.
+    pub fn join(&mut self, group: OrderingGroup, pending: PendingDelivery) -> Option<Timestamp> {
+        let has_head = self.behind.contains_key(&group);
+        self.behind.entry(group).or_default().push_back(pending);
+        if has_head { None } else { self.advance(group) }
     }
 
-    /// Gives the due time of the new head, if a line has one now.
-    pub fn record(&mut self, settlement: &DeliveryResult) -> Option<Timestamp> {
-        let (lane, mut pending) =
-            self.pending.remove(&settlement.delivery).expect("settled only once");
-        assert_eq!(pending.attempt_count, settlement.attempt_count);
-        if let Some(change) = &settlement.circuit
+    /// Returns the due time of the new head, if an ordering group gets one.
+    pub fn record(&mut self, result: &DeliveryResult) -> Option<Timestamp> {
+        let (lane, mut pending) = self.pending.remove(&result.delivery).expect("settled only once");
+        assert_eq!(pending.attempt_count, result.attempt_count);
+        if let Some(change) = &result.circuit
             && change.resets == self.resets_of(lane.app)
         {
             match change.open_until {
@@ -76,31 +77,31 @@ impl MemoryStore {
             };
         }
         if let Some(endpoint) = self.endpoints.get_mut(&lane) {
-            if settlement.attempt.is_some() {
-                let since = endpoint.failing_since.unwrap_or(settlement.at);
-                endpoint.failing_since = (settlement.next != NextState::Succeeded).then_some(since);
+            if result.attempt.is_some() {
+                let since = endpoint.failing_since.unwrap_or(result.at);
+                endpoint.failing_since = (result.next != NextState::Succeeded).then_some(since);
             }
-            if settlement.disables.is_some() {
+            if result.disables.is_some() {
                 endpoint.settings.status = EndpointStatus::Disabled;
             }
         }
-        if let NextState::RetryAt(due_at) = settlement.next {
+        if let NextState::RetryAt(due_at) = result.next {
             (pending.due_at, pending.attempt_count) = (due_at, pending.attempt_count + 1);
             self.pending.insert(pending.delivery, (lane, pending));
             return None;
         }
-        let line = self.heads.remove(&pending.delivery)?;
-        self.advance(line)
+        let group = self.heads.remove(&pending.delivery)?;
+        self.advance(group)
     }
 
-    fn advance(&mut self, line: Line) -> Option<Timestamp> {
-        let Some(head) = self.behind.get_mut(&line)?.pop_front() else {
-            self.behind.remove(&line);
+    fn advance(&mut self, group: OrderingGroup) -> Option<Timestamp> {
+        let Some(head) = self.behind.get_mut(&group)?.pop_front() else {
+            self.behind.remove(&group);
             return None;
         };
         let due_at = head.due_at;
-        self.heads.insert(head.delivery, line);
-        self.pending.insert(head.delivery, (line.0, head));
+        self.heads.insert(head.delivery, group);
+        self.pending.insert(head.delivery, (group.0, head));
         Some(due_at)
     }
 

@@ -1,8 +1,11 @@
-//! What the driver tells the scheduler.
+//! The events that the driver reports to the scheduler. Each method updates the state and marks the
+//! affected lanes as dirty. None of them starts an attempt; only a poll does.
 
-use super::lane::Destination;
-use super::pace;
-use super::{AttemptReport, Dispatch, Generation, LoadedEndpoint, Scheduler, StoredCircuit};
+use super::action::{AttemptReport, Dispatch, Generation, LoadedEndpoint};
+use super::circuits::StoredCircuit;
+use super::lane::EndpointState;
+use super::rate_limiter::RATE_WINDOW;
+use super::state::Scheduler;
 use crate::delivery::Outcome;
 use crate::history::HistoryCause;
 use crate::ids::LaneId;
@@ -14,41 +17,43 @@ use crate::shard::{Shard, ShardSet};
 use crate::time::Timestamp;
 use std::time::Duration;
 
-/// How long a delivery rests after an attempt that could not be made.
-const PAUSE_AFTER_ABANDONING: Duration = Duration::from_secs(1);
+/// How long the lane waits before it loads the delivery of an abandoned attempt again.
+const DELAY_AFTER_ABANDONING: Duration = Duration::from_secs(1);
 
 impl<T> Scheduler<T> {
-    /// A new delivery has been committed by the writer that also answers loads.
+    /// Reports a delivery that has just been committed, which usually saves loading it. Use this
+    /// only if the commit is reported in order with the loads; otherwise use [`Self::wake`].
     pub fn committed(&mut self, id: LaneId, pending: PendingDelivery, now: Timestamp) {
         if !self.owned.has_app(id.app) {
             return;
         }
-        self.touch(id, now);
+        self.mark_dirty(id, now);
         if let Some(lane) = self.lanes.get_mut(&id) {
             lane.offer(pending, &mut self.cache, now);
         }
     }
 
-    /// The store may hold a delivery that is due then. It is safe to say so at any time.
+    /// Reports that the store may have a delivery of this lane that is due at `due_at`. It is safe
+    /// to call at any time, and a needless call only causes a load.
     pub fn wake(&mut self, id: LaneId, due_at: Timestamp, now: Timestamp) {
         if self.owned.has_app(id.app) {
-            self.touch(id, now).note_stored(due_at);
+            self.mark_dirty(id, now).note_stored_due(due_at);
         }
     }
 
-    /// The app, its endpoints, circuits or pending deliveries were changed in the store. From now
-    /// on, no attempt starts from what was known of them.
+    /// Reports that an app, or its endpoints, circuits or pending deliveries, were changed in the
+    /// store. No further attempt starts until they have been loaded again.
     pub fn app_changed(&mut self, app: AppKey, now: Timestamp) {
         let lane = |endpoint| LaneId { app, endpoint: EndpointKey(endpoint) };
         let ids: Vec<LaneId> = self.ids.range(lane(0)..lane(i64::MAX)).copied().collect();
         for id in ids {
-            self.unlearn(id);
+            self.invalidate(id);
             self.wake(id, now, now);
         }
     }
 
-    /// From now on it sends only for these shards. Gives the others in which an attempt is still
-    /// in flight or unrecorded: those must be neither released nor taken anew.
+    /// Sets the shards that it sends for. Returns the other shards in which an attempt is still in
+    /// flight or unrecorded; the caller must neither release those nor acquire them again yet.
     pub fn set_owned_shards(&mut self, shards: ShardSet, now: Timestamp) -> ShardSet {
         if shards.without(self.owned) != ShardSet::NONE {
             self.took_over_at = now;
@@ -57,15 +62,18 @@ impl<T> Scheduler<T> {
         let others: Vec<LaneId> =
             self.ids.iter().copied().filter(|id| !shards.has_app(id.app)).collect();
         for &id in &others {
-            self.unlearn(id);
-            // Its breaker goes with it, since the next owner will move the stored one.
-            if self.lanes[&id].unsettled.is_empty() {
-                self.forget(id);
+            self.invalidate(id);
+            // The breaker is discarded with the lane, because the next owner will change the stored
+            // circuit.
+            if self.lanes[&id].outstanding.is_empty() {
+                self.remove_lane(id);
             }
         }
         others.iter().filter(|id| self.lanes.contains_key(id)).map(|id| Shard::of(id.app)).collect()
     }
 
+    /// Answers [`Action::LoadEndpoint`](super::Action::LoadEndpoint). An answer for an outdated
+    /// `generation` is ignored.
     pub fn endpoint_loaded(
         &mut self,
         id: LaneId,
@@ -79,7 +87,7 @@ impl<T> Scheduler<T> {
         match loaded {
             LoadedEndpoint::Known(target, stored) => {
                 if let Some((circuit, policy)) = &target.circuit {
-                    // It may have been stored before the clock was set back.
+                    // The time may have been stored before the clock was set back.
                     let open_until = stored.open_until.map(|at| at.min(now + policy.open_for));
                     self.circuits.join(
                         id,
@@ -88,16 +96,18 @@ impl<T> Scheduler<T> {
                         StoredCircuit { open_until, ..stored },
                     );
                 }
-                let first_start = self.took_over_at.min(now) + pace::WINDOW;
-                self.touch(id, now).learn(target, first_start);
+                let first_start = self.took_over_at.min(now) + RATE_WINDOW;
+                self.mark_dirty(id, now).set_target(target, first_start);
             }
-            LoadedEndpoint::Deleted => self.touch(id, now).destination = Destination::Deleted,
+            LoadedEndpoint::Deleted => self.mark_dirty(id, now).endpoint = EndpointState::Deleted,
             LoadedEndpoint::Unavailable => {
-                self.touch(id, now).destination = Destination::Unavailable
+                self.mark_dirty(id, now).endpoint = EndpointState::Unavailable
             }
         }
     }
 
+    /// Answers [`Action::LoadWindow`](super::Action::LoadWindow). An answer for an outdated
+    /// `generation` is ignored.
     pub fn window_loaded(
         &mut self,
         id: LaneId,
@@ -108,25 +118,28 @@ impl<T> Scheduler<T> {
         if !self.is_current(id, generation) {
             return;
         }
-        self.touch(id, now);
+        self.mark_dirty(id, now);
         let Some(lane) = self.lanes.get_mut(&id) else { return };
         lane.loading_window = false;
         for pending in window.due {
             lane.push(pending, &mut self.cache);
         }
         if let Some(due_at) = window.next_due {
-            lane.note_stored(due_at);
+            lane.note_stored_due(due_at);
         }
     }
 
-    /// A paced attempt is going on the wire, or has ended without that.
+    /// Reports that a rate-limited attempt is being sent, or has ended without being sent. Call it
+    /// exactly once for each such attempt.
     pub fn sent(&mut self, id: LaneId, now: Timestamp) {
-        if let Some(pace) = &mut self.touch(id, now).pace {
-            pace.sent(now);
+        if let Some(rate_limiter) = &mut self.mark_dirty(id, now).rate_limiter {
+            rate_limiter.sent(now);
         }
     }
 
-    /// An attempt has ended after `duration`. `random` is in `0..1`.
+    /// Reports the end of an attempt. The scheduler decides the delivery's next state, updates the
+    /// circuit breaker, and queues an [`Action::Record`](super::Action::Record). `random` is in
+    /// `0..1`, and chooses the jitter of a retry.
     pub fn finished(
         &mut self,
         dispatch: Dispatch<T>,
@@ -140,8 +153,8 @@ impl<T> Scheduler<T> {
         let next = target.retry.next_state(outcome, dispatch.attempt_number(), now, random);
         let succeeded = next == NextState::Succeeded;
 
-        self.free_slot(&dispatch, now);
-        let lane = self.touch(id, now);
+        self.release_slot(&dispatch, now);
+        let lane = self.mark_dirty(id, now);
         lane.note_result(succeeded, duration, now);
         let controls = &target.endpoint.settings.controls;
         let cause = if outcome == Outcome::Gone {
@@ -155,7 +168,7 @@ impl<T> Scheduler<T> {
             cause.map(|cause| DisableEndpoint { revision: target.endpoint.revision, cause });
         lane.disabling |= disables.is_some();
 
-        let circuit = self.tell_breaker(&dispatch, succeeded, now);
+        let circuit = self.update_breaker(&dispatch, succeeded, now);
         self.record(DeliveryResult {
             lane: id,
             delivery: pending.delivery,
@@ -168,40 +181,42 @@ impl<T> Scheduler<T> {
         });
     }
 
-    /// An attempt has ended with no result, and is not counted.
+    /// Reports an attempt that ended without a result. It doesn't count as an attempt, and the
+    /// delivery is loaded again shortly.
     pub fn abandoned(&mut self, dispatch: Dispatch<T>, now: Timestamp) {
         let id = dispatch.target.endpoint.lane();
-        self.free_slot(&dispatch, now);
-        let lane = self.touch(id, now);
-        lane.unsettled.remove(&dispatch.pending.delivery);
-        lane.note_stored(now + PAUSE_AFTER_ABANDONING);
+        self.release_slot(&dispatch, now);
+        let lane = self.mark_dirty(id, now);
+        lane.outstanding.remove(&dispatch.pending.delivery);
+        lane.note_stored_due(now + DELAY_AFTER_ABANDONING);
         if let Some((circuit, permit)) = self.circuits.of_mut(id).zip(dispatch.permit) {
             circuit.breaker.abandon(permit);
         }
     }
 
-    pub fn recorded(&mut self, settlement: &DeliveryResult, now: Timestamp) {
+    /// Answers [`Action::Record`](super::Action::Record), once the result has committed.
+    pub fn recorded(&mut self, result: &DeliveryResult, now: Timestamp) {
         self.unrecorded -= 1;
-        let lane = self.touch(settlement.lane, now);
+        let lane = self.mark_dirty(result.lane, now);
         lane.active_at = now;
-        lane.unsettled.remove(&settlement.delivery);
-        if let Some(due_at) = settlement.next.retry_at() {
-            lane.note_stored(due_at);
+        lane.outstanding.remove(&result.delivery);
+        if let Some(due_at) = result.next.retry_at() {
+            lane.note_stored_due(due_at);
         }
-        if settlement.disables.is_some() {
+        if result.disables.is_some() {
             lane.disabling = false;
-            self.app_changed(settlement.lane.app, now);
+            self.app_changed(result.lane.app, now);
         }
     }
 
-    /// Drops what was loaded for a lane, and voids the loads that are under way.
-    fn unlearn(&mut self, id: LaneId) {
+    /// Discards what was loaded for a lane, and makes it ignore the loads that are in progress.
+    fn invalidate(&mut self, id: LaneId) {
         let Some(lane) = self.lanes.get_mut(&id) else { return };
         self.last_generation += 1;
         lane.unload(&mut self.cache);
         lane.generation = self.last_generation;
         lane.target().inspect(|target| target.mark_outdated());
-        lane.destination = Destination::Unknown;
+        lane.endpoint = EndpointState::Unknown;
         lane.loading_window = false;
     }
 
@@ -209,14 +224,16 @@ impl<T> Scheduler<T> {
         self.lanes.get(&id).is_some_and(|lane| lane.generation == generation.0)
     }
 
-    fn free_slot(&mut self, dispatch: &Dispatch<T>, now: Timestamp) {
+    fn release_slot(&mut self, dispatch: &Dispatch<T>, now: Timestamp) {
         let pool = &mut self.pools[dispatch.pool as usize];
         pool.attempts -= 1;
         pool.bytes -= dispatch.pending.body_len;
-        self.touch(dispatch.target.endpoint.lane(), now).in_flight -= 1;
+        self.mark_dirty(dispatch.target.endpoint.lane(), now).in_flight -= 1;
     }
 
-    fn tell_breaker(
+    /// Counts a result in the lane's circuit breaker. Returns the change to store, if the circuit
+    /// opened or closed.
+    fn update_breaker(
         &mut self,
         dispatch: &Dispatch<T>,
         succeeded: bool,
@@ -233,7 +250,7 @@ impl<T> Scheduler<T> {
             by_probe: dispatch.is_probe(),
         };
         for id in circuit.lanes.clone() {
-            self.touch(id, now);
+            self.mark_dirty(id, now);
         }
         Some(change)
     }

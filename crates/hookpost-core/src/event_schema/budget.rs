@@ -1,8 +1,8 @@
-//! Puts a limit on the work of one check.
+//! Limits the work of one check.
 //!
-//! The library has no way to stop a check, but it reads the event through traits. Here they count
-//! each look at a value. Once the meter has run out, every array, object and string looks empty, so
-//! the check ends soon, and its verdict is thrown away.
+//! The library has no way to stop a check, but it reads the event through traits. The
+//! implementations here charge each read to a budget. Once the budget has run out, every array,
+//! object and string appears empty, so the check ends soon, and its result is discarded.
 
 use jsonschema::JsonType;
 use jsonschema::json::{Array, Json, Node, NodeIdentity, Object, SerdeJson, cmp};
@@ -13,55 +13,57 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::ops::ControlFlow;
 
-const BYTES_A_STEP: usize = 16;
-/// The library asks for a container's identity to remember a verdict, which takes memory.
-const STEPS_TO_REMEMBER: usize = 16;
-const STEPS_BETWEEN_LOOKS_AT_THE_TIME: usize = 64;
+const BYTES_PER_STEP: usize = 16;
+/// The library asks for a container's identity in order to cache a result, which takes memory.
+const STEPS_PER_CACHED_RESULT: usize = 16;
+const STEPS_BETWEEN_TIME_CHECKS: usize = 64;
 
 /// Why a check was stopped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stop {
+pub enum StopReason {
     OutOfSteps,
     TextTooLong,
-    Late,
+    TimedOut,
 }
 
-pub struct Meter<'a> {
+/// The steps and the time that one check has left.
+pub struct Budget<'a> {
     steps_left: Cell<usize>,
-    longest_text: usize,
-    /// When fewer steps than this are left, it is time to ask `is_late`.
-    next_look: Cell<usize>,
-    is_late: &'a dyn Fn() -> bool,
-    stopped: Cell<Option<Stop>>,
+    max_text_len: usize,
+    /// `has_timed_out` is called when fewer steps than this are left.
+    next_time_check: Cell<usize>,
+    has_timed_out: &'a dyn Fn() -> bool,
+    stopped: Cell<Option<StopReason>>,
 }
 
-impl<'a> Meter<'a> {
-    /// Steps take unequal time, a pattern's most of all, so `is_late` can stop the check as well.
-    pub fn new(steps: usize, longest_text: usize, is_late: &'a dyn Fn() -> bool) -> Self {
-        let (steps_left, next_look) = (steps.into(), steps.into());
-        Self { steps_left, longest_text, next_look, is_late, stopped: None.into() }
+impl<'a> Budget<'a> {
+    /// Steps take different amounts of time, and matching a pattern takes the most, so
+    /// `has_timed_out` can also stop the check.
+    pub fn new(steps: usize, max_text_len: usize, has_timed_out: &'a dyn Fn() -> bool) -> Self {
+        let (steps_left, next_time_check) = (steps.into(), steps.into());
+        Self { steps_left, max_text_len, next_time_check, has_timed_out, stopped: None.into() }
     }
 
-    pub fn stopped(&self) -> Option<Stop> {
+    pub fn stopped(&self) -> Option<StopReason> {
         self.stopped.get()
     }
 
-    pub fn watch(&'a self, value: &'a Value) -> Watched<'a, Value> {
-        Watched { inner: value, meter: Some(self) }
+    pub fn track(&'a self, value: &'a Value) -> Budgeted<'a, Value> {
+        Budgeted { inner: value, budget: Some(self) }
     }
 
-    /// Says whether the check may go on.
+    /// Charges `steps`, and returns whether the check may continue.
     fn spend(&self, steps: usize) -> bool {
         if self.stopped().is_some() {
             return false;
         }
         match self.steps_left.get().checked_sub(steps) {
-            None => self.stopped.set(Some(Stop::OutOfSteps)),
+            None => self.stopped.set(Some(StopReason::OutOfSteps)),
             Some(left) => {
                 self.steps_left.set(left);
-                if left < self.next_look.get() {
-                    self.next_look.set(left.saturating_sub(STEPS_BETWEEN_LOOKS_AT_THE_TIME));
-                    self.stopped.set((self.is_late)().then_some(Stop::Late));
+                if left < self.next_time_check.get() {
+                    self.next_time_check.set(left.saturating_sub(STEPS_BETWEEN_TIME_CHECKS));
+                    self.stopped.set((self.has_timed_out)().then_some(StopReason::TimedOut));
                 }
             }
         }
@@ -69,48 +71,48 @@ impl<'a> Meter<'a> {
     }
 }
 
-/// The library's name for JSON that is read through a [`Meter`].
-pub struct Metered;
+/// The marker type that tells the library to read JSON through a [`Budget`].
+pub struct BudgetedJson;
 
-/// A value, an array's items, an object's members, or an iterator over one of those.
-pub struct Watched<'a, T: ?Sized> {
+/// A value, an array's items or an object's members, whose reads are charged to a budget.
+pub struct Budgeted<'a, T: ?Sized> {
     inner: &'a T,
-    meter: Option<&'a Meter<'a>>,
+    budget: Option<&'a Budget<'a>>,
 }
 
-impl<T: ?Sized> Clone for Watched<'_, T> {
+impl<T: ?Sized> Clone for Budgeted<'_, T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T: ?Sized> Copy for Watched<'_, T> {}
+impl<T: ?Sized> Copy for Budgeted<'_, T> {}
 
-impl<'a, T: ?Sized> Watched<'a, T> {
+impl<'a, T: ?Sized> Budgeted<'a, T> {
     fn spend(&self, steps: usize) -> bool {
-        self.meter.is_none_or(|meter| meter.spend(steps))
+        self.budget.is_none_or(|budget| budget.spend(steps))
     }
 
     fn spend_on_text(&self, text: &str) -> bool {
-        if let Some(meter) = self.meter.filter(|meter| text.len() > meter.longest_text) {
-            meter.stopped.set(meter.stopped().or(Some(Stop::TextTooLong)));
+        if let Some(budget) = self.budget.filter(|budget| text.len() > budget.max_text_len) {
+            budget.stopped.set(budget.stopped().or(Some(StopReason::TextTooLong)));
         }
-        self.spend(1 + text.len() / BYTES_A_STEP)
+        self.spend(1 + text.len() / BYTES_PER_STEP)
     }
 
-    fn part<P: ?Sized>(&self, inner: &'a P) -> Watched<'a, P> {
-        Watched { inner, meter: self.meter }
+    fn part<P: ?Sized>(&self, inner: &'a P) -> Budgeted<'a, P> {
+        Budgeted { inner, budget: self.budget }
     }
 
-    /// Takes one step, whatever is left.
-    fn look(&self) -> &'a T {
+    /// Charges one step, and returns the value even if the budget has run out.
+    fn read(&self) -> &'a T {
         self.spend(1);
         self.inner
     }
 }
 
-impl Json for Metered {
-    type Node<'a> = Watched<'a, Value>;
+impl Json for BudgetedJson {
+    type Node<'a> = Budgeted<'a, Value>;
     type PreparedKey = String;
     type StringBuffer = ();
 
@@ -122,43 +124,43 @@ impl Json for Metered {
         key.into()
     }
 
-    fn with_string_node<T>((): &mut (), text: &str, f: impl FnOnce(Watched<'_, Value>) -> T) -> T {
-        f(Watched { inner: &text.into(), meter: None })
+    fn with_string_node<T>((): &mut (), text: &str, f: impl FnOnce(Budgeted<'_, Value>) -> T) -> T {
+        f(Budgeted { inner: &text.into(), budget: None })
     }
 }
 
-impl<'a> Node<'a, Metered> for Watched<'a, Value> {
-    type Object = Watched<'a, Map<String, Value>>;
-    type Array = Watched<'a, [Value]>;
+impl<'a> Node<'a, BudgetedJson> for Budgeted<'a, Value> {
+    type Object = Budgeted<'a, Map<String, Value>>;
+    type Array = Budgeted<'a, [Value]>;
     type Number = &'a Number;
 
     fn as_object(&self) -> Option<Self::Object> {
-        Value::as_object(self.look()).map(|members| self.part(members))
+        Value::as_object(self.read()).map(|members| self.part(members))
     }
 
     fn as_array(&self) -> Option<Self::Array> {
-        Value::as_array(self.look()).map(|items| self.part(items.as_slice()))
+        Value::as_array(self.read()).map(|items| self.part(items.as_slice()))
     }
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
-        let text = self.look().as_str()?;
+        let text = self.read().as_str()?;
         Some(if self.spend_on_text(text) { text } else { "" }.into())
     }
 
     fn as_number(&self) -> Option<&'a Number> {
-        Value::as_number(self.look())
+        Value::as_number(self.read())
     }
 
     fn as_boolean(&self) -> Option<bool> {
-        self.look().as_bool()
+        self.read().as_bool()
     }
 
     fn is_null(&self) -> bool {
-        Value::is_null(self.look())
+        Value::is_null(self.read())
     }
 
     fn json_type(&self) -> JsonType {
-        Node::<SerdeJson>::json_type(&self.look())
+        Node::<SerdeJson>::json_type(&self.read())
     }
 
     fn equals_value(&self, expected: &Value) -> bool {
@@ -166,24 +168,24 @@ impl<'a> Node<'a, Metered> for Watched<'a, Value> {
     }
 
     fn to_value(&self) -> Cow<'a, Value> {
-        Cow::Borrowed(self.look())
+        Cow::Borrowed(self.read())
     }
 
     fn identity(&self) -> Option<NodeIdentity> {
-        Node::<SerdeJson>::identity(&self.look())
+        Node::<SerdeJson>::identity(&self.read())
     }
 
     fn container_identity(&self) -> Option<NodeIdentity> {
         let identity = Node::<SerdeJson>::container_identity(&self.inner);
-        self.spend(if identity.is_some() { STEPS_TO_REMEMBER } else { 1 });
+        self.spend(if identity.is_some() { STEPS_PER_CACHED_RESULT } else { 1 });
         identity
     }
 }
 
-pub struct Members<'a>(Watched<'a, Map<String, Value>>, serde_json::map::Iter<'a>);
+pub struct Members<'a>(Budgeted<'a, Map<String, Value>>, serde_json::map::Iter<'a>);
 
 impl<'a> Iterator for Members<'a> {
-    type Item = (&'a str, Watched<'a, Value>);
+    type Item = (&'a str, Budgeted<'a, Value>);
 
     fn next(&mut self) -> Option<Self::Item> {
         let (name, value) = self.1.next()?;
@@ -191,8 +193,8 @@ impl<'a> Iterator for Members<'a> {
     }
 }
 
-impl<'a> Object<'a, Metered> for Watched<'a, Map<String, Value>> {
-    type Node = Watched<'a, Value>;
+impl<'a> Object<'a, BudgetedJson> for Budgeted<'a, Map<String, Value>> {
+    type Node = Budgeted<'a, Value>;
     type MemberName = &'a str;
     type MembersIter = Members<'a>;
 
@@ -211,17 +213,17 @@ impl<'a> Object<'a, Metered> for Watched<'a, Map<String, Value>> {
     fn try_for_each_name_node<B>(
         &self,
         (): &mut (),
-        mut f: impl FnMut(Watched<'_, Value>) -> ControlFlow<B>,
+        mut f: impl FnMut(Budgeted<'_, Value>) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         self.members()
-            .try_for_each(|(name, _)| f(Watched { inner: &name.into(), meter: self.meter }))
+            .try_for_each(|(name, _)| f(Budgeted { inner: &name.into(), budget: self.budget }))
     }
 }
 
-pub struct Items<'a>(Watched<'a, [Value]>, std::slice::Iter<'a, Value>);
+pub struct Items<'a>(Budgeted<'a, [Value]>, std::slice::Iter<'a, Value>);
 
 impl<'a> Iterator for Items<'a> {
-    type Item = Watched<'a, Value>;
+    type Item = Budgeted<'a, Value>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.1.next().filter(|_| self.0.spend(1)).map(|item| self.0.part(item))
@@ -232,8 +234,8 @@ impl<'a> Iterator for Items<'a> {
     }
 }
 
-impl<'a> Array<'a, Metered> for Watched<'a, [Value]> {
-    type Node = Watched<'a, Value>;
+impl<'a> Array<'a, BudgetedJson> for Budgeted<'a, [Value]> {
+    type Node = Budgeted<'a, Value>;
     type ElementsIter = Items<'a>;
 
     fn len(&self) -> usize {
@@ -244,7 +246,8 @@ impl<'a> Array<'a, Metered> for Watched<'a, [Value]> {
         Items(*self, self.inner.iter())
     }
 
-    /// The library's own hash is the same for `[[],[]]` and `[[[]]]`, which makes it quadratic.
+    /// Replaces the library's implementation, whose hash is the same for `[[],[]]` and `[[[]]]`,
+    /// which makes it quadratic.
     fn is_unique(&self) -> bool {
         let (keys, mut seen) = (RandomState::new(), HashMap::new());
         self.elements().all(|item| {
@@ -256,8 +259,8 @@ impl<'a> Array<'a, Metered> for Watched<'a, [Value]> {
     }
 }
 
-impl Watched<'_, Value> {
-    /// The same for values that are equal in JSON Schema, such as `1` and `1.0`.
+impl Budgeted<'_, Value> {
+    /// Returns the same hash for values that are equal in JSON Schema, such as `1` and `1.0`.
     fn hash(&self, keys: &RandomState) -> u64 {
         let mut hasher = keys.build_hasher();
         std::mem::discriminant(self.inner).hash(&mut hasher);

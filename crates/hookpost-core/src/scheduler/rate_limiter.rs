@@ -1,27 +1,28 @@
 //! A lane's rate limit.
 //!
-//! Starts are spaced evenly, so there is no opening burst. That alone would let attempts bunch
-//! behind a slow connect, so each also counts from its start until a second after it was sent.
+//! Attempts start at even intervals, so there is no initial burst. Attempts that wait for a slow
+//! connection could still reach the receiver together, so each also counts against the limit from
+//! its start until one second after it was sent.
 
 use crate::time::Timestamp;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-/// A second, and a margin for requests that take unequal times to arrive.
-pub const WINDOW: Duration = Duration::from_millis(1030);
-/// A start that is no later than this doesn't delay the ones after it.
+/// One second, plus a margin because requests take different times to arrive.
+pub const RATE_WINDOW: Duration = Duration::from_millis(1030);
+/// A start that is late by no more than this doesn't delay the following ones.
 const TIMER_SLACK_US: i64 = 20_000;
 
 #[derive(Debug)]
-pub struct Pace {
+pub struct RateLimiter {
     pub per_second: u32,
     next_start_us: i64,
-    /// Started, and not on the wire yet.
+    /// The number of attempts that have started but have not been sent yet.
     unsent: usize,
     sent_at: VecDeque<Timestamp>,
 }
 
-impl Pace {
+impl RateLimiter {
     pub fn new(per_second: u32, first_start: Timestamp) -> Self {
         Self {
             per_second,
@@ -31,16 +32,17 @@ impl Pace {
         }
     }
 
-    /// When the next attempt may start. There is no telling while only unsent ones hold it back.
+    /// Returns when the next attempt may start, or `None` if that depends on an attempt that has
+    /// not been sent yet.
     pub fn ready_at(&mut self, now: Timestamp) -> Option<Timestamp> {
         // The clock may have been set back.
-        self.next_start_us = self.next_start_us.min((now + WINDOW).0 * 1000);
+        self.next_start_us = self.next_start_us.min((now + RATE_WINDOW).0 * 1000);
         self.sent_at.iter_mut().rev().take_while(|at| **at > now).for_each(|at| *at = now);
-        while self.sent_at.pop_front_if(|at| *at + WINDOW <= now).is_some() {}
+        while self.sent_at.pop_front_if(|at| *at + RATE_WINDOW <= now).is_some() {}
 
         let spaced = Timestamp(self.next_start_us.div_euclid(1000));
         match (self.unsent + self.sent_at.len()).checked_sub(self.per_second as usize) {
-            Some(excess) => self.sent_at.get(excess).map(|&at| spaced.max(at + WINDOW)),
+            Some(excess) => self.sent_at.get(excess).map(|&at| spaced.max(at + RATE_WINDOW)),
             None => Some(spaced),
         }
     }
