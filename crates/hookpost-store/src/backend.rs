@@ -6,7 +6,7 @@ use crate::queue::lines::Line;
 use crate::queue::rows::{DeliveryRow, Plan};
 use crate::schema::Migration;
 use crate::sql::{Row, Session, Sql};
-use crate::{Cluster, OpenError, PostgresAddress, Result, Round};
+use crate::{Cluster, OpenError, PostgresAddress, Result, WriteBatch};
 use async_trait::async_trait;
 use hookpost_core::ids::{AppKey, NodeId};
 use hookpost_core::queue::{Pending, WindowRequest};
@@ -38,7 +38,7 @@ impl Database {
         postgres.refuse_unfinished_copy().await?;
         let cluster = Cluster(postgres.clone());
         if !cluster.hears_itself().await? {
-            return Err(OpenError::NoSession);
+            return Err(OpenError::NoNotifications);
         }
         Ok(Self { backend: postgres, cluster: Some(cluster) })
     }
@@ -81,7 +81,7 @@ pub trait Backend: Send + Sync {
     /// Selects the keys that `scan` asks for.
     fn scan(&self, scan: &Scan) -> Sql;
 
-    async fn commit(&self, round: &Arc<Round>) -> Result<Plan>;
+    async fn commit(&self, round: &Arc<WriteBatch>) -> Result<Plan>;
 
     /// For each lane, its first `limit + 1` deliveries that are not skipped, due or not.
     async fn heads(&self, requests: &[WindowRequest]) -> Result<Vec<Vec<Pending>>>;
@@ -135,7 +135,7 @@ pub trait Connection: Send {
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()>;
 
     /// Stores the events of a round that has no results.
-    async fn publish(&mut self, round: Round) -> Result<()>;
+    async fn publish(&mut self, round: WriteBatch) -> Result<()>;
 
     /// Keeps other transactions from advancing the app's lines until this one ends.
     async fn lock_lines(&mut self, app: AppKey) -> Result<()>;

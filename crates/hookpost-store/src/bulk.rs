@@ -1,6 +1,5 @@
 //! Bulk work, such as a replay, shares the writer and the cores with publishing, and gives way to it.
 
-use crate::Store;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -24,9 +23,9 @@ impl LastPublish {
     }
 }
 
-impl Store {
+impl crate::BulkThrottle {
     /// Call it after each step of bulk work. On an idle server it returns at once.
-    pub async fn give_way(&self, step_began: Instant) {
+    pub async fn yield_to_publishing(&self, step_began: Instant) {
         if self.last_publish.is_recent() {
             tokio::time::sleep((step_began.elapsed() * REST_PER_WORK).min(LONGEST_REST)).await;
         }

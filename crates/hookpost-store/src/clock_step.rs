@@ -1,9 +1,9 @@
 //! After the clock has been set back, whatever waits would wait that much longer. This moves the
 //! stored times back with it.
 
+use crate::Result;
 use crate::catalog::changes::CHANGED_NOW;
 use crate::sql::{Row, Sql};
-use crate::{Result, Store};
 use hookpost_core::ids::{AppKey, DeliveryKey};
 use hookpost_core::shard::ShardSet;
 use hookpost_core::time::Timestamp;
@@ -28,10 +28,10 @@ impl ClockStep {
     }
 }
 
-impl Store {
+impl crate::ClockCorrection {
     /// Moves some of the times, and says whether there are more. What was written before the step
     /// is known by being from the future, so `now` must be read anew for each call.
-    pub async fn follow_clock(&self, step: &mut ClockStep, now: Timestamp) -> Result<bool> {
+    pub async fn apply(&self, step: &mut ClockStep, now: Timestamp) -> Result<bool> {
         if step.catalog_is_done {
             return self.move_deliveries(step, now).await;
         }
@@ -40,6 +40,24 @@ impl Store {
         Ok(true)
     }
 
+    /// The latest time at which a pending delivery began to wait. It reads the whole backlog, in
+    /// short steps that give way to publishing.
+    pub async fn latest_wait_start(&self) -> Result<Option<Timestamp>> {
+        let (mut latest, mut reached) = (None, DeliveryKey(0));
+        loop {
+            let (began, select) = (Instant::now(), Wait::select_after(reached));
+            let found = self.backend.read().await?.all(select, Wait::read).await?;
+            latest = found.iter().map(|wait| wait.began).fold(latest, Ord::max);
+            match found.last().filter(|_| found.len() == ROWS_A_STEP) {
+                Some(last) => reached = last.delivery,
+                None => return Ok(latest),
+            }
+            crate::BulkThrottle(self.0.clone()).yield_to_publishing(began).await;
+        }
+    }
+}
+
+impl crate::Shared {
     /// Counting a reset is what makes the scheduler take a circuit from the store again.
     async fn move_catalog(&self, step: &ClockStep, now: Timestamp) -> Result<()> {
         let select = "SELECT app_key FROM circuits WHERE open_until > ?";
@@ -73,22 +91,6 @@ impl Store {
         tx.commit().await?;
         step.reached = found.last().map_or(step.reached, |wait| wait.delivery);
         Ok(found.len() == ROWS_A_STEP)
-    }
-
-    /// The latest time at which a pending delivery began to wait. It reads the whole backlog, in
-    /// short steps that give way to publishing.
-    pub async fn latest_wait_began(&self) -> Result<Option<Timestamp>> {
-        let (mut latest, mut reached) = (None, DeliveryKey(0));
-        loop {
-            let (began, select) = (Instant::now(), Wait::select_after(reached));
-            let found = self.backend.read().await?.all(select, Wait::read).await?;
-            latest = found.iter().map(|wait| wait.began).fold(latest, Ord::max);
-            match found.last().filter(|_| found.len() == ROWS_A_STEP) {
-                Some(last) => reached = last.delivery,
-                None => return Ok(latest),
-            }
-            self.give_way(began).await;
-        }
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 const ROWS_IN_FLIGHT: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Table {
+pub struct CopiedTable {
     pub name: String,
     pub(crate) columns: Vec<String>,
     pub rows: u64,
@@ -47,7 +47,7 @@ pub async fn copy(
     from: &Path,
     to: &PostgresAddress,
     progress: impl Fn(u64, u64),
-) -> Result<Vec<Table>, CopyError> {
+) -> Result<Vec<CopiedTable>, CopyError> {
     let mut source = Export::open(from).await?;
     let version = source.schema_version().await?;
     if version != MIGRATIONS.len() {

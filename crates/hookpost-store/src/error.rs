@@ -11,21 +11,35 @@ pub enum StoreError {
     #[error("the database rolled the transaction back")]
     RolledBack,
     /// After a write, this leaves it unknown whether the write was committed.
-    #[error("the database failed: {0}")]
-    Unavailable(Box<dyn Error + Send + Sync>),
+    #[error("the database failed")]
+    Unavailable(#[source] Box<dyn Error + Send + Sync>),
     /// Nothing was written. What is left of the disk is kept for the writes that free room.
     #[error("the disk is full; free some of it, or delete an app, or shorten --retention")]
     DiskFull,
-    #[error("the database holds {0} that can't be read")]
-    Unreadable(&'static str),
+    #[error("can't read {column} from the database")]
+    Unreadable {
+        column: String,
+        #[source]
+        cause: Option<Box<dyn Error + Send + Sync>>,
+    },
+}
+
+impl StoreError {
+    pub(crate) fn unreadable(column: &str) -> Self {
+        Self::Unreadable { column: column.into(), cause: None }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     #[error("another Hookpost is using {}; stop it first, or choose another folder", .0.display())]
     InUse(PathBuf),
-    #[error("can't open {}: {cause}", .path.display())]
-    File { path: PathBuf, cause: Box<dyn Error + Send + Sync> },
+    #[error("can't open {}", .path.display())]
+    File {
+        path: PathBuf,
+        #[source]
+        cause: Box<dyn Error + Send + Sync>,
+    },
     #[error(
         "{} is a backup that did not finish, and holds no database; use another backup, or wait \
          for this one if it is still being made",
@@ -48,15 +62,17 @@ pub enum OpenError {
     )]
     WrongMasterKey,
     #[error("the database URL can't be used: {0}")]
-    BadUrl(String),
+    InvalidUrl(String),
+    #[error("the database URL can't be used: can't read its passfile")]
+    Passfile(#[source] std::io::Error),
     #[error(
         "Hookpost needs PostgreSQL 15 or later and a UTF8 database; this is {version}, with {encoding}"
     )]
-    UnfitServer { version: i64, encoding: String },
+    UnsupportedServer { version: i64, encoding: String },
     #[error(
         "notices sent through the database don't come back; behind a pooler, give the same database's own URL as --database-direct"
     )]
-    NoSession,
+    NoNotifications,
     #[error(transparent)]
     Store(#[from] StoreError),
 }

@@ -1,7 +1,7 @@
 //! Encrypts everything anew with another master key.
 
 use crate::sql::{Row, Session};
-use crate::{Database, MasterKey, Result, Store, StoreError};
+use crate::{Database, MasterKey, Result, StoreError};
 use bytes::Bytes;
 
 /// Each has the columns `key`, `id` and `sealed`.
@@ -15,7 +15,7 @@ pub enum RotationError {
     #[error(
         "the secrets of {0} can't be decrypted, and nothing was changed; delete it, and try again"
     )]
-    Damaged(String),
+    Undecryptable(String),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -26,15 +26,15 @@ impl Database {
     }
 }
 
-impl Store {
+impl crate::KeyRotation {
     /// False if the key was replaced after this store was opened.
-    pub async fn has_current_key(&self) -> Result<bool> {
+    pub async fn is_current(&self) -> Result<bool> {
         has_key(self.backend.read().await?, &self.master_key).await
     }
 
     /// It is one transaction, so an interruption leaves everything under one key or the other.
     /// Gives the number of endpoints and sources.
-    pub async fn rotate_master_key(self, new: &MasterKey) -> Result<u64, RotationError> {
+    pub async fn rotate(&self, new: &MasterKey) -> Result<u64, RotationError> {
         let mut tx = self.begin_change().await?;
         let mut count = 0;
         for table in SEALED_TABLES {
@@ -45,7 +45,9 @@ impl Store {
         tx.commit().await?;
         Ok(count)
     }
+}
 
+impl crate::Shared {
     async fn seal_anew(
         &self,
         tx: &mut Session,
@@ -68,7 +70,7 @@ impl Store {
                 let plain = match self.master_key.unseal(&id, &sealed) {
                     Ok(plain) => plain,
                     Err(_) if table == URL_TABLE => continue,
-                    Err(_) => return Err(RotationError::Damaged(id)),
+                    Err(_) => return Err(RotationError::Undecryptable(id)),
                 };
                 count += tx.execute(sql!(&update, new.seal(&id, &plain), key)).await?;
             }

@@ -54,7 +54,7 @@ impl MasterKey {
             let payload = Payload { msg: ciphertext, aad: owner.as_bytes() };
             self.cipher.decrypt(nonce.into(), payload).ok()
         };
-        open().ok_or(StoreError::Unreadable("an encrypted secret"))
+        open().ok_or(StoreError::unreadable("an encrypted secret"))
     }
 }
 

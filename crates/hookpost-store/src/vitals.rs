@@ -1,27 +1,27 @@
 //! The state of the whole installation in a few numbers, for monitoring.
 
+use crate::Result;
 use crate::sql::Row;
-use crate::{Result, Store};
 use hookpost_core::ids::EndpointKey;
 use hookpost_core::time::Timestamp;
 use std::collections::HashSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Vitals {
+pub struct DatabaseStats {
     pub pending_deliveries: u64,
     /// The earliest due times. An endpoint that is failing, paused or limited holds up its own
     /// deliveries, so those are apart.
-    pub first_due_to_healthy: Option<Timestamp>,
-    pub first_due_to_held: Option<Timestamp>,
+    pub earliest_due_healthy: Option<Timestamp>,
+    pub earliest_due_delayed: Option<Timestamp>,
     /// Open or half open.
     pub open_circuits: u64,
     pub database_bytes: u64,
 }
 
-impl Store {
+impl crate::DatabaseMonitor {
     /// It counts the backlog, and so takes longer the longer that is.
-    pub async fn vitals(&self, now: Timestamp) -> Result<Vitals> {
-        let lanes = self.pending_lanes().await?;
+    pub async fn stats(&self, now: Timestamp) -> Result<DatabaseStats> {
+        let lanes = crate::Queue(self.0.clone()).pending_lanes().await?;
         let database_bytes = self.backend.size().await?;
         let its_circuit = "c.app_key = e.app_key AND c.name IN (e.id, e.profile)";
         let held = format!(
@@ -41,10 +41,10 @@ impl Store {
             let of_kind = lanes.iter().filter(|lane| held.contains(&lane.0.endpoint) == is_held);
             of_kind.map(|(_, due_at)| *due_at).min()
         };
-        Ok(Vitals {
+        Ok(DatabaseStats {
             pending_deliveries: session.value(sql!("SELECT count(*) FROM pending")).await?,
-            first_due_to_healthy: first_due(false),
-            first_due_to_held: first_due(true),
+            earliest_due_healthy: first_due(false),
+            earliest_due_delayed: first_due(true),
             open_circuits: session.value(sql!(open)).await?,
             database_bytes,
         })

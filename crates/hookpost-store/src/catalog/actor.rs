@@ -23,6 +23,6 @@ pub fn read(row: &mut Row) -> Result<Option<Actor>> {
         "TOKEN" => Actor::Token(row.take()?, row.take()?),
         "ADMIN_TOKEN" => Actor::AdminToken,
         "HOOKPOST" => Actor::Hookpost,
-        _ => return Err(StoreError::Unreadable("an actor")),
+        _ => return Err(StoreError::unreadable("an actor")),
     }))
 }

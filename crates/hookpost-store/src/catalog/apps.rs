@@ -1,6 +1,6 @@
 use super::changes::CHANGED_NOW;
 use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result, Store};
+use crate::{Page, PageRequest, Result};
 use hookpost_core::ids::{AppId, AppKey, Label, TenantKey};
 use hookpost_core::time::Timestamp;
 
@@ -39,9 +39,9 @@ pub(super) fn delete_apps(now: Timestamp) -> Sql {
     sql!(format!("UPDATE apps SET deleted_at = ?, {CHANGED_NOW} WHERE deleted_at IS NULL"), now)
 }
 
-impl Store {
+impl crate::AppStore {
     /// Gives nothing if the tenant is gone.
-    pub async fn create_app(
+    pub async fn create(
         &self,
         tenant: TenantKey,
         id: &AppId,
@@ -58,23 +58,23 @@ impl Store {
         Ok(app)
     }
 
-    pub async fn app(&self, tenant: TenantKey, id: &AppId) -> Result<Option<App>> {
+    pub async fn get(&self, tenant: TenantKey, id: &AppId) -> Result<Option<App>> {
         let select = App::select().then(sql!("AND tenant_key = ? AND id = ?", tenant, id));
         self.backend.read_urgently().await?.first(select, App::read).await
     }
 
-    pub async fn apps(&self, tenant: TenantKey, page: PageRequest) -> Result<Page<App>> {
+    pub async fn list(&self, tenant: TenantKey, page: PageRequest) -> Result<Page<App>> {
         let select = page.cut(App::select().and("tenant_key = ?", Some(tenant)), "key");
         let apps = self.backend.read().await?.all(select, App::read).await?;
         Ok(page.page(apps, |app| app.key.0))
     }
 
-    pub async fn rename_app(&self, app: AppKey, name: Option<&Label>) -> Result<bool> {
+    pub async fn rename(&self, app: AppKey, name: Option<&Label>) -> Result<bool> {
         let update = format!("UPDATE apps SET name = ?, {CHANGED_NOW} WHERE key = ?");
         self.change(sql!(update, name, app)).await
     }
 
-    pub async fn delete_app(&self, app: AppKey, now: Timestamp) -> Result<()> {
+    pub async fn delete(&self, app: AppKey, now: Timestamp) -> Result<()> {
         let mut tx = self.begin_change().await?;
         tx.execute(delete_apps(now).and("key = ?", Some(app))).await?;
         tx.execute(sql!("DELETE FROM tokens WHERE app_key = ?", app)).await?;

@@ -4,7 +4,7 @@
 //! in order, and a reader that has seen a version has missed none before it.
 
 use crate::sql::{Row, Session, Sql};
-use crate::{Result, Store, StoreError};
+use crate::{Result, StoreError};
 use hookpost_core::ids::AppKey;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +23,7 @@ impl CatalogVersion {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Changes {
+pub struct CatalogChanges {
     pub version: CatalogVersion,
     /// The apps whose settings, endpoints, circuits or pending deliveries a person has changed.
     pub apps: Vec<AppKey>,
@@ -40,7 +40,7 @@ pub fn mark_app(app: AppKey) -> Sql {
     sql!(format!("UPDATE apps SET {CHANGED_NOW} WHERE key = ?"), app)
 }
 
-impl Store {
+impl crate::Shared {
     pub(crate) async fn begin_change(&self) -> Result<Session> {
         let mut tx = self.backend.begin().await?;
         let under_own_key = sql!("WHERE master_key_id = ?", self.master_key.id());
@@ -57,25 +57,27 @@ impl Store {
         tx.commit().await?;
         Ok(found)
     }
+}
 
-    pub async fn catalog_version(&self) -> Result<CatalogVersion> {
+impl crate::ChangeFeed {
+    pub async fn version(&self) -> Result<CatalogVersion> {
         let select =
             format!("SELECT catalog_version, {} FROM installation", self.backend.server_run());
         let read =
             |row: &mut Row| Ok(CatalogVersion { number: row.take()?, server_run: row.take()? });
         let version = self.backend.read_urgently().await?.first(sql!(select), read).await?;
-        version.ok_or(StoreError::Unreadable("a catalog version"))
+        version.ok_or(StoreError::unreadable("a catalog version"))
     }
 
     /// If the present version doesn't continue `seen`, every app counts as changed.
-    pub async fn changes_since(&self, seen: CatalogVersion) -> Result<Changes> {
-        let version = self.catalog_version().await?;
+    pub async fn since(&self, seen: CatalogVersion) -> Result<CatalogChanges> {
+        let version = self.version().await?;
         let mut apps = Vec::new();
         if version != seen {
             let since = if version.continues(seen) { seen.number } else { -1 };
             let select = "SELECT key FROM apps WHERE changed_in > ?";
             apps = self.backend.read_urgently().await?.all(sql!(select, since), Row::take).await?;
         }
-        Ok(Changes { version, apps })
+        Ok(CatalogChanges { version, apps })
     }
 }

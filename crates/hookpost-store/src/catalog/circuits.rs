@@ -1,7 +1,7 @@
 use super::changes::CHANGED_NOW;
 use super::history::{HistoryEntry, endpoint_called};
 use crate::sql::{Row, Session};
-use crate::{NewEvent, Result, Round, Store};
+use crate::{NewEvent, Result, WriteBatch};
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::history::{Actor, HistoryAction, HistoryCause};
 use hookpost_core::ids::AppKey;
@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 /// The circuits of some apps that are not closed.
 #[derive(Debug, Clone)]
-pub struct Circuits(Arc<HashMap<CircuitId, Timestamp>>);
+pub struct CircuitStates(Arc<HashMap<CircuitId, Timestamp>>);
 
-impl Circuits {
+impl CircuitStates {
     pub fn open_until(&self, id: Option<&CircuitId>) -> Option<Timestamp> {
         self.0.get(id?).copied()
     }
@@ -31,14 +31,14 @@ impl Circuits {
     }
 }
 
-impl Store {
-    pub async fn circuits(&self, app: AppKey) -> Result<Circuits> {
-        Circuits::of(&mut self.backend.read().await?, [app]).await
+impl crate::CircuitStore {
+    pub async fn of_app(&self, app: AppKey) -> Result<CircuitStates> {
+        CircuitStates::of(&mut self.backend.read().await?, [app]).await
     }
 
     /// Closes the circuit of this name, or else all of the app's. `alert_for` takes the name of
     /// each that was not closed.
-    pub async fn reset_circuits(
+    pub async fn reset(
         &self,
         app: AppKey,
         only: Option<&Arc<str>>,
@@ -62,7 +62,7 @@ impl Store {
             alerts.extend(alert_for(&name));
         }
         if !alerts.is_empty() {
-            tx.connection().publish(Round::of(alerts)).await?;
+            tx.connection().publish(WriteBatch::of(alerts)).await?;
         }
         tx.commit().await
     }

@@ -2,7 +2,7 @@ use super::history::{HistoryEntry, endpoint_called};
 use super::{changes, sealed, urls};
 use crate::queue::lines;
 use crate::sql::{Row, Session, Sql};
-use crate::{Page, PageRequest, Result, Store, StoreError};
+use crate::{Page, PageRequest, Result, StoreError};
 use bytes::Bytes;
 use hookpost_core::controls::Controls;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
@@ -27,14 +27,14 @@ pub enum EndpointSelector<'a> {
 }
 
 /// What to make of an endpoint. It is decided inside the transaction, from the endpoint as it is.
-pub enum Edit {
+pub enum EndpointEdit {
     Create(EndpointId, EndpointSettings),
     Update { settings: EndpointSettings, clears_failures: bool },
     Delete,
 }
 
 /// The endpoint after an edit, or as it was before it was deleted.
-pub type Edited<E> = Result<Endpoint, E>;
+type Edited<E> = Result<Endpoint, E>;
 
 fn select() -> Sql {
     sql!(format!("SELECT {COLUMNS} FROM endpoints WHERE deleted_at IS NULL"))
@@ -53,8 +53,8 @@ fn select_one(app: AppKey, selector: EndpointSelector<'_>) -> Sql {
     }
 }
 
-impl Store {
-    pub async fn endpoint(
+impl crate::EndpointStore {
+    pub async fn get(
         &self,
         app: AppKey,
         selector: EndpointSelector<'_>,
@@ -64,11 +64,11 @@ impl Store {
     }
 
     /// Oldest first.
-    pub async fn all_endpoints(&self, app: AppKey) -> Result<Vec<Endpoint>> {
+    pub async fn list_all(&self, app: AppKey) -> Result<Vec<Endpoint>> {
         self.endpoints_of(&mut self.backend.read_urgently().await?, app).await
     }
 
-    pub async fn endpoints(
+    pub async fn list(
         &self,
         app: AppKey,
         hides_internal: bool,
@@ -81,7 +81,10 @@ impl Store {
     }
 
     /// The endpoints, of every live app, whose profile is none of these.
-    pub async fn endpoints_beyond(&self, profiles: &[ProfileName]) -> Result<Vec<Endpoint>> {
+    pub async fn list_with_other_profiles(
+        &self,
+        profiles: &[ProfileName],
+    ) -> Result<Vec<Endpoint>> {
         let select = select().then(sql!("AND profile NOT IN")).list(profiles);
         let live =
             sql!("AND EXISTS (SELECT 1 FROM apps WHERE key = app_key AND deleted_at IS NULL)");
@@ -89,19 +92,19 @@ impl Store {
     }
 
     /// Reads, decides and writes in one transaction. If `decide` refuses, nothing changes.
-    pub async fn edit_endpoint<E: From<StoreError>>(
+    pub async fn edit<E: From<StoreError>>(
         &self,
         app: AppKey,
         selector: EndpointSelector<'_>,
         actor: &Actor,
         now: Timestamp,
-        decide: impl FnOnce(Option<&Endpoint>) -> Result<Edit, E>,
+        decide: impl FnOnce(Option<&Endpoint>) -> Result<EndpointEdit, E>,
     ) -> Edited<E> {
         let mut tx = self.begin_change().await?;
         let current = tx.first(select_one(app, selector), |row| self.read_endpoint(row)).await?;
         let edit = decide(current.as_ref())?;
         let (edited, change) = match (edit, current) {
-            (Edit::Create(id, settings), _) => {
+            (EndpointEdit::Create(id, settings), _) => {
                 let url = self.add_url(&mut tx, app, &id, &settings.url).await?;
                 let insert = self.insert(app, &id, &settings, url, now);
                 (
@@ -109,7 +112,7 @@ impl Store {
                     Some(HistoryAction::EndpointCreated.into()),
                 )
             }
-            (Edit::Update { settings, clears_failures }, Some(current)) => {
+            (EndpointEdit::Update { settings, clears_failures }, Some(current)) => {
                 if settings.ordering != current.settings.ordering {
                     lines::regroup(&mut tx, current.lane(), settings.ordering, now).await?;
                 }
@@ -131,7 +134,7 @@ impl Store {
                 let update = update.then(sql!("WHERE key = ?", current.key));
                 (self.write_endpoint(&mut tx, update).await?, change)
             }
-            (Edit::Delete, Some(current)) => {
+            (EndpointEdit::Delete, Some(current)) => {
                 // The circuit first, in the order in which a result locks them.
                 let close = "DELETE FROM circuits WHERE app_key = ? AND name = ?";
                 tx.execute(sql!(close, app, current.id)).await?;
@@ -154,7 +157,9 @@ impl Store {
         tx.commit().await?;
         Ok(edited)
     }
+}
 
+impl crate::Shared {
     pub(crate) async fn endpoints_of(
         &self,
         session: &mut Session,
@@ -222,7 +227,7 @@ impl Store {
     async fn write_endpoint(&self, tx: &mut Session, write: Sql) -> Result<Endpoint> {
         let write = write.then(sql!(format!("RETURNING {COLUMNS}")));
         let written = tx.first(write, |row| self.read_endpoint(row)).await?;
-        written.ok_or(StoreError::Unreadable("an endpoint"))
+        written.ok_or(StoreError::unreadable("an endpoint"))
     }
 
     fn read_endpoint(&self, row: &mut Row) -> Result<Endpoint> {

@@ -1,19 +1,19 @@
 //! A tenant's catalog of event types.
 
 use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result, Store};
+use crate::{Page, PageRequest, Result};
 use hookpost_core::ids::{EventType, Label, TenantKey};
 use hookpost_core::time::Timestamp;
 use serde_json::value::RawValue;
 
 #[derive(Debug, Clone)]
-pub struct TypeDefinition {
+pub struct EventTypeDefinition {
     pub description: Label,
     pub schema: Option<Box<RawValue>>,
     pub example: Option<Box<RawValue>>,
 }
 
-impl PartialEq for TypeDefinition {
+impl PartialEq for EventTypeDefinition {
     fn eq(&self, other: &Self) -> bool {
         let same = |one: &Option<Box<RawValue>>, other: &Option<Box<RawValue>>| {
             one.as_deref().map(RawValue::get) == other.as_deref().map(RawValue::get)
@@ -25,10 +25,10 @@ impl PartialEq for TypeDefinition {
 }
 
 #[derive(Debug, Clone)]
-pub struct CatalogedType {
+pub struct EventTypeEntry {
     key: i64,
     pub name: EventType,
-    pub definition: TypeDefinition,
+    pub definition: EventTypeDefinition,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
@@ -41,11 +41,11 @@ fn select(tenant: TenantKey) -> Sql {
     sql!(format!("SELECT {COLUMNS} FROM event_types WHERE tenant_key = ?"), tenant)
 }
 
-fn read(row: &mut Row) -> Result<CatalogedType> {
-    Ok(CatalogedType {
+fn read(row: &mut Row) -> Result<EventTypeEntry> {
+    Ok(EventTypeEntry {
         key: row.take()?,
         name: row.take()?,
-        definition: TypeDefinition {
+        definition: EventTypeDefinition {
             description: row.take()?,
             schema: row.take()?,
             example: row.take()?,
@@ -55,28 +55,28 @@ fn read(row: &mut Row) -> Result<CatalogedType> {
     })
 }
 
-impl Store {
+impl crate::EventTypeStore {
     /// Gives nothing if the tenant is gone.
-    pub async fn put_event_type(
+    pub async fn put(
         &self,
         tenant: TenantKey,
         name: &EventType,
-        definition: &TypeDefinition,
+        definition: &EventTypeDefinition,
         now: Timestamp,
-    ) -> Result<Option<CatalogedType>> {
-        self.put_event_type_if(tenant, name, definition, now, |_| true).await
+    ) -> Result<Option<EventTypeEntry>> {
+        self.put_if(tenant, name, definition, now, |_| true).await
     }
 
     /// Gives nothing if the tenant is gone, or if `allows` refuses the definition that is stored
     /// now. That is read in the same transaction.
-    pub async fn put_event_type_if(
+    pub async fn put_if(
         &self,
         tenant: TenantKey,
         name: &EventType,
-        TypeDefinition { description, schema, example }: &TypeDefinition,
+        EventTypeDefinition { description, schema, example }: &EventTypeDefinition,
         now: Timestamp,
-        allows: impl FnOnce(Option<&TypeDefinition>) -> bool,
-    ) -> Result<Option<CatalogedType>> {
+        allows: impl FnOnce(Option<&EventTypeDefinition>) -> bool,
+    ) -> Result<Option<EventTypeEntry>> {
         let put = format!(
             "INSERT INTO event_types (tenant_key, name, description, json_schema, example, created_at, updated_at)
              SELECT key, ?, ?, ?, ?, ?, ? FROM tenants WHERE key = ?
@@ -95,21 +95,13 @@ impl Store {
         Ok(saved)
     }
 
-    pub async fn event_type(
-        &self,
-        tenant: TenantKey,
-        name: &EventType,
-    ) -> Result<Option<CatalogedType>> {
+    pub async fn get(&self, tenant: TenantKey, name: &EventType) -> Result<Option<EventTypeEntry>> {
         let select = select(tenant).and("name = ?", Some(name));
         self.backend.read_urgently().await?.first(select, read).await
     }
 
     /// A page ends early once its schemas and examples come to `PAGE_CHARS`.
-    pub async fn event_types(
-        &self,
-        tenant: TenantKey,
-        page: PageRequest,
-    ) -> Result<Page<CatalogedType>> {
+    pub async fn list(&self, tenant: TenantKey, page: PageRequest) -> Result<Page<EventTypeEntry>> {
         let lengths = "SELECT coalesce(length(json_schema), 0) + coalesce(length(example), 0)
                        FROM event_types WHERE tenant_key = ?";
         let mut session = self.backend.read().await?;
@@ -127,23 +119,19 @@ impl Store {
     }
 
     /// The newest first.
-    pub async fn event_type_names(
-        &self,
-        tenant: TenantKey,
-        limit: usize,
-    ) -> Result<Vec<EventType>> {
+    pub async fn names(&self, tenant: TenantKey, limit: usize) -> Result<Vec<EventType>> {
         let select = "SELECT name FROM event_types WHERE tenant_key = ? ORDER BY key DESC LIMIT ?";
         self.backend.read().await?.all(sql!(select, tenant, limit), Row::take).await
     }
 
-    pub async fn types_with_schema(&self, tenant: TenantKey) -> Result<Vec<EventType>> {
+    pub async fn names_with_schema(&self, tenant: TenantKey) -> Result<Vec<EventType>> {
         let select =
             "SELECT name FROM event_types WHERE tenant_key = ? AND json_schema IS NOT NULL";
         self.backend.read_urgently().await?.all(sql!(select, tenant), Row::take).await
     }
 
     /// Says whether there was one.
-    pub async fn delete_event_type(&self, tenant: TenantKey, name: &EventType) -> Result<bool> {
+    pub async fn delete(&self, tenant: TenantKey, name: &EventType) -> Result<bool> {
         self.change(sql!("DELETE FROM event_types WHERE tenant_key = ? AND name = ?", tenant, name))
             .await
     }

@@ -2,7 +2,7 @@
 
 use super::actor;
 use crate::sql::{Row, Sql};
-use crate::{LogScope, Page, PageRequest, Result, Store, StoreError};
+use crate::{LogScope, Page, PageRequest, Result, StoreError};
 use hookpost_core::history::{Actor, HistoryAction, HistoryCause};
 use hookpost_core::ids::{AppKey, EndpointId};
 use hookpost_core::time::Timestamp;
@@ -53,7 +53,7 @@ impl HistoryEntry {
             endpoint_id: row.take()?,
             fields: row.take::<String>()?.split_whitespace().map(Into::into).collect(),
             cause: row.take()?,
-            actor: actor::read(row)?.ok_or(StoreError::Unreadable("an actor"))?,
+            actor: actor::read(row)?.ok_or(StoreError::unreadable("an actor"))?,
         };
         Ok((key, entry))
     }
@@ -64,10 +64,10 @@ pub(crate) fn endpoint_called(name: &str) -> Sql {
     sql!("SELECT id FROM endpoints WHERE id = ?", name.to_owned())
 }
 
-impl Store {
+impl crate::HistoryStore {
     /// Of the scope's app. With an endpoint, only its own entries and those of the circuits that
     /// span the app.
-    pub async fn history(
+    pub async fn list(
         &self,
         scope: LogScope,
         endpoint: Option<&EndpointId>,

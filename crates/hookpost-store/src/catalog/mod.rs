@@ -15,12 +15,12 @@ mod urls;
 mod users;
 
 pub use apps::App;
-pub use changes::{CatalogVersion, Changes};
-pub use circuits::Circuits;
-pub use endpoints::{Edit, Edited, EndpointSelector};
-pub use event_types::{CatalogedType, TypeDefinition};
+pub use changes::{CatalogChanges, CatalogVersion};
+pub use circuits::CircuitStates;
+pub use endpoints::{EndpointEdit, EndpointSelector};
+pub use event_types::{EventTypeDefinition, EventTypeEntry};
 pub use history::HistoryEntry;
 pub use sources::{Source, SourceSecret, SourceSettings};
 pub use tenants::{Tenant, TenantChange};
-pub use tokens::{Deleted, NewToken, Token, TokenHash};
+pub use tokens::{DeletedParent, NewToken, Token, TokenHash};
 pub use users::{Login, User, UserChange};

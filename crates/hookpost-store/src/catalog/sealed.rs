@@ -53,5 +53,5 @@ pub fn unseal(master_key: &MasterKey, id: &EndpointId, sealed: &[u8]) -> Result<
             headers: CustomHeaders::new(stored.headers, &CustomHeaders::default()).ok()?,
         })
     };
-    read().ok_or(StoreError::Unreadable("an endpoint's settings"))
+    read().ok_or(StoreError::unreadable("an endpoint's settings"))
 }

@@ -2,7 +2,7 @@
 
 use super::changes;
 use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result, Store, StoreError};
+use crate::{Page, PageRequest, Result, StoreError};
 use bytes::Bytes;
 use hookpost_core::ids::{AppId, AppKey, Label, SecretId, SourceId, SourceKey, TenantKey};
 use hookpost_core::inbox::Pointers;
@@ -58,8 +58,8 @@ fn select() -> Sql {
     )
 }
 
-impl Store {
-    pub async fn create_source(
+impl crate::SourceStore {
+    pub async fn create(
         &self,
         app: AppKey,
         id: &SourceId,
@@ -75,7 +75,7 @@ impl Store {
     }
 
     /// Of any tenant: a source's id is all that its sender has.
-    pub async fn source(&self, id: &SourceId) -> Result<Option<Source>> {
+    pub async fn get(&self, id: &SourceId) -> Result<Option<Source>> {
         self.backend
             .read()
             .await?
@@ -83,14 +83,14 @@ impl Store {
             .await
     }
 
-    pub async fn sources(&self, app: AppKey, page: PageRequest) -> Result<Page<Source>> {
+    pub async fn list(&self, app: AppKey, page: PageRequest) -> Result<Page<Source>> {
         let select = page.cut(select().and("s.app_key = ?", Some(app)), "s.key");
         let sources = self.backend.read().await?.all(select, |row| self.read_source(row)).await?;
         Ok(page.page(sources, |source| source.key.0))
     }
 
     /// Reads, edits and writes in one transaction. Gives nothing if the source is gone.
-    pub async fn edit_source<E: From<StoreError>>(
+    pub async fn edit<E: From<StoreError>>(
         &self,
         source: SourceKey,
         edit: impl FnOnce(&mut SourceSettings) -> Result<(), E>,
@@ -109,7 +109,7 @@ impl Store {
     }
 
     /// Its row stays, without its secrets, because its events name it.
-    pub async fn delete_source(&self, source: &Source, now: Timestamp) -> Result<()> {
+    pub async fn delete(&self, source: &Source, now: Timestamp) -> Result<()> {
         let mut tx = self.begin_change().await?;
         tx.execute(sql!(
             "UPDATE sources SET deleted_at = ?, sealed = NULL WHERE key = ?",
@@ -121,7 +121,9 @@ impl Store {
         tx.execute(changes::mark_app(source.app)).await?;
         tx.commit().await
     }
+}
 
+impl crate::Shared {
     /// In the order of [`SETTINGS`].
     fn source_values(&self, id: &SourceId, settings: &SourceSettings) -> Sql {
         let SourceSettings { name, pointers, skip_stale, deduplicate_by_body, secrets } = settings;
@@ -134,7 +136,7 @@ impl Store {
         let (key, id): (_, SourceId) = (row.take()?, row.take()?);
         let json = self.master_key.unseal(id.as_str(), &row.take::<Bytes>()?)?;
         let secrets = serde_json::from_slice(&json)
-            .map_err(|_| StoreError::Unreadable("a source's secrets"))?;
+            .map_err(|_| StoreError::unreadable("a source's secrets"))?;
         Ok(Source {
             key,
             id,

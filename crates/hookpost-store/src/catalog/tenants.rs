@@ -1,6 +1,6 @@
 use super::apps::delete_apps;
 use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result, Store};
+use crate::{Page, PageRequest, Result};
 use hookpost_core::ids::{AppId, AppKey, Label, TenantId, TenantKey};
 use hookpost_core::time::Timestamp;
 
@@ -40,9 +40,9 @@ impl Tenant {
     }
 }
 
-impl Store {
+impl crate::TenantStore {
     /// A new tenant has no apps, so its alert app is made with it.
-    pub async fn create_tenant(
+    pub async fn create(
         &self,
         id: TenantId,
         name: Option<Label>,
@@ -63,18 +63,18 @@ impl Store {
         Ok(Tenant { key, id, name, alert_app_id, created_at: now })
     }
 
-    pub async fn tenant(&self, id: &TenantId) -> Result<Option<Tenant>> {
+    pub async fn get(&self, id: &TenantId) -> Result<Option<Tenant>> {
         let select = Tenant::select().and("id = ?", Some(id));
         self.backend.read_urgently().await?.first(select, Tenant::read).await
     }
 
-    pub async fn tenants(&self, page: PageRequest) -> Result<Page<Tenant>> {
+    pub async fn list(&self, page: PageRequest) -> Result<Page<Tenant>> {
         let select = page.cut(Tenant::select(), "key");
         let tenants = self.backend.read().await?.all(select, Tenant::read).await?;
         Ok(page.page(tenants, |tenant| tenant.key.0))
     }
 
-    pub async fn change_tenant(&self, tenant: TenantKey, change: TenantChange) -> Result<bool> {
+    pub async fn update(&self, tenant: TenantKey, change: TenantChange) -> Result<bool> {
         let mut update = sql!("UPDATE tenants SET created_at = created_at");
         if let Some(name) = change.name {
             update = update.then(sql!(", name = ?", name));
@@ -87,7 +87,7 @@ impl Store {
 
     /// Its apps are deleted as if one by one. Its own tokens go with it, and those that reach all
     /// tenants stay.
-    pub async fn delete_tenant(&self, tenant: TenantKey, now: Timestamp) -> Result<()> {
+    pub async fn delete(&self, tenant: TenantKey, now: Timestamp) -> Result<()> {
         let mut tx = self.begin_change().await?;
         tx.execute(delete_apps(now).and("tenant_key = ?", Some(tenant))).await?;
         tx.execute(sql!("DELETE FROM tenants WHERE key = ?", tenant)).await?;

@@ -1,6 +1,6 @@
 use super::actor;
 use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result, Store, StoreError};
+use crate::{Page, PageRequest, Result, StoreError};
 use hookpost_core::access::{Grant, Reach, Role};
 use hookpost_core::history::Actor;
 use hookpost_core::ids::{AppId, Label, TenantId, TenantKey, TokenId, UserKey, Username};
@@ -46,7 +46,7 @@ pub struct Token {
 
 /// What was deleted while a token was being created.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Deleted {
+pub enum DeletedParent {
     Tenant,
     Creator,
 }
@@ -72,7 +72,7 @@ fn read(row: &mut Row) -> Result<(i64, Token)> {
         (Some(tenant), Some(app), _) => Reach::App(tenant, app),
         (_, None, true) => Reach::AllTenants,
         (Some(tenant), None, false) => Reach::Tenants(vec![tenant]),
-        _ => return Err(StoreError::Unreadable("a token's reach")),
+        _ => return Err(StoreError::unreadable("a token's reach")),
     };
     let token = Token {
         id: row.take()?,
@@ -96,14 +96,14 @@ fn select_owner(creator: &Actor) -> Option<Sql> {
     }
 }
 
-impl Store {
+impl crate::TokenStore {
     /// The creator is looked up in the same transaction, so a user who is being deleted can't leave
     /// a new token behind.
-    pub async fn create_token(
+    pub async fn create(
         &self,
         token: &NewToken,
         hash: TokenHash,
-    ) -> Result<Result<Token, Deleted>> {
+    ) -> Result<Result<Token, DeletedParent>> {
         let (tenant, app) = match &token.grant.reach {
             Reach::AllTenants => (None, None),
             Reach::Tenants(tenants) => (tenants.first().copied(), None),
@@ -113,7 +113,7 @@ impl Store {
         let mut owner: Option<UserKey> = None;
         if let Some(select) = select_owner(&token.created_by) {
             let Some(found) = tx.first(select, Row::take).await? else {
-                return Ok(Err(Deleted::Creator));
+                return Ok(Err(DeletedParent::Creator));
             };
             owner = found;
         }
@@ -139,20 +139,20 @@ impl Store {
         tx.execute(insert.and("EXISTS (SELECT 1 FROM tenants WHERE key = ?)", tenant)).await?;
         let created = tx.first(select().and("t.id = ?", Some(&token.id)), read).await?;
         tx.commit().await?;
-        Ok(created.map(|(_, token)| token).ok_or(Deleted::Tenant))
+        Ok(created.map(|(_, token)| token).ok_or(DeletedParent::Tenant))
     }
 
-    pub async fn token_by_hash(&self, hash: TokenHash) -> Result<Option<Token>> {
+    pub async fn get_by_hash(&self, hash: TokenHash) -> Result<Option<Token>> {
         self.first_token(select().and("t.token_hash = ?", Some(hash))).await
     }
 
     /// Finds one of the tenant's own tokens, or one that reaches all tenants.
-    pub async fn token(&self, tenant: TenantKey, id: &TokenId) -> Result<Option<Token>> {
+    pub async fn get(&self, tenant: TenantKey, id: &TokenId) -> Result<Option<Token>> {
         self.first_token(select_reaching(tenant).and("t.id = ?", Some(id))).await
     }
 
     /// The tokens that reach the tenant, and go no further than `viewer` does.
-    pub async fn tokens(
+    pub async fn list(
         &self,
         tenant: TenantKey,
         viewer: &Grant,
@@ -166,7 +166,7 @@ impl Store {
 
     /// The user's unexpired tokens, in every tenant. `portal` keeps only those with the portal role,
     /// or only the others.
-    pub async fn tokens_owned_by(
+    pub async fn list_owned_by(
         &self,
         user: UserKey,
         portal: Option<bool>,
@@ -182,15 +182,17 @@ impl Store {
     }
 
     /// Says whether there was one.
-    pub async fn rename_token(&self, id: &TokenId, name: &Label) -> Result<bool> {
+    pub async fn rename(&self, id: &TokenId, name: &Label) -> Result<bool> {
         self.change(sql!("UPDATE tokens SET name = ? WHERE id = ?", name, id)).await
     }
 
     /// Says whether there was one. The tokens that it created stay, and keep their owner.
-    pub async fn delete_token(&self, id: &TokenId) -> Result<bool> {
+    pub async fn delete(&self, id: &TokenId) -> Result<bool> {
         self.change(sql!("DELETE FROM tokens WHERE id = ?", id)).await
     }
+}
 
+impl crate::Shared {
     async fn first_token(&self, select: Sql) -> Result<Option<Token>> {
         Ok(self.backend.read_urgently().await?.first(select, read).await?.map(|(_, token)| token))
     }

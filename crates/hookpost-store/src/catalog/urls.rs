@@ -2,7 +2,6 @@
 //! went and holds no URL in the clear.
 
 use crate::Result;
-use crate::Store;
 use crate::sql::{Row, Session, Sql};
 use bytes::Bytes;
 use hookpost_core::callback_url::CallbackUrl;
@@ -15,7 +14,7 @@ pub(super) fn retire(url: UrlKey, now: Timestamp) -> Sql {
     sql!("UPDATE endpoint_urls SET retired_at = ? WHERE key = ?", now, url)
 }
 
-impl Store {
+impl crate::Shared {
     pub(super) async fn add_url(
         &self,
         tx: &mut Session,

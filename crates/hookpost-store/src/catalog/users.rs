@@ -1,5 +1,5 @@
 use crate::sql::{Session, Sql};
-use crate::{Page, PageRequest, Result, Store, TokenHash};
+use crate::{Page, PageRequest, Result, TokenHash};
 use hookpost_core::access::Role;
 use hookpost_core::ids::{TenantId, TenantKey, UserKey, Username};
 use hookpost_core::secret::Secret;
@@ -70,8 +70,8 @@ async fn set_tenants(tx: &mut Session, user: UserKey, tenants: &[TenantKey]) -> 
     tx.execute(sql!(insert, user).list(tenants)).await.map(drop)
 }
 
-impl Store {
-    pub async fn create_user(
+impl crate::UserStore {
+    pub async fn create(
         &self,
         username: &Username,
         password_hash: &Secret,
@@ -88,19 +88,19 @@ impl Store {
         tx.commit().await
     }
 
-    pub async fn user(&self, username: &Username) -> Result<Option<User>> {
+    pub async fn get(&self, username: &Username) -> Result<Option<User>> {
         let select = select().and("username = ?", Some(username));
         Ok(read_users(&mut self.backend.snapshot().await?, select).await?.pop())
     }
 
-    pub async fn users(&self, page: PageRequest) -> Result<Page<User>> {
+    pub async fn list(&self, page: PageRequest) -> Result<Page<User>> {
         let users =
             read_users(&mut self.backend.snapshot().await?, page.cut(select(), "key")).await?;
         Ok(page.page(users, |user| user.key.0))
     }
 
     /// Says whether the user is still there, with the password that the change asks for.
-    pub async fn change_user(&self, user: UserKey, change: UserChange) -> Result<bool> {
+    pub async fn update(&self, user: UserKey, change: UserChange) -> Result<bool> {
         let password_hash = change.password_hash.map(|hash| hash.expose().to_owned());
         let update = "UPDATE users SET password_hash = coalesce(?, password_hash),
                           role = coalesce(?, role) WHERE key = ?";
@@ -122,7 +122,7 @@ impl Store {
     }
 
     /// Ends the user's logins. The tokens that they own are revoked, or else lose their owner.
-    pub async fn delete_user(&self, user: UserKey, keep_tokens: bool) -> Result<()> {
+    pub async fn delete(&self, user: UserKey, keep_tokens: bool) -> Result<()> {
         let mut tx = self.begin_change().await?;
         if !keep_tokens {
             tx.execute(sql!("DELETE FROM tokens WHERE owner_key = ?", user)).await?;
@@ -149,7 +149,7 @@ impl Store {
         Ok(created > 0)
     }
 
-    pub async fn login(&self, hash: TokenHash) -> Result<Option<Login>> {
+    pub async fn get_login(&self, hash: TokenHash) -> Result<Option<Login>> {
         let mut session = self.backend.snapshot().await?;
         let find = sql!("SELECT user_key, expires_at FROM logins WHERE token_hash = ?", hash);
         let found = session.first(find, |row| Ok((row.take::<UserKey>()?, row.take()?)));

@@ -1,6 +1,6 @@
 //! What is pending, and the state of the endpoints that it waits for.
 
-use crate::{App, Circuits, LogScope, Result, Store};
+use crate::{App, CircuitStates, LogScope, Result};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::{AppId, EndpointKey};
 use hookpost_core::time::Timestamp;
@@ -11,9 +11,9 @@ const KEYS_A_STATEMENT: usize = 1000;
 
 /// Where a pending delivery stands in its lane.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct QueuePosition {
     /// It is in a line, behind another.
-    pub waiting: bool,
+    pub is_behind_head: bool,
     pub attempted: bool,
     pub due_at: Timestamp,
 }
@@ -23,7 +23,7 @@ pub struct Place {
 pub struct PendingGroup {
     pub endpoint: EndpointKey,
     /// Of the one that is due first.
-    pub place: Place,
+    pub position: QueuePosition,
     pub count: u64,
     pub oldest_at: Timestamp,
 }
@@ -31,16 +31,12 @@ pub struct PendingGroup {
 pub struct LiveEndpoint {
     pub app_id: AppId,
     pub endpoint: Endpoint,
-    pub circuits: Circuits,
+    pub circuits: CircuitStates,
 }
 
-impl Store {
+impl crate::Backlog {
     /// The newest endpoint's groups come first. This reads every pending row of the scope.
-    pub async fn pending_groups(
-        &self,
-        scope: LogScope,
-        now: Timestamp,
-    ) -> Result<Vec<PendingGroup>> {
+    pub async fn groups(&self, scope: LogScope, now: Timestamp) -> Result<Vec<PendingGroup>> {
         // Each half has a partial index of its own.
         let half = |condition: &str| {
             let select = format!(
@@ -72,16 +68,22 @@ impl Store {
         let groups = session.all(select, |row| {
             Ok(PendingGroup {
                 endpoint: row.take()?,
-                place: Place { waiting: row.take()?, attempted: row.take()?, due_at: row.take()? },
+                position: QueuePosition {
+                    is_behind_head: row.take()?,
+                    attempted: row.take()?,
+                    due_at: row.take()?,
+                },
                 count: row.take()?,
                 oldest_at: row.take()?,
             })
         });
         groups.await
     }
+}
 
+impl crate::EndpointStore {
     /// Leaves out those that are deleted.
-    pub async fn live_endpoints(
+    pub async fn get_live(
         &self,
         keys: BTreeSet<EndpointKey>,
     ) -> Result<HashMap<EndpointKey, LiveEndpoint>> {
@@ -94,7 +96,7 @@ impl Store {
             let select = App::select().then(sql!("AND key IN")).list(&app_keys);
             let apps = session.all(select, App::read).await?;
             let app_ids: HashMap<_, _> = apps.into_iter().map(|app| (app.key, app.id)).collect();
-            let circuits = Circuits::of(&mut session, app_keys).await?;
+            let circuits = CircuitStates::of(&mut session, app_keys).await?;
             live.extend(endpoints.into_iter().filter_map(|endpoint| {
                 let app_id = app_ids.get(&endpoint.app)?.clone();
                 Some((endpoint.key, LiveEndpoint { app_id, endpoint, circuits: circuits.clone() }))

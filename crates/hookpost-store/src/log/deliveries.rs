@@ -1,7 +1,7 @@
 use super::events::events_called;
 use super::scan::{Scan, Subset};
 use crate::sql::{Row, Sql};
-use crate::{LogScope, Page, PageRequest, Place, Result, Store};
+use crate::{LogScope, Page, PageRequest, QueuePosition, Result};
 use hookpost_core::delivery::{Attempt, AttemptError, DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::ids::{
     AppId, AppKey, DeliveryKey, EndpointId, EndpointKey, EventId, EventKey, EventType,
@@ -26,7 +26,7 @@ pub struct Delivery {
     pub next_attempt_at: Option<Timestamp>,
     pub created_at: Timestamp,
     /// It is in a line, behind another.
-    pub waiting: bool,
+    pub is_behind_head: bool,
     pub last_attempt: Option<LastAttempt>,
 }
 
@@ -42,9 +42,13 @@ pub struct LastAttempt {
 
 impl Delivery {
     /// Only a pending delivery has one.
-    pub fn place(&self) -> Option<Place> {
-        let (waiting, attempted) = (self.waiting, self.attempt_count > 0);
-        self.next_attempt_at.map(|due_at| Place { waiting, attempted, due_at })
+    pub fn position(&self) -> Option<QueuePosition> {
+        let (waiting, attempted) = (self.is_behind_head, self.attempt_count > 0);
+        self.next_attempt_at.map(|due_at| QueuePosition {
+            is_behind_head: waiting,
+            attempted,
+            due_at,
+        })
     }
 }
 
@@ -89,7 +93,7 @@ fn select(keys: Sql, direction: &str) -> Sql {
     .then(sql!(format!("ORDER BY d.key {direction}")))
 }
 
-fn read_delivery(store: &Store, row: &mut Row) -> Result<Delivery> {
+fn read_delivery(store: &crate::Shared, row: &mut Row) -> Result<Delivery> {
     Ok(Delivery {
         key: row.take()?,
         event_id: row.take()?,
@@ -103,7 +107,7 @@ fn read_delivery(store: &Store, row: &mut Row) -> Result<Delivery> {
         attempt_count: row.take()?,
         next_attempt_at: row.take()?,
         created_at: row.take()?,
-        waiting: row.take()?,
+        is_behind_head: row.take()?,
         last_attempt: match row.take()? {
             Some(internal) => Some(LastAttempt {
                 internal,
@@ -117,7 +121,7 @@ fn read_delivery(store: &Store, row: &mut Row) -> Result<Delivery> {
     })
 }
 
-fn read_attempt(store: &Store, row: &mut Row) -> Result<LoggedAttempt> {
+fn read_attempt(store: &crate::Shared, row: &mut Row) -> Result<LoggedAttempt> {
     let attempt = Attempt {
         number: row.take()?,
         started_at: row.take()?,
@@ -132,8 +136,8 @@ fn read_attempt(store: &Store, row: &mut Row) -> Result<LoggedAttempt> {
     Ok(LoggedAttempt { attempt, callback_url: store.read_url(row)? })
 }
 
-impl Store {
-    pub async fn deliveries(
+impl crate::DeliveryLog {
+    pub async fn list(
         &self,
         mut scope: LogScope,
         filter: &DeliveryFilter,
@@ -169,12 +173,12 @@ impl Store {
         Ok(page.page(deliveries, |delivery| delivery.key.0))
     }
 
-    pub async fn delivery(&self, app: AppKey, key: DeliveryKey) -> Result<Option<DeliveryHistory>> {
+    pub async fn get(&self, app: AppKey, key: DeliveryKey) -> Result<Option<DeliveryHistory>> {
         Ok(self.histories(sql!("key = ? AND app_key = ?", key, app)).await?.pop())
     }
 
     /// The newest of them, oldest first, and whether the event has earlier ones.
-    pub async fn deliveries_of(&self, event: EventKey) -> Result<(Vec<DeliveryHistory>, bool)> {
+    pub async fn of_event(&self, event: EventKey) -> Result<(Vec<DeliveryHistory>, bool)> {
         let select = "SELECT key, attempt_count FROM deliveries WHERE event_key = ? ORDER BY key DESC LIMIT ?";
         let read = |row: &mut Row| Ok((row.take::<DeliveryKey>()?, row.take::<usize>()?));
         let select = sql!(select, event, ATTEMPTS_OF_AN_EVENT + 1);
@@ -188,7 +192,9 @@ impl Store {
         let histories = self.histories(sql!("event_key = ?", event).and("key > ?", left_out));
         Ok((histories.await?, left_out.is_some()))
     }
+}
 
+impl crate::Shared {
     async fn histories(&self, condition: Sql) -> Result<Vec<DeliveryHistory>> {
         let keys = sql!("SELECT key FROM deliveries WHERE").then(condition);
         let select_attempts = sql!(

@@ -1,6 +1,6 @@
 use super::scan::{Scan, Subset};
 use crate::sql::{Row, Sql};
-use crate::{LogScope, Page, PageRequest, Result, Store};
+use crate::{LogScope, Page, PageRequest, Result};
 use hookpost_core::delivery::Reason;
 use hookpost_core::ids::{AppId, EndpointKey, EventId, EventKey, EventType, SourceId};
 use hookpost_core::inbox::{SeenKeys, storable};
@@ -82,8 +82,15 @@ impl Event {
     }
 }
 
-impl Store {
-    pub async fn event(&self, scope: LogScope, id: &EventId) -> Result<Option<Event>> {
+impl crate::EventLog {
+    pub async fn payload(
+        &self,
+        event: EventKey,
+    ) -> Result<Option<Arc<hookpost_core::event::Payload>>> {
+        Ok(crate::Queue(self.0.clone()).payloads(&[event]).await?.remove(&event))
+    }
+
+    pub async fn get(&self, scope: LogScope, id: &EventId) -> Result<Option<Event>> {
         let identity = sql!("e.id = ? AND e.tenant_key = ?", id, scope.tenant)
             .and("e.app_key = ?", scope.app)
             .then(scope.shows("e.only_endpoint_key", "key"));
@@ -96,7 +103,7 @@ impl Store {
         Ok(SenderHeaders(headers.flatten().unwrap_or_default()))
     }
 
-    pub async fn events(
+    pub async fn list(
         &self,
         scope: LogScope,
         filter: &EventFilter,

@@ -11,11 +11,11 @@ mod requests;
 pub(crate) mod scan;
 mod search;
 
-pub use backlog::{LiveEndpoint, PendingGroup, Place};
+pub use backlog::{LiveEndpoint, PendingGroup, QueuePosition};
 pub use deliveries::{Delivery, DeliveryFilter, DeliveryHistory, LastAttempt, LoggedAttempt};
 pub use events::{Event, EventFilter};
 pub use overview::OpenCircuit;
 pub use replays::{Replay, ReplayResults};
-pub use requests::{SourceNotes, SourceRequest};
+pub use requests::{SourceActivity, SourceRequest};
 pub use scan::LogScope;
-pub use search::{Home, TurnedAway};
+pub use search::{AccessibleTenant, UnforwardedRequest};

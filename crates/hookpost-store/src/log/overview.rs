@@ -1,6 +1,6 @@
 //! How a tenant or an app is doing, read without walking the log.
 
-use crate::{LogScope, Result, Store, Totals};
+use crate::{AttemptTotals, LogScope, Result};
 use hookpost_core::ids::{AppId, EndpointKey};
 use hookpost_core::time::Timestamp;
 
@@ -18,9 +18,9 @@ pub struct OpenCircuit {
     pub open_until: Timestamp,
 }
 
-impl Store {
+impl crate::Statistics {
     /// Adds up each tenant's apps for the hours that are over, so that its charts read few rows.
-    pub async fn sum_up_hours(&self, now: Timestamp) -> Result<()> {
+    pub async fn roll_up_hours(&self, now: Timestamp) -> Result<()> {
         let insert = format!(
             "INSERT INTO tenant_totals (hour, tenant_key, succeeded, failed, duration_ms)
              SELECT hour, tenant_key, {SUMS} FROM totals CROSS JOIN apps
@@ -37,7 +37,7 @@ impl Store {
         &self,
         scope: LogScope,
         hours: &[Timestamp],
-    ) -> Result<Vec<(Timestamp, Totals)>> {
+    ) -> Result<Vec<(Timestamp, AttemptTotals)>> {
         let from = |table| {
             sql!(format!("SELECT hour, succeeded, failed, duration_ms FROM {table} WHERE hour IN"))
                 .list(hours)
@@ -63,7 +63,7 @@ impl Store {
         let totals = session.all(select, |row| {
             let hour = row.take()?;
             let (succeeded, failed, duration_ms) = (row.take()?, row.take()?, row.take()?);
-            Ok((hour, Totals { succeeded, failed, duration_ms }))
+            Ok((hour, AttemptTotals { succeeded, failed, duration_ms }))
         });
         totals.await
     }

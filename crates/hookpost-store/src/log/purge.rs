@@ -2,7 +2,7 @@
 
 use super::scan::Scan;
 use crate::sql::{Column, Row, Session};
-use crate::{LogScope, Result, Store};
+use crate::{LogScope, Result};
 use hookpost_core::ids::{AppKey, DeliveryKey, EventKey, SourceKey};
 use hookpost_core::shard::ShardSet;
 use hookpost_core::time::Timestamp;
@@ -17,9 +17,9 @@ const GRACE: Duration = Duration::from_secs(60);
 const TABLES_BY_APP: [&str; 8] =
     ["circuits", "history", "replays", "totals", "tokens", "endpoints", "endpoint_urls", "sources"];
 
-impl Store {
+impl crate::Retention {
     /// Says whether there may be more to remove right away.
-    pub async fn purge_step(&self, owned: ShardSet, now: Timestamp) -> Result<bool> {
+    pub async fn purge_deleted_apps(&self, owned: ShardSet, now: Timestamp) -> Result<bool> {
         let select =
             sql!("SELECT key, tenant_key, deleted_at FROM apps WHERE deleted_at IS NOT NULL");
         let read =
@@ -48,7 +48,9 @@ impl Store {
         }
         Ok(false)
     }
+}
 
+impl crate::Shared {
     /// What a source has seen outlasts its events. Says whether there was any of it.
     async fn purge_inbox(&self, app: AppKey) -> Result<bool> {
         let mut session = self.backend.read().await?;

@@ -3,7 +3,7 @@
 
 use super::scan::Scan;
 use crate::sql::Session;
-use crate::{App, Event, LogScope, Result, Store};
+use crate::{App, Event, LogScope, Result};
 use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::{EndpointKey, EventKey};
@@ -38,7 +38,7 @@ fn has_filter(endpoint: &Endpoint) -> bool {
     endpoint.settings.controls.filter.is_some()
 }
 
-impl Store {
+impl crate::Shared {
     /// How many events the period has now, and the progress of a walk that has not begun.
     pub(super) async fn measure_period(
         &self,
@@ -115,7 +115,7 @@ impl Step<'_> {
             return Ok(());
         }
         let keys: Vec<_> = undecided.iter().map(|(place, ..)| self.events[*place].key).collect();
-        let payloads = Store::payloads_in(session, &keys).await?;
+        let payloads = crate::Shared::payloads_in(session, &keys).await?;
         for ((_, endpoint, decision), key) in undecided.iter_mut().zip(&keys) {
             let controls = &endpoint.settings.controls;
             if !payloads.get(key).is_some_and(|payload| controls.admits(&payload.body)) {
@@ -155,7 +155,7 @@ async fn gets_the_newer_one(
     {
         return Ok(false);
     }
-    let payload = Store::payloads_in(session, &[newer.key]).await?.remove(&newer.key);
+    let payload = crate::Shared::payloads_in(session, &[newer.key]).await?.remove(&newer.key);
     Ok(payload.is_some_and(|payload| endpoint.settings.controls.admits(&payload.body)))
 }
 

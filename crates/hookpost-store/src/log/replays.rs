@@ -4,7 +4,7 @@
 use super::replay_step::Progress;
 use crate::queue::control::enqueue;
 use crate::sql::{Row, Sql};
-use crate::{App, LogScope, Page, PageRequest, Result, Store};
+use crate::{App, LogScope, Page, PageRequest, Result};
 use hookpost_core::delivery::DeliveryStatus;
 use hookpost_core::ids::{AppKey, ReplayId, ReplayKey};
 use hookpost_core::queue::LaneId;
@@ -74,8 +74,8 @@ fn select_in(scope: LogScope) -> Sql {
     select().and("app_key = ?", scope.app).then(scope.shows("endpoint_id", "id"))
 }
 
-impl Store {
-    pub async fn create_replay(
+impl crate::ReplayStore {
+    pub async fn create(
         &self,
         app: &App,
         id: &ReplayId,
@@ -102,12 +102,8 @@ impl Store {
     }
 
     /// How many deliveries a replay would make, and how many it would skip.
-    pub async fn count_replay(
-        &self,
-        app: &App,
-        selection: &ReplaySelection,
-    ) -> Result<ReplayCount> {
-        let endpoints = self.all_endpoints(app.key).await?;
+    pub async fn dry_run(&self, app: &App, selection: &ReplaySelection) -> Result<ReplayCount> {
+        let endpoints = crate::EndpointStore(self.0.clone()).list_all(app.key).await?;
         let (_, mut progress) = self.measure_period(app, selection).await?;
         let mut count = ReplayCount::default();
         loop {
@@ -121,12 +117,12 @@ impl Store {
         }
     }
 
-    pub async fn replay(&self, scope: LogScope, id: &ReplayId) -> Result<Option<Replay>> {
+    pub async fn get(&self, scope: LogScope, id: &ReplayId) -> Result<Option<Replay>> {
         let select = select_in(scope).then(sql!("AND id = ?", id));
         self.backend.read().await?.first(select, read).await
     }
 
-    pub async fn replay_results(&self, replay: ReplayKey) -> Result<ReplayResults> {
+    pub async fn results(&self, replay: ReplayKey) -> Result<ReplayResults> {
         let select = "SELECT status, count(*) FROM deliveries WHERE replay_key = ? GROUP BY status";
         let read = |row: &mut Row| Ok((row.take()?, row.take()?));
         let mut results = ReplayResults::default();
@@ -141,29 +137,25 @@ impl Store {
         Ok(results)
     }
 
-    pub async fn replays(&self, scope: LogScope, page: PageRequest) -> Result<Page<Replay>> {
+    pub async fn list(&self, scope: LogScope, page: PageRequest) -> Result<Page<Replay>> {
         let select = page.cut(select_in(scope), "key");
         let replays = self.backend.read().await?.all(select, read).await?;
         Ok(page.page(replays, |replay| replay.key.0))
     }
 
-    pub async fn running_replays(&self) -> Result<Vec<Replay>> {
+    pub async fn list_running(&self) -> Result<Vec<Replay>> {
         let select = select().then(sql!("AND status = 'RUNNING' ORDER BY key"));
         self.backend.read().await?.all(select, read).await
     }
 
-    pub async fn stop_replay(&self, replay: ReplayKey) -> Result<()> {
+    pub async fn stop(&self, replay: ReplayKey) -> Result<()> {
         let mut tx = self.backend.begin().await?;
         tx.execute(end(replay, ReplayStatus::Stopped)).await?;
         tx.commit().await
     }
 
     /// Takes a running replay one step on, and gives the lanes that have new deliveries.
-    pub async fn advance_replay(
-        &self,
-        replay: &Replay,
-        now: Timestamp,
-    ) -> Result<BTreeSet<LaneId>> {
+    pub async fn advance(&self, replay: &Replay, now: Timestamp) -> Result<BTreeSet<LaneId>> {
         let mut tx = self.backend.begin().await?;
         // Locks all of the app's running replays, so that each sees what the others have made.
         let lock = format!(

@@ -1,6 +1,6 @@
 //! The latest requests that each source didn't forward.
 
-use crate::{Page, PageRequest, Result, Store};
+use crate::{Page, PageRequest, Result};
 use hookpost_core::ids::SourceKey;
 use hookpost_core::inbox::Outcome;
 use hookpost_core::time::Timestamp;
@@ -21,7 +21,7 @@ pub struct SourceRequest {
 
 /// What has happened at one source since it was last written. Its size is bounded.
 #[derive(Debug, Default)]
-pub struct SourceNotes {
+pub struct SourceActivity {
     requests: VecDeque<SourceRequest>,
     pub missed_ids: u64,
     pub missed_types: u64,
@@ -33,7 +33,7 @@ impl SourceRequest {
     }
 }
 
-impl SourceNotes {
+impl SourceActivity {
     pub fn add(&mut self, request: SourceRequest) {
         let is_alike = |other: &SourceRequest| other.is_refusal() == request.is_refusal();
         if self.requests.iter().filter(|other| is_alike(other)).count() == KEPT
@@ -45,8 +45,8 @@ impl SourceNotes {
     }
 }
 
-impl Store {
-    pub async fn write_source_notes(&self, source: SourceKey, notes: &SourceNotes) -> Result<()> {
+impl crate::SourceRequestLog {
+    pub async fn record(&self, source: SourceKey, notes: &SourceActivity) -> Result<()> {
         let count =
             "UPDATE sources SET missed_ids = missed_ids + ?, missed_types = missed_types + ?
                      WHERE key = ? AND deleted_at IS NULL";
@@ -91,7 +91,7 @@ impl Store {
         tx.commit().await
     }
 
-    pub async fn source_requests(
+    pub async fn list(
         &self,
         source: SourceKey,
         event_id: Option<Arc<str>>,

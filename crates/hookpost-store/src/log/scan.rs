@@ -1,7 +1,7 @@
 //! A walk through part of the log, in the order of its keys.
 
+use crate::PageRequest;
 use crate::sql::Sql;
-use crate::{PageRequest, Store};
 use hookpost_core::ids::{AppKey, EventType, TenantKey};
 use hookpost_core::time::Timestamp;
 
@@ -123,7 +123,7 @@ impl Scan {
     }
 }
 
-impl Store {
+impl crate::Shared {
     /// Selects the scan's keys. If `lookup`, a condition that has an index of its own, is given,
     /// that finds the rows in place of a walk.
     pub(crate) fn scanned_keys(&self, scan: &Scan, lookup: Option<Sql>) -> Sql {

@@ -1,13 +1,13 @@
 //! Finds things by what a person has at hand, which is seldom the app that they belong to.
 
-use crate::{App, LogScope, Result, SourceRequest, Store};
+use crate::{App, LogScope, Result, SourceRequest};
 use hookpost_core::access::Reach;
 use hookpost_core::ids::{AppId, DeliveryKey, EndpointId, EventId, Label, SourceId, TenantId};
 use hookpost_core::inbox::storable;
 
 /// A tenant that a token reaches, or its one app.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Home {
+pub struct AccessibleTenant {
     pub tenant_id: TenantId,
     pub tenant_name: Option<Label>,
     pub app_id: Option<AppId>,
@@ -15,15 +15,19 @@ pub struct Home {
 
 /// A request that a source didn't forward.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TurnedAway {
+pub struct UnforwardedRequest {
     pub app_id: AppId,
     pub source_id: SourceId,
     pub request: SourceRequest,
 }
 
-impl Store {
+impl crate::Search {
     /// The oldest tenant comes first.
-    pub async fn homes(&self, reach: &Reach, limit: usize) -> Result<Vec<Home>> {
+    pub async fn accessible_tenants(
+        &self,
+        reach: &Reach,
+        limit: usize,
+    ) -> Result<Vec<AccessibleTenant>> {
         let (app, within) = match reach {
             Reach::AllTenants => (None, sql!("")),
             Reach::Tenants(tenants) => (None, sql!("WHERE key IN").list(tenants)),
@@ -34,7 +38,11 @@ impl Store {
             .then(sql!("ORDER BY key LIMIT ?", limit));
         let mut session = self.backend.read().await?;
         let homes = session.all(select, |row| {
-            Ok(Home { tenant_id: row.take()?, tenant_name: row.take()?, app_id: row.take()? })
+            Ok(AccessibleTenant {
+                tenant_id: row.take()?,
+                tenant_name: row.take()?,
+                app_id: row.take()?,
+            })
         });
         homes.await
     }
@@ -74,12 +82,12 @@ impl Store {
     }
 
     /// Newest first.
-    pub async fn turned_away(
+    pub async fn unforwarded_requests(
         &self,
         scope: LogScope,
         source_event_id: &str,
         limit: usize,
-    ) -> Result<Vec<TurnedAway>> {
+    ) -> Result<Vec<UnforwardedRequest>> {
         let select =
             "SELECT a.id, s.id, received_at, source_event_id, response_status, outcome, message
                       FROM source_requests r JOIN sources s ON s.key = r.source_key
@@ -90,7 +98,7 @@ impl Store {
             .then(sql!("ORDER BY r.key DESC LIMIT ?", limit));
         let mut session = self.backend.read().await?;
         let requests = session.all(select, |row| {
-            Ok(TurnedAway {
+            Ok(UnforwardedRequest {
                 app_id: row.take()?,
                 source_id: row.take()?,
                 request: SourceRequest {

@@ -34,24 +34,29 @@ pub struct NodeStatus {
 
 /// What a heartbeat learns.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Census {
-    pub held: ShardSet,
+pub struct Membership {
+    pub owned: ShardSet,
     /// This node's share, if it is staying.
     pub quota: usize,
     /// Whether a node has missed its heartbeats, and is still listed.
-    pub has_dead: bool,
+    pub has_dead_nodes: bool,
     /// Whether this node's own lease had run out. Then the database was away or its clock has
     /// jumped ahead, and the other nodes may be alive although their leases have run out too.
-    pub had_expired: bool,
+    pub own_lease_had_expired: bool,
     /// Whether a lease ends later than any can, because the database's clock was set back.
-    pub has_overlong: bool,
+    pub has_overlong_lease: bool,
 }
 
 const AFTER_LEASE: &str = "now() + ? * interval '1 millisecond'";
 
 impl Cluster {
     /// Joins if need be, and renews the leases that nobody has taken, for `lease` from now.
-    pub async fn heartbeat(&self, node: &Node, leaving: bool, lease: Duration) -> Result<Census> {
+    pub async fn heartbeat(
+        &self,
+        node: &Node,
+        leaving: bool,
+        lease: Duration,
+    ) -> Result<Membership> {
         let (id, lease_ms) = (&self.0.node, lease.as_millis() as i64);
         let beat = sql!(
             format!(
@@ -89,18 +94,18 @@ impl Cluster {
             Ok((others, Option::zip(row.take()?, row.take()?)))
         };
         let rows = self.session().await?.all(beat, read).await?;
-        let (rank, staying, dead, had_expired, has_overlong) =
-            rows.first().ok_or(StoreError::Unreadable("a census"))?.0;
+        let (rank, staying, dead, own_lease_had_expired, has_overlong_lease) =
+            rows.first().ok_or(StoreError::unreadable("a census"))?.0;
         let epochs: BTreeMap<Shard, i64> =
             rows.into_iter().filter_map(|(_, lease)| lease).collect();
         let held = epochs.keys().copied().collect();
         *self.0.epochs() = epochs;
-        Ok(Census {
-            held,
+        Ok(Membership {
+            owned: held,
             quota: Shard::quota(rank, staying + 1),
-            has_dead: dead > 0,
-            had_expired,
-            has_overlong,
+            has_dead_nodes: dead > 0,
+            own_lease_had_expired,
+            has_overlong_lease,
         })
     }
 
@@ -173,7 +178,7 @@ impl Cluster {
     }
 
     /// Unlists the nodes that have missed their heartbeats, and ends their open transactions.
-    pub async fn bury_dead(&self) -> Result<()> {
+    pub async fn remove_dead_nodes(&self) -> Result<()> {
         let bury = "WITH dead AS (DELETE FROM nodes WHERE expires_at <= now() RETURNING id),
                 stuck AS MATERIALIZED (
                     SELECT pid FROM pg_stat_activity JOIN dead ON application_name = 'hookpost ' || dead.id

@@ -8,7 +8,7 @@ use crate::queue::lines::Line;
 use crate::queue::rows::{DeliveryRow, EventRow, Known, KnownEvent, Plan, lines_of};
 use crate::queue::tally::Tally;
 use crate::sql::{Row, Value};
-use crate::{Result, Round, StoreError};
+use crate::{Result, StoreError, WriteBatch};
 use futures_util::try_join;
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::delivery::Attempt;
@@ -31,7 +31,7 @@ pub const USE_INDEXES: &str = "SET plan_cache_mode = force_generic_plan; SET ena
 const FENCE: &str = "SELECT s.shard FROM unnest($1, $2) AS own (shard, epoch)
     JOIN shards s USING (shard, epoch) FOR KEY SHARE OF s";
 
-pub async fn commit(postgres: &Postgres, round: &Round) -> Result<Plan> {
+pub async fn commit(postgres: &Postgres, round: &WriteBatch) -> Result<Plan> {
     let mut tries = 1;
     loop {
         let mut loan = postgres.writer().await?;
@@ -47,9 +47,9 @@ pub async fn commit(postgres: &Postgres, round: &Round) -> Result<Plan> {
 }
 
 /// `try_join!` first polls its futures in order, which sends their statements in that order.
-async fn try_commit(postgres: &Postgres, client: &Link, round: &Round) -> Result<Plan> {
+async fn try_commit(postgres: &Postgres, client: &Link, round: &WriteBatch) -> Result<Plan> {
     let wanted: ShardSet =
-        round.settlements.iter().map(|settlement| Shard::of(settlement.lane.app)).collect();
+        round.results.iter().map(|settlement| Shard::of(settlement.lane.app)).collect();
     let leases: Vec<(i64, i64)> = {
         let epochs = postgres.epochs();
         wanted.iter().filter_map(|shard| Some((shard.number(), *epochs.get(&shard)?))).collect()
@@ -61,11 +61,11 @@ async fn try_commit(postgres: &Postgres, client: &Link, round: &Round) -> Result
         take_keys(client, round.keys_needed()),
         look_up(client, round),
     )?;
-    let settlements: Vec<&Settlement> =
-        round.settlements.iter().filter(|settlement| held.has_app(settlement.lane.app)).collect();
+    let results: Vec<&Settlement> =
+        round.results.iter().filter(|settlement| held.has_app(settlement.lane.app)).collect();
 
     let mut effects = HashSet::new();
-    for (statement, effect) in consequences::statements(settlements.iter().copied()) {
+    for (statement, effect) in consequences::statements(results.iter().copied()) {
         if execute(client, &statement).await? > 0 {
             effects.extend(effect);
         }
@@ -75,7 +75,7 @@ async fn try_commit(postgres: &Postgres, client: &Link, round: &Round) -> Result
     }
     let mut plan = Plan::new(round, known, keys);
     let ((applied, mut moved_lines), ()) =
-        try_join!(settle(client, &settlements), insert(client, &plan))?;
+        try_join!(settle(client, &results), insert(client, &plan))?;
     let (history, alerts) = consequences::tell(round, &applied, effects);
     for entry in history {
         execute(client, &entry).await?;
@@ -94,7 +94,7 @@ async fn try_commit(postgres: &Postgres, client: &Link, round: &Round) -> Result
 }
 
 /// For alerts, which are too rare to be worth sharing round trips.
-pub async fn publish(client: &Link, round: &Round) -> Result<Plan> {
+pub async fn publish(client: &Link, round: &WriteBatch) -> Result<Plan> {
     let (keys, known) = try_join!(take_keys(client, round.keys_needed()), look_up(client, round))?;
     let plan = Plan::new(round, known, keys);
     insert(client, &plan).await?;
@@ -131,7 +131,7 @@ pub async fn take_keys(client: &Link, count: usize) -> Result<Vec<i64>> {
     rows.await?.iter_mut().map(Row::take).collect()
 }
 
-async fn look_up(client: &Link, round: &Round) -> Result<Known> {
+async fn look_up(client: &Link, round: &WriteBatch) -> Result<Known> {
     let (events, unclosed_circuits, inbox) = try_join!(
         find_events(client, round),
         find_circuits(client, round),
@@ -142,7 +142,7 @@ async fn look_up(client: &Link, round: &Round) -> Result<Known> {
 
 async fn find_events(
     client: &Link,
-    round: &Round,
+    round: &WriteBatch,
 ) -> Result<HashMap<(TenantKey, EventId), KnownEvent>> {
     if round.given_ids().next().is_none() {
         return Ok(HashMap::new());
@@ -162,7 +162,7 @@ async fn find_events(
     query(client, select, vec![tenants, ids]).await?.iter_mut().map(read).collect()
 }
 
-async fn find_circuits(client: &Link, round: &Round) -> Result<HashSet<CircuitId>> {
+async fn find_circuits(client: &Link, round: &WriteBatch) -> Result<HashSet<CircuitId>> {
     let apps: Vec<i64> = round.circuits().iter().map(|circuit| circuit.app.0).collect();
     if apps.is_empty() {
         return Ok(HashSet::new());
@@ -250,12 +250,12 @@ pub async fn insert_deliveries(client: &Link, rows: &[DeliveryRow]) -> Result<()
     query(client, insert, arrays).await.map(drop)
 }
 
-/// Gives the settlements that still applied, and the lines that lost a delivery.
+/// Gives the results that still applied, and the lines that lost a delivery.
 async fn settle<'a>(
     client: &Link,
-    settlements: &[&'a Settlement],
+    results: &[&'a Settlement],
 ) -> Result<(Vec<&'a Settlement>, BTreeSet<Line>)> {
-    if settlements.is_empty() {
+    if results.is_empty() {
         return Ok(Default::default());
     }
     // A delivery that was cancelled in flight stays so, unless the attempt got through.
@@ -284,13 +284,13 @@ async fn settle<'a>(
             FROM applied WHERE number IS NOT NULL
         )
         SELECT key, NULL FROM applied UNION ALL SELECT * FROM ended WHERE line IS NOT NULL";
-    let arrays = settlement_arrays(settlements);
+    let arrays = settlement_arrays(results);
     let mut lines_by_delivery = HashMap::<DeliveryKey, Option<_>>::new();
     for mut row in query(client, apply, arrays).await? {
         let line = lines_by_delivery.entry(row.take()?).or_default();
         *line = row.take::<Option<_>>()?.or(line.take());
     }
-    let applied: Vec<_> = settlements
+    let applied: Vec<_> = results
         .iter()
         .copied()
         .filter(|one| lines_by_delivery.contains_key(&one.delivery))
@@ -302,8 +302,8 @@ async fn settle<'a>(
     Ok((applied, lines))
 }
 
-fn settlement_arrays<'a>(settlements: &[&'a Settlement]) -> Vec<P<'a>> {
-    let all = || settlements.iter().copied();
+fn settlement_arrays<'a>(results: &[&'a Settlement]) -> Vec<P<'a>> {
+    let all = || results.iter().copied();
     let attempts = || all().map(|settlement| settlement.attempt.as_ref());
     let numbers =
         |read: fn(&Attempt) -> Option<i64>| P::integers(attempts().map(|attempt| read(attempt?)));

@@ -3,7 +3,7 @@
 use super::Postgres;
 use super::session::{Link, Loan, Parameter};
 use crate::backend::{Backend, Connection};
-use crate::copy::{CopyError, Table};
+use crate::copy::{CopiedTable, CopyError};
 use crate::schema::MIGRATIONS;
 use crate::sql::Value;
 use crate::{OpenError, Result, StoreError};
@@ -58,7 +58,7 @@ impl Import {
     /// Gives the number of rows that the server took.
     pub async fn fill(
         &mut self,
-        table: &Table,
+        table: &CopiedTable,
         rows: mpsc::Receiver<Vec<Value>>,
         progress: &dyn Fn(),
     ) -> Result<u64> {
@@ -80,7 +80,7 @@ impl Import {
 
 async fn copy_in(
     client: &Link,
-    table: &Table,
+    table: &CopiedTable,
     mut rows: mpsc::Receiver<Vec<Value>>,
     progress: &dyn Fn(),
 ) -> Result<u64> {

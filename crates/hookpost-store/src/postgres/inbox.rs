@@ -5,20 +5,20 @@ use super::session::{Link, Parameter as P, query};
 use crate::queue::arrival::{Inbox, Resource, Routed};
 use crate::queue::rows::Plan;
 use crate::sql::Row;
-use crate::{Result, Round};
+use crate::{Result, WriteBatch};
 use futures_util::try_join;
 use hookpost_core::inbox::Age;
 
 /// It must come before the round takes its keys, so that a resource's events get theirs in the
 /// order in which they are judged.
-pub async fn lock_ages(client: &Link, round: &Round) -> Result<()> {
+pub async fn lock_ages(client: &Link, round: &WriteBatch) -> Result<()> {
     let apps =
         round.events().filter(|event| event.is_always_ordered()).map(|event| event.app).collect();
     lock(client, Lock::Ages, apps).await
 }
 
 /// A key that another node stores meanwhile breaks the unique constraint, and the round is redone.
-pub async fn look_up(client: &Link, round: &Round) -> Result<Inbox> {
+pub async fn look_up(client: &Link, round: &WriteBatch) -> Result<Inbox> {
     let keys: Vec<_> = round
         .arrivals()
         .flat_map(|arrival| arrival.keys.all().map(|key| (arrival.source, key)))

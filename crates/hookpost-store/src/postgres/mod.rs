@@ -13,9 +13,9 @@ mod scan;
 mod session;
 mod url;
 
-pub use cluster::{Census, Cluster, Node, NodeStatus};
+pub use cluster::{Cluster, Membership, Node, NodeStatus};
 pub use connect::PostgresAddress;
-pub use notices::{Listener, Notice};
+pub use notices::{Notification, NotificationListener};
 pub use url::{PostgresUrl, RootCertificates, TlsOptions};
 
 use crate::backend::Backend;
@@ -23,7 +23,7 @@ use crate::log::scan::Scan;
 use crate::queue::rows::Plan;
 use crate::schema::Migration;
 use crate::sql::{Session, Sql};
-use crate::{OpenError, Result, Round};
+use crate::{OpenError, Result, WriteBatch};
 use async_trait::async_trait;
 use hookpost_core::ids::NodeId;
 use hookpost_core::queue::{Pending, WindowRequest};
@@ -96,7 +96,7 @@ impl Postgres {
         let encoding: String =
             session.value(sql!("SELECT current_setting('server_encoding')")).await?;
         if version < OLDEST_VERSION || !matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
-            return Err(OpenError::UnfitServer { version, encoding });
+            return Err(OpenError::UnsupportedServer { version, encoding });
         }
         Ok(postgres)
     }
@@ -161,7 +161,7 @@ impl Backend for Postgres {
         scan::keys(scan)
     }
 
-    async fn commit(&self, round: &Arc<Round>) -> Result<Plan> {
+    async fn commit(&self, round: &Arc<WriteBatch>) -> Result<Plan> {
         hot::commit(self, round).await
     }
 

@@ -25,7 +25,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Notice {
+pub enum Notification {
     /// These lanes have new deliveries, which are due then.
     Due(Vec<(LaneId, Timestamp)>),
     /// The catalog has changed, or there is a new job.
@@ -43,16 +43,16 @@ enum Payload {
     Rebalance,
 }
 
-pub struct Listener {
+pub struct NotificationListener {
     connection: ServerConnection,
     payloads: mpsc::UnboundedReceiver<String>,
 }
 
 impl Cluster {
     /// Every node hears it, this one too.
-    pub async fn announce(&self, notice: &Notice) -> Result<()> {
+    pub async fn notify(&self, notice: &Notification) -> Result<()> {
         let payloads = match notice {
-            Notice::Due(lanes) => (lanes.chunks(LANES_A_NOTICE))
+            Notification::Due(lanes) => (lanes.chunks(LANES_A_NOTICE))
                 .map(|lanes| {
                     Payload::Due(
                         lanes
@@ -62,8 +62,8 @@ impl Cluster {
                     )
                 })
                 .collect(),
-            Notice::Changed => vec![Payload::Changed],
-            Notice::Rebalance => vec![Payload::Rebalance],
+            Notification::Changed => vec![Payload::Changed],
+            Notification::Rebalance => vec![Payload::Rebalance],
         };
         let mut session = Session::new(Loan::from(&self.0.urgent).await?);
         for payload in payloads {
@@ -74,10 +74,12 @@ impl Cluster {
     }
 
     /// Opens a session of its own, which a pooler in transaction mode can't give.
-    pub async fn listen(&self) -> Result<Listener> {
+    pub async fn listen(&self) -> Result<NotificationListener> {
         let (sender, payloads) = mpsc::unbounded_channel();
-        let listener =
-            Listener { connection: self.0.direct.connect(Some(sender)).await?, payloads };
+        let listener = NotificationListener {
+            connection: self.0.direct.connect(Some(sender)).await?,
+            payloads,
+        };
         let listen = format!("DO $$ BEGIN EXECUTE 'LISTEN ' || {CHANNEL}; END $$");
         in_time(script(&listener.connection.client, &listen)).await?;
         Ok(listener)
@@ -87,14 +89,14 @@ impl Cluster {
     /// a notice come back on it.
     pub(crate) async fn hears_itself(&self) -> Result<bool> {
         let mut listener = self.listen().await?;
-        self.announce(&Notice::Rebalance).await?;
+        self.notify(&Notification::Rebalance).await?;
         timeout(ECHO_TIMEOUT, listener.next()).await.ok().transpose().map(|echo| echo.is_some())
     }
 }
 
-impl Listener {
+impl NotificationListener {
     /// After an error, notices may have been missed, and a new listener is needed.
-    pub async fn next(&mut self) -> Result<Notice> {
+    pub async fn next(&mut self) -> Result<Notification> {
         loop {
             let Ok(payload) = timeout(CHECK_INTERVAL, self.payloads.recv()).await else {
                 if !in_time(async { Ok(accepts_writes(&self.connection.client).await?) }).await? {
@@ -109,10 +111,10 @@ impl Listener {
             };
             match serde_json::from_str(&payload) {
                 Ok(Payload::Due(lanes)) => {
-                    return Ok(Notice::Due(lanes.into_iter().map(lane).collect()));
+                    return Ok(Notification::Due(lanes.into_iter().map(lane).collect()));
                 }
-                Ok(Payload::Changed) => return Ok(Notice::Changed),
-                Ok(Payload::Rebalance) => return Ok(Notice::Rebalance),
+                Ok(Payload::Changed) => return Ok(Notification::Changed),
+                Ok(Payload::Rebalance) => return Ok(Notification::Rebalance),
                 Err(_) => {}
             }
         }

@@ -7,7 +7,7 @@ use crate::backend::Connection;
 use crate::queue::lines::Line;
 use crate::queue::rows::{DeliveryRow, lines_of};
 use crate::sql::{Row, Sql, Value};
-use crate::{Result, Round, StoreError};
+use crate::{Result, StoreError, WriteBatch};
 use async_trait::async_trait;
 use bytes::Bytes;
 use deadpool::managed::{Object, PoolError};
@@ -277,7 +277,7 @@ impl Connection for Loan {
         self.call(|client| hot::insert_deliveries(client, &rows)).await
     }
 
-    async fn publish(&mut self, round: Round) -> Result<()> {
+    async fn publish(&mut self, round: WriteBatch) -> Result<()> {
         let plan = self.call(|client| hot::publish(client, &round)).await?;
         self.advance_lines(lines_of(&plan.deliveries)).await
     }

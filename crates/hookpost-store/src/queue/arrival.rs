@@ -1,6 +1,6 @@
 //! Whether an inbound event is new, a repeat, or stale.
 
-use super::{Route, Verdict};
+use super::{PublishStatus, Route};
 use hookpost_core::ids::{EndpointKey, SourceKey};
 use hookpost_core::inbox::{Age, SeenKeys};
 use std::collections::{HashMap, HashSet};
@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 /// What makes an event an inbound one.
 #[derive(Debug, Clone)]
-pub struct Arrival {
+pub struct InboundOrigin {
     pub source: SourceKey,
     pub keys: SeenKeys,
     /// Its resource and its age, if its source skips what is stale.
@@ -34,7 +34,7 @@ pub struct Inbox {
     pub advanced: HashMap<Routed, Age>,
 }
 
-impl Arrival {
+impl InboundOrigin {
     pub(crate) fn resource(&self) -> Option<Resource> {
         self.age.as_ref().map(|(resource, _)| (self.source, resource.clone()))
     }
@@ -42,23 +42,23 @@ impl Arrival {
 
 impl Inbox {
     /// Says whether it is a repeat, and otherwise gives the keys to store with the event.
-    pub fn admit(&mut self, arrival: &Arrival) -> (Verdict, Vec<String>) {
+    pub fn admit(&mut self, arrival: &InboundOrigin) -> (PublishStatus, Vec<String>) {
         let has_seen = |key: &String| self.seen.contains(&(arrival.source, key.clone()));
         if arrival.keys.same_event.iter().any(has_seen) {
-            return (Verdict::SameEvent, Vec::new());
+            return (PublishStatus::DuplicateEvent, Vec::new());
         }
         if arrival.keys.same_message.as_ref().is_some_and(has_seen) {
-            return (Verdict::SameMessage, Vec::new());
+            return (PublishStatus::DuplicateMessage, Vec::new());
         }
         let is_new = |key: &&String| self.seen.insert((arrival.source, key.to_string()));
-        (Verdict::New, arrival.keys.remembered.iter().filter(is_new).cloned().collect())
+        (PublishStatus::New, arrival.keys.remembered.iter().filter(is_new).cloned().collect())
     }
 
     /// Says whether a newer event was routed to this endpoint, and otherwise notes this one.
     ///
     /// An event that was dropped for a disabled endpoint makes only another such event stale. So a
     /// replay doesn't send the older after the newer, and an active endpoint misses nothing.
-    pub fn is_stale(&mut self, arrival: &Arrival, route: &Route) -> bool {
+    pub fn is_stale(&mut self, arrival: &InboundOrigin, route: &Route) -> bool {
         let Some((resource, (_, age))) = arrival.resource().zip(arrival.age.as_ref()) else {
             return false;
         };

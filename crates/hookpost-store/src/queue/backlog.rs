@@ -3,7 +3,7 @@
 use super::control::PendingChange;
 use crate::catalog::changes;
 use crate::sql::{Row, Sql};
-use crate::{Result, Store, StoreError};
+use crate::{Result, StoreError};
 use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey};
 use hookpost_core::time::Timestamp;
 use std::time::Instant;
@@ -19,19 +19,19 @@ pub struct BacklogSelection {
     pub endpoint: Option<EndpointKey>,
     /// Only those that were created before this time.
     pub until: Option<Timestamp>,
-    pub spares_internal: bool,
+    pub excludes_internal: bool,
 }
 
 impl BacklogSelection {
     pub fn of(app: AppKey) -> Self {
-        Self { app, endpoint: None, until: None, spares_internal: false }
+        Self { app, endpoint: None, until: None, excludes_internal: false }
     }
 
     /// Selects their keys. `endpoints` is a further condition on the endpoints, after an `AND`.
     fn select(&self, endpoints: Sql) -> Sql {
         let endpoints = sql!("SELECT key FROM endpoints WHERE app_key = ?", self.app)
             .and("key = ?", self.endpoint)
-            .and("internal = ?", self.spares_internal.then_some(false))
+            .and("internal = ?", self.excludes_internal.then_some(false))
             .then(endpoints);
         // `+ 0` keeps the walk on the primary key, so that all steps together read the queue once.
         sql!("SELECT delivery_key FROM pending WHERE endpoint_key + 0 IN")
@@ -40,10 +40,10 @@ impl BacklogSelection {
     }
 }
 
-impl Store {
+impl crate::Backlog {
     /// Cancels what is pending now, and gives how many. It goes newest first, so no line moves up
     /// to send what is about to be cancelled.
-    pub async fn cancel_backlog(&self, backlog: BacklogSelection, now: Timestamp) -> Result<usize> {
+    pub async fn cancel(&self, backlog: BacklogSelection, now: Timestamp) -> Result<usize> {
         let (app, select) = (backlog.app, backlog.select(Sql::default()));
         let (mut below, mut count) = (None, 0);
         loop {
@@ -60,7 +60,7 @@ impl Store {
 
     /// Makes what waits for a later attempt due now, oldest first, and gives how many. It leaves
     /// alone what is scheduled, and what a disabled endpoint would only drop sooner.
-    pub async fn retry_backlog(&self, backlog: BacklogSelection, now: Timestamp) -> Result<usize> {
+    pub async fn retry(&self, backlog: BacklogSelection, now: Timestamp) -> Result<usize> {
         let newest = sql!("SELECT coalesce(max(delivery_key), 0) FROM pending");
         let newest: DeliveryKey = self.backend.read().await?.value(newest).await?;
         let waits = "AND delivery_key <= ? AND due_at > ? AND (attempt_count > 0
@@ -80,7 +80,9 @@ impl Store {
             above = deliveries.last().copied();
         }
     }
+}
 
+impl crate::Shared {
     /// One step of a change to a backlog. A step that is not full is the last, and only that one
     /// is news for the scheduler. Gives how many deliveries it changed.
     async fn change_backlog(
@@ -108,7 +110,7 @@ impl Store {
             }
         };
         if !is_last {
-            self.give_way(began).await;
+            crate::BulkThrottle(self.clone()).yield_to_publishing(began).await;
         }
         Ok(count)
     }

@@ -1,11 +1,11 @@
 //! What a result seldom brings about: an endpoint is disabled, a circuit opens or closes, a
 //! delivery is given up. Each is told once, in the history and by an alert, in the same transaction.
 
-use super::{NewEvent, Round};
+use super::{NewEvent, WriteBatch};
 use crate::catalog::changes;
 use crate::catalog::history::{HistoryEntry, endpoint_called};
 use crate::sql::Sql;
-use crate::{App, Result, Store};
+use crate::{App, Result};
 use hookpost_core::alert::{About, AlertKind, Subject};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::history::{Actor, HistoryAction};
@@ -19,7 +19,7 @@ pub type Effect = (DeliveryKey, AlertKind);
 
 #[derive(Debug, Clone)]
 pub struct Alert {
-    pub of: Effect,
+    pub trigger: Effect,
     pub event: Arc<NewEvent>,
 }
 
@@ -30,10 +30,10 @@ pub struct AlertApp {
 
 /// Each has its effect if it changes a row.
 pub fn statements<'a>(
-    settlements: impl IntoIterator<Item = &'a Settlement>,
+    results: impl IntoIterator<Item = &'a Settlement>,
 ) -> Vec<(Sql, Option<Effect>)> {
     let (mut disabling, mut circuits) = (Vec::new(), Vec::new());
-    for Settlement { lane, delivery, at, circuit, disables, .. } in settlements {
+    for Settlement { lane, delivery, at, circuit, disables, .. } in results {
         if let Some(disables) = disables {
             let disable = "UPDATE endpoints SET status = 'DISABLED', revision = revision + 1,
                                updated_at = ? WHERE key = ? AND revision = ?";
@@ -69,10 +69,10 @@ fn move_circuit(change: &CircuitChange) -> Sql {
 /// The history to write and the alerts to publish. A round that is committed a second time has
 /// no settlement that applies, so nothing is told twice.
 pub fn tell(
-    round: &Round,
+    round: &WriteBatch,
     applied: &[&Settlement],
     mut effects: HashSet<Effect>,
-) -> (Vec<Sql>, Option<Round>) {
+) -> (Vec<Sql>, Option<WriteBatch>) {
     if effects.is_empty() && round.alerts.is_empty() {
         return (Vec::new(), None);
     }
@@ -102,14 +102,14 @@ pub fn tell(
             note(AlertKind::EndpointDisabled, HistoryAction::EndpointDisabled, disables.cause, id);
         }
     }
-    let raised = round.alerts.iter().filter(|alert| told.contains(&alert.of));
+    let raised = round.alerts.iter().filter(|alert| told.contains(&alert.trigger));
     let events: Vec<_> = raised.map(|alert| alert.event.clone()).collect();
-    (history, (!events.is_empty()).then(|| Round::of(events)))
+    (history, (!events.is_empty()).then(|| WriteBatch::of(events)))
 }
 
-impl Store {
+impl crate::AlertStore {
     /// Of these deliveries, those whose tenant has an alert app other than their own.
-    pub async fn alert_subjects(
+    pub async fn subjects(
         &self,
         deliveries: &[DeliveryKey],
     ) -> Result<HashMap<DeliveryKey, (TenantKey, Subject)>> {

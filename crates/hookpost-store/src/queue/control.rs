@@ -4,7 +4,7 @@ use super::lines::Line;
 use super::rows::{DeliveryRow, lines_of};
 use crate::catalog::changes;
 use crate::sql::{Row, Session};
-use crate::{App, Event, Result, Store};
+use crate::{App, Event, Result};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::{AppKey, DeliveryKey, ReplayKey};
 use hookpost_core::queue::{LaneId, Pending};
@@ -70,9 +70,9 @@ async fn cancel(
     Ok(ended.len())
 }
 
-impl Store {
+impl crate::Backlog {
     /// Says whether the app had such a delivery pending.
-    pub async fn change_pending(
+    pub async fn change_one(
         &self,
         app: AppKey,
         delivery: DeliveryKey,
@@ -87,7 +87,9 @@ impl Store {
         }
         Ok(was_pending)
     }
+}
 
+impl crate::ReplayStore {
     /// New deliveries of a stored event, due now or at its `deliverAt`.
     pub async fn replay_event(
         &self,

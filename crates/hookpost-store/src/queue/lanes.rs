@@ -1,7 +1,7 @@
 //! What the scheduler loads.
 
 use crate::sql::Session;
-use crate::{App, Circuits, Result, Store};
+use crate::{App, CircuitStates, Result};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::event::{Inbound, Payload};
 use hookpost_core::ids::{EndpointKey, EventKey};
@@ -17,13 +17,13 @@ const MAX_PRELOADED_BYTES: usize = 4 << 20;
 const MAX_PRELOADED_EVENTS: usize = 4096;
 
 pub enum LaneEndpoint {
-    Live { app: App, endpoint: Box<Endpoint>, circuits: Circuits },
+    Live { app: App, endpoint: Box<Endpoint>, circuits: CircuitStates },
     Deleted,
     AppDeleted,
-    Unreadable(String),
+    Unreadable(Arc<crate::StoreError>),
 }
 
-impl Store {
+impl crate::Queue {
     /// Every lane that has something pending, and when it next needs attention. This costs an
     /// index seek for each such lane, however long the backlog is.
     pub async fn pending_lanes(&self) -> Result<Vec<(LaneId, Timestamp)>> {
@@ -54,14 +54,19 @@ impl Store {
         let select = App::select().then(sql!("AND key IN")).list(app_keys());
         let apps = session.all(select, App::read).await?;
         let apps: HashMap<_, _> = apps.into_iter().map(|app| (app.key, app)).collect();
-        let circuits = Circuits::of(&mut session, app_keys()).await?;
+        let circuits = CircuitStates::of(&mut session, app_keys()).await?;
         let keys = lanes.iter().map(|lane| lane.endpoint);
-        let endpoints: HashMap<EndpointKey, _> = self.endpoints_by_key(&mut session, keys).await?;
+        let endpoints: HashMap<EndpointKey, _> = self
+            .endpoints_by_key(&mut session, keys)
+            .await?
+            .into_iter()
+            .map(|(key, read)| (key, read.map_err(Arc::new)))
+            .collect();
 
         let answer = |lane: &LaneId| match (apps.get(&lane.app), endpoints.get(&lane.endpoint)) {
             (None, _) => LaneEndpoint::AppDeleted,
             (_, None) => LaneEndpoint::Deleted,
-            (_, Some(Err(error))) => LaneEndpoint::Unreadable(error.to_string()),
+            (_, Some(Err(error))) => LaneEndpoint::Unreadable(error.clone()),
             (Some(app), Some(Ok(endpoint))) => LaneEndpoint::Live {
                 app: app.clone(),
                 endpoint: Box::new(endpoint.clone()),
@@ -105,9 +110,11 @@ impl Store {
         if events.is_empty() {
             return Ok(HashMap::new());
         }
-        Self::payloads_in(&mut self.backend.read_urgently().await?, events).await
+        crate::Shared::payloads_in(&mut self.backend.read_urgently().await?, events).await
     }
+}
 
+impl crate::Shared {
     pub(crate) async fn payloads_in(
         session: &mut Session,
         events: &[EventKey],

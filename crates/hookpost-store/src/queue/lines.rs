@@ -6,8 +6,8 @@
 //!
 //! A scheduled delivery stays out of its line until it is due, and then takes a place at the tail.
 
+use crate::Result;
 use crate::sql::{Session, Sql};
-use crate::{Result, Store};
 use hookpost_core::endpoint::Ordering;
 use hookpost_core::ids::{DeliveryKey, EndpointKey};
 use hookpost_core::queue::LaneId;
@@ -73,16 +73,16 @@ pub fn free_scheduled(endpoint: EndpointKey) -> Sql {
     )
 }
 
-impl Store {
+impl crate::ScheduledDeliveries {
     /// When the next scheduled delivery must join its line.
-    pub async fn next_scheduled(&self) -> Result<Option<Timestamp>> {
+    pub async fn next_due(&self) -> Result<Option<Timestamp>> {
         let select = sql!("SELECT min(due_at) FROM pending WHERE waiting = 2");
         self.backend.read_urgently().await?.value(select).await
     }
 
     /// Puts some of the scheduled deliveries that are due at the tail of their lines, and gives
     /// their lanes. Several nodes may do so at once.
-    pub async fn release_scheduled(&self, now: Timestamp) -> Result<BTreeSet<LaneId>> {
+    pub async fn release_due(&self, now: Timestamp) -> Result<BTreeSet<LaneId>> {
         let select = "SELECT delivery_key, (SELECT app_key FROM endpoints WHERE key = endpoint_key),
                           endpoint_key, line
                       FROM pending WHERE waiting = 2 AND due_at <= ? ORDER BY due_at, delivery_key LIMIT ?";

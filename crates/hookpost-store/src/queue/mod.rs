@@ -11,15 +11,15 @@ mod outages;
 pub(crate) mod rows;
 pub(crate) mod tally;
 
-pub use arrival::Arrival;
+pub use arrival::InboundOrigin;
 pub use backlog::BacklogSelection;
 pub use consequences::{Alert, AlertApp};
 pub use control::PendingChange;
 pub use lanes::LaneEndpoint;
 pub use outages::Outage;
-pub use tally::Totals;
+pub use tally::AttemptTotals;
 
-use crate::{Result, Store};
+use crate::Result;
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::Ordering;
@@ -45,7 +45,7 @@ pub struct NewEvent {
     pub routes: Vec<Route>,
     /// Set for a test event, which must never reach another endpoint.
     pub only_endpoint: Option<EndpointKey>,
-    pub arrival: Option<Arrival>,
+    pub origin: Option<InboundOrigin>,
 }
 
 /// An endpoint that wants an event.
@@ -57,55 +57,55 @@ pub struct Route {
     pub is_disabled: bool,
     pub is_filtered: bool,
     /// Its circuit, and how much later the delivery is due if that is not closed.
-    pub hold: Option<(CircuitId, Duration)>,
+    pub circuit_delay: Option<(CircuitId, Duration)>,
 }
 
 /// All that has gathered for one transaction.
 #[derive(Debug, Default)]
-pub struct Round {
+pub struct WriteBatch {
     /// Each is stored whole or not at all, whatever becomes of the others. An inbound event is one
     /// by itself.
     pub publishes: Vec<Vec<Arc<NewEvent>>>,
-    pub settlements: Vec<Settlement>,
+    pub results: Vec<Settlement>,
     /// Each is published only if what it tells of takes effect.
     pub alerts: Vec<Alert>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Accepted {
+pub struct AcceptedEvent {
     pub delivery_count: u32,
-    pub verdict: Verdict,
+    pub status: PublishStatus,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum PublishStatus {
     New,
     /// It is stored, and no active endpoint gets it, since those that want it have a newer one.
     Stale,
     /// Nothing is stored for these two.
-    SameEvent,
-    SameMessage,
+    DuplicateEvent,
+    DuplicateMessage,
 }
 
 /// The event at this place of a publish has the id of a different one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct IdConflict(pub usize);
 
-pub type Answer = Result<Vec<Accepted>, IdConflict>;
+pub type PublishResult = Result<Vec<AcceptedEvent>, IdConflict>;
 
 #[derive(Debug)]
-pub struct Committed {
+pub struct CommittedBatch {
     /// One for each publish, in order.
-    pub answers: Vec<Answer>,
+    pub publish_results: Vec<PublishResult>,
     /// The new deliveries that wait in no line.
     pub deliveries: Vec<(LaneId, Pending)>,
     /// The lanes in which a line has a new head, and when that is due.
-    pub heads: Vec<(LaneId, Timestamp)>,
+    pub new_heads: Vec<(LaneId, Timestamp)>,
 }
 
-impl Store {
-    /// A round's settlements can safely be committed again, if it is unknown whether they were.
-    pub async fn commit(&self, round: &Arc<Round>) -> Result<Committed> {
+impl crate::Queue {
+    /// A round's results can safely be committed again, if it is unknown whether they were.
+    pub async fn commit(&self, round: &Arc<WriteBatch>) -> Result<CommittedBatch> {
         if !round.publishes.is_empty() {
             self.last_publish.note();
         }
@@ -116,7 +116,11 @@ impl Store {
             .filter(|row| row.line.is_none() && row.drop_reason.is_none())
             .map(|row| (row.lane, row.pending))
             .collect();
-        Ok(Committed { answers: plan.answers, deliveries, heads: plan.heads })
+        Ok(CommittedBatch {
+            publish_results: plan.publish_results,
+            deliveries,
+            new_heads: plan.heads,
+        })
     }
 }
 
@@ -136,7 +140,7 @@ impl NewEvent {
     }
 
     /// Whether [`Store::release_scheduled`] may have work from it.
-    pub fn joins_a_line_later(&self) -> bool {
+    pub fn is_scheduled_and_ordered(&self) -> bool {
         self.deliver_at.is_some()
             && self.routes.iter().any(|route| route.ordering != Ordering::None)
     }
@@ -146,11 +150,11 @@ impl NewEvent {
     }
 
     pub(crate) fn is_always_ordered(&self) -> bool {
-        self.arrival.as_ref().is_some_and(|arrival| arrival.age.is_some())
+        self.origin.as_ref().is_some_and(|arrival| arrival.age.is_some())
     }
 }
 
-impl Round {
+impl WriteBatch {
     pub(crate) fn of(events: Vec<Arc<NewEvent>>) -> Self {
         Self { publishes: vec![events], ..Self::default() }
     }
@@ -168,12 +172,12 @@ impl Round {
         given.map(|event| (event.tenant, &event.payload.event_id))
     }
 
-    pub(crate) fn arrivals(&self) -> impl Iterator<Item = &Arrival> {
-        self.events().filter_map(|event| event.arrival.as_ref())
+    pub(crate) fn arrivals(&self) -> impl Iterator<Item = &InboundOrigin> {
+        self.events().filter_map(|event| event.origin.as_ref())
     }
 
     pub(crate) fn circuits(&self) -> HashSet<&CircuitId> {
         let routes = self.events().flat_map(|event| &event.routes);
-        routes.filter_map(|route| Some(&route.hold.as_ref()?.0)).collect()
+        routes.filter_map(|route| Some(&route.circuit_delay.as_ref()?.0)).collect()
     }
 }

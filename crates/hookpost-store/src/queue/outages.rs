@@ -3,7 +3,7 @@
 //! A quiet endpoint may have no attempt for hours, so these alerts can't come from a result. A
 //! result only marks the endpoint, and each alert commits together with the next change of that mark.
 
-use crate::{NewEvent, Result, Round, Store};
+use crate::{NewEvent, Result, WriteBatch};
 use hookpost_core::ids::TenantKey;
 use hookpost_core::queue::LaneId;
 use hookpost_core::time::Timestamp;
@@ -18,7 +18,7 @@ pub struct Outage {
     pub has_ended: bool,
 }
 
-impl Store {
+impl crate::AlertStore {
     /// An outage begins to count when the endpoint has had only failures since `failing_by`. The
     /// time of a pause doesn't count, and neither does an endpoint whose tenant can't be alerted.
     pub async fn unreported_outages(&self, failing_by: Timestamp) -> Result<Vec<Outage>> {
@@ -57,7 +57,7 @@ impl Store {
         if tx.execute(sql!(mark, outage.lane.endpoint, outage.failing_since)).await? > 0
             && let Some(alert) = alert
         {
-            tx.connection().publish(Round::of(vec![alert])).await?;
+            tx.connection().publish(WriteBatch::of(vec![alert])).await?;
         }
         tx.commit().await
     }

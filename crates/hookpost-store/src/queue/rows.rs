@@ -3,7 +3,7 @@
 
 use super::arrival::{Inbox, Routed};
 use super::lines::{Line, Waiting};
-use super::{Accepted, Answer, IdConflict, NewEvent, Round, Verdict};
+use super::{AcceptedEvent, IdConflict, NewEvent, PublishResult, PublishStatus, WriteBatch};
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::delivery::{DeliveryStatus, Reason};
 use hookpost_core::event::Fingerprint;
@@ -41,7 +41,7 @@ pub struct EventRow {
 
 impl EventRow {
     pub fn source(&self) -> Option<SourceKey> {
-        self.event.arrival.as_ref().map(|arrival| arrival.source)
+        self.event.origin.as_ref().map(|arrival| arrival.source)
     }
 
     pub fn source_event_id(&self) -> Option<&str> {
@@ -103,14 +103,14 @@ pub struct Plan {
     pub ages: HashMap<Routed, Age>,
     /// Filled in once the lines have advanced.
     pub heads: Vec<(LaneId, Timestamp)>,
-    pub answers: Vec<Answer>,
+    pub publish_results: Vec<PublishResult>,
     pub events: Vec<EventRow>,
     pub deliveries: Vec<DeliveryRow>,
 }
 
 impl Plan {
     /// `keys` has as many as the round needs, in ascending order.
-    pub fn new(round: &Round, mut known: Known, keys: impl IntoIterator<Item = i64>) -> Self {
+    pub fn new(round: &WriteBatch, mut known: Known, keys: impl IntoIterator<Item = i64>) -> Self {
         let mut plan = Self::default();
         let mut keys = keys.into_iter();
         let mut next_key = || keys.next().expect("a key for every row");
@@ -118,22 +118,22 @@ impl Plan {
             let mut answer = known.admit(publish);
             for (event, accepted) in publish.iter().zip(answer.iter_mut().flatten()) {
                 let mut inbox_keys = Vec::new();
-                if let Some(arrival) = &event.arrival {
-                    (accepted.verdict, inbox_keys) = known.inbox.admit(arrival);
+                if let Some(arrival) = &event.origin {
+                    (accepted.status, inbox_keys) = known.inbox.admit(arrival);
                 }
-                if accepted.verdict != Verdict::New {
+                if accepted.status != PublishStatus::New {
                     continue;
                 }
                 let (key, first) = (EventKey(next_key()), plan.deliveries.len());
                 plan.add_deliveries(event, key, &mut known, &mut next_key);
                 let (delivery_count, drop_reason) = outcome(event, &plan.deliveries[first..]);
                 if drop_reason == Some(Reason::Stale) {
-                    accepted.verdict = Verdict::Stale;
+                    accepted.status = PublishStatus::Stale;
                 }
                 let event = event.clone();
                 plan.events.push(EventRow { key, event, drop_reason, delivery_count, inbox_keys });
             }
-            plan.answers.push(answer);
+            plan.publish_results.push(answer);
         }
         plan.ages = known.inbox.advanced;
         plan
@@ -160,8 +160,9 @@ impl Plan {
     ) {
         for route in &event.routes {
             let is_stale = !route.is_filtered
-                && event.arrival.as_ref().is_some_and(|it| known.inbox.is_stale(it, route));
-            let hold = route.hold.as_ref().filter(|(id, _)| known.unclosed_circuits.contains(id));
+                && event.origin.as_ref().is_some_and(|it| known.inbox.is_stale(it, route));
+            let hold =
+                route.circuit_delay.as_ref().filter(|(id, _)| known.unclosed_circuits.contains(id));
             let earliest = hold.map_or(event.created_at, |(_, delay)| event.created_at + *delay);
             self.deliveries.push(DeliveryRow {
                 tenant: event.tenant,
@@ -201,23 +202,24 @@ fn outcome(event: &NewEvent, deliveries: &[DeliveryRow]) -> (i64, Option<Reason>
 
 impl Known {
     /// Judges one publish, and remembers its ids only if it is accepted whole.
-    fn admit(&mut self, publish: &[Arc<NewEvent>]) -> Answer {
+    fn admit(&mut self, publish: &[Arc<NewEvent>]) -> PublishResult {
         let mut added = HashMap::new();
         let mut answer = Vec::with_capacity(publish.len());
         for (place, event) in publish.iter().enumerate() {
             let id = (event.tenant, event.payload.event_id.clone());
             let (app, fingerprint) = (event.app, event.fingerprint);
             answer.push(match self.events.get(&id).or(added.get(&id)) {
-                Some(same) if (same.app, same.fingerprint) == (app, fingerprint) => {
-                    Accepted { delivery_count: same.delivery_count, verdict: Verdict::SameEvent }
-                }
+                Some(same) if (same.app, same.fingerprint) == (app, fingerprint) => AcceptedEvent {
+                    delivery_count: same.delivery_count,
+                    status: PublishStatus::DuplicateEvent,
+                },
                 Some(_) => return Err(IdConflict(place)),
                 None => {
                     let delivery_count = event.delivery_count();
                     if event.id_was_given {
                         added.insert(id, KnownEvent { app, fingerprint, delivery_count });
                     }
-                    Accepted { delivery_count, verdict: Verdict::New }
+                    AcceptedEvent { delivery_count, status: PublishStatus::New }
                 }
             });
         }

@@ -9,7 +9,7 @@ const HOUR_MS: i64 = 3_600_000;
 
 /// An app's attempts in one hour.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Totals {
+pub struct AttemptTotals {
     pub succeeded: i64,
     pub failed: i64,
     pub duration_ms: i64,
@@ -27,7 +27,7 @@ pub struct Streak {
 #[derive(Debug, Default)]
 pub struct Tally {
     pub streaks: BTreeMap<EndpointKey, Streak>,
-    pub totals: BTreeMap<(Timestamp, AppKey), Totals>,
+    pub totals: BTreeMap<(Timestamp, AppKey), AttemptTotals>,
 }
 
 impl Tally {

@@ -1,8 +1,8 @@
 //! Walks the log from its oldest key, up to where it is still young.
 
-use super::Expiry;
+use super::RetentionCutoffs;
+use crate::Result;
 use crate::sql::{Row, Sql};
-use crate::{Result, Store};
 use hookpost_core::ids::EventKey;
 use hookpost_core::time::Timestamp;
 use std::time::{Duration, Instant};
@@ -18,8 +18,8 @@ const CLOCK_TOLERANCE: Duration = Duration::from_secs(60);
 
 /// One pass through the log, and how far it has come.
 #[derive(Debug)]
-pub struct Sweep {
-    pub(super) expiry: Expiry,
+pub struct RetentionPass {
+    pub(super) expiry: RetentionCutoffs,
     /// Every old event up to here has been removed, or must stay.
     pub(super) reached: EventKey,
     /// Absent once the inbox is done.
@@ -29,11 +29,11 @@ pub struct Sweep {
     step: usize,
     pub removed_events: u64,
     /// The time that went into steps which found only events that must stay.
-    pub spent_in_vain: Duration,
+    pub unproductive_time: Duration,
 }
 
-impl Sweep {
-    pub fn new(expiry: Expiry) -> Self {
+impl RetentionPass {
+    pub fn new(expiry: RetentionCutoffs) -> Self {
         Self {
             expiry,
             reached: EventKey(0),
@@ -41,7 +41,7 @@ impl Sweep {
             newest: None,
             step: SHORTEST_STEP,
             removed_events: 0,
-            spent_in_vain: Duration::ZERO,
+            unproductive_time: Duration::ZERO,
         }
     }
 
@@ -124,10 +124,10 @@ impl Stretch {
     }
 }
 
-impl Store {
+impl crate::Retention {
     /// Removes the next events that have expired, with all their deliveries. An event expires when
     /// it and the end of its last delivery are old. Says whether the pass goes on.
-    pub async fn prune_events(&self, sweep: &mut Sweep) -> Result<bool> {
+    pub async fn prune_events(&self, sweep: &mut RetentionPass) -> Result<bool> {
         let (began, limit) = (Instant::now(), sweep.expiry.log);
         let mut session = self.backend.read().await?;
         sweep
@@ -153,7 +153,7 @@ impl Store {
             stretch.add(event);
         }
         let Some(deletions) = stretch.deletions() else {
-            sweep.spent_in_vain += began.elapsed();
+            sweep.unproductive_time += began.elapsed();
             return Ok(goes_on);
         };
         if self.backend.change_exactly(deletions).await? {
@@ -163,7 +163,7 @@ impl Store {
     }
 
     /// Forgets the next of the ids that sources have seen. Says whether the pass goes on.
-    pub async fn prune_inbox(&self, sweep: &mut Sweep) -> Result<bool> {
+    pub async fn prune_inbox(&self, sweep: &mut RetentionPass) -> Result<bool> {
         let Some(reached) = sweep.reached_in_inbox else { return Ok(false) };
         let select = "SELECT event_key, created_at FROM inbox_keys WHERE event_key > ?
                       ORDER BY event_key LIMIT ?";

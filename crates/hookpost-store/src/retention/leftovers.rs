@@ -1,8 +1,8 @@
 //! The tables beside the log that would also grow for ever.
 
-use super::Sweep;
+use super::RetentionPass;
+use crate::Result;
 use crate::sql::{Sql, Value};
-use crate::{Result, Store};
 use hookpost_core::time::Timestamp;
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ struct Leftovers {
     condition: Sql,
 }
 
-fn leftovers(sweep: &Sweep) -> Vec<Leftovers> {
+fn leftovers(sweep: &RetentionPass) -> Vec<Leftovers> {
     let (expiry, reached) = (sweep.expiry, sweep.reached);
     let of = |table, key, condition| Leftovers { table, key, condition };
     // An event that was under way at a deletion is a little younger than it.
@@ -53,16 +53,18 @@ fn leftovers(sweep: &Sweep) -> Vec<Leftovers> {
     ]
 }
 
-impl Store {
+impl crate::Retention {
     /// Call it once the sweep has been through the events.
-    pub async fn prune_leftovers(&self, sweep: &Sweep) -> Result<()> {
-        self.sum_up_hours(sweep.expiry.now).await?;
+    pub async fn prune_other_tables(&self, sweep: &RetentionPass) -> Result<()> {
+        crate::Statistics(self.0.clone()).roll_up_hours(sweep.expiry.now).await?;
         for leftovers in leftovers(sweep) {
             while self.prune_some(&leftovers).await? {}
         }
         self.backend.forget_spans(sweep.expiry.log).await
     }
+}
 
+impl crate::Shared {
     /// The search may read a whole table, so it is no part of the transaction.
     async fn prune_some(&self, Leftovers { table, key, condition }: &Leftovers) -> Result<bool> {
         let select = sql!(format!("SELECT {} FROM {table} WHERE", key.join(", ")))

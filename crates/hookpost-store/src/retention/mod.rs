@@ -6,9 +6,9 @@
 mod events;
 mod leftovers;
 
-pub use events::Sweep;
+pub use events::RetentionPass;
 
-use crate::{Result, Store};
+use crate::Result;
 use hookpost_core::time::Timestamp;
 use std::time::Duration;
 
@@ -17,26 +17,30 @@ const SHORTEST_INBOX_MEMORY: Duration = Duration::from_hours(30 * 24);
 
 /// What has expired at one moment.
 #[derive(Debug, Clone, Copy)]
-pub struct Expiry {
+pub struct RetentionCutoffs {
     now: Timestamp,
     /// What is older than these may go.
     log: Timestamp,
     inbox: Timestamp,
 }
 
-impl Expiry {
+impl RetentionCutoffs {
     /// For a clock that has never jumped.
-    pub fn at(now: Timestamp, retention: Duration) -> Self {
-        Self::by(now, retention, |age| now - age)
+    pub fn new(now: Timestamp, retention: Duration) -> Self {
+        Self::with_clock(now, retention, |age| now - age)
     }
 
     /// `ago` gives the stored time before which everything has at least a given age.
-    pub fn by(now: Timestamp, retention: Duration, ago: impl Fn(Duration) -> Timestamp) -> Self {
+    pub fn with_clock(
+        now: Timestamp,
+        retention: Duration,
+        ago: impl Fn(Duration) -> Timestamp,
+    ) -> Self {
         Self { now, log: ago(retention), inbox: ago(retention.max(SHORTEST_INBOX_MEMORY)) }
     }
 }
 
-impl Store {
+impl crate::DiskSpace {
     /// Gives a little unused room back to the file system, and says whether there is more to give.
     pub async fn shrink(&self) -> Result<bool> {
         self.backend.shrink().await

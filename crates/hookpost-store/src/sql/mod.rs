@@ -64,7 +64,7 @@ impl Row {
         self.0
             .next()
             .and_then(T::from_value)
-            .ok_or(StoreError::Unreadable(std::any::type_name::<T>()))
+            .ok_or(StoreError::unreadable(std::any::type_name::<T>()))
     }
 
     pub fn take_rest(&mut self) -> Vec<Value> {
@@ -102,7 +102,7 @@ impl Session {
 
     /// The one value of a statement that always gives a row.
     pub async fn value<T: Column>(&mut self, sql: Sql) -> Result<T> {
-        self.first(sql, Row::take).await?.ok_or(StoreError::Unreadable("a table"))
+        self.first(sql, Row::take).await?.ok_or(StoreError::unreadable("a table"))
     }
 
     pub async fn execute(&mut self, sql: Sql) -> Result<u64> {

@@ -18,8 +18,12 @@ pub enum BackupError {
         .0.display()
     )]
     NoSource(PathBuf),
-    #[error("can't copy the database to {}: {cause}", .path.display())]
-    Failed { path: PathBuf, cause: Cause },
+    #[error("can't copy the database to {}", .path.display())]
+    Failed {
+        path: PathBuf,
+        #[source]
+        cause: Cause,
+    },
     #[error(transparent)]
     Open(#[from] OpenError),
 }
@@ -41,7 +45,7 @@ pub(super) fn refuse_unfinished(folder: &Path) -> Result<(), OpenError> {
 pub struct BackupSource(PathBuf);
 
 /// The file that becomes the backup's database. While it exists, the folder can't be opened.
-pub struct BackupDraft {
+pub struct PartialBackup {
     source: PathBuf,
     folder: PathBuf,
     file: File,
@@ -55,17 +59,17 @@ impl BackupSource {
     }
 
     /// Marks `folder` as an unfinished backup. Call it before anything else is put there.
-    pub fn begin(self, folder: &Path) -> Result<BackupDraft, BackupError> {
+    pub fn begin(self, folder: &Path) -> Result<PartialBackup, BackupError> {
         let path = folder.join(DRAFT_FILE);
         let created = File::options().write(true).create_new(true).mode(0o600).open(&path);
         match created.and_then(|file| File::open(folder)?.sync_all().map(|()| file)) {
-            Ok(file) => Ok(BackupDraft { source: self.0, folder: folder.into(), file }),
+            Ok(file) => Ok(PartialBackup { source: self.0, folder: folder.into(), file }),
             Err(cause) => Err(BackupError::Failed { path, cause: cause.into() }),
         }
     }
 }
 
-impl BackupDraft {
+impl PartialBackup {
     /// Blocks. The copy gets its name only once it is whole, checked and on disk. Gives its size.
     pub fn finish(self) -> Result<u64, BackupError> {
         let (draft, path) = (self.folder.join(DRAFT_FILE), self.folder.join(DATABASE_FILE));
@@ -74,10 +78,10 @@ impl BackupDraft {
             let name = std::path::absolute(&draft)?;
             let name = name.to_str().ok_or("its path is not valid UTF-8")?;
             connect_reader(&self.source)?.execute("VACUUM INTO ?", [name])?;
-            let verdict: String =
+            let status: String =
                 connect_reader(&draft)?.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-            if verdict != "ok" {
-                return Err(format!("the copy is damaged ({verdict})").into());
+            if status != "ok" {
+                return Err(format!("the copy is damaged ({status})").into());
             }
             self.file.sync_all()?;
             fs::rename(&draft, &path)?;

@@ -7,7 +7,7 @@ use crate::backend::Connection;
 use crate::queue::lines::Line;
 use crate::queue::rows::{DeliveryRow, lines_of};
 use crate::sql::{Row, Sql, Value};
-use crate::{Result, Round, StoreError};
+use crate::{Result, StoreError, WriteBatch};
 use async_trait::async_trait;
 use bytes::Bytes;
 use hookpost_core::ids::AppKey;
@@ -91,7 +91,7 @@ impl Connection for Lease {
         self.run_at(insert).await?
     }
 
-    async fn publish(&mut self, round: Round) -> Result<()> {
+    async fn publish(&mut self, round: WriteBatch) -> Result<()> {
         self.run(move |connection| {
             let plan = hot::publish(connection, &round)?;
             lines::advance(connection, &lines_of(&plan.deliveries)).map(drop)

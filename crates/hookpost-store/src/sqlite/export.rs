@@ -4,7 +4,7 @@ use super::pool::{Lease, Pool};
 use super::{DATABASE_FILE, Lock, lock};
 use crate::Result;
 use crate::backend::Connection as _;
-use crate::copy::{CopyError, Table};
+use crate::copy::{CopiedTable, CopyError};
 use crate::sql::{Row, Sql, Value};
 use rusqlite::{Connection, OpenFlags};
 use std::path::Path;
@@ -55,7 +55,7 @@ impl Export {
 
     /// From the schema itself, so none can be missed, and in the order of their creation, so each
     /// comes after those that it refers to.
-    pub async fn tables(&mut self) -> Result<Vec<Table>> {
+    pub async fn tables(&mut self) -> Result<Vec<CopiedTable>> {
         let select = "SELECT name FROM sqlite_schema
                       WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT IN (?, ?) ORDER BY rowid";
         let mut tables = Vec::new();
@@ -73,7 +73,7 @@ impl Export {
                 .await?
                 .pop()
                 .unwrap_or(0);
-            tables.push(Table { name, columns, rows });
+            tables.push(CopiedTable { name, columns, rows });
         }
         Ok(tables)
     }
@@ -86,7 +86,11 @@ impl Export {
     }
 
     /// Stops early if nobody takes the rows.
-    pub async fn send_rows(&mut self, table: &Table, rows: mpsc::Sender<Vec<Value>>) -> Result<()> {
+    pub async fn send_rows(
+        &mut self,
+        table: &CopiedTable,
+        rows: mpsc::Sender<Vec<Value>>,
+    ) -> Result<()> {
         let (select, width) = (
             format!("SELECT {} FROM {}", table.columns.join(", "), table.name),
             table.columns.len(),

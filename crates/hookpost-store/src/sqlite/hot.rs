@@ -2,7 +2,7 @@
 
 use super::connection::execute;
 use super::{inbox, lines, spans};
-use crate::Round;
+use crate::WriteBatch;
 use crate::queue::consequences;
 use crate::queue::lines::Line;
 use crate::queue::rows::{DeliveryRow, EventRow, Known, KnownEvent, Plan, lines_of};
@@ -14,17 +14,17 @@ use hookpost_core::time::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 use std::collections::{BTreeSet, HashSet};
 
-pub fn commit(connection: &Connection, round: &Round) -> Result<Plan> {
+pub fn commit(connection: &Connection, round: &WriteBatch) -> Result<Plan> {
     connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
     // Results go first, so that these events see a circuit that has just opened.
     let mut effects = HashSet::new();
-    for (statement, effect) in consequences::statements(&round.settlements) {
+    for (statement, effect) in consequences::statements(&round.results) {
         if execute(connection, &statement)? > 0 {
             effects.extend(effect);
         }
     }
     let mut moved_lines = BTreeSet::new();
-    let applied = settle(connection, &round.settlements, &mut moved_lines)?;
+    let applied = settle(connection, &round.results, &mut moved_lines)?;
     let (history, alerts) = consequences::tell(round, &applied, effects);
     count(connection, &Tally::of(applied))?;
 
@@ -41,7 +41,7 @@ pub fn commit(connection: &Connection, round: &Round) -> Result<Plan> {
     Ok(plan)
 }
 
-pub fn publish(connection: &Connection, round: &Round) -> Result<Plan> {
+pub fn publish(connection: &Connection, round: &WriteBatch) -> Result<Plan> {
     let times = || round.events().map(|event| event.created_at);
     let keys = match times().min().zip(times().max()) {
         Some((first, last)) => spans::take_keys(connection, round.keys_needed(), first, last)?,
@@ -54,7 +54,7 @@ pub fn publish(connection: &Connection, round: &Round) -> Result<Plan> {
     Ok(plan)
 }
 
-fn look_up(connection: &Connection, round: &Round) -> Result<Known> {
+fn look_up(connection: &Connection, round: &WriteBatch) -> Result<Known> {
     let mut known = Known { inbox: inbox::look_up(connection, round)?, ..Known::default() };
     let mut find_event = connection.prepare_cached(
         "SELECT app_key, fingerprint, delivery_count FROM events WHERE id = ? AND tenant_key = ?",
@@ -154,10 +154,10 @@ pub fn insert_deliveries(connection: &Connection, rows: &[DeliveryRow]) -> Resul
     )
 }
 
-/// Gives the settlements that still applied.
+/// Gives the results that still applied.
 fn settle<'a>(
     connection: &Connection,
-    settlements: &'a [Settlement],
+    results: &'a [Settlement],
     moved_lines: &mut BTreeSet<Line>,
 ) -> Result<Vec<&'a Settlement>> {
     // A delivery that was cancelled in flight stays so, unless the attempt got through.
@@ -182,8 +182,8 @@ fn settle<'a>(
              internal, response_status, error_kind, error_message, response_body)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
-    let mut applied = Vec::with_capacity(settlements.len());
-    for settlement in settlements {
+    let mut applied = Vec::with_capacity(results.len());
+    for settlement in results {
         let (key, next) = (settlement.delivery.0, settlement.next);
         let changed = update.execute((
             key,

@@ -1,13 +1,13 @@
 //! The statements that run for every inbound event.
 
-use crate::Round;
+use crate::WriteBatch;
 use crate::queue::arrival::{Inbox, Routed};
 use crate::queue::rows::Plan;
 use hookpost_core::ids::EndpointKey;
 use hookpost_core::inbox::Age;
 use rusqlite::{Connection, Result};
 
-pub fn look_up(connection: &Connection, round: &Round) -> Result<Inbox> {
+pub fn look_up(connection: &Connection, round: &WriteBatch) -> Result<Inbox> {
     let mut inbox = Inbox::default();
     for arrival in round.arrivals() {
         let mut find_key = connection

@@ -16,7 +16,7 @@ use crate::log::scan::Scan;
 use crate::queue::rows::Plan;
 use crate::schema::Migration;
 use crate::sql::{Session, Sql};
-use crate::{OpenError, Result, Round, StoreError};
+use crate::{OpenError, Result, StoreError, WriteBatch};
 use async_trait::async_trait;
 use hookpost_core::queue::{Pending, WindowRequest};
 use hookpost_core::time::Timestamp;
@@ -167,10 +167,10 @@ impl Backend for Sqlite {
         spans::scan(scan)
     }
 
-    async fn commit(&self, round: &Arc<Round>) -> Result<Plan> {
+    async fn commit(&self, round: &Arc<WriteBatch>) -> Result<Plan> {
         let round = round.clone();
         // An empty round asks whether commits work.
-        let is_probe = round.events().next().is_none() && round.settlements.is_empty();
+        let is_probe = round.events().next().is_none() && round.results.is_empty();
         let write = if is_probe { Write::Growth(upkeep::PROBE_BYTES) } else { Write::of(&round) };
         let commit = move |connection: &Connection| {
             if is_probe {

@@ -6,7 +6,7 @@
 //! to the writes that may use it. A limit on the size of files counts as a disk of that size.
 
 use super::upkeep;
-use crate::Round;
+use crate::WriteBatch;
 use rusqlite::Connection;
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 use rustix::io::Errno;
@@ -47,8 +47,8 @@ pub enum Write {
 }
 
 impl Write {
-    pub fn of(round: &Round) -> Self {
-        let results = round.settlements.len() * BYTES_A_RESULT;
+    pub fn of(round: &WriteBatch) -> Self {
+        let results = round.results.len() * BYTES_A_RESULT;
         if round.events().next().is_none() {
             return Self::Results(results as i64);
         }

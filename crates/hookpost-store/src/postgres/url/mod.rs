@@ -218,7 +218,7 @@ fn read_passwords(path: &str, config: &Config, hosts: &mut [Host]) -> Result<(),
     let file = match std::fs::File::open(path).and_then(decode) {
         // libpq goes on without it, too.
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
-        read => read.map_err(|error| bad(format!("can't read its passfile: {error}")))?,
+        read => read.map_err(OpenError::Passfile)?,
     };
     let user = config.get_user().ok_or_else(|| bad("passfile needs a user in the URL"))?;
     let database = config.get_dbname().unwrap_or(user);

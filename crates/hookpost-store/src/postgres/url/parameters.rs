@@ -10,7 +10,7 @@ use std::str::FromStr;
 pub struct Parameters(BTreeMap<String, Vec<u8>>);
 
 pub fn bad(reason: impl Into<String>) -> OpenError {
-    OpenError::BadUrl(reason.into())
+    OpenError::InvalidUrl(reason.into())
 }
 
 impl Parameters {
