@@ -1,19 +1,8 @@
-//! The Hookpost server and its command line.
+//! The `hookpost` program: its settings, its commands, and the wiring that starts a server.
 
-mod api;
 pub mod cli;
-mod clock;
-mod cluster;
-mod compression;
-mod console;
-mod dispatch;
-mod egress;
-mod error;
-mod metrics;
-mod routing;
 pub mod server;
-mod service;
 mod text_file;
 mod trust;
 
-pub use egress::{Resolver, SystemResolver};
+pub use hookpost_engine::transport::http::{Resolver, SystemResolver};

@@ -1,7 +1,7 @@
 use super::actor;
 use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result, Store, StoreError};
-use hookpost_core::access::{Grant, Reach, Role};
+use crate::{Page, PageRequest, Result, StoreError};
+use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::history::Actor;
 use hookpost_core::ids::{AppId, Label, TenantId, TenantKey, TokenId, UserKey, Username};
 use hookpost_core::secret::Secret;
@@ -46,7 +46,7 @@ pub struct Token {
 
 /// What was deleted while a token was being created.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Deleted {
+pub enum DeletedParent {
     Tenant,
     Creator,
 }
@@ -68,16 +68,16 @@ fn select_reaching(tenant: TenantKey) -> Sql {
 
 fn read(row: &mut Row) -> Result<(i64, Token)> {
     let key = row.take()?;
-    let reach = match (row.take()?, row.take()?, row.take()?) {
-        (Some(tenant), Some(app), _) => Reach::App(tenant, app),
-        (_, None, true) => Reach::AllTenants,
-        (Some(tenant), None, false) => Reach::Tenants(vec![tenant]),
-        _ => return Err(StoreError::Unreadable("a token's reach")),
+    let scope = match (row.take()?, row.take()?, row.take()?) {
+        (Some(tenant), Some(app), _) => AccessScope::App(tenant, app),
+        (_, None, true) => AccessScope::AllTenants,
+        (Some(tenant), None, false) => AccessScope::Tenants(vec![tenant]),
+        _ => return Err(StoreError::unreadable("a token's scope")),
     };
     let token = Token {
         id: row.take()?,
         name: row.take()?,
-        grant: Grant { role: row.take()?, reach, expires_at: row.take()? },
+        grant: Grant { role: row.take()?, scope, expires_at: row.take()? },
         tenant_id: row.take()?,
         app_id: row.take()?,
         owner: row.take()?,
@@ -96,24 +96,24 @@ fn select_owner(creator: &Actor) -> Option<Sql> {
     }
 }
 
-impl Store {
+impl crate::TokenStore {
     /// The creator is looked up in the same transaction, so a user who is being deleted can't leave
     /// a new token behind.
-    pub async fn create_token(
+    pub async fn create(
         &self,
         token: &NewToken,
         hash: TokenHash,
-    ) -> Result<Result<Token, Deleted>> {
-        let (tenant, app) = match &token.grant.reach {
-            Reach::AllTenants => (None, None),
-            Reach::Tenants(tenants) => (tenants.first().copied(), None),
-            Reach::App(tenant, app) => (Some(*tenant), Some(*app)),
+    ) -> Result<Result<Token, DeletedParent>> {
+        let (tenant, app) = match &token.grant.scope {
+            AccessScope::AllTenants => (None, None),
+            AccessScope::Tenants(tenants) => (tenants.first().copied(), None),
+            AccessScope::App(tenant, app) => (Some(*tenant), Some(*app)),
         };
         let mut tx = self.begin_change().await?;
         let mut owner: Option<UserKey> = None;
         if let Some(select) = select_owner(&token.created_by) {
             let Some(found) = tx.first(select, Row::take).await? else {
-                return Ok(Err(Deleted::Creator));
+                return Ok(Err(DeletedParent::Creator));
             };
             owner = found;
         }
@@ -126,7 +126,7 @@ impl Store {
             hash,
             tenant,
             app,
-            token.grant.reach == Reach::AllTenants,
+            token.grant.scope == AccessScope::AllTenants,
             token.grant.role,
             token.name,
             token.grant.expires_at,
@@ -139,20 +139,20 @@ impl Store {
         tx.execute(insert.and("EXISTS (SELECT 1 FROM tenants WHERE key = ?)", tenant)).await?;
         let created = tx.first(select().and("t.id = ?", Some(&token.id)), read).await?;
         tx.commit().await?;
-        Ok(created.map(|(_, token)| token).ok_or(Deleted::Tenant))
+        Ok(created.map(|(_, token)| token).ok_or(DeletedParent::Tenant))
     }
 
-    pub async fn token_by_hash(&self, hash: TokenHash) -> Result<Option<Token>> {
+    pub async fn get_by_hash(&self, hash: TokenHash) -> Result<Option<Token>> {
         self.first_token(select().and("t.token_hash = ?", Some(hash))).await
     }
 
     /// Finds one of the tenant's own tokens, or one that reaches all tenants.
-    pub async fn token(&self, tenant: TenantKey, id: &TokenId) -> Result<Option<Token>> {
+    pub async fn get(&self, tenant: TenantKey, id: &TokenId) -> Result<Option<Token>> {
         self.first_token(select_reaching(tenant).and("t.id = ?", Some(id))).await
     }
 
     /// The tokens that reach the tenant, and go no further than `viewer` does.
-    pub async fn tokens(
+    pub async fn list(
         &self,
         tenant: TenantKey,
         viewer: &Grant,
@@ -160,13 +160,13 @@ impl Store {
     ) -> Result<Page<Token>> {
         let select = select_reaching(tenant)
             .and("t.role <> ?", (viewer.role != Role::Admin).then_some(Role::Admin))
-            .and("t.all_tenants = ?", (viewer.reach != Reach::AllTenants).then_some(false));
+            .and("t.all_tenants = ?", (viewer.scope != AccessScope::AllTenants).then_some(false));
         self.token_page(select, page).await
     }
 
     /// The user's unexpired tokens, in every tenant. `portal` keeps only those with the portal role,
     /// or only the others.
-    pub async fn tokens_owned_by(
+    pub async fn list_owned_by(
         &self,
         user: UserKey,
         portal: Option<bool>,
@@ -182,15 +182,17 @@ impl Store {
     }
 
     /// Says whether there was one.
-    pub async fn rename_token(&self, id: &TokenId, name: &Label) -> Result<bool> {
+    pub async fn rename(&self, id: &TokenId, name: &Label) -> Result<bool> {
         self.change(sql!("UPDATE tokens SET name = ? WHERE id = ?", name, id)).await
     }
 
     /// Says whether there was one. The tokens that it created stay, and keep their owner.
-    pub async fn delete_token(&self, id: &TokenId) -> Result<bool> {
+    pub async fn delete(&self, id: &TokenId) -> Result<bool> {
         self.change(sql!("DELETE FROM tokens WHERE id = ?", id)).await
     }
+}
 
+impl crate::Shared {
     async fn first_token(&self, select: Sql) -> Result<Option<Token>> {
         Ok(self.backend.read_urgently().await?.first(select, read).await?.map(|(_, token)| token))
     }

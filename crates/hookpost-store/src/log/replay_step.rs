@@ -3,11 +3,11 @@
 
 use super::scan::Scan;
 use crate::sql::Session;
-use crate::{App, Event, LogScope, Result, Store};
+use crate::{App, Event, LogScope, Result};
 use hookpost_core::delivery::Reason;
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::{EndpointKey, EventKey};
-use hookpost_core::replay::{Decision, Latest, ReplaySelection};
+use hookpost_core::replay::{Decision, LatestDelivery, ReplaySelection};
 use std::collections::HashMap;
 
 /// Bounds a step's events times its endpoints.
@@ -38,7 +38,7 @@ fn has_filter(endpoint: &Endpoint) -> bool {
     endpoint.settings.controls.filter.is_some()
 }
 
-impl Store {
+impl crate::Shared {
     /// How many events the period has now, and the progress of a walk that has not begun.
     pub(super) async fn measure_period(
         &self,
@@ -115,7 +115,7 @@ impl Step<'_> {
             return Ok(());
         }
         let keys: Vec<_> = undecided.iter().map(|(place, ..)| self.events[*place].key).collect();
-        let payloads = Store::payloads_in(session, &keys).await?;
+        let payloads = crate::Shared::payloads_in(session, &keys).await?;
         for ((_, endpoint, decision), key) in undecided.iter_mut().zip(&keys) {
             let controls = &endpoint.settings.controls;
             if !payloads.get(key).is_some_and(|payload| controls.admits(&payload.body)) {
@@ -155,7 +155,7 @@ async fn gets_the_newer_one(
     {
         return Ok(false);
     }
-    let payload = Store::payloads_in(session, &[newer.key]).await?.remove(&newer.key);
+    let payload = crate::Shared::payloads_in(session, &[newer.key]).await?.remove(&newer.key);
     Ok(payload.is_some_and(|payload| endpoint.settings.controls.admits(&payload.body)))
 }
 
@@ -163,7 +163,7 @@ async fn latest_deliveries(
     session: &mut Session,
     events: &[Event],
     endpoints: &[&Endpoint],
-) -> Result<HashMap<(EventKey, EndpointKey), Latest>> {
+) -> Result<HashMap<(EventKey, EndpointKey), LatestDelivery>> {
     let only = if let [only] = endpoints { Some(only.key) } else { None };
     let select = sql!("SELECT event_key, endpoint_key, status, reason, ended_at FROM deliveries")
         .then(sql!("WHERE event_key IN"))
@@ -173,7 +173,10 @@ async fn latest_deliveries(
         .then(sql!("ORDER BY status = 'PENDING', key"));
     let deliveries = session.all(select, |row| {
         let pair = (row.take()?, row.take()?);
-        Ok((pair, Latest { status: row.take()?, reason: row.take()?, ended_at: row.take()? }))
+        Ok((
+            pair,
+            LatestDelivery { status: row.take()?, reason: row.take()?, ended_at: row.take()? },
+        ))
     });
     Ok(deliveries.await?.into_iter().collect())
 }

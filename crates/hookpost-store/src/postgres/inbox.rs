@@ -5,20 +5,20 @@ use super::session::{Link, Parameter as P, query};
 use crate::queue::arrival::{Inbox, Resource, Routed};
 use crate::queue::rows::Plan;
 use crate::sql::Row;
-use crate::{Result, Round};
+use crate::{Result, WriteBatch};
 use futures_util::try_join;
-use hookpost_core::inbox::Age;
+use hookpost_core::inbound::Recency;
 
 /// It must come before the round takes its keys, so that a resource's events get theirs in the
 /// order in which they are judged.
-pub async fn lock_ages(client: &Link, round: &Round) -> Result<()> {
+pub async fn lock_ages(client: &Link, round: &WriteBatch) -> Result<()> {
     let apps =
         round.events().filter(|event| event.is_always_ordered()).map(|event| event.app).collect();
     lock(client, Lock::Ages, apps).await
 }
 
 /// A key that another node stores meanwhile breaks the unique constraint, and the round is redone.
-pub async fn look_up(client: &Link, round: &Round) -> Result<Inbox> {
+pub async fn look_up(client: &Link, round: &WriteBatch) -> Result<Inbox> {
     let keys: Vec<_> = round
         .arrivals()
         .flat_map(|arrival| arrival.keys.all().map(|key| (arrival.source, key)))
@@ -46,7 +46,7 @@ pub async fn look_up(client: &Link, round: &Round) -> Result<Inbox> {
         let resource = (row.take()?, row.take()?);
         let routed = Routed { resource, endpoint: row.take()?, while_disabled: row.take()? };
         let version = row.take::<Option<String>>()?.and_then(|digits| digits.parse().ok());
-        Ok((routed, Age { version, occurred_at: row.take()? }))
+        Ok((routed, Recency { version, occurred_at: row.take()? }))
     };
     Ok(Inbox {
         seen: seen.iter_mut().map(|row| Ok((row.take()?, row.take()?))).collect::<Result<_>>()?,

@@ -3,7 +3,7 @@ use crate::Result;
 use crate::queue::lines::Line;
 use futures_util::try_join;
 use hookpost_core::ids::AppKey;
-use hookpost_core::queue::LaneId;
+use hookpost_core::ids::LaneId;
 use hookpost_core::time::Timestamp;
 use std::collections::BTreeSet;
 

@@ -13,9 +13,9 @@ mod scan;
 mod session;
 mod url;
 
-pub use cluster::{Census, Cluster, Node, NodeStatus};
+pub use cluster::{Cluster, Membership, Node, NodeStatus};
 pub use connect::PostgresAddress;
-pub use notices::{Listener, Notice};
+pub use notices::{Notification, NotificationListener};
 pub use url::{PostgresUrl, RootCertificates, TlsOptions};
 
 use crate::backend::Backend;
@@ -23,10 +23,10 @@ use crate::log::scan::Scan;
 use crate::queue::rows::Plan;
 use crate::schema::Migration;
 use crate::sql::{Session, Sql};
-use crate::{OpenError, Result, Round};
+use crate::{OpenError, Result, WriteBatch};
 use async_trait::async_trait;
 use hookpost_core::ids::NodeId;
-use hookpost_core::queue::{Pending, WindowRequest};
+use hookpost_core::queue::{PendingDelivery, WindowRequest};
 use hookpost_core::shard::Shard;
 use pool::Pool;
 use session::Loan;
@@ -96,7 +96,7 @@ impl Postgres {
         let encoding: String =
             session.value(sql!("SELECT current_setting('server_encoding')")).await?;
         if version < OLDEST_VERSION || !matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
-            return Err(OpenError::UnfitServer { version, encoding });
+            return Err(OpenError::UnsupportedServer { version, encoding });
         }
         Ok(postgres)
     }
@@ -161,11 +161,11 @@ impl Backend for Postgres {
         scan::keys(scan)
     }
 
-    async fn commit(&self, round: &Arc<Round>) -> Result<Plan> {
+    async fn commit(&self, round: &Arc<WriteBatch>) -> Result<Plan> {
         hot::commit(self, round).await
     }
 
-    async fn heads(&self, requests: &[WindowRequest]) -> Result<Vec<Vec<Pending>>> {
+    async fn heads(&self, requests: &[WindowRequest]) -> Result<Vec<Vec<PendingDelivery>>> {
         hot::heads(self, requests).await
     }
 

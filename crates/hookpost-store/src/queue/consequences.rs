@@ -1,16 +1,16 @@
 //! What a result seldom brings about: an endpoint is disabled, a circuit opens or closes, a
 //! delivery is given up. Each is told once, in the history and by an alert, in the same transaction.
 
-use super::{NewEvent, Round};
+use super::{NewEvent, WriteBatch};
 use crate::catalog::changes;
 use crate::catalog::history::{HistoryEntry, endpoint_called};
 use crate::sql::Sql;
-use crate::{App, Result, Store};
-use hookpost_core::alert::{About, AlertKind, Subject};
+use crate::{App, Result};
+use hookpost_core::alert::{AlertKind, AlertSubject, DeliveryInfo};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::history::{Actor, HistoryAction};
 use hookpost_core::ids::{DeliveryKey, EndpointKey, TenantKey};
-use hookpost_core::queue::{CircuitChange, Settlement};
+use hookpost_core::queue::{CircuitChange, DeliveryResult};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ pub type Effect = (DeliveryKey, AlertKind);
 
 #[derive(Debug, Clone)]
 pub struct Alert {
-    pub of: Effect,
+    pub trigger: Effect,
     pub event: Arc<NewEvent>,
 }
 
@@ -30,10 +30,10 @@ pub struct AlertApp {
 
 /// Each has its effect if it changes a row.
 pub fn statements<'a>(
-    settlements: impl IntoIterator<Item = &'a Settlement>,
+    results: impl IntoIterator<Item = &'a DeliveryResult>,
 ) -> Vec<(Sql, Option<Effect>)> {
     let (mut disabling, mut circuits) = (Vec::new(), Vec::new());
-    for Settlement { lane, delivery, at, circuit, disables, .. } in settlements {
+    for DeliveryResult { lane, delivery, at, circuit, disables, .. } in results {
         if let Some(disables) = disables {
             let disable = "UPDATE endpoints SET status = 'DISABLED', revision = revision + 1,
                                updated_at = ? WHERE key = ? AND revision = ?";
@@ -69,16 +69,16 @@ fn move_circuit(change: &CircuitChange) -> Sql {
 /// The history to write and the alerts to publish. A round that is committed a second time has
 /// no settlement that applies, so nothing is told twice.
 pub fn tell(
-    round: &Round,
-    applied: &[&Settlement],
+    round: &WriteBatch,
+    applied: &[&DeliveryResult],
     mut effects: HashSet<Effect>,
-) -> (Vec<Sql>, Option<Round>) {
+) -> (Vec<Sql>, Option<WriteBatch>) {
     if effects.is_empty() && round.alerts.is_empty() {
         return (Vec::new(), None);
     }
     let mut history = Vec::new();
     let mut told = HashSet::new();
-    for Settlement { lane, delivery, at, circuit, disables, .. } in applied {
+    for DeliveryResult { lane, delivery, at, circuit, disables, .. } in applied {
         told.insert((*delivery, AlertKind::DeliveryFailed));
         let mut note = |kind, action, cause, endpoint_id| {
             if effects.remove(&(*delivery, kind)) {
@@ -102,17 +102,17 @@ pub fn tell(
             note(AlertKind::EndpointDisabled, HistoryAction::EndpointDisabled, disables.cause, id);
         }
     }
-    let raised = round.alerts.iter().filter(|alert| told.contains(&alert.of));
+    let raised = round.alerts.iter().filter(|alert| told.contains(&alert.trigger));
     let events: Vec<_> = raised.map(|alert| alert.event.clone()).collect();
-    (history, (!events.is_empty()).then(|| Round::of(events)))
+    (history, (!events.is_empty()).then(|| WriteBatch::of(events)))
 }
 
-impl Store {
+impl crate::AlertStore {
     /// Of these deliveries, those whose tenant has an alert app other than their own.
-    pub async fn alert_subjects(
+    pub async fn subjects(
         &self,
         deliveries: &[DeliveryKey],
-    ) -> Result<HashMap<DeliveryKey, (TenantKey, Subject)>> {
+    ) -> Result<HashMap<DeliveryKey, (TenantKey, DeliveryInfo)>> {
         let select = "
             SELECT d.key, t.key, d.endpoint_key, a.id, a.name,
                 (SELECT id FROM endpoints WHERE key = d.endpoint_key),
@@ -124,9 +124,9 @@ impl Store {
         let found = session.all(sql!(select).list(deliveries), |row| {
             let keys: (DeliveryKey, TenantKey, EndpointKey) =
                 (row.take()?, row.take()?, row.take()?);
-            let about = About::new(row.take()?, row.take()?, None);
-            let subject = Subject {
-                about: About { endpoint_id: row.take()?, ..about },
+            let subject = AlertSubject::new(row.take()?, row.take()?, None);
+            let subject = DeliveryInfo {
+                subject: AlertSubject { endpoint_id: row.take()?, ..subject },
                 event_id: row.take()?,
                 event_type: row.take()?,
                 is_pending: row.take()?,
@@ -136,11 +136,14 @@ impl Store {
         let found = found.await?;
         let keys: HashSet<_> = found.iter().map(|((.., endpoint), _)| *endpoint).collect();
         let endpoints = self.endpoints_by_key(&mut session, keys).await?;
-        let describe = |((delivery, tenant, endpoint), mut subject): (_, Subject)| {
+        let describe = |((delivery, tenant, endpoint), mut subject): (_, DeliveryInfo)| {
             // One that was deleted in flight is named by its id alone.
             if let Some(Ok(endpoint)) = endpoints.get(&endpoint) {
-                subject.about =
-                    About::new(subject.about.app_id, subject.about.app_name, Some(endpoint));
+                subject.subject = AlertSubject::new(
+                    subject.subject.app_id,
+                    subject.subject.app_name,
+                    Some(endpoint),
+                );
             }
             (delivery, (tenant, subject))
         };

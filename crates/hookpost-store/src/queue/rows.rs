@@ -3,15 +3,16 @@
 
 use super::arrival::{Inbox, Routed};
 use super::lines::{Line, Waiting};
-use super::{Accepted, Answer, IdConflict, NewEvent, Round, Verdict};
+use super::{AcceptedEvent, IdConflict, NewEvent, PublishResult, PublishStatus, WriteBatch};
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::delivery::{DeliveryStatus, Reason};
 use hookpost_core::event::Fingerprint;
+use hookpost_core::ids::LaneId;
 use hookpost_core::ids::{
     AppKey, DeliveryKey, EventId, EventKey, EventType, ReplayKey, SourceKey, TenantKey,
 };
-use hookpost_core::inbox::Age;
-use hookpost_core::queue::{LaneId, Pending};
+use hookpost_core::inbound::Recency;
+use hookpost_core::queue::PendingDelivery;
 use hookpost_core::time::Timestamp;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -41,7 +42,7 @@ pub struct EventRow {
 
 impl EventRow {
     pub fn source(&self) -> Option<SourceKey> {
-        self.event.arrival.as_ref().map(|arrival| arrival.source)
+        self.event.origin.as_ref().map(|arrival| arrival.source)
     }
 
     pub fn source_event_id(&self) -> Option<&str> {
@@ -60,7 +61,7 @@ impl EventRow {
 pub struct DeliveryRow {
     pub tenant: TenantKey,
     pub lane: LaneId,
-    pub pending: Pending,
+    pub pending: PendingDelivery,
     pub event_type: EventType,
     pub line: Option<Arc<str>>,
     pub is_scheduled: bool,
@@ -100,17 +101,17 @@ pub fn lines_of(rows: &[DeliveryRow]) -> BTreeSet<Line> {
 
 #[derive(Default)]
 pub struct Plan {
-    pub ages: HashMap<Routed, Age>,
+    pub ages: HashMap<Routed, Recency>,
     /// Filled in once the lines have advanced.
     pub heads: Vec<(LaneId, Timestamp)>,
-    pub answers: Vec<Answer>,
+    pub publish_results: Vec<PublishResult>,
     pub events: Vec<EventRow>,
     pub deliveries: Vec<DeliveryRow>,
 }
 
 impl Plan {
     /// `keys` has as many as the round needs, in ascending order.
-    pub fn new(round: &Round, mut known: Known, keys: impl IntoIterator<Item = i64>) -> Self {
+    pub fn new(round: &WriteBatch, mut known: Known, keys: impl IntoIterator<Item = i64>) -> Self {
         let mut plan = Self::default();
         let mut keys = keys.into_iter();
         let mut next_key = || keys.next().expect("a key for every row");
@@ -118,22 +119,22 @@ impl Plan {
             let mut answer = known.admit(publish);
             for (event, accepted) in publish.iter().zip(answer.iter_mut().flatten()) {
                 let mut inbox_keys = Vec::new();
-                if let Some(arrival) = &event.arrival {
-                    (accepted.verdict, inbox_keys) = known.inbox.admit(arrival);
+                if let Some(arrival) = &event.origin {
+                    (accepted.status, inbox_keys) = known.inbox.admit(arrival);
                 }
-                if accepted.verdict != Verdict::New {
+                if accepted.status != PublishStatus::New {
                     continue;
                 }
                 let (key, first) = (EventKey(next_key()), plan.deliveries.len());
                 plan.add_deliveries(event, key, &mut known, &mut next_key);
                 let (delivery_count, drop_reason) = outcome(event, &plan.deliveries[first..]);
                 if drop_reason == Some(Reason::Stale) {
-                    accepted.verdict = Verdict::Stale;
+                    accepted.status = PublishStatus::Stale;
                 }
                 let event = event.clone();
                 plan.events.push(EventRow { key, event, drop_reason, delivery_count, inbox_keys });
             }
-            plan.answers.push(answer);
+            plan.publish_results.push(answer);
         }
         plan.ages = known.inbox.advanced;
         plan
@@ -160,13 +161,14 @@ impl Plan {
     ) {
         for route in &event.routes {
             let is_stale = !route.is_filtered
-                && event.arrival.as_ref().is_some_and(|it| known.inbox.is_stale(it, route));
-            let hold = route.hold.as_ref().filter(|(id, _)| known.unclosed_circuits.contains(id));
+                && event.origin.as_ref().is_some_and(|it| known.inbox.is_stale(it, route));
+            let hold =
+                route.circuit_delay.as_ref().filter(|(id, _)| known.unclosed_circuits.contains(id));
             let earliest = hold.map_or(event.created_at, |(_, delay)| event.created_at + *delay);
             self.deliveries.push(DeliveryRow {
                 tenant: event.tenant,
                 lane: LaneId { app: event.app, endpoint: route.endpoint },
-                pending: Pending {
+                pending: PendingDelivery {
                     delivery: DeliveryKey(next_key()),
                     event: key,
                     due_at: event.deliver_at.map_or(earliest, |at| at.max(earliest)),
@@ -175,7 +177,7 @@ impl Plan {
                     payload: Some(event.payload.clone()),
                 },
                 event_type: event.payload.event_type.clone(),
-                line: route.ordering.line(event.resource_id.as_ref(), event.is_always_ordered()),
+                line: route.ordering.group(event.resource_id.as_ref(), event.is_always_ordered()),
                 is_scheduled: event.deliver_at.is_some_and(|at| at > event.created_at),
                 drop_reason: is_stale.then_some(Reason::Stale).or(route.drop_reason()),
                 replay: None,
@@ -201,23 +203,24 @@ fn outcome(event: &NewEvent, deliveries: &[DeliveryRow]) -> (i64, Option<Reason>
 
 impl Known {
     /// Judges one publish, and remembers its ids only if it is accepted whole.
-    fn admit(&mut self, publish: &[Arc<NewEvent>]) -> Answer {
+    fn admit(&mut self, publish: &[Arc<NewEvent>]) -> PublishResult {
         let mut added = HashMap::new();
         let mut answer = Vec::with_capacity(publish.len());
         for (place, event) in publish.iter().enumerate() {
             let id = (event.tenant, event.payload.event_id.clone());
             let (app, fingerprint) = (event.app, event.fingerprint);
             answer.push(match self.events.get(&id).or(added.get(&id)) {
-                Some(same) if (same.app, same.fingerprint) == (app, fingerprint) => {
-                    Accepted { delivery_count: same.delivery_count, verdict: Verdict::SameEvent }
-                }
+                Some(same) if (same.app, same.fingerprint) == (app, fingerprint) => AcceptedEvent {
+                    delivery_count: same.delivery_count,
+                    status: PublishStatus::DuplicateEvent,
+                },
                 Some(_) => return Err(IdConflict(place)),
                 None => {
                     let delivery_count = event.delivery_count();
                     if event.id_was_given {
                         added.insert(id, KnownEvent { app, fingerprint, delivery_count });
                     }
-                    Accepted { delivery_count, verdict: Verdict::New }
+                    AcceptedEvent { delivery_count, status: PublishStatus::New }
                 }
             });
         }

@@ -1,13 +1,13 @@
 //! The statements that run for every inbound event.
 
-use crate::Round;
+use crate::WriteBatch;
 use crate::queue::arrival::{Inbox, Routed};
 use crate::queue::rows::Plan;
 use hookpost_core::ids::EndpointKey;
-use hookpost_core::inbox::Age;
+use hookpost_core::inbound::Recency;
 use rusqlite::{Connection, Result};
 
-pub fn look_up(connection: &Connection, round: &Round) -> Result<Inbox> {
+pub fn look_up(connection: &Connection, round: &WriteBatch) -> Result<Inbox> {
     let mut inbox = Inbox::default();
     for arrival in round.arrivals() {
         let mut find_key = connection
@@ -28,7 +28,7 @@ pub fn look_up(connection: &Connection, round: &Round) -> Result<Inbox> {
             let version = row.get::<_, Option<String>>(2)?.and_then(|digits| digits.parse().ok());
             inbox.newest.insert(
                 Routed { resource: resource.clone(), endpoint, while_disabled },
-                Age { version, occurred_at: row.get(3)? },
+                Recency { version, occurred_at: row.get(3)? },
             );
         }
     }

@@ -1,5 +1,5 @@
 use crate::queue::lines::Line;
-use hookpost_core::queue::LaneId;
+use hookpost_core::ids::LaneId;
 use hookpost_core::time::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Result};
 use std::collections::BTreeSet;

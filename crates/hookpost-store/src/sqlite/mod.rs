@@ -16,9 +16,9 @@ use crate::log::scan::Scan;
 use crate::queue::rows::Plan;
 use crate::schema::Migration;
 use crate::sql::{Session, Sql};
-use crate::{OpenError, Result, Round, StoreError};
+use crate::{OpenError, Result, StoreError, WriteBatch};
 use async_trait::async_trait;
-use hookpost_core::queue::{Pending, WindowRequest};
+use hookpost_core::queue::{PendingDelivery, WindowRequest};
 use hookpost_core::time::Timestamp;
 use pool::Pool;
 use reserve::Write;
@@ -167,10 +167,10 @@ impl Backend for Sqlite {
         spans::scan(scan)
     }
 
-    async fn commit(&self, round: &Arc<Round>) -> Result<Plan> {
+    async fn commit(&self, round: &Arc<WriteBatch>) -> Result<Plan> {
         let round = round.clone();
         // An empty round asks whether commits work.
-        let is_probe = round.events().next().is_none() && round.settlements.is_empty();
+        let is_probe = round.events().next().is_none() && round.results.is_empty();
         let write = if is_probe { Write::Growth(upkeep::PROBE_BYTES) } else { Write::of(&round) };
         let commit = move |connection: &Connection| {
             if is_probe {
@@ -188,7 +188,7 @@ impl Backend for Sqlite {
     }
 
     /// Read through the writer, whose cache has these pages.
-    async fn heads(&self, requests: &[WindowRequest]) -> Result<Vec<Vec<Pending>>> {
+    async fn heads(&self, requests: &[WindowRequest]) -> Result<Vec<Vec<PendingDelivery>>> {
         let requests = requests.to_vec();
         let read = move |connection: &Connection| {
             requests.into_iter().map(|request| hot::head(connection, request)).collect()

@@ -1,6 +1,6 @@
 use crate::fixture::*;
 use hookpost_core::endpoint::{EndpointSettings, Ordering};
-use hookpost_core::queue::{Next, Pending};
+use hookpost_core::queue::{NextState, PendingDelivery};
 use hookpost_store::*;
 use hookpost_testkit::TestDatabase;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ fn in_line(f: &Fixture, id: &str) -> NewEvent {
     event
 }
 
-async fn heads(f: &Fixture, expected: &[&str]) -> Vec<Pending> {
+async fn heads(f: &Fixture, expected: &[&str]) -> Vec<PendingDelivery> {
     let due = f.window(later(999), 100, &[]).await.due;
     let mut ids: Vec<&str> =
         due.iter().map(|head| head.payload.as_ref().unwrap().event_id.as_str()).collect();
@@ -30,7 +30,8 @@ async fn only_heads_are_loaded_and_a_head_stays_until_it_is_final() {
     assert_eq!((committed.deliveries.len(), committed.heads.len()), (0, 2));
     let [a1, b1] = &heads(&f, &["a1", "b1"]).await[..] else { unreachable!() };
 
-    let results = vec![f.result(a1, Next::RetryAt(later(5))), f.result(b1, Next::Succeeded)];
+    let results =
+        vec![f.result(a1, NextState::RetryAt(later(5))), f.result(b1, NextState::Succeeded)];
     assert_eq!(f.commit(vec![], results).await.heads, [(f.endpoint.lane(), NOW)]);
     heads(&f, &["a1", "b2"]).await;
     f.store.change_pending(f.app.key, a1.delivery, PendingChange::Cancel, NOW).await.unwrap();
@@ -56,7 +57,9 @@ async fn a_line_keeps_a_head_when_one_node_adds_to_it_as_another_ends_its_head()
         let head = heads(&f, &[&format!("a{number}")]).await.remove(0);
         let publishes = vec![vec![Arc::new(in_line(&f, &format!("a{}", number + 1)))]];
         let round = Arc::new(Round { publishes, ..Round::default() });
-        tokio::join!(f.settle(f.result(&head, Next::Succeeded)), other.commit(&round)).1.unwrap();
+        tokio::join!(f.settle(f.result(&head, NextState::Succeeded)), other.commit(&round))
+            .1
+            .unwrap();
     }
 }
 
@@ -71,7 +74,7 @@ async fn a_scheduled_event_holds_nothing_back_and_joins_the_tail_when_it_is_due(
     f.commit(vec![vec![in_line(&f, "a4")]], vec![]).await;
     for id in ["a2", "a3", "a1", "a4"] {
         let head = heads(&f, &[id]).await.remove(0);
-        f.settle(f.result(&head, Next::Succeeded)).await;
+        f.settle(f.result(&head, NextState::Succeeded)).await;
     }
     assert_eq!(f.store.next_scheduled().await.unwrap(), None);
 }

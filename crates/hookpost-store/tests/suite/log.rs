@@ -1,6 +1,6 @@
 use crate::fixture::*;
 use hookpost_core::delivery::Reason;
-use hookpost_core::queue::Next;
+use hookpost_core::queue::NextState;
 use hookpost_core::replay::{ReplaySelection, ReplayStatus};
 use hookpost_store::*;
 use proptest::prelude::*;
@@ -73,7 +73,7 @@ async fn each_filter_finds_its_few_rows_among_many() {
         event
     };
     let failed = f.publish(of_type("failed", "rare")).await;
-    f.settle(f.result(&failed, Next::Failed(Reason::FinalStatus))).await;
+    f.settle(f.result(&failed, NextState::Failed(Reason::FinalStatus))).await;
     f.publish(f.event("pending")).await;
     let unwanted = |number| NewEvent { routes: vec![], ..of_type(&format!("e{number}"), "common") };
     f.commit(vec![(0..5000).map(unwanted).collect()], vec![]).await;

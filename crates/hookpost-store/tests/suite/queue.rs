@@ -5,7 +5,7 @@ use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::event::Fingerprint;
 use hookpost_core::history::HistoryCause;
 use hookpost_core::queue::Disabling;
-use hookpost_core::queue::{CircuitChange, Next, Pending, Settlement};
+use hookpost_core::queue::{CircuitChange, DeliveryResult, NextState, PendingDelivery};
 use hookpost_core::time::Timestamp;
 use hookpost_store::*;
 use std::time::Duration;
@@ -56,15 +56,15 @@ async fn a_window_is_the_earliest_of_what_is_due_and_not_skipped() {
 async fn a_result_applies_once_and_only_at_its_attempt_count() {
     let f = Fixture::new().await;
     let first = f.publish(f.event("e")).await;
-    let failure = f.result(&first, Next::RetryAt(later(10)));
-    for settlement in [failure.clone(), failure.clone(), f.result(&first, Next::Succeeded)] {
+    let failure = f.result(&first, NextState::RetryAt(later(10)));
+    for settlement in [failure.clone(), failure.clone(), f.result(&first, NextState::Succeeded)] {
         f.settle(settlement).await;
     }
-    let second = Pending { attempt_count: 1, due_at: later(10), ..first };
+    let second = PendingDelivery { attempt_count: 1, due_at: later(10), ..first };
     assert_eq!(f.window(later(10), 10, &[]).await.due, std::slice::from_ref(&second));
     assert_eq!(f.current_endpoint().await.failure_count, 1);
 
-    let success = f.result(&second, Next::Succeeded);
+    let success = f.result(&second, NextState::Succeeded);
     f.settle(success.clone()).await;
     let DeliveryHistory { delivery, attempts } = f.history(&second).await;
     assert_eq!(
@@ -92,9 +92,14 @@ async fn a_result_applies_once_and_only_at_its_attempt_count() {
 async fn a_delivery_cancelled_in_flight_stays_so_unless_it_arrived() {
     let f = Fixture::new().await;
     for (id, next, status, reason) in [
-        ("a", Next::RetryAt(NOW), DeliveryStatus::Dropped, Some(Reason::Cancelled)),
-        ("b", Next::Failed(Reason::FinalStatus), DeliveryStatus::Dropped, Some(Reason::Cancelled)),
-        ("c", Next::Succeeded, DeliveryStatus::Succeeded, None),
+        ("a", NextState::RetryAt(NOW), DeliveryStatus::Dropped, Some(Reason::Cancelled)),
+        (
+            "b",
+            NextState::Failed(Reason::FinalStatus),
+            DeliveryStatus::Dropped,
+            Some(Reason::Cancelled),
+        ),
+        ("c", NextState::Succeeded, DeliveryStatus::Succeeded, None),
     ] {
         let pending = f.publish(f.event(id)).await;
         assert!(
@@ -122,7 +127,7 @@ async fn a_circuit_holds_events_from_the_round_that_opens_it_until_a_reset() {
             routes: vec![Route { hold, ..f.event(name).routes.remove(0) }],
             ..f.event(name)
         };
-        let settlement = Settlement { circuit, ..f.result(&cause, Next::Succeeded) };
+        let settlement = DeliveryResult { circuit, ..f.result(&cause, NextState::Succeeded) };
         f.commit(vec![vec![event]], vec![settlement]).await.deliveries[0].1.due_at
     };
     assert_eq!(due_after("opens", Some(later(5)), 0).await, later(30_000));
@@ -146,9 +151,9 @@ async fn a_result_disables_only_the_endpoint_that_it_was_sent_to() {
     ] {
         let pending = f.publish(f.event(&format!("e{revision}"))).await;
         let seen = f.store.catalog_version().await.unwrap();
-        f.settle(Settlement {
-            disables: Some(Disabling { revision, cause: HistoryCause::ReceiverGone }),
-            ..f.result(&pending, Next::Failed(Reason::FinalStatus))
+        f.settle(DeliveryResult {
+            disables: Some(DisableEndpoint { revision, cause: HistoryCause::ReceiverGone }),
+            ..f.result(&pending, NextState::Failed(Reason::FinalStatus))
         })
         .await;
         assert_eq!(f.current_endpoint().await.settings.status, status);

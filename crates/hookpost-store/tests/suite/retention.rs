@@ -1,6 +1,6 @@
 use crate::fixture::*;
 use hookpost_core::endpoint::EndpointSettings;
-use hookpost_core::queue::{Next, Settlement};
+use hookpost_core::queue::{DeliveryResult, NextState};
 use hookpost_store::*;
 
 async fn kept(f: &Fixture) -> Vec<String> {
@@ -18,7 +18,7 @@ async fn an_event_goes_once_it_and_the_end_of_its_last_delivery_are_old() {
     let pending = f.publish(f.event("pending")).await;
     for (id, at) in [("ended", NOW), ("ended-late", later(DAY))] {
         let delivery = f.publish(f.event(id)).await;
-        f.settle(Settlement { at, ..f.result(&delivery, Next::Succeeded) }).await;
+        f.settle(DeliveryResult { at, ..f.result(&delivery, NextState::Succeeded) }).await;
     }
     let young = NewEvent { created_at: later(DAY), ..dropped("young".into()) };
     f.commit(vec![bulk("after"), vec![young]], vec![]).await;
@@ -34,7 +34,7 @@ async fn an_event_goes_once_it_and_the_end_of_its_last_delivery_are_old() {
 async fn a_replaced_url_is_kept_for_as_long_as_an_attempt_names_it() {
     let f = Fixture::new().await;
     let pending = f.publish(f.event("e")).await;
-    f.settle(f.result(&pending, Next::RetryAt(later(9 * DAY)))).await;
+    f.settle(f.result(&pending, NextState::RetryAt(later(9 * DAY)))).await;
     let url = "https://example.com/new".parse().unwrap();
     let settings = EndpointSettings { url, ..f.endpoint.settings.clone() };
     f.edit(Edit::Update { settings, clears_failures: false }, NOW).await;

@@ -2,8 +2,6 @@
 
 use super::exit::Exit;
 use super::values;
-use crate::api::{CONSOLE_PREFIX, TENANT_HEADER};
-use crate::error::Code;
 use crate::server::ADMIN_TOKEN_FILE;
 use crate::server::settings::DEFAULT_DATA;
 use crate::trust;
@@ -11,6 +9,8 @@ use anyhow::{Context, anyhow};
 use bytes::Bytes;
 use hookpost_core::ids::TenantId;
 use hookpost_core::secret::Secret;
+use hookpost_server::paths::{CONSOLE_PREFIX, TENANT_HEADER};
+use hookpost_service::error::Code;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde::de::DeserializeOwned;

@@ -1,9 +1,9 @@
 //! The server's own certificate, which follows its files, and the reload of all certificates.
 
 use super::settings::Settings;
-use crate::egress::Egress;
 use crate::{text_file, trust};
 use anyhow::{Context, anyhow, bail};
+use hookpost_engine::transport::http::HttpClient;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::server::{ClientHello, ResolvesServerCert};
@@ -79,17 +79,17 @@ fn warn_of_unusable(error: &anyhow::Error) {
 #[derive(Clone)]
 pub struct Reloader {
     own: Option<Arc<ServerCertificate>>,
-    egress: Arc<Egress>,
+    http: Arc<HttpClient>,
     ca_cert: Option<PathBuf>,
 }
 
 impl Reloader {
     pub(super) fn new(
         own: Option<Arc<ServerCertificate>>,
-        egress: Arc<Egress>,
+        http: Arc<HttpClient>,
         settings: &Settings,
     ) -> Self {
-        Self { own, egress, ca_cert: settings.ca_cert.clone() }
+        Self { own, http, ca_cert: settings.ca_cert.clone() }
     }
 
     /// Blocks. A file that can't be used is logged, and what was read from it before stays in use.
@@ -97,7 +97,7 @@ impl Reloader {
     pub fn reload(&self) -> bool {
         let own = self.own.as_ref().map_or(Ok(()), |own| own.reload());
         let trusted =
-            trust::client_config(self.ca_cert.as_deref()).map(|tls| self.egress.replace_tls(tls));
+            trust::client_config(self.ca_cert.as_deref()).map(|tls| self.http.replace_tls(tls));
         [own, trusted].map(|result| result.inspect_err(warn_of_unusable).is_ok()) == [true; 2]
     }
 }

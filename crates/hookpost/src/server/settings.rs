@@ -1,17 +1,17 @@
 //! The settings of `hookpost serve`. Each is a flag, a variable and a key in the config file, in
 //! that order of precedence.
 
-use crate::service::publish::PublishLimits;
 use crate::text_file;
 use anyhow::{anyhow, ensure};
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
-use hookpost_core::address::CallbackRule;
+use hookpost_core::address::AddressPolicy;
 use hookpost_core::custom_profile::CustomProfile;
-use hookpost_core::event_schema::DEEPEST_JSON;
+use hookpost_core::event_schema::MAX_JSON_DEPTH;
 use hookpost_core::ids::ProfileName;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Interval;
+use hookpost_service::limits::RequestLimits;
 use ipnet::IpNet;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -370,15 +370,15 @@ impl Settings {
         self.dev == Some(true)
     }
 
-    pub fn callback_rule(&self) -> CallbackRule {
-        CallbackRule {
+    pub fn address_policy(&self) -> AddressPolicy {
+        AddressPolicy {
             allow_http: self.is_dev() || self.allow_http == Some(true),
             allow_loopback: self.is_dev(),
             allowed_nets: self.allow_net.iter().flatten().map(|network| network.0).collect(),
         }
     }
 
-    pub(crate) fn publish_limits(&self) -> anyhow::Result<PublishLimits> {
+    pub(crate) fn request_limits(&self) -> anyhow::Result<RequestLimits> {
         let bytes = |flag: &str, size: ByteSize| {
             ensure!(
                 (ByteSize::b(1)..=LARGEST_SIZE).contains(&size),
@@ -388,10 +388,10 @@ impl Settings {
         };
         let json_depth = self.max_json_depth.unwrap_or(128);
         ensure!(
-            (1..=DEEPEST_JSON).contains(&json_depth),
-            "--max-json-depth must be from 1 to {DEEPEST_JSON}"
+            (1..=MAX_JSON_DEPTH).contains(&json_depth),
+            "--max-json-depth must be from 1 to {MAX_JSON_DEPTH}"
         );
-        Ok(PublishLimits {
+        Ok(RequestLimits {
             json_depth,
             event_bytes: bytes(
                 "--max-event-size",

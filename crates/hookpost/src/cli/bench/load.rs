@@ -3,8 +3,8 @@
 use super::scenario::Shape;
 use super::server::Server;
 use super::wire::{Connection, Receiver};
-use crate::api::{CONSOLE_PREFIX, PUBLISH_PREFIX, TENANT_HEADER};
 use anyhow::{Context, ensure};
+use hookpost_server::paths::{CONSOLE_PREFIX, PUBLISH_PREFIX, TENANT_HEADER};
 use hookpost_verify::{Keyring, Scheme};
 use http::request::Builder;
 use http::{HeaderValue, Request};

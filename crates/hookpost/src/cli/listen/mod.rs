@@ -4,13 +4,13 @@ mod receiver;
 
 use super::client::{Client, ServerArguments, http_client, http_url, is_refusal};
 use super::{first_of, terminal};
-use crate::api::CONSOLE_PREFIX;
-use crate::error::Code;
 use anyhow::{Context, ensure};
 use hookpost_core::endpoint::TypePattern;
 use hookpost_core::ids::{AppId, EndpointId};
 use hookpost_core::profile::{Profile, Profiles};
 use hookpost_core::secret::Secret;
+use hookpost_server::paths::CONSOLE_PREFIX;
+use hookpost_service::error::Code;
 use hookpost_verify::Keyring;
 use http::{Method, StatusCode};
 use receiver::Receiver;
@@ -68,9 +68,9 @@ fn built_in_profile(name: &str) -> Result<Arc<Profile>, &'static str> {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let scheme = arguments.profile.scheme;
+    let scheme = arguments.profile.signing.scheme;
     ensure!(
-        !arguments.profile.name.makes_subscriptions() || !arguments.event_type.is_empty(),
+        !arguments.profile.name.is_subscription_profile() || !arguments.event_type.is_empty(),
         "the open profile subscribes to named types; add --event-type, such as --event-type order.paid"
     );
     let secret = match &arguments.secret {
@@ -152,7 +152,8 @@ async fn register(
         found => found?,
     }
 
-    let groups: Vec<Option<&[TypePattern]>> = match arguments.profile.name.makes_subscriptions() {
+    let groups: Vec<Option<&[TypePattern]>> = match arguments.profile.name.is_subscription_profile()
+    {
         true => types.chunks(1).map(Some).collect(),
         false => vec![Some(types).filter(|types| !types.is_empty())],
     };

@@ -1,11 +1,11 @@
 //! Judges, prints and answers each request.
 
 use crate::cli::terminal;
-use crate::clock;
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, State};
 use bytes::Bytes;
 use hookpost_core::profile::Profile;
+use hookpost_engine::clock;
 use hookpost_verify::Keyring;
 use http::header::HOST;
 use http::{HeaderMap, Method, StatusCode};
@@ -40,8 +40,8 @@ impl Receiver {
 
     /// Whether to trust the request, and the verdict in words.
     fn judge(&self, headers: &HeaderMap, body: &[u8], is_handshake: bool) -> (bool, String) {
-        let is_signed = headers.contains_key(&self.profile.headers.signature);
-        if is_handshake && !is_signed && !self.profile.signs_verification {
+        let is_signed = headers.contains_key(&self.profile.signing.headers.signature);
+        if is_handshake && !is_signed && !self.profile.signing.signs_verification {
             return (true, "URL verification, which is unsigned".into());
         }
         match self.keyring.verify(headers, body, SystemTime::now()) {

@@ -1,6 +1,6 @@
 use super::prelude::*;
 use crate::cli::client::is_refusal;
-use crate::error::Code;
+use hookpost_service::error::Code;
 use http::Method;
 use serde_json::value::RawValue;
 

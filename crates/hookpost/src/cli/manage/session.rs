@@ -1,13 +1,13 @@
 //! The few ways in which a command asks the server and shows the answer.
 
 use super::prelude::*;
-use crate::api::CONSOLE_PREFIX;
 use crate::cli::client::Client;
 use crate::cli::exit::Exit;
 use crate::cli::output::Output;
 use crate::cli::table::Table;
 use anyhow::bail;
 use bytes::Bytes;
+use hookpost_server::paths::CONSOLE_PREFIX;
 use http::Method;
 
 const LARGEST_PAGE: usize = 1000;

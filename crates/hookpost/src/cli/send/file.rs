@@ -3,18 +3,18 @@
 
 use super::batch::{Bookmark, MAX_EVENTS, Queue};
 use super::records::{Entry, Records};
-use crate::api::PUBLISH_PREFIX;
 use crate::cli::client::{Client, NoAnswer, Refusal, is_refusal};
 use crate::cli::exit::Exit;
 use crate::cli::output::Output;
 use crate::cli::record::Record;
 use crate::cli::{first_of, terminal, values};
-use crate::error::Code;
 use crate::text_file;
 use anyhow::{Context, bail};
 use bytes::Bytes;
 use hookpost_core::ids::AppId;
 use hookpost_core::time::Interval;
+use hookpost_server::paths::PUBLISH_PREFIX;
+use hookpost_service::error::Code;
 use http::Method;
 use indicatif::{HumanCount, HumanDuration, ProgressBar};
 use serde::{Deserialize, Serialize};

@@ -1,0 +1,47 @@
+//! Closes circuits at a user's request.
+
+use crate::alerts::Alerts;
+use crate::catalog::{AppEntry, CatalogSync};
+use crate::clock;
+use crate::dispatch::SchedulerHandle;
+use hookpost_core::alert::{AlertData, AlertDetails, AlertKind, AlertSubject};
+use hookpost_core::breaker::CircuitId;
+use hookpost_core::history::{Actor, HistoryCause};
+use hookpost_store::{CircuitStore, StoreError};
+
+/// Resets circuit breakers, and raises the alerts for that.
+#[derive(Clone)]
+pub struct CircuitControl {
+    pub(crate) store: CircuitStore,
+    pub(crate) alerts: Alerts,
+    pub(crate) catalog: CatalogSync,
+    pub(crate) scheduler: SchedulerHandle,
+}
+
+impl CircuitControl {
+    /// Closes the circuit `only`, or else all of the app's circuits. The history names `actor`.
+    pub async fn close(
+        &self,
+        AppEntry { app, endpoints }: &AppEntry,
+        only: Option<&CircuitId>,
+        actor: &Actor,
+    ) -> Result<(), StoreError> {
+        let now = clock::now();
+        let recipient = self.alerts.recipient(app.tenant, app.key).await?;
+        let mut lanes = Vec::new();
+        let alert_for = |circuit: &str| {
+            let endpoint = endpoints.iter().find(|endpoint| endpoint.id.as_str() == circuit);
+            let data = AlertData {
+                subject: AlertSubject::new(app.id.clone(), app.name.clone(), endpoint),
+                details: AlertDetails::Circuit { cause: HistoryCause::Reset, open_until: None },
+            };
+            let alert = self.alerts.event(recipient.as_ref()?, AlertKind::CircuitClosed, &data);
+            lanes.extend(alert.lanes().map(|lane| (lane, now)));
+            Some(alert)
+        };
+        let name = only.map(|circuit| &circuit.name);
+        self.catalog.apply(self.store.reset(app.key, name, actor, now, alert_for)).await?;
+        self.scheduler.wake_anywhere(lanes);
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! Adds the scheduled deliveries of ordered endpoints to their ordering groups when they are due.
+//!
+//! Other scheduled deliveries need no job: the scheduler waits for them as it does for a retry.
+
+use crate::clock;
+use crate::error::Causes;
+use crate::waker::Waker;
+use hookpost_store::{ScheduledDeliveries, StoreError};
+use std::convert::Infallible;
+use std::time::Duration;
+use tokio::time::timeout;
+
+/// Due times follow the wall clock and timers do not. This also finds what other nodes stored.
+const LONGEST_SLEEP: Duration = Duration::from_secs(5);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
+
+pub async fn release_scheduled(store: ScheduledDeliveries, waker: Waker) -> Infallible {
+    loop {
+        let wait = release_due(&store, &waker).await.unwrap_or_else(|error| {
+            tracing::error!(error = %Causes(&error), "can't release scheduled deliveries");
+            PAUSE_AFTER_FAILURE
+        });
+        let _ =
+            timeout(wait.min(LONGEST_SLEEP), waker.signals.scheduled_deliveries.notified()).await;
+    }
+}
+
+/// Releases some of the deliveries that are due, and returns how long it is until the next one is.
+async fn release_due(store: &ScheduledDeliveries, waker: &Waker) -> Result<Duration, StoreError> {
+    let Some(due_at) = store.next_due().await? else { return Ok(LONGEST_SLEEP) };
+    let now = clock::now();
+    if due_at > now {
+        return Ok(due_at.since(now));
+    }
+    let lanes = store.release_due(now).await?;
+    waker.scheduler.wake_anywhere(lanes.into_iter().map(|lane| (lane, now)));
+    Ok(Duration::ZERO)
+}

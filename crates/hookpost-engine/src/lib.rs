@@ -1,0 +1,58 @@
+//! The engine stores events and delivers them. It does not know who sent an event or what they may
+//! do, and it contains no SQL.
+//!
+//! ```text
+//! Intake ─> route ─> admit ─> writer ─> scheduler ─> attempt ─> Transport ─> writer
+//!                             commits   decides      prepares   sends        records
+//! ```
+//!
+//! [`Engine::start`] starts it and returns its [`Handles`]. Events enter through [`Intake`], and
+//! deliveries leave through a [`transport::Transport`].
+//!
+//! # Invariants
+//!
+//! - An event is acknowledged only after it has been committed together with its deliveries.
+//! - All work is found in the store. A wake-up only makes it happen sooner, so a lost wake-up or a
+//!   restart delays work until the next poll and never loses it.
+//! - A node starts an attempt only for a shard that it owns, and only while its view of the catalog
+//!   is fresh.
+//!
+//! # Lock order
+//!
+//! Two locks are held across an `await`: that of [`CatalogSync`] and that of [`SourceLog`]. Neither
+//! is taken while the other is held. `CatalogSync` keeps its lock while it waits for the driver, so
+//! the driver and the writer must never call it. Every other mutex is released before the next one
+//! is taken.
+
+#![warn(missing_docs)]
+
+mod alerts;
+pub mod blocking;
+mod catalog;
+mod circuits;
+pub mod clock;
+mod cluster;
+mod dispatch;
+mod engine;
+mod error;
+mod freshness;
+mod health;
+mod ids;
+mod intake;
+mod jobs;
+pub mod metrics;
+mod routing;
+mod source_log;
+pub mod transport;
+mod waker;
+
+pub use catalog::{AppCache, AppEntry, Cache, CatalogSync, DependsOn};
+pub use circuits::CircuitControl;
+pub use engine::{Config, Engine, Handles};
+pub use error::{Causes, Fatal, NotReady, SubmitError};
+pub use health::Health;
+pub use ids::new_id;
+pub use intake::{Batch, Intake, Receipt};
+pub use routing::Event;
+pub use source_log::SourceLog;
+pub use waker::Waker;

@@ -1,0 +1,85 @@
+//! Sends one request, over an idle connection if there is one.
+
+use super::connect::Connector;
+use super::destination::Destination;
+use super::exchange::Failure;
+use super::pool::Pool;
+use bytes::Bytes;
+use hookpost_core::delivery::AttemptError;
+use hookpost_core::response::Reply;
+use http::Request;
+use std::time::{Duration, Instant};
+
+/// If a reused connection closes within this time, the receiver may have closed it before it saw
+/// the request. A later close is its answer, and sending again would double the attempt's timeouts.
+const STALE_CONNECTION_WINDOW: Duration = Duration::from_secs(1);
+
+/// The HTTP client that all endpoints share.
+pub struct HttpClient {
+    connector: Connector,
+    pool: Pool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    IdleConnection,
+    /// For a probe or a verification, which must show that the receiver can be reached now.
+    Never,
+}
+
+impl HttpClient {
+    /// It keeps at most `max_idle` connections open for reuse.
+    pub fn new(connector: Connector, max_idle: usize) -> Self {
+        Self { connector, pool: Pool::new(max_idle) }
+    }
+
+    /// How it resolves and checks hosts.
+    pub fn connector(&self) -> &Connector {
+        &self.connector
+    }
+
+    /// New connections use `tls`. Idle ones were verified with the old settings, and are closed.
+    pub fn replace_tls(&self, tls: rustls::ClientConfig) {
+        self.connector.replace_tls(tls);
+        self.pool.close_all();
+    }
+
+    pub(crate) fn close_idle_connections(&self) {
+        self.pool.close_stale();
+    }
+
+    /// Calls `on_send` before it writes the request. If an idle connection turns out to be closed,
+    /// it sends the request again over a new one.
+    pub(super) async fn send(
+        &self,
+        to: &Destination,
+        reuse: Reuse,
+        request: Request<Bytes>,
+        on_send: &(dyn Fn() + Sync),
+    ) -> Result<Reply, AttemptError> {
+        let mut idle =
+            if reuse == Reuse::IdleConnection { self.pool.take(&to.origin) } else { None };
+        loop {
+            let reused_at = idle.is_some().then(Instant::now);
+            let connection = match idle.take() {
+                Some(connection) => connection,
+                // Boxed, because this rare path would make every attempt's future several KiB.
+                None => Box::pin(self.connector.connect(to)).await?,
+            };
+            on_send();
+            match connection.exchange(request.clone(), to.read_timeout).await {
+                Ok((reply, reusable)) => {
+                    if let Some(connection) = reusable {
+                        self.pool.put(to.origin.clone(), connection);
+                    }
+                    return Ok(reply);
+                }
+                Err(Failure::ClosedWithoutReply(_))
+                    if reused_at.is_some_and(|at| at.elapsed() < STALE_CONNECTION_WINDOW) => {}
+                Err(Failure::ClosedWithoutReply(error) | Failure::Other(error)) => {
+                    return Err(error);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+use crate::web::extract::{Fields, Id, Query};
+use crate::web::reply::{Result, WithStatus, created};
+use crate::web::state::{Routes, State};
+use axum::Json;
+use hookpost_service::access::{InTenant, Portal, TenantScope};
+use hookpost_service::event_types::{CatalogEntry, EventTypeFields};
+use hookpost_service::input::{List, Paging};
+use http::StatusCode;
+use utoipa_axum::routes;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_event_types, create_event_type)).routes(routes!(
+        get_event_type,
+        put_event_type,
+        patch_event_type,
+        delete_event_type
+    ))
+}
+
+/// List the tenant's catalog of event types
+#[utoipa::path(get, path = "/event-types", params(Paging), responses((status = 200, body = List<CatalogEntry>)))]
+async fn list_event_types(
+    service: State,
+    tenant: InTenant<Portal>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<CatalogEntry>>> {
+    Ok(Json(service.event_types.list(&tenant, &paging).await?))
+}
+
+/// Create an event type, unless the catalog has it
+#[utoipa::path(post, path = "/event-types", request_body = EventTypeFields,
+    responses((status = 201, body = CatalogEntry)))]
+async fn create_event_type(
+    service: State,
+    tenant: TenantScope,
+    Fields(fields): Fields<EventTypeFields>,
+) -> Result<WithStatus<CatalogEntry>> {
+    Ok(created(service.event_types.create(&tenant, fields).await?))
+}
+
+/// Read an event type
+#[utoipa::path(get, path = "/event-types/{eventType}", responses((status = 200, body = CatalogEntry)))]
+async fn get_event_type(
+    service: State,
+    tenant: InTenant<Portal>,
+    Id(name): Id,
+) -> Result<Json<CatalogEntry>> {
+    Ok(Json(service.event_types.get(&tenant, &name).await?))
+}
+
+/// Create or replace an event type
+#[utoipa::path(put, path = "/event-types/{eventType}", request_body = EventTypeFields,
+    responses((status = 200, body = CatalogEntry)))]
+async fn put_event_type(
+    service: State,
+    tenant: TenantScope,
+    Id(name): Id,
+    Fields(fields): Fields<EventTypeFields>,
+) -> Result<Json<CatalogEntry>> {
+    Ok(Json(service.event_types.put(&tenant, &name, fields).await?))
+}
+
+/// Change the named fields of an event type
+#[utoipa::path(patch, path = "/event-types/{eventType}", request_body = EventTypeFields,
+    responses((status = 200, body = CatalogEntry)))]
+async fn patch_event_type(
+    service: State,
+    tenant: TenantScope,
+    Id(name): Id,
+    Fields(patch): Fields<EventTypeFields>,
+) -> Result<Json<CatalogEntry>> {
+    Ok(Json(service.event_types.patch(&tenant, &name, patch).await?))
+}
+
+/// Take an event type out of the catalog
+#[utoipa::path(delete, path = "/event-types/{eventType}", responses((status = 204)))]
+async fn delete_event_type(
+    service: State,
+    tenant: TenantScope,
+    Id(name): Id,
+) -> Result<StatusCode> {
+    service.event_types.delete(&tenant, &name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,62 @@
+use crate::web::extract::{Fields, Id, Query};
+use crate::web::reply::{Result, WithStatus, created};
+use crate::web::state::{Routes, State};
+use axum::Json;
+use hookpost_service::access::TenantScope;
+use hookpost_service::input::{List, Paging};
+use hookpost_service::tokens::{CreatedToken, NewToken, Token, TokenPatch};
+use http::StatusCode;
+use utoipa_axum::routes;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(create_token, list_tokens)).routes(routes!(
+        get_token,
+        patch_token,
+        delete_token
+    ))
+}
+
+/// Create a token
+#[utoipa::path(post, path = "/tokens", request_body = NewToken, responses((status = 201, body = CreatedToken)))]
+async fn create_token(
+    service: State,
+    tenant: TenantScope,
+    Fields(new): Fields<NewToken>,
+) -> Result<WithStatus<CreatedToken>> {
+    Ok(created(service.tokens.create(&tenant, new).await?))
+}
+
+/// List the tokens that reach the tenant, and go no further than the caller's
+#[utoipa::path(get, path = "/tokens", params(Paging), responses((status = 200, body = List<Token>)))]
+async fn list_tokens(
+    service: State,
+    tenant: TenantScope,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<Token>>> {
+    Ok(Json(service.tokens.list(&tenant, &paging).await?))
+}
+
+/// Read a token
+#[utoipa::path(get, path = "/tokens/{tokenId}", responses((status = 200, body = Token)))]
+async fn get_token(service: State, tenant: TenantScope, Id(id): Id) -> Result<Json<Token>> {
+    Ok(Json(service.tokens.get(&tenant, &id).await?))
+}
+
+/// Rename a token
+#[utoipa::path(patch, path = "/tokens/{tokenId}", request_body = TokenPatch,
+    responses((status = 200, body = Token)))]
+async fn patch_token(
+    service: State,
+    tenant: TenantScope,
+    Id(id): Id,
+    Fields(patch): Fields<TokenPatch>,
+) -> Result<Json<Token>> {
+    Ok(Json(service.tokens.patch(&tenant, &id, patch).await?))
+}
+
+/// Revoke a token
+#[utoipa::path(delete, path = "/tokens/{tokenId}", responses((status = 204)))]
+async fn delete_token(service: State, tenant: TenantScope, Id(id): Id) -> Result<StatusCode> {
+    service.tokens.delete(&tenant, &id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,8 @@
+//! Accepts connections, within limits on their number and on how long each may be idle.
+
+mod proxies;
+mod serve;
+mod slots;
+
+pub use proxies::TrustedProxies;
+pub use serve::{Listener, serve};

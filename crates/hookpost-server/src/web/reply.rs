@@ -1,0 +1,67 @@
+//! Turns results into responses.
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use hookpost_service::error::{Code, Error};
+use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderValue, StatusCode};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Error)]
+pub struct ErrorBody {
+    /// Six digits that begin with the HTTP status, and are stable for each cause.
+    code: String,
+    /// The cause and the remedy.
+    message: String,
+    /// The field that is to blame, if one is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<String>,
+}
+
+/// A service's error as a JSON response.
+#[derive(Debug)]
+pub struct ApiError(pub Error);
+
+pub type Result<T, E = ApiError> = std::result::Result<T, E>;
+
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+pub fn status_of(code: Code) -> StatusCode {
+    StatusCode::from_u16(code.status()).expect("a code begins with a status")
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let Self(error) = self;
+        let status = status_of(error.code);
+        let body = ErrorBody {
+            code: (error.code as u32).to_string(),
+            message: error.message,
+            field: error.field,
+        };
+        let mut response = (status, Json(body)).into_response();
+        if let Some(wait) = error.retry_after {
+            response.headers_mut().insert(RETRY_AFTER, wait.as_secs().into());
+        }
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+pub type WithStatus<T> = (StatusCode, Json<T>);
+
+pub fn created<T>(value: T) -> WithStatus<T> {
+    (StatusCode::CREATED, Json(value))
+}
+
+pub fn accepted<T>(value: T) -> WithStatus<T> {
+    (StatusCode::ACCEPTED, Json(value))
+}

@@ -1,0 +1,111 @@
+//! Turns a token into a caller, and a caller into a scope.
+
+use super::scopes::{AppScope, Caller, InTenant, Need, limited_to_one_app};
+use crate::error::{Code, Result};
+use hookpost_core::access::{AccessScope, Grant, Role};
+use hookpost_core::history::Actor;
+use hookpost_core::ids::TenantId;
+use hookpost_core::secret::Secret;
+use hookpost_engine::AppCache;
+use hookpost_engine::Cache;
+use hookpost_engine::CatalogSync;
+use hookpost_engine::clock;
+use hookpost_store::TenantStore;
+use hookpost_store::TokenStore;
+use hookpost_store::UserStore;
+use hookpost_store::{Tenant, TokenHash};
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// Generates an access token.
+pub fn new_token() -> Secret {
+    Secret::new(format!("hp_{}", hex::encode(rand::random::<[u8; 32]>())))
+}
+
+/// Authenticates tokens, and checks what they may access.
+#[derive(Clone)]
+pub struct Authenticator {
+    pub(crate) tenants: TenantStore,
+    pub(crate) tokens: TokenStore,
+    pub(crate) users: UserStore,
+    pub(crate) catalog: CatalogSync,
+    pub(crate) app_cache: AppCache,
+    pub(crate) admin_token: TokenHash,
+    pub(crate) caller_cache: Arc<Cache<TokenHash, Caller>>,
+    pub(crate) tenant_cache: Arc<Cache<TenantId, Tenant>>,
+}
+
+impl Authenticator {
+    pub async fn authenticate(&self, token: &Secret) -> Result<Arc<Caller>> {
+        self.catalog.ensure_fresh().await?;
+        let hash = TokenHash::of(token);
+        if hash == self.admin_token {
+            let grant =
+                Grant { role: Role::Admin, scope: AccessScope::AllTenants, expires_at: None };
+            return Ok(Arc::new(Caller { grant, login: None, actor: Actor::AdminToken }));
+        }
+        match self.caller(hash).await? {
+            Some(caller) if !caller.grant.has_expired(clock::now()) => Ok(caller),
+            Some(_) => {
+                Err(Code::BadToken
+                    .because("the token has expired; log in again, or make a new one"))
+            }
+            None => Err(Code::BadToken
+                .because("the token is unknown or was revoked; log in, or make a new one")),
+        }
+    }
+
+    pub async fn enter_tenant<N: Need>(
+        &self,
+        caller: Arc<Caller>,
+        id: &TenantId,
+    ) -> Result<InTenant<N>> {
+        caller.require(N::ROLE)?;
+        let scope = &caller.grant.scope;
+        match self.tenant(id).await? {
+            Some(tenant) if scope.overlaps_tenant(tenant.key) => {
+                Ok(InTenant { caller, tenant: tenant.key, need: PhantomData })
+            }
+            None if *scope == AccessScope::AllTenants => {
+                Err(Code::NoTenant.because(format!("there is no tenant {id}")))
+            }
+            // Whether it exists is none of this caller's business.
+            _ => Err(Code::OutOfReach
+                .because(format!("this token is not for the tenant {id}; check X-Open-Tenant-Id"))),
+        }
+    }
+
+    pub async fn enter_app<N>(&self, within: &InTenant<N>, id: &str) -> Result<AppScope<N>> {
+        let entry = match id.parse() {
+            Ok(id) => self.app_cache.get(within.tenant, &id).await?,
+            Err(_) => None,
+        };
+        if let AccessScope::App(_, own) = within.caller.grant.scope
+            && entry.as_ref().is_none_or(|entry| entry.app.key != own)
+        {
+            return Err(limited_to_one_app());
+        }
+        let entry = entry.ok_or_else(|| {
+            Code::NoApp.because(format!(
+                "this tenant has no app {id:.128}; check the id, or create the app first"
+            ))
+        })?;
+        Ok(AppScope { caller: within.caller.clone(), entry, need: PhantomData })
+    }
+
+    /// Finds a tenant in the cache. It checks no permission.
+    pub(crate) async fn tenant(&self, id: &TenantId) -> Result<Option<Arc<Tenant>>> {
+        Ok(self.tenant_cache.get(id, || self.tenants.get(id)).await?)
+    }
+
+    async fn caller(&self, hash: TokenHash) -> Result<Option<Arc<Caller>>> {
+        let load = || async {
+            if let Some(token) = self.tokens.get_by_hash(hash).await? {
+                let actor = Actor::Token(token.id, token.name);
+                return Ok(Some(Caller { grant: token.grant, login: None, actor }));
+            }
+            Ok(self.users.get_login(hash).await?.map(|login| Caller::logged_in(login, hash)))
+        };
+        self.caller_cache.get(&hash, load).await
+    }
+}

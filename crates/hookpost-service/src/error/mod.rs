@@ -1,0 +1,10 @@
+//! Every way in which a request is rejected.
+
+mod codes;
+mod overload;
+mod rejection;
+mod submit;
+
+pub use codes::{Code, MEANINGS};
+pub use overload::Overload;
+pub use rejection::{Blame, Error, OrExists, Result};

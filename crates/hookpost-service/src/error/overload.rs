@@ -1,0 +1,42 @@
+//! The error for a request that arrives when the server is at one of its limits.
+
+use super::codes::Code;
+use super::rejection::Error;
+use crate::metrics::METRICS;
+
+/// Which limit was reached.
+#[derive(Clone, Copy)]
+pub enum Overload {
+    /// The connections of one listener.
+    Connections,
+    /// The memory for large request bodies.
+    Bodies,
+    /// The memory for large responses.
+    Responses,
+    /// The memory for events that wait to be committed.
+    Queue,
+    /// The password checks that may wait.
+    Logins,
+    /// The threads that compile and apply schemas.
+    Schemas,
+}
+
+impl Overload {
+    /// Counts the overload, and returns a 503 with `Retry-After`. Nothing of the request has been stored.
+    pub fn error(self) -> Error {
+        METRICS.overloads[self as usize].inc();
+        let message = match self {
+            Self::Connections => {
+                "every connection is busy; try again shortly, or raise --max-connections"
+            }
+            Self::Bodies => {
+                "too many large requests are under way; try again shortly, or raise --max-body-memory"
+            }
+            Self::Responses => "too many large answers are under way; try again shortly",
+            Self::Queue => "events arrive faster than the database takes them; try again shortly",
+            Self::Logins => "too many passwords are being checked; try again shortly",
+            Self::Schemas => "too many schemas are being compiled or applied; try again shortly",
+        };
+        Error { code: Code::Overloaded, ..Error::unavailable(message) }
+    }
+}

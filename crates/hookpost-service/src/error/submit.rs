@@ -1,0 +1,24 @@
+//! What a caller is told when the engine does not acknowledge their events.
+
+use super::codes::Code;
+use super::overload::Overload;
+use super::rejection::Error;
+use hookpost_engine::SubmitError;
+
+impl From<SubmitError> for Error {
+    fn from(error: SubmitError) -> Self {
+        match error {
+            SubmitError::Overloaded => Overload::Queue.error(),
+            SubmitError::Unconfirmed => Self::unavailable(
+                "the database is not available; it may have been stored, so send it again under the same id",
+            ),
+            SubmitError::IdConflict(_) => {
+                let message = "this tenant has a different event with this eventId; use a new id, or repeat the same fields";
+                Code::EventIdTaken.because(message).at("eventId")
+            }
+            SubmitError::TooManyDeliveries(_) => {
+                Code::BatchTooLong.because(format!("{error}; split it")).at("events")
+            }
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Puts the store, the engine, the services and the listeners together, and stops them in order.
+
+use super::certificate::{Reloader, ServerCertificate};
+use super::keys::{Keys, Origin};
+use super::settings::Settings;
+use super::{database, descriptors, profiles};
+use crate::trust;
+use anyhow::{Context, bail};
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use hookpost_core::ids::NodeId;
+use hookpost_core::scheduler::Limits;
+use hookpost_engine::transport::http::{Connector, HttpClient, Proxy, Resolver};
+use hookpost_engine::{Engine, clock, new_id};
+use hookpost_server::listener::{self, Listener, TrustedProxies};
+use hookpost_server::{AppState, Scraper, router};
+use hookpost_service::Services;
+use hookpost_store::{Node, Store};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+/// The time for the last result's commit, after the longest attempt of any profile.
+const STOP_MARGIN: Duration = Duration::from_secs(6);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(3);
+const METRICS_CONNECTIONS: usize = 8;
+
+fn spawn(work: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(work))
+}
+
+/// A server whose ports are bound and whose engine is running.
+pub struct Server {
+    pub address: SocketAddr,
+    pub inbound_address: Option<SocketAddr>,
+    pub admin_token_origin: Origin,
+    pub reloader: Reloader,
+    listeners: Vec<(TcpListener, Listener)>,
+    engine: Engine,
+    stop_timeout: Duration,
+    _certificate_renewal: Option<AbortOnDropHandle<()>>,
+}
+
+impl Server {
+    /// Everything that can be wrong with the settings fails before the node joins its cluster.
+    pub async fn start(settings: &Settings, resolver: Arc<dyn Resolver>) -> anyhow::Result<Self> {
+        let limits = settings.request_limits()?;
+        let profiles = profiles::define(settings)?;
+        let stop_timeout = profiles.longest_attempt() + STOP_MARGIN;
+        let proxy = settings.proxy.as_ref().map(Proxy::new).transpose()?;
+        let mut tls = trust::client_config(settings.ca_cert.as_deref())?;
+        tls.time_provider = Arc::new(clock::CertificateTime);
+        let certificate = ServerCertificate::load(settings)?;
+        let acceptor = certificate.as_ref().map(ServerCertificate::acceptor).transpose()?;
+        let keys = Keys::read(settings)?;
+        let listener_count = 1 + settings.inbound_listen.iter().len();
+        let shares = descriptors::Shares::claim(settings.max_connections(), listener_count)?;
+
+        let node_id: NodeId = new_id("node");
+        let database = database::connect(settings, &node_id).await?;
+        let (cluster, master_key) = (database.cluster.clone(), keys.master_key(&database).await?);
+        let store = Store::open(database, master_key, clock::now()).await?;
+        profiles::check_endpoints(&store, &profiles).await?;
+        let (admin_token, admin_token_origin) = keys.admin_token()?;
+
+        let (main_socket, address) = bind(settings.listen(), "--listen").await?;
+        let (inbound_socket, inbound_address) = match settings.inbound_listen {
+            Some(address) => Some(bind(address.0, "--inbound-listen").await?),
+            None => None,
+        }
+        .unzip();
+        let metrics_socket = match settings.metrics_listen {
+            Some(address) => Some(bind(address.0, "--metrics-listen").await?),
+            None => None,
+        };
+
+        let started_at = clock::now();
+        let node = Node {
+            id: node_id,
+            host: gethostname::gethostname().to_string_lossy().into(),
+            address: address.to_string(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            started_at,
+        };
+        let connector = Connector::new(settings.address_policy(), resolver, tls, proxy);
+        let http = Arc::new(HttpClient::new(connector, shares.pool_attempts));
+        let engine = Engine::start(hookpost_engine::Config {
+            store: store.clone(),
+            cluster: cluster.clone(),
+            node: node.clone(),
+            profiles: profiles.clone(),
+            http: http.clone(),
+            limits: Limits { pool_attempts: shares.pool_attempts, ..Limits::default() },
+            alert_after: settings.alert_after(),
+            retention: settings.retention(),
+        })
+        .await?;
+
+        let public_url = settings.public_url.clone().map(|url| url.0);
+        let config =
+            hookpost_service::Config { cluster, node, profiles, limits, public_url, admin_token };
+        let services = Services::new(&store, engine.handles(), config);
+        let portal_origins =
+            settings.portal_origin.iter().flatten().map(|origin| origin.0.clone()).collect();
+        let state = AppState::new(services, hookpost_server::Config { limits, portal_origins });
+        let (monitor, health) =
+            (store.maintenance.monitor.clone(), engine.handles().health.clone());
+        let scraper = Scraper::new(state.clone(), monitor, health, started_at, shares.connections);
+
+        let proxies = settings.trusted_proxy.iter().flatten().map(|network| network.0).collect();
+        let proxies = Arc::new(TrustedProxies::new(proxies, settings.is_dev()));
+        let serving = |router| Listener {
+            router,
+            tls: acceptor.clone(),
+            proxies: proxies.clone(),
+            max_connections: shares.connections,
+            spare_connections: shares.spare_connections,
+        };
+        let main = router::main(state.clone(), inbound_socket.is_none());
+        let mut listeners = vec![(main_socket, serving(main.merge(scraper.clone().for_admins())))];
+        listeners
+            .extend(inbound_socket.map(|socket| (socket, serving(router::inbound_only(state)))));
+        if let Some((socket, address)) = metrics_socket {
+            tracing::info!(%address, "metrics are served with no token");
+            let metrics = Listener {
+                tls: None,
+                max_connections: METRICS_CONNECTIONS,
+                spare_connections: METRICS_CONNECTIONS,
+                ..serving(scraper.for_anyone())
+            };
+            listeners.push((socket, metrics));
+        }
+
+        Ok(Self {
+            address,
+            inbound_address,
+            admin_token_origin,
+            reloader: Reloader::new(certificate.clone(), http, settings),
+            listeners,
+            engine,
+            stop_timeout,
+            _certificate_renewal: certificate.map(|certificate| spawn(certificate.follow())),
+        })
+    }
+
+    /// Serves until `stop` resolves. Then it accepts no more connections, lets requests and attempts
+    /// finish, and records their results.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let (mut engine, stopping) = (self.engine, CancellationToken::new());
+        let serve = |(socket, config)| listener::serve(socket, config, stopping.clone());
+        let mut serving = spawn(join_all(self.listeners.into_iter().map(serve)).map(drop));
+        tokio::select! {
+            () = stop => {}
+            fatal = engine.run_jobs() => return Err(fatal.into()),
+            _ = &mut serving => bail!("the listener stopped unexpectedly"),
+        }
+
+        tracing::info!("stopping");
+        engine.begin_shutdown();
+        stopping.cancel();
+        let finishing = async {
+            serving.await?;
+            anyhow::Ok(engine.drain().await?)
+        };
+        timeout(self.stop_timeout, finishing)
+            .await
+            .context("some results could not be recorded; those attempts will be made again")??;
+        if !matches!(timeout(LEAVE_TIMEOUT, engine.leave_cluster()).await, Ok(Ok(()))) {
+            tracing::warn!(
+                "can't notify the other nodes; they will take over when the lease expires"
+            );
+        }
+        Ok(())
+    }
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<(TcpListener, SocketAddr)> {
+    let listener = TcpListener::bind(address).await;
+    let listener =
+        listener.with_context(|| format!("can't listen on {address}; choose another {flag}"))?;
+    let address = listener.local_addr()?;
+    Ok((listener, address))
+}
