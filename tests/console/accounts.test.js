@@ -1,4 +1,4 @@
-// Tabs that are in different tenants, and the tokens of a user who is deleted.
+// Tests browser tabs that are open in different tenants, and the tokens of a deleted user.
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
@@ -25,7 +25,10 @@ after(async () => {
   await server.stop();
 });
 
-/** A tab in a new tenant, beside one in `default` that can make itself the last used. */
+/**
+ * Opens `tab` in a new tenant, and a second tab in `default`. Calling `useOther` loads a page in
+ * the second tab, which makes `default` the most recently used tenant.
+ */
 async function twoTabs(tenantId) {
   await server.api("POST", "/tenants", { tenantId });
   const tab = await openPage(browser);
@@ -72,7 +75,7 @@ test("no link or form moves a tab to the other tab's tenant", async () => {
   }
   assert.equal((await server.api("GET", "/tokens", undefined, "staging")).items.length, 1);
 
-  // A page that is opened with no tenant takes the last one used, and then keeps it.
+  // A page whose URL names no tenant opens in the most recently used one, and then stays in it.
   const pages = "tenants new-tenant tenants/default users new-user users/support nodes nothing";
   const outside = [...pages.split(" ").map((page) => `/admin/${page}`), "/account", "/reference"];
   await tab.goto(`${server.url}/t/staging`);
@@ -103,7 +106,7 @@ test("a tab whose tenant is deleted asks where to go", async () => {
   const { tab } = await twoTabs("doomed");
   await server.api("DELETE", "/tenants/doomed");
   await follow(tab, "Hookpost");
-  await sees(tab, "This tab's tenant has been deleted");
+  await sees(tab, "The tenant that was open in this tab has been deleted");
   assert.equal(await tab.locator("nav.side a[href^='/t/']").count(), 0);
   assert.deepEqual(await seriousFindings(tab), []);
   await leadsOn(tab, follow(tab.locator("main"), "default"));

@@ -1,4 +1,5 @@
-// An edit form that has been open for a while changes only what was edited in it.
+// Tests that an edit form saves only the fields that the user edited, so that it does not
+// overwrite changes that were made elsewhere while it was open.
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
@@ -32,7 +33,7 @@ function open(path) {
   return page.goto(server.url + path);
 }
 
-/** Presses the form's main button, and gives the status of the page that follows. */
+/** Presses the form's main button, and returns the HTTP status of the next page. */
 async function save() {
   const pressed = page.locator("main form button.primary").first().click();
   const [answer] = await Promise.all([page.waitForNavigation(), pressed]);
@@ -77,7 +78,7 @@ test("a list that was edited in two places is reported, and can then be saved", 
   await api("PATCH", user, { tenantIds: ["default"] });
   assert.equal(await save(), 409);
   assert.equal(await page.textContent(".stored"), "default");
-  await sees(page, "This was not saved. Type it again.");
+  await sees(page, "This value was not saved. Enter it again.");
   assert.deepEqual(await seriousFindings(page), []);
   await assertStored(user, { tenantIds: ["default"] });
   await page.uncheck("[name=tenantIds][value=second]");
@@ -101,7 +102,7 @@ test("an endpoint's form leaves every other field alone, even after trying a fil
     headers: { "X-First": "the first value", "X-Second": "the second value" },
     filter: { data: 1 },
     internal: true,
-    // In Berlin, the second time that it is 02:30 that night.
+    // The clocks go back in Berlin that night, so 02:30 occurs twice. This is the second time.
     pausedUntil: "2099-10-25T01:30:00.123Z",
   });
   const newer = {
@@ -118,7 +119,7 @@ test("an endpoint's form leaves every other field alone, even after trying a fil
   };
   await api("PATCH", endpoint, newer);
   await page.fill("[name=maxConcurrency]", "3");
-  await press(page, "Try it on recent events");
+  await press(page, "Test on recent events");
   await page.waitForSelector("#tried");
   assert.equal(await save(), 200);
   await assertStored(endpoint, { ...newer, maxConcurrency: 3 });

@@ -1,4 +1,4 @@
-// What people come to the console for, step by step.
+// Tests the console's main tasks from start to finish, as a user would do them.
 
 import assert from "node:assert/strict";
 import { text } from "node:stream/consumers";
@@ -55,7 +55,7 @@ test("a lost event is found, explained, mended and replayed", async () => {
 
   await follow(page, "Subscriptions");
   await follow(page, "New subscription");
-  await sees(page, "Saving replaces the secret at once.");
+  await sees(page, "Saving replaces the signing secret immediately.");
   await page.fill("#field-eventType", "order.paid");
   await page.fill("#field-callbackUrl", "not a url");
   await press(page, "Subscribe");
@@ -67,8 +67,8 @@ test("a lost event is found, explained, mended and replayed", async () => {
   const secret = await page.textContent("#secret");
   assert.equal((await page.content()).split(secret).length, 2, "the snippets lack the secret");
   assert.deepEqual(await seriousFindings(page), []);
-  await follow(page, "I have stored it");
-  await press(page, "Verify");
+  await follow(page, "I have saved the secret");
+  await press(page, "Verify URL");
   await sees(page, "The URL is verified.");
   assert.ok(!(await page.content()).includes(secret));
 
@@ -77,7 +77,7 @@ test("a lost event is found, explained, mended and replayed", async () => {
   await page.keyboard.press("/");
   await page.keyboard.type(` ${eventId} `);
   await page.keyboard.press("Enter");
-  await sees(page, "Refused for good");
+  await sees(page, "Rejected, not retried");
   await sees(page, "=moved to /new");
   await sees(page, /"z": 9007199254740993,\s+"a": 1.50,\s+"text": "\\u00e9"/);
 
@@ -104,8 +104,8 @@ test("failures are filtered, exported and replayed in bulk", async () => {
   });
   await page.selectOption("[name=status]", "FAILED");
   await press(page, "Filter");
-  await follow(page, "Go live");
-  await sees(page, "Stop live mode");
+  await follow(page, "Start live updates");
+  await sees(page, "Stop live updates");
   assert.equal(new URL(page.url()).searchParams.get("status"), "FAILED");
   const ids = ["lost-1", "lost-2", "lost-3"];
   for (const eventId of ids) await server.publish("outage", { eventId, eventType: "a", data: 1 });
@@ -125,10 +125,10 @@ test("failures are filtered, exported and replayed in bulk", async () => {
   await server.api("PATCH", `/apps/outage/endpoints/${endpointId}`, mended);
   await follow(page, "Replays");
   await follow(page, "Bulk replay");
-  await press(page, "Count them");
-  await sees(page, "This would make 3 deliveries.");
+  await press(page, "Preview");
+  await sees(page, "This will create 3 deliveries.");
   assert.equal(arrivals("lost-", "/new").length, 0);
-  await press(page, "Start the replay");
+  await press(page, "Start replay");
   await sees(page, "Completed");
   await until("all have arrived", () => arrivals("lost-", "/new").length === 3);
   assert.deepEqual(page.errors, []);
@@ -143,17 +143,17 @@ test("a filter is tried, and a pause is seen in the backlog and the history", as
   await page.getByText("Delivery controls").click();
   await page.fill("#field-filter", '{"data":{"total":{"$gte":50}}}');
   await page.fill("#field-pausedUntil", "2099-01-01T00:00");
-  await press(page, "Try it on recent events");
-  await sees(page, "It lets 2 of these recent events through.");
+  await press(page, "Test on recent events");
+  await sees(page, "The filter matches 2 of these recent events.");
   await press(page, "Create");
-  await follow(page, "I have stored it");
+  await follow(page, "I have saved the secret");
 
   await server.publish("controls", { eventType: "order.paid", data: { total: 70 } });
   await follow(page.locator("nav.tabs"), "Backlog");
   await sees(page.locator("tbody"), "Paused");
   await press(page, "Cancel all");
   await press(page.locator("dialog[open]"), "Cancel all");
-  await sees(page, "Nothing is waiting");
+  await sees(page, "No pending deliveries");
   const { items } = await server.api("GET", "/apps/controls/deliveries");
   assert.deepEqual(
     items.map(({ reason }) => reason),

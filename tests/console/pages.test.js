@@ -1,4 +1,4 @@
-// Every page, with markup in every text that a stranger could choose.
+// Checks every page for HTML injection and accessibility, with markup in every untrusted text.
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";

@@ -1,4 +1,4 @@
-// The portal, framed by another site with third-party cookies blocked.
+// Tests the portal inside another site's iframe, with third-party cookies blocked.
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
@@ -55,8 +55,8 @@ test("a customer adds an endpoint and tests it, in a frame with no cookies", asy
   await frame.getByLabel("order.paid").check();
   await press(frame, "Create");
   assert.match(await frame.textContent("#secret"), /^whsec_/);
-  await follow(frame, "I have stored it");
-  await follow(frame, "Send a test");
+  await follow(frame, "I have saved the secret");
+  await follow(frame, "Send test event");
   await frame.fill("[name=eventType]", "order.paid");
   await press(frame, "Send");
   await sees(frame, "Succeeded");
@@ -82,7 +82,7 @@ test("it survives a reload, and reaches no other app", async () => {
 
   await page.fill("#search", "their-event");
   await page.press("#search", "Enter");
-  await sees(page, "Nothing has this ID");
+  await sees(page, "No results for this ID");
   const theirs = `${server.url}/portal/default/theirs/events/their-event`;
   await page.goto(`${theirs}#token=${link.accessToken}`);
   await page.waitForSelector("body:not([data-door])");

@@ -1,4 +1,4 @@
-// Getting a receiver what it missed, in the console and in the portal.
+// Tests recovery, bulk replay and backlog retries, in the console and in the portal.
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
@@ -27,7 +27,7 @@ after(async () => {
   await server.stop();
 });
 
-/** An app with one endpoint, whose receiver answers `status` at the app's own path. */
+/** Creates an app with one endpoint that responds with `status`. Returns the endpoint's path. */
 async function failingApp(appId, status) {
   statuses[`/${appId}`] = status;
   await server.api("POST", "/apps", { appId });
@@ -65,11 +65,11 @@ test("a customer recovers their endpoint in the portal", async () => {
   await page.click("a.main");
   await press(page, "Enable");
   await follow(page, "Recover");
-  await press(page, "Count them");
-  await sees(page, "This would make 3 deliveries.");
+  await press(page, "Preview");
+  await sees(page, "This will create 3 deliveries.");
   await sees(page, "Still pending: 2.");
   assert.deepEqual(await seriousFindings(page), []);
-  await press(page, "Start the recovery");
+  await press(page, "Start recovery");
   await sees(page.locator("dl > div", { hasText: /^Succeeded/ }), "3");
   await until("all have arrived", () => arrivals("down") === 2 + 5);
   assert.deepEqual(page.errors, []);
@@ -83,22 +83,22 @@ test("a replay starts only what was counted, with the fields that were counted",
   await publish("counted", "b", 1);
 
   const page = await open("/apps/counted/replays/new");
-  await press(page, "Count them");
-  await sees(page, "For a disabled endpoint: 3. Enable the endpoint");
+  await press(page, "Preview");
+  await sees(page, "Endpoint disabled: 3. To send these events, enable the endpoint");
   await sees(page, "Already delivered: 1.");
   await server.api("PATCH", endpoint, { status: "ACTIVE" });
-  await press(page, "Count them");
-  await sees(page, "This would make 3 deliveries.");
+  await press(page, "Preview");
+  await sees(page, "This will create 3 deliveries.");
   await page.fill("#field-eventTypes", "a");
-  await press(page, "Start the replay");
+  await press(page, "Start replay");
   await sees(page, "Nothing was started");
-  await sees(page, "This would make 2 deliveries.");
+  await sees(page, "This will create 2 deliveries.");
   assert.deepEqual(await seriousFindings(page), []);
 
   await server.api("PATCH", endpoint, { status: "DISABLED" });
   await publish("counted", "a", 4);
   await server.api("PATCH", endpoint, { status: "ACTIVE" });
-  await press(page, "Start the replay");
+  await press(page, "Start replay");
   await sees(page, "Completed");
   const { items } = await server.api("GET", "/apps/counted/replays");
   assert.deepEqual(
@@ -114,7 +114,7 @@ test("a backlog is retried at once", async () => {
   statuses["/waiting"] = 200;
   const page = await open("/apps/waiting/backlog");
   await press(page, "Retry all now");
-  await sees(page, "The retries are due now.");
+  await sees(page, "The deliveries will be retried now.");
   await until("all have arrived", () => arrivals("waiting") === 6);
   assert.deepEqual(page.errors, []);
 });

@@ -1,4 +1,4 @@
-// Saves every page in both languages and themes, and at a phone's width.
+// Saves a screenshot of every page in both languages and themes, and at a phone's width.
 
 import { join } from "node:path";
 import { launch, openPage, signIn } from "./support/browser.js";

@@ -10,7 +10,7 @@ export function launch() {
   });
 }
 
-/** A page whose `errors` holds all that the browser logs as one. */
+/** Opens a page. Its `errors` array collects console errors, uncaught exceptions and dialogs. */
 export async function openPage(browser, options = {}) {
   const context = await browser.newContext({ locale: "en-US", timezoneId: "UTC", ...options });
   context.setDefaultTimeout(60_000);
@@ -22,7 +22,7 @@ export async function openPage(browser, options = {}) {
   return page;
 }
 
-/** The browser logs each refused page as an error. This takes the one that was meant. */
+/** The browser logs every HTTP error response. This asserts an expected one and removes it. */
 export function takeRefusal(page, status) {
   assert.match(page.errors.shift() ?? "nothing", new RegExp(`status of ${status}`));
 }

@@ -1,4 +1,4 @@
-// An installation with something on every page.
+// Fills a server with sample data, so that every page of the console has something to show.
 
 import { createHmac } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
@@ -11,7 +11,7 @@ function order(number, note) {
   return { id: `ord_${48100 + number}`, currency: "EUR", total: 429.5, note, items };
 }
 
-/** Every text that a stranger could choose ends in `tail`. */
+/** Creates the sample data. `tail` is appended to every text that could come from an attacker. */
 export async function fillWithSample(server, tail = "") {
   const { api, publish } = server;
   const receiver = await startReceiver(async ({ path, body }) => {
@@ -20,7 +20,8 @@ export async function fillWithSample(server, tail = "") {
     if (path.startsWith("/v1")) return [404, `{"error":"no route for POST /v1/hooks"}${tail}`];
     return [200, `{"received":true}${tail}`];
   });
-  // In capitals, because a reply is masked where it repeats a long part of the URL.
+  // The URL has `tail` in capitals, because the server masks any part of a response that repeats
+  // a long part of the URL.
   const url = (path) => `${receiver.url}${path}${tail && `?${tail.toUpperCase()}`}`;
   const addEndpoint = async (app, path, description, fields) => {
     const endpoint = { callbackUrl: url(path), description: description + tail, ...fields };

@@ -1,4 +1,4 @@
-// The real binary, and small HTTP servers on loopback that stand for its receivers.
+// Starts the real Hookpost binary, and small loopback HTTP servers that act as its receivers.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -59,7 +59,7 @@ export async function startHookpost(...flags) {
   return server;
 }
 
-/** `answer` turns a request into a status, a body and headers. */
+/** Starts a receiver. `answer` takes a request and returns `[status, body, headers]`. */
 export async function startReceiver(answer) {
   const requests = [];
   const server = createServer(async (incoming, response) => {

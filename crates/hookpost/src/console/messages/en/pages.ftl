@@ -2,44 +2,44 @@
 
 language-name = English
 skip-to-content = Skip to content
-switch-theme = Switch between light and dark
-session-ended = Your session or link has expired, so this page is out of date.
-offline = The server doesn't answer. Check your connection.
+switch-theme = Switch between the light and dark themes
+session-ended = Your session or link has expired, so this page is no longer being updated.
+offline = The server is not responding. Check your network connection.
 tenant = Tenant
 manage-tenants = Manage tenants
 search = Search
-search-anything = Paste an event, delivery or app ID
-search-in-app = Paste an event or delivery ID
+search-anything = Search by event, delivery or app ID
+search-in-app = Search by event or delivery ID
 nav-main = Main
 nav-overview = Overview
 nav-deliveries = Deliveries
 nav-events = Events
 nav-backlog = Backlog
-    .help = What is still to be sent to each endpoint, and what holds it.
+    .help = The pending deliveries of each endpoint, and why they are waiting.
 nav-apps = Apps
-    .help = Events are published to an app. Most companies make one for each customer.
+    .help = You publish events to an app, and they are delivered to its endpoints. Most companies create one app for each customer.
 nav-event-types = Event types
-    .help = The events that can be subscribed to, and what they look like.
+    .help = The types of event that endpoints can subscribe to, with their schemas and examples.
 nav-tokens = Tokens
 nav-administration = Administration
 nav-tenants = Tenants
-    .help = Nothing of one tenant is visible to another.
+    .help = Tenants are isolated from each other. Each one has its own apps, logs and tokens.
 nav-users = Users
 nav-nodes = Nodes
-    .help = The processes of this installation. Each sends for the apps in its shards.
+    .help = The server processes of this installation. Each node sends the deliveries of the apps in its shards.
 nav-help = Help
 nav-reference = API reference
-    .help = Every route of this server. Requests carry these two headers.
+    .help = All the API routes of this server. Send these two headers with your requests.
 nav-account = Account
 nav-endpoints = Endpoints
     .help = The URLs that receive this app's events.
 nav-subscriptions = Subscriptions
-    .help = A subscription sends one event type to one URL, with the open protocol.
+    .help = A subscription sends one event type to one URL, using the "open" profile.
 nav-replays = Replays
 nav-history = History
-    .help = Who changed an endpoint, and when a circuit opened or closed.
+    .help = Who changed each endpoint, and when circuit breakers opened or closed.
 nav-sources = Sources
-    .help = A source verifies another platform's webhooks, and makes them events of this app.
+    .help = A source receives webhooks from another platform, verifies their signatures, and publishes them as events of this app.
 nav-settings = Settings
 pages = Pages
 newest = Newest
@@ -47,8 +47,8 @@ older = Older
 go-home = Go to the overview
 go-to-apps = Go to apps
 go-to-endpoints = Go to endpoints
-go-to-events = Look through the events
-go-to-source = Open the source
+go-to-events = Browse events
+go-to-source = Go to the source
 
 ## Words that many pages use
 
@@ -77,7 +77,7 @@ save = Save
 edit = Edit
 send = Send
 go-back = Go back
-see-all = See all
+see-all = View all
 copy = Copy
 copied = Copied.
 download = Download
@@ -106,290 +106,290 @@ days = { $count ->
 ## Signing in
 
 sign-in = Sign in
-sign-in-by-token = Sign in with the token
+sign-in-by-token = Sign in with a token
 sign-out = Sign out
 signed-in-by-token = { $name } token
 change-password = Change password
-no-home = You have no tenant yet
-    .help = Ask an admin to add you to one.
+no-home = You don't belong to a tenant yet
+    .help = Ask an admin to add you to a tenant.
 choose-tenant = Choose a tenant
-    .help = This tab's tenant has been deleted, or you have no access to it.
+    .help = The tenant that was open in this tab has been deleted, or you don't have access to it.
 portal = Webhooks
-portal-no-token = This page needs its link. Open it again from where you got it.
-portal-no-script = This page needs JavaScript.
+portal-no-token = This page can only be opened with a portal link. Go back to the site that gave you the link, and open it again.
+portal-no-script = Enable JavaScript to use this page.
 portal-expired = This link has expired
-    .help = Go back to where you got it, and open it again.
+    .help = Go back to the site that gave you the link, and open this page from there again.
 
 ## The overview
 
-period = Period
+period = Time range
 period-day = 24 hours
 period-week = 7 days
 period-month = 30 days
 chart-volume = Attempts
 chart-success-rate = Success rate
-chart-duration = Mean duration
+chart-duration = Average duration
 chart-as-table = Show the charts as a table
 failed-count = { $count } failed
 failing-endpoints = Failing endpoints
-none-failing = No endpoint is failing.
+none-failing = No endpoints are failing.
 failures-in-a-row = { $count ->
-    [one] { $count } failure in a row
-   *[other] { $count } failures in a row
+    [one] { $count } consecutive failure
+   *[other] { $count } consecutive failures
 }
-open-circuits = Open circuits
-none-open = Every circuit is closed.
+open-circuits = Open circuit breakers
+none-open = No circuit breakers are open.
 
 ## The log
 
 filter = Filter
 clear = Clear
-go-live = Go live
-stop-live = Stop live mode
+go-live = Start live updates
+stop-live = Stop live updates
 export-csv = Export CSV
-exporting = Exporting. A long period takes a while.
+exporting = Exporting. This can take a while for a long time range.
 sent-to = Sent to
 attempts = Attempts
 forwarded = Routed
 no-deliveries = No deliveries yet
-    .help = Add an endpoint to an app, and publish an event or send a test.
+    .help = Add an endpoint to an app, then publish an event or send a test event.
 no-events = No events yet
-    .help = Add an endpoint and send it a test, or publish through the API.
-no-match = Nothing matches these filters
-    .help = Widen the period, or clear a filter.
-nothing-found = Nothing has this ID
-    .help = Check that it is whole, and that this is the right tenant. An event that was never accepted, or is older than the log, can't be found.
+    .help = Add an endpoint and send it a test event, or publish an event through the API.
+no-match = No results match these filters
+    .help = Choose a longer time range, or clear a filter.
+nothing-found = No results for this ID
+    .help = Check that the ID is complete and that you are in the right tenant. An event can't be found if it was never accepted, or if it is older than the log's retention period.
 sender-event-id = Sender's event ID
-earlier-deliveries = This event has earlier deliveries. List them all.
+earlier-deliveries = This event has earlier deliveries. View all of them.
 sender-headers = Sender's headers
 event-dropped = This event was dropped: { $name }
 body = Body
-body-cut = Only the first 256 KiB are shown. The download has all of it.
-indented = Indented
-raw-bytes = Raw bytes
+body-cut = Only the first 256 KiB are shown. Download the body to see all of it.
+indented = Formatted
+raw-bytes = Raw
 attempt-number = Attempt { $count }
 accepted = Accepted
-reply = The receiver's reply
-empty-reply = The reply had no body.
-deleted-endpoint = An endpoint that has been deleted
+reply = Response body
+empty-reply = The response had no body.
+deleted-endpoint = Deleted endpoint
 retry-now = Retry now
 replay-event = Replay to all endpoints
     .question = Send this event again?
-    .help = Every endpoint that wants it gets a new delivery, also those that have received it.
+    .help = Every active endpoint that matches this event gets a new delivery, including endpoints that have already received it.
 replay-here = Replay
 cancel-delivery = Cancel delivery
-    .question = Give this delivery up?
-    .help = It won't be tried again. You can still replay the event.
+    .question = Cancel this delivery?
+    .help = The delivery will not be attempted again. You can still replay the event later.
 
 ## The backlog
 
 pending-count = { $count } pending
 oldest = Oldest
-held-by = Waiting for
-no-backlog = Nothing is waiting
-    .help = Deliveries appear here while they await a retry, a circuit or their turn.
+held-by = Wait reason
+no-backlog = No pending deliveries
+    .help = Deliveries appear here while they wait to be sent, for example until their next retry or until a circuit breaker closes.
 retry-backlog = Retry all now
 cancel-backlog = Cancel all
-    .question = Give up all that is pending for this endpoint?
-    .help = None of it will be sent, and a bulk replay will skip it.
+    .question = Cancel all pending deliveries for this endpoint?
+    .help = The cancelled deliveries will not be sent, and a bulk replay will skip them.
 
 ## Bulk replay
 
 new-replay = Bulk replay
-    .help = Sends again what failed or was dropped in a period. You see the count before anything is sent.
-count-replay = Count them
+    .help = Resend the events in a time range whose deliveries failed or were dropped. You can preview the number of deliveries before anything is sent.
+count-replay = Preview
 replay-would-make = { $count ->
-    [one] This would make { $count } delivery.
-   *[other] This would make { $count } deliveries.
+    [one] This will create { $count } delivery.
+   *[other] This will create { $count } deliveries.
 }
-replay-duplicates = Each keeps its event's ID, so a receiver can tell what it has seen before.
-start-replay = Start the replay
+replay-duplicates = A replayed event keeps its event ID, so receivers can detect duplicates.
+start-replay = Start replay
 stop-replay = Stop
 nothing-to-replay = There is nothing to replay.
-    .help = Try a longer period. To send an endpoint events that it has no delivery of, choose it and tick Backfill.
-events-examined = Events examined
-deliveries-made = Deliveries made
+    .help = Try a longer time range. To send an endpoint events that it never had a delivery for, choose the endpoint and select Backfill.
+events-examined = Events scanned
+deliveries-made = Deliveries created
 no-replays = No bulk replays yet
-    .help = After an outage, start one to send again what was missed.
-replay-counted-again = Nothing was started, because the fields or the log have changed. This is the new count.
-replay-results = Its own deliveries
+    .help = After an outage, start a bulk replay to resend the events that your endpoints missed.
+replay-counted-again = Nothing was started, because the form or the log has changed since the preview. This is the updated preview.
+replay-results = Deliveries created by this replay
 skipped-pending = Still pending: { $count }.
-    .help = They will be tried again. To send them now, use Recover on the endpoint's page, or Retry all now under Backlog.
-skipped-disabled = For a disabled endpoint: { $count }.
-    .help = Enable the endpoint, and count again.
+    .help = These deliveries will be retried automatically. To send them now, choose Recover on the endpoint's page, or "Retry all now" on the Backlog page.
+skipped-disabled = Endpoint disabled: { $count }.
+    .help = To send these events, enable the endpoint and preview again.
 skipped-succeeded = Already delivered: { $count }.
-    .help = To send them again, tick "Also what succeeded".
+    .help = To send these events again, select "Include successful deliveries".
 skipped-cancelled = Cancelled: { $count }.
-    .help = To send one after all, open its event and replay it.
+    .help = To send one of these events, open it and choose Replay.
 skipped-filtered = Filtered out or stale: { $count }.
-    .help = Change the endpoint's filter, and count again. A stale event is sent only from its own page.
+    .help = To send the filtered events, change the endpoint's filter and preview again. A stale event can only be replayed from its own page.
 recover = Recover
-    .help = Sends this endpoint everything that it missed, once. It closes the circuit, retries what is pending, and replays what failed or was dropped. You see the count first.
+    .help = Send this endpoint each event that it missed, once. Recovery closes the circuit breaker, retries pending deliveries, and replays failed or dropped ones. You can preview the number of deliveries first.
 recovery-pending = Still pending: { $count }.
-    .help = They will be retried now. Scheduled events keep their time.
-recovery-is-paused = This endpoint is paused, so nothing is sent before
-start-recovery = Start the recovery
+    .help = These deliveries will be retried now. Scheduled events are still sent at their scheduled time.
+recovery-is-paused = This endpoint is paused, so nothing will be sent until
+start-recovery = Start recovery
 
 ## Apps
 
 new-app = New app
 no-apps = No apps yet
-    .help = Create an app, give it an endpoint, and publish an event to it.
-publishing = Publishing
-    .help = Set HOOKPOST_TOKEN to a publisher's token, and run this.
+    .help = Create an app, add an endpoint to it, and then publish an event.
+publishing = Publish an event
+    .help = Set HOOKPOST_TOKEN to a token with the Publisher role, and run this command.
 portal-link = Portal link
-    .about = It lets your customer manage this app's endpoints and read its log, with no account.
-    .help = Anyone who has it can use it until it expires. Revoke it under Tokens.
-make-portal-link = Make a link
+    .about = A portal link lets your customer manage this app's endpoints and view its log without an account.
+    .help = Anyone who has this link can use it until it expires. You can revoke it on the Tokens page.
+make-portal-link = Create link
 new-portal-link = New portal link
 delete-app = Delete app
     .question = Delete this app?
-    .help = Sending stops at once. Its endpoints, sources and log are removed for good.
+    .help = Deleting the app stops its deliveries immediately, and permanently removes its endpoints, sources and log.
 
 ## Endpoints and subscriptions
 
 new-endpoint = New endpoint
 edit-endpoint = Edit endpoint
-    .help = Changes also apply to what is pending. The secret stays as it is.
+    .help = Your changes also apply to pending deliveries. The signing secret does not change.
 endpoint-created = Endpoint created
 endpoint-id = Endpoint ID
 no-endpoints = No endpoints yet
-    .help = Add the URL that should receive events. Until then they are logged and dropped.
+    .help = Add the URL that should receive events. Until you do, events are recorded in the log and dropped.
 latest-deliveries = Latest deliveries
-nothing-sent-yet = Nothing has been sent here yet. Send a test to try it.
-retries-after = Retries after { $name }.
+nothing-sent-yet = No events have been sent to this endpoint yet. Send a test event to try it.
+retries-after = Retry delays: { $name }.
 delivery-controls = Delivery controls
 more-settings = More settings
-disabled-after = Disabled after failing for
-try-filter = Try it on recent events
-filter-passes = It lets { $count } of these recent events through. Nothing has been saved.
-nothing-to-try = There are no recent events of these types to try it on.
-passes = Passes
-verify-url = Verify
+disabled-after = Auto-disable after failing for
+try-filter = Test on recent events
+filter-passes = The filter matches { $count } of these recent events. Your changes have not been saved yet.
+nothing-to-try = There are no recent events of these types to test the filter on.
+passes = Matches
+verify-url = Verify URL
 verified = The URL is verified.
-    .help = The receiver answered the challenge with a 2xx status.
+    .help = The receiver responded to the verification request with a 2xx status.
 not-verified = Verification failed: { $name }
-send-test = Send a test
-    .help = It is signed, retried and logged like any event, and goes to this endpoint alone.
-use-example = Use the example of
+send-test = Send test event
+    .help = A test event is signed, retried and logged like any other event, but it is sent only to this endpoint.
+use-example = Use an example:
 enable-endpoint = Enable
 disable-endpoint = Disable
     .question = Disable this endpoint?
-    .help = Its events are dropped until you enable it. To keep them waiting, pause it under Edit.
+    .help = Events for this endpoint are dropped until you enable it again. If you want them to wait instead, edit the endpoint and pause it.
 endpoint-is-disabled = This endpoint is disabled.
-    .help = Its events are logged and dropped. Enable it, and use Recover to send it what it missed.
+    .help = Events for this endpoint are recorded in the log and dropped. Enable the endpoint, then choose Recover to send the events that it missed.
 see-why = See who disabled it, and why
 delete-endpoint = Delete endpoint
     .question = Delete this endpoint?
-    .help = What is pending for it is dropped. Its past deliveries stay in the log.
-circuit-is-open = The circuit is open.
-    .help = Too many attempts failed, so deliveries wait, and use no attempt. One is sent as a probe; if it succeeds, the rest follow.
+    .help = Deleting the endpoint drops its pending deliveries. Its past deliveries stay in the log.
+circuit-is-open = The circuit breaker is open.
+    .help = Too many attempts failed, so deliveries are waiting. Waiting does not use up their retries. One delivery will be sent as a probe, and if it succeeds, the others are sent too.
 next-probe = Next probe
-probe-is-due = The next delivery is the probe.
-reset-circuit = Reset
+probe-is-due = The next delivery will be sent as the probe.
+reset-circuit = Reset circuit breaker
 new-subscription = New subscription
 subscribe = Subscribe
-save-and-replace = Save and replace the secret
-saving-replaces = Saving replaces the secret at once.
-    .help = The receiver will refuse deliveries until it has the new one, which is shown once on the next page.
+save-and-replace = Save and replace secret
+saving-replaces = Saving replaces the signing secret immediately.
+    .help = The receiver will reject deliveries until it has the new secret. The new secret is shown only once, on the next page.
 subscription-saved = Subscription saved
 no-subscriptions = No subscriptions yet
-    .help = Subscribe a URL to an event type.
+    .help = Create a subscription to send one event type to a URL.
 
 ## Secrets
 
 signing-secret = Signing secret
-    .help = Keep it in a secret manager or an environment variable, never in code, a ticket or a chat.
+    .help = Store it in a secret manager or an environment variable. Never put it in source code, a ticket or a chat message.
 access-token = Access token
-    .help = Keep it in a secret manager or an environment variable. If it is lost, revoke it and make another.
-shown-once = It is shown only this once.
-secret-is-kept = I have stored it
+    .help = Store it in a secret manager or an environment variable. If you lose it, revoke it and create a new token.
+shown-once = This value is shown only once.
+secret-is-kept = I have saved the secret
 rotate-secret = Rotate secret
 secret-rotated = Secret rotated
 no-overlap = No overlap
-rotation-is-instant = The old secret stops signing at once. To avoid refusals, choose the new one yourself and give it to the receiver first.
-rotation-may-overlap = With no overlap, the old secret stops signing at once. With one, deliveries carry both signatures until it ends.
-renamed-headers = This profile renames its headers. Give the library each under its usual name, which is the second here.
+rotation-is-instant = Deliveries are signed with the new secret immediately. So that the receiver does not reject them, choose the new secret yourself and add it to the receiver first.
+rotation-may-overlap = Without an overlap, deliveries are signed with only the new secret from now on. With an overlap, they are signed with both the old and the new secret until the overlap ends.
+renamed-headers = This profile uses custom header names. Before you pass the headers to the verification library, rename each one to the default name that is shown after the arrow.
 how-to-verify = How to verify the signature
-verifying = Verifying deliveries
-    .help = Each example reads the secret from WEBHOOK_SECRET. Verify the raw bytes, before you parse them.
+verifying = Verify signatures
+    .help = Each example reads the secret from the WEBHOOK_SECRET environment variable. Verify the raw request body before you parse it.
 
 ## Event types and history
 
 new-event-type = New event type
-no-event-types = The catalog is empty
-    .help = Describe an event type, and forms will offer it. With a schema, publishes are checked too.
-no-event-types-yet = No event types are described yet
-    .help = An endpoint that names no types receives them all.
-schema-is-not-used = This schema is past a limit, so events of this type are accepted without a check. Change it and save it again.
-delete-event-type = Remove from the catalog
+no-event-types = No event types yet
+    .help = Add an event type to the catalog so that you can select it in forms. If you give it a JSON Schema, published events are validated against the schema.
+no-event-types-yet = No event types have been documented yet
+    .help = An endpoint with no event types selected receives events of every type.
+schema-is-not-used = This schema exceeds a limit, so events of this type are accepted without validation. Simplify the schema and save it again.
+delete-event-type = Remove from catalog
     .question = Remove this event type?
-    .help = It can still be published, and is no longer checked.
+    .help = After you remove this type, you can still publish events of it, but they are not validated.
 change = Change
-made-by = By
-when = When
-no-history = Nothing has changed yet
-    .help = Add or edit an endpoint, and it shows here.
+made-by = Changed by
+when = Time
+no-history = No changes yet
+    .help = When an endpoint is added or edited, the change appears here.
 
 ## Sources
 
 new-source = New source
 edit-source = Edit source
 no-sources = No sources yet
-    .help = Create one to get a URL for GitHub, Stripe or another sender.
-source-url = The URL to give the sender
-    .help = Enter it as the webhook URL there, and add the secret that the sender gives you below.
+    .help = Create a source to get a URL that receives webhooks from GitHub, Stripe or another sender.
+source-url = Webhook URL for the sender
+    .help = Enter this URL in the sender's webhook settings. Then add the sender's signing secret below.
 secrets = Secrets
 add-secret = Add secret
 remove-secret = Remove
     .question = Remove this secret?
-    .help = Requests that are signed with it are refused from now on.
+    .help = Requests that are signed with this secret will be rejected.
 not-forwarded = Requests that were not forwarded
-none-turned-away = No request has been refused lately.
+none-turned-away = No requests have been rejected recently.
 missed-ids = { $count ->
-    [one] { $count } request had no event ID, so the body's hash stood in. Set its pointer under Edit.
-   *[other] { $count } requests had no event ID, so the body's hash stood in. Set its pointer under Edit.
+    [one] { $count } request had no event ID, so a hash of its body was used instead. To fix this, edit the source and set the JSON Pointer for the event ID.
+   *[other] { $count } requests had no event ID, so a hash of each body was used instead. To fix this, edit the source and set the JSON Pointer for the event ID.
 }
 missed-types = { $count ->
-    [one] { $count } request had no event type, and got the type "unknown". Set its pointer under Edit.
-   *[other] { $count } requests had no event type, and got the type "unknown". Set its pointer under Edit.
+    [one] { $count } request had no event type, so it was given the type "unknown". To fix this, edit the source and set the JSON Pointer for the event type.
+   *[other] { $count } requests had no event type, so they were given the type "unknown". To fix this, edit the source and set the JSON Pointer for the event type.
 }
-pointers = Where the body has its fields
-    .help = JSON Pointers, such as /data/id. Leave one empty for the scheme's default.
+pointers = Field locations in the request body
+    .help = Enter JSON Pointers, such as /data/id. Leave a field empty to use the signature scheme's default.
 delete-source = Delete source
     .question = Delete this source?
-    .help = Its URL stops working at once. Its events stay in the log.
+    .help = If you delete the source, its URL stops working immediately. Its events stay in the log.
 
 ## Administration
 
 new-tenant = New tenant
 no-tenants = No tenants
-    .help = Create one, and then its first app.
+    .help = Create a tenant, and then create its first app.
 delete-tenant = Delete tenant
     .question = Delete this tenant?
-    .help = Its apps, logs and tokens are removed for good. Tokens for all tenants keep working.
+    .help = Deleting the tenant permanently removes its apps, logs and tokens. Tokens that can access all tenants keep working.
 new-user = New user
 no-users = No users yet
-    .help = Create one for each person, so that nobody needs the admin token.
+    .help = Create a user for each person, so that nobody has to share the admin token.
 delete-user = Delete user
     .question = Delete this user?
-    .help = They are signed out at once. The tokens that they created, directly or through other tokens, are revoked.
-owns-no-tokens = They have no working tokens on record.
-owns-more-tokens = They have more. To list them all, run: hookpost user tokens { $name } --all
+    .help = Deleting the user signs them out immediately and revokes the tokens that they created, directly or through other tokens.
+owns-no-tokens = No active tokens are recorded for this user.
+owns-more-tokens = This user has more tokens. To list them all, run: hookpost user tokens { $name } --all
 created-by = Created by
 not-recorded = Not recorded
 creator-deleted = This user has been deleted.
-owned-by = Belongs to { $name }
+owned-by = Owned by { $name }
 new-token = New token
 no-tokens = No tokens yet
-    .help = Create a publisher's token for each program that publishes events.
+    .help = Create a token with the Publisher role for each service that publishes events.
 revoke-token = Revoke
     .question = Revoke this token?
-    .help = Whatever uses it is refused from now on.
+    .help = Requests that use this token will be rejected.
 revoke-everywhere = Revoke
     .question = Revoke this token in all tenants?
-    .help = Whatever uses it, in any tenant, is refused from now on.
-reach = Reach
+    .help = Requests that use this token will be rejected in every tenant.
+reach = Scope
 all-tenants = All tenants
 this-tenant = This tenant
 node = Node
@@ -398,31 +398,31 @@ version = Version
 shards = Shards
 started = Started
 node-running = Running
-node-leaving = Leaving
-other-routes = Sources and health
-query = Query
+node-leaving = Shutting down
+other-routes = Sources and health checks
+query = Query parameters
 request = Request
 response = Response { $name }
 required = required
 
-## What a button has done
+## Confirmations that are shown after an action
 
 done-saved = Saved.
 done-deleted = Deleted.
-done-revoked = The token is revoked.
-done-expired = Your session has ended. Sign in again.
-done-password-changed = Your password is changed, and your other sessions have ended.
-done-app-created = The app is created. Now give it an endpoint.
-done-circuit-reset = The app's circuits are closed.
-done-disabled = The endpoint is disabled.
-done-enabled = The endpoint is enabled. Use Recover to send it what it missed.
-done-test-sent = The test event is on its way.
-done-mended = The endpoint is saved. Now retry or replay the delivery.
-done-retried = The delivery is due now, unless something else holds it.
-done-cancelled = The delivery is cancelled.
-done-backlog-cancelled = What was pending is cancelled.
-done-backlog-retried = The retries are due now. A pause, an open circuit or a rate limit still applies.
-done-backlog-not-retried = No delivery was waiting for a retry. The table shows what they wait for.
-done-recovered = The recovery has started. Pending retries are due now, and this replay sends the rest.
-done-replayed = A new delivery is queued.
-done-replayed-nowhere = No active endpoint wants this event, so nothing was sent.
+done-revoked = The token has been revoked.
+done-expired = Your session has expired. Sign in again.
+done-password-changed = Your password has been changed, and your other sessions have been signed out.
+done-app-created = The app has been created. Next, add an endpoint to it.
+done-circuit-reset = The app's circuit breakers have been reset.
+done-disabled = The endpoint has been disabled.
+done-enabled = The endpoint has been enabled. Choose Recover to send the events that it missed.
+done-test-sent = The test event is being sent.
+done-mended = The endpoint has been saved. You can now retry or replay the delivery.
+done-retried = The delivery will be attempted now, unless it has to wait for another reason, such as a pause or a rate limit.
+done-cancelled = The delivery has been cancelled.
+done-backlog-cancelled = The pending deliveries have been cancelled.
+done-backlog-retried = The deliveries will be retried now. They still have to wait if the endpoint is paused or rate limited, or if its circuit breaker is open.
+done-backlog-not-retried = No deliveries were waiting for a retry. The table shows why the pending deliveries are waiting.
+done-recovered = Recovery has started. Pending deliveries are being retried, and this replay sends the other missed events.
+done-replayed = The event has been queued to be sent again.
+done-replayed-nowhere = No active endpoint matches this event, so nothing was sent.
