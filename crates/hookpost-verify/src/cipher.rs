@@ -1,5 +1,6 @@
-//! Feishu's encryption: `{"encrypt":BASE64}` holds an IV and AES-256-CBC, keyed with the secret's
-//! SHA-256. It has no integrity of its own.
+//! Feishu's body encryption. In `{"encrypt":BASE64}`, the Base64 is an IV followed by AES-256-CBC
+//! ciphertext, and the key is the SHA-256 of the secret. The encryption is not authenticated, so
+//! it does not detect a modified body.
 
 use aes::Aes256;
 use aes::cipher::block_padding::{NoPadding, Padding, Pkcs7};
@@ -26,31 +27,35 @@ impl Cipher {
         Self { key: Sha256::digest(secret).into() }
     }
 
-    pub fn seal(&self, iv: &[u8; BLOCK_LEN], plaintext: &[u8]) -> Vec<u8> {
+    /// Returns the JSON body that contains `plaintext`, encrypted.
+    pub fn encrypt(&self, iv: &[u8; BLOCK_LEN], plaintext: &[u8]) -> Vec<u8> {
         let blocks = cbc::Encryptor::<Aes256>::new(&self.key.into(), iv.into())
             .encrypt_padded_vec::<Pkcs7>(plaintext);
         let encoded = BASE64_STANDARD.encode([&iv[..], &blocks].concat());
         format!(r#"{{"encrypt":"{encoded}"}}"#).into_bytes()
     }
 
-    /// The plaintext of a body that is known to be genuine; on any other, failing would be a
-    /// padding oracle. JSON with no `encrypt` is its own plaintext. What is not JSON is refused,
-    /// and with it every length extension of the signature's hash.
-    pub fn open<'a>(&self, body: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+    /// Decrypts a body. Call this only for a body that is known to be authentic: for any other
+    /// body, whether it fails would be a padding oracle.
+    ///
+    /// JSON with no `encrypt` field is returned unchanged. A body that is not JSON returns `None`,
+    /// which also defeats length extension attacks on the signature's hash.
+    pub fn decrypt<'a>(&self, body: &'a [u8]) -> Option<Cow<'a, [u8]>> {
         match serde_json::from_slice::<Envelope>(body).ok()?.encrypt {
-            Some(encoded) => self.decrypt::<Pkcs7>(&encoded).map(Cow::Owned),
+            Some(encoded) => self.decrypt_base64::<Pkcs7>(&encoded).map(Cow::Owned),
             None => Some(Cow::Borrowed(body)),
         }
     }
 
-    /// The plaintext with its padding still on. Whether this fails doesn't depend on the key.
-    pub fn open_padded(&self, body: &[u8]) -> Option<Vec<u8>> {
-        self.decrypt::<NoPadding>(&serde_json::from_slice::<Envelope>(body).ok()?.encrypt?)
+    /// Decrypts a body without checking or removing its padding. Whether this fails does not depend
+    /// on the key, so it is safe to call for a body that has not been authenticated.
+    pub fn decrypt_padded(&self, body: &[u8]) -> Option<Vec<u8>> {
+        self.decrypt_base64::<NoPadding>(&serde_json::from_slice::<Envelope>(body).ok()?.encrypt?)
     }
 
-    fn decrypt<P: Padding>(&self, encoded: &str) -> Option<Vec<u8>> {
-        let sealed = BASE64_STANDARD.decode(encoded).ok()?;
-        let (iv, blocks) = sealed.split_first_chunk::<BLOCK_LEN>()?;
+    fn decrypt_base64<P: Padding>(&self, encoded: &str) -> Option<Vec<u8>> {
+        let encrypted = BASE64_STANDARD.decode(encoded).ok()?;
+        let (iv, blocks) = encrypted.split_first_chunk::<BLOCK_LEN>()?;
         let decryptor = cbc::Decryptor::<Aes256>::new(&self.key.into(), iv.into());
         decryptor.decrypt_padded_vec::<P>(blocks).ok()
     }

@@ -10,15 +10,17 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 /// How far a signed timestamp may be from the receiver's clock, in either direction.
 pub const TOLERANCE: Duration = Duration::from_secs(5 * 60);
 
-/// What a request's headers say was signed, unchecked. It serves tools that explain a refusal;
-/// to decide on a request, use a [`Verifier`](crate::Verifier).
+/// The values of a request's signature headers, not yet verified.
+///
+/// This is for tools that explain why a request was rejected. To decide whether to accept a
+/// request, use a [`Verifier`](crate::Verifier).
 #[derive(Debug, Clone, Copy)]
 pub struct Claim<'a> {
     scheme: Scheme,
     names: HeaderNames,
-    /// Empty where the scheme signs no id.
+    /// The signed id. It is empty if the scheme does not sign an id.
     pub id: &'a str,
-    /// Empty where the scheme signs no time.
+    /// The signed timestamp. It is empty if the scheme does not sign a timestamp.
     pub timestamp: &'a str,
     /// The whole value of the signature header.
     pub signature: &'a str,
@@ -32,7 +34,8 @@ pub(crate) struct Decoded<'a> {
 }
 
 impl<'a> Claim<'a> {
-    /// Needs the scheme's headers to be there, but not the signature to be well-formed.
+    /// Reads the scheme's headers. It fails if a header or the timestamp is missing, or if a header
+    /// is not ASCII text. The signature itself does not have to be well-formed.
     pub fn read(scheme: Scheme, headers: &'a HeaderMap) -> Result<Self, VerifyError> {
         Self::read_as(scheme, names_in(scheme, headers), headers)
     }
@@ -45,7 +48,7 @@ impl<'a> Claim<'a> {
         let rules = scheme.rules();
         let signature = header(headers, names.signature)?;
         let id = names.event_id.map_or(Ok(""), |name| header(headers, name))?;
-        let timestamp = match (names.timestamp, rules.tick) {
+        let timestamp = match (names.timestamp, rules.timestamp_unit) {
             (Some(name), _) => header(headers, name)?,
             (None, Some(_)) => (rules.inner_timestamp)(signature)
                 .ok_or(VerifyError::MalformedHeader(names.signature))?,
@@ -54,24 +57,25 @@ impl<'a> Claim<'a> {
         Ok(Self { scheme, names, id, timestamp, signature })
     }
 
-    /// The digest that the holder of `key` would have sent with `body`.
+    /// Returns the digest that a sender with `key` would compute for these headers and `body`.
     pub fn digest(&self, key: &[u8], body: &[u8]) -> [u8; 32] {
         let rules = self.scheme.rules();
         Key::new(rules, key).digest(&(rules.prefix)(self.id, self.timestamp), body)
     }
 
-    /// Whether the signature header has `digest`, written as the scheme demands.
+    /// Returns whether the signature header contains `digest`, in the scheme's encoding.
     pub fn carries(&self, digest: &[u8; 32]) -> bool {
         is_among(digest, &(self.scheme.rules().decode)(self.signature))
     }
 
-    /// Checks the timestamp against `now`, where the scheme has one to judge.
+    /// Checks that the timestamp is within [`TOLERANCE`] of `now`. This always succeeds for schemes
+    /// that have no timestamp, and for Feishu, whose timestamp is not checked.
     pub fn check_time(&self, now: SystemTime) -> Result<(), VerifyError> {
         let rules = self.scheme.rules();
-        let Some(tick) = rules.tick.filter(|_| rules.judges_time) else { return Ok(()) };
+        let Some(unit) = rules.timestamp_unit.filter(|_| rules.checks_time) else { return Ok(()) };
         let name = self.names.timestamp.unwrap_or(self.names.signature);
         let ticks: u64 = self.timestamp.parse().map_err(|_| VerifyError::MalformedHeader(name))?;
-        let signed = Duration::from_millis(ticks.saturating_mul(tick.as_millis() as u64));
+        let signed = Duration::from_millis(ticks.saturating_mul(unit.as_millis() as u64));
         let now = unix(now);
         match signed.abs_diff(now) {
             off if off <= TOLERANCE => Ok(()),
@@ -107,7 +111,7 @@ fn is_among(digest: &[u8], signatures: &[Vec<u8>]) -> bool {
 }
 
 fn names_in(scheme: Scheme, headers: &HeaderMap) -> HeaderNames {
-    scheme.rules().spelling_in(headers).map_or(scheme.headers(), |spelling| spelling.signed)
+    scheme.rules().header_set_in(headers).map_or(scheme.headers(), |header_set| header_set.signed)
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &'static str) -> Result<&'a str, VerifyError> {

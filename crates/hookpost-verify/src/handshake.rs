@@ -1,4 +1,5 @@
-//! URL verification: `{"type":"url_verification","challenge":…}`, answered with its challenge.
+//! The URL verification handshake. The sender posts `{"type":"url_verification","challenge":…}`,
+//! and the receiver responds with the same challenge.
 
 use crate::cipher::{BLOCK_LEN, Cipher};
 use ctutils::{Choice, CtEq, CtLt};
@@ -6,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-/// A longer body is no handshake, and is not parsed to find out.
+/// A body that is longer than this is assumed not to be a handshake, and is not parsed.
 const MAX_LEN: usize = 4096;
 const QUOTED_TYPE: &[u8] = br#""url_verification""#;
 
@@ -20,24 +21,27 @@ pub(crate) struct Challenge {
 
 impl Challenge {
     pub fn read(body: &[u8]) -> Option<Self> {
-        // Serde would also fill the fields from an array.
+        // The body must be an object, because serde would also fill the fields from an array.
         if body.len() > MAX_LEN || !body.trim_ascii_start().starts_with(b"{") {
             return None;
         }
         serde_json::from_slice::<Self>(body).ok().filter(|read| read.kind == "url_verification")
     }
 
-    /// Reads an encrypted handshake that no signature vouches for. A stranger chose the
-    /// ciphertext, so it gets to the padding check and the parser, whose results and timing tell
-    /// about the plaintext, only once it looks like the work of someone with the key.
+    /// Reads an encrypted handshake that is not signed.
+    ///
+    /// An attacker may have chosen the ciphertext, and the results and timing of the padding check
+    /// and the JSON parser leak information about the plaintext. So they run only after
+    /// `looks_genuine` has found that the sender very probably has the key.
     pub fn decrypt(cipher: &Cipher, body: &[u8]) -> Option<Self> {
-        if body.len() > MAX_LEN || !looks_genuine(&cipher.open_padded(body)?) {
+        if body.len() > MAX_LEN || !looks_genuine(&cipher.decrypt_padded(body)?) {
             return None;
         }
-        Self::read(&cipher.open(body)?)
+        Self::read(&cipher.decrypt(body)?)
     }
 
-    /// Compares hashes, so that not even the token's length shows in the time taken.
+    /// Returns whether the handshake has the `expected` verification token. It compares hashes in
+    /// constant time, so that the comparison does not reveal even the token's length.
     pub fn has_token(&self, expected: &str) -> bool {
         let sent = self.token.as_ref().and_then(|token| token.as_str()).unwrap_or_default();
         Sha256::digest(sent)[..].ct_eq(&Sha256::digest(expected)[..]).to_bool()
@@ -48,9 +52,11 @@ impl Challenge {
     }
 }
 
-/// Whether the plaintext is ASCII text that has the handshake's type, in constant time. In CBC a
-/// forger can steer a block only by garbling the one before it, and a garbled block is text about
-/// once in five million tries. The first block is free to steer, but too short for the type.
+/// Checks in constant time that the plaintext is ASCII text and contains `"url_verification"`.
+///
+/// In CBC mode, an attacker can control a plaintext block only by turning the previous block into
+/// random bytes, and a random block is text about once in five million tries. The first block can
+/// be controlled freely through the IV, but it is too short to contain the type.
 fn looks_genuine(padded: &[u8]) -> bool {
     let last_block = padded.len().saturating_sub(BLOCK_LEN);
     let is_text = padded.iter().enumerate().fold(Choice::TRUE, |so_far, (place, &byte)| {

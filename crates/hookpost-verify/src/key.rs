@@ -1,8 +1,10 @@
+//! Computes signature digests.
+
 use crate::rules::{Algorithm, Rules};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
-/// A signing key, made ready once so that each request pays only for its own bytes.
+/// A signing key. The HMAC state is initialized once, and cloned for each request.
 #[derive(Clone)]
 pub(crate) enum Key {
     Hmac(Hmac<Sha256>),

@@ -1,3 +1,5 @@
+//! Creates and checks signatures, without handshakes or decryption.
+
 use crate::claim::{Decoded, unix};
 use crate::key::Key;
 use crate::{Scheme, SecretError, VerifyError};
@@ -5,22 +7,26 @@ use http::HeaderMap;
 use std::fmt;
 use std::time::SystemTime;
 
-/// A scheme with one or more secrets. Any of them verifies, so that they can be rotated.
+/// Signs and verifies requests of one scheme, with one or more secrets.
+///
+/// A signature is valid if it matches any of the secrets, so that you can rotate them.
 #[derive(Clone)]
 pub struct Keyring {
     scheme: Scheme,
     keys: Vec<Key>,
 }
 
-/// The values of a signed request's headers.
+/// The header values that [`Keyring::sign`] returns.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Signature {
-    /// Absent where the scheme signs no time.
+    /// The signed timestamp, in the scheme's unit. It is `None` if the scheme has no timestamp.
     pub timestamp: Option<String>,
+    /// The value of the signature header.
     pub value: String,
 }
 
 impl Keyring {
+    /// Creates a keyring. It fails if there are no secrets, or if one is not valid for the scheme.
     pub fn new<S: AsRef<str>>(
         scheme: Scheme,
         secrets: impl IntoIterator<Item = S>,
@@ -35,11 +41,12 @@ impl Keyring {
         Ok(Self { scheme, keys })
     }
 
-    /// Signs with every secret where the scheme carries several signatures, else with the first.
+    /// Signs `body`. If the scheme allows several signatures in one request, this signs with every
+    /// secret. Otherwise it signs with the first.
     pub fn sign(&self, event_id: &str, body: &[u8], now: SystemTime) -> Signature {
         let rules = self.scheme.rules();
         let timestamp =
-            rules.tick.map(|tick| (unix(now).as_millis() / tick.as_millis()).to_string());
+            rules.timestamp_unit.map(|unit| (unix(now).as_millis() / unit.as_millis()).to_string());
         let time = timestamp.as_deref().unwrap_or("");
         let prefix = (rules.prefix)(event_id, time);
         let signing = if rules.several_signatures { &self.keys[..] } else { &self.keys[..1] };
@@ -48,8 +55,8 @@ impl Keyring {
         Signature { value: (rules.join)(time, &values), timestamp }
     }
 
-    /// Signs, and gives the headers to send. An id or a type that the scheme has no header for is
-    /// left out.
+    /// Signs `body`, and returns the names and values of the headers to send. The event id and the
+    /// event type are left out if the scheme has no header for them.
     pub fn signed_headers(
         &self,
         event_id: &str,
@@ -57,21 +64,22 @@ impl Keyring {
         body: &[u8],
         now: SystemTime,
     ) -> Vec<(&'static str, String)> {
-        let spelling = &self.scheme.rules().spellings[0];
+        let names = &self.scheme.rules().header_sets[0];
         let Signature { timestamp, value } = self.sign(event_id, body, now);
         let headers = [
-            spelling.signed.event_id.or(spelling.event_id).map(|name| (name, event_id.to_owned())),
-            spelling.event_type.zip(event_type.map(str::to_owned)),
-            spelling.signed.timestamp.zip(timestamp),
-            Some((spelling.signed.signature, value)),
+            names.signed.event_id.or(names.event_id).map(|name| (name, event_id.to_owned())),
+            names.event_type.zip(event_type.map(str::to_owned)),
+            names.signed.timestamp.zip(timestamp),
+            Some((names.signed.signature, value)),
         ];
         headers.into_iter().flatten().collect()
     }
 
-    /// Checks the raw `body`, in constant time, and then the signed time against `now`.
+    /// Checks the signature of the raw `body` in constant time, and then checks the signed
+    /// timestamp against `now`.
     ///
-    /// For Feishu that is not enough, as anyone can append to a body under its plain hash. A
-    /// [`Verifier`](crate::Verifier) refuses such a body.
+    /// This is not enough for Feishu. Its signature is a plain hash, so a length extension attack
+    /// can append to a signed body. Use a [`Verifier`](crate::Verifier), which rejects such a body.
     pub fn verify(
         &self,
         headers: &HeaderMap,

@@ -20,10 +20,15 @@ const DEFAULT_MAX_BODY_LEN: usize = 2 << 20;
 
 type Answer = Response<Full<Bytes>>;
 
-/// Answers handshakes with 200, forgeries with 401, long bodies with 413, and 503 while the
-/// verifier has no secret. The inner service gets the rest, decrypted, with a [`Verified`].
+/// Middleware that verifies webhooks before they reach the inner service.
 ///
-/// A 401 doesn't say why. Its [`VerifyError`] is in the response's extensions, for a log.
+/// The layer itself responds with 200 to a handshake, 401 to a request that fails verification,
+/// 413 to a body that is too long, 400 to a body that can't be read, and 503 while the verifier
+/// has no secret. Other requests reach the inner service with their body decrypted and with a
+/// [`Verified`] extension.
+///
+/// A 401 response does not tell the sender the reason. The [`VerifyError`] is in the response's
+/// extensions, so that you can log it.
 #[derive(Clone)]
 pub struct VerifyLayer {
     verifier: Verifier,
@@ -31,30 +36,34 @@ pub struct VerifyLayer {
     clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
 }
 
-/// The service that a [`VerifyLayer`] makes.
+/// The service that a [`VerifyLayer`] creates.
 #[derive(Clone)]
 pub struct Verify<S> {
     layer: VerifyLayer,
     inner: S,
 }
 
-/// A request extension: the event's id and type, from the headers or else from the body.
+/// The extension that a [`VerifyLayer`] adds to each verified request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Verified {
+    /// The event's id, from the headers or else from the body. It is `None` if neither has one.
     pub event_id: Option<String>,
+    /// The event's type, from the headers or else from the body. It is `None` if neither has one.
     pub event_type: Option<String>,
 }
 
 impl VerifyLayer {
-    /// Takes bodies of up to 2 MiB, and reads the system's clock.
+    /// Creates a layer that accepts bodies of up to 2 MiB and uses the system clock.
     pub fn new(verifier: Verifier) -> Self {
         Self { verifier, max_body_len: DEFAULT_MAX_BODY_LEN, clock: Arc::new(SystemTime::now) }
     }
 
+    /// Sets the maximum body length, in bytes. A longer request is rejected with 413.
     pub fn max_body_len(self, max_body_len: usize) -> Self {
         Self { max_body_len, ..self }
     }
 
+    /// Replaces the clock that signed timestamps are checked against, for example in tests.
     pub fn clock(self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
         Self { clock: Arc::new(clock), ..self }
     }
@@ -73,9 +82,9 @@ impl VerifyLayer {
         }
     }
 
-    fn judge(&self, mut parts: Parts, raw_body: Bytes) -> Result<Verdict, VerifyError> {
+    fn verify(&self, mut parts: Parts, raw_body: Bytes) -> Result<Action, VerifyError> {
         let event = match self.verifier.receive(&parts.headers, &raw_body, (self.clock)())? {
-            Received::Handshake { reply } => return Ok(Verdict::Answer(json(reply))),
+            Received::Handshake { reply } => return Ok(Action::Respond(json(reply))),
             Received::Event(event) => event,
         };
         let scheme = self.verifier.scheme();
@@ -93,13 +102,13 @@ impl VerifyLayer {
         parts.headers.remove(TRANSFER_ENCODING);
         parts.headers.insert(CONTENT_LENGTH, body.len().into());
         parts.extensions.insert(verified);
-        Ok(Verdict::Pass(Request::from_parts(parts, Full::new(body))))
+        Ok(Action::Forward(Request::from_parts(parts, Full::new(body))))
     }
 }
 
-enum Verdict {
-    Pass(Request<Full<Bytes>>),
-    Answer(Answer),
+enum Action {
+    Forward(Request<Full<Bytes>>),
+    Respond(Answer),
 }
 
 impl<S> Layer<S> for VerifyLayer {
@@ -124,20 +133,21 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        // The one that was polled ready must take the call, and its clone stays behind.
+        // Tower requires the instance that was polled ready to handle the call. So that instance
+        // moves into the future, and a clone takes its place in `self`.
         let fresh = self.clone();
         let Self { layer, mut inner } = std::mem::replace(self, fresh);
         Box::pin(async move {
             let (parts, body) = request.into_parts();
-            let verdict = match layer.read(body).await {
-                Ok(body) => {
-                    layer.judge(parts, body).unwrap_or_else(|cause| Verdict::Answer(refusal(cause)))
-                }
-                Err(status) => Verdict::Answer(empty(status)),
+            let action = match layer.read(body).await {
+                Ok(body) => layer
+                    .verify(parts, body)
+                    .unwrap_or_else(|cause| Action::Respond(rejection(cause))),
+                Err(status) => Action::Respond(empty(status)),
             };
-            match verdict {
-                Verdict::Pass(request) => Ok(inner.call(request).await?.map(Either::Left)),
-                Verdict::Answer(answer) => Ok(answer.map(Either::Right)),
+            match action {
+                Action::Forward(request) => Ok(inner.call(request).await?.map(Either::Left)),
+                Action::Respond(answer) => Ok(answer.map(Either::Right)),
             }
         })
     }
@@ -149,7 +159,7 @@ fn json(reply: String) -> Answer {
     answer
 }
 
-fn refusal(cause: VerifyError) -> Answer {
+fn rejection(cause: VerifyError) -> Answer {
     let mut answer = empty(match cause {
         VerifyError::NoSecret => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::UNAUTHORIZED,

@@ -1,7 +1,8 @@
 //! Sign and verify webhooks.
 //!
-//! A receiver uses a [`Verifier`], which also answers handshakes and decrypts. A [`Keyring`] makes
-//! and checks signatures alone.
+//! To receive webhooks, use a [`Verifier`]. It checks signatures, answers URL verification
+//! handshakes and decrypts bodies. If you only need to create or check signatures, use a
+//! [`Keyring`].
 //!
 //! ```
 //! use hookpost_verify::{Keyring, Scheme};

@@ -1,13 +1,16 @@
-//! Follows JSON Pointers one level at a time. No tree is built, so numbers keep all their digits,
-//! and nesting costs no stack.
+//! Reads values from a JSON body by JSON Pointer, one level at a time. The body is never parsed
+//! into a tree, so numbers keep all their digits, and a deeply nested body can't overflow the
+//! stack.
 
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
 use std::fmt;
 
-/// The JSON at each pointer, as it was written, from one pass over the body's top level. A body
-/// that is not JSON has none.
+/// Returns the raw JSON text at each pointer, in the order of `pointers`.
+///
+/// An entry is `None` if its pointer matches nothing, or if the body is not JSON. The top level of
+/// the body is scanned once for all the pointers.
 pub fn json_at<'a>(body: &'a [u8], pointers: &[&str]) -> Vec<Option<&'a str>> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let steps: Vec<_> = pointers.iter().map(|pointer| first_step(pointer)).collect();
@@ -20,23 +23,23 @@ pub fn json_at<'a>(body: &'a [u8], pointers: &[&str]) -> Vec<Option<&'a str>> {
     children.into_iter().zip(&steps).map(descend).collect()
 }
 
-/// The text of a JSON string, or the digits of a number. Other values have none.
+/// Returns the text of a JSON string, or a number as it was written. Other values return `None`.
 pub fn text_of(json: &str) -> Option<String> {
     let is_number = json.starts_with(|c: char| c == '-' || c.is_ascii_digit());
     if is_number { Some(json.to_owned()) } else { serde_json::from_str(json).ok() }
 }
 
-/// The string or number at each pointer.
+/// Returns the string or number at each pointer, as [`text_of`] converts it.
 pub fn texts_at(body: &[u8], pointers: &[&str]) -> Vec<Option<String>> {
     json_at(body, pointers).into_iter().map(|json| text_of(json?)).collect()
 }
 
-/// The first string or number found.
+/// Tries the pointers in order, and returns the first string or number that it finds.
 pub(crate) fn first_text(body: &[u8], pointers: &[&str]) -> Option<String> {
     texts_at(body, pointers).into_iter().flatten().next()
 }
 
-/// A name or an index, and the pointer from there.
+/// A pointer's first segment, which is a member name or an array index, and the rest of it.
 type Step<'a> = (Cow<'a, str>, &'a str);
 
 fn first_step(pointer: &str) -> Step<'_> {
@@ -50,7 +53,7 @@ fn first_step(pointer: &str) -> Step<'_> {
     (name, rest)
 }
 
-/// Keeps the children that the steps name, and skips the rest.
+/// A visitor that collects the members or elements that the steps name, and skips the others.
 struct Pick<'a>(&'a [Step<'a>]);
 
 impl Pick<'_> {

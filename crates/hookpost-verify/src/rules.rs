@@ -1,22 +1,25 @@
-//! What a scheme is made of.
+//! The data that defines a signature scheme. Each file in `schemes` has one [`Rules`] value.
 
 use crate::SecretError;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::HeaderMap;
 use std::time::Duration;
 
-/// The headers that take part in a signature, spelled as they are sent.
+/// The names of the headers that take part in a signature, in the case in which they are sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct HeaderNames {
-    /// The id that is signed. Feishu has a nonce in its place.
+    /// The header with the signed event id, if there is one. For Feishu, this is the nonce header.
     pub event_id: Option<&'static str>,
+    /// The header with the signed timestamp, if the timestamp has a header of its own.
     pub timestamp: Option<&'static str>,
+    /// The header with the signature.
     pub signature: &'static str,
 }
 
-/// One set of header names. A request is read in one set only, or an unsigned id from another
-/// could pass for the signed one.
-pub(crate) struct Spelling {
+/// One set of header names for a scheme. Some schemes have several, such as `webhook-*` and
+/// `svix-*`. All of a request's values are read from the same set, because otherwise an unsigned
+/// id in another set could be mistaken for the signed one.
+pub(crate) struct HeaderSet {
     pub signed: HeaderNames,
     pub event_id: Option<&'static str>,
     pub event_type: Option<&'static str>,
@@ -28,36 +31,42 @@ pub(crate) enum Algorithm {
     KeyedSha256,
 }
 
+/// How a scheme's sender protects its URL verification request.
 #[derive(PartialEq, Eq)]
 pub(crate) enum Handshake {
     None,
-    /// Anyone may ask, and is answered.
+    /// The handshake is not signed, so it is answered whoever sends it.
     Unsigned,
-    /// Signed like an event.
+    /// The handshake is signed like an event.
     Signed,
-    /// Encrypted like an event, and perhaps not signed.
+    /// The handshake is encrypted like an event, and may or may not be signed.
     Encrypted,
 }
 
+/// Everything that differs between signature schemes.
 pub(crate) struct Rules {
     pub name: &'static str,
-    /// The first is the one to send.
-    pub spellings: &'static [Spelling],
+    /// The header names that are accepted. Signing uses the first set.
+    pub header_sets: &'static [HeaderSet],
     pub algorithm: Algorithm,
-    /// The timestamp's unit.
-    pub tick: Option<Duration>,
-    pub judges_time: bool,
-    /// The timestamp, where it is a part of the signature header's value.
+    /// `None` if the scheme signs no timestamp.
+    pub timestamp_unit: Option<Duration>,
+    /// Whether a timestamp outside the tolerance is rejected.
+    pub checks_time: bool,
+    /// Extracts the timestamp, for a scheme that puts it inside the signature header's value.
     pub inner_timestamp: fn(&str) -> Option<&str>,
     pub several_signatures: bool,
-    /// What is signed before the body, from the event id and the timestamp.
+    /// Builds the text that is signed before the body, from the event id and the timestamp.
     pub prefix: fn(&str, &str) -> String,
+    /// Encodes one digest as it appears in the signature header.
     pub encode: fn(&[u8]) -> String,
-    /// The header's value, from the timestamp and the encoded signatures.
+    /// Builds the signature header's value from the timestamp and the encoded signatures.
     pub join: fn(&str, &[String]) -> String,
-    /// Every well-formed signature in the header's value.
+    /// Returns every well-formed signature in the header's value.
     pub decode: fn(&str) -> Vec<Vec<u8>>,
+    /// Converts a secret to the bytes of its signing key.
     pub key: fn(&str) -> Result<Vec<u8>, SecretError>,
+    /// Formats random bytes as a new secret.
     pub secret: fn(&[u8; 32]) -> String,
     pub handshake: Handshake,
     pub encrypts: bool,
@@ -66,14 +75,14 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
-    /// What a scheme states its differences from: one HMAC of the body alone, in hex, with the
-    /// secret's text as the key.
+    /// The defaults that each scheme overrides: a single hex-encoded HMAC of only the body, with
+    /// the secret's text as the key.
     pub const PLAIN: Self = Self {
         name: "",
-        spellings: &[],
+        header_sets: &[],
         algorithm: Algorithm::HmacSha256,
-        tick: None,
-        judges_time: true,
+        timestamp_unit: None,
+        checks_time: true,
         inner_timestamp: |_| None,
         several_signatures: false,
         prefix: |_, _| String::new(),
@@ -88,13 +97,13 @@ impl Rules {
         event_type_pointers: &[],
     };
 
-    /// The first spelling whose signature header the request has.
-    pub fn spelling_in(&self, headers: &HeaderMap) -> Option<&Spelling> {
-        self.spellings.iter().find(|spelling| headers.contains_key(spelling.signed.signature))
+    /// Returns the first header set whose signature header is in the request.
+    pub fn header_set_in(&self, headers: &HeaderMap) -> Option<&HeaderSet> {
+        self.header_sets.iter().find(|header_set| headers.contains_key(header_set.signed.signature))
     }
 }
 
-/// The hex after `label`, as a list of one signature or none.
+/// Decodes the hex that follows `label`. Returns one signature, or none if `value` is malformed.
 pub(crate) fn labelled_hex(label: &str, value: &str) -> Vec<Vec<u8>> {
     value.strip_prefix(label).and_then(|text| hex::decode(text).ok()).into_iter().collect()
 }

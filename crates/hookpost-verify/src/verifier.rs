@@ -1,10 +1,10 @@
-//! What a receiver does with a request before it stores anything.
+//! Verifies an incoming request: answers handshakes, checks the signature and decrypts the body.
 
 use crate::cipher::Cipher;
 use crate::claim::Decoded;
 use crate::handshake::Challenge;
 use crate::key::Key;
-use crate::rules::{Handshake, Spelling};
+use crate::rules::{Handshake, HeaderSet};
 use crate::{Scheme, SecretError, VerifyError};
 use http::HeaderMap;
 use std::borrow::Cow;
@@ -15,41 +15,47 @@ use std::time::SystemTime;
 /// A secret that a sender issued.
 #[derive(Default, Clone)]
 pub struct Credential {
+    /// The secret's text, exactly as the sender issued it.
     pub secret: String,
-    /// The only type that this secret verifies, spelled as the sender spells it.
+    /// If set, the secret verifies only events of this type. Use the sender's name for the type.
     pub event_type: Option<String>,
     /// The token that Feishu's handshake must have. Other schemes ignore it.
     pub verification_token: Option<String>,
 }
 
-/// Answers a scheme's handshakes and verifies its events. Clones share their secrets.
+/// Verifies the events of one scheme, and answers its URL verification handshakes.
+///
+/// Cloning is cheap, because clones share their secrets.
 #[derive(Clone)]
 pub struct Verifier {
     scheme: Scheme,
-    /// Those for any type come first.
+    /// Sorted so that secrets for all event types are tried before those restricted to one type.
     signers: Arc<[Signer]>,
 }
 
-/// A request that is to be answered with 200.
+/// A request that the [`Verifier`] accepted. Respond to it with 200.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Received<'a> {
-    /// URL verification. `reply` is the JSON to answer with; there is nothing to store.
+    /// A URL verification request. There is no event to store.
     Handshake {
+        /// The JSON to send as the response body.
         reply: String,
     },
+    /// An event with a valid signature.
     Event(Event<'a>),
 }
 
+/// An event whose signature has been verified.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Event<'a> {
-    /// Decrypted, if the scheme encrypts.
+    /// The request body. It has been decrypted if the scheme uses encryption.
     pub body: Cow<'a, [u8]>,
-    /// From the headers only; see [`Scheme::event_id_pointers`] for the body.
+    /// The event id from the headers. To read it from the body, use [`Scheme::event_id_in`].
     pub event_id: Option<String>,
-    /// From the headers only; see [`Scheme::event_type_pointers`] for the body.
+    /// The event type from the headers. To read it from the body, use [`Scheme::event_type_in`].
     pub event_type: Option<String>,
-    /// Set when the type is in the body and the secret that matched is for one type alone. The
-    /// caller must then refuse the event unless it is of this type.
+    /// The event type that the matching secret is restricted to, for schemes that put the type in
+    /// the body. If this is set, the caller must reject the event unless it has this type.
     pub bound_event_type: Option<String>,
 }
 
@@ -61,7 +67,10 @@ struct Signer {
 }
 
 impl Verifier {
-    /// Any one of the credentials verifies. There may be none yet.
+    /// Creates a verifier that accepts a request signed with any of the credentials. It fails if a
+    /// secret is not valid for the scheme.
+    ///
+    /// The list may be empty. Events then fail with [`VerifyError::NoSecret`].
     pub fn new(
         scheme: Scheme,
         credentials: impl IntoIterator<Item = Credential>,
@@ -81,14 +90,18 @@ impl Verifier {
         Ok(Self { scheme, signers: signers.into() })
     }
 
+    /// Returns the scheme that this verifier checks.
     pub fn scheme(&self) -> Scheme {
         self.scheme
     }
 
-    /// Answers an unsigned handshake; else checks the signature on the raw `body` and then the
-    /// signed time, and only after that looks inside.
+    /// Verifies a request, and returns its event or the reply to its handshake.
     ///
-    /// An error's text is for the operator. Tell the caller no more than 401.
+    /// If the scheme allows unsigned handshakes, those are answered first. For any other request,
+    /// this checks the signature of the raw `body` and then the signed timestamp. The body is
+    /// decrypted or parsed only after both checks pass.
+    ///
+    /// The error's message is for your logs. Respond to the sender with only a status, such as 401.
     pub fn receive<'a>(
         &self,
         headers: &HeaderMap,
@@ -98,8 +111,9 @@ impl Verifier {
         self.receive_decompressed(headers, body, body, now)
     }
 
-    /// As [`Self::receive`], for a request with a `Content-Encoding`. The signature is checked on
-    /// `raw_body`, as it came, and everything else is read from `body`.
+    /// Like [`Self::receive`], for a request with a `Content-Encoding`. The signature is checked
+    /// against `raw_body`, exactly as it arrived. Everything else is read from the decompressed
+    /// `body`.
     pub fn receive_decompressed<'a>(
         &self,
         headers: &HeaderMap,
@@ -107,8 +121,8 @@ impl Verifier {
         body: &'a [u8],
         now: SystemTime,
     ) -> Result<Received<'a>, VerifyError> {
-        let spelling = self.scheme.rules().spelling_in(headers);
-        if spelling.is_none()
+        let header_set = self.scheme.rules().header_set_in(headers);
+        if header_set.is_none()
             && let Some(challenge) = self.unsigned_handshake(body)
         {
             return Ok(Received::Handshake { reply: challenge.reply() });
@@ -117,15 +131,16 @@ impl Verifier {
             return Err(VerifyError::NoSecret);
         }
         let missing = VerifyError::MissingHeader(self.scheme.headers().signature);
-        self.receive_signed(spelling.ok_or(missing)?, headers, raw_body, body, now)
+        self.receive_signed(header_set.ok_or(missing)?, headers, raw_body, body, now)
     }
 
-    /// Every failure is the same `None`, whichever step it was.
+    /// Returns `None` for every kind of failure, so that an attacker can't tell which step failed.
     fn unsigned_handshake(&self, body: &[u8]) -> Option<Challenge> {
         match self.scheme.rules().handshake {
             Handshake::Unsigned => Challenge::read(body),
             Handshake::Encrypted => self.signers.iter().find_map(|signer| {
-                Challenge::decrypt(signer.cipher.as_ref()?, body).filter(|sent| signer.admits(sent))
+                Challenge::decrypt(signer.cipher.as_ref()?, body)
+                    .filter(|sent| signer.accepts_token(sent))
             }),
             Handshake::None | Handshake::Signed => None,
         }
@@ -133,16 +148,16 @@ impl Verifier {
 
     fn receive_signed<'a>(
         &self,
-        spelling: &Spelling,
+        header_set: &HeaderSet,
         headers: &HeaderMap,
         raw_body: &[u8],
         body: &'a [u8],
         now: SystemTime,
     ) -> Result<Received<'a>, VerifyError> {
         let decoded = Decoded::read(self.scheme, headers)?;
-        let event_type = text(headers, spelling.event_type);
-        let is_type_in_body = spelling.event_type.is_none();
-        // Secrets for other types are not tried: each would cost a pass over the body.
+        let event_type = text(headers, header_set.event_type);
+        let is_type_in_body = header_set.event_type.is_none();
+        // Secrets for other event types are skipped, because each one would hash the body again.
         let mut eligible = (self.signers.iter())
             .filter(|signer| {
                 is_type_in_body || signer.event_type.is_none() || signer.event_type == event_type
@@ -154,13 +169,15 @@ impl Verifier {
         decoded.claim.check_time(now)?;
 
         let body = match &signer.cipher {
-            Some(cipher) => cipher.open(body).ok_or(VerifyError::Undecryptable)?,
+            Some(cipher) => cipher.decrypt(body).ok_or(VerifyError::Undecryptable)?,
             None => Cow::Borrowed(body),
         };
         if matches!(self.scheme.rules().handshake, Handshake::Signed | Handshake::Encrypted)
             && let Some(challenge) = Challenge::read(&body)
         {
-            if !signer.admits(&challenge) && !matching.any(|other| other.admits(&challenge)) {
+            if !signer.accepts_token(&challenge)
+                && !matching.any(|other| other.accepts_token(&challenge))
+            {
                 return Err(VerifyError::WrongToken);
             }
             return Ok(Received::Handshake { reply: challenge.reply() });
@@ -173,13 +190,13 @@ impl Verifier {
         } else {
             None
         };
-        let event_id = text(headers, spelling.event_id);
+        let event_id = text(headers, header_set.event_id);
         Ok(Received::Event(Event { body, event_id, event_type, bound_event_type }))
     }
 }
 
 impl Signer {
-    fn admits(&self, challenge: &Challenge) -> bool {
+    fn accepts_token(&self, challenge: &Challenge) -> bool {
         self.verification_token.as_deref().is_none_or(|token| challenge.has_token(token))
     }
 }

@@ -1,9 +1,9 @@
-use crate::rules::{Algorithm, Handshake, HeaderNames, Rules, Spelling};
+use crate::rules::{Algorithm, Handshake, HeaderNames, HeaderSet, Rules};
 use std::time::Duration;
 
 pub const RULES: Rules = Rules {
     name: "feishu",
-    spellings: &[Spelling {
+    header_sets: &[HeaderSet {
         signed: HeaderNames {
             event_id: Some("X-Lark-Request-Nonce"),
             timestamp: Some("X-Lark-Request-Timestamp"),
@@ -13,13 +13,14 @@ pub const RULES: Rules = Rules {
         event_type: None,
     }],
     algorithm: Algorithm::KeyedSha256,
-    tick: Some(Duration::from_secs(1)),
-    // Feishu's own SDK doesn't, so nothing says that the time is fresh, or even a number.
-    judges_time: false,
+    timestamp_unit: Some(Duration::from_secs(1)),
+    // Feishu's own SDK does not check the timestamp, so it is not guaranteed to be recent or even
+    // to be a number.
+    checks_time: false,
     prefix: |nonce, timestamp| [timestamp, nonce].concat(),
     handshake: Handshake::Encrypted,
     encrypts: true,
-    // Version 2 of the payload, then version 1.
+    // The first pointer is for version 2 of the payload, and the second for version 1.
     event_id_pointers: &["/header/event_id", "/uuid"],
     event_type_pointers: &["/header/event_type", "/event/type"],
     ..Rules::PLAIN

@@ -1,8 +1,8 @@
-use crate::rules::{HeaderNames, Rules, Spelling, labelled_hex};
+use crate::rules::{HeaderNames, HeaderSet, Rules, labelled_hex};
 
 pub const RULES: Rules = Rules {
     name: "github",
-    spellings: &[Spelling {
+    header_sets: &[HeaderSet {
         signed: HeaderNames { event_id: None, timestamp: None, signature: "X-Hub-Signature-256" },
         event_id: Some("X-GitHub-Delivery"),
         event_type: Some("X-GitHub-Event"),

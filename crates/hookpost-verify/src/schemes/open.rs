@@ -1,9 +1,9 @@
-use crate::rules::{Handshake, HeaderNames, Rules, Spelling};
+use crate::rules::{Handshake, HeaderNames, HeaderSet, Rules};
 use std::time::Duration;
 
 pub const RULES: Rules = Rules {
     name: "open",
-    spellings: &[Spelling {
+    header_sets: &[HeaderSet {
         signed: HeaderNames {
             event_id: Some("X-Open-Event-Id"),
             timestamp: Some("X-Open-Timestamp"),
@@ -12,7 +12,7 @@ pub const RULES: Rules = Rules {
         event_id: Some("X-Open-Event-Id"),
         event_type: Some("X-Open-Event-Type"),
     }],
-    tick: Some(Duration::from_millis(1)),
+    timestamp_unit: Some(Duration::from_millis(1)),
     prefix: |event_id, timestamp| [event_id, "\n", timestamp, "\n"].concat(),
     handshake: Handshake::Unsigned,
     event_id_pointers: &["/eventId"],

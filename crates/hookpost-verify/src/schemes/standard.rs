@@ -1,5 +1,5 @@
 use crate::SecretError;
-use crate::rules::{Handshake, HeaderNames, Rules, Spelling};
+use crate::rules::{Handshake, HeaderNames, HeaderSet, Rules};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use std::time::Duration;
 
@@ -7,11 +7,11 @@ const SECRET_PREFIX: &str = "whsec_";
 
 pub const RULES: Rules = Rules {
     name: "standard",
-    spellings: &[
-        spelling("webhook-id", "webhook-timestamp", "webhook-signature"),
-        spelling("svix-id", "svix-timestamp", "svix-signature"),
+    header_sets: &[
+        header_set("webhook-id", "webhook-timestamp", "webhook-signature"),
+        header_set("svix-id", "svix-timestamp", "svix-signature"),
     ],
-    tick: Some(Duration::from_secs(1)),
+    timestamp_unit: Some(Duration::from_secs(1)),
     several_signatures: true,
     prefix: |event_id, timestamp| [event_id, ".", timestamp, "."].concat(),
     encode: |digest| format!("v1,{}", BASE64_STANDARD.encode(digest)),
@@ -30,8 +30,12 @@ pub const RULES: Rules = Rules {
     ..Rules::PLAIN
 };
 
-const fn spelling(id: &'static str, timestamp: &'static str, signature: &'static str) -> Spelling {
-    Spelling {
+const fn header_set(
+    id: &'static str,
+    timestamp: &'static str,
+    signature: &'static str,
+) -> HeaderSet {
+    HeaderSet {
         signed: HeaderNames { event_id: Some(id), timestamp: Some(timestamp), signature },
         event_id: Some(id),
         event_type: None,

@@ -1,9 +1,9 @@
-use crate::rules::{Handshake, HeaderNames, Rules, Spelling};
+use crate::rules::{Handshake, HeaderNames, HeaderSet, Rules};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 pub const RULES: Rules = Rules {
     name: "wk",
-    spellings: &[Spelling {
+    header_sets: &[HeaderSet {
         signed: HeaderNames { event_id: None, timestamp: None, signature: "x-wk-signature" },
         event_id: None,
         event_type: None,
