@@ -2,8 +2,8 @@ package verify
 
 import "errors"
 
-// Every error of this package but an unknown scheme's is one of these; test with errors.Is.
-// None holds a secret or anything of the request, so they are safe to log.
+// Every error that this package returns, except the one for an unknown scheme, matches one of
+// these with errors.Is. They contain no secrets or request data, so they are safe to log.
 var (
 	ErrInvalidSecret   = errors.New("invalid secret")
 	ErrMissingHeader   = errors.New("missing header")

@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// A Scheme is a way to sign webhooks.
+// A Scheme is a webhook signature scheme.
 type Scheme string
 
-// The schemes, named as the endpoint's profile is.
+// The supported schemes. Use the one that has the same name as your endpoint's profile.
 const (
 	Open     Scheme = "open"
 	WK       Scheme = "wk"
@@ -19,11 +19,11 @@ const (
 
 type rules struct {
 	key func(secret string) ([]byte, error)
-	// decode gives every well-formed signature in the header's value.
+	// decode returns every well-formed signature in the header's value.
 	decode    func(value string) [][]byte
 	signature string
 	eventID   string
-	// timestamp is empty where the body alone is signed.
+	// timestamp is empty if the scheme signs only the body.
 	timestamp  string
 	separator  string
 	tickMillis int64
@@ -81,7 +81,7 @@ func fromHex(text string) [][]byte {
 
 func fromBase64(text string) [][]byte {
 	data, err := base64.StdEncoding.DecodeString(text)
-	// The decoder forgives newlines and stray bits; only the one true spelling may pass.
+	// The decoder ignores newlines and trailing bits. Accept only the canonical encoding.
 	if err != nil || base64.StdEncoding.EncodeToString(data) != text {
 		return nil
 	}

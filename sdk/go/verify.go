@@ -21,15 +21,16 @@ var (
 	digits    = regexp.MustCompile(`^[0-9]{1,18}$`)
 )
 
-// A Verifier checks requests of one scheme. Make one with New. It is safe for concurrent use.
+// A Verifier checks requests of one scheme. Create one with New. It is safe for concurrent use.
 type Verifier struct {
 	rules *rules
-	// The keys live in closures, where printing a Verifier can't reach them.
+	// The keys are captured in closures, so that printing a Verifier does not reveal them.
 	signers []func(prefix string, body []byte) []byte
 	now     func() time.Time
 }
 
-// New makes a Verifier that passes any of the secrets, so that they can be rotated.
+// New creates a Verifier. It accepts a signature from any of the secrets, so that you can rotate
+// them.
 func New(scheme Scheme, secrets ...string) (*Verifier, error) {
 	v := &Verifier{rules: schemes[scheme], now: time.Now}
 	if v.rules == nil {
@@ -56,12 +57,13 @@ func New(scheme Scheme, secrets ...string) (*Verifier, error) {
 	return v, nil
 }
 
-// WithClock returns a copy that takes the time from now.
+// WithClock returns a copy of the Verifier that calls now to get the current time.
 func (v *Verifier) WithClock(now func() time.Time) *Verifier {
 	return &Verifier{rules: v.rules, signers: v.signers, now: now}
 }
 
-// Verify returns nil only if body, exactly as it arrived, is signed and on time.
+// Verify returns nil only if the signature is valid and any signed timestamp is within Tolerance.
+// Pass the raw request body, exactly as it arrived.
 func (v *Verifier) Verify(headers http.Header, body []byte) error {
 	r := v.rules
 	if r.alias != nil && find(headers, r.signature) == nil && find(headers, r.alias.signature) != nil {
@@ -122,7 +124,8 @@ func (v *Verifier) checkTime(r *rules, timestamp string) error {
 	return nil
 }
 
-// find is Header.Values for maps too whose keys are not canonical, as a gateway's often are.
+// find is like Header.Values, but also works if the map's keys are not in canonical form, which
+// is common for headers that come from an API gateway.
 func find(headers http.Header, name string) []string {
 	for key, values := range headers {
 		if len(values) > 0 && strings.EqualFold(key, name) {

@@ -33,7 +33,7 @@ def temporary_folder(test: unittest.TestCase) -> Path:
 
 
 class Program:
-    """A server that picks a free port and prints it. It ends with the test."""
+    """A server that picks a free port and prints it. It is stopped when the test ends."""
 
     def __init__(self, test: unittest.TestCase, command: list[str | Path], folder: Path) -> None:
         self._output = temporary_folder(test) / "output"
@@ -84,7 +84,7 @@ class Hookpost:
 
 
 class App:
-    """An app with one endpoint, which wants `order.updated`."""
+    """An app with one endpoint, which is subscribed to `order.updated`."""
 
     def __init__(
         self, hookpost: Hookpost, url: str, profile: str, secret: str | None = None
@@ -107,7 +107,7 @@ class App:
         return self.console("GET", f"/events/{event_id}")["deliveries"]
 
     def attempts(self, event_id: str, count: int = 1) -> list[dict[str, Any]]:
-        """Waits until the event has had `count` attempts, and returns that many."""
+        """Waits until the event has had `count` attempts, and returns those attempts."""
 
         def enough() -> list[dict[str, Any]]:
             made = [each for delivery in self.deliveries(event_id) for each in delivery["attempts"]]

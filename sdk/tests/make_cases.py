@@ -1,4 +1,4 @@
-"""Prints testdata/cases.json. It uses none of the verifiers, so that it can judge them."""
+"""Prints testdata/cases.json. It uses none of the verifiers, so it tests them independently."""
 
 import base64
 import hmac

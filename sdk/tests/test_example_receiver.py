@@ -1,7 +1,7 @@
-"""Each duty of examples/receiver, with the real server sending over TLS.
+"""Tests each responsibility of examples/receiver, with the real server sending over TLS.
 
-What the server would never send, such as a forgery, is made here. Faults are injected with
-SQLite triggers, so that the example needs no hooks for its tests.
+Requests that the server would never send, such as forged ones, are built here. Faults are injected
+with SQLite triggers, so that the example needs no hooks for its tests.
 """
 
 import base64

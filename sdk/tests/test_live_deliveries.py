@@ -1,4 +1,4 @@
-"""Each library, installed as a user would, judges deliveries from the real server."""
+"""Tests that each library, installed as a user would install it, verifies real deliveries."""
 
 import os
 import sys
@@ -37,7 +37,7 @@ class LiveDeliveryTest(unittest.TestCase):
                 self.assert_answer(app, 200, "verified")
 
                 if scheme == "standard":
-                    # The header now holds two signatures, and the receiver knows one secret.
+                    # After this, the header has two signatures, and the receiver knows one secret.
                     app.console("POST", f"{app.endpoint}/rotate-secret", {"overlapSeconds": 600})
                     self.assert_answer(app, 200, "verified")
 

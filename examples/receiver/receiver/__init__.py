@@ -1,1 +1,1 @@
-"""A webhook receiver that does every duty itself. See README.md."""
+"""An example receiver that verifies, stores and processes webhooks. See README.md."""

@@ -42,7 +42,7 @@ def main() -> None:
     worker_db = connect(options.database)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     print(f"listening on https://{options.host}:{server.server_port}", flush=True)
-    # The worker has the main thread: if it dies, the process stops taking events.
+    # The worker runs on the main thread, so that if it crashes, the process stops accepting events.
     with contextlib.suppress(KeyboardInterrupt):
         work(worker_db)
 

@@ -1,10 +1,10 @@
-"""The tables, and how to reach them."""
+"""The database schema, and how to open a connection."""
 
 import sqlite3
 from pathlib import Path
 
 SCHEMA = """
--- A row stays after it is processed, because its key is what recognises a repeat.
+-- A row is kept after it is processed, because its key is needed to detect duplicates.
 CREATE TABLE IF NOT EXISTS inbox (
     event_id TEXT NOT NULL UNIQUE,
     body     BLOB NOT NULL,
@@ -24,10 +24,10 @@ CREATE TABLE IF NOT EXISTS orders (order_id TEXT PRIMARY KEY, data TEXT NOT NULL
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    # Senders wait 8 s for an answer, so a locked database must become a 503 sooner than that.
+    # The sender waits 8 s for a response, so a locked database must cause a 503 sooner than that.
     db = sqlite3.connect(path, timeout=5, isolation_level=None, check_same_thread=False)
     db.execute("PRAGMA journal_mode = WAL")
-    # A commit must survive a power cut, since the sender forgets the event at our 200.
+    # A commit must survive a power cut, because the sender does not retry after a 200 response.
     db.execute("PRAGMA synchronous = FULL")
     db.executescript(SCHEMA)
     return db

@@ -1,4 +1,4 @@
-"""The envelope of a webhook."""
+"""Parses the JSON envelope of a webhook."""
 
 import json
 from dataclasses import dataclass
@@ -17,7 +17,10 @@ class Event:
 
 
 def parse_event(body: bytes) -> Event | None:
-    """Reads the signed body alone: `wk` has no id header, and `open`'s type header is unsigned."""
+    """Reads the event from the signed body, and ignores the headers.
+
+    `wk` has no event id header, and the event type header of `open` is not signed.
+    """
     try:
         fields = json.loads(body)
         resource_id, version = fields.get("resourceId"), fields.get("resourceVersion")
@@ -34,7 +37,7 @@ def parse_event(body: bytes) -> Event | None:
 
 
 def is_url_verification(body: bytes) -> bool:
-    """Runs on unsigned bodies too, so it parses only small ones."""
+    """Detects URL verification. The body may be unsigned, so a large one is not parsed."""
     try:
         fields = json.loads(body) if len(body) <= 4096 else None
     except (ValueError, RecursionError):

@@ -10,8 +10,9 @@ class Inbox:
         self._lock = threading.Lock()
 
     def add(self, event_id: str, body: bytes) -> None:
-        """Returns once the event is on disk, now or from before. Raises sqlite3.Error if not."""
-        # The constraint decides. A SELECT first would let two concurrent copies through.
+        """Stores the event on disk unless it is a duplicate. Raises sqlite3.Error on failure."""
+        # The unique constraint detects duplicates. Checking with a SELECT first would let two
+        # concurrent copies through.
         insert = (
             "INSERT INTO inbox (event_id, body) VALUES (?, ?) ON CONFLICT (event_id) DO NOTHING"
         )

@@ -1,4 +1,4 @@
-"""Takes webhooks over HTTPS, and answers 200 only for what is verified and stored."""
+"""Receives webhooks over HTTPS, and acknowledges an event only once it is verified and stored."""
 
 import logging
 import re
@@ -32,7 +32,7 @@ class Server(ThreadingHTTPServer):
 
     def get_request(self) -> tuple[socket.socket, Any]:
         plain, address = super().get_request()
-        # The handshake is left to the connection's thread, so a silent client holds up no other.
+        # The TLS handshake runs on the connection's thread, so a stalled client can't block others.
         return self.tls.wrap_socket(plain, server_side=True, do_handshake_on_connect=False), address
 
 
@@ -62,7 +62,7 @@ class Handler(BaseHTTPRequestHandler):
         try:
             self.server.verifier.verify(self.headers, body)
         except VerifyError as error:
-            # `open` doesn't sign its URL verification. Answering it changes nothing here.
+            # `open` doesn't sign its URL verification. It is safe to answer, as nothing is stored.
             if "X-Open-Signature" not in self.headers and is_url_verification(body):
                 return HTTPStatus.OK
             log.warning("refused a request: %s", error)
@@ -79,4 +79,4 @@ class Handler(BaseHTTPRequestHandler):
         return HTTPStatus.OK
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Keeps request lines out of the log, as a callback URL may hold a token."""
+        """Keeps request lines out of the log, because a callback URL may contain a token."""

@@ -28,14 +28,15 @@ def work(db: sqlite3.Connection) -> NoReturn:
 
 def attempt(db: sqlite3.Connection, event_id: str, body: bytes, failures: int) -> None:
     try:
-        # The effects and the mark commit together, so a crash can't repeat or lose either.
+        # One transaction applies the event and marks it as processed, so a crash can't cause the
+        # event to be applied twice or lost.
         with db:
             db.execute("BEGIN IMMEDIATE")
             mark = "UPDATE inbox SET due_at = NULL WHERE event_id = ? AND due_at IS NOT NULL"
             if db.execute(mark, (event_id,)).rowcount:
                 process(db, body)
     except Exception:
-        # The sender has had its 200 and won't come again, so this never gives up.
+        # The sender already got a 200 response and will not resend the event, so retry forever.
         delay = min(2**failures, LONGEST_DELAY_SECONDS)
         log.exception("event %s failed, and is tried again in %d s", event_id, delay)
         db.execute(
@@ -56,10 +57,13 @@ def process(db: sqlite3.Connection, body: bytes) -> None:
 
 
 def advance(db: sqlite3.Connection, event: Event) -> bool:
-    """Records the event as its resource's newest, unless it is older. Equal is not older."""
+    """Records the event as its resource's newest, or returns False if a newer one is recorded.
+
+    An event with an equal version or time is not stale.
+    """
     if event.resource_id is None:
         return True
-    # Comparing a missing version gives NULL, and then the times decide.
+    # If either version is missing, the comparison is NULL and the times are compared instead.
     upsert = """
         INSERT INTO newest (resource_id, version, occurred_at) VALUES (?, ?, ?)
         ON CONFLICT (resource_id) DO UPDATE

@@ -1,12 +1,12 @@
-/** A secret can't be used. The message never holds it. */
+/** A secret is missing or invalid. The message never contains the secret. */
 export class SecretError extends Error {
   override readonly name = "SecretError";
 }
 
-/** Why a request was refused. */
+/** Why a request was rejected. */
 export type ErrorKind = "missing_header" | "malformed_header" | "mismatch" | "too_old" | "too_new";
 
-/** A request is not to be trusted. The message holds nothing of it, and is safe to log. */
+/** A request failed verification. The message has no request data, so it is safe to log. */
 export class VerifyError extends Error {
   override readonly name = "VerifyError";
   readonly kind: ErrorKind;

@@ -1,21 +1,21 @@
 import { SecretError } from "./errors.js";
 
-/** A way to sign webhooks, named as the endpoint's profile is. */
+/** A signature scheme. Use the one that has the same name as your endpoint's profile. */
 export type Scheme = "open" | "wk" | "standard";
 
 export interface Rules {
   key(secret: string): Uint8Array;
-  /** Every well-formed signature in the header's value. */
+  /** Returns every well-formed signature in the header's value. */
   decode(value: string): Uint8Array[];
   signature: string;
-  /** Absent where the body alone is signed. */
+  /** Absent if the scheme signs only the body. */
   prefix?: { eventId: string; timestamp: string; separator: string; tickMs: number };
   /** The same scheme under other header names. */
   alias?: Rules;
 }
 
 function decodeExactly(text: string, encoding: "hex" | "base64"): Uint8Array[] {
-  // Buffer skips what it can't read; only the one true spelling may pass.
+  // Buffer ignores invalid characters. Accept only the canonical encoding.
   const data = Buffer.from(text, encoding);
   return data.toString(encoding) === text ? [data] : [];
 }

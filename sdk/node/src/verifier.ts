@@ -11,24 +11,27 @@ export type RequestHeaders =
   | Iterable<readonly [string, string]>;
 
 export interface VerifierOptions {
-  /** Gives Unix milliseconds. `Date.now` by default. */
+  /** Returns the current time in Unix milliseconds. The default is `Date.now`. */
   clock?: () => number;
 }
 
-/** Checks requests of one scheme. Any of the secrets passes, so that they can be rotated. */
+/**
+ * Verifies requests of one scheme. It accepts a signature from any of the secrets, so that you can
+ * rotate them.
+ */
 export class Verifier {
   readonly #rules: Rules;
   readonly #keys: Uint8Array[];
   readonly #clock: () => number;
 
-  /** @throws {SecretError} if there is no secret, or one is unusable. */
+  /** @throws {SecretError} if there is no secret, or one is invalid. */
   constructor(scheme: Scheme, secrets: string | readonly string[], options: VerifierOptions = {}) {
     if (!Object.hasOwn(RULES, scheme)) {
       throw new TypeError("the scheme must be open, wk or standard");
     }
     this.#rules = RULES[scheme];
     this.#clock = options.clock ?? (() => Date.now());
-    // An unset variable arrives as undefined, whatever the types say.
+    // An unset environment variable is passed as undefined, despite the declared type.
     this.#keys = [secrets]
       .flat()
       .map((text) => this.#rules.key(typeof text === "string" ? text : ""));
@@ -37,7 +40,12 @@ export class Verifier {
     }
   }
 
-  /** @throws {VerifyError} unless `body`, exactly as it arrived, is signed and on time. */
+  /**
+   * Verifies a request. Pass the raw request body, exactly as it arrived.
+   *
+   * @throws {VerifyError} unless the signature is valid and any signed timestamp is within five
+   * minutes of the current time.
+   */
   verify(headers: RequestHeaders, body: Uint8Array): void {
     if (!isUint8Array(body)) {
       throw new TypeError("the body must be the request's raw bytes, not text or parsed JSON");
@@ -79,7 +87,7 @@ export class Verifier {
 
   #checkTime(signedMs: number): void {
     const ageMs = this.#clock() - signedMs;
-    // In this form, a clock that gives NaN refuses.
+    // Written this way so that the request is rejected if the clock returns NaN.
     if (Math.abs(ageMs) <= TOLERANCE_MS) return;
     throw ageMs > 0
       ? new VerifyError("too_old", "the timestamp is over 5 minutes in the past")
@@ -100,7 +108,7 @@ function byLowerCaseName(headers: RequestHeaders): Map<string, string> {
 function header(values: Map<string, string>, name: string): string {
   const value = values.get(name);
   if (value === undefined) throw new VerifyError("missing_header", `the ${name} header is missing`);
-  // Servers decode other bytes in different ways, so what was signed can't be known.
+  // Only printable ASCII is accepted, because servers decode other bytes in different ways.
   if (!/^[\t -~]*$/.test(value)) throw malformed(name);
   return value;
 }

@@ -1,5 +1,5 @@
 // Verifies POST /SCHEME with the secret in the file SCHEME of the working folder.
-// It is TypeScript so that it also proves the types that the package ships.
+// It is TypeScript so that it also checks the package's type declarations.
 
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";

@@ -2,11 +2,11 @@ from enum import Enum
 
 
 class SecretError(ValueError):
-    """A secret can't be used. The message never holds it."""
+    """A secret is missing or invalid. The message never contains the secret."""
 
 
 class ErrorKind(Enum):
-    """Why a request was refused."""
+    """Why a request was rejected."""
 
     MISSING_HEADER = "missing_header"
     MALFORMED_HEADER = "malformed_header"
@@ -16,7 +16,7 @@ class ErrorKind(Enum):
 
 
 class VerifyError(Exception):
-    """A request is not to be trusted. The message holds nothing of it, and is safe to log."""
+    """A request failed verification. The message has no request data, so it is safe to log."""
 
     def __init__(self, kind: ErrorKind, message: str) -> None:
         # With both in `args`, the error survives pickling and copying.

@@ -12,11 +12,11 @@ Scheme = Literal["open", "wk", "standard"]
 @dataclass(frozen=True)
 class Rules:
     key: Callable[[str], bytes]
-    # Every well-formed signature in the header's value.
+    # Returns every well-formed signature in the header's value.
     decode: Callable[[str], list[bytes]]
     signature: str
     event_id: str = ""
-    # Empty where the body alone is signed.
+    # Empty if the scheme signs only the body.
     timestamp: str = ""
     separator: str = ""
     tick_ms: int = 0
@@ -36,7 +36,7 @@ def _from_base64(text: str) -> list[bytes]:
         data = base64.b64decode(text)
     except ValueError:
         return []
-    # The decoder forgives stray characters and bits; only the one true spelling may pass.
+    # The decoder ignores invalid characters and trailing bits. Accept only the canonical encoding.
     return [data] if base64.b64encode(data).decode() == text else []
 
 

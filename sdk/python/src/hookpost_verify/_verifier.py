@@ -17,9 +17,10 @@ class Headers(Protocol):
 
 
 class Verifier:
-    """Checks requests of one scheme. Any of the secrets passes, so that they can be rotated.
+    """Verifies requests of one scheme.
 
-    `clock` gives Unix seconds. Raises SecretError if there is no secret, or one is unusable.
+    It accepts a signature from any of the secrets, so that you can rotate them. `clock` returns
+    the current time in Unix seconds. Raises SecretError if there is no secret, or one is invalid.
     """
 
     def __init__(
@@ -33,14 +34,18 @@ class Verifier:
             raise ValueError("the scheme must be open, wk or standard")
         self._rules = RULES[scheme]
         self._clock = clock
-        # A str is iterable too, and would make a guessable key of each of its characters.
+        # A str is iterable too. Iterating it would turn each character into a guessable key.
         texts = [secrets] if isinstance(secrets, str) else secrets
         self._keys = [self._rules.key(text) for text in texts]
         if not self._keys or not all(self._keys):
             raise SecretError("give at least one secret, and none that is empty")
 
     def verify(self, headers: Headers, body: bytes | bytearray | memoryview) -> None:
-        """Raises VerifyError unless `body`, exactly as it arrived, is signed and on time."""
+        """Verifies a request. Pass the raw request body, exactly as it arrived.
+
+        Raises VerifyError unless the signature is valid and any signed timestamp is within five
+        minutes of the current time.
+        """
         if not isinstance(body, bytes | bytearray | memoryview):
             raise TypeError("the body must be the request's raw bytes, not text or parsed JSON")
         values: dict[str, str] = {}
@@ -81,7 +86,7 @@ class Verifier:
 def _header(values: dict[str, str], name: str) -> str:
     if name not in values:
         raise VerifyError(ErrorKind.MISSING_HEADER, f"the {name} header is missing")
-    # Servers decode other bytes in different ways, so what was signed can't be known.
+    # Only printable ASCII is accepted, because servers decode other bytes in different ways.
     if not re.fullmatch("[\t -~]*", values[name]):
         raise _malformed(name)
     return values[name]

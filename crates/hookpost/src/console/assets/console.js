@@ -1,4 +1,4 @@
-// What the pages' buttons and keys do. Everything else is the server's.
+// Handles button clicks and keyboard shortcuts. The pages themselves are rendered by the server.
 
 import { prepare } from "./live.js";
 import { openPortal } from "./portal.js";
@@ -21,7 +21,8 @@ const CLICKS = {
 };
 
 /**
- * The newer clipboard API is missing over plain HTTP, and is refused in a frame.
+ * Copies the code beside `button`. This uses `execCommand`, because the Clipboard API is not
+ * available over plain HTTP and is blocked in an iframe.
  * @param {HTMLElement} button
  */
 function copy(button) {
@@ -39,7 +40,7 @@ function switchTheme() {
   try {
     localStorage.setItem("hookpost-theme", dataset.theme);
   } catch {
-    // A framed portal may have no storage. The choice then lasts until it is closed.
+    // Storage may be blocked for a portal in an iframe. The theme then lasts only for this page.
   }
 }
 
@@ -67,7 +68,7 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// A form that is under way shows it, and can't be sent twice.
+// Marks a form as busy while it is being submitted, and prevents a second submission.
 document.addEventListener("submit", (event) => {
   if (event.target instanceof Element && event.target.querySelector("[aria-busy]"))
     event.preventDefault();

@@ -1,4 +1,5 @@
-// A link can't carry the portal's token, so there a file is fetched first and saved afterwards.
+// Downloads a file in the portal. A plain link can't send the portal's token, so the file is
+// fetched with the token and then saved from memory.
 
 import { request, sayOffline, saysExpired } from "./request.js";
 

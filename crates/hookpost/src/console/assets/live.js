@@ -1,4 +1,4 @@
-// Readies what the server has sent, and keeps the parts that are marked as live up to date.
+// Prepares the server's HTML for display, and regularly refreshes the elements with `data-live`.
 
 import { pageOf, request, saysExpired } from "./request.js";
 import { localize } from "./times.js";
@@ -6,7 +6,7 @@ import { localize } from "./times.js";
 const FOCUSABLE = "a, button, summary, [tabindex]";
 
 /**
- * Each live part as the server last sent it.
+ * The HTML that the server last sent for each live element, used to skip unchanged elements.
  * @type {WeakMap<Element, string>}
  */
 const asSent = new WeakMap();
@@ -28,7 +28,7 @@ export function prepare(root) {
 }
 
 /**
- * Keeps what the reader has unfolded, and where their focus is.
+ * Replaces `old` with `fresh`, preserving the keyboard focus and which `details` are open.
  * @param {Element} old
  * @param {Element} fresh
  */

@@ -1,4 +1,5 @@
-// The portal works with no cookies: this follows its links and sends its forms, with the token.
+// Handles navigation in the portal. The portal uses no cookies, so this script intercepts links
+// and form submissions, and sends each request with the portal's token.
 
 import { download } from "./download.js";
 import { prepare } from "./live.js";
@@ -8,7 +9,7 @@ const STORAGE_KEY = location.pathname.split("/", 4).join("/");
 let latestVisit = 0;
 
 /**
- * Takes the token out of the address.
+ * Returns the token from the URL's fragment, or else the stored one, and removes it from the URL.
  * @returns {string | null}
  */
 function takeToken() {
@@ -18,8 +19,8 @@ function takeToken() {
 }
 
 /**
- * Gives the value, or with none the last one. Storage only lets a reload work, and a frame may have
- * none.
+ * Stores and returns `value`, or returns the stored value if `value` is null. Storage is needed
+ * only to survive a reload, so the portal still works in an iframe that blocks it.
  * @param {string} name
  * @param {string | null} value
  * @returns {string | null}
@@ -52,7 +53,7 @@ async function visit(url, remember, options) {
   document.title = page.title;
   prepare(page.body);
   const start = page.querySelector("[autofocus]") ?? page.querySelector("main");
-  // In another site's frame, the browser refuses this attribute with an error.
+  // In a cross-origin iframe, the browser blocks `autofocus` and logs an error.
   start?.removeAttribute("autofocus");
   document.body.replaceWith(page.body);
   scrollTo(0, 0);

@@ -1,4 +1,5 @@
-// Asks the server for pages. The portal has no cookies, so its token and language go in headers.
+// Fetches pages from the server. The portal has no cookies, so its token and language are sent
+// in headers.
 
 /** @type {Record<string, string>} */
 const headers = {};
@@ -10,7 +11,7 @@ export function useToken(token) {
 }
 
 /**
- * Gives nothing if the server can't be reached, and says so on the page.
+ * Fetches `url`. If the server can't be reached, this shows a message and returns `undefined`.
  * @param {string} url
  * @param {RequestInit} [options]
  * @returns {Promise<Response | undefined>}
@@ -33,7 +34,8 @@ export async function pageOf(response) {
 }
 
 /**
- * The console answers by leading to its sign-in page, and the portal with 401.
+ * Returns whether the session has expired, and shows a message if it has. After expiry, the console
+ * redirects to its sign-in page and the portal responds with 401.
  * @param {Response | undefined} response
  * @returns {boolean}
  */

@@ -1,6 +1,6 @@
-// Runs before the first paint, so that a chosen theme doesn't flash.
+// Applies the saved theme before the first paint, so that the page doesn't flash in the other one.
 try {
   document.documentElement.dataset.theme = localStorage.getItem("hookpost-theme") ?? "";
 } catch {
-  // A framed portal may have no storage. It then follows the system.
+  // Storage may be blocked for a portal in an iframe. The system's theme is then used.
 }

@@ -1,4 +1,4 @@
-// The server speaks UTC. People read and type their own time.
+// Converts between UTC, which the server uses, and the local time that users read and type.
 
 /** @type {Record<string, Intl.DateTimeFormatOptions>} */
 const STYLES = {
@@ -51,7 +51,8 @@ export function localize(root) {
     if (input.type !== "datetime-local" || !input.defaultValue) continue;
     const utc = new Date(`${input.defaultValue}Z`);
     const local = new Date(utc.getTime() - utc.getTimezoneOffset() * 60_000);
-    // The end of 9999 is in the year 10000 further east, which is written with a sign.
+    // East of UTC, the end of 9999 falls in the year 10000. `toISOString` writes that year with a
+    // leading "+0", which the input does not accept.
     input.value = local.toISOString().replace(/^\+0*|\.\d+Z$/g, "");
     input.dataset.shown = input.value;
   }
@@ -64,7 +65,8 @@ export function localize(root) {
 export function sendInUtc(form, data) {
   for (const input of form.querySelectorAll("input")) {
     if (input.type !== "datetime-local" || !input.value) continue;
-    // When the clocks go back, a local time means two moments. One that is untouched keeps its own.
+    // A local time is ambiguous when the clocks go back, so a field that the user has not edited
+    // is sent with its original UTC value.
     const isUntouched = input.value === input.dataset.shown;
     const date = new Date(isUntouched ? `${input.defaultValue}Z` : input.value);
     if (!Number.isNaN(date.getTime())) data.set(input.name, date.toISOString());

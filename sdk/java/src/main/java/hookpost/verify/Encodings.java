@@ -8,7 +8,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
 
-/** How each scheme writes its secrets and signatures. */
+/** Decodes each scheme's secrets and signatures. */
 final class Encodings {
   private Encodings() {}
 
@@ -42,7 +42,7 @@ final class Encodings {
 
   private static Optional<byte[]> fromBase64(String text) {
     try {
-      // The decoder forgives missing padding and stray bits; only the one true spelling may pass.
+      // The decoder ignores missing padding and trailing bits. Accept only the canonical encoding.
       return Optional.of(Base64.getDecoder().decode(text))
           .filter(data -> Base64.getEncoder().encodeToString(data).equals(text));
     } catch (IllegalArgumentException notBase64) {

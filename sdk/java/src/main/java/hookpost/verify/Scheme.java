@@ -1,6 +1,6 @@
 package hookpost.verify;
 
-/** A way to sign webhooks, named as the endpoint's profile is. */
+/** A signature scheme. Use the one that has the same name as your endpoint's profile. */
 public enum Scheme {
   /** Signs the event id, a time in milliseconds and the body. */
   OPEN,

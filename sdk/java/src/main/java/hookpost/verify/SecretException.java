@@ -1,6 +1,6 @@
 package hookpost.verify;
 
-/** A secret can't be used. The message never holds it. */
+/** A secret is missing or invalid. The message never contains the secret. */
 public final class SecretException extends IllegalArgumentException {
   private static final long serialVersionUID = 1L;
 

@@ -31,18 +31,20 @@ public final class Verifier {
   private final Clock clock;
 
   /**
-   * Passes any of the secrets, so that they can be rotated.
+   * Creates a verifier that accepts a signature from any of the secrets, so that you can rotate
+   * them.
    *
-   * @throws SecretException if there is no secret, or one is unusable
+   * @throws SecretException if there is no secret, or one is invalid
    */
   public Verifier(Scheme scheme, String... secrets) {
     this(scheme, Arrays.asList(secrets), Clock.systemUTC());
   }
 
   /**
-   * Passes any of the secrets, and takes the time from {@code clock}.
+   * Creates a verifier that accepts a signature from any of the secrets, and reads the current time
+   * from {@code clock}.
    *
-   * @throws SecretException if there is no secret, or one is unusable
+   * @throws SecretException if there is no secret, or one is invalid
    */
   public Verifier(Scheme scheme, List<String> secrets, Clock clock) {
     this.scheme = Objects.requireNonNull(scheme, "scheme");
@@ -60,13 +62,14 @@ public final class Verifier {
   }
 
   /**
-   * Returns only if {@code body}, exactly as it arrived, is signed and on time.
+   * Checks that the signature is valid and that any signed timestamp is within {@link #TOLERANCE}.
+   * Pass the raw request body, exactly as it arrived.
    *
-   * @throws VerifyException if the request is not to be trusted
+   * @throws VerifyException if the request fails verification
    */
   public void verify(Map<String, ? extends List<String>> headers, byte[] body)
       throws VerifyException {
-    // Mac would take null for an empty body.
+    // Mac would silently treat null as an empty body.
     Objects.requireNonNull(body, "body");
     Map<String, String> values = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
     headers.forEach((name, list) -> {
@@ -147,7 +150,7 @@ public final class Verifier {
     if (value == null) {
       throw new VerifyException(Kind.MISSING_HEADER, "the " + name + " header is missing");
     }
-    // Servers decode other bytes in different ways, so what was signed can't be known.
+    // Only printable ASCII is accepted, because servers decode other bytes in different ways.
     if (!PRINTABLE.matcher(value).matches()) {
       throw malformed(name);
     }

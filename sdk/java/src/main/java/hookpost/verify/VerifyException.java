@@ -1,10 +1,10 @@
 package hookpost.verify;
 
-/** A request is not to be trusted. The message holds nothing of it, and is safe to log. */
+/** A request failed verification. The message has no request data, so it is safe to log. */
 public final class VerifyException extends Exception {
   private static final long serialVersionUID = 1L;
 
-  /** Why a request was refused. */
+  /** Why a request was rejected. */
   public enum Kind {
     MISSING_HEADER,
     MALFORMED_HEADER,
@@ -20,7 +20,7 @@ public final class VerifyException extends Exception {
     this.kind = kind;
   }
 
-  /** Returns why the request was refused. */
+  /** Returns why the request was rejected. */
   public Kind kind() {
     return kind;
   }

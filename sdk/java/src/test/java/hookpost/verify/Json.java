@@ -5,7 +5,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Reads as much of JSON as the shared cases use, because the JDK has no parser. */
+/** Parses the subset of JSON that the shared cases use, because the JDK has no parser. */
 final class Json {
   private final String text;
   private int at;

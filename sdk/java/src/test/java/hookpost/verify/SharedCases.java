@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 
-/** Runs the cases that every language's verifier passes. */
+/** Runs the test cases that the verifiers of all languages share. */
 final class SharedCases {
   private SharedCases() {}
 
