@@ -1,4 +1,5 @@
-# Two nodes on one PostgreSQL. docs/cluster.md says how to make the three secrets.
+# Runs two Hookpost nodes and a PostgreSQL database.
+# docs/installing.md explains how to create the three secrets.
 name: hookpost
 
 services:

@@ -1,4 +1,5 @@
-# Three nodes on a PostgreSQL that you provide. docs/cluster.md says how to make the secret.
+# Runs three Hookpost nodes on a PostgreSQL database that you provide.
+# docs/installing.md explains how to create the secret.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,10 +18,10 @@ spec:
       labels:
         app.kubernetes.io/name: hookpost
     spec:
-      # The pause before SIGTERM, and then up to 30 s for the attempts in flight.
+      # Covers the preStop sleep, and then up to 30 s for attempts in progress to finish.
       terminationGracePeriodSeconds: 40
       automountServiceAccountToken: false
-      # Otherwise the service below becomes HOOKPOST_* variables.
+      # Otherwise Kubernetes sets HOOKPOST_* variables for the Service below, which look like settings.
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -35,7 +36,7 @@ spec:
               app.kubernetes.io/name: hookpost
       containers:
         - name: hookpost
-          # Build the Dockerfile, push it to your registry, and name it here.
+          # Build the Dockerfile, push it to your registry, and put its name here.
           image: hookpost:0.1.0
           envFrom:
             - secretRef:
@@ -46,7 +47,7 @@ spec:
           ports:
             - name: http
               containerPort: 8070
-          # A migration runs before the port opens.
+          # Allows five minutes for a database migration, which runs before the port opens.
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
@@ -58,7 +59,8 @@ spec:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 5
             timeoutSeconds: 5
-          # Lets the service stop sending here before the port closes. Needs Kubernetes 1.30.
+          # Gives the Service time to stop routing to this pod before the port closes.
+          # The sleep action needs Kubernetes 1.30 or later.
           lifecycle:
             preStop:
               sleep:

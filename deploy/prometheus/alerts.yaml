@@ -7,19 +7,19 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} does not answer."
+          summary: "{{ $labels.instance }} is not responding."
       - alert: HookpostNotReady
         expr: hookpost_ready == 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot accept or send events. /readyz says why."
+          summary: "{{ $labels.instance }} cannot accept or send events. Check /readyz for the cause."
       - alert: HookpostCommitsFail
         expr: increase(hookpost_commit_failures_total[5m]) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot write to its database. Is the disk full?"
+          summary: "{{ $labels.instance }} cannot write to its database. Check whether the disk is full."
       - alert: HookpostFallingBehind
         expr: max by (job) (hookpost_oldest_due_age_seconds{endpoints="healthy"}) > 300
         for: 5m
@@ -31,13 +31,13 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} turns requests away at its bound on {{ $labels.bound }}."
+          summary: "{{ $labels.instance }} is rejecting requests because it has reached its limit on {{ $labels.bound }}."
       - alert: HookpostSlowCommits
         expr: histogram_quantile(0.99, rate(hookpost_commit_duration_seconds_bucket[5m])) > 0.5
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Commits on {{ $labels.instance }} take over half a second."
+          summary: "Database commits on {{ $labels.instance }} take over half a second."
       - alert: HookpostMostAttemptsFail
         expr: >-
           sum by (job) (rate(hookpost_attempts_total{outcome!="success"}[10m]))
@@ -51,4 +51,4 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "The log is not being pruned, so the database grows."
+          summary: "Old events are not being deleted, so the database keeps growing."
