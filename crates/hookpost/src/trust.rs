@@ -5,15 +5,14 @@ pub mod postgres;
 
 use crate::text_file;
 use anyhow::{Context, ensure};
+use hookpost_engine::transport::http::is_authority_as_server;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-};
+use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -105,11 +104,6 @@ impl Roots {
 struct Verifier {
     roots: Roots,
     algorithms: WebPkiSupportedAlgorithms,
-}
-
-pub fn is_authority_as_server(error: &CertificateError) -> bool {
-    matches!(error, CertificateError::Other(other)
-        if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity))
 }
 
 impl ServerCertVerifier for Verifier {

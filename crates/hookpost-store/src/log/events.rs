@@ -1,9 +1,9 @@
 use super::scan::{Scan, Subset};
 use crate::sql::{Row, Sql};
-use crate::{LogScope, Page, PageRequest, Result, Store};
+use crate::{LogScope, Page, PageRequest, Result};
 use hookpost_core::delivery::Reason;
 use hookpost_core::ids::{AppId, EndpointKey, EventId, EventKey, EventType, SourceId};
-use hookpost_core::inbox::{SeenKeys, storable};
+use hookpost_core::inbound::{DedupKeys, normalize_id};
 use hookpost_core::replay::Candidate;
 use hookpost_core::sender_headers::SenderHeaders;
 use hookpost_core::time::Timestamp;
@@ -37,10 +37,10 @@ pub struct EventFilter {
 /// Selects the events, of any tenant, that have this id or came with it.
 pub(super) fn events_called(id: &str) -> Sql {
     // It may be given as it was sent, or as the log shows it.
-    let stored = storable(id);
+    let stored = normalize_id(id);
     let shown = if id.contains(char::is_control) { &stored } else { id };
     let came_with = |id| {
-        let (first, end) = SeenKeys::range_of_event(id);
+        let (first, end) = DedupKeys::range_of_event(id);
         sql!("UNION ALL SELECT event_key FROM inbox_keys WHERE name >= ? AND name < ?", first, end)
     };
     sql!("SELECT key FROM events WHERE id = ?", stored)
@@ -82,8 +82,15 @@ impl Event {
     }
 }
 
-impl Store {
-    pub async fn event(&self, scope: LogScope, id: &EventId) -> Result<Option<Event>> {
+impl crate::EventLog {
+    pub async fn payload(
+        &self,
+        event: EventKey,
+    ) -> Result<Option<Arc<hookpost_core::event::Payload>>> {
+        Ok(crate::Queue(self.0.clone()).payloads(&[event]).await?.remove(&event))
+    }
+
+    pub async fn get(&self, scope: LogScope, id: &EventId) -> Result<Option<Event>> {
         let identity = sql!("e.id = ? AND e.tenant_key = ?", id, scope.tenant)
             .and("e.app_key = ?", scope.app)
             .then(scope.shows("e.only_endpoint_key", "key"));
@@ -96,7 +103,7 @@ impl Store {
         Ok(SenderHeaders(headers.flatten().unwrap_or_default()))
     }
 
-    pub async fn events(
+    pub async fn list(
         &self,
         scope: LogScope,
         filter: &EventFilter,

@@ -1,13 +1,13 @@
 //! Finds things by what a person has at hand, which is seldom the app that they belong to.
 
-use crate::{App, LogScope, Result, SourceRequest, Store};
-use hookpost_core::access::Reach;
+use crate::{App, LogScope, Result, SourceRequest};
+use hookpost_core::access::AccessScope;
 use hookpost_core::ids::{AppId, DeliveryKey, EndpointId, EventId, Label, SourceId, TenantId};
-use hookpost_core::inbox::storable;
+use hookpost_core::inbound::normalize_id;
 
 /// A tenant that a token reaches, or its one app.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Home {
+pub struct AccessibleTenant {
     pub tenant_id: TenantId,
     pub tenant_name: Option<Label>,
     pub app_id: Option<AppId>,
@@ -15,26 +15,34 @@ pub struct Home {
 
 /// A request that a source didn't forward.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TurnedAway {
+pub struct UnforwardedRequest {
     pub app_id: AppId,
     pub source_id: SourceId,
     pub request: SourceRequest,
 }
 
-impl Store {
+impl crate::Search {
     /// The oldest tenant comes first.
-    pub async fn homes(&self, reach: &Reach, limit: usize) -> Result<Vec<Home>> {
-        let (app, within) = match reach {
-            Reach::AllTenants => (None, sql!("")),
-            Reach::Tenants(tenants) => (None, sql!("WHERE key IN").list(tenants)),
-            Reach::App(tenant, app) => (Some(*app), sql!("WHERE key = ?", tenant)),
+    pub async fn accessible_tenants(
+        &self,
+        scope: &AccessScope,
+        limit: usize,
+    ) -> Result<Vec<AccessibleTenant>> {
+        let (app, within) = match scope {
+            AccessScope::AllTenants => (None, sql!("")),
+            AccessScope::Tenants(tenants) => (None, sql!("WHERE key IN").list(tenants)),
+            AccessScope::App(tenant, app) => (Some(*app), sql!("WHERE key = ?", tenant)),
         };
         let select = sql!("SELECT id, name, (SELECT id FROM apps WHERE key = ?) FROM tenants", app)
             .then(within)
             .then(sql!("ORDER BY key LIMIT ?", limit));
         let mut session = self.backend.read().await?;
         let homes = session.all(select, |row| {
-            Ok(Home { tenant_id: row.take()?, tenant_name: row.take()?, app_id: row.take()? })
+            Ok(AccessibleTenant {
+                tenant_id: row.take()?,
+                tenant_name: row.take()?,
+                app_id: row.take()?,
+            })
         });
         homes.await
     }
@@ -74,23 +82,23 @@ impl Store {
     }
 
     /// Newest first.
-    pub async fn turned_away(
+    pub async fn unforwarded_requests(
         &self,
         scope: LogScope,
         source_event_id: &str,
         limit: usize,
-    ) -> Result<Vec<TurnedAway>> {
+    ) -> Result<Vec<UnforwardedRequest>> {
         let select =
             "SELECT a.id, s.id, received_at, source_event_id, response_status, outcome, message
                       FROM source_requests r JOIN sources s ON s.key = r.source_key
                       JOIN apps a ON a.key = s.app_key
                       WHERE source_event_id = ? AND s.deleted_at IS NULL AND a.key IN";
-        let select = sql!(select, storable(source_event_id))
+        let select = sql!(select, normalize_id(source_event_id))
             .subquery(scope.apps())
             .then(sql!("ORDER BY r.key DESC LIMIT ?", limit));
         let mut session = self.backend.read().await?;
         let requests = session.all(select, |row| {
-            Ok(TurnedAway {
+            Ok(UnforwardedRequest {
                 app_id: row.take()?,
                 source_id: row.take()?,
                 request: SourceRequest {

@@ -4,10 +4,11 @@ use super::lines::Line;
 use super::rows::{DeliveryRow, lines_of};
 use crate::catalog::changes;
 use crate::sql::{Row, Session};
-use crate::{App, Event, Result, Store};
+use crate::{App, Event, Result};
 use hookpost_core::endpoint::Endpoint;
+use hookpost_core::ids::LaneId;
 use hookpost_core::ids::{AppKey, DeliveryKey, ReplayKey};
-use hookpost_core::queue::{LaneId, Pending};
+use hookpost_core::queue::PendingDelivery;
 use hookpost_core::time::Timestamp;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,9 +71,9 @@ async fn cancel(
     Ok(ended.len())
 }
 
-impl Store {
+impl crate::Backlog {
     /// Says whether the app had such a delivery pending.
-    pub async fn change_pending(
+    pub async fn change_one(
         &self,
         app: AppKey,
         delivery: DeliveryKey,
@@ -87,7 +88,9 @@ impl Store {
         }
         Ok(was_pending)
     }
+}
 
+impl crate::ReplayStore {
     /// New deliveries of a stored event, due now or at its `deliverAt`.
     pub async fn replay_event(
         &self,
@@ -116,7 +119,7 @@ pub(crate) async fn enqueue(
     let rows = pairs.iter().zip(&keys).map(|(&(event, endpoint), &delivery)| DeliveryRow {
         tenant: app.tenant,
         lane: endpoint.lane(),
-        pending: Pending {
+        pending: PendingDelivery {
             delivery,
             event: event.key,
             due_at: event.deliver_at.map_or(now, |at| at.max(now)),
@@ -125,7 +128,7 @@ pub(crate) async fn enqueue(
             payload: None,
         },
         event_type: event.event_type.clone(),
-        line: endpoint.settings.ordering.line(event.resource_id.as_ref(), event.always_ordered),
+        line: endpoint.settings.ordering.group(event.resource_id.as_ref(), event.always_ordered),
         is_scheduled: event.deliver_at.is_some_and(|at| at > now),
         drop_reason: None,
         replay,

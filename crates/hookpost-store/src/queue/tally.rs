@@ -1,7 +1,7 @@
 //! What a round's results add to the counts of their endpoints and apps.
 
 use hookpost_core::ids::{AppKey, EndpointKey};
-use hookpost_core::queue::Settlement;
+use hookpost_core::queue::DeliveryResult;
 use hookpost_core::time::Timestamp;
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ const HOUR_MS: i64 = 3_600_000;
 
 /// An app's attempts in one hour.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Totals {
+pub struct AttemptTotals {
     pub succeeded: i64,
     pub failed: i64,
     pub duration_ms: i64,
@@ -27,13 +27,13 @@ pub struct Streak {
 #[derive(Debug, Default)]
 pub struct Tally {
     pub streaks: BTreeMap<EndpointKey, Streak>,
-    pub totals: BTreeMap<(Timestamp, AppKey), Totals>,
+    pub totals: BTreeMap<(Timestamp, AppKey), AttemptTotals>,
 }
 
 impl Tally {
-    pub fn of<'a>(applied: impl IntoIterator<Item = &'a Settlement>) -> Self {
+    pub fn of<'a>(applied: impl IntoIterator<Item = &'a DeliveryResult>) -> Self {
         let mut tally = Self::default();
-        for Settlement { lane, at, attempt, .. } in applied {
+        for DeliveryResult { lane, at, attempt, .. } in applied {
             let Some(attempt) = attempt else { continue };
             let streak = tally.streaks.entry(lane.endpoint).or_default();
             let totals =

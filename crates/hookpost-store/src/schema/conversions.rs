@@ -6,7 +6,7 @@ use crate::sql::{Row, Session};
 use crate::{MasterKey, Result};
 use bytes::Bytes;
 use hookpost_core::ids::{DeliveryKey, EndpointId, EventKey};
-use hookpost_core::inbox::SeenKeys;
+use hookpost_core::inbound::DedupKeys;
 use hookpost_core::url_secrets::UrlSecrets;
 
 const ROWS_A_READ: usize = 1024;
@@ -95,7 +95,7 @@ async fn add_bodies_to_unsigned_ids(tx: &mut Session) -> Result<()> {
     let update = "UPDATE inbox_keys SET name = ? WHERE event_key = ? AND name = ?";
     let read_key = |row: &mut Row| {
         let (event, name): (EventKey, String) = (row.take()?, row.take()?);
-        Ok((SeenKeys::with_body(&name, &row.take::<Bytes>()?), event, name))
+        Ok((DedupKeys::with_body(&name, &row.take::<Bytes>()?), event, name))
     };
     let mut reached = EventKey(0);
     loop {

@@ -8,7 +8,7 @@ use hookpost_core::event::Fingerprint;
 use hookpost_core::filter::Filter;
 use hookpost_core::history::{HistoryAction, HistoryCause};
 use hookpost_core::ids::*;
-use hookpost_core::inbox::{Outcome, Pointers};
+use hookpost_core::inbound::{InboundOutcome, Pointers};
 use hookpost_core::replay::ReplayStatus;
 use hookpost_core::shard::Shard;
 use hookpost_core::time::Timestamp;
@@ -88,7 +88,7 @@ columns!(
 );
 columns!(Text: String, Arc<str> => |text| text.to_string(), |text| Some(text.as_str().into()));
 columns!(
-    Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, NodeId, SourceId, Ordering, Outcome, Username, ProfileName,
+    Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, NodeId, SourceId, Ordering, InboundOutcome, Username, ProfileName,
     Label, Role, EndpointStatus, DeliveryStatus, Reason, ErrorKind, ReplayStatus, HistoryAction, HistoryCause
     => |own| own.to_string(), |text| text.parse().ok()
 );

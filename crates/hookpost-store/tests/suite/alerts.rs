@@ -3,7 +3,7 @@ use hookpost_core::alert::AlertKind;
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::delivery::Reason;
 use hookpost_core::history::{HistoryAction, HistoryCause};
-use hookpost_core::queue::{CircuitChange, Disabling, Next, Settlement};
+use hookpost_core::queue::{CircuitChange, DeliveryResult, DisableEndpoint, NextState};
 use hookpost_store::*;
 use std::sync::Arc;
 
@@ -15,13 +15,13 @@ async fn raised(f: &Fixture, times: usize) -> Vec<String> {
     let (alerts_app, alerts_endpoint) = add_app(&f.store, "alerts").await;
     let pending = f.publish(f.event("cause")).await;
     let id = CircuitId { app: f.app.key, name: "open".into() };
-    let settlement = Settlement {
+    let settlement = DeliveryResult {
         circuit: Some(CircuitChange { id, open_until: Some(later(9)), resets: 0, by_probe: false }),
-        disables: Some(Disabling {
+        disables: Some(DisableEndpoint {
             revision: f.endpoint.revision,
             cause: HistoryCause::FailedTooLong,
         }),
-        ..f.result(&pending, Next::Failed(Reason::RetriesExhausted))
+        ..f.result(&pending, NextState::Failed(Reason::RetriesExhausted))
     };
     let mut raised = Vec::new();
     for time in 0..times {

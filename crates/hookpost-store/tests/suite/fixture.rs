@@ -3,7 +3,7 @@ use hookpost_core::delivery::{Attempt, Reply};
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
 use hookpost_core::event::{Fingerprint, Payload};
 use hookpost_core::history::Actor;
-use hookpost_core::queue::{Next, Pending, Settlement, Window, WindowRequest};
+use hookpost_core::queue::{DeliveryResult, NextState, PendingDelivery, Window, WindowRequest};
 use hookpost_core::secret::Secret;
 use hookpost_core::shard::{Shard, ShardSet};
 use hookpost_core::time::Timestamp;
@@ -127,7 +127,7 @@ impl Fixture {
     pub async fn commit(
         &self,
         publishes: Vec<Vec<NewEvent>>,
-        settlements: Vec<Settlement>,
+        settlements: Vec<DeliveryResult>,
     ) -> Committed {
         let publishes = publishes
             .into_iter()
@@ -139,18 +139,20 @@ impl Fixture {
             .unwrap()
     }
 
-    pub async fn publish(&self, event: NewEvent) -> Pending {
+    pub async fn publish(&self, event: NewEvent) -> PendingDelivery {
         self.commit(vec![vec![event]], vec![]).await.deliveries.remove(0).1
     }
 
-    pub async fn settle(&self, settlement: Settlement) {
+    pub async fn settle(&self, settlement: DeliveryResult) {
         self.commit(vec![], vec![settlement]).await;
     }
 
     /// An attempt that succeeded if `next` says so, and else got a 500.
-    pub fn result(&self, pending: &Pending, next: Next) -> Settlement {
-        let reply =
-            Reply { status: if next == Next::Succeeded { 200 } else { 500 }, ..Reply::default() };
+    pub fn result(&self, pending: &PendingDelivery, next: NextState) -> DeliveryResult {
+        let reply = Reply {
+            status: if next == NextState::Succeeded { 200 } else { 500 },
+            ..Reply::default()
+        };
         let attempt = Attempt {
             number: pending.attempt_count + 1,
             started_at: NOW,
@@ -161,7 +163,7 @@ impl Fixture {
             response_body: Some(Bytes::from_static(BODY)),
             error: reply.error(),
         };
-        Settlement {
+        DeliveryResult {
             lane: self.endpoint.lane(),
             delivery: pending.delivery,
             attempt_count: pending.attempt_count,
@@ -173,13 +175,18 @@ impl Fixture {
         }
     }
 
-    pub async fn window(&self, due_by: Timestamp, limit: usize, skip: &[&Pending]) -> Window {
+    pub async fn window(
+        &self,
+        due_by: Timestamp,
+        limit: usize,
+        skip: &[&PendingDelivery],
+    ) -> Window {
         let skip = skip.iter().map(|pending| pending.delivery).collect();
         let request = WindowRequest { lane: self.endpoint.lane(), due_by, limit, skip };
         self.store.windows(&[request]).await.unwrap().remove(0)
     }
 
-    pub async fn history(&self, pending: &Pending) -> DeliveryHistory {
+    pub async fn history(&self, pending: &PendingDelivery) -> DeliveryHistory {
         self.store.delivery(self.app.key, pending.delivery).await.unwrap().unwrap()
     }
 

@@ -2,7 +2,7 @@
 
 use crate::fixture::*;
 use hookpost_core::breaker::CircuitId;
-use hookpost_core::queue::{CircuitChange, Next, Settlement};
+use hookpost_core::queue::{CircuitChange, DeliveryResult, NextState};
 use hookpost_core::shard::{Shard, ShardSet};
 use hookpost_store::*;
 use hookpost_testkit::TestDatabase;
@@ -55,7 +55,7 @@ async fn an_old_owners_result_changes_nothing_even_at_the_right_attempt_count() 
     let id = CircuitId { app: f.app.key, name: "open".into() };
     let circuit =
         Some(CircuitChange { id: id.clone(), open_until: Some(NOW), resets: 0, by_probe: false });
-    let late = Settlement { circuit, ..f.result(&pending, Next::Succeeded) };
+    let late = DeliveryResult { circuit, ..f.result(&pending, NextState::Succeeded) };
     assert_eq!(
         f.commit(vec![vec![f.event("still-accepted")]], vec![late]).await.deliveries.len(),
         1

@@ -2,11 +2,11 @@
 //! a copy doesn't carry over, or that deleting an app or retention doesn't clear.
 
 use crate::fixture::*;
-use hookpost_core::access::{Grant, Reach, Role};
+use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::history::Actor;
-use hookpost_core::inbox::{Age, Outcome, SeenKeys};
-use hookpost_core::queue::{CircuitChange, Next, Settlement};
+use hookpost_core::inbound::{DedupKeys, InboundOutcome, Recency};
+use hookpost_core::queue::{CircuitChange, DeliveryResult, NextState};
 use hookpost_core::replay::ReplaySelection;
 use hookpost_core::secret::Secret;
 use hookpost_core::shard::ShardSet;
@@ -79,7 +79,7 @@ async fn fill_app(f: &Fixture) {
     let pending = f.publish(f.event(&format!("event-of-{name}"))).await;
     let id = CircuitId { app: f.app.key, name: "open".into() };
     let circuit = Some(CircuitChange { id, open_until: Some(NOW), resets: 0, by_probe: false });
-    f.settle(Settlement { circuit, ..f.result(&pending, Next::RetryAt(NOW)) }).await;
+    f.settle(DeliveryResult { circuit, ..f.result(&pending, NextState::RetryAt(NOW)) }).await;
 
     f.store.sum_up_hours(later(DAY)).await.unwrap();
 
@@ -95,8 +95,8 @@ async fn fill_app(f: &Fixture) {
         .await
         .unwrap();
     let source = f.store.source(&source).await.unwrap().unwrap().key;
-    let keys = SeenKeys { remembered: vec!["e e".into()], ..SeenKeys::default() };
-    let age = Some(("resource".into(), Age { version: Some(i128::MAX), occurred_at: Some(1) }));
+    let keys = DedupKeys { remembered: vec!["e e".into()], ..DedupKeys::default() };
+    let age = Some(("resource".into(), Recency { version: Some(i128::MAX), occurred_at: Some(1) }));
     let inbound = NewEvent {
         arrival: Some(Arrival { source, keys, age }),
         ..f.event(&format!("inbound-of-{name}"))
@@ -107,7 +107,7 @@ async fn fill_app(f: &Fixture) {
         received_at: NOW,
         source_event_id: None,
         response_status: 401,
-        outcome: Outcome::BadSignature,
+        outcome: InboundOutcome::BadSignature,
         message: "forged".into(),
     });
     f.store.write_source_notes(source, &notes).await.unwrap();
@@ -119,7 +119,7 @@ async fn fill_app(f: &Fixture) {
         name: "名前".parse().unwrap(),
         grant: Grant {
             role: Role::Portal,
-            reach: Reach::App(f.app.tenant, f.app.key),
+            scope: AccessScope::App(f.app.tenant, f.app.key),
             expires_at: None,
         },
         created_by: Actor::AdminToken,

@@ -3,9 +3,9 @@
 
 use super::record::Record;
 use super::terminal;
-use crate::clock;
 use console::{Alignment, Style, Term, measure_text_width, pad_str, truncate_str};
 use hookpost_core::time::Timestamp;
+use hookpost_engine::clock;
 use indicatif::HumanDuration;
 
 const GAP: &str = "  ";

@@ -1,9 +1,10 @@
 //! Values as people type them, or keep them in files.
 
-use crate::{clock, text_file};
+use crate::text_file;
 use anyhow::{Context, ensure};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::{Interval, Timestamp};
+use hookpost_engine::clock;
 use serde_json::value::RawValue;
 use std::path::Path;
 use std::time::Duration;

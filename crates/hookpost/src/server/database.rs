@@ -1,8 +1,12 @@
 //! From the settings to a database that can be opened.
 
+use super::keys;
+use super::settings::Settings;
 use crate::{text_file, trust};
+use anyhow::{Context, ensure};
+use hookpost_core::ids::NodeId;
 use hookpost_core::secret::Secret;
-use hookpost_store::{PostgresAddress, PostgresUrl};
+use hookpost_store::{Database, PostgresAddress, PostgresUrl};
 use std::path::Path;
 
 /// The password in `password_file` replaces any that the URL gives.
@@ -16,4 +20,35 @@ pub fn postgres_address(
     }
     let tls = trust::postgres::client_config(url.tls_options())?;
     Ok(PostgresAddress::new(url, tls))
+}
+
+/// Connects to the database that the settings name. It does not migrate it.
+pub async fn connect(settings: &Settings, node: &NodeId) -> anyhow::Result<Database> {
+    let password_file = settings.database_password_file.as_deref();
+    let Some(url) = &settings.database else {
+        ensure!(
+            settings.database_direct.is_none() && password_file.is_none(),
+            "--database-direct and --database-password-file need --database"
+        );
+        keys::refuse_lone_keys(settings)?;
+        keys::create_folder(settings.data())?;
+        return Ok(Database::sqlite(settings.data()).await?);
+    };
+    ensure!(
+        settings.data.is_none(),
+        "--data is for SQLite, and can't go with --database; keep one of them"
+    );
+    let address = postgres_address(url, password_file)?;
+    let direct = settings
+        .database_direct
+        .as_ref()
+        .map(|url| postgres_address(url, password_file))
+        .transpose()?;
+    let reached =
+        Database::postgres(&address, direct.as_ref().unwrap_or(&address), node.clone()).await;
+    reached.context(if direct.is_some() {
+        "can't use --database with --database-direct"
+    } else {
+        "can't use --database"
+    })
 }

@@ -1,10 +1,10 @@
 //! Where the master key and the admin token come from: a setting, or a file in the data folder.
 
 use super::settings::Settings;
-use crate::service::new_token;
 use crate::text_file;
 use anyhow::{Context, anyhow, bail, ensure};
 use hookpost_core::secret::Secret;
+use hookpost_service::access::new_token;
 use hookpost_store::{Database, MasterKey};
 use std::fmt;
 use std::fs::{self, DirBuilder, File};

@@ -18,7 +18,7 @@ pub fn define(settings: &Settings) -> anyhow::Result<Profiles> {
 pub async fn check_endpoints(store: &Store, profiles: &Profiles) -> anyhow::Result<()> {
     let built_in: Vec<_> =
         Profiles::built_in().iter().map(|profile| profile.name.clone()).collect();
-    for endpoint in store.endpoints_beyond(&built_in).await? {
+    for endpoint in store.catalog.endpoints.list_with_other_profiles(&built_in).await? {
         let (id, name) = (&endpoint.id, &endpoint.settings.profile);
         let Some(profile) = profiles.find(name.as_str()) else {
             bail!(
@@ -26,7 +26,7 @@ pub async fn check_endpoints(store: &Store, profiles: &Profiles) -> anyhow::Resu
                  put [profiles.{name}] back into the config file, and delete its endpoints first"
             );
         };
-        if Keyring::new(profile.scheme, [endpoint.settings.secret.expose()]).is_err() {
+        if Keyring::new(profile.signing.scheme, [endpoint.settings.secret.expose()]).is_err() {
             bail!(
                 "profiles.{name}.extends has changed to a profile that can't sign with the \
                  secret of the endpoint {id}; change it back"

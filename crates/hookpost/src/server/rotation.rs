@@ -1,12 +1,12 @@
 //! Replaces the master key of an installation that is stopped.
 
+use super::database;
 use super::keys::{self, KeyFile};
-use super::reach_database;
 use super::settings::Settings;
-use crate::clock;
-use crate::service::new_id;
 use anyhow::ensure;
 use hookpost_core::secret::Secret;
+use hookpost_engine::clock;
+use hookpost_engine::new_id;
 use hookpost_store::{BackupError, BackupSource, MasterKey, Store};
 use std::path::PathBuf;
 
@@ -47,7 +47,7 @@ pub async fn rotate_master_key(
             other => other.into(),
         })?;
     }
-    let database = reach_database(settings, &new_id("rotation")).await?;
+    let database = database::connect(settings, &new_id("rotation")).await?;
     ensure!(!database.is_new().await?, "this database holds no Hookpost installation");
     if let Some(cluster) = &database.cluster {
         let running = cluster.nodes().await?.len();
@@ -63,11 +63,11 @@ pub async fn rotate_master_key(
 
     let store = Store::open(database, old_master_key, clock::now()).await?;
     if given.is_some() {
-        return Ok(Rotation::Done(store.rotate_master_key(&new_master_key).await?, None));
+        return Ok(Rotation::Done(store.maintenance.keys.rotate(&new_master_key).await?, None));
     }
     file.write_next(&new.0)?;
-    // The clone keeps the folder locked until the file is in its place.
-    let count = store.clone().rotate_master_key(&new_master_key).await?;
+    // `store` keeps the folder locked until the file is in its place.
+    let count = store.maintenance.keys.rotate(&new_master_key).await?;
     file.adopt_next()?;
     Ok(Rotation::Done(count, Some(file.path())))
 }

@@ -3,7 +3,7 @@ use super::replays::Launch;
 use crate::cli::exit::Exit;
 use clap::builder::PossibleValuesParser;
 use hookpost_core::endpoint::TypePattern;
-use hookpost_core::replay::end_of_count;
+use hookpost_core::replay::until_as_of;
 use indicatif::HumanCount;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
@@ -246,7 +246,7 @@ pub async fn run(action: Action, session: &Session) -> Result<()> {
                 let effect = format!(
                     "This retries what is pending now. Deliveries that it would also make: {count}."
                 );
-                let end = counted.get("asOf").map(|as_of| end_of_count(since, until, as_of));
+                let end = counted.get("asOf").map(|as_of| until_as_of(since, until, as_of));
                 (effect, fields.with("until", end))
             };
             let fields = Record::default().with("since", Some(since)).with("until", until);

@@ -1,8 +1,8 @@
 use super::prelude::*;
-use crate::api::CONSOLE_PREFIX;
 use crate::cli::client::ServerArguments;
 use crate::cli::output::Output;
 use crate::cli::prompt;
+use hookpost_server::paths::CONSOLE_PREFIX;
 
 #[derive(clap::Args)]
 pub struct Arguments {

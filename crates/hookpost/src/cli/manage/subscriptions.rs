@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::cli::client::is_refusal;
 use crate::cli::table::Table;
-use crate::error::Code;
+use hookpost_service::error::Code;
 use http::Method;
 
 const COLUMNS: Columns = &["eventType", "status", "circuitState", "failureCount", "callbackUrl"];

@@ -8,9 +8,9 @@ use super::client::ServerArguments;
 use super::output::Output;
 use super::record::Record;
 use super::{terminal, values};
-use crate::api::PUBLISH_PREFIX;
 use hookpost_core::ids::{AppId, EventId, EventType};
 use hookpost_core::time::Timestamp;
+use hookpost_server::paths::PUBLISH_PREFIX;
 use serde::Serialize;
 use serde_json::value::RawValue;
 

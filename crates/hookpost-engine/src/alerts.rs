@@ -1,0 +1,81 @@
+//! Builds alerts: the events that tell a tenant's alert app about failures in its other apps.
+//!
+//! An alert is routed like any other event. It does not go through [`crate::Intake`], because the
+//! store commits it in the same transaction as its cause. So a crash can neither lose it nor raise
+//! it for something that did not happen.
+
+use crate::error::Causes;
+use crate::routing::{self, Event};
+use hookpost_core::alert::{AlertData, AlertKind};
+use hookpost_core::event::{Content, Reference, Submission};
+use hookpost_core::ids::{AppKey, TenantKey};
+use hookpost_core::profile::Profiles;
+use hookpost_core::queue::DeliveryResult;
+use hookpost_store::{Alert, AlertApp, AlertStore, NewEvent, StoreError};
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Alerts {
+    pub store: AlertStore,
+    pub profiles: Profiles,
+}
+
+impl Alerts {
+    /// The alerts that these results may raise. The store keeps those whose result takes effect.
+    pub async fn for_results(&self, results: &[DeliveryResult]) -> Result<Vec<Alert>, StoreError> {
+        let alerting = || results.iter().filter(|result| result.may_alert());
+        let deliveries: Vec<_> = alerting().map(|result| result.delivery).collect();
+        if deliveries.is_empty() {
+            return Ok(Vec::new());
+        }
+        let subjects = self.store.subjects(&deliveries).await?;
+        let (mut apps, mut alerts) = (HashMap::new(), Vec::new());
+        for result in alerting() {
+            let Some((tenant, subject)) = subjects.get(&result.delivery) else { continue };
+            let app = match apps.entry(*tenant) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => unknown.insert(self.readable_app(*tenant).await?),
+            };
+            let Some(app) = app else { continue };
+            alerts.extend(result.alerts(subject).into_iter().map(|(kind, data)| Alert {
+                trigger: (result.delivery, kind),
+                event: self.event(app, kind, &data),
+            }));
+        }
+        Ok(alerts)
+    }
+
+    /// The app that receives the alerts about `app`. An alert app gets none about itself.
+    pub async fn recipient(
+        &self,
+        tenant: TenantKey,
+        app: AppKey,
+    ) -> Result<Option<AlertApp>, StoreError> {
+        Ok(self.store.alert_app(tenant).await?.filter(|to| to.app.key != app))
+    }
+
+    /// The alert's resource is the app that it is about, so that an endpoint with ordering sees a
+    /// circuit open before it sees it close.
+    pub fn event(&self, to: &AlertApp, kind: AlertKind, data: &AlertData) -> Arc<NewEvent> {
+        let json = serde_json::value::to_raw_value(data).expect("an alert is valid JSON");
+        let submission = &Submission {
+            resource_id: Some(Reference::Text(data.subject.app_id.to_string())),
+            ..Submission::new(kind.event_type(), Content::Data(&json))
+        };
+        let event = Event::Published { id: None, submission };
+        routing::route(&self.profiles, &to.app, &to.endpoints, event)
+    }
+
+    /// An app that can't be decoded is skipped. Retrying would block every other result for ever.
+    async fn readable_app(&self, tenant: TenantKey) -> Result<Option<AlertApp>, StoreError> {
+        match self.store.alert_app(tenant).await {
+            Err(error @ StoreError::Unreadable { .. }) => {
+                tracing::error!(error = %Causes(&error), "an alert app can't be read, so it gets no alert");
+                Ok(None)
+            }
+            found => found,
+        }
+    }
+}

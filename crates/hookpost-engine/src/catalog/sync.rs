@@ -1,0 +1,112 @@
+//! Applies changes to the catalog to this node's caches and to its scheduler.
+//!
+//! Every change increments the catalog's version and marks the app that it affects. A node compares
+//! that version with the last one it saw, and drops what it knows of the apps marked since.
+
+use super::cache::{Cache, DependsOn, Invalidate, Invalidation};
+use crate::dispatch::SchedulerHandle;
+use crate::freshness::CHANGE_WAIT;
+use hookpost_store::{CatalogVersion, ChangeFeed, Cluster, Notification, StoreError};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Guarantees that no node acts on the old state once a change has been acknowledged.
+#[derive(Clone)]
+pub struct CatalogSync(Arc<Shared>);
+
+struct Shared {
+    changes: ChangeFeed,
+    cluster: Option<Cluster>,
+    scheduler: SchedulerHandle,
+    /// Locked while changes are applied, so whoever waits for it finds them applied in full.
+    seen: tokio::sync::Mutex<Seen>,
+    caches: Mutex<Vec<Arc<dyn Invalidate>>>,
+}
+
+struct Seen {
+    version: CatalogVersion,
+    checked_at: Instant,
+}
+
+impl CatalogSync {
+    pub(crate) async fn new(
+        changes: ChangeFeed,
+        cluster: Option<Cluster>,
+        scheduler: SchedulerHandle,
+    ) -> Result<Self, StoreError> {
+        let seen = Seen { checked_at: Instant::now(), version: changes.version().await? }.into();
+        Ok(Self(Arc::new(Shared { changes, cluster, scheduler, seen, caches: Mutex::default() })))
+    }
+
+    /// Creates a cache that follows the catalog's changes for the life of the process.
+    pub fn cache<K, V>(&self, depends_on: DependsOn<V>) -> Arc<Cache<K, V>>
+    where
+        K: Hash + Eq + Clone + Send + Sync + 'static,
+        V: Send + Sync + 'static,
+    {
+        let cache = Arc::new(Cache::new(depends_on));
+        self.0.caches.lock().unwrap_or_else(PoisonError::into_inner).push(cache.clone());
+        cache
+    }
+
+    /// Makes sure that the caches may be used for a request that arrives now.
+    pub async fn ensure_fresh(&self) -> Result<(), StoreError> {
+        if self.0.scheduler.freshness().is_fresh() {
+            Ok(())
+        } else {
+            Box::pin(self.refresh()).await
+        }
+    }
+
+    /// Runs a write to the catalog, and returns once no node acts on the old state. Every write that
+    /// changes or deletes a cached record must go through here, and must not be cancelled halfway.
+    pub async fn apply<T, E: From<StoreError>>(
+        &self,
+        write: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let written = write.await?;
+        let known_everywhere = tokio::time::sleep(CHANGE_WAIT);
+        self.refresh().await?;
+        if let Some(cluster) = &self.0.cluster
+            && !cluster.is_alone().await.unwrap_or(false)
+        {
+            // If this fails, the other nodes find the change when they next use their caches.
+            let _ = cluster.notify(&Notification::Changed).await;
+            known_everywhere.await;
+        }
+        Ok(written)
+    }
+
+    /// Applies every change that was committed before this call.
+    pub(crate) async fn refresh(&self) -> Result<(), StoreError> {
+        let refreshed = tokio::time::timeout(CHECK_TIMEOUT, self.refresh_to(Instant::now())).await;
+        refreshed.map_err(|late| StoreError::Unavailable(late.into()))?
+    }
+
+    async fn refresh_to(&self, moment: Instant) -> Result<(), StoreError> {
+        let Shared { changes, scheduler, caches, .. } = &*self.0;
+        let mut seen = self.0.seen.lock().await;
+        if seen.checked_at > moment {
+            return Ok(());
+        }
+        let check = scheduler.freshness().begin_check();
+        let changed = changes.since(seen.version).await?;
+        if changed.version != seen.version || !changed.apps.is_empty() {
+            let invalidation = Invalidation {
+                apps: changed.apps.iter().copied().collect(),
+                went_back: !changed.version.continues(seen.version),
+            };
+            let caches = caches.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            caches.iter().for_each(|cache| cache.invalidate(&invalidation));
+        }
+        if !changed.apps.is_empty() {
+            scheduler.apps_changed(changed.apps).await;
+        }
+        *seen = Seen { version: changed.version, checked_at: check.began };
+        scheduler.freshness().finish_check(check);
+        Ok(())
+    }
+}

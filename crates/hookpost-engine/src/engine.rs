@@ -1,0 +1,226 @@
+//! Puts the engine's parts together, starts them, and stops them in order.
+
+use crate::alerts::Alerts;
+use crate::catalog::{AppCache, CatalogSync};
+use crate::circuits::CircuitControl;
+use crate::cluster::Member;
+use crate::dispatch::{Driver, SchedulerHandle, Writer, WriterHandle};
+use crate::error::Fatal;
+use crate::health::Health;
+use crate::intake::Intake;
+use crate::jobs;
+use crate::source_log::SourceLog;
+use crate::transport::Transports;
+use crate::transport::http::HttpClient;
+use crate::waker::Waker;
+use hookpost_core::profile::Profiles;
+use hookpost_core::scheduler::Limits;
+use hookpost_core::shard::ShardSet;
+use hookpost_store::{Cluster, Node, Store, StoreError};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+/// What the engine needs to start.
+pub struct Config {
+    /// The open database.
+    pub store: Store,
+    /// Present if other nodes may share the database.
+    pub cluster: Option<Cluster>,
+    /// How this node appears to the others.
+    pub node: Node,
+    /// The built-in profiles, and those of the config file.
+    pub profiles: Profiles,
+    /// The client that requests to endpoints go through.
+    pub http: Arc<HttpClient>,
+    /// How much the scheduler may have in flight and in memory.
+    pub limits: Limits,
+    /// How long an endpoint must fail before an alert is raised.
+    pub alert_after: Duration,
+    /// How long the log keeps an event.
+    pub retention: Duration,
+}
+
+/// The parts of a running engine that other crates use. Each is cheap to clone, so a type should
+/// take only those that it needs.
+pub struct Handles {
+    /// Stores events.
+    pub intake: Intake,
+    /// Applies changes to the catalog.
+    pub catalog: CatalogSync,
+    /// Finds the apps that events are for.
+    pub apps: AppCache,
+    /// Announces work that was written to the store.
+    pub waker: Waker,
+    /// Closes circuits.
+    pub circuits: CircuitControl,
+    /// Opens an endpoint's transport, to verify it.
+    pub transports: Transports,
+    /// Resolves and checks an endpoint's host.
+    pub http: Arc<HttpClient>,
+    /// Logs the inbound requests that were not forwarded.
+    pub source_log: SourceLog,
+    /// Answers readiness checks.
+    pub health: Health,
+}
+
+/// A running engine. Dropping it stops it at once, as a crash would.
+///
+/// To stop it cleanly, call [`Self::begin_shutdown`], stop submitting events, and then call
+/// [`Self::drain`] and [`Self::leave_cluster`].
+pub struct Engine {
+    handles: Handles,
+    store: Store,
+    alert_after: Duration,
+    retention: Duration,
+    /// The writer and the driver.
+    dispatch: JoinSet<()>,
+    member: Option<Member>,
+}
+
+impl Engine {
+    /// Starts accepting and sending events. In a cluster, it joins the other nodes.
+    pub async fn start(config: Config) -> Result<Self, StoreError> {
+        let Config { store, cluster, node, profiles, http, limits, alert_after, retention } =
+            config;
+        let (scheduler, driver_inbox) = SchedulerHandle::new(cluster.is_some());
+        let (writer, writer_inbox) = WriterHandle::new(cluster.is_some());
+        let (other_nodes, due_elsewhere) =
+            cluster.as_ref().map(|_| mpsc::unbounded_channel()).unzip();
+        let alerts = Alerts { store: store.alerts.clone(), profiles: profiles.clone() };
+        let transports = Transports { profiles: profiles.clone(), http: http.clone() };
+        let waker = Waker {
+            scheduler: scheduler.clone(),
+            cluster: cluster.clone(),
+            signals: Arc::default(),
+        };
+        let catalog =
+            CatalogSync::new(store.catalog.changes.clone(), cluster.clone(), scheduler.clone())
+                .await?;
+
+        let mut dispatch = JoinSet::new();
+        let writer_task = Writer {
+            queue: store.queue.clone(),
+            alerts: alerts.clone(),
+            transports: transports.clone(),
+            scheduler: scheduler.clone(),
+        };
+        dispatch.spawn(writer_task.run(writer_inbox));
+        let channel = (scheduler.clone(), driver_inbox);
+        dispatch.spawn(
+            Driver::new(limits, store.queue.clone(), channel, writer.clone(), other_nodes).run(),
+        );
+
+        let member = match cluster.zip(due_elsewhere) {
+            Some((cluster, due)) => {
+                Some(Member::join(cluster, node, waker.clone(), writer.clone(), due).await?)
+            }
+            None => {
+                scheduler.set_owned_shards(ShardSet::ALL, None).await;
+                None
+            }
+        };
+        let handles = Handles {
+            intake: Intake { profiles, writer: writer.clone(), waker: waker.clone() },
+            apps: AppCache::new(
+                store.catalog.apps.clone(),
+                store.catalog.endpoints.clone(),
+                &catalog,
+            ),
+            circuits: CircuitControl {
+                store: store.catalog.circuits.clone(),
+                alerts,
+                catalog: catalog.clone(),
+                scheduler: scheduler.clone(),
+            },
+            source_log: SourceLog::new(store.log.source_requests.clone()),
+            health: Health { catalog: catalog.clone(), scheduler, writer },
+            catalog,
+            waker,
+            transports,
+            http,
+        };
+        Ok(Self { handles, store, alert_after, retention, dispatch, member })
+    }
+
+    /// The parts that other crates use.
+    pub fn handles(&self) -> &Handles {
+        &self.handles
+    }
+
+    /// Runs the background jobs until this future is dropped. It returns only if the engine can't
+    /// go on.
+    pub async fn run_jobs(&mut self) -> Fatal {
+        let mut jobs = self.spawn_jobs();
+        tokio::select! {
+            () = jobs::watch_master_key(self.store.maintenance.keys.clone()) => Fatal::MasterKeyReplaced,
+            _ = self.dispatch.join_next() => Fatal::SenderStopped,
+            _ = jobs.join_next() => Fatal::JobStopped,
+        }
+    }
+
+    /// Starts no more attempts, and begins to hand this node's shards over. Events are still
+    /// accepted, and the attempts in flight are still recorded.
+    pub fn begin_shutdown(&self) {
+        self.handles.waker.scheduler.stop_starting();
+        self.member.iter().for_each(Member::begin_leaving);
+    }
+
+    /// Returns once every attempt has ended and its result is on disk.
+    pub async fn drain(&mut self) -> Result<(), Fatal> {
+        self.handles.source_log.flush().await;
+        self.handles.waker.scheduler.finish();
+        let ended = self.dispatch.join_next().await;
+        self.dispatch.shutdown().await;
+        ended.and_then(Result::ok).ok_or(Fatal::SenderStopped)
+    }
+
+    /// Lets the other nodes, if any, take over at once rather than when the lease expires.
+    pub async fn leave_cluster(self) -> Result<(), StoreError> {
+        match self.member {
+            Some(member) => member.leave().await,
+            None => Ok(()),
+        }
+    }
+
+    fn spawn_jobs(&self) -> JoinSet<Infallible> {
+        let Self { store, handles, .. } = self;
+        let Handles { waker, catalog, http, source_log, circuits, .. } = handles;
+        let scheduler = &waker.scheduler;
+        let bulk = jobs::BulkRunner {
+            replays: store.log.replays.clone(),
+            retention: store.retention.clone(),
+            throttle: store.throttle.clone(),
+            waker: waker.clone(),
+        };
+        let outages = jobs::OutageReporter {
+            alerts: circuits.alerts.clone(),
+            queue: store.queue.clone(),
+            throttle: store.throttle.clone(),
+            scheduler: scheduler.clone(),
+            alert_after: self.alert_after,
+        };
+        let pruner = jobs::Pruner {
+            store: store.retention.clone(),
+            disk: store.maintenance.disk.clone(),
+            scheduler: scheduler.clone(),
+            retention: self.retention,
+        };
+        let clock =
+            jobs::ClockFollower { store: store.maintenance.clock.clone(), waker: waker.clone() };
+
+        let mut running = JoinSet::new();
+        running.spawn(jobs::poll_catalog(catalog.clone(), scheduler.clone()));
+        running.spawn(jobs::poll_queue(store.queue.clone(), waker.clone(), http.clone()));
+        running.spawn(jobs::release_scheduled(store.scheduled.clone(), waker.clone()));
+        running.spawn(jobs::limit_wal(store.maintenance.disk.clone()));
+        running.spawn(source_log.clone().run());
+        running.spawn(bulk.run());
+        running.spawn(outages.run());
+        running.spawn(pruner.run());
+        running.spawn(clock.run());
+        running
+    }
+}

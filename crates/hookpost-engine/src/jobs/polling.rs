@@ -1,0 +1,49 @@
+//! Looks for changes and pending deliveries that this node was not notified of.
+
+use crate::catalog::CatalogSync;
+use crate::dispatch::SchedulerHandle;
+use crate::error::Causes;
+use crate::transport::http::HttpClient;
+use crate::waker::Waker;
+use hookpost_store::Queue;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::time::{sleep, timeout};
+
+pub const POLL_INTERVAL: Duration = Duration::from_secs(5);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
+
+/// Checks the catalog's version at every poll, and whenever a check is requested.
+pub async fn poll_catalog(catalog: CatalogSync, scheduler: SchedulerHandle) -> Infallible {
+    loop {
+        let _ = timeout(POLL_INTERVAL, scheduler.freshness().check_requested()).await;
+        let refreshed = catalog.refresh().await.inspect_err(|error| {
+            tracing::error!(error = %Causes(error), "can't check the catalog for changes");
+        });
+        if refreshed.is_err() || !scheduler.freshness().has_lease() {
+            sleep(PAUSE_AFTER_FAILURE).await;
+        }
+        scheduler.resume();
+    }
+}
+
+/// Wakes every lane that has pending deliveries, at every poll and whenever this node's shards
+/// change. It also closes the connections that have been idle for too long.
+pub async fn poll_queue(queue: Queue, waker: Waker, http: Arc<HttpClient>) -> Infallible {
+    let mut owned = waker.scheduler.watch_owned();
+    loop {
+        match queue.pending_lanes().await {
+            Ok(lanes) => waker.scheduler.wake(lanes),
+            Err(error) => {
+                tracing::error!(error = %Causes(&error), "can't look for pending deliveries")
+            }
+        }
+        http.close_idle_connections();
+        tokio::select! {
+            () = sleep(POLL_INTERVAL) => {}
+            () = waker.signals.pending_deliveries.notified() => {}
+            Ok(()) = owned.changed() => waker.signals.bulk_work.notify_one(),
+        }
+    }
+}

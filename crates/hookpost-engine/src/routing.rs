@@ -1,0 +1,129 @@
+//! Turns an event into the form that the queue stores: its body, and the endpoints that get it.
+//!
+//! Every event passes through [`route`], once. An endpoint that is created or changed later does
+//! not affect it.
+
+use crate::blocking::block_if_large;
+use crate::clock;
+use crate::ids::new_id;
+use bytes::Bytes;
+use hookpost_core::endpoint::Endpoint;
+use hookpost_core::event::{Fingerprint, Inbound, Payload, Submission};
+use hookpost_core::ids::EventId;
+use hookpost_core::inbound::EventIdentity;
+use hookpost_core::profile::Profiles;
+use hookpost_store::{App, InboundOrigin, NewEvent, Route, Source};
+use std::sync::Arc;
+
+/// An event for an app.
+pub enum Event<'a> {
+    /// Published by a client, or by Hookpost as an alert.
+    Published {
+        /// The publisher's own id, by which a repeat is recognised. It is generated if absent.
+        id: Option<EventId>,
+        /// What was published.
+        submission: &'a Submission<'a>,
+    },
+    /// For one endpoint alone, whatever its event types and its filter.
+    Test {
+        /// An endpoint of the app.
+        endpoint: &'a Endpoint,
+        /// What to send it.
+        submission: &'a Submission<'a>,
+    },
+    /// Received and verified by a source. It is forwarded with its body unchanged.
+    Inbound {
+        /// A source of the app.
+        source: &'a Source,
+        /// Its id, type and resource, by which repeated and stale events are recognised.
+        identity: &'a EventIdentity,
+        /// The sender's headers that are forwarded with it.
+        metadata: Inbound,
+        /// The body, decompressed and decrypted.
+        body: Bytes,
+    },
+}
+
+/// Matches `event` against the app's endpoints. A disabled endpoint, or one whose filter rejects
+/// the event, still gets a route, so that the log has a dropped delivery that can be replayed.
+pub fn route(
+    profiles: &Profiles,
+    app: &App,
+    endpoints: &[Endpoint],
+    event: Event<'_>,
+) -> Arc<NewEvent> {
+    let mut new = match event {
+        Event::Published { id, submission } => published(app, id, submission),
+        Event::Inbound { source, identity, metadata, body } => {
+            inbound(source, identity, metadata, body)
+        }
+        Event::Test { endpoint, submission } => {
+            return Arc::new(NewEvent {
+                routes: vec![route_to(profiles, endpoint, false)],
+                only_endpoint: Some(endpoint.key),
+                ..published(app, None, submission)
+            });
+        }
+    };
+    let Payload { event_type, body, .. } = &*new.payload;
+    let subscribed =
+        endpoints.iter().filter(|endpoint| endpoint.settings.subscribes_to(event_type));
+    new.routes.extend(subscribed.map(|endpoint| {
+        let filter = endpoint.settings.controls.filter.as_ref();
+        let is_filtered =
+            filter.is_some_and(|filter| !block_if_large(body.len(), || filter.matches(body)));
+        route_to(profiles, endpoint, is_filtered)
+    }));
+    Arc::new(new)
+}
+
+fn published(app: &App, id: Option<EventId>, submission: &Submission<'_>) -> NewEvent {
+    let (now, id_was_given) = (clock::now(), id.is_some());
+    NewEvent {
+        tenant: app.tenant,
+        app: app.key,
+        payload: Arc::new(submission.payload(id.unwrap_or_else(|| new_id("evt")), &app.id, now)),
+        id_was_given,
+        fingerprint: submission.fingerprint(),
+        resource_id: submission.resource_id.as_ref().map(|id| id.to_string().into()),
+        created_at: now,
+        deliver_at: submission.deliver_at,
+        routes: Vec::new(),
+        only_endpoint: None,
+        origin: None,
+    }
+}
+
+fn inbound(source: &Source, identity: &EventIdentity, metadata: Inbound, body: Bytes) -> NewEvent {
+    let (event_id, event_type) = (new_id("evt"), identity.event_type());
+    let keys = identity.dedup_keys(&event_id, source.settings.deduplicate_by_body);
+    let resource = identity.resource_id.clone().filter(|_| source.settings.skip_stale);
+    NewEvent {
+        tenant: source.tenant,
+        app: source.app,
+        payload: Arc::new(Payload { event_id, event_type, body, inbound: Some(metadata) }),
+        id_was_given: false,
+        // No published event has this fingerprint, so none is taken for a repeat of this one.
+        fingerprint: Fingerprint([0; 16]),
+        resource_id: identity.resource_id.clone(),
+        created_at: clock::now(),
+        deliver_at: None,
+        routes: Vec::new(),
+        only_endpoint: None,
+        origin: Some(InboundOrigin {
+            source: source.key,
+            keys,
+            age: resource.map(|id| (id, identity.recency)),
+        }),
+    }
+}
+
+fn route_to(profiles: &Profiles, endpoint: &Endpoint, is_filtered: bool) -> Route {
+    Route {
+        endpoint: endpoint.key,
+        ordering: endpoint.settings.ordering,
+        is_disabled: !endpoint.settings.is_active(),
+        is_filtered,
+        circuit_delay: profiles.circuit_of(endpoint).map(|(id, policy)| (id, policy.open_for)),
+    }
+}

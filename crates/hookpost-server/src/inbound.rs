@@ -1,0 +1,50 @@
+//! The URLs of sources, which other platforms send their webhooks to.
+
+use crate::web::body::{self, Limit};
+use crate::web::extract::Id;
+use crate::web::peer::Peer;
+use crate::web::reply::Result;
+use crate::web::state::{Routes, State};
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use hookpost_service::inbound::Receipt;
+use http::header::CONTENT_TYPE;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(receive))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Received {
+    /// It was accepted before, and is not forwarded again.
+    #[schema(required = false)]
+    duplicate: bool,
+}
+
+/// Receive another platform's webhook
+///
+/// It is answered with 200 only once it is on disk. A handshake gets its challenge back.
+#[utoipa::path(post, path = "/in/{sourceId}",
+    request_body(content = Object, description = "The sender's own bytes, of any type."),
+    responses((status = 200, body = Received)))]
+async fn receive(
+    service: State,
+    Id(id): Id,
+    Extension(peer): Extension<Peer>,
+    request: Request,
+) -> Result<Response> {
+    let (head, body) = request.into_parts();
+    let inbound = service.receiving.begin(&id, head.headers, peer.is_secure).await?;
+    let limit = Limit::inbound(&service.config().limits, inbound.source());
+    let body =
+        body::read(body, limit).await.map_err(|error| service.receiving.reject(&inbound, error))?;
+    let decompress = |compression, raw: &[u8]| body::decompress(compression, raw, limit);
+    Ok(match service.receiving.receive(inbound, body, decompress).await? {
+        Receipt::Handshake(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),
+        Receipt::Event { duplicate } => Json(Received { duplicate }).into_response(),
+    })
+}

@@ -1,0 +1,6 @@
+//! Completes the OpenAPI document that the handlers' annotations describe.
+
+mod document;
+mod glossary;
+
+pub use document::{Document, needing_tenant, needing_token};

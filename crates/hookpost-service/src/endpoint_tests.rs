@@ -1,0 +1,123 @@
+//! Two ways to try an endpoint: URL verification, and a test event.
+
+use crate::access::guard_internal;
+use crate::access::{AppScope, Portal};
+use crate::endpoints::EndpointFinder;
+use crate::endpoints::require_active;
+use crate::error::{Code, Error, Result};
+use crate::input::{Input, present};
+use crate::limits::RequestLimits;
+use crate::publish::{Published, refuse_reserved};
+use hookpost_core::delivery::AttemptError;
+use hookpost_core::endpoint::Endpoint;
+use hookpost_core::event::{Content, Submission};
+use hookpost_core::ids::EventType;
+use hookpost_engine::Event;
+use hookpost_engine::Intake;
+use hookpost_engine::transport::Transports;
+use hookpost_store::EventTypeStore;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+const TEST_EVENT_TYPE: &str = "hookpost.test";
+const TEST_DATA: &str = r#"{"test":true}"#;
+
+#[derive(Serialize, ToSchema)]
+pub struct Verification {
+    /// Always `000000`.
+    pub code: &'static str,
+    /// Whether the receiver answered with a 2xx.
+    pub value: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The reason's kind, and the status that the receiver gave.
+    #[serde(skip)]
+    pub failure: Option<(AttemptError, Option<u16>)>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TestEvent {
+    /// By default a subscription's own type, or else `hookpost.test`.
+    pub event_type: Option<EventType>,
+    /// By default the type's example in the catalog, or else `{"test":true}`.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<serde_json::Value>)]
+    pub data: Option<Box<RawValue>>,
+}
+
+impl Input for TestEvent {}
+
+/// Verifies the URL of an endpoint, and sends it test events.
+#[derive(Clone)]
+pub struct EndpointTests {
+    pub(crate) event_types: EventTypeStore,
+    pub(crate) intake: Intake,
+    pub(crate) transports: Transports,
+    pub(crate) limits: RequestLimits,
+    pub(crate) finder: EndpointFinder,
+}
+
+impl EndpointTests {
+    pub async fn verify(&self, scope: &AppScope<Portal>, id: &str) -> Result<Verification> {
+        self.send_challenge(scope, self.finder.find(scope, id).await?).await
+    }
+
+    /// Sent once, at once: the breaker neither holds it back nor counts it.
+    pub(crate) async fn send_challenge(
+        &self,
+        scope: &AppScope<Portal>,
+        endpoint: Endpoint,
+    ) -> Result<Verification> {
+        guard_internal(scope, &endpoint)?;
+        require_active(&endpoint)?;
+        let target = self.transports.open(scope.app(), endpoint).map_err(Error::internal)?;
+        let report = target.transport.transport.verify().await;
+        let failure = report.error.map(|error| (error, report.response_status));
+        let reason = failure.as_ref().map(|(error, _)| error.message.clone());
+        Ok(Verification { code: "000000", value: reason.is_none(), reason, failure })
+    }
+
+    /// Publishes an event to this endpoint alone, whatever its event types and its filter.
+    pub async fn send_test_event(
+        &self,
+        scope: &AppScope<Portal>,
+        id: &str,
+        test: TestEvent,
+    ) -> Result<Published> {
+        let endpoint = self.finder.find(scope, id).await?;
+        guard_internal(scope, &endpoint)?;
+        require_active(&endpoint)?;
+        let event_type = match test.event_type {
+            Some(given) if given.as_str() == TEST_EVENT_TYPE => given,
+            Some(given) => refuse_reserved(given)?,
+            None => match endpoint.settings.subscribed_type() {
+                Some(own) => own.clone(),
+                None => TEST_EVENT_TYPE.parse().map_err(Error::internal)?,
+            },
+        };
+        let given = match test.data {
+            Some(data) => Some(data),
+            None => self
+                .event_types
+                .get(scope.app().tenant, &event_type)
+                .await?
+                .and_then(|cataloged| cataloged.definition.example),
+        };
+        let data = match &given {
+            Some(data) => data,
+            None => serde_json::from_str::<&RawValue>(TEST_DATA).map_err(Error::internal)?,
+        };
+        if data.get().len() > self.limits.event_bytes {
+            let message = format!(
+                "data may be at most {} bytes; send less, or raise --max-event-size",
+                self.limits.event_bytes
+            );
+            return Err(Code::EventTooLarge.because(message).at("data"));
+        }
+        let submission = &Submission::new(event_type, Content::Data(data));
+        let event = Event::Test { endpoint: &endpoint, submission };
+        Ok(self.intake.submit(scope.entry(), event).await?.into())
+    }
+}

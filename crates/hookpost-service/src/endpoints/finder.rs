@@ -1,0 +1,57 @@
+//! Finds the endpoint that a request names.
+
+use crate::access::AppScope;
+use crate::error::{Code, Error, Result};
+use hookpost_core::endpoint::Endpoint;
+use hookpost_core::ids::EndpointId;
+use hookpost_store::EndpointSelector;
+use hookpost_store::EndpointStore;
+
+pub(super) fn no_endpoint(id: &str) -> Error {
+    Code::NoEndpoint.because(format!("this app has no endpoint {id:.128}"))
+}
+
+pub fn require_active(endpoint: &Endpoint) -> Result<()> {
+    if endpoint.settings.is_active() {
+        return Ok(());
+    }
+    Err(Code::EndpointNotActive.because("the endpoint is DISABLED; make it ACTIVE first"))
+}
+
+/// Finds endpoints, and hides internal ones from callers who may not see them.
+#[derive(Clone)]
+pub struct EndpointFinder {
+    pub(crate) endpoints: EndpointStore,
+}
+
+impl EndpointFinder {
+    pub async fn find<N>(&self, scope: &AppScope<N>, id: &str) -> Result<Endpoint> {
+        let parsed = id.parse().map_err(|_| no_endpoint(id))?;
+        self.endpoints
+            .get(scope.app().key, EndpointSelector::Id(&parsed))
+            .await?
+            .filter(|endpoint| scope.shows(endpoint))
+            .ok_or_else(|| no_endpoint(id))
+    }
+
+    /// The endpoint that a request's `endpointId` names, if it has one.
+    pub async fn named<N>(
+        &self,
+        scope: &AppScope<N>,
+        id: Option<&EndpointId>,
+    ) -> Result<Option<Endpoint>> {
+        let Some(id) = id else { return Ok(None) };
+        self.find(scope, id.as_str()).await.map(Some).map_err(|error| error.at("endpointId"))
+    }
+
+    /// As [`Self::named`], but it refuses a disabled one.
+    pub async fn active<N>(
+        &self,
+        scope: &AppScope<N>,
+        id: Option<&EndpointId>,
+    ) -> Result<Option<Endpoint>> {
+        let endpoint = self.named(scope, id).await?;
+        endpoint.iter().try_for_each(require_active).map_err(|error| error.at("endpointId"))?;
+        Ok(endpoint)
+    }
+}

@@ -1,0 +1,191 @@
+//! Creating, reading, changing and deleting endpoints.
+
+use super::editor::EndpointEditor;
+use super::fields::EndpointFields;
+use super::finder::EndpointFinder;
+use super::finder::no_endpoint;
+use super::rules::{check_settings, choose_secret};
+use super::view::EndpointView;
+use crate::access::{AppScope, Portal, guard_internal};
+use crate::error::{Blame, Error, OrExists, Result};
+use crate::input::{Input, List, Paging};
+use crate::profiles::find_profile;
+use hookpost_core::endpoint::{Endpoint, EndpointSettings};
+use hookpost_core::headers::CustomHeaders;
+use hookpost_core::ids::EndpointId;
+use hookpost_core::profile::Profiles;
+use hookpost_core::secret::Secret;
+use hookpost_engine::clock;
+use hookpost_engine::new_id;
+use hookpost_store::CircuitStore;
+use hookpost_store::EndpointStore;
+use hookpost_store::{EndpointEdit, EndpointSelector};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+use utoipa::ToSchema;
+
+const DEFAULT_PROFILE: &str = "standard";
+const MAX_OVERLAP_SECONDS: u64 = 30 * 24 * 3600;
+const SUBSCRIPTION_EXISTS: &str =
+    "this app has a subscription for that event type; change that one";
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rotation {
+    /// Generated if absent.
+    pub secret: Option<Secret>,
+    /// For how long the old secret signs too. Only `standard` can overlap.
+    #[schema(maximum = 2_592_000)]
+    pub overlap_seconds: Option<u64>,
+}
+
+impl Input for Rotation {}
+
+#[derive(Serialize, ToSchema)]
+pub struct NewSecret {
+    #[serde(serialize_with = "Secret::reveal")]
+    pub secret: Secret,
+}
+
+/// Manages endpoints.
+pub struct Endpoints {
+    pub(crate) endpoints: EndpointStore,
+    pub(crate) circuits: CircuitStore,
+    pub(crate) profiles: Profiles,
+    pub(crate) finder: EndpointFinder,
+    pub(crate) editor: EndpointEditor,
+}
+
+impl Endpoints {
+    pub async fn create(
+        &self,
+        scope: &AppScope<Portal>,
+        new: EndpointFields,
+    ) -> Result<EndpointView> {
+        let url =
+            new.callback_url.clone().flatten().ok_or_else(|| Error::missing("callbackUrl"))?;
+        let profile =
+            find_profile(&self.profiles, new.profile.as_deref().unwrap_or(DEFAULT_PROFILE))?;
+        let secret = choose_secret(new.secret.as_ref(), profile)?;
+        let url = url.unmasked(None).blame("callbackUrl")?;
+        let mut settings = EndpointSettings::new(url, profile.name.clone(), secret.clone());
+        settings.status = new.status.flatten().unwrap_or(settings.status);
+        new.apply_optional(&mut settings, &CustomHeaders::default())?;
+        check_settings(scope, &settings, profile)?;
+        self.editor.check_callback(&settings, &self.editor.look_up(&settings.url).await)?;
+
+        let id: EndpointId = new_id("ep");
+        let create = |_: Option<&Endpoint>| Ok(EndpointEdit::Create(id.clone(), settings));
+        let created = self.editor.edit_endpoint(scope, EndpointSelector::Id(&id), create).await;
+        let view = self.view_one(created.or_exists("eventTypes", SUBSCRIPTION_EXISTS)?).await?;
+        Ok(EndpointView { secret: Some(secret.expose().into()), ..view })
+    }
+
+    pub async fn list(
+        &self,
+        scope: &AppScope<Portal>,
+        paging: &Paging,
+    ) -> Result<List<EndpointView>> {
+        let page =
+            self.endpoints.list(scope.app().key, scope.hides_internal(), paging.request()?).await?;
+        let circuits = self.circuits.of_app(scope.app().key).await?;
+        Ok(page.map(|endpoint| EndpointView::new(endpoint, &circuits, &self.profiles)).into())
+    }
+
+    /// Oldest first.
+    pub async fn list_all(&self, scope: &AppScope<Portal>) -> Result<Vec<EndpointView>> {
+        let endpoints = self.endpoints.list_all(scope.app().key).await?;
+        let circuits = self.circuits.of_app(scope.app().key).await?;
+        Ok(endpoints
+            .into_iter()
+            .filter(|endpoint| scope.shows(endpoint))
+            .map(|endpoint| EndpointView::new(endpoint, &circuits, &self.profiles))
+            .collect())
+    }
+
+    pub async fn get(&self, scope: &AppScope<Portal>, id: &str) -> Result<EndpointView> {
+        self.view_one(self.finder.find(scope, id).await?).await
+    }
+
+    pub async fn patch(
+        &self,
+        scope: &AppScope<Portal>,
+        id: &str,
+        patch: EndpointFields,
+    ) -> Result<EndpointView> {
+        let before = self.finder.find(scope, id).await?;
+        guard_internal(scope, &before)?;
+        // A URL that stays as it is must not stand in the way of, say, disabling its endpoint.
+        let (old, new) = (&before.settings, patch.patched(&before.settings)?);
+        let is_new_url = new.url.typed().expose() != old.url.typed().expose();
+        let needs_check = is_new_url || (old.internal && !new.internal);
+        let lookup = if needs_check { Some(self.editor.look_up(&new.url).await) } else { None };
+
+        let patched = self.update_endpoint(scope, id, |current| {
+            let settings = patch.patched(current)?;
+            check_settings(
+                scope,
+                &settings,
+                find_profile(&self.profiles, current.profile.as_str())?,
+            )?;
+            lookup.iter().try_for_each(|lookup| self.editor.check_callback(&settings, lookup))?;
+            Ok(EndpointEdit::Update { settings, clears_failures: false })
+        });
+        self.view_one(patched.await.or_exists("eventTypes", SUBSCRIPTION_EXISTS)?).await
+    }
+
+    pub async fn delete(&self, scope: &AppScope<Portal>, id: &str) -> Result<()> {
+        self.update_endpoint(scope, id, |_| Ok(EndpointEdit::Delete)).await.map(drop)
+    }
+
+    pub async fn rotate_secret(
+        &self,
+        scope: &AppScope<Portal>,
+        id: &str,
+        rotation: Rotation,
+    ) -> Result<NewSecret> {
+        let rotated = self.update_endpoint(scope, id, |current| {
+            let profile = find_profile(&self.profiles, current.profile.as_str())?;
+            let overlap = match rotation.overlap_seconds.unwrap_or(0) {
+                0 => None,
+                _ if !profile.signing.scheme.carries_several_signatures() => {
+                    let rule =
+                        format!("must be 0: the {} profile sends only one signature", profile.name);
+                    return Err(Error::invalid("overlapSeconds", rule));
+                }
+                seconds @ ..=MAX_OVERLAP_SECONDS => Some(Duration::from_secs(seconds)),
+                _ => {
+                    return Err(Error::invalid(
+                        "overlapSeconds",
+                        "must be at most 2592000, which is 30 days",
+                    ));
+                }
+            };
+            let settings = EndpointSettings {
+                secret: choose_secret(rotation.secret.as_ref(), profile)?,
+                previous_secret: overlap
+                    .map(|overlap| (current.secret.clone(), clock::now() + overlap)),
+                ..current.clone()
+            };
+            Ok(EndpointEdit::Update { settings, clears_failures: false })
+        });
+        Ok(NewSecret { secret: rotated.await?.settings.secret })
+    }
+
+    async fn update_endpoint(
+        &self,
+        scope: &AppScope<Portal>,
+        id: &str,
+        decide: impl FnOnce(&EndpointSettings) -> Result<EndpointEdit>,
+    ) -> Result<Endpoint> {
+        let parsed = self.finder.find(scope, id).await?.id;
+        let decide =
+            |current: Option<&Endpoint>| decide(&current.ok_or_else(|| no_endpoint(id))?.settings);
+        self.editor.edit_endpoint(scope, EndpointSelector::Id(&parsed), decide).await
+    }
+
+    async fn view_one(&self, endpoint: Endpoint) -> Result<EndpointView> {
+        let circuits = self.circuits.of_app(endpoint.app).await?;
+        Ok(EndpointView::new(endpoint, &circuits, &self.profiles))
+    }
+}

@@ -1,0 +1,62 @@
+//! What an endpoint's settings must satisfy, by whichever route they are saved.
+
+use crate::access::AppScope;
+use crate::error::{Blame, Code, Error, Result};
+use hookpost_core::endpoint::EndpointSettings;
+use hookpost_core::profile::Profile;
+use hookpost_core::secret::Secret;
+
+const MAX_EVENT_TYPES: usize = 500;
+
+/// The secret that a user gave, or else a new one.
+pub fn choose_secret(given: Option<&Secret>, profile: &Profile) -> Result<Secret> {
+    match given {
+        Some(secret) => Secret::imported(secret, profile.signing.scheme).blame("secret"),
+        None => Ok(Secret::new(profile.signing.scheme.secret_from(&rand::random()))),
+    }
+}
+
+pub fn check_settings<N>(
+    scope: &AppScope<N>,
+    settings: &EndpointSettings,
+    profile: &Profile,
+) -> Result<()> {
+    if settings.internal && !scope.is_admin() {
+        return Err(Code::InternalEndpoint
+            .because("only an admin may mark an endpoint internal")
+            .at("internal"));
+    }
+    if settings.is_subscription() && settings.subscribed_type().is_none() {
+        return Err(Error::invalid(
+            "eventTypes",
+            "must be exactly one name, with no pattern, for the open profile",
+        ));
+    }
+    if !(1..=MAX_EVENT_TYPES).contains(&settings.event_types.len()) {
+        let rule =
+            format!("must have 1 to {MAX_EVENT_TYPES} entries; leave it out to get all types");
+        return Err(Error::invalid("eventTypes", rule));
+    }
+    if let Some(name) =
+        profile.signing.headers.names().find(|name| settings.headers.get(name).is_some())
+    {
+        return Err(Error::invalid(
+            "headers",
+            format_args!("can't have {name}, which its profile sets"),
+        ));
+    }
+    if settings.url.basic_auth().is_some() && settings.headers.get("authorization").is_some() {
+        let rule = "has user:password@, which can't go with a custom Authorization header; keep one of them";
+        return Err(Error::invalid("callbackUrl", rule));
+    }
+    Ok(())
+}
+
+/// For a list that selects events. Each event is compared with each entry.
+pub fn limit_event_types<T>(given: Option<&[T]>) -> Result<()> {
+    if given.is_some_and(|patterns| patterns.len() > MAX_EVENT_TYPES) {
+        let rule = format!("must have at most {MAX_EVENT_TYPES} entries");
+        return Err(Error::invalid("eventTypes", rule));
+    }
+    Ok(())
+}

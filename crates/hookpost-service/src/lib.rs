@@ -1,0 +1,45 @@
+//! What users can do, and who may do it. The API, the console and the commands all use the request
+//! and reply types of this crate. It has no routes and no SQL.
+//!
+//! Each module has one service, with its requests and replies. [`Services`] lists them all. An action
+//! that needs a permission takes a scope from [`access`] as proof of it.
+
+pub mod access;
+pub mod apps;
+pub mod backlog;
+pub mod backlog_actions;
+pub mod compression;
+mod devices;
+pub mod endpoint_tests;
+pub mod endpoints;
+pub mod error;
+pub mod event_types;
+pub mod filter_trials;
+pub mod history;
+pub mod inbound;
+pub mod input;
+pub mod limits;
+pub mod log;
+pub mod login;
+mod login_limits;
+pub mod metrics;
+pub mod nodes;
+pub mod overview;
+mod passwords;
+pub mod portal;
+pub mod profiles;
+pub mod publish;
+pub mod recovery;
+pub mod replays;
+mod schema_validator;
+mod schemas;
+pub mod search;
+mod services;
+pub mod sources;
+pub mod subscriptions;
+pub mod tenants;
+pub mod tokens;
+pub mod users;
+pub mod wait_reasons;
+
+pub use services::{Config, Services};

@@ -1,0 +1,304 @@
+//! Creates each service, and gives it the parts of the store and the engine that it uses.
+
+use crate::access::Authenticator;
+use crate::apps::Apps;
+use crate::backlog::Backlogs;
+use crate::backlog_actions::BacklogActions;
+use crate::endpoint_tests::EndpointTests;
+use crate::endpoints::EndpointEditor;
+use crate::endpoints::EndpointFinder;
+use crate::endpoints::Endpoints;
+use crate::event_types::EventTypes;
+use crate::filter_trials::FilterTrials;
+use crate::history::History;
+use crate::inbound::Receiving;
+use crate::inbound::SourceEntry;
+use crate::limits::RequestLimits;
+use crate::log::Log;
+use crate::login::Logins;
+use crate::nodes::Nodes;
+use crate::overview::Overviews;
+use crate::passwords::Passwords;
+use crate::portal::PortalLinks;
+use crate::profiles::ProfileList;
+use crate::publish::Publishing;
+use crate::recovery::Recoveries;
+use crate::replays::Replays;
+use crate::schema_validator::SchemaValidator;
+use crate::schemas::Schemas;
+use crate::search::Search;
+use crate::sources::Sources;
+use crate::subscriptions::Subscriptions;
+use crate::tenants::Tenants;
+use crate::tokens::Tokens;
+use crate::users::Users;
+use hookpost_core::profile::Profiles;
+use hookpost_core::secret::Secret;
+use hookpost_engine::{DependsOn, Handles};
+use hookpost_store::{Cluster, Node, Store, TokenHash};
+use std::sync::Arc;
+
+/// The settings that the services need.
+pub struct Config {
+    /// Present if other nodes may share the database.
+    pub cluster: Option<Cluster>,
+    /// This node, as the list of nodes shows it.
+    pub node: Node,
+    /// The built-in profiles, and those of the config file.
+    pub profiles: Profiles,
+    /// The limits on the size of requests.
+    pub limits: RequestLimits,
+    /// The base of the links that users are given, with no slash at its end.
+    pub public_url: Option<String>,
+    /// The token that may do everything.
+    pub admin_token: Secret,
+}
+
+/// Every service. It has no behaviour of its own.
+pub struct Services {
+    /// Authenticates tokens, and checks what they may access.
+    pub auth: Authenticator,
+    /// Manages tenants.
+    pub tenants: Tenants,
+    /// Manages users.
+    pub users: Users,
+    /// Logs users in and out, and changes their passwords.
+    pub logins: Logins,
+    /// Manages access tokens.
+    pub tokens: Tokens,
+    /// Creates portal links.
+    pub portal_links: PortalLinks,
+    /// Manages apps.
+    pub apps: Apps,
+    /// Describes the profiles that this server has.
+    pub profiles: ProfileList,
+    /// Manages endpoints.
+    pub endpoints: Endpoints,
+    /// Verifies the URL of an endpoint, and sends it test events.
+    pub endpoint_tests: EndpointTests,
+    /// Tries filters on recent events.
+    pub filter_trials: FilterTrials,
+    /// Manages subscriptions.
+    pub subscriptions: Subscriptions,
+    /// Manages a tenant's catalog of event types.
+    pub event_types: EventTypes,
+    /// Manages sources and their secrets.
+    pub sources: Sources,
+    /// Accepts the events that clients publish.
+    pub publishing: Publishing,
+    /// Accepts the webhooks that other platforms send to sources.
+    pub receiving: Receiving,
+    /// Reads events and deliveries, and retries or cancels a single delivery.
+    pub log: Log,
+    /// Reads the history of changes to endpoints and circuits.
+    pub history: History,
+    /// Describes the pending deliveries of each endpoint.
+    pub backlogs: Backlogs,
+    /// Cancels or retries many pending deliveries at once.
+    pub backlog_actions: BacklogActions,
+    /// Sends stored events again.
+    pub replays: Replays,
+    /// Gets deliveries going again after an outage.
+    pub recoveries: Recoveries,
+    /// Summarises how a tenant, an app or an endpoint is doing.
+    pub overviews: Overviews,
+    /// Finds records by any of their ids.
+    pub search: Search,
+    /// Reports on this node and on the others in its cluster.
+    pub nodes: Nodes,
+}
+
+impl Services {
+    /// Connects the services to an open store and a running engine.
+    pub fn new(store: &Store, engine: &Handles, config: Config) -> Self {
+        let Config { cluster, node, profiles, limits, public_url, admin_token } = config;
+        let (passwords, schemas) = (Arc::new(Passwords::default()), Arc::new(Schemas::new()));
+        let auth = Authenticator {
+            tenants: store.catalog.tenants.clone(),
+            tokens: store.catalog.tokens.clone(),
+            users: store.catalog.users.clone(),
+            catalog: engine.catalog.clone(),
+            app_cache: engine.apps.clone(),
+            admin_token: TokenHash::of(&admin_token),
+            caller_cache: engine.catalog.cache(DependsOn::Catalog),
+            tenant_cache: engine.catalog.cache(DependsOn::Catalog),
+        };
+        let finder = EndpointFinder { endpoints: store.catalog.endpoints.clone() };
+        let editor = EndpointEditor {
+            endpoints: store.catalog.endpoints.clone(),
+            catalog: engine.catalog.clone(),
+            waker: engine.waker.clone(),
+            http: engine.http.clone(),
+        };
+        let validator = SchemaValidator {
+            event_types: store.catalog.event_types.clone(),
+            limits,
+            schemas: schemas.clone(),
+            types_with_schema: engine.catalog.cache(DependsOn::Catalog),
+            schema_hashes: engine.catalog.cache(DependsOn::Catalog),
+        };
+        let tenants = Tenants {
+            tenants: store.catalog.tenants.clone(),
+            apps: store.catalog.apps.clone(),
+            catalog: engine.catalog.clone(),
+            waker: engine.waker.clone(),
+            auth: auth.clone(),
+        };
+        let users = Users {
+            tokens: store.catalog.tokens.clone(),
+            users: store.catalog.users.clone(),
+            catalog: engine.catalog.clone(),
+            passwords: passwords.clone(),
+            auth: auth.clone(),
+        };
+        let logins = Logins {
+            users: store.catalog.users.clone(),
+            catalog: engine.catalog.clone(),
+            passwords: passwords.clone(),
+        };
+        let tokens = Tokens {
+            tokens: store.catalog.tokens.clone(),
+            catalog: engine.catalog.clone(),
+            auth: auth.clone(),
+        };
+        let portal_links = PortalLinks {
+            http: engine.http.clone(),
+            public_url: public_url.clone(),
+            token_service: tokens.clone(),
+        };
+        let apps = Apps {
+            apps: store.catalog.apps.clone(),
+            catalog: engine.catalog.clone(),
+            waker: engine.waker.clone(),
+        };
+        let profile_list = ProfileList { profiles: profiles.clone() };
+        let endpoints = Endpoints {
+            endpoints: store.catalog.endpoints.clone(),
+            circuits: store.catalog.circuits.clone(),
+            profiles: profiles.clone(),
+            finder: finder.clone(),
+            editor: editor.clone(),
+        };
+        let endpoint_tests = EndpointTests {
+            event_types: store.catalog.event_types.clone(),
+            intake: engine.intake.clone(),
+            transports: engine.transports.clone(),
+            limits,
+            finder: finder.clone(),
+        };
+        let filter_trials = FilterTrials { events: store.log.events.clone() };
+        let subscriptions = Subscriptions {
+            endpoints: store.catalog.endpoints.clone(),
+            circuits: store.catalog.circuits.clone(),
+            profiles: profiles.clone(),
+            editor: editor.clone(),
+            tests: endpoint_tests.clone(),
+        };
+        let event_types = EventTypes {
+            event_types: store.catalog.event_types.clone(),
+            catalog: engine.catalog.clone(),
+            limits,
+            schemas: schemas.clone(),
+            validator: validator.clone(),
+        };
+        let sources = Sources {
+            sources: store.catalog.sources.clone(),
+            source_requests: store.log.source_requests.clone(),
+            catalog: engine.catalog.clone(),
+            source_log: engine.source_log.clone(),
+            public_url: public_url.clone(),
+        };
+        let publishing = Publishing {
+            intake: engine.intake.clone(),
+            auth: auth.clone(),
+            validator: validator.clone(),
+        };
+        let receiving = Receiving {
+            sources: store.catalog.sources.clone(),
+            catalog: engine.catalog.clone(),
+            app_cache: engine.apps.clone(),
+            intake: engine.intake.clone(),
+            source_log: engine.source_log.clone(),
+            limits,
+            source_cache: engine
+                .catalog
+                .cache(DependsOn::App(|entry: &SourceEntry| entry.source.app)),
+        };
+        let log = Log {
+            endpoints: store.catalog.endpoints.clone(),
+            backlog: store.backlog.clone(),
+            events: store.log.events.clone(),
+            deliveries: store.log.deliveries.clone(),
+            catalog: engine.catalog.clone(),
+            waker: engine.waker.clone(),
+            profiles: profiles.clone(),
+        };
+        let history = History { history: store.catalog.history.clone() };
+        let backlogs = Backlogs {
+            endpoints: store.catalog.endpoints.clone(),
+            backlog: store.backlog.clone(),
+            profiles: profiles.clone(),
+        };
+        let backlog_actions = BacklogActions {
+            backlog: store.backlog.clone(),
+            catalog: engine.catalog.clone(),
+            waker: engine.waker.clone(),
+            finder: finder.clone(),
+        };
+        let replays = Replays {
+            replays: store.log.replays.clone(),
+            waker: engine.waker.clone(),
+            finder: finder.clone(),
+            log: log.clone(),
+        };
+        let recoveries = Recoveries {
+            circuit_control: engine.circuits.clone(),
+            profiles: profiles.clone(),
+            finder: finder.clone(),
+            backlog_actions: backlog_actions.clone(),
+            replay_service: replays.clone(),
+        };
+        let overviews = Overviews {
+            endpoints: store.catalog.endpoints.clone(),
+            circuits: store.catalog.circuits.clone(),
+            backlog: store.backlog.clone(),
+            statistics: store.log.statistics.clone(),
+            profiles: profiles.clone(),
+            finder: finder.clone(),
+            backlog_service: backlogs.clone(),
+        };
+        let search = Search {
+            search: store.log.search.clone(),
+            source_log: engine.source_log.clone(),
+            log: log.clone(),
+        };
+        let nodes = Nodes { health: engine.health.clone(), cluster, node };
+        Self {
+            auth,
+            tenants,
+            users,
+            logins,
+            tokens,
+            portal_links,
+            apps,
+            profiles: profile_list,
+            endpoints,
+            endpoint_tests,
+            filter_trials,
+            subscriptions,
+            event_types,
+            sources,
+            publishing,
+            receiving,
+            log,
+            history,
+            backlogs,
+            backlog_actions,
+            replays,
+            recoveries,
+            overviews,
+            search,
+            nodes,
+        }
+    }
+}
