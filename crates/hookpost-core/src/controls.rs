@@ -2,9 +2,11 @@
 
 use crate::filter::Filter;
 use crate::time::Timestamp;
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Controls {
     pub rate_limit_per_second: Option<u32>,
     pub max_concurrency: Option<u32>,

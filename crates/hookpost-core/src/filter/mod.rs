@@ -13,6 +13,7 @@ pub use compile::FilterError;
 
 use condition::Condition;
 use fields::FieldTree;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use std::sync::Arc;
 
@@ -50,5 +51,17 @@ impl Filter {
 impl PartialEq for Filter {
     fn eq(&self, other: &Self) -> bool {
         self.json().get() == other.json().get()
+    }
+}
+
+impl Serialize for Filter {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Filter {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::new(Deserialize::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
 }
