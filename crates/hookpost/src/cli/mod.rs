@@ -14,6 +14,7 @@ mod reference;
 mod rotate;
 mod send;
 mod serve;
+mod signals;
 mod signing;
 mod table;
 mod terminal;
@@ -128,13 +129,4 @@ fn run_command(command: Command) -> anyhow::Result<()> {
     // A DNS lookup that hangs can't be cancelled, and must not keep the process alive.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     result
-}
-
-/// Catches the signals from now on, and ends at the first of them.
-fn first_of(kinds: &[SignalKind]) -> std::io::Result<impl Future<Output = ()> + use<>> {
-    let mut signals = kinds.iter().map(|&kind| signal(kind)).collect::<Result<Vec<_>, _>>()?;
-    Ok(async move {
-        futures_util::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv())))
-            .await;
-    })
 }

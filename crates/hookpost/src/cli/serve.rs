@@ -1,4 +1,5 @@
-use super::{Command, first_of, terminal};
+use super::signals::first_of;
+use super::{Command, terminal};
 use crate::SystemResolver;
 use crate::server::settings::{DEFAULT_DATA, DEFAULT_LISTEN, LogFormat, LogLevel, Settings};
 use crate::server::{Origin, Reloader, Server};

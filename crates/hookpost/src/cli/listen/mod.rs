@@ -3,7 +3,8 @@
 mod receiver;
 
 use super::client::{Client, ServerArguments, http_client, http_url, is_refusal};
-use super::{first_of, terminal};
+use super::signals::first_of;
+use super::terminal;
 use anyhow::{Context, ensure};
 use hookpost_core::endpoint::TypePattern;
 use hookpost_core::ids::{AppId, EndpointId};
