@@ -1,8 +1,8 @@
 use super::terminal;
-use crate::server::settings::Settings;
-use crate::server::{copy_key_files, create_folder};
+use crate::server::{copy_key_files, create_folder, settings};
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
+use clap::{ArgMatches, Command};
 use hookpost_store::BackupSource;
 use std::path::PathBuf;
 
@@ -12,21 +12,19 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     to: PathBuf,
 
-    /// The data folder, whose server may be running [default: ./hookpost-data]
-    #[arg(long, visible_alias = "from", env = "HOOKPOST_DATA", value_name = "DIR")]
-    data: Option<PathBuf>,
-
-    /// The server's config file, for its data folder
-    #[arg(long, env = "HOOKPOST_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-
     /// Leave out master.key and admin.token, to keep them apart from the backup
     #[arg(long)]
     without_keys: bool,
 }
 
-pub fn run(Arguments { to, data, config, without_keys }: Arguments) -> anyhow::Result<()> {
-    let settings = Settings { data, config, ..Settings::default() }.with_file()?;
+/// Adds the flags of the server's settings that say where its data is.
+pub fn add_settings(command: Command) -> Command {
+    settings::add_flags(command, |name| matches!(name, "config" | "data"))
+        .mut_arg("data", |flag| flag.visible_alias("from"))
+}
+
+pub fn run(Arguments { to, without_keys }: Arguments, matches: &ArgMatches) -> anyhow::Result<()> {
+    let settings = settings::load(matches)?;
     ensure!(
         settings.database.is_none(),
         "this installation is on PostgreSQL; back it up with pg_dump or the server's own backups"

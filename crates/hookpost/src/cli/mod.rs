@@ -20,8 +20,8 @@ mod table;
 mod terminal;
 mod values;
 
-use crate::server::settings::Settings;
-use clap::{CommandFactory, FromArgMatches, Parser};
+use crate::server::settings;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use manage::example;
 use std::process::ExitCode;
 use tokio::signal::unix::{SignalKind, signal};
@@ -35,7 +35,7 @@ const SIGXFSZ: i32 = 25;
 enum Command {
     /// Run the server
     #[command(after_help = example("serve --dev"))]
-    Serve(Box<Settings>),
+    Serve,
     /// Receive an app's webhooks on this machine, and print them
     #[command(
         after_help = example("listen --app demo --forward http://localhost:3000/hooks")
@@ -75,21 +75,24 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    exit::report(run_command(parse()))
+    exit::report(run_command(&parse()))
 }
 
 /// Every command and flag, for tools that describe them.
 pub fn definition() -> clap::Command {
     Command::command()
+        .mut_subcommand("serve", |serve| settings::add_flags(serve, |_| true))
+        .mut_subcommand("backup", backup::add_settings)
+        .mut_subcommand("rotate-master-key", rotate::add_settings)
 }
 
 /// A secret and its file are one setting, so a flag for either overrides the variables of both.
-fn parse() -> Command {
+fn parse() -> ArgMatches {
     let flags: Vec<String> =
         std::env::args_os().map(|argument| argument.to_string_lossy().into()).collect();
     let is_given =
         |name: &str| flags.iter().any(|flag| flag.split('=').next() == Some(&format!("--{name}")));
-    let command = Command::command().mut_subcommands(|subcommand| {
+    let command = definition().mut_subcommands(|subcommand| {
         subcommand.mut_args(|argument| {
             let secret =
                 argument.get_long().map(|name| name.trim_end_matches("-file")).unwrap_or_default();
@@ -100,10 +103,12 @@ fn parse() -> Command {
             if is_overridden || is_empty { argument.env(None) } else { argument }
         })
     });
-    Command::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    command.get_matches()
 }
 
-fn run_command(command: Command) -> anyhow::Result<()> {
+fn run_command(matches: &ArgMatches) -> anyhow::Result<()> {
+    let command = Command::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
+    let (_, flags) = matches.subcommand().expect("a command is required");
     // One core is left to the database, which works on other threads.
     let workers = std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1));
     let runtime =
@@ -112,16 +117,16 @@ fn run_command(command: Command) -> anyhow::Result<()> {
         // With this caught, a write past a limit on file size fails as on a full disk.
         let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
         match command {
-            Command::Serve(settings) => serve::run(*settings).await,
+            Command::Serve => serve::run(flags, definition()).await,
             Command::Listen(arguments) => listen::run(arguments).await,
             Command::Send(arguments) => send::run(arguments).await,
             Command::Manage(command) => manage::run(command).await,
             Command::Bench(arguments) => bench::run(arguments).await,
-            Command::Completions(arguments) => reference::completions(arguments),
-            Command::Man(arguments) => reference::man(arguments),
+            Command::Completions(arguments) => reference::completions(arguments, definition()),
+            Command::Man(arguments) => reference::man(arguments, definition()),
             Command::Copy(arguments) => copy::run(arguments).await,
-            Command::Backup(arguments) => backup::run(arguments),
-            Command::RotateMasterKey(arguments) => rotate::run(arguments).await,
+            Command::Backup(arguments) => backup::run(arguments, flags),
+            Command::RotateMasterKey(arguments) => rotate::run(arguments, flags).await,
             Command::Sign(arguments) => signing::sign::run(arguments),
             Command::Verify(arguments) => signing::verify::run(arguments),
         }

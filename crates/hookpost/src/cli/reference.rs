@@ -1,8 +1,8 @@
 //! Shell completions and man pages, made from the same definitions as `--help`.
 
-use super::{Command, terminal};
+use super::terminal;
 use anyhow::Context;
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 use std::path::PathBuf;
 
@@ -20,14 +20,14 @@ pub struct Man {
     out: Option<PathBuf>,
 }
 
-pub fn completions(Completions { shell }: Completions) -> anyhow::Result<()> {
+pub fn completions(Completions { shell }: Completions, mut program: Command) -> anyhow::Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), "hookpost", &mut script);
+    clap_complete::generate(shell, &mut program, "hookpost", &mut script);
     terminal::write(script)
 }
 
-pub fn man(Man { out }: Man) -> anyhow::Result<()> {
-    let command = Command::command().disable_help_subcommand(true);
+pub fn man(Man { out }: Man, program: Command) -> anyhow::Result<()> {
+    let command = program.disable_help_subcommand(true);
     let Some(folder) = out else {
         let mut page = Vec::new();
         clap_mangen::Man::new(command).render(&mut page)?;

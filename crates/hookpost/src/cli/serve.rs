@@ -1,9 +1,9 @@
 use super::signals::first_of;
-use super::{Command, terminal};
+use super::terminal;
 use crate::SystemResolver;
-use crate::server::settings::{DEFAULT_DATA, DEFAULT_LISTEN, LogFormat, LogLevel, Settings};
+use crate::server::settings::{self, DEFAULT_DATA, DEFAULT_LISTEN, LogFormat, LogLevel, Settings};
 use crate::server::{Origin, Reloader, Server};
-use clap::CommandFactory;
+use clap::ArgMatches;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,12 +11,13 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Level;
 
-pub async fn run(settings: Settings) -> anyhow::Result<()> {
+/// `program` is the definition of all the commands, which tells the variables that they read.
+pub async fn run(matches: &ArgMatches, program: clap::Command) -> anyhow::Result<()> {
     // Uncaught, it would end the process. One that comes during the start is acted on afterwards.
     let hangups = signal(SignalKind::hangup())?;
-    let settings = settings.with_file()?;
+    let settings = settings::load(matches)?;
     start_logging(&settings);
-    warn_of_unknown_variables();
+    warn_of_unknown_variables(program);
     let mut stop = Box::pin(first_of(&[SignalKind::terminate(), SignalKind::interrupt()])?);
     // It may wait a long time for another node's migration.
     let server = tokio::select! {
@@ -42,9 +43,9 @@ async fn reload_at(mut hangups: Signal, reloader: Reloader) {
 
 fn start_logging(settings: &Settings) {
     let level = match settings.log_level {
-        Some(LogLevel::Error) => Level::ERROR,
-        Some(LogLevel::Warn) => Level::WARN,
-        Some(LogLevel::Info) | None => Level::INFO,
+        LogLevel::Error => Level::ERROR,
+        LogLevel::Warn => Level::WARN,
+        LogLevel::Info => Level::INFO,
     };
     let logger = tracing_subscriber::fmt()
         .with_max_level(level)
@@ -53,16 +54,15 @@ fn start_logging(settings: &Settings) {
     // Reporting a failed write would panic if standard error is what failed.
     let logger = logger.log_internal_errors(false);
     match settings.log_format {
-        Some(LogFormat::Json) => logger.json().flatten_event(true).init(),
-        _ if std::io::stderr().is_terminal() => logger.init(),
-        _ => logger.with_ansi(false).init(),
+        LogFormat::Json => logger.json().flatten_event(true).init(),
+        LogFormat::Text if std::io::stderr().is_terminal() => logger.init(),
+        LogFormat::Text => logger.with_ansi(false).init(),
     }
 }
 
 /// Only a warning, because Kubernetes sets such variables for a service named hookpost.
-fn warn_of_unknown_variables() {
-    let command = Command::command();
-    let arguments = command.get_subcommands().flat_map(clap::Command::get_arguments);
+fn warn_of_unknown_variables(program: clap::Command) {
+    let arguments = program.get_subcommands().flat_map(clap::Command::get_arguments);
     let known: Vec<_> = arguments.filter_map(clap::Arg::get_env).collect();
     for (name, _) in std::env::vars_os() {
         if name.as_encoded_bytes().starts_with(b"HOOKPOST_") && !known.contains(&&*name) {

@@ -58,7 +58,8 @@ impl Server {
         let acceptor = certificate.as_ref().map(ServerCertificate::acceptor).transpose()?;
         let keys = Keys::read(settings)?;
         let listener_count = 1 + settings.inbound_listen.iter().len();
-        let shares = descriptors::Shares::claim(settings.max_connections(), listener_count)?;
+        let shares =
+            descriptors::Shares::claim(settings.max_connections.get().into(), listener_count)?;
 
         let node_id: NodeId = new_id("node");
         let database = database::connect(settings, &node_id).await?;
@@ -95,8 +96,8 @@ impl Server {
             profiles: profiles.clone(),
             http: http.clone(),
             limits: Limits { pool_attempts: shares.pool_attempts, ..Limits::default() },
-            alert_after: settings.alert_after(),
-            retention: settings.retention(),
+            alert_after: settings.alert_after.0,
+            retention: settings.retention.0,
         })
         .await?;
 
