@@ -21,7 +21,7 @@ impl Controls {
     pub const MAX_RATE: u32 = 100_000;
     pub const MAX_DISABLE_AFTER_SECONDS: u32 = 366 * 24 * 3600;
 
-    pub fn admits(&self, body: &[u8]) -> bool {
+    pub fn passes_filter(&self, body: &[u8]) -> bool {
         self.filter.as_ref().is_none_or(|filter| filter.matches(body))
     }
 

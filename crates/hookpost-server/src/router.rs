@@ -28,10 +28,10 @@ pub fn inbound_only(state: AppState) -> Router {
 fn with_fallbacks(router: Router<AppState>) -> Router<AppState> {
     router
         .fallback(async || {
-            ApiError(Code::NoRoute.because("there is no such route; /openapi.json lists them all"))
+            ApiError(Code::NoRoute.error("there is no such route; /openapi.json lists them all"))
         })
         .method_not_allowed_fallback(async |method: Method| {
-            ApiError(Code::WrongMethod.because(format!(
+            ApiError(Code::WrongMethod.error(format!(
                 "this route doesn't take {method}; the Allow header says what it takes"
             )))
         })

@@ -64,9 +64,8 @@ impl Scraper {
 
     /// For a listener of its own, which the network must protect.
     pub fn for_anyone(self: Arc<Self>) -> Router {
-        routes(get(async move || self.answer().await)).fallback(async || {
-            ApiError(Code::NoRoute.because("this listener serves only /metrics"))
-        })
+        routes(get(async move || self.answer().await))
+            .fallback(async || ApiError(Code::NoRoute.error("this listener serves only /metrics")))
     }
 
     async fn answer(&self) -> Result<impl IntoResponse + use<>> {
@@ -160,7 +159,7 @@ impl Scraper {
 }
 
 fn routes<S: Clone + Send + Sync + 'static>(handler: MethodRouter<S>) -> Router<S> {
-    let wrong_method = async || ApiError(Code::WrongMethod.because("this route takes only GET"));
+    let wrong_method = async || ApiError(Code::WrongMethod.error("this route takes only GET"));
     Router::new().route("/metrics", handler.fallback(wrong_method))
 }
 

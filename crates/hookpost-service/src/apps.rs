@@ -55,7 +55,7 @@ impl Apps {
             created.or_exists("appId", "this tenant has an app with this appId; choose another")?;
         created
             .map(App::from)
-            .ok_or_else(|| Code::NoTenant.because("the tenant has just been deleted"))
+            .ok_or_else(|| Code::NoTenant.error("the tenant has just been deleted"))
     }
 
     pub async fn list(&self, tenant: &TenantScope, paging: &Paging) -> Result<List<App>> {

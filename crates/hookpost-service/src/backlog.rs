@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::input::{List, Paging};
-use crate::log::Reader;
+use crate::log::ReadScope;
 use crate::wait_reasons::{Held, Hold, Lane};
 use hookpost_core::ids::{AppId, Cursor, EndpointId};
 use hookpost_core::profile::Profiles;
@@ -56,7 +56,7 @@ pub struct Backlogs {
 
 impl Backlogs {
     /// Only endpoints that have something pending.
-    pub async fn list(&self, reader: Reader<'_>, paging: &Paging) -> Result<List<Backlog>> {
+    pub async fn list(&self, reader: ReadScope<'_>, paging: &Paging) -> Result<List<Backlog>> {
         let (page, now) = (paging.request()?, clock::now());
         let mut groups = self.backlog.groups(reader.whole_log(), now).await?;
         groups.retain(|group| page.cursor.is_none_or(|cursor| group.endpoint.0 < cursor.0));

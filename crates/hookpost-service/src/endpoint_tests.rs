@@ -114,7 +114,7 @@ impl EndpointTests {
                 "data may be at most {} bytes; send less, or raise --max-event-size",
                 self.limits.event_bytes
             );
-            return Err(Code::EventTooLarge.because(message).at("data"));
+            return Err(Code::EventTooLarge.error(message).at("data"));
         }
         let submission = &Submission::new(event_type, Content::Data(data));
         let event = Event::Test { endpoint: &endpoint, submission };

@@ -1,7 +1,7 @@
 //! A tenant's catalog of event types, and holding publishes to their schemas.
 
 use crate::access::{InTenant, Portal, TenantScope};
-use crate::error::{Blame, Code, Error, Result};
+use crate::error::{Code, Error, ForField, Result};
 use crate::input::{Input, List, Paging, present, unchanged, unless_null};
 use crate::limits::RequestLimits;
 use crate::publish::refuse_reserved;
@@ -97,7 +97,7 @@ impl EventTypeFields {
 }
 
 fn no_event_type(name: &str) -> Error {
-    Code::NoEventType.because(format!("this tenant's catalog has no event type {name:.128}"))
+    Code::NoEventType.error(format!("this tenant's catalog has no event type {name:.128}"))
 }
 
 fn invalid(error: SchemaError) -> Error {
@@ -140,11 +140,11 @@ impl EventTypes {
         name: &str,
         fields: EventTypeFields,
     ) -> Result<CatalogEntry> {
-        let name = refuse_reserved(name.parse().blame("eventType")?)?;
+        let name = refuse_reserved(name.parse().for_field("eventType")?)?;
         unchanged("eventType", fields.event_type.as_ref(), &name)?;
         let saved =
             self.save_event_type(tenant, &name, fields.into_definition()?, |_| true).await?;
-        saved.ok_or_else(|| Code::NoTenant.because("the tenant has just been deleted"))
+        saved.ok_or_else(|| Code::NoTenant.error("the tenant has just been deleted"))
     }
 
     /// Unlike a `PUT`, it never replaces a definition.
@@ -156,7 +156,7 @@ impl EventTypes {
         let name = fields.event_type.clone().ok_or_else(|| Error::missing("eventType"))?;
         let (name, definition) = (refuse_reserved(name)?, fields.into_definition()?);
         let saved = self.save_event_type(tenant, &name, definition, |stored| stored.is_none());
-        let exists = || Code::Exists.because("the catalog has it; edit that one").at("eventType");
+        let exists = || Code::Exists.error("the catalog has it; edit that one").at("eventType");
         saved.await?.ok_or_else(exists)
     }
 
@@ -184,8 +184,7 @@ impl EventTypes {
                 return Ok(saved);
             }
         }
-        Err(Code::ChangedElsewhere
-            .because("other requests keep changing this event type; try again"))
+        Err(Code::ChangedElsewhere.error("other requests keep changing this event type; try again"))
     }
 
     /// Events of the type can still be published, and are no longer checked.

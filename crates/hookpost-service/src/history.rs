@@ -3,7 +3,7 @@
 use crate::access::{AppScope, Portal};
 use crate::error::Result;
 use crate::input::{List, Paging};
-use crate::log::Reader;
+use crate::log::ReadScope;
 use hookpost_core::access::Role;
 use hookpost_core::history::{Actor, HistoryAction, HistoryCause};
 use hookpost_core::ids::{Cursor, EndpointId};
@@ -92,8 +92,10 @@ impl History {
         HistoryQuery { endpoint_id, limit, cursor }: HistoryQuery,
     ) -> Result<List<HistoryEntry>> {
         let page = Paging { limit, cursor }.request()?;
-        let entries =
-            self.history.list(Reader::App(scope).whole_log(), endpoint_id.as_ref(), page).await?;
+        let entries = self
+            .history
+            .list(ReadScope::App(scope).whole_log(), endpoint_id.as_ref(), page)
+            .await?;
         let show = |entry: hookpost_store::HistoryEntry| HistoryEntry {
             created_at: entry.created_at,
             action: entry.action,

@@ -68,7 +68,7 @@ enum Verified {
 }
 
 fn no_source() -> Error {
-    Code::NoSource.because("there is no such source; check the URL")
+    Code::NoSource.error("there is no such source; check the URL")
 }
 
 impl InboundRequest {
@@ -130,7 +130,7 @@ impl Receiving {
         };
         let request = entry.map(|entry| InboundRequest { entry, headers });
         if !is_secure {
-            let error = Code::NotHttps.because("sources accept only HTTPS");
+            let error = Code::NotHttps.error("sources accept only HTTPS");
             let cause = "it didn't come over HTTPS; serve TLS, or name the proxy that does with --trusted-proxy";
             request.inspect(|request| {
                 self.log_rejection(request, InboundOutcome::NotHttps, &error, cause)
@@ -225,7 +225,7 @@ impl Receiving {
 
     /// The cause is for the operator. The caller gets the same words whatever it was.
     fn reject_unverified(&self, request: &InboundRequest, cause: &VerifyError) -> Error {
-        let forged = Code::BadSignature.because("the signature is missing, wrong or out of date");
+        let forged = Code::BadSignature.error("the signature is missing, wrong or out of date");
         let (outcome, error) = match cause {
             VerifyError::NoSecret => {
                 let error = Error::unavailable("this source has no secret yet; try again later");

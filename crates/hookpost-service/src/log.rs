@@ -27,7 +27,7 @@ use utoipa::{IntoParams, ToSchema};
 
 /// Whose log a caller may read.
 #[derive(Clone, Copy)]
-pub enum Reader<'a> {
+pub enum ReadScope<'a> {
     Tenant(&'a TenantScope),
     App(&'a AppScope<Portal>),
 }
@@ -235,7 +235,7 @@ fn is_shown(scope: &AppScope<Portal>, history: &DeliveryHistory) -> bool {
     !(history.delivery.endpoint_is_internal && scope.hides_internal())
 }
 
-impl Reader<'_> {
+impl ReadScope<'_> {
     pub(crate) fn whole_log(&self) -> LogScope {
         self.during(None, None)
     }
@@ -262,7 +262,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub async fn events(&self, reader: Reader<'_>, query: EventQuery) -> Result<List<Event>> {
+    pub async fn events(&self, reader: ReadScope<'_>, query: EventQuery) -> Result<List<Event>> {
         let EventQuery { event_id, event_type, dropped, since, until, limit, cursor } = query;
         let filter = EventFilter { event_id, event_type, dropped };
         let page = Paging { limit, cursor }.request()?;
@@ -289,12 +289,12 @@ impl Log {
         let payload = self.events.payload(key).await?;
         payload
             .map(|payload| payload.body.clone())
-            .ok_or_else(|| Code::NoEvent.because("the event has just been removed"))
+            .ok_or_else(|| Code::NoEvent.error("the event has just been removed"))
     }
 
     pub async fn deliveries(
         &self,
-        reader: Reader<'_>,
+        reader: ReadScope<'_>,
         query: DeliveryQuery,
     ) -> Result<List<Delivery>> {
         let DeliveryQuery {
@@ -340,7 +340,7 @@ impl Log {
         let delivery = self.delivery(scope, id).await?.delivery;
         if !was_pending {
             let status = delivery.status;
-            return Err(Code::NotPending.because(format!(
+            return Err(Code::NotPending.error(format!(
                 "the delivery is {status}, not PENDING; to send it again, replay its event"
             )));
         }
@@ -368,7 +368,7 @@ impl Log {
     }
 
     async fn find_delivery(&self, scope: &AppScope<Portal>, id: &str) -> Result<DeliveryHistory> {
-        let absent = || Code::NoDelivery.because(format!("this app has no delivery {id:.128}"));
+        let absent = || Code::NoDelivery.error(format!("this app has no delivery {id:.128}"));
         let history =
             self.deliveries.get(scope.app().key, id.parse().map_err(|_| absent())?).await?;
         history.filter(|history| is_shown(scope, history)).ok_or_else(absent)
@@ -379,8 +379,8 @@ impl Log {
         scope: &AppScope<Portal>,
         id: &str,
     ) -> Result<hookpost_store::Event> {
-        let absent = || Code::NoEvent.because(format!("this app has no event {id:.128}"));
-        let log = Reader::App(scope).whole_log();
+        let absent = || Code::NoEvent.error(format!("this app has no event {id:.128}"));
+        let log = ReadScope::App(scope).whole_log();
         self.events.get(log, &id.parse().map_err(|_| absent())?).await?.ok_or_else(absent)
     }
 }

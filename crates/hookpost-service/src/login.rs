@@ -63,7 +63,7 @@ impl Logins {
         device_proof: Option<&Secret>,
     ) -> Result<LoggedIn> {
         self.catalog.ensure_fresh().await?;
-        let refused = || Code::BadLogin.because("the username or the password is wrong");
+        let refused = || Code::BadLogin.error("the username or the password is wrong");
         let name = credentials.username.trim();
         let user = match name.parse() {
             Ok(username) => self.users.get(&username).await?,
@@ -96,8 +96,7 @@ impl Logins {
         scope: &LoginScope,
         PasswordChange { current_password, new_password }: PasswordChange,
     ) -> Result<Secret> {
-        let wrong =
-            || Code::WrongPassword.because("currentPassword is wrong").at("currentPassword");
+        let wrong = || Code::WrongPassword.error("currentPassword is wrong").at("currentPassword");
         let (username, login) = (scope.username(), scope.token());
         let user = find_user(&self.users, username.as_str()).await?;
         let (client, old_hash) = (Client::Login(login), Some(user.password_hash));

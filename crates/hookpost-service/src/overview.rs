@@ -6,7 +6,7 @@ use crate::backlog::{Backlog, by_endpoint, pending_count};
 use crate::endpoints::EndpointFinder;
 use crate::endpoints::EndpointView;
 use crate::error::Result;
-use crate::log::Reader;
+use crate::log::ReadScope;
 use hookpost_core::ids::AppId;
 use hookpost_core::profile::Profiles;
 use hookpost_core::time::Timestamp;
@@ -25,7 +25,7 @@ const NAMED: usize = 8;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Period {
     pub steps: usize,
-    pub hours_a_step: usize,
+    pub hours_per_step: usize,
 }
 
 pub struct Step {
@@ -35,7 +35,7 @@ pub struct Step {
 }
 
 /// The first few, and how many there are in all.
-pub struct Worst<T> {
+pub struct Top<T> {
     pub items: Vec<T>,
     pub count: usize,
 }
@@ -44,10 +44,10 @@ pub struct Overview {
     /// Oldest first.
     pub steps: Vec<Step>,
     pub pending_count: u64,
-    pub backlogs: Worst<Backlog>,
-    pub failing: Worst<(AppId, EndpointView)>,
+    pub backlogs: Top<Backlog>,
+    pub failing: Top<(AppId, EndpointView)>,
     /// With its endpoint, unless it spans its app.
-    pub circuits: Worst<(OpenCircuit, Option<EndpointView>)>,
+    pub circuits: Top<(OpenCircuit, Option<EndpointView>)>,
 }
 
 /// An endpoint, with what is in its way.
@@ -78,7 +78,7 @@ pub struct Overviews {
 }
 
 impl Overviews {
-    pub async fn get(&self, reader: Reader<'_>, period: Period) -> Result<Overview> {
+    pub async fn get(&self, reader: ReadScope<'_>, period: Period) -> Result<Overview> {
         let (log, now) = (reader.whole_log(), clock::now());
         let (steps, groups, failing, circuits) = tokio::join!(
             self.steps(reader, period, now),
@@ -106,9 +106,9 @@ impl Overviews {
         Ok(Overview {
             steps: steps?,
             pending_count: pending_count(&groups),
-            backlogs: Worst { items: longest, count: lanes.len() },
+            backlogs: Top { items: longest, count: lanes.len() },
             failing: failing?,
-            circuits: Worst { items: circuits, count: circuit_count },
+            circuits: Top { items: circuits, count: circuit_count },
         })
     }
 
@@ -120,7 +120,7 @@ impl Overviews {
         let (endpoint, now) = (self.finder.find(scope, id).await?, clock::now());
         let circuits = self.circuits.of_app(endpoint.app).await?;
         let circuit = self.profiles.circuit_of(&endpoint).map(|(id, _)| id);
-        let mut groups = self.backlog.groups(Reader::App(scope).whole_log(), now).await?;
+        let mut groups = self.backlog.groups(ReadScope::App(scope).whole_log(), now).await?;
         groups.retain(|group| group.endpoint == endpoint.key);
         Ok(EndpointHealth {
             open_until: circuits.open_until(circuit.as_ref()),
@@ -133,8 +133,13 @@ impl Overviews {
         })
     }
 
-    async fn steps(&self, reader: Reader<'_>, period: Period, now: Timestamp) -> Result<Vec<Step>> {
-        let step_ms = period.hours_a_step as i64 * HOUR_MS;
+    async fn steps(
+        &self,
+        reader: ReadScope<'_>,
+        period: Period,
+        now: Timestamp,
+    ) -> Result<Vec<Step>> {
+        let step_ms = period.hours_per_step as i64 * HOUR_MS;
         let end = now.0 - now.0 % HOUR_MS + HOUR_MS;
         let start = end - period.steps as i64 * step_ms;
         let step = |since| Step {
@@ -151,7 +156,7 @@ impl Overviews {
         Ok(steps)
     }
 
-    async fn failing(&self, reader: Reader<'_>) -> Result<Worst<(AppId, EndpointView)>> {
+    async fn failing(&self, reader: ReadScope<'_>) -> Result<Top<(AppId, EndpointView)>> {
         let keys = self.statistics.failing_endpoints(reader.whole_log()).await?;
         let worst = &keys[..NAMED.min(keys.len())];
         let mut endpoints = self.endpoints.get_live(worst.iter().copied().collect()).await?;
@@ -159,6 +164,6 @@ impl Overviews {
         let items = items.map(|live| {
             (live.app_id, EndpointView::new(live.endpoint, &live.circuits, &self.profiles))
         });
-        Ok(Worst { items: items.collect(), count: keys.len() })
+        Ok(Top { items: items.collect(), count: keys.len() })
     }
 }

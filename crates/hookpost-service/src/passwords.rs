@@ -100,7 +100,7 @@ impl Passwords {
         let Some(wait) = self.guesses().wait(client, name, Instant::now()) else { return Ok(()) };
         let wait = wait.as_secs() + 1;
         let error =
-            Code::TooManyLogins.because(format!("too many wrong passwords; try again in {wait} s"));
+            Code::TooManyLogins.error(format!("too many wrong passwords; try again in {wait} s"));
         Err(Error { retry_after: Some(Duration::from_secs(wait)), ..error })
     }
 

@@ -68,7 +68,7 @@ pub(crate) fn refuse_reserved(event_type: EventType) -> Result<EventType> {
     Ok(event_type)
 }
 
-pub fn place_in_batch(index: usize) -> String {
+pub fn batch_field(index: usize) -> String {
     format!("events[{index}]")
 }
 
@@ -108,11 +108,11 @@ impl Publishing {
                 Ok::<_, Error>((self.check(&scope, publication).await?, scope))
             };
             let ((id, submission), scope) =
-                checked.await.map_err(|error| error.within(&place_in_batch(index)))?;
+                checked.await.map_err(|error| error.within(&batch_field(index)))?;
             batch.add(scope.entry(), Event::Published { id, submission: &submission })?;
         }
         let receipts = batch.submit().await.map_err(|error| match error {
-            SubmitError::IdConflict(index) => Error::from(error).within(&place_in_batch(index)),
+            SubmitError::IdConflict(index) => Error::from(error).within(&batch_field(index)),
             other => other.into(),
         })?;
         Ok(receipts.into_iter().map(Published::from).collect())
@@ -135,7 +135,7 @@ impl Publishing {
             }
             (None, None) => {
                 return Err(Code::MissingField
-                    .because("data or body is required; add one")
+                    .error("data or body is required; add one")
                     .at("data"));
             }
         };

@@ -7,7 +7,7 @@ use crate::endpoints::limit_event_types;
 use crate::error::{Code, Error, Result};
 use crate::input::{Input, List, Paging};
 use crate::log::Log;
-use crate::log::Reader;
+use crate::log::ReadScope;
 use hookpost_core::endpoint::{Endpoint, TypePattern};
 use hookpost_core::ids::{DeliveryKey, EndpointId, EventId, ReplayId};
 use hookpost_core::replay::{ReplayCount, ReplaySelection, ReplayStatus, Skipped};
@@ -179,7 +179,7 @@ impl Replays {
         let event = self.log.find_event(scope, id).await?;
         let body = self.log.event_body(scope, id).await?;
         let admits = |endpoint: &Endpoint| {
-            block_if_large(body.len(), || endpoint.settings.controls.admits(&body))
+            block_if_large(body.len(), || endpoint.settings.controls.passes_filter(&body))
         };
         let wants = |endpoint: &&Endpoint| {
             let is_meant = match event.only_endpoint {
@@ -195,7 +195,7 @@ impl Replays {
                     "the endpoint doesn't want {}, its filter refuses this event, or the event was a test of another one",
                     event.event_type
                 );
-                return Err(Code::TypeNotWanted.because(message).at("endpointId"));
+                return Err(Code::EventNotMatched.error(message).at("endpointId"));
             }
             Some(endpoint) => vec![endpoint],
             None => scope.endpoints().iter().filter(wants).collect(),
@@ -275,7 +275,7 @@ impl Replays {
     }
 
     pub async fn list(&self, scope: &AppScope<Portal>, paging: &Paging) -> Result<List<Replay>> {
-        Ok(self.replays.list(Reader::App(scope).whole_log(), paging.request()?).await?.into())
+        Ok(self.replays.list(ReadScope::App(scope).whole_log(), paging.request()?).await?.into())
     }
 
     pub async fn get(&self, scope: &AppScope<Portal>, id: &str) -> Result<ReplayDetail> {
@@ -300,9 +300,9 @@ impl Replays {
         scope: &AppScope<Portal>,
         id: &str,
     ) -> Result<hookpost_store::Replay> {
-        let absent = || Code::NoReplay.because(format!("this app has no replay {id:.128}"));
+        let absent = || Code::NoReplay.error(format!("this app has no replay {id:.128}"));
         self.replays
-            .get(Reader::App(scope).whole_log(), &id.parse().map_err(|_| absent())?)
+            .get(ReadScope::App(scope).whole_log(), &id.parse().map_err(|_| absent())?)
             .await?
             .ok_or_else(absent)
     }

@@ -46,7 +46,7 @@ impl SchemaValidator {
             Content::Body(body) => ("body", body),
         };
         let checked = self.schemas.check(tenant, schema, content, self.limits.json_depth).await?;
-        checked.map_err(|error| Code::SchemaMismatch.because(error.to_string()).at(error.path))
+        checked.map_err(|error| Code::SchemaMismatch.error(error.to_string()).at(error.path))
     }
 
     /// Gives nothing if the type has no schema.

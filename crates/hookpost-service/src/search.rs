@@ -4,7 +4,7 @@ use crate::access::Caller;
 use crate::apps::App;
 use crate::error::Result;
 use crate::log::Log;
-use crate::log::{Event, EventQuery, Reader};
+use crate::log::{Event, EventQuery, ReadScope};
 use hookpost_core::access::Role;
 use hookpost_core::ids::{AppId, DeliveryKey, EndpointId, EventId};
 use hookpost_engine::SourceLog;
@@ -14,7 +14,7 @@ const MOST_FOUND: usize = 20;
 const MOST_HOMES: usize = 200;
 
 #[derive(Default)]
-pub struct Found {
+pub struct SearchResults {
     /// By Hookpost's id, or by the sender's.
     pub events: Vec<Event>,
     pub delivery: Option<(AppId, EventId, DeliveryKey)>,
@@ -22,7 +22,7 @@ pub struct Found {
     /// Only for a reader of the whole tenant.
     pub apps: Vec<App>,
     /// Only for a developer.
-    pub turned_away: Vec<UnforwardedRequest>,
+    pub unforwarded_requests: Vec<UnforwardedRequest>,
 }
 
 /// Finds records by any of their ids.
@@ -33,8 +33,8 @@ pub struct Search {
 }
 
 impl Search {
-    pub async fn find(&self, reader: Reader<'_>, text: &str) -> Result<Found> {
-        let (log, mut found) = (reader.whole_log(), Found::default());
+    pub async fn find(&self, reader: ReadScope<'_>, text: &str) -> Result<SearchResults> {
+        let (log, mut found) = (reader.whole_log(), SearchResults::default());
         let query = EventQuery { event_id: Some(text.into()), ..EventQuery::default() };
         found.events = self.log.events(reader, query).await?.items;
         if let Ok(key) = text.parse() {
@@ -44,14 +44,15 @@ impl Search {
         if let Ok(id) = text.parse() {
             found.endpoint = self.search.app_of_endpoint(log, &id).await?.map(|app| (app, id));
         }
-        if let Reader::Tenant(_) = reader {
+        if let ReadScope::Tenant(_) = reader {
             let apps = self.search.apps_like(log, text, MOST_FOUND).await?;
             found.apps = apps.into_iter().map(App::from).collect();
         }
-        if !matches!(reader, Reader::App(scope) if scope.caller().require(Role::Developer).is_err())
+        if !matches!(reader, ReadScope::App(scope) if scope.caller().require(Role::Developer).is_err())
         {
             self.source_log.flush().await;
-            found.turned_away = self.search.unforwarded_requests(log, text, MOST_FOUND).await?;
+            found.unforwarded_requests =
+                self.search.unforwarded_requests(log, text, MOST_FOUND).await?;
         }
         Ok(found)
     }

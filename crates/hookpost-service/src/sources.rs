@@ -1,5 +1,5 @@
 use crate::access::{AppScope, Developer};
-use crate::error::{Blame, Code, Error, Result};
+use crate::error::{Code, Error, ForField, Result};
 use crate::input::{Input, List, Paging, present, unchanged};
 use hookpost_core::ids::{Cursor, Label, SecretId, SourceId};
 use hookpost_core::inbound::{InboundOutcome, Pointers, normalize_id};
@@ -192,10 +192,10 @@ impl SecretFields {
         }
         let token = self
             .verification_token
-            .map(|token| Secret::from_sender(&token, scheme).blame("verificationToken"));
+            .map(|token| Secret::from_sender(&token, scheme).for_field("verificationToken"));
         secrets.push(SourceSecret {
             id: new_id("sec"),
-            secret: Secret::from_sender(&self.secret, scheme).blame("secret")?,
+            secret: Secret::from_sender(&self.secret, scheme).for_field("secret")?,
             event_type,
             verification_token: token.transpose()?,
             created_at: clock::now(),
@@ -205,7 +205,7 @@ impl SecretFields {
 }
 
 fn no_source(id: &str) -> Error {
-    Code::NoSource.because(format!("this app has no source {id:.128}"))
+    Code::NoSource.error(format!("this app has no source {id:.128}"))
 }
 
 /// Manages sources and their secrets.
@@ -319,7 +319,7 @@ impl Sources {
         let removed = self.edit_source(scope, id, |_, settings| {
             let place = settings.secrets.iter().position(|saved| saved.id.as_str() == secret_id);
             let place = place.ok_or_else(|| {
-                Code::NoSourceSecret.because("this source has no secret with that secretId")
+                Code::NoSourceSecret.error("this source has no secret with that secretId")
             })?;
             settings.secrets.remove(place);
             Ok(())

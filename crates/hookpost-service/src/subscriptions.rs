@@ -5,7 +5,7 @@ use crate::endpoint_tests::EndpointTests;
 use crate::endpoint_tests::Verification;
 use crate::endpoints::EndpointEditor;
 use crate::endpoints::{EndpointView, check_settings, choose_secret};
-use crate::error::{Blame, Code, Error, Result};
+use crate::error::{Code, Error, ForField, Result};
 use crate::input::Input;
 use crate::profiles::find_profile;
 use hookpost_core::breaker::CircuitState;
@@ -57,7 +57,7 @@ pub struct Subscription {
 
 fn no_subscription(event_type: &str) -> Error {
     Code::NoSubscription
-        .because(format!("this app has no subscription for {event_type:.128}; PUT one first"))
+        .error(format!("this app has no subscription for {event_type:.128}; PUT one first"))
 }
 
 /// Manages subscriptions.
@@ -106,7 +106,7 @@ impl Subscriptions {
         fields: SubscriptionFields,
         check: impl FnOnce(Option<&EndpointSettings>) -> Result<()>,
     ) -> Result<Credential> {
-        let event_type: EventType = event_type.parse().blame("eventType")?;
+        let event_type: EventType = event_type.parse().for_field("eventType")?;
         let profile = find_profile(&self.profiles, EndpointSettings::SUBSCRIPTION_PROFILE)?;
         let secret = choose_secret(None, profile)?;
         let lookup = self.editor.look_up(&fields.callback_url).await;
@@ -117,7 +117,7 @@ impl Subscriptions {
             let url = fields
                 .callback_url
                 .unmasked(current.map(|current| &current.url))
-                .blame("callbackUrl")?;
+                .for_field("callbackUrl")?;
             let mut settings = match current {
                 Some(current)
                     if url.host() != current.url.host() && !current.headers.is_empty() =>

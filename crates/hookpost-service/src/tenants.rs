@@ -109,7 +109,7 @@ impl Tenants {
             Some(Some(app_id)) => {
                 let absent = || {
                     Code::NoApp
-                        .because(format!("this tenant has no app {app_id}; create it first"))
+                        .error(format!("this tenant has no app {app_id}; create it first"))
                         .at("alertAppId")
                 };
                 Some(Some(self.apps.get(tenant.key, app_id).await?.ok_or_else(absent)?.key))
@@ -130,7 +130,7 @@ impl Tenants {
     }
 
     async fn find_tenant(&self, id: &str) -> Result<hookpost_store::Tenant> {
-        let absent = || Code::NoTenant.because(format!("there is no tenant {id:.128}"));
+        let absent = || Code::NoTenant.error(format!("there is no tenant {id:.128}"));
         self.tenants.get(&id.parse().map_err(|_| absent())?).await?.ok_or_else(absent)
     }
 }

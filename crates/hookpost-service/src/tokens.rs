@@ -97,11 +97,11 @@ fn check_within(caller: &Caller, role: Role, scope: &AccessScope) -> Result<()> 
     if !caller.grant.role.includes(role) {
         let message =
             format!("a {} can't make or manage a token with the {role} role", caller.grant.role);
-        return Err(Code::ExceedsMaker.because(message).at("role"));
+        return Err(Code::ExceedsCreator.error(message).at("role"));
     }
     if !caller.grant.scope.includes(scope) {
         let message = "only a token that reaches all tenants can make or manage another that does";
-        return Err(Code::ExceedsMaker.because(message).at("allTenants"));
+        return Err(Code::ExceedsCreator.error(message).at("allTenants"));
     }
     Ok(())
 }
@@ -121,7 +121,7 @@ pub(crate) fn choose_expiry(
             let message = format!(
                 "expiresAt can't be later than {latest}, when the token that makes it expires"
             );
-            Err(Code::ExceedsMaker.because(message).at("expiresAt"))
+            Err(Code::ExceedsCreator.error(message).at("expiresAt"))
         }
         _ => Ok(asked.or(latest)),
     }
@@ -182,10 +182,10 @@ impl Tokens {
         match self.tokens.create(&new, TokenHash::of(&access_token)).await? {
             Ok(token) => Ok((token, access_token)),
             Err(DeletedParent::Tenant) => {
-                Err(Code::NoTenant.because("the tenant has just been deleted"))
+                Err(Code::NoTenant.error("the tenant has just been deleted"))
             }
             Err(DeletedParent::Creator) => {
-                Err(Code::BadToken.because("the token has just been revoked"))
+                Err(Code::BadToken.error("the token has just been revoked"))
             }
         }
     }
@@ -195,7 +195,7 @@ impl Tokens {
     }
 
     pub async fn get(&self, tenant: &TenantScope, id: &str) -> Result<Token> {
-        let absent = || Code::NoToken.because("no token with that tokenId reaches this tenant");
+        let absent = || Code::NoToken.error("no token with that tokenId reaches this tenant");
         let token = self
             .tokens
             .get(tenant.key(), &id.parse().map_err(|_| absent())?)

@@ -112,7 +112,7 @@ fn check_role(role: Role) -> Result<Role> {
 }
 
 pub(crate) async fn find_user(users: &UserStore, username: &str) -> Result<hookpost_store::User> {
-    let absent = || Code::NoUser.because(format!("there is no user {username:.128}"));
+    let absent = || Code::NoUser.error(format!("there is no user {username:.128}"));
     users.get(&username.parse().map_err(|_| absent())?).await?.ok_or_else(absent)
 }
 
@@ -160,7 +160,7 @@ impl Users {
             change.password_hash = Some(self.passwords.hash(password, "password").await?);
         }
         if !self.catalog.apply(self.users.update(user.key, change)).await? {
-            return Err(Code::NoUser.because("the user has just been deleted"));
+            return Err(Code::NoUser.error("the user has just been deleted"));
         }
         self.get(admin, username).await
     }

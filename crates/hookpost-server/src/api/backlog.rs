@@ -5,7 +5,7 @@ use axum::Json;
 use hookpost_service::access::{AppScope, Portal, TenantScope};
 use hookpost_service::backlog::Backlog;
 use hookpost_service::input::{List, Paging};
-use hookpost_service::log::Reader;
+use hookpost_service::log::ReadScope;
 use utoipa_axum::routes;
 
 pub fn routes() -> Routes {
@@ -19,7 +19,7 @@ async fn list_tenant_backlog(
     tenant: TenantScope,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Backlog>>> {
-    Ok(Json(service.backlogs.list(Reader::Tenant(&tenant), &paging).await?))
+    Ok(Json(service.backlogs.list(ReadScope::Tenant(&tenant), &paging).await?))
 }
 
 /// List what is pending for each of an app's endpoints, and what holds it
@@ -29,5 +29,5 @@ async fn list_backlog(
     scope: AppScope<Portal>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Backlog>>> {
-    Ok(Json(service.backlogs.list(Reader::App(&scope), &paging).await?))
+    Ok(Json(service.backlogs.list(ReadScope::App(&scope), &paging).await?))
 }

@@ -6,7 +6,7 @@ use axum::response::IntoResponse;
 use hookpost_service::access::{AppScope, Portal, TenantScope};
 use hookpost_service::input::List;
 use hookpost_service::log::{
-    Delivery, DeliveryDetail, DeliveryQuery, Event, EventDetail, EventQuery, Reader,
+    Delivery, DeliveryDetail, DeliveryQuery, Event, EventDetail, EventQuery, ReadScope,
 };
 use hookpost_store::PendingChange;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
@@ -32,7 +32,7 @@ async fn list_tenant_events(
     tenant: TenantScope,
     Query(query): Query<EventQuery>,
 ) -> Result<Json<List<Event>>> {
-    Ok(Json(service.log.events(Reader::Tenant(&tenant), query).await?))
+    Ok(Json(service.log.events(ReadScope::Tenant(&tenant), query).await?))
 }
 
 /// List an app's events
@@ -42,7 +42,7 @@ async fn list_events(
     scope: AppScope<Portal>,
     Query(query): Query<EventQuery>,
 ) -> Result<Json<List<Event>>> {
-    Ok(Json(service.log.events(Reader::App(&scope), query).await?))
+    Ok(Json(service.log.events(ReadScope::App(&scope), query).await?))
 }
 
 /// Read an event, with its deliveries and their attempts
@@ -79,7 +79,7 @@ async fn list_tenant_deliveries(
     tenant: TenantScope,
     Query(query): Query<DeliveryQuery>,
 ) -> Result<Json<List<Delivery>>> {
-    Ok(Json(service.log.deliveries(Reader::Tenant(&tenant), query).await?))
+    Ok(Json(service.log.deliveries(ReadScope::Tenant(&tenant), query).await?))
 }
 
 /// List an app's deliveries
@@ -89,7 +89,7 @@ async fn list_deliveries(
     scope: AppScope<Portal>,
     Query(query): Query<DeliveryQuery>,
 ) -> Result<Json<List<Delivery>>> {
-    Ok(Json(service.log.deliveries(Reader::App(&scope), query).await?))
+    Ok(Json(service.log.deliveries(ReadScope::App(&scope), query).await?))
 }
 
 /// Read a delivery, with its attempts

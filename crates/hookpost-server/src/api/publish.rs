@@ -7,7 +7,7 @@ use axum::body::Body;
 use hookpost_service::access::{AppScope, InTenant, Publisher};
 use hookpost_service::error::{Code, Error};
 use hookpost_service::input::Input;
-use hookpost_service::publish::{Publication, Published, place_in_batch};
+use hookpost_service::publish::{Publication, Published, batch_field};
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -70,7 +70,7 @@ async fn publish_batch(
             "a batch may have at most {} events; split it, or raise --max-batch-events",
             limits.batch_events
         );
-        return Err(Code::BatchTooLong.because(message).at("events").into());
+        return Err(Code::BatchTooLong.error(message).at("events").into());
     }
     let limit = Limit::event(limits, tenant.key());
     let publications = events.iter().enumerate().map(|(index, event)| {
@@ -79,7 +79,7 @@ async fn publish_batch(
         } else {
             json::parse(event.get())
         };
-        parsed.map_err(|error| error.within(&place_in_batch(index)))
+        parsed.map_err(|error| error.within(&batch_field(index)))
     });
     let publications = publications.collect::<Result<_, _>>()?;
     Ok(accepted(PublishedBatch {

@@ -161,9 +161,8 @@ impl<'a> Edit<'a> {
     /// Refuses a conflict, and a form that doesn't say what it showed.
     pub fn check(&self) -> Result<()> {
         if self.stored.is_some() && self.fields.is_empty() {
-            return Err(Code::ChangedElsewhere.because(
-                "the form was out of date; it now shows what is stored, so edit it again",
-            ));
+            return Err(Code::ChangedElsewhere
+                .error("the form was out of date; it now shows what is stored, so edit it again"));
         }
         if self.conflicts().is_empty() { Ok(()) } else { Err(changed_elsewhere()) }
     }
@@ -204,5 +203,5 @@ impl<'a> Edit<'a> {
 
 pub fn changed_elsewhere() -> Error {
     Code::ChangedElsewhere
-        .because("it was changed after this form was opened; check it, and save again")
+        .error("it was changed after this form was opened; check it, and save again")
 }

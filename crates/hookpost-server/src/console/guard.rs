@@ -27,7 +27,7 @@ pub fn refuse_cross_site(headers: &HeaderMap, base_url: &str) -> Result<()> {
         return Ok(());
     }
     Err(Code::CrossSite
-        .because("the form came from another site; if a proxy changes Host, set --public-url"))
+        .error("the form came from another site; if a proxy changes Host, set --public-url"))
 }
 
 /// `framers` are the origins that may frame the page.

@@ -49,7 +49,7 @@ pub fn router(api: Document) -> Routes {
         .merge(event_types::edit_routes())
         .merge(tokens::routes())
         .nest("/apps/{app}", in_app);
-    let no_page = || show(async |_| Err(Code::NoRoute.because("there is no such page")));
+    let no_page = || show(async |_| Err(Code::NoRoute.error("there is no such page")));
     Routes::new()
         .merge(sign_in::routes())
         .merge(account::routes())

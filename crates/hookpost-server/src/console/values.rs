@@ -27,7 +27,7 @@ impl Values {
     pub fn check_count(&self) -> Result<()> {
         if self.0.len() > MAX_FIELDS {
             let message = format!("a form or a query may have at most {MAX_FIELDS} fields");
-            return Err(Code::RequestTooLarge.because(message));
+            return Err(Code::RequestTooLarge.error(message));
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use hookpost_core::secret::Secret;
 use hookpost_service::access::*;
 use hookpost_service::error::{Code, Result};
 use hookpost_service::input::Paging;
-use hookpost_service::log::Reader;
+use hookpost_service::log::ReadScope;
 use hookpost_verify::Scheme;
 use http::header::{ACCEPT_LANGUAGE, AUTHORIZATION, HOST, ORIGIN, REFERER};
 use http::request::Parts;
@@ -60,10 +60,10 @@ pub enum Owner {
 }
 
 impl Owner {
-    pub fn reader(&self) -> Reader<'_> {
+    pub fn reader(&self) -> ReadScope<'_> {
         match self {
-            Self::Tenant(tenant) => Reader::Tenant(tenant),
-            Self::App(app) => Reader::App(app),
+            Self::Tenant(tenant) => ReadScope::Tenant(tenant),
+            Self::App(app) => ReadScope::App(app),
         }
     }
 }
@@ -90,7 +90,7 @@ impl Visit {
         let bearer = || header(headers, AUTHORIZATION)?.strip_prefix("Bearer ").map(String::from);
         let caller = match if is_portal { bearer() } else { cookie(cookies::SESSION) } {
             Some(token) => service.auth.authenticate(&Secret::new(token)).await,
-            None => Err(Code::MissingToken.because("sign in first")),
+            None => Err(Code::MissingToken.error("sign in first")),
         };
         let last_tenant = cookie(cookies::TENANT).unwrap_or_default();
         if let Ok(caller) = &caller
@@ -168,10 +168,10 @@ impl Visit {
     }
 
     pub async fn tenant(&self) -> Result<TenantScope> {
-        self.enter().await?.whole()
+        self.enter().await?.whole_tenant()
     }
 
-    pub async fn app<N: Need>(&self) -> Result<AppScope<N>> {
+    pub async fn app<N: RequiredRole>(&self) -> Result<AppScope<N>> {
         self.service.auth.enter_app(&self.enter().await?, self.parameter("app")).await
     }
 
@@ -186,9 +186,9 @@ impl Visit {
         app.map(Owner::App).map_err(|error| error.at("appId"))
     }
 
-    pub async fn enter<N: Need>(&self) -> Result<InTenant<N>> {
+    pub async fn enter<N: RequiredRole>(&self) -> Result<InTenant<N>> {
         let caller = self.caller()?;
-        let absent = |_| Code::NoTenant.because("there is no such tenant");
+        let absent = |_| Code::NoTenant.error("there is no such tenant");
         self.service
             .auth
             .enter_tenant(caller, &self.parameter("tenant").parse().map_err(absent)?)

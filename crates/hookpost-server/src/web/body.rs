@@ -77,7 +77,7 @@ impl Limit {
 
     pub fn exceeded(self) -> Error {
         let (size, (what, remedy)) = (ByteSize(self.bytes as u64), self.wording);
-        self.code.because(format!("{what} may be at most {size} ({} bytes); {remedy}", self.bytes))
+        self.code.error(format!("{what} may be at most {size} ({} bytes); {remedy}", self.bytes))
     }
 }
 
@@ -127,12 +127,12 @@ pub async fn read(mut body: Body, limit: Limit) -> Result<Bytes> {
         let earned = Duration::from_secs((read.bytes.len() / BYTES_THAT_EARN_A_SECOND) as u64);
         let timeout = LONGEST_READ_TIMEOUT.min(SHORTEST_READ_TIMEOUT + earned);
         let late =
-            |_| Code::SlowBody.because(format!("the body took more than {timeout:?} to arrive"));
+            |_| Code::SlowBody.error(format!("the body took more than {timeout:?} to arrive"));
         let Some(frame) = timeout_at(began + timeout, body.frame()).await.map_err(late)? else {
             return Ok(read.finish());
         };
         let frame = frame.map_err(|_| {
-            Code::MalformedBody.because("the body broke off before its end; send it again")
+            Code::MalformedBody.error("the body broke off before its end; send it again")
         })?;
         let Ok(data) = frame.into_data() else { continue };
         if read.bytes.len() + data.len() > limit.bytes {

@@ -8,9 +8,9 @@ use crate::paths::TENANT_HEADER;
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use hookpost_core::secret::Secret;
 use hookpost_service::access::{
-    AdminScope, AppScope, Caller, InTenant, LoginScope, Need, TenantScope,
+    AdminScope, AppScope, Caller, InTenant, LoginScope, RequiredRole, TenantScope,
 };
-use hookpost_service::error::{Blame, Code, Error, Result};
+use hookpost_service::error::{Code, Error, ForField, Result};
 use hookpost_service::input::Input;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
@@ -60,18 +60,18 @@ from_parts! {
         Authenticated::from_request_parts(parts, service).await?.0.as_login()
     }
 
-    impl<N: Need> for InTenant<N>: |parts, service| {
+    impl<N: RequiredRole> for InTenant<N>: |parts, service| {
         let Authenticated(caller) = Authenticated::from_request_parts(parts, service).await?;
         let header = parts.headers.get(TENANT_HEADER).filter(|value| !value.is_empty());
         let header = header.ok_or_else(missing_tenant)?.to_str().unwrap_or_default();
-        service.auth.enter_tenant(caller, &header.parse().blame(TENANT_HEADER)?).await
+        service.auth.enter_tenant(caller, &header.parse().for_field(TENANT_HEADER)?).await
     }
 
     impl for TenantScope: |parts, service| {
-        InTenant::from_request_parts(parts, service).await?.whole()
+        InTenant::from_request_parts(parts, service).await?.whole_tenant()
     }
 
-    impl<N: Need> for AppScope<N>: |parts, service| {
+    impl<N: RequiredRole> for AppScope<N>: |parts, service| {
         let tenant = InTenant::from_request_parts(parts, service).await?;
         let parameters = path_parameters(parts).await?;
         let (_, id) = parameters.iter().next().unwrap_or_default();
@@ -112,19 +112,19 @@ fn bearer_token(parts: &Parts) -> Result<Secret> {
             Ok(Secret::new(token.trim()))
         }
         _ => Err(Code::MissingToken
-            .because("a token is needed; send it as Authorization: Bearer <accessToken>")),
+            .error("a token is needed; send it as Authorization: Bearer <accessToken>")),
     }
 }
 
 fn missing_tenant() -> Error {
     let message =
         format!("the {TENANT_HEADER} header is required; the first tenant's id is default");
-    Code::MissingTenant.because(message).at(TENANT_HEADER)
+    Code::MissingTenant.error(message).at(TENANT_HEADER)
 }
 
 async fn path_parameters(parts: &mut Parts) -> Result<RawPathParams> {
     let parameters = RawPathParams::from_request_parts(parts, &()).await;
     parameters.map_err(|_| {
-        Code::InvalidValue.because("the path is not valid UTF-8; check its percent escapes")
+        Code::InvalidValue.error("the path is not valid UTF-8; check its percent escapes")
     })
 }

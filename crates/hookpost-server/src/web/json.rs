@@ -10,8 +10,7 @@ pub fn text(body: &[u8]) -> Result<Cow<'_, str>> {
     match encoding_rs::UTF_8.decode(body) {
         (text, _, false) => Ok(text),
         _ => {
-            Err(Code::MalformedBody
-                .because("the body is not valid UTF-8; save or send it as UTF-8"))
+            Err(Code::MalformedBody.error("the body is not valid UTF-8; save or send it as UTF-8"))
         }
     }
 }
@@ -20,10 +19,10 @@ pub fn text(body: &[u8]) -> Result<Cow<'_, str>> {
 pub fn parse<'a, T: Deserialize<'a> + Input>(text: &'a str) -> Result<T> {
     let text = if text.trim_ascii().is_empty() { "{}" } else { text };
     if !text.trim_ascii_start().starts_with('{') {
-        return Err(Code::MalformedBody.because("a JSON object is needed here, beginning with {"));
+        return Err(Code::MalformedBody.error("a JSON object is needed here, beginning with {"));
     }
     let malformed = |error: &serde_json::Error| {
-        Code::MalformedBody.because(format!("the body is not valid JSON: {error}"))
+        Code::MalformedBody.error(format!("the body is not valid JSON: {error}"))
     };
     let mut json = serde_json::Deserializer::from_str(text);
     let parsed = deserialize(&mut json, T::READ_ONLY, |field, error| match error.classify() {
@@ -68,7 +67,7 @@ fn deserialize<'a, D: Deserializer<'a>, T: Deserialize<'a>>(
         (Some(name), _) => {
             let name = format!("{name:.128}");
             Err(Code::UnknownField
-                .because(format!("{name} is not known here; check its spelling, or leave it out"))
+                .error(format!("{name} is not known here; check its spelling, or leave it out"))
                 .at(name))
         }
         (None, parsed) => parsed,

@@ -1,6 +1,6 @@
 //! Turns a token into a caller, and a caller into a scope.
 
-use super::scopes::{AppScope, Caller, InTenant, Need, limited_to_one_app};
+use super::scopes::{AppScope, Caller, InTenant, RequiredRole, limited_to_one_app};
 use crate::error::{Code, Result};
 use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::history::Actor;
@@ -47,15 +47,14 @@ impl Authenticator {
         match self.caller(hash).await? {
             Some(caller) if !caller.grant.has_expired(clock::now()) => Ok(caller),
             Some(_) => {
-                Err(Code::BadToken
-                    .because("the token has expired; log in again, or make a new one"))
+                Err(Code::BadToken.error("the token has expired; log in again, or make a new one"))
             }
             None => Err(Code::BadToken
-                .because("the token is unknown or was revoked; log in, or make a new one")),
+                .error("the token is unknown or was revoked; log in, or make a new one")),
         }
     }
 
-    pub async fn enter_tenant<N: Need>(
+    pub async fn enter_tenant<N: RequiredRole>(
         &self,
         caller: Arc<Caller>,
         id: &TenantId,
@@ -67,11 +66,11 @@ impl Authenticator {
                 Ok(InTenant { caller, tenant: tenant.key, need: PhantomData })
             }
             None if *scope == AccessScope::AllTenants => {
-                Err(Code::NoTenant.because(format!("there is no tenant {id}")))
+                Err(Code::NoTenant.error(format!("there is no tenant {id}")))
             }
             // Whether it exists is none of this caller's business.
-            _ => Err(Code::OutOfReach
-                .because(format!("this token is not for the tenant {id}; check X-Open-Tenant-Id"))),
+            _ => Err(Code::OutOfScope
+                .error(format!("this token is not for the tenant {id}; check X-Open-Tenant-Id"))),
         }
     }
 
@@ -86,7 +85,7 @@ impl Authenticator {
             return Err(limited_to_one_app());
         }
         let entry = entry.ok_or_else(|| {
-            Code::NoApp.because(format!(
+            Code::NoApp.error(format!(
                 "this tenant has no app {id:.128}; check the id, or create the app first"
             ))
         })?;

@@ -29,5 +29,5 @@ pub fn guard_internal<N>(scope: &AppScope<N>, endpoint: &Endpoint) -> Result<()>
 }
 
 pub fn only_for_an_admin(cause: &str) -> Error {
-    Code::InternalEndpoint.because(format!("{cause}, so only an admin may do this"))
+    Code::InternalEndpoint.error(format!("{cause}, so only an admin may do this"))
 }

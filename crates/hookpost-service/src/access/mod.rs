@@ -10,6 +10,6 @@ mod scopes;
 pub use authenticator::{Authenticator, new_token};
 pub(crate) use internal::{guard_internal, only_for_an_admin};
 pub use scopes::{
-    AdminScope, AppScope, Caller, Developer, InTenant, LoginScope, Need, Portal, Publisher,
+    AdminScope, AppScope, Caller, Developer, InTenant, LoginScope, Portal, Publisher, RequiredRole,
     TenantScope,
 };

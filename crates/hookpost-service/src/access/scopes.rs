@@ -18,7 +18,7 @@ pub struct Caller {
 }
 
 /// The least role that an action needs.
-pub trait Need: Send + Sync + 'static {
+pub trait RequiredRole: Send + Sync + 'static {
     const ROLE: Role;
 }
 
@@ -26,7 +26,7 @@ macro_rules! needs {
     ($($role:ident),+) => {$(
         pub enum $role {}
 
-        impl Need for $role {
+        impl RequiredRole for $role {
             const ROLE: Role = Role::$role;
         }
     )+};
@@ -73,14 +73,14 @@ impl Caller {
         }
         let own = self.grant.role;
         Err(Code::WrongRole
-            .because(format!("this needs a token with the {role} role, and this one's is {own}")))
+            .error(format!("this needs a token with the {role} role, and this one's is {own}")))
     }
 
     pub fn as_admin(&self) -> Result<AdminScope> {
         self.require(Role::Admin)?;
         if self.grant.scope != AccessScope::AllTenants {
             return Err(
-                Code::OutOfReach.because("this needs an admin token that reaches all tenants")
+                Code::OutOfScope.error("this needs an admin token that reaches all tenants")
             );
         }
         Ok(AdminScope(()))
@@ -94,7 +94,7 @@ impl<N> InTenant<N> {
 }
 
 impl InTenant<Developer> {
-    pub fn whole(self) -> Result<TenantScope> {
+    pub fn whole_tenant(self) -> Result<TenantScope> {
         match self.caller.grant.scope {
             AccessScope::App(..) => Err(limited_to_one_app()),
             _ => Ok(TenantScope(self)),
@@ -139,8 +139,8 @@ impl<N> AppScope<N> {
 }
 
 pub(super) fn limited_to_one_app() -> Error {
-    Code::OutOfReach
-        .because("this token is limited to one app; use that app's routes, or another token")
+    Code::OutOfScope
+        .error("this token is limited to one app; use that app's routes, or another token")
 }
 
 /// The caller is a user who has logged in.
@@ -160,7 +160,7 @@ impl Caller {
     pub fn as_login(&self) -> Result<LoginScope> {
         let (username, hash) = self.login.clone().ok_or_else(|| {
             Code::NotALogin
-                .because("this needs the token of a login; any other is revoked at /tokens")
+                .error("this needs the token of a login; any other is revoked at /tokens")
         })?;
         Ok(LoginScope(username, hash))
     }

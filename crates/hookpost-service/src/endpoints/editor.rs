@@ -62,7 +62,7 @@ impl EndpointEditor {
     /// The callback rule, at saving.
     pub fn check_callback(&self, settings: &EndpointSettings, lookup: &Lookup) -> Result<()> {
         let refused = |code: Code, cause: &dyn std::fmt::Display| {
-            code.because(format!("callbackUrl is refused: {cause}")).at("callbackUrl")
+            code.error(format!("callbackUrl is refused: {cause}")).at("callbackUrl")
         };
         let rule = (!settings.internal).then_some(self.http.connector().policy());
         if let Some(rule) = rule {

@@ -1,6 +1,6 @@
 //! An endpoint as users write it, and how that is applied to its settings.
 
-use crate::error::{Blame, Error, Result};
+use crate::error::{Error, ForField, Result};
 use crate::input::{Input, present, unchanged, unless_null};
 use hookpost_core::callback_url::CallbackUrl;
 use hookpost_core::controls::Controls;
@@ -84,7 +84,7 @@ impl EndpointFields {
                 .iter()
                 .flatten()
                 .filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
-            settings.headers = CustomHeaders::new(given, kept_headers).blame("headers")?;
+            settings.headers = CustomHeaders::new(given, kept_headers).for_field("headers")?;
         }
         if let Some(description) = &self.description {
             settings.description.clone_from(description);
@@ -110,7 +110,7 @@ impl EndpointFields {
         }
         let mut settings = current.clone();
         if let Some(url) = unless_null("callbackUrl", self.callback_url.clone())? {
-            settings.url = url.unmasked(Some(&current.url)).blame("callbackUrl")?;
+            settings.url = url.unmasked(Some(&current.url)).for_field("callbackUrl")?;
         }
         settings.status = unless_null("status", self.status)?.unwrap_or(current.status);
 

@@ -8,14 +8,14 @@ use hookpost_store::EndpointSelector;
 use hookpost_store::EndpointStore;
 
 pub(super) fn no_endpoint(id: &str) -> Error {
-    Code::NoEndpoint.because(format!("this app has no endpoint {id:.128}"))
+    Code::NoEndpoint.error(format!("this app has no endpoint {id:.128}"))
 }
 
 pub fn require_active(endpoint: &Endpoint) -> Result<()> {
     if endpoint.settings.is_active() {
         return Ok(());
     }
-    Err(Code::EndpointNotActive.because("the endpoint is DISABLED; make it ACTIVE first"))
+    Err(Code::EndpointNotActive.error("the endpoint is DISABLED; make it ACTIVE first"))
 }
 
 /// Finds endpoints, and hides internal ones from callers who may not see them.

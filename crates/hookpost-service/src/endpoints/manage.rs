@@ -7,7 +7,7 @@ use super::finder::no_endpoint;
 use super::rules::{check_settings, choose_secret};
 use super::view::EndpointView;
 use crate::access::{AppScope, Portal, guard_internal};
-use crate::error::{Blame, Error, OrExists, Result};
+use crate::error::{Error, ForField, OrExists, Result};
 use crate::input::{Input, List, Paging};
 use crate::profiles::find_profile;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
@@ -67,7 +67,7 @@ impl Endpoints {
         let profile =
             find_profile(&self.profiles, new.profile.as_deref().unwrap_or(DEFAULT_PROFILE))?;
         let secret = choose_secret(new.secret.as_ref(), profile)?;
-        let url = url.unmasked(None).blame("callbackUrl")?;
+        let url = url.unmasked(None).for_field("callbackUrl")?;
         let mut settings = EndpointSettings::new(url, profile.name.clone(), secret.clone());
         settings.status = new.status.flatten().unwrap_or(settings.status);
         new.apply_optional(&mut settings, &CustomHeaders::default())?;

@@ -1,7 +1,7 @@
 //! What an endpoint's settings must satisfy, by whichever route they are saved.
 
 use crate::access::AppScope;
-use crate::error::{Blame, Code, Error, Result};
+use crate::error::{Code, Error, ForField, Result};
 use hookpost_core::endpoint::EndpointSettings;
 use hookpost_core::profile::Profile;
 use hookpost_core::secret::Secret;
@@ -11,7 +11,7 @@ const MAX_EVENT_TYPES: usize = 500;
 /// The secret that a user gave, or else a new one.
 pub fn choose_secret(given: Option<&Secret>, profile: &Profile) -> Result<Secret> {
     match given {
-        Some(secret) => Secret::imported(secret, profile.signing.scheme).blame("secret"),
+        Some(secret) => Secret::imported(secret, profile.signing.scheme).for_field("secret"),
         None => Ok(Secret::new(profile.signing.scheme.secret_from(&rand::random()))),
     }
 }
@@ -23,7 +23,7 @@ pub fn check_settings<N>(
 ) -> Result<()> {
     if settings.internal && !scope.is_admin() {
         return Err(Code::InternalEndpoint
-            .because("only an admin may mark an endpoint internal")
+            .error("only an admin may mark an endpoint internal")
             .at("internal"));
     }
     if settings.is_subscription() && settings.subscribed_type().is_none() {

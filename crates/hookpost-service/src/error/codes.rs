@@ -25,9 +25,9 @@ codes! {
     BadLogin = 401_003, "The username or password is wrong.";
     BadSignature = 401_004, "A request to a source failed signature verification.";
     WrongRole = 403_001, "The token's role does not have permission to do this.";
-    OutOfReach = 403_002, "The token does not have access to this tenant or app.";
+    OutOfScope = 403_002, "The token does not have access to this tenant or app.";
     InternalEndpoint = 403_003, "The endpoint is internal, so only an admin can do this.";
-    ExceedsMaker = 403_004, "The new token would have more access or last longer than its creator.";
+    ExceedsCreator = 403_004, "The new token would have more access or last longer than its creator.";
     WrongPassword = 403_005, "The current password is wrong.";
     NotALogin = 403_006, "This route needs the token of a signed-in user, not an API token.";
     NotHttps = 403_007, "A request to a source did not use HTTPS.";
@@ -51,7 +51,7 @@ codes! {
     EventIdTaken = 409_002, "The event id is already used by a different event.";
     EndpointNotActive = 409_003, "The endpoint is not active.";
     NotPending = 409_004, "The delivery is not pending.";
-    TypeNotWanted = 409_005, "The event does not match the endpoint's event types or filter.";
+    EventNotMatched = 409_005, "The event does not match the endpoint's event types or filter.";
     ChangedElsewhere = 409_006, "Someone else changed the item in the meantime.";
     EventTooLarge = 413_001, "The event is too large.";
     BatchTooLarge = 413_002, "The batch is too large.";

@@ -19,7 +19,7 @@ pub struct Error {
 }
 
 impl Code {
-    pub fn because(self, message: impl Into<String>) -> Error {
+    pub fn error(self, message: impl Into<String>) -> Error {
         Error { code: self, message: message.into(), field: None, retry_after: None }
     }
 
@@ -32,21 +32,21 @@ impl Code {
 impl Error {
     /// `rule` follows the field's name: "must be …".
     pub fn invalid(field: &str, rule: impl Display) -> Self {
-        Code::InvalidValue.because(format!("{field} {rule}")).at(field)
+        Code::InvalidValue.error(format!("{field} {rule}")).at(field)
     }
 
     pub fn missing(field: &str) -> Self {
-        Code::MissingField.because(format!("{field} is required; add it")).at(field)
+        Code::MissingField.error(format!("{field} is required; add it")).at(field)
     }
 
     pub fn unavailable(message: &str) -> Self {
-        Self { retry_after: Some(Duration::from_secs(1)), ..Code::Unavailable.because(message) }
+        Self { retry_after: Some(Duration::from_secs(1)), ..Code::Unavailable.error(message) }
     }
 
     /// The cause goes to the log, not to the caller.
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!(%cause, "a request failed");
-        Code::Internal.because("the server met a fault of its own; its log has the cause")
+        Code::Internal.error("the server met a fault of its own; its log has the cause")
     }
 
     pub fn at(self, field: impl Into<String>) -> Self {
@@ -63,7 +63,7 @@ impl Error {
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Exists => Code::Exists.because("that exists already"),
+            StoreError::Exists => Code::Exists.error("that exists already"),
             StoreError::Unavailable(_) | StoreError::RolledBack => {
                 tracing::error!(error = %Causes(&error), "a request failed");
                 Self::unavailable("the database is not available; try again shortly")
@@ -87,12 +87,12 @@ impl From<NotReady> for Error {
 }
 
 /// Names the field that a refused value came from.
-pub trait Blame<T> {
-    fn blame(self, field: &str) -> Result<T>;
+pub trait ForField<T> {
+    fn for_field(self, field: &str) -> Result<T>;
 }
 
-impl<T> Blame<T> for Result<T, Invalid> {
-    fn blame(self, field: &str) -> Result<T> {
+impl<T> ForField<T> for Result<T, Invalid> {
+    fn for_field(self, field: &str) -> Result<T> {
         self.map_err(|rule| Error::invalid(field, rule))
     }
 }
@@ -105,7 +105,7 @@ pub trait OrExists<T> {
 impl<T, E: Into<Error>> OrExists<T> for Result<T, E> {
     fn or_exists(self, field: &str, message: &str) -> Result<T> {
         self.map_err(|error| match error.into() {
-            Error { code: Code::Exists, .. } => Code::Exists.because(message).at(field),
+            Error { code: Code::Exists, .. } => Code::Exists.error(message).at(field),
             other => other,
         })
     }

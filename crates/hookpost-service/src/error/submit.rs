@@ -14,10 +14,10 @@ impl From<SubmitError> for Error {
             ),
             SubmitError::IdConflict(_) => {
                 let message = "this tenant has a different event with this eventId; use a new id, or repeat the same fields";
-                Code::EventIdTaken.because(message).at("eventId")
+                Code::EventIdTaken.error(message).at("eventId")
             }
             SubmitError::TooManyDeliveries(_) => {
-                Code::BatchTooLong.because(format!("{error}; split it")).at("events")
+                Code::BatchTooLong.error(format!("{error}; split it")).at("events")
             }
         }
     }

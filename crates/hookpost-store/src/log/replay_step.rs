@@ -118,7 +118,7 @@ impl Step<'_> {
         let payloads = crate::Shared::payloads_in(session, &keys).await?;
         for ((_, endpoint, decision), key) in undecided.iter_mut().zip(&keys) {
             let controls = &endpoint.settings.controls;
-            if !payloads.get(key).is_some_and(|payload| controls.admits(&payload.body)) {
+            if !payloads.get(key).is_some_and(|payload| controls.passes_filter(&payload.body)) {
                 *decision = Decision::Filtered;
             }
         }
@@ -156,7 +156,7 @@ async fn gets_the_newer_one(
         return Ok(false);
     }
     let payload = crate::Shared::payloads_in(session, &[newer.key]).await?.remove(&newer.key);
-    Ok(payload.is_some_and(|payload| endpoint.settings.controls.admits(&payload.body)))
+    Ok(payload.is_some_and(|payload| endpoint.settings.controls.passes_filter(&payload.body)))
 }
 
 async fn latest_deliveries(

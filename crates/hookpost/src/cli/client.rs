@@ -142,7 +142,7 @@ impl ServerArguments {
                 "no token; start `hookpost serve` in this folder, or give --data, --token or HOOKPOST_TOKEN",
             ),
         };
-        found.map_err(|error| Exit::NotAllowed.because(format!("{error:#}")))
+        found.map_err(|error| Exit::NotAllowed.error(format!("{error:#}")))
     }
 }
 
@@ -205,7 +205,7 @@ impl Client {
     fn in_terms_of_flags(&self, mut refusal: Refusal) -> Refusal {
         if refusal.is(Code::BadToken) {
             refusal.message += &format!(". This one came from {}", self.token_origin);
-        } else if refusal.is(Code::OutOfReach) {
+        } else if refusal.is(Code::OutOfScope) {
             refusal.message = refusal.message.replace(TENANT_HEADER, "--tenant or HOOKPOST_TENANT");
         } else if refusal.is(Code::NoTenant) {
             refusal.message += "; `hookpost tenant list` shows those that there are";

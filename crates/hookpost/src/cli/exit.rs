@@ -30,7 +30,7 @@ pub enum Exit {
 struct Failure(Exit, String);
 
 impl Exit {
-    pub fn because(self, message: impl Into<String>) -> anyhow::Error {
+    pub fn error(self, message: impl Into<String>) -> anyhow::Error {
         Failure(self, message.into()).into()
     }
 

@@ -113,5 +113,5 @@ pub fn fields(record: &Record, indent: &str) -> String {
 
 fn no_such_field(name: &str, record: &Record) -> anyhow::Error {
     let names = record.names().collect::<Vec<_>>().join(", ");
-    Exit::Usage.because(format!("the answer has no field {name}; --field takes {names}"))
+    Exit::Usage.error(format!("the answer has no field {name}; --field takes {names}"))
 }

@@ -39,7 +39,7 @@ impl Consent {
             return Ok(());
         }
         if !can_ask() {
-            return Err(Exit::Usage.because(format!("{effect} Add --yes to go on.")));
+            return Err(Exit::Usage.error(format!("{effect} Add --yes to go on.")));
         }
         Term::stderr().write_str(&format!("{} {question} ", terminal::one_line(effect)))?;
         let mut answer = String::new();
@@ -61,7 +61,7 @@ pub fn new_password() -> anyhow::Result<Secret> {
 
 fn hidden(question: &str) -> anyhow::Result<Secret> {
     if !can_ask() {
-        return Err(Exit::Usage.because("there is no terminal to ask on; give --password-file"));
+        return Err(Exit::Usage.error("there is no terminal to ask on; give --password-file"));
     }
     let terminal = Term::stderr();
     terminal.write_str(question)?;

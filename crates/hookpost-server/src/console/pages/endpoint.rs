@@ -5,7 +5,7 @@ use super::{backlog, deliveries};
 use crate::console::view::secret::snippets;
 use hookpost_core::endpoint::EndpointStatus;
 use hookpost_service::endpoints::EndpointView;
-use hookpost_service::log::{DeliveryQuery, Reader};
+use hookpost_service::log::{DeliveryQuery, ReadScope};
 use hookpost_service::overview::EndpointHealth;
 
 const LATEST: &str = "10";
@@ -25,7 +25,7 @@ pub async fn page(v: &Visit, news: Markup) -> Result<Reply> {
         limit: Some(LATEST.into()),
         ..DeliveryQuery::default()
     };
-    let latest = v.service.log.deliveries(Reader::App(&scope), query).await?.items;
+    let latest = v.service.log.deliveries(ReadScope::App(&scope), query).await?.items;
     let all = v.here(format!("/deliveries?endpointId={}", endpoint.endpoint_id));
     let is_active = endpoint.status == EndpointStatus::Active;
 

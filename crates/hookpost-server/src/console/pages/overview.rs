@@ -5,13 +5,13 @@ use super::{apps, backlog};
 use crate::console::messages::grouped;
 use crate::console::view::chart::{Measure, chart, deliveries_during};
 use hookpost_service::input::Paging;
-use hookpost_service::overview::{Overview, Period, Step, Worst};
+use hookpost_service::overview::{Overview, Period, Step, Top};
 
 /// As the URL names it, how it is cut, and how the axis writes its times.
 const PERIODS: [(&str, Period, &str); 3] = [
-    ("day", Period { steps: 24, hours_a_step: 1 }, "clock"),
-    ("week", Period { steps: 28, hours_a_step: 6 }, "day"),
-    ("month", Period { steps: 30, hours_a_step: 24 }, "day"),
+    ("day", Period { steps: 24, hours_per_step: 1 }, "clock"),
+    ("week", Period { steps: 28, hours_per_step: 6 }, "day"),
+    ("month", Period { steps: 30, hours_per_step: 24 }, "day"),
 ];
 const REFRESH_SECONDS: u32 = 10;
 
@@ -75,7 +75,7 @@ fn figures(v: &Visit, steps: &[Step]) -> Markup {
 }
 
 /// `calm` names the message for when there is none.
-fn worst<T>(v: &Visit, worst: &Worst<T>, calm: &str, draw: impl FnOnce(&[T]) -> Markup) -> Markup {
+fn worst<T>(v: &Visit, worst: &Top<T>, calm: &str, draw: impl FnOnce(&[T]) -> Markup) -> Markup {
     let unnamed = worst.count.saturating_sub(worst.items.len());
     html! {
         @if worst.items.is_empty() { p.calm { (v.t(calm)) } } @else { (draw(&worst.items)) }

@@ -10,7 +10,7 @@ async fn search(v: V) -> Result<Reply> {
     let text = v.query.get("q").trim_matches(['"', '\'', ',']);
     let mut found = v.service.search.find(v.owner().await?.reader(), text).await?;
     // The portal has no page of a source to lead to.
-    found.turned_away.retain(|_| !v.is_portal);
+    found.unforwarded_requests.retain(|_| !v.is_portal);
     let delivery = found.delivery.as_ref();
     let delivery =
         delivery.map(|(app, event, key)| v.in_app(app, format!("/events/{event}#{key}")));
@@ -22,23 +22,23 @@ async fn search(v: V) -> Result<Reply> {
         .chain(endpoint.clone())
         .chain(app.map(|app| v.in_app(&app.app_id, "")))
         .collect();
-    if let ([only], []) = (&hits[..], &found.turned_away[..]) {
+    if let ([only], []) = (&hits[..], &found.unforwarded_requests[..]) {
         return Ok(Reply::Redirect(only.clone()));
     }
 
     let body = html! {
         @for path in delivery.iter().chain(&endpoint) { p { a href=(path) { code { (text) } } } }
         @if !found.events.is_empty() { (card(v.t("nav-events"), events::rows(&v, &found.events))) }
-        @if !found.turned_away.is_empty() {
+        @if !found.unforwarded_requests.is_empty() {
             (card(v.t("not-forwarded"), source::request_table(&v, html! {
-                @for one in &found.turned_away {
+                @for one in &found.unforwarded_requests {
                     @let path = v.in_app(&one.app_id, format!("/sources/{}", one.source_id));
                     (source::request_row(&v, &one.request.clone().into(), Some(path)))
                 }
             })))
         }
         @if !found.apps.is_empty() { (card(v.t("nav-apps"), apps::rows(&v, &found.apps))) }
-        @if hits.is_empty() && found.apps.is_empty() && found.turned_away.is_empty() {
+        @if hits.is_empty() && found.apps.is_empty() && found.unforwarded_requests.is_empty() {
             (empty(&v, "nothing-found", link_button(v.here("/events"), v.t("go-to-events"))))
         }
     };

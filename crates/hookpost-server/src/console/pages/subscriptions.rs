@@ -104,7 +104,7 @@ async fn save(v: V) -> Result<Reply> {
     // The form says whether it edits or creates, whatever has been added or deleted since.
     let (scope, is_edit) = (v.app().await?, Edit::is_in(&v.form));
     let event_type = if is_edit { &v.query } else { &v.form }.get("eventType");
-    let deleted = || Code::NoSubscription.because("it has been deleted; subscribe again");
+    let deleted = || Code::NoSubscription.error("it has been deleted; subscribe again");
     let stored =
         if is_edit { Some(find(&v, &scope, event_type).await?.ok_or_else(deleted)?) } else { None };
     let edit = Edit::new(&v.form, stored.as_ref().map(values_of));
@@ -112,7 +112,7 @@ async fn save(v: V) -> Result<Reply> {
     let check = |now: Option<&EndpointSettings>| match (&stored, now) {
         (None, None) => Ok(()),
         (None, Some(_)) => {
-            Err(Code::Exists.because("it has a subscription; edit that one").at("eventType"))
+            Err(Code::Exists.error("it has a subscription; edit that one").at("eventType"))
         }
         (Some(_), None) => Err(deleted()),
         (Some(read), Some(now)) => {
@@ -133,7 +133,7 @@ async fn save(v: V) -> Result<Reply> {
     };
     let endpoint = find(&v, &scope, event_type).await?;
     let endpoint =
-        endpoint.ok_or_else(|| Code::NoSubscription.because("it has just been deleted"))?;
+        endpoint.ok_or_else(|| Code::NoSubscription.error("it has just been deleted"))?;
     let page = secret_page(&v, v.t("subscription-saved"), &endpoint, credential.secret.expose())?;
     Ok(page.into())
 }

@@ -62,7 +62,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     // Either way the server is dropped, which ends it and removes its folder.
     tokio::select! {
         measured = measure_all(&arguments) => measured,
-        () = stop => Err(Exit::Interrupted.because("interrupted")),
+        () = stop => Err(Exit::Interrupted.error("interrupted")),
     }
 }
 

@@ -190,9 +190,8 @@ impl Fields {
     fn record(&self) -> Result<Record> {
         let mut headers = BTreeMap::new();
         for header in &self.header {
-            let refused = || {
-                Exit::Usage.because("each --header must be 'Name: value', with a name of its own")
-            };
+            let refused =
+                || Exit::Usage.error("each --header must be 'Name: value', with a name of its own");
             let (name, value) = header.split_once(':').ok_or_else(refused)?;
             if headers.insert(name.trim(), value.trim()).is_some() {
                 return Err(refused());
@@ -223,7 +222,7 @@ pub async fn run(action: Action, session: &Session) -> Result<()> {
                 CLEARABLE.iter().filter(|(flag, _)| clear.iter().any(|one| one == flag))
             {
                 if fields.has(field) {
-                    return Err(Exit::Usage.because(format!("give --{flag} or clear it, not both")));
+                    return Err(Exit::Usage.error(format!("give --{flag} or clear it, not both")));
                 }
                 fields = fields.cleared(field, true);
             }

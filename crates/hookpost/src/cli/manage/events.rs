@@ -58,12 +58,12 @@ impl One {
             (Some(event), _) | (None, [event]) => {
                 Ok(format!("/apps/{}/events/{}", event.text("appId"), event.text("eventId")))
             }
-            (None, []) => Err(Exit::NotFound.because(format!(
+            (None, []) => Err(Exit::NotFound.error(format!(
                 "there is no event {wanted}; check --tenant, and that it isn't older than the log"
             ))),
             (None, several) => {
                 let ids: Vec<_> = several.iter().map(|event| event.text("eventId")).collect();
-                Err(Exit::Usage.because(format!(
+                Err(Exit::Usage.error(format!(
                     "several sources have sent this id; give one of {}",
                     ids.join(", ")
                 )))

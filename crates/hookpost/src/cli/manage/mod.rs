@@ -92,7 +92,7 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
         Command::Endpoint(Group { action: endpoints::Action::Update { .. }, server, .. })
             if server.url_flag_has_path() =>
         {
-            Err(Exit::Usage.because(
+            Err(Exit::Usage.error(
                 "--url is Hookpost's own; for the endpoint's, give --callback-url. \
                  A server under a path goes in HOOKPOST_URL",
             ))

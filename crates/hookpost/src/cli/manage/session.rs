@@ -126,7 +126,7 @@ impl Session {
 
     pub async fn update(&self, path: &str, fields: Record) -> Result<()> {
         if fields.is_empty() {
-            return Err(Exit::Usage.because("nothing to change; --help lists what can be"));
+            return Err(Exit::Usage.error("nothing to change; --help lists what can be"));
         }
         self.output.record(&self.send(Method::PATCH, path, &fields).await?)
     }

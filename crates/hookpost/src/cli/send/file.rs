@@ -90,7 +90,7 @@ pub async fn send(
     let mut upload = Upload { client, wait: wait.0, bar, bookmark, tally, line: None, in_doubt: 0 };
     let result = tokio::select! {
         result = upload.send_all(Queue::reading(records, app, bookmark)) => result,
-        () = stop => Err(Exit::Interrupted.because("interrupted")),
+        () = stop => Err(Exit::Interrupted.error("interrupted")),
     };
     upload.bar.finish_and_clear();
 
