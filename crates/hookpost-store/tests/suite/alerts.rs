@@ -15,7 +15,7 @@ async fn raised(f: &Fixture, times: usize) -> Vec<String> {
     let (alerts_app, alerts_endpoint) = add_app(&f.store, "alerts").await;
     let pending = f.publish(f.event("cause")).await;
     let id = CircuitId { app: f.app.key, name: "open".into() };
-    let settlement = DeliveryResult {
+    let result = DeliveryResult {
         circuit: Some(CircuitChange { id, open_until: Some(later(9)), resets: 0, by_probe: false }),
         disables: Some(DisableEndpoint {
             revision: f.endpoint.revision,
@@ -26,12 +26,12 @@ async fn raised(f: &Fixture, times: usize) -> Vec<String> {
     let mut raised = Vec::new();
     for time in 0..times {
         let alert = |kind: AlertKind| Alert {
-            of: (pending.delivery, kind),
+            trigger: (pending.delivery, kind),
             event: event_for(&alerts_app, &alerts_endpoint, &format!("{kind:?}-{time}")).into(),
         };
-        let (settlements, alerts) = (vec![settlement.clone()], KINDS.map(alert).into());
-        let round = Arc::new(Round { settlements, alerts, ..Round::default() });
-        let deliveries = f.store.commit(&round).await.unwrap().deliveries;
+        let (results, alerts) = (vec![result.clone()], KINDS.map(alert).into());
+        let batch = Arc::new(WriteBatch { results, alerts, ..WriteBatch::default() });
+        let deliveries = f.store.queue.commit(&batch).await.unwrap().deliveries;
         raised.extend(
             deliveries.into_iter().map(|(_, new)| new.payload.unwrap().event_id.to_string()),
         );
@@ -43,7 +43,7 @@ async fn raised(f: &Fixture, times: usize) -> Vec<String> {
 async fn a_result_that_is_committed_twice_is_told_once() {
     let f = Fixture::new().await;
     assert_eq!(raised(&f, 2).await, ["DeliveryFailed-0", "EndpointDisabled-0", "CircuitOpened-0"]);
-    let history = f.store.history(f.log(), None, EVERYTHING).await.unwrap().items;
+    let history = f.store.catalog.history.list(f.log(), None, EVERYTHING).await.unwrap().items;
     let actions: Vec<_> = history.iter().map(|entry| entry.action).collect();
     use HistoryAction::*;
     assert_eq!(actions, [EndpointDisabled, CircuitOpened, EndpointCreated]);
@@ -54,6 +54,6 @@ async fn what_a_later_change_has_voided_raises_no_alert() {
     let f = Fixture::new().await;
     f.reset_circuits().await;
     let settings = f.endpoint.settings.clone();
-    f.edit(Edit::Update { settings, clears_failures: false }, NOW).await;
+    f.edit(EndpointEdit::Update { settings, clears_failures: false }, NOW).await;
     assert_eq!(raised(&f, 1).await, ["DeliveryFailed-0"]);
 }

@@ -1,9 +1,10 @@
 use bytes::Bytes;
-use hookpost_core::delivery::{Attempt, Reply};
+use hookpost_core::delivery::Attempt;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
 use hookpost_core::event::{Fingerprint, Payload};
 use hookpost_core::history::Actor;
 use hookpost_core::queue::{DeliveryResult, NextState, PendingDelivery, Window, WindowRequest};
+use hookpost_core::response::Reply;
 use hookpost_core::secret::Secret;
 use hookpost_core::shard::{Shard, ShardSet};
 use hookpost_core::time::Timestamp;
@@ -34,14 +35,23 @@ pub fn later(milliseconds: i64) -> Timestamp {
 }
 
 pub async fn add_app(store: &Store, id: &str) -> (App, Endpoint) {
-    let tenant = store.tenant(&"default".parse().unwrap()).await.unwrap().unwrap();
-    let app = store.create_app(tenant.key, &id.parse().unwrap(), None, NOW).await.unwrap().unwrap();
+    let tenant = store.catalog.tenants.get(&"default".parse().unwrap()).await.unwrap().unwrap();
+    let app = store
+        .catalog
+        .apps
+        .create(tenant.key, &id.parse().unwrap(), None, NOW)
+        .await
+        .unwrap()
+        .unwrap();
     let id: hookpost_core::ids::EndpointId = format!("ep_{id}").parse().unwrap();
     let url = "https://example.com/".parse().unwrap();
     let settings = EndpointSettings::new(url, "wk".parse().unwrap(), Secret::new("the secret"));
-    let create = |_: Option<&Endpoint>| Ok::<_, StoreError>(Edit::Create(id.clone(), settings));
+    let create =
+        |_: Option<&Endpoint>| Ok::<_, StoreError>(EndpointEdit::Create(id.clone(), settings));
     let endpoint = store
-        .edit_endpoint(app.key, EndpointSelector::Id(&id), &Actor::AdminToken, NOW, create)
+        .catalog
+        .endpoints
+        .edit(app.key, EndpointSelector::Id(&id), &Actor::AdminToken, NOW, create)
         .await
         .unwrap();
     (app, endpoint)
@@ -68,10 +78,10 @@ pub fn event_for(app: &App, endpoint: &Endpoint, id: &str) -> NewEvent {
             ordering: hookpost_core::endpoint::Ordering::None,
             is_disabled: false,
             is_filtered: false,
-            hold: None,
+            circuit_delay: None,
         }],
         only_endpoint: None,
-        arrival: None,
+        origin: None,
     }
 }
 
@@ -127,14 +137,15 @@ impl Fixture {
     pub async fn commit(
         &self,
         publishes: Vec<Vec<NewEvent>>,
-        settlements: Vec<DeliveryResult>,
-    ) -> Committed {
+        results: Vec<DeliveryResult>,
+    ) -> CommittedBatch {
         let publishes = publishes
             .into_iter()
             .map(|events| events.into_iter().map(Arc::new).collect())
             .collect();
         self.store
-            .commit(&Arc::new(Round { publishes, settlements, alerts: Vec::new() }))
+            .queue
+            .commit(&Arc::new(WriteBatch { publishes, results, alerts: Vec::new() }))
             .await
             .unwrap()
     }
@@ -143,8 +154,8 @@ impl Fixture {
         self.commit(vec![vec![event]], vec![]).await.deliveries.remove(0).1
     }
 
-    pub async fn settle(&self, settlement: DeliveryResult) {
-        self.commit(vec![], vec![settlement]).await;
+    pub async fn record(&self, result: DeliveryResult) {
+        self.commit(vec![], vec![result]).await;
     }
 
     /// An attempt that succeeded if `next` says so, and else got a 500.
@@ -183,16 +194,18 @@ impl Fixture {
     ) -> Window {
         let skip = skip.iter().map(|pending| pending.delivery).collect();
         let request = WindowRequest { lane: self.endpoint.lane(), due_by, limit, skip };
-        self.store.windows(&[request]).await.unwrap().remove(0)
+        self.store.queue.windows(&[request]).await.unwrap().remove(0)
     }
 
     pub async fn history(&self, pending: &PendingDelivery) -> DeliveryHistory {
-        self.store.delivery(self.app.key, pending.delivery).await.unwrap().unwrap()
+        self.store.log.deliveries.get(self.app.key, pending.delivery).await.unwrap().unwrap()
     }
 
     pub async fn current_endpoint(&self) -> Endpoint {
         self.store
-            .endpoint(self.app.key, EndpointSelector::Id(&self.endpoint.id))
+            .catalog
+            .endpoints
+            .get(self.app.key, EndpointSelector::Id(&self.endpoint.id))
             .await
             .unwrap()
             .unwrap()
@@ -200,25 +213,28 @@ impl Fixture {
 
     /// One whole pass, with a retention of a day.
     pub async fn prune(&self, now: Timestamp) {
-        let mut sweep = Sweep::new(Expiry::at(now, Duration::from_millis(DAY as u64)));
-        while self.store.prune_events(&mut sweep).await.unwrap() {}
-        while self.store.prune_inbox(&mut sweep).await.unwrap() {}
-        self.store.prune_leftovers(&sweep).await.unwrap();
+        let mut pass =
+            RetentionPass::new(RetentionCutoffs::new(now, Duration::from_millis(DAY as u64)));
+        while self.store.retention.prune_events(&mut pass).await.unwrap() {}
+        while self.store.retention.prune_inbox(&mut pass).await.unwrap() {}
+        self.store.retention.prune_other_tables(&pass).await.unwrap();
     }
 
     pub async fn reset_circuits(&self) {
         self.store
-            .reset_circuits(self.app.key, None, &Actor::AdminToken, NOW, |_| None)
+            .catalog
+            .circuits
+            .reset(self.app.key, None, &Actor::AdminToken, NOW, |_| None)
             .await
             .unwrap();
     }
 
-    pub async fn edit(&self, edit: Edit, now: Timestamp) -> Endpoint {
+    pub async fn edit(&self, edit: EndpointEdit, now: Timestamp) -> Endpoint {
         let selector = EndpointSelector::Id(&self.endpoint.id);
         self.store
-            .edit_endpoint(self.app.key, selector, &Actor::AdminToken, now, |_| {
-                Ok::<_, StoreError>(edit)
-            })
+            .catalog
+            .endpoints
+            .edit(self.app.key, selector, &Actor::AdminToken, now, |_| Ok::<_, StoreError>(edit))
             .await
             .unwrap()
     }

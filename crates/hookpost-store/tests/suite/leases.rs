@@ -26,7 +26,7 @@ async fn a_shard_passes_on_only_when_released_or_expired() {
     first.heartbeat(&first_node, false, Duration::ZERO).await.unwrap();
     assert_eq!(take(false).await, released);
     assert_eq!(take(true).await, ShardSet::ALL);
-    assert_eq!(first.heartbeat(&first_node, false, LEASE).await.unwrap().held, ShardSet::NONE);
+    assert_eq!(first.heartbeat(&first_node, false, LEASE).await.unwrap().owned, ShardSet::NONE);
 }
 
 #[tokio::test]
@@ -38,8 +38,8 @@ async fn a_heartbeat_notices_that_the_databases_clock_has_jumped() {
     {
         let update = format!("UPDATE nodes SET expires_at = expires_at + '{leases_move_by}'");
         f.postgres.as_ref().unwrap().query(&update);
-        let census = cluster.heartbeat(&node, false, LEASE).await.unwrap();
-        assert_eq!((census.had_expired, census.has_overlong), noticed);
+        let membership = cluster.heartbeat(&node, false, LEASE).await.unwrap();
+        assert_eq!((membership.own_lease_had_expired, membership.has_overlong_lease), noticed);
     }
 }
 
@@ -61,22 +61,27 @@ async fn an_old_owners_result_changes_nothing_even_at_the_right_attempt_count() 
         1
     );
     assert_eq!(f.history(&pending).await.attempts, []);
-    assert_eq!(f.store.circuits(f.app.key).await.unwrap().open_until(Some(&id)), None);
+    assert_eq!(
+        f.store.catalog.circuits.of_app(f.app.key).await.unwrap().open_until(Some(&id)),
+        None
+    );
 }
 
 #[tokio::test]
 async fn nodes_that_publish_the_same_ids_at_once_store_each_once() {
     let f = Fixture::on(Some(TestDatabase::new())).await;
     let (other, ..) = join(f.postgres.as_ref().unwrap(), "second").await;
-    for round in 0..20 {
+    for batch in 0..20 {
         let mut publishes: Vec<_> =
-            (0..50).map(|number| vec![Arc::new(f.event(&format!("e{round}-{number}")))]).collect();
-        let forwards = Arc::new(Round { publishes: publishes.clone(), ..Round::default() });
+            (0..50).map(|number| vec![Arc::new(f.event(&format!("e{batch}-{number}")))]).collect();
+        let forwards =
+            Arc::new(WriteBatch { publishes: publishes.clone(), ..WriteBatch::default() });
         publishes.reverse();
-        let backwards = Arc::new(Round { publishes, ..Round::default() });
+        let backwards = Arc::new(WriteBatch { publishes, ..WriteBatch::default() });
         let (one, two) =
-            tokio::try_join!(f.store.commit(&forwards), other.commit(&backwards)).unwrap();
-        assert!(one.answers.iter().chain(&two.answers).all(Result::is_ok));
+            tokio::try_join!(f.store.queue.commit(&forwards), other.queue.commit(&backwards))
+                .unwrap();
+        assert!(one.publish_results.iter().chain(&two.publish_results).all(Result::is_ok));
         assert_eq!(one.deliveries.len() + two.deliveries.len(), 50);
     }
 }
@@ -89,10 +94,10 @@ async fn a_notice_of_many_lanes_arrives_whole() {
     let mut lane = f.endpoint.lane();
     (lane.app.0, lane.endpoint.0) = (i64::MAX, i64::MAX);
     let lanes: Vec<_> = (0..1000).map(|delay| (lane, later(delay))).collect();
-    cluster.announce(&Notice::Due(lanes.clone())).await.unwrap();
-    cluster.announce(&Notice::Changed).await.unwrap();
+    cluster.notify(&Notification::Due(lanes.clone())).await.unwrap();
+    cluster.notify(&Notification::Changed).await.unwrap();
     let mut heard = Vec::new();
-    while let Notice::Due(part) = listener.next().await.unwrap() {
+    while let Notification::Due(part) = listener.next().await.unwrap() {
         heard.extend(part);
     }
     assert_eq!(heard, lanes);

@@ -6,7 +6,7 @@ use hookpost_testkit::TestDatabase;
 use std::sync::Arc;
 
 /// Its resource is the first letter of its id.
-fn in_line(f: &Fixture, id: &str) -> NewEvent {
+fn in_group(f: &Fixture, id: &str) -> NewEvent {
     let mut event = f.event(id);
     (event.resource_id, event.routes[0].ordering) = (Some(id[..1].into()), Ordering::Resource);
     event
@@ -25,16 +25,16 @@ async fn heads(f: &Fixture, expected: &[&str]) -> Vec<PendingDelivery> {
 async fn only_heads_are_loaded_and_a_head_stays_until_it_is_final() {
     let f = Fixture::new().await;
     let committed = f
-        .commit(vec![["a1", "b1", "a2", "a3", "b2"].map(|id| in_line(&f, id)).into()], vec![])
+        .commit(vec![["a1", "b1", "a2", "a3", "b2"].map(|id| in_group(&f, id)).into()], vec![])
         .await;
-    assert_eq!((committed.deliveries.len(), committed.heads.len()), (0, 2));
+    assert_eq!((committed.deliveries.len(), committed.new_heads.len()), (0, 2));
     let [a1, b1] = &heads(&f, &["a1", "b1"]).await[..] else { unreachable!() };
 
     let results =
         vec![f.result(a1, NextState::RetryAt(later(5))), f.result(b1, NextState::Succeeded)];
-    assert_eq!(f.commit(vec![], results).await.heads, [(f.endpoint.lane(), NOW)]);
+    assert_eq!(f.commit(vec![], results).await.new_heads, [(f.endpoint.lane(), NOW)]);
     heads(&f, &["a1", "b2"]).await;
-    f.store.change_pending(f.app.key, a1.delivery, PendingChange::Cancel, NOW).await.unwrap();
+    f.store.backlog.change_one(f.app.key, a1.delivery, PendingChange::Cancel, NOW).await.unwrap();
     heads(&f, &["a2", "b2"]).await;
 
     for (ordering, expected) in [
@@ -43,7 +43,7 @@ async fn only_heads_are_loaded_and_a_head_stays_until_it_is_final() {
         (Ordering::Resource, &["a2", "b2"]),
     ] {
         let settings = EndpointSettings { ordering, ..f.endpoint.settings.clone() };
-        f.edit(Edit::Update { settings, clears_failures: false }, NOW).await;
+        f.edit(EndpointEdit::Update { settings, clears_failures: false }, NOW).await;
         heads(&f, expected).await;
     }
 }
@@ -52,12 +52,12 @@ async fn only_heads_are_loaded_and_a_head_stays_until_it_is_final() {
 async fn a_line_keeps_a_head_when_one_node_adds_to_it_as_another_ends_its_head() {
     let f = Fixture::on(Some(TestDatabase::new())).await;
     let (other, ..) = join(f.postgres.as_ref().unwrap(), "second").await;
-    f.commit(vec![vec![in_line(&f, "a0")]], vec![]).await;
+    f.commit(vec![vec![in_group(&f, "a0")]], vec![]).await;
     for number in 0..100 {
         let head = heads(&f, &[&format!("a{number}")]).await.remove(0);
-        let publishes = vec![vec![Arc::new(in_line(&f, &format!("a{}", number + 1)))]];
-        let round = Arc::new(Round { publishes, ..Round::default() });
-        tokio::join!(f.settle(f.result(&head, NextState::Succeeded)), other.commit(&round))
+        let publishes = vec![vec![Arc::new(in_group(&f, &format!("a{}", number + 1)))]];
+        let batch = Arc::new(WriteBatch { publishes, ..WriteBatch::default() });
+        tokio::join!(f.record(f.result(&head, NextState::Succeeded)), other.queue.commit(&batch))
             .1
             .unwrap();
     }
@@ -66,32 +66,32 @@ async fn a_line_keeps_a_head_when_one_node_adds_to_it_as_another_ends_its_head()
 #[tokio::test]
 async fn a_scheduled_event_holds_nothing_back_and_joins_the_tail_when_it_is_due() {
     let f = Fixture::new().await;
-    let scheduled = NewEvent { deliver_at: Some(later(50)), ..in_line(&f, "a1") };
-    f.commit(vec![vec![scheduled, in_line(&f, "a2"), in_line(&f, "a3")]], vec![]).await;
-    assert_eq!(f.store.next_scheduled().await.unwrap(), Some(later(50)));
-    assert!(f.store.release_scheduled(later(49)).await.unwrap().is_empty());
-    assert_eq!(f.store.release_scheduled(later(50)).await.unwrap(), [f.endpoint.lane()].into());
-    f.commit(vec![vec![in_line(&f, "a4")]], vec![]).await;
+    let scheduled = NewEvent { deliver_at: Some(later(50)), ..in_group(&f, "a1") };
+    f.commit(vec![vec![scheduled, in_group(&f, "a2"), in_group(&f, "a3")]], vec![]).await;
+    assert_eq!(f.store.scheduled.next_due().await.unwrap(), Some(later(50)));
+    assert!(f.store.scheduled.release_due(later(49)).await.unwrap().is_empty());
+    assert_eq!(f.store.scheduled.release_due(later(50)).await.unwrap(), [f.endpoint.lane()].into());
+    f.commit(vec![vec![in_group(&f, "a4")]], vec![]).await;
     for id in ["a2", "a3", "a1", "a4"] {
         let head = heads(&f, &[id]).await.remove(0);
-        f.settle(f.result(&head, NextState::Succeeded)).await;
+        f.record(f.result(&head, NextState::Succeeded)).await;
     }
-    assert_eq!(f.store.next_scheduled().await.unwrap(), None);
+    assert_eq!(f.store.scheduled.next_due().await.unwrap(), None);
 }
 
 #[tokio::test]
 async fn cancelling_a_backlog_spares_what_is_newer_and_gives_its_line_a_head() {
     let f = Fixture::new().await;
-    let old = (0..1200).map(|number| in_line(&f, &format!("a{number}")));
-    let new = NewEvent { created_at: later(5), ..in_line(&f, "anew") };
+    let old = (0..1200).map(|number| in_group(&f, &format!("a{number}")));
+    let new = NewEvent { created_at: later(5), ..in_group(&f, "anew") };
     f.commit(vec![old.chain([new]).collect()], vec![]).await;
     let (other_app, other_endpoint) = add_app(&f.store, "other").await;
     f.publish(event_for(&other_app, &other_endpoint, "spared")).await;
 
     let all = BacklogSelection::of(f.app.key);
     let older = BacklogSelection { until: Some(later(5)), ..all };
-    assert_eq!(f.store.cancel_backlog(older, NOW).await.unwrap(), 1200);
+    assert_eq!(f.store.backlog.cancel(older, NOW).await.unwrap(), 1200);
     heads(&f, &["anew"]).await;
-    assert_eq!(f.store.cancel_backlog(all, NOW).await.unwrap(), 1);
-    assert_eq!(f.store.pending_lanes().await.unwrap(), [(other_endpoint.lane(), NOW)]);
+    assert_eq!(f.store.backlog.cancel(all, NOW).await.unwrap(), 1);
+    assert_eq!(f.store.queue.pending_lanes().await.unwrap(), [(other_endpoint.lane(), NOW)]);
 }

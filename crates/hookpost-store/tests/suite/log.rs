@@ -51,11 +51,17 @@ async fn pages_hold_every_match_once_and_in_order() {
         let (mut events, mut deliveries) = (Vec::new(), Vec::new());
         let [mut event_page, mut delivery_page] = [PageRequest { limit, cursor: None }; 2];
         for _ in 0..expected.len().div_ceil(limit).max(1) {
-            let page = f.store.events(scope, &EventFilter::default(), event_page).await.unwrap();
+            let page =
+                f.store.log.events.list(scope, &EventFilter::default(), event_page).await.unwrap();
             event_page.cursor = page.next_cursor;
             events.extend(page.items.iter().map(|event| event.id.to_string()));
-            let page =
-                f.store.deliveries(scope, &DeliveryFilter::default(), delivery_page).await.unwrap();
+            let page = f
+                .store
+                .log
+                .deliveries
+                .list(scope, &DeliveryFilter::default(), delivery_page)
+                .await
+                .unwrap();
             delivery_page.cursor = page.next_cursor;
             deliveries.extend(page.items.iter().map(|delivery| delivery.event_id.to_string()));
         }
@@ -73,7 +79,7 @@ async fn each_filter_finds_its_few_rows_among_many() {
         event
     };
     let failed = f.publish(of_type("failed", "rare")).await;
-    f.settle(f.result(&failed, NextState::Failed(Reason::FinalStatus))).await;
+    f.record(f.result(&failed, NextState::Failed(Reason::FinalStatus))).await;
     f.publish(f.event("pending")).await;
     let unwanted = |number| NewEvent { routes: vec![], ..of_type(&format!("e{number}"), "common") };
     f.commit(vec![(0..5000).map(unwanted).collect()], vec![]).await;
@@ -81,7 +87,8 @@ async fn each_filter_finds_its_few_rows_among_many() {
     for app in [None, Some(f.app.key)] {
         let scope = LogScope { app, ..f.log() };
         let deliveries = async |filter| {
-            let found = f.store.deliveries(scope, &filter, EVERYTHING).await.unwrap().items;
+            let found =
+                f.store.log.deliveries.list(scope, &filter, EVERYTHING).await.unwrap().items;
             found.iter().map(|one| one.event_id.to_string()).collect::<Vec<_>>().join(" ")
         };
         let (rare, none) = ("rare".parse().ok(), DeliveryFilter::default);
@@ -109,7 +116,7 @@ async fn each_filter_finds_its_few_rows_among_many() {
         ] {
             let filter = EventFilter { event_id: None, event_type, dropped };
             assert_eq!(
-                f.store.events(scope, &filter, EVERYTHING).await.unwrap().items.len(),
+                f.store.log.events.list(scope, &filter, EVERYTHING).await.unwrap().items.len(),
                 count
             );
         }
@@ -122,17 +129,17 @@ async fn replays_that_take_turns_replay_each_event_once() {
     let unwanted = |number| NewEvent { routes: vec![], ..f.event(&format!("e{number}")) };
     f.commit(vec![(0..1300).map(unwanted).collect()], vec![]).await;
     let selection = ReplaySelection { include_succeeded: true, ..ReplaySelection::new(NOW, NOW) };
-    assert_eq!(f.store.count_replay(&f.app, &selection).await.unwrap().count, 1300);
+    assert_eq!(f.store.log.replays.dry_run(&f.app, &selection).await.unwrap().count, 1300);
     for id in ["first", "second"] {
-        f.store.create_replay(&f.app, &id.parse().unwrap(), &selection, NOW).await.unwrap();
+        f.store.log.replays.create(&f.app, &id.parse().unwrap(), &selection, NOW).await.unwrap();
     }
     f.commit(vec![vec![unwanted(1300)]], vec![]).await;
 
-    while let [first, rest @ ..] = &f.store.running_replays().await.unwrap()[..] {
-        let step = |replay| f.store.advance_replay(replay, later(1));
+    while let [first, rest @ ..] = &f.store.log.replays.list_running().await.unwrap()[..] {
+        let step = |replay| f.store.log.replays.advance(replay, later(1));
         tokio::try_join!(step(first), step(rest.first().unwrap_or(first))).unwrap();
     }
-    let replays = f.store.replays(f.log(), EVERYTHING).await.unwrap().items;
+    let replays = f.store.log.replays.list(f.log(), EVERYTHING).await.unwrap().items;
     assert!(
         replays
             .iter()

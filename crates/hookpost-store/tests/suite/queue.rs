@@ -4,7 +4,7 @@ use hookpost_core::delivery::{DeliveryStatus, Reason};
 use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::event::Fingerprint;
 use hookpost_core::history::HistoryCause;
-use hookpost_core::queue::Disabling;
+use hookpost_core::queue::DisableEndpoint;
 use hookpost_core::queue::{CircuitChange, DeliveryResult, NextState, PendingDelivery};
 use hookpost_core::time::Timestamp;
 use hookpost_store::*;
@@ -22,10 +22,10 @@ async fn a_conflict_refuses_its_own_publish_and_no_neighbour() {
         vec![different("b")],
     ];
     let committed = f.commit(publishes, vec![]).await;
-    let [new, again] =
-        [Verdict::New, Verdict::SameEvent].map(|verdict| Accepted { delivery_count: 1, verdict });
+    let [new, again] = [PublishStatus::New, PublishStatus::DuplicateEvent]
+        .map(|status| AcceptedEvent { delivery_count: 1, status });
     assert_eq!(
-        committed.answers,
+        committed.publish_results,
         [Ok(vec![new]), Err(IdConflict(1)), Ok(vec![again, again]), Ok(vec![new])]
     );
     assert_eq!(committed.deliveries.len(), 2);
@@ -49,7 +49,7 @@ async fn a_window_is_the_earliest_of_what_is_due_and_not_skipped() {
         let window = f.window(later(due_by), limit, &skip).await;
         assert_eq!((window.due.iter().collect(), window.next_due), (due, next_due.map(later)));
     }
-    assert_eq!(f.store.pending_lanes().await.unwrap(), [(f.endpoint.lane(), NOW)]);
+    assert_eq!(f.store.queue.pending_lanes().await.unwrap(), [(f.endpoint.lane(), NOW)]);
 }
 
 #[tokio::test]
@@ -57,15 +57,15 @@ async fn a_result_applies_once_and_only_at_its_attempt_count() {
     let f = Fixture::new().await;
     let first = f.publish(f.event("e")).await;
     let failure = f.result(&first, NextState::RetryAt(later(10)));
-    for settlement in [failure.clone(), failure.clone(), f.result(&first, NextState::Succeeded)] {
-        f.settle(settlement).await;
+    for result in [failure.clone(), failure.clone(), f.result(&first, NextState::Succeeded)] {
+        f.record(result).await;
     }
     let second = PendingDelivery { attempt_count: 1, due_at: later(10), ..first };
     assert_eq!(f.window(later(10), 10, &[]).await.due, std::slice::from_ref(&second));
     assert_eq!(f.current_endpoint().await.failure_count, 1);
 
     let success = f.result(&second, NextState::Succeeded);
-    f.settle(success.clone()).await;
+    f.record(success.clone()).await;
     let DeliveryHistory { delivery, attempts } = f.history(&second).await;
     assert_eq!(
         (delivery.status, delivery.attempt_count, delivery.next_attempt_at),
@@ -77,13 +77,16 @@ async fn a_result_applies_once_and_only_at_its_attempt_count() {
     });
     assert_eq!(attempts, logged);
     assert_eq!(f.current_endpoint().await.failure_count, 0);
-    assert_eq!(f.store.pending_lanes().await.unwrap(), []);
-    let totals = Totals { succeeded: 1, failed: 1, duration_ms: 14 };
+    assert_eq!(f.store.queue.pending_lanes().await.unwrap(), []);
+    let totals = AttemptTotals { succeeded: 1, failed: 1, duration_ms: 14 };
     for hours_later in [0, 5, 6] {
-        f.store.sum_up_hours(later(hours_later * 3_600_000)).await.unwrap();
+        f.store.log.statistics.roll_up_hours(later(hours_later * 3_600_000)).await.unwrap();
         for app in [None, Some(f.app.key)] {
             let scope = LogScope { app, ..f.log() };
-            assert_eq!(f.store.hourly_totals(scope, &[NOW]).await.unwrap(), [(NOW, totals)]);
+            assert_eq!(
+                f.store.log.statistics.hourly_totals(scope, &[NOW]).await.unwrap(),
+                [(NOW, totals)]
+            );
         }
     }
 }
@@ -104,15 +107,16 @@ async fn a_delivery_cancelled_in_flight_stays_so_unless_it_arrived() {
         let pending = f.publish(f.event(id)).await;
         assert!(
             f.store
-                .change_pending(f.app.key, pending.delivery, PendingChange::Cancel, NOW)
+                .backlog
+                .change_one(f.app.key, pending.delivery, PendingChange::Cancel, NOW)
                 .await
                 .unwrap()
         );
-        f.settle(f.result(&pending, next)).await;
+        f.record(f.result(&pending, next)).await;
         let DeliveryHistory { delivery, attempts } = f.history(&pending).await;
         assert_eq!((delivery.status, delivery.reason, attempts.len()), (status, reason, 1));
     }
-    assert_eq!(f.store.pending_lanes().await.unwrap(), []);
+    assert_eq!(f.store.queue.pending_lanes().await.unwrap(), []);
 }
 
 #[tokio::test]
@@ -122,16 +126,19 @@ async fn a_circuit_holds_events_from_the_round_that_opens_it_until_a_reset() {
     let due_after = async |name: &str, open_until: Option<Timestamp>, resets| {
         let cause = f.publish(f.event(&format!("cause-{name}"))).await;
         let circuit = Some(CircuitChange { id: id.clone(), open_until, resets, by_probe: false });
-        let hold = Some((id.clone(), Duration::from_secs(30)));
+        let circuit_delay = Some((id.clone(), Duration::from_secs(30)));
         let event = NewEvent {
-            routes: vec![Route { hold, ..f.event(name).routes.remove(0) }],
+            routes: vec![Route { circuit_delay, ..f.event(name).routes.remove(0) }],
             ..f.event(name)
         };
-        let settlement = DeliveryResult { circuit, ..f.result(&cause, NextState::Succeeded) };
-        f.commit(vec![vec![event]], vec![settlement]).await.deliveries[0].1.due_at
+        let result = DeliveryResult { circuit, ..f.result(&cause, NextState::Succeeded) };
+        f.commit(vec![vec![event]], vec![result]).await.deliveries[0].1.due_at
     };
     assert_eq!(due_after("opens", Some(later(5)), 0).await, later(30_000));
-    assert_eq!(f.store.circuits(f.app.key).await.unwrap().open_until(Some(&id)), Some(later(5)));
+    assert_eq!(
+        f.store.catalog.circuits.of_app(f.app.key).await.unwrap().open_until(Some(&id)),
+        Some(later(5))
+    );
     assert_eq!(due_after("closes", None, 0).await, NOW);
     due_after("reopens", Some(later(5)), 0).await;
     f.reset_circuits().await;
@@ -143,21 +150,24 @@ async fn a_circuit_holds_events_from_the_round_that_opens_it_until_a_reset() {
 async fn a_result_disables_only_the_endpoint_that_it_was_sent_to() {
     let f = Fixture::new().await;
     let changed = f
-        .edit(Edit::Update { settings: f.endpoint.settings.clone(), clears_failures: false }, NOW)
+        .edit(
+            EndpointEdit::Update { settings: f.endpoint.settings.clone(), clears_failures: false },
+            NOW,
+        )
         .await;
     for (revision, status) in [
         (f.endpoint.revision, EndpointStatus::Active),
         (changed.revision, EndpointStatus::Disabled),
     ] {
         let pending = f.publish(f.event(&format!("e{revision}"))).await;
-        let seen = f.store.catalog_version().await.unwrap();
-        f.settle(DeliveryResult {
+        let seen = f.store.catalog.changes.version().await.unwrap();
+        f.record(DeliveryResult {
             disables: Some(DisableEndpoint { revision, cause: HistoryCause::ReceiverGone }),
             ..f.result(&pending, NextState::Failed(Reason::FinalStatus))
         })
         .await;
         assert_eq!(f.current_endpoint().await.settings.status, status);
-        assert_eq!(f.store.changes_since(seen).await.unwrap().apps, [f.app.key]);
+        assert_eq!(f.store.catalog.changes.since(seen).await.unwrap().apps, [f.app.key]);
     }
 }
 
@@ -166,10 +176,10 @@ async fn a_result_disables_only_the_endpoint_that_it_was_sent_to() {
 async fn a_lane_that_asks_twice_gets_two_true_answers() {
     let f = Fixture::new().await;
     let (lane, pending) = (f.endpoint.lane(), f.publish(f.event("e")).await);
-    let endpoints = f.store.lane_endpoints(&[lane, lane]).await.unwrap();
+    let endpoints = f.store.queue.lane_endpoints(&[lane, lane]).await.unwrap();
     assert!(matches!(endpoints[..], [LaneEndpoint::Live { .. }, LaneEndpoint::Live { .. }]));
     let request = |skip| hookpost_core::queue::WindowRequest { lane, due_by: NOW, limit: 9, skip };
     let windows =
-        f.store.windows(&[request(vec![pending.delivery]), request(vec![])]).await.unwrap();
+        f.store.queue.windows(&[request(vec![pending.delivery]), request(vec![])]).await.unwrap();
     assert_eq!([&windows[0].due, &windows[1].due], [&vec![], &vec![pending]]);
 }

@@ -5,7 +5,8 @@ use hookpost_store::*;
 
 async fn kept(f: &Fixture) -> Vec<String> {
     let log = LogScope { app: None, ..f.log() };
-    let events = f.store.events(log, &EventFilter::default(), EVERYTHING).await.unwrap().items;
+    let events =
+        f.store.log.events.list(log, &EventFilter::default(), EVERYTHING).await.unwrap().items;
     events.iter().rev().map(|event| event.id.to_string()).collect()
 }
 
@@ -18,7 +19,7 @@ async fn an_event_goes_once_it_and_the_end_of_its_last_delivery_are_old() {
     let pending = f.publish(f.event("pending")).await;
     for (id, at) in [("ended", NOW), ("ended-late", later(DAY))] {
         let delivery = f.publish(f.event(id)).await;
-        f.settle(DeliveryResult { at, ..f.result(&delivery, NextState::Succeeded) }).await;
+        f.record(DeliveryResult { at, ..f.result(&delivery, NextState::Succeeded) }).await;
     }
     let young = NewEvent { created_at: later(DAY), ..dropped("young".into()) };
     f.commit(vec![bulk("after"), vec![young]], vec![]).await;
@@ -34,14 +35,14 @@ async fn an_event_goes_once_it_and_the_end_of_its_last_delivery_are_old() {
 async fn a_replaced_url_is_kept_for_as_long_as_an_attempt_names_it() {
     let f = Fixture::new().await;
     let pending = f.publish(f.event("e")).await;
-    f.settle(f.result(&pending, NextState::RetryAt(later(9 * DAY)))).await;
+    f.record(f.result(&pending, NextState::RetryAt(later(9 * DAY)))).await;
     let url = "https://example.com/new".parse().unwrap();
     let settings = EndpointSettings { url, ..f.endpoint.settings.clone() };
-    f.edit(Edit::Update { settings, clears_failures: false }, NOW).await;
+    f.edit(EndpointEdit::Update { settings, clears_failures: false }, NOW).await;
     f.prune(later(3 * DAY)).await;
     assert_eq!(f.history(&pending).await.attempts[0].callback_url, "https://example.com/");
 
-    f.store.cancel_backlog(BacklogSelection::of(f.app.key), NOW).await.unwrap();
+    f.store.backlog.cancel(BacklogSelection::of(f.app.key), NOW).await.unwrap();
     f.prune(later(3 * DAY)).await;
     assert_eq!(crate::tables::of(&f)["endpoint_urls"].len(), 1);
 }

@@ -79,41 +79,42 @@ async fn fill_app(f: &Fixture) {
     let pending = f.publish(f.event(&format!("event-of-{name}"))).await;
     let id = CircuitId { app: f.app.key, name: "open".into() };
     let circuit = Some(CircuitChange { id, open_until: Some(NOW), resets: 0, by_probe: false });
-    f.settle(DeliveryResult { circuit, ..f.result(&pending, NextState::RetryAt(NOW)) }).await;
+    f.record(DeliveryResult { circuit, ..f.result(&pending, NextState::RetryAt(NOW)) }).await;
 
-    f.store.sum_up_hours(later(DAY)).await.unwrap();
+    f.store.log.statistics.roll_up_hours(later(DAY)).await.unwrap();
 
     let source = name.as_str().parse().unwrap();
     f.store
-        .create_source(
-            f.app.key,
-            &source,
-            hookpost_verify::Scheme::Wk,
-            &SourceSettings::default(),
-            NOW,
-        )
+        .catalog
+        .sources
+        .create(f.app.key, &source, hookpost_verify::Scheme::Wk, &SourceSettings::default(), NOW)
         .await
         .unwrap();
-    let source = f.store.source(&source).await.unwrap().unwrap().key;
+    let source = f.store.catalog.sources.get(&source).await.unwrap().unwrap().key;
     let keys = DedupKeys { remembered: vec!["e e".into()], ..DedupKeys::default() };
     let age = Some(("resource".into(), Recency { version: Some(i128::MAX), occurred_at: Some(1) }));
     let inbound = NewEvent {
-        arrival: Some(Arrival { source, keys, age }),
+        origin: Some(InboundOrigin { source, keys, age }),
         ..f.event(&format!("inbound-of-{name}"))
     };
     f.commit(vec![vec![inbound]], vec![]).await;
-    let mut notes = SourceNotes::default();
-    notes.add(SourceRequest {
+    let mut activity = SourceActivity::default();
+    activity.add(SourceRequest {
         received_at: NOW,
         source_event_id: None,
         response_status: 401,
         outcome: InboundOutcome::BadSignature,
         message: "forged".into(),
     });
-    f.store.write_source_notes(source, &notes).await.unwrap();
+    f.store.log.source_requests.record(source, &activity).await.unwrap();
 
     let selection = ReplaySelection::new(NOW, NOW);
-    f.store.create_replay(&f.app, &name.as_str().parse().unwrap(), &selection, NOW).await.unwrap();
+    f.store
+        .log
+        .replays
+        .create(&f.app, &name.as_str().parse().unwrap(), &selection, NOW)
+        .await
+        .unwrap();
     let token = NewToken {
         id: name.as_str().parse().unwrap(),
         name: "名前".parse().unwrap(),
@@ -126,22 +127,36 @@ async fn fill_app(f: &Fixture) {
         created_at: NOW,
     };
     let hash = TokenHash::of(&Secret::new(name.as_str()));
-    f.store.create_token(&token, hash).await.unwrap().unwrap();
+    f.store.catalog.tokens.create(&token, hash).await.unwrap().unwrap();
 }
 
 async fn fill_everything(f: &Fixture) {
     fill_app(f).await;
     let definition =
-        TypeDefinition { description: "Paid".parse().unwrap(), schema: None, example: None };
-    f.store.put_event_type(f.app.tenant, &"a".parse().unwrap(), &definition, NOW).await.unwrap();
-    let username = "dev".parse().unwrap();
+        EventTypeDefinition { description: "Paid".parse().unwrap(), schema: None, example: None };
     f.store
-        .create_user(&username, &Secret::new("hash"), Role::Developer, &[f.app.tenant], NOW)
+        .catalog
+        .event_types
+        .put(f.app.tenant, &"a".parse().unwrap(), &definition, NOW)
         .await
         .unwrap();
-    let login =
-        Login { user: f.store.user(&username).await.unwrap().unwrap(), expires_at: later(1) };
-    f.store.create_login(TokenHash::of(&Secret::new("login")), &login, NOW).await.unwrap();
+    let username = "dev".parse().unwrap();
+    f.store
+        .catalog
+        .users
+        .create(&username, &Secret::new("hash"), Role::Developer, &[f.app.tenant], NOW)
+        .await
+        .unwrap();
+    let login = Login {
+        user: f.store.catalog.users.get(&username).await.unwrap().unwrap(),
+        expires_at: later(1),
+    };
+    f.store
+        .catalog
+        .users
+        .create_login(TokenHash::of(&Secret::new("login")), &login, NOW)
+        .await
+        .unwrap();
     for (table, rows) in of(f) {
         assert!(!rows.is_empty(), "this test must fill {table}");
     }
@@ -162,9 +177,9 @@ async fn deleting_an_app_clears_every_table_of_its_rows_and_of_no_others() {
         );
     }
 
-    f.store.delete_app(f.app.key, NOW).await.unwrap();
-    assert!(!f.store.purge_step(ShardSet::NONE, later(3_600_000)).await.unwrap());
-    while f.store.purge_step(ShardSet::ALL, later(3_600_000)).await.unwrap() {}
+    f.store.catalog.apps.delete(f.app.key, NOW).await.unwrap();
+    assert!(!f.store.retention.purge_deleted_apps(ShardSet::NONE, later(3_600_000)).await.unwrap());
+    while f.store.retention.purge_deleted_apps(ShardSet::ALL, later(3_600_000)).await.unwrap() {}
     let after = of(&f);
     before.insert("installation".into(), after["installation"].clone());
     assert_eq!(after, before);
@@ -174,9 +189,9 @@ async fn deleting_an_app_clears_every_table_of_its_rows_and_of_no_others() {
 async fn retention_leaves_only_what_users_keep_and_for_30_days_what_sources_have_seen() {
     let f = Fixture::new().await;
     fill_everything(&f).await;
-    f.store.cancel_backlog(BacklogSelection::of(f.app.key), NOW).await.unwrap();
-    for replay in f.store.running_replays().await.unwrap() {
-        f.store.stop_replay(replay.key).await.unwrap();
+    f.store.backlog.cancel(BacklogSelection::of(f.app.key), NOW).await.unwrap();
+    for replay in f.store.log.replays.list_running().await.unwrap() {
+        f.store.log.replays.stop(replay.key).await.unwrap();
     }
     let filled = || {
         Vec::from_iter(
@@ -211,8 +226,8 @@ async fn a_copy_carries_every_table_over_even_after_an_interruption() {
     let f = Fixture::on(None).await;
     fill_everything(&f).await;
     let (gone, _) = add_app(&f.store, "gone").await;
-    f.store.delete_app(gone.key, NOW).await.unwrap();
-    while f.store.purge_step(ShardSet::ALL, later(3_600_000)).await.unwrap() {}
+    f.store.catalog.apps.delete(gone.key, NOW).await.unwrap();
+    while f.store.retention.purge_deleted_apps(ShardSet::ALL, later(3_600_000)).await.unwrap() {}
     let last = f.publish(f.event("last")).await;
     let Fixture { store, folder, .. } = f;
     let (target, source) = (TestDatabase::new(), folder.path());
