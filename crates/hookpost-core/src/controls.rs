@@ -1,39 +1,226 @@
-//! What an endpoint can ask of its deliveries. Each control is off by default.
+//! Delivery controls: the optional settings of an endpoint that limit, filter or pause its
+//! deliveries. Each control is off by default.
+//!
+//! # Adding a control
+//!
+//! Add one entry to the list in [`with_controls!`](crate::with_controls). That gives it a field in
+//! [`Controls`], in the API's request and reply, in the OpenAPI document and in the history. The
+//! store keeps [`Controls`] as JSON, so it needs no change. To let people set the control without
+//! the API, add a field and its messages to the console's form, and a flag to `hookpost endpoint`.
 
-use crate::filter::Filter;
+use crate::filter::{Filter, FilterError};
 use crate::time::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use std::time::Duration;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Controls {
-    pub rate_limit_per_second: Option<u32>,
-    pub max_concurrency: Option<u32>,
-    pub filter: Option<Filter>,
-    pub paused_until: Option<Timestamp>,
-    pub disable_after_seconds: Option<u32>,
+/// Calls the given macro with the list of all controls. This is the only place that declares them.
+///
+/// An entry has the control's description for the OpenAPI document, its Rust and JSON names, and:
+///
+/// - `stored`: its type in [`Controls`].
+/// - `request`: its type in a request, after any attributes for its OpenAPI schema. Make it wide
+///   enough that a value out of range reaches the rule, which has the better error message.
+/// - `reply`: its type in a reply, which is converted from `stored` with `From`.
+/// - `rule`: a function that takes the JSON name and the requested value, and returns the value to
+///   store or an [`InvalidControl`].
+///
+/// Sharing a struct through `#[serde(flatten)]` would be simpler, but a flattened struct can't
+/// contain a `RawValue`, and it hides unknown fields from the check that rejects them.
+#[macro_export]
+macro_rules! with_controls {
+    ($callback:ident) => {
+        $callback! {
+            /// The maximum number of attempts that start within any one second. `null` means no
+            /// limit.
+            rate_limit_per_second as "rateLimitPerSecond" {
+                stored: u32,
+                #[schema(minimum = 1, maximum = 100_000)]
+                request: u64,
+                reply: u32,
+                rule: from_one_to(100_000),
+            }
+
+            /// The maximum number of attempts in progress at the same time. `null` means the
+            /// default, which is 64.
+            max_concurrency as "maxConcurrency" {
+                stored: u32,
+                #[schema(minimum = 1, maximum = 1000)]
+                request: u64,
+                reply: u32,
+                rule: from_one_to(1000),
+            }
+
+            /// A JSON pattern that an event's body must match to be delivered, such as
+            /// `{"data":{"amount":{"$gte":100}}}`. `null` means no filter.
+            filter as "filter" {
+                stored: $crate::filter::Filter,
+                #[schema(value_type = Option<Object>)]
+                request: Box<serde_json::value::RawValue>,
+                #[schema(value_type = Option<Object>)]
+                reply: Box<serde_json::value::RawValue>,
+                rule: compile_filter,
+            }
+
+            /// Pauses the endpoint until this time. Its deliveries wait without using up their
+            /// attempts.
+            paused_until as "pausedUntil" {
+                stored: $crate::time::Timestamp,
+                request: $crate::time::Timestamp,
+                reply: $crate::time::Timestamp,
+                rule: any_value,
+            }
+
+            /// Disables the endpoint automatically after it has failed for this many seconds
+            /// without a success. `null` means never.
+            disable_after_seconds as "disableAfterSeconds" {
+                stored: u32,
+                #[schema(minimum = 1, maximum = 31_622_400)]
+                request: u64,
+                reply: u32,
+                rule: from_one_to(31_622_400), // 366 days
+            }
+        }
+    };
 }
 
-impl Controls {
-    pub const DEFAULT_CONCURRENCY: u32 = 64;
-    pub const MAX_CONCURRENCY: u32 = 1000;
-    pub const MAX_RATE: u32 = 100_000;
-    pub const MAX_DISABLE_AFTER_SECONDS: u32 = 366 * 24 * 3600;
+/// Declares [`Controls`] and [`validate`] from the list of controls.
+macro_rules! declare_controls {
+    ($(
+        $(#[$doc:meta])* $name:ident as $json_name:tt {
+            stored: $stored:ty,
+            $(#[$request_schema:meta])* request: $request:ty,
+            $(#[$reply_schema:meta])* reply: $reply:ty,
+            rule: $rule:expr,
+        }
+    )+) => {
+        /// The controls of one endpoint. `None` means that a control is off.
+        ///
+        /// The store keeps this type's JSON, so a control's JSON name must never change. A name
+        /// that is missing from the JSON is read as `None`.
+        #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct Controls {
+            $(
+                $(#[$doc])*
+                #[serde(rename = $json_name)]
+                pub $name: Option<$stored>,
+            )+
+        }
 
+        impl Controls {
+            /// Returns the JSON names of the controls that are different in `other`.
+            pub fn differences(&self, other: &Self) -> impl Iterator<Item = &'static str> {
+                [$((self.$name != other.$name).then_some($json_name)),+].into_iter().flatten()
+            }
+        }
+
+        /// One function for each control, which applies its rule to a value from a request.
+        pub mod validate {
+            use super::*;
+
+            $(
+                #[doc = concat!("Checks a value for `", $json_name, "`, and returns it as stored.")]
+                pub fn $name(value: $request) -> Result<$stored, InvalidControl> {
+                    $rule($json_name, value)
+                }
+            )+
+        }
+    };
+}
+
+with_controls!(declare_controls);
+
+impl Controls {
+    /// The limit on concurrent attempts for an endpoint that doesn't set `max_concurrency`.
+    pub const DEFAULT_CONCURRENCY: u32 = 64;
+
+    /// Returns whether an event's body matches the filter. Every body passes if there is no filter.
     pub fn passes_filter(&self, body: &[u8]) -> bool {
         self.filter.as_ref().is_none_or(|filter| filter.matches(body))
     }
 
-    /// The end of the pause, while it lasts.
+    /// Returns when the pause ends, or `None` if the endpoint is not paused at `now`.
     pub fn pause_at(&self, now: Timestamp) -> Option<Timestamp> {
         self.paused_until.filter(|&until| now < until)
     }
 
-    /// Whether a failure `now` disables the endpoint. What failed before a pause doesn't count.
+    /// Returns whether a failure at `now` disables an endpoint that has had no success since
+    /// `failing_since`. After a pause, the time is counted from the end of the pause.
     pub fn has_failed_too_long(&self, failing_since: Timestamp, now: Timestamp) -> bool {
         let since = self.paused_until.map_or(failing_since, |until| until.max(failing_since));
         self.disable_after_seconds
             .is_some_and(|seconds| since + Duration::from_secs(seconds.into()) <= now)
+    }
+}
+
+/// Why a value for a control is not valid.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{field} {rule}")]
+pub struct InvalidControl {
+    /// The control's JSON name, or the path to the invalid part of its value.
+    pub field: String,
+    /// What is wrong, worded to follow the field's name.
+    pub rule: String,
+}
+
+/// The rule for a whole number from 1 to `max`.
+fn from_one_to(max: u32) -> impl Fn(&str, u64) -> Result<u32, InvalidControl> {
+    move |name, value| match u32::try_from(value) {
+        Ok(value) if (1..=max).contains(&value) => Ok(value),
+        _ => Err(InvalidControl {
+            field: name.into(),
+            rule: format!("must be from 1 to {max}, or null"),
+        }),
+    }
+}
+
+/// The rule for a control that accepts every value of its type.
+fn any_value<T>(_name: &str, value: T) -> Result<T, InvalidControl> {
+    Ok(value)
+}
+
+fn compile_filter(_name: &str, json: Box<RawValue>) -> Result<Filter, InvalidControl> {
+    Filter::new(json).map_err(|FilterError { path, rule }| InvalidControl { field: path, rule })
+}
+
+impl From<Filter> for Box<RawValue> {
+    fn from(filter: Filter) -> Self {
+        filter.json().to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_json_keeps_its_names_and_may_omit_controls() {
+        let json = concat!(
+            r#"{"rateLimitPerSecond":5,"maxConcurrency":2,"filter":{"n": 1.10},"#,
+            r#""pausedUntil":"2026-01-01T00:00:00.000Z","disableAfterSeconds":60}"#
+        );
+        let controls: Controls = serde_json::from_str(json).unwrap();
+        assert_eq!(
+            controls.differences(&Controls::default()).collect::<Vec<_>>(),
+            [
+                "rateLimitPerSecond",
+                "maxConcurrency",
+                "filter",
+                "pausedUntil",
+                "disableAfterSeconds"
+            ]
+        );
+        assert!(serde_json::to_string(&controls).unwrap().contains(r#""filter":{"n": 1.10}"#));
+        assert_eq!(serde_json::from_str::<Controls>("{}").unwrap(), Controls::default());
+    }
+
+    #[test]
+    fn a_number_out_of_range_is_reported_under_its_json_name() {
+        assert_eq!(validate::max_concurrency(1000), Ok(1000));
+        for value in [0, 1001, (1 << 32) + 1] {
+            let error = validate::max_concurrency(value).unwrap_err();
+            assert_eq!(error.to_string(), "maxConcurrency must be from 1 to 1000, or null");
+        }
     }
 }

@@ -87,8 +87,7 @@ impl EndpointChange {
     /// Describes the difference between two versions of the settings, or returns `None` if there is
     /// none.
     pub fn between(old: &EndpointSettings, new: &EndpointSettings) -> Option<Self> {
-        let (was, is) = (&old.controls, &new.controls);
-        let fields = [
+        let settings = [
             ("callbackUrl", old.url.typed().expose() != new.url.typed().expose()),
             ("eventTypes", old.event_types != new.event_types),
             ("status", old.status != new.status),
@@ -97,14 +96,9 @@ impl EndpointChange {
             ("description", old.description != new.description),
             ("internal", old.internal != new.internal),
             ("ordering", old.ordering != new.ordering),
-            ("rateLimitPerSecond", was.rate_limit_per_second != is.rate_limit_per_second),
-            ("maxConcurrency", was.max_concurrency != is.max_concurrency),
-            ("filter", was.filter != is.filter),
-            ("pausedUntil", was.paused_until != is.paused_until),
-            ("disableAfterSeconds", was.disable_after_seconds != is.disable_after_seconds),
         ];
-        let fields: Vec<_> =
-            fields.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect();
+        let changed = settings.into_iter().filter_map(|(name, differs)| differs.then_some(name));
+        let fields: Vec<_> = changed.chain(old.controls.differences(&new.controls)).collect();
         let action = match (&fields[..], old.status, new.status) {
             ([], ..) => return None,
             (["secret"], ..) => HistoryAction::SecretRotated,

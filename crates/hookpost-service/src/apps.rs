@@ -13,12 +13,13 @@ use hookpost_core::time::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AppFields {
     /// Generated if absent. It can't be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub app_id: Option<AppId>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub name: Option<Option<Label>>,
 }
 

@@ -16,12 +16,14 @@ use hookpost_store::BacklogSelection;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Cancellation {
     /// By default, all of the app's endpoints. Only an admin cancels for an internal one.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint_id: Option<EndpointId>,
     /// Deliveries created before this time. By default, all that are pending now.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
 }
 
@@ -33,12 +35,14 @@ pub struct Cancelled {
     pub count: usize,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BacklogRetry {
     /// By default, all of the app's active endpoints.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint_id: Option<EndpointId>,
     /// Deliveries created before this time. By default, all that are pending now.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
 }
 

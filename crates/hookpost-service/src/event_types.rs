@@ -23,20 +23,21 @@ const MAX_EXAMPLE_LEN: usize = 64 << 10;
 /// How often a `PATCH` starts again because another write got in before it.
 const MAX_PATCH_TRIES: usize = 16;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EventTypeFields {
     /// Required in a `POST`. Otherwise, if given, it must be the one of the path.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub event_type: Option<EventType>,
     /// What the event means, for those who subscribe to it. Required in a `POST` or a `PUT`.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub description: Option<Option<Label>>,
     /// A JSON Schema that a publish's `data` or `body` must match. A `$ref` stays within it.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<serde_json::Value>)]
     pub schema: Option<Option<Box<RawValue>>>,
     /// The `data` of a test event of this type. It must match the schema.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<serde_json::Value>)]
     pub example: Option<Option<Box<RawValue>>>,
 }

@@ -1,10 +1,11 @@
 //! Tries a filter on an app's recent events, before it is saved.
 
 use crate::access::{AppScope, Portal};
-use crate::endpoints::{compile_filter, limit_event_types};
+use crate::endpoints::limit_event_types;
 use crate::error::Result;
 use crate::input::Input;
 use crate::log::Event;
+use hookpost_core::controls::validate;
 use hookpost_core::endpoint::TypePattern;
 use hookpost_engine::blocking::block_if_large;
 use hookpost_store::EventLog;
@@ -50,7 +51,7 @@ pub struct FilterTrials {
 impl FilterTrials {
     /// Changes nothing.
     pub async fn run(&self, scope: &AppScope<Portal>, trial: FilterTrial) -> Result<TriedEvents> {
-        let filter = compile_filter(trial.filter)?;
+        let filter = validate::filter(trial.filter)?;
         limit_event_types(trial.event_types.as_deref())?;
         let patterns = trial.event_types.unwrap_or_else(|| vec![TypePattern::All]);
         let log = LogScope::of_app(scope.app().tenant, scope.app().key);

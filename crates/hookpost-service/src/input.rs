@@ -43,7 +43,7 @@ pub fn unchanged<T: PartialEq>(field: &str, given: Option<&T>, current: &T) -> R
     }
 }
 
-#[derive(Debug, Default, Deserialize, IntoParams)]
+#[derive(Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
     /// How many items a page has at most. The default is 50.
@@ -64,7 +64,7 @@ impl Paging {
 }
 
 /// Newest first.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct List<T> {
     pub items: Vec<T>,

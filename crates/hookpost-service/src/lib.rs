@@ -14,6 +14,7 @@ pub mod endpoint_tests;
 pub mod endpoints;
 pub mod error;
 pub mod event_types;
+mod expose;
 pub mod filter_trials;
 pub mod history;
 pub mod inbound;

@@ -32,7 +32,7 @@ pub enum ReadScope<'a> {
     App(&'a AppScope<Portal>),
 }
 
-#[derive(Clone, Default, Deserialize, IntoParams)]
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct EventQuery {
@@ -50,7 +50,7 @@ pub struct EventQuery {
     pub cursor: Option<Cursor>,
 }
 
-#[derive(Clone, Default, Deserialize, IntoParams)]
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct DeliveryQuery {

@@ -1,6 +1,7 @@
 use crate::access::{LoginScope, new_token};
 use crate::devices;
 use crate::error::{Code, Result};
+use crate::expose::expose;
 use crate::input::Input;
 use crate::login_limits::Client;
 use crate::passwords::Passwords;
@@ -19,9 +20,10 @@ use utoipa::ToSchema;
 
 const LOGIN_LIFE: Duration = Duration::from_hours(12);
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Credentials {
     pub username: String,
+    #[serde(serialize_with = "expose")]
     pub password: Secret,
 }
 

@@ -19,10 +19,11 @@ use utoipa::ToSchema;
 const DEFAULT_LIFE: Duration = Duration::from_hours(1);
 const TOKEN_NAME: &str = "portal link";
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewPortalLink {
     /// In an hour by default, or with the token that makes it, if that is sooner.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
 }
 

@@ -15,34 +15,46 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Publication<'a> {
     /// Required in a batch. Elsewhere it must be the app of the path.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub app_id: Option<AppId>,
     pub event_type: EventType,
     /// Any JSON value. It goes into the envelope with its bytes untouched.
-    #[serde(borrow, default, deserialize_with = "present")]
+    #[serde(
+        borrow,
+        default,
+        deserialize_with = "present",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schema(value_type = Option<serde_json::Value>)]
     pub data: Option<&'a RawValue>,
     /// In place of `data`: a JSON value whose bytes are the whole webhook body.
-    #[serde(borrow)]
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<serde_json::Value>)]
     pub body: Option<&'a RawValue>,
     /// Unique in the tenant, which makes it safe to publish again. Generated if absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub event_id: Option<EventId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub message_id: Option<Reference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_id: Option<Reference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_version: Option<i64>,
     /// Now by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub occurred_at: Option<Timestamp>,
     /// The first attempt is not before this time.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub deliver_at: Option<Timestamp>,
 }
 
 impl Input for Publication<'_> {}
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Published {
     pub event_id: EventId,

@@ -12,17 +12,19 @@ use crate::replays::{NewReplay, ReplayStart};
 use hookpost_core::profile::Profiles;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::CircuitControl;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Recovery {
     /// Replays events created at this time or later. Pending retries are sent whatever their age.
     pub since: Timestamp,
     /// Replays events created before this time. By default, all that there are now.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
     /// Only counts the deliveries that the replay would make, and changes nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub dry_run: Option<bool>,
 }
 

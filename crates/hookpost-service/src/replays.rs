@@ -20,10 +20,11 @@ use hookpost_store::ReplayStore;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EventReplay {
     /// By default, every endpoint that wants the event today.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint_id: Option<EndpointId>,
 }
 
@@ -37,21 +38,28 @@ pub struct Replayed {
     pub delivery_ids: Vec<DeliveryKey>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewReplay {
     /// Events created at this time or later.
     pub since: Timestamp,
     /// Events created before this time. By default, all that there are now.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint_id: Option<EndpointId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub event_types: Option<Vec<TypePattern>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub include_succeeded: Option<bool>,
     /// Also sends the events that the endpoint wants and has no delivery of. It needs `endpointId`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub backfill: Option<bool>,
     /// A dry run's `asOf`, so that only what it counted is sent. Now by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub as_of: Option<Timestamp>,
     /// Only counts the deliveries that it would make.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub dry_run: Option<bool>,
 }
 

@@ -1,5 +1,6 @@
 use crate::access::{AppScope, Developer};
 use crate::error::{Code, Error, ForField, Result};
+use crate::expose::expose;
 use crate::input::{Input, List, Paging, present, unchanged};
 use hookpost_core::ids::{Cursor, Label, SecretId, SourceId};
 use hookpost_core::inbound::{InboundOutcome, Pointers, normalize_id};
@@ -20,34 +21,39 @@ const MAX_SECRETS: usize = 200;
 /// A forged request costs a pass over its body for each secret that might have signed it.
 const MAX_SECRETS_TRIED: usize = 10;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SourceFields {
     /// Required at creation, and can't be changed: open, wk, standard, github, stripe, slack,
     /// shopify or feishu.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub scheme: Option<String>,
     /// Only at creation. Later, secrets are added and removed one at a time.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub secrets: Option<Vec<SecretFields>>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub name: Option<Option<Label>>,
     /// Replaces all pointers.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub pointers: Option<Option<Pointers>>,
     /// Doesn't send an endpoint an event that is older than one routed to it for the same resource,
     /// and keeps the rest in order.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub skip_stale: Option<Option<bool>>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub deduplicate_by_body: Option<Option<bool>>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SecretFields {
+    #[serde(serialize_with = "expose")]
     pub secret: Secret,
     /// The only type that it verifies, spelled as the sender spells it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub event_type: Option<Label>,
     /// The token that Feishu's handshake must have.
+    #[serde(serialize_with = "expose", skip_serializing_if = "Option::is_none")]
     pub verification_token: Option<Secret>,
 }
 

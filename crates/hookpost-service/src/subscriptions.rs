@@ -6,6 +6,7 @@ use crate::endpoint_tests::Verification;
 use crate::endpoints::EndpointEditor;
 use crate::endpoints::{EndpointView, check_settings, choose_secret};
 use crate::error::{Code, Error, ForField, Result};
+use crate::expose::expose;
 use crate::input::Input;
 use crate::profiles::find_profile;
 use hookpost_core::breaker::CircuitState;
@@ -22,12 +23,14 @@ use hookpost_store::{CircuitStates, EndpointEdit, EndpointSelector};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SubscriptionFields {
+    #[serde(serialize_with = "expose")]
     #[schema(value_type = String)]
     pub callback_url: CallbackUrl,
     /// `ACTIVE` by default, at every PUT.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<EndpointStatus>,
 }
 

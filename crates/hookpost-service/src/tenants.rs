@@ -14,24 +14,27 @@ use hookpost_store::{AccessibleTenant, TenantChange};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewTenant {
     pub tenant_id: TenantId,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Label>,
     /// The app that receives the tenant's alerts. It is made with the tenant.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub alert_app_id: Option<AppId>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TenantPatch {
     /// Can't be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant_id: Option<TenantId>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub name: Option<Option<Label>>,
     /// One of the tenant's apps, which then receives its alerts.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub alert_app_id: Option<Option<AppId>>,
 }
 

@@ -15,16 +15,19 @@ use hookpost_store::{DeletedParent, TokenHash};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewToken {
     pub name: Label,
     pub role: Role,
     /// Limits it to one app. The `portal` role needs that.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub app_id: Option<AppId>,
     /// By default it expires with the token that makes it, if that one does.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
     /// True by default for an `admin` token with no `appId`, and false for the rest.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub all_tenants: Option<bool>,
 }
 

@@ -1,6 +1,7 @@
 use crate::access::AdminScope;
 use crate::access::Authenticator;
 use crate::error::{Code, Error, OrExists, Result};
+use crate::expose::expose;
 use crate::input::{Input, List, Paging, present, unchanged, unless_null};
 use crate::passwords::Passwords;
 use crate::tokens::Token;
@@ -17,28 +18,32 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use utoipa::{IntoParams, ToSchema};
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewUser {
     pub username: Username,
     /// At least 8 characters.
+    #[serde(serialize_with = "expose")]
     pub password: Secret,
     pub role: Role,
     /// An admin reaches all tenants, whatever is listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant_ids: Option<Vec<TenantId>>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UserPatch {
     /// Can't be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub username: Option<Username>,
     /// Ends the user's logins.
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "expose")]
     pub password: Option<Option<Secret>>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub role: Option<Option<Role>>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub tenant_ids: Option<Option<Vec<TenantId>>>,
 }
 
@@ -66,7 +71,7 @@ impl From<hookpost_store::User> for User {
     }
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct UserDeletion {
@@ -74,7 +79,7 @@ pub struct UserDeletion {
     pub keep_tokens: Option<bool>,
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct UserTokenQuery {
     /// Only tokens with the `portal` role, such as portal links, or only the others.

@@ -1,68 +1,95 @@
-//! An endpoint as users write it, and how that is applied to its settings.
+//! The request that creates or changes an endpoint, and how it is applied to the stored settings.
 
 use crate::error::{Error, ForField, Result};
+use crate::expose::expose;
 use crate::input::{Input, present, unchanged, unless_null};
 use hookpost_core::callback_url::CallbackUrl;
-use hookpost_core::controls::Controls;
+use hookpost_core::controls::{Controls, validate};
 use hookpost_core::endpoint::{EndpointSettings, EndpointStatus, Ordering, TypePattern};
-use hookpost_core::filter::Filter;
 use hookpost_core::headers::CustomHeaders;
 use hookpost_core::ids::Label;
 use hookpost_core::secret::Secret;
-use hookpost_core::time::Timestamp;
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use hookpost_core::with_controls;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
-#[derive(Default, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct EndpointFields {
-    /// Required at creation. On another host, the custom headers must be given again.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<String>)]
-    pub callback_url: Option<Option<CallbackUrl>>,
-    /// `standard` by default. It can't be changed.
-    pub profile: Option<String>,
-    /// Names and `prefix.*` patterns. All types by default.
-    #[serde(default, deserialize_with = "present")]
-    pub event_types: Option<Option<Vec<TypePattern>>>,
-    #[serde(default, deserialize_with = "present")]
-    pub status: Option<Option<EndpointStatus>>,
-    /// At creation, imports an existing secret. Later, only `rotate-secret` changes it.
-    pub secret: Option<Secret>,
-    /// Replaces all custom headers. A mask keeps the value that it stands for.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<BTreeMap<String, String>>)]
-    pub headers: Option<Option<BTreeMap<String, Option<Secret>>>>,
-    #[serde(default, deserialize_with = "present")]
-    pub description: Option<Option<Label>>,
-    /// Lifts the callback rule. Only an admin may set it.
-    #[serde(default, deserialize_with = "present")]
-    pub internal: Option<Option<bool>>,
-    /// `NONE` by default. A change also applies to what is pending.
-    #[serde(default, deserialize_with = "present")]
-    pub ordering: Option<Option<Ordering>>,
-    /// The most attempts in any sliding second.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(minimum = 1, maximum = 100_000)]
-    pub rate_limit_per_second: Option<Option<u64>>,
-    /// The most attempts in flight. It is 64 if this is `null`.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(minimum = 1, maximum = 1000)]
-    pub max_concurrency: Option<Option<u64>>,
-    /// A JSON shape that the body must match, such as `{"data":{"amount":{"$gte":100}}}`.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<Object>)]
-    pub filter: Option<Option<Box<RawValue>>>,
-    /// Deliveries wait until this time, and use no attempt.
-    #[serde(default, deserialize_with = "present")]
-    pub paused_until: Option<Option<Timestamp>>,
-    /// Disables the endpoint once it has failed for this long without a success.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(minimum = 1, maximum = 31_622_400)]
-    pub disable_after_seconds: Option<Option<u64>>,
+/// Declares [`EndpointFields`], with one field for each entry of [`with_controls!`].
+macro_rules! declare_fields {
+    ($(
+        $(#[$doc:meta])* $name:ident as $json_name:tt {
+            stored: $stored:ty,
+            $(#[$request_schema:meta])* request: $request:ty,
+            $(#[$reply_schema:meta])* reply: $reply:ty,
+            rule: $rule:expr,
+        }
+    )+) => {
+        /// The settings of an endpoint to create or change. In a `PATCH`, a field that you leave
+        /// out is not changed, and `null` resets an optional field to its default.
+        #[derive(Default, Serialize, Deserialize, ToSchema)]
+        #[serde(rename_all = "camelCase")]
+        pub struct EndpointFields {
+            /// The URL that deliveries are sent to. It is required to create an endpoint. If you
+            /// change its host, you must also send the custom headers again.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            #[serde(serialize_with = "expose")]
+            #[schema(value_type = Option<String>)]
+            pub callback_url: Option<Option<CallbackUrl>>,
+            /// The profile, which sets how deliveries are signed and retried. The default is
+            /// `standard`. It can't be changed later.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub profile: Option<String>,
+            /// The event types to subscribe to: names, and patterns such as `order.*`. The default
+            /// is all types.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            pub event_types: Option<Option<Vec<TypePattern>>>,
+            /// Whether it is active, which is the default. Events for a disabled endpoint are
+            /// dropped.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            pub status: Option<Option<EndpointStatus>>,
+            /// A signing secret that the receiver already has. By default, a new one is generated.
+            /// To change it later, use `rotate-secret`.
+            #[serde(serialize_with = "expose", skip_serializing_if = "Option::is_none")]
+            pub secret: Option<Secret>,
+            /// Custom headers to send with each delivery. They replace all existing ones. If you
+            /// send back a masked value such as `****abcd`, the stored value is not changed.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            #[serde(serialize_with = "expose")]
+            #[schema(value_type = Option<BTreeMap<String, String>>)]
+            pub headers: Option<Option<BTreeMap<String, Option<Secret>>>>,
+            /// A free-text description, for your own reference.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            pub description: Option<Option<Label>>,
+            /// Exempts the endpoint from SSRF protection, so that it may use a private address and
+            /// plain HTTP. Only an admin can set it.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            pub internal: Option<Option<bool>>,
+            /// Which deliveries are sent in order, one at a time. The default is `NONE`. A change
+            /// also applies to deliveries that are already pending.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            pub ordering: Option<Option<Ordering>>,
+            $(
+                $(#[$doc])*
+                $(#[$request_schema])*
+                #[serde(rename = $json_name, default, deserialize_with = "present")]
+                #[serde(skip_serializing_if = "Option::is_none")]
+                pub $name: Option<Option<$request>>,
+            )+
+        }
+
+        impl EndpointFields {
+            /// Validates and sets each control that is given. `null` turns a control off.
+            fn apply_controls(&self, controls: &mut Controls) -> Result<()> {
+                $(if let Some(given) = &self.$name {
+                    controls.$name = given.clone().map(validate::$name).transpose()?;
+                })+
+                Ok(())
+            }
+        }
+    };
 }
+
+with_controls!(declare_fields);
 
 impl Input for EndpointFields {
     const READ_ONLY: &[&str] =
@@ -70,7 +97,8 @@ impl Input for EndpointFields {
 }
 
 impl EndpointFields {
-    /// All but the URL, the status, the profile and the secret, where `null` means the default.
+    /// Applies the fields for which `null` means the default: all but the URL, the status, the
+    /// profile and the secret. A masked header value is looked up in `kept_headers`.
     pub(super) fn apply_optional(
         &self,
         settings: &mut EndpointSettings,
@@ -98,6 +126,7 @@ impl EndpointFields {
         self.apply_controls(&mut settings.controls)
     }
 
+    /// Returns the settings that result from applying this request to `current` as a `PATCH`.
     pub(super) fn patched(&self, current: &EndpointSettings) -> Result<EndpointSettings> {
         let profile = self.profile.as_ref().map(|name| name.trim().to_ascii_lowercase());
         unchanged("profile", profile.as_ref(), &current.profile.as_str().to_ascii_lowercase())?;
@@ -114,7 +143,8 @@ impl EndpointFields {
         }
         settings.status = unless_null("status", self.status)?.unwrap_or(current.status);
 
-        // Otherwise whoever may change the URL could have the headers' values sent to themselves.
+        // Header values are not kept for a new host. Otherwise, anyone who may change the URL could
+        // read them by pointing it at their own server.
         let moved = settings.url.host() != current.url.host();
         if moved && self.headers.is_none() && !current.headers.is_empty() {
             return Err(Error::invalid(
@@ -125,45 +155,5 @@ impl EndpointFields {
         let none = CustomHeaders::default();
         self.apply_optional(&mut settings, if moved { &none } else { &current.headers })?;
         Ok(settings)
-    }
-}
-
-pub fn compile_filter(json: Box<RawValue>) -> Result<Filter> {
-    Filter::new(json).map_err(|error| Error::invalid(&error.path, error.rule))
-}
-
-fn set_number(
-    field: &str,
-    given: Option<Option<u64>>,
-    most: u32,
-    to: &mut Option<u32>,
-) -> Result<()> {
-    let Some(given) = given else { return Ok(()) };
-    let check = |number: u64| {
-        let fitting = u32::try_from(number).ok().filter(|number| (1..=most).contains(number));
-        fitting
-            .ok_or_else(|| Error::invalid(field, format_args!("must be from 1 to {most}, or null")))
-    };
-    *to = given.map(check).transpose()?;
-    Ok(())
-}
-
-impl EndpointFields {
-    fn apply_controls(&self, controls: &mut Controls) -> Result<()> {
-        let Controls {
-            rate_limit_per_second: rate,
-            max_concurrency: concurrency,
-            disable_after_seconds: patience,
-            ..
-        } = controls;
-        set_number("rateLimitPerSecond", self.rate_limit_per_second, Controls::MAX_RATE, rate)?;
-        set_number("maxConcurrency", self.max_concurrency, Controls::MAX_CONCURRENCY, concurrency)?;
-        let most = Controls::MAX_DISABLE_AFTER_SECONDS;
-        set_number("disableAfterSeconds", self.disable_after_seconds, most, patience)?;
-        if let Some(filter) = &self.filter {
-            controls.filter = filter.clone().map(compile_filter).transpose()?;
-        }
-        controls.paused_until = self.paused_until.unwrap_or(controls.paused_until);
-        Ok(())
     }
 }

@@ -8,6 +8,7 @@ use super::rules::{check_settings, choose_secret};
 use super::view::EndpointView;
 use crate::access::{AppScope, Portal, guard_internal};
 use crate::error::{Error, ForField, OrExists, Result};
+use crate::expose::expose;
 use crate::input::{Input, List, Paging};
 use crate::profiles::find_profile;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
@@ -29,12 +30,14 @@ const MAX_OVERLAP_SECONDS: u64 = 30 * 24 * 3600;
 const SUBSCRIPTION_EXISTS: &str =
     "this app has a subscription for that event type; change that one";
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Rotation {
     /// Generated if absent.
+    #[serde(serialize_with = "expose", skip_serializing_if = "Option::is_none")]
     pub secret: Option<Secret>,
     /// For how long the old secret signs too. Only `standard` can overlap.
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(maximum = 2_592_000)]
     pub overlap_seconds: Option<u64>,
 }

@@ -9,7 +9,6 @@ mod view;
 
 pub(crate) use editor::EndpointEditor;
 pub use fields::EndpointFields;
-pub(crate) use fields::compile_filter;
 pub(crate) use finder::{EndpointFinder, require_active};
 pub use manage::{Endpoints, NewSecret, Rotation};
 pub(crate) use rules::{check_settings, choose_secret, limit_event_types};

@@ -2,6 +2,7 @@
 
 use super::codes::Code;
 use hookpost_core::Invalid;
+use hookpost_core::controls::InvalidControl;
 use hookpost_engine::{Causes, NotReady};
 use hookpost_store::StoreError;
 use std::fmt::Display;
@@ -74,6 +75,12 @@ impl From<StoreError> for Error {
             }
             StoreError::Unreadable { .. } => Self::internal(Causes(&error)),
         }
+    }
+}
+
+impl From<InvalidControl> for Error {
+    fn from(InvalidControl { field, rule }: InvalidControl) -> Self {
+        Self::invalid(&field, rule)
     }
 }
 
