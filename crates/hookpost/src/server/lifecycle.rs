@@ -170,8 +170,10 @@ impl Server {
         timeout(self.stop_timeout, finishing)
             .await
             .context("some results could not be recorded; those attempts will be made again")??;
-        if !matches!(timeout(LEAVE_TIMEOUT, engine.leave_cluster()).await, Ok(Ok(()))) {
+        let leaving = async { anyhow::Ok(timeout(LEAVE_TIMEOUT, engine.leave_cluster()).await??) };
+        if let Err(error) = leaving.await {
             tracing::warn!(
+                error = format!("{error:#}"),
                 "can't notify the other nodes; they will take over when the lease expires"
             );
         }
