@@ -1,72 +1,31 @@
-use crate::database::psql;
+//! PostgreSQL servers that a test can start, crash and fail over.
+
+use crate::programs::{chown_to_nobody, program, psql, run, unprivileged};
 use std::fs;
 use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use tempfile::TempDir;
 
+/// The password of the role `hookpost` on a [`PrivateServer`].
 pub const PASSWORD: &str = "test-password";
-const NOBODY: u32 = 65534;
 
-/// A server like a managed one: its role is no superuser and needs a password, and it isn't on UTC.
+/// A PostgreSQL server in a temporary folder, which stops when it is dropped. It resembles a managed
+/// database: its role is not a superuser and needs a password, and its time zone is not UTC.
 pub struct PrivateServer {
+    /// The port that it listens on, at 127.0.0.1.
     pub port: u16,
     folder: TempDir,
 }
 
-/// From `HOOKPOST_TEST_POSTGRES_BIN`, else the newest of Debian's, else from the `PATH`.
-pub(crate) fn program(name: &str) -> PathBuf {
-    let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-    let newest = debian
-        .map(|version| version.path().join("bin"))
-        .filter(|bin| bin.join("initdb").exists())
-        .max();
-    std::env::var_os("HOOKPOST_TEST_POSTGRES_BIN")
-        .map(PathBuf::from)
-        .or(newest)
-        .unwrap_or_default()
-        .join(name)
-}
-
-pub(crate) fn run(command: &mut Command) -> String {
-    let output = command
-        .output()
-        .unwrap_or_else(|error| panic!("{command:?}: {error}; scripts/test installs PostgreSQL"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
-
-/// As root, gives the folder and its files to the user that servers run as.
-fn hand_over(folder: &Path) {
-    if rustix::process::geteuid().is_root() {
-        for entry in
-            fs::read_dir(folder).unwrap().flatten().map(|entry| entry.path()).chain([folder.into()])
-        {
-            // A file of a running server may be gone by now.
-            let _ = std::os::unix::fs::chown(entry, Some(NOBODY), Some(NOBODY));
-        }
-    }
-}
-
-/// PostgreSQL and PgBouncer refuse to run as root.
-pub fn unprivileged(program: impl AsRef<Path>, folder: &Path) -> Command {
-    let mut command = Command::new(program.as_ref());
-    if rustix::process::geteuid().is_root() {
-        hand_over(folder);
-        command.uid(NOBODY).gid(NOBODY);
-    }
-    command.current_dir(folder);
-    command
-}
-
 impl PrivateServer {
-    /// `settings` are further lines of `postgresql.conf`.
+    /// Starts a server. `settings` are extra lines for `postgresql.conf`.
     pub fn start(settings: &str) -> Self {
         Self::start_with_files(settings, &[])
     }
 
-    /// The files go into the data folder, where they may replace the server's own.
+    /// Starts a server with extra files, given as names and contents, in its data folder. They
+    /// replace the server's own files of the same name.
     pub fn start_with_files(settings: &str, files: &[(&str, &str)]) -> Self {
         let server = Self { port: Self::free_port(), folder: TempDir::new().unwrap() };
         let options = [
@@ -95,7 +54,7 @@ impl PrivateServer {
             )
             .unwrap();
         }
-        hand_over(&data);
+        chown_to_nobody(&data);
         server.resume();
         server.as_superuser(
             "postgres",
@@ -104,7 +63,7 @@ impl PrivateServer {
         server
     }
 
-    /// A streaming standby of this server, with the same settings.
+    /// Starts a streaming standby of this server, with the same settings.
     pub fn standby(&self) -> Self {
         let standby = Self { port: Self::free_port(), folder: TempDir::new().unwrap() };
         let folder = standby.folder.path();
@@ -119,26 +78,29 @@ impl PrivateServer {
         standby
     }
 
-    /// Makes a standby a primary, and returns once it accepts writes.
+    /// Promotes a standby to a primary, and returns once it accepts writes.
     pub fn promote(&self) {
         run(&mut self.control(&["promote"]));
     }
 
-    /// The folder of its Unix socket.
+    /// Returns the folder of its Unix socket.
     pub fn socket_folder(&self) -> &Path {
         self.folder.path()
     }
 
-    /// Below the range that the kernel hands out, so no connection takes it while the server is down.
+    /// Returns an unused port. It is below the ephemeral range, so an outgoing connection can't take
+    /// it while the server is down.
     pub fn free_port() -> u16 {
         let mut ports = std::iter::repeat_with(|| rand::random_range(10_000..30_000));
         ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
     }
 
+    /// Returns a URL that connects as the role `hookpost`, which may create databases.
     pub fn url(&self) -> String {
         format!("postgres://hookpost:{PASSWORD}@127.0.0.1:{}/postgres", self.port)
     }
 
+    /// Runs a statement as the superuser, and returns its rows.
     pub fn as_superuser(&self, database: &str, statement: &str) -> String {
         run(&mut psql(&self.superuser_address(database), statement))
     }
@@ -148,15 +110,17 @@ impl PrivateServer {
         format!("host={folder} port={} user=postgres dbname={database}", self.port)
     }
 
+    /// Returns the server's log.
     pub fn log(&self) -> String {
         fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 
-    /// Ends it with no checkpoint, so that it must recover from its WAL.
+    /// Stops the server without a checkpoint, so that it must recover from its WAL.
     pub fn crash(&self) {
         run(&mut self.control(&["stop", "--mode=immediate"]));
     }
 
+    /// Starts the stopped server, and returns once it accepts connections.
     pub fn resume(&self) {
         run(&mut self.control(&["start", "--log=log"]));
     }

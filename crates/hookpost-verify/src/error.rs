@@ -1,6 +1,5 @@
-//! The crate's error types.
+//! The errors for an unusable secret and for a request that fails verification.
 
-use crate::Scheme;
 use std::time::Duration;
 
 /// Why a secret can't be used. The error never contains the secret.
@@ -38,17 +37,12 @@ pub enum VerifyError {
     #[error("there is no secret to check the signature with")]
     NoSecret,
     /// No secret that could verify the request is allowed for its event type.
-    #[error("no secret is for this event type")]
+    #[error("no secret is allowed for this event type")]
     WrongEventType,
     /// The signature is valid, but the body is not JSON or can't be decrypted.
     #[error("the body is signed, but is not JSON or can't be decrypted")]
     Undecryptable,
     /// The signature is valid, but the handshake has the wrong verification token.
-    #[error("the handshake is signed, but has another verification token")]
+    #[error("the handshake is signed, but has the wrong verification token")]
     WrongToken,
 }
-
-/// The text is not the name of a scheme.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("must be one of {}", Scheme::ALL.iter().map(|scheme| scheme.name()).collect::<Vec<_>>().join(", "))]
-pub struct UnknownScheme;

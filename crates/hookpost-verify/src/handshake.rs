@@ -59,10 +59,10 @@ impl Challenge {
 /// be controlled freely through the IV, but it is too short to contain the type.
 fn looks_genuine(padded: &[u8]) -> bool {
     let last_block = padded.len().saturating_sub(BLOCK_LEN);
-    let is_text = padded.iter().enumerate().fold(Choice::TRUE, |so_far, (place, &byte)| {
+    let is_text = padded.iter().enumerate().fold(Choice::TRUE, |so_far, (index, &byte)| {
         let is_printable = byte.wrapping_sub(b' ').ct_lt(&95);
         let is_space = byte.ct_eq(&b'\t') | byte.ct_eq(&b'\n') | byte.ct_eq(&b'\r');
-        let longest_padding = if place < last_block { 0 } else { BLOCK_LEN as u8 };
+        let longest_padding = if index < last_block { 0 } else { BLOCK_LEN as u8 };
         so_far & (is_printable | is_space | byte.wrapping_sub(1).ct_lt(&longest_padding))
     });
     let has_type = padded

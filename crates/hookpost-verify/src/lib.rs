@@ -29,13 +29,13 @@ mod schemes;
 mod verifier;
 
 pub use claim::{Claim, TOLERANCE};
-pub use error::{SecretError, UnknownScheme, VerifyError};
+pub use error::{SecretError, VerifyError};
 pub use keyring::{Keyring, Signature};
 #[cfg(feature = "tower")]
 pub use layer::{Verified, Verify, VerifyLayer};
 pub use pointer::{json_at, text_of, texts_at};
 pub use rules::HeaderNames;
-pub use schemes::Scheme;
+pub use schemes::{Scheme, UnknownScheme};
 pub use verifier::{Credential, Event, Received, Verifier};
 
 #[cfg(all(doctest, feature = "tower"))]

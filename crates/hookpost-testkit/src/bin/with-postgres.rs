@@ -1,5 +1,5 @@
-//! Runs the command in its arguments with a PostgreSQL server: the one that the variable names, or
-//! else a private one.
+//! Runs the command in its arguments with `HOOKPOST_TEST_POSTGRES` set. If the variable is not set
+//! already, it starts a private PostgreSQL server for as long as the command runs.
 
 use hookpost_testkit::{PrivateServer, SERVER_VARIABLE};
 use std::process::{Command, ExitCode};

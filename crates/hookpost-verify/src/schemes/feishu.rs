@@ -1,3 +1,5 @@
+//! Feishu and Lark, which hash a timestamp, a nonce, the key and the encrypted body.
+
 use crate::rules::{Algorithm, Handshake, HeaderNames, HeaderSet, Rules};
 use std::time::Duration;
 

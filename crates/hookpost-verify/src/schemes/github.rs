@@ -1,3 +1,5 @@
+//! GitHub, which signs only the body.
+
 use crate::rules::{HeaderNames, HeaderSet, Rules, labelled_hex};
 
 pub const RULES: Rules = Rules {

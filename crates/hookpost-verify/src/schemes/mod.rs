@@ -3,7 +3,7 @@
 
 use crate::cipher::Cipher;
 use crate::rules::{HeaderNames, Rules};
-use crate::{SecretError, UnknownScheme, pointer};
+use crate::{SecretError, pointer};
 use std::str::FromStr;
 
 macro_rules! schemes {
@@ -110,6 +110,11 @@ impl Scheme {
         self.rules().encrypts.then(|| Cipher::new(secret).encrypt(random, plaintext))
     }
 }
+
+/// The text is not the name of a scheme.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("must be one of {}", Scheme::ALL.iter().map(|scheme| scheme.name()).collect::<Vec<_>>().join(", "))]
+pub struct UnknownScheme;
 
 impl FromStr for Scheme {
     type Err = UnknownScheme;

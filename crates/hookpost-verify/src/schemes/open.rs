@@ -1,3 +1,5 @@
+//! The `open` protocol, which signs the event id, a timestamp in milliseconds and the body.
+
 use crate::rules::{Handshake, HeaderNames, HeaderSet, Rules};
 use std::time::Duration;
 

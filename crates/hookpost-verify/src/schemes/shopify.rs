@@ -1,3 +1,5 @@
+//! Shopify, which signs only the body.
+
 use crate::rules::{HeaderNames, HeaderSet, Rules};
 use base64::prelude::{BASE64_STANDARD, Engine};
 

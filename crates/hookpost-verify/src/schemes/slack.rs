@@ -1,3 +1,5 @@
+//! Slack, which signs a timestamp and the body.
+
 use crate::rules::{Handshake, HeaderNames, HeaderSet, Rules, labelled_hex};
 use std::time::Duration;
 

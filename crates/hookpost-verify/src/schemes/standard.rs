@@ -1,3 +1,5 @@
+//! Standard Webhooks and Svix, which sign the event id, a timestamp and the body.
+
 use crate::SecretError;
 use crate::rules::{Handshake, HeaderNames, HeaderSet, Rules};
 use base64::prelude::{BASE64_STANDARD, Engine};

@@ -1,3 +1,5 @@
+//! Stripe, which signs a timestamp and the body, and sends the timestamp in the signature header.
+
 use crate::rules::{HeaderNames, HeaderSet, Rules, labelled_hex};
 use std::time::Duration;
 

@@ -1,3 +1,5 @@
+//! The `wk` protocol, which signs only the body.
+
 use crate::rules::{Handshake, HeaderNames, HeaderSet, Rules};
 use base64::prelude::{BASE64_STANDARD, Engine};
 

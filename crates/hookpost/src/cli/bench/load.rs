@@ -1,8 +1,8 @@
 //! One run: it publishes numbered events, and counts only if each arrives as often as it should.
 
-use super::scenario::Shape;
+use super::peers::{Connection, Receiver};
+use super::scenario::Workload;
 use super::server::Server;
-use super::wire::{Connection, Receiver};
 use anyhow::{Context, ensure};
 use hookpost_server::paths::{CONSOLE_PREFIX, PUBLISH_PREFIX, TENANT_HEADER};
 use hookpost_verify::{Keyring, Scheme};
@@ -45,7 +45,7 @@ pub struct Load {
 }
 
 struct Publisher {
-    shape: Shape,
+    workload: Workload,
     address: SocketAddr,
     bearer: HeaderValue,
     apps: Vec<String>,
@@ -55,19 +55,19 @@ struct Publisher {
 }
 
 impl Load {
-    pub async fn prepare(server: &Server, shape: Shape) -> anyhow::Result<Self> {
+    pub async fn prepare(server: &Server, workload: Workload) -> anyhow::Result<Self> {
         let (sender, arrivals) = mpsc::unbounded_channel();
-        let tls = shape.is_tls.then(|| server.identity.acceptor.clone());
+        let tls = workload.is_tls.then(|| server.identity.acceptor.clone());
         let arrived = move |body: &[u8]| drop(sender.send(arrival_of(body)));
-        let receiver = Receiver::start(tls, shape.receiver_delay, arrived).await?;
+        let receiver = Receiver::start(tls, workload.receiver_delay, arrived).await?;
         let run = rand::random::<u32>();
         let mut publisher = Publisher {
             address: server.address,
             bearer: format!("Bearer {}", server.token.expose()).parse()?,
-            apps: (0..shape.apps).map(|number| format!("bench-{run:08x}-{number}")).collect(),
+            apps: (0..workload.apps).map(|number| format!("bench-{run:08x}-{number}")).collect(),
             source: None,
-            filler: (0..shape.size).map(|_| rand::random_range('a'..='z')).collect(),
-            shape,
+            filler: (0..workload.size).map(|_| rand::random_range('a'..='z')).collect(),
+            workload,
         };
         publisher.source = publisher.set_up(&receiver.url).await?;
         Ok(Self { publisher, arrivals, _receiver: receiver })
@@ -75,7 +75,7 @@ impl Load {
 
     pub async fn run(mut self) -> anyhow::Result<Figures> {
         let (publisher, start) = (Arc::new(self.publisher), Instant::now());
-        let Shape { events, endpoints_per_app, connections, .. } = publisher.shape;
+        let Workload { events, endpoints_per_app, connections, .. } = publisher.workload;
         let mut senders: JoinSet<_> =
             (0..connections).map(|first| publisher.clone().send_share(first, start)).collect();
         let sending = async {
@@ -106,7 +106,7 @@ impl Load {
         tokio::try_join!(sending, counting)?;
         let delivered_per_second = (expected as f64 / start.elapsed().as_secs_f64()) as u64;
         // The last answers must be out before the receiver goes.
-        tokio::time::sleep(publisher.shape.receiver_delay).await;
+        tokio::time::sleep(publisher.workload.receiver_delay).await;
         latencies.sort_unstable();
         let percentile =
             |percent: usize| (latencies[expected * percent / 100].as_micros() / 100) as f64 / 10.0;
@@ -124,20 +124,20 @@ impl Publisher {
         Request::post(path).header(TENANT_HEADER, "default").header("authorization", &self.bearer)
     }
 
-    /// Gives the source, if the shape needs one.
+    /// Gives the source, if the workload needs one.
     async fn set_up(&self, url: &str) -> anyhow::Result<Option<(String, Keyring)>> {
         let mut connection = Connection::to(self.address).await?;
-        let endpoint = json!({"callbackUrl": url, "maxConcurrency": self.shape.max_concurrency});
+        let endpoint = json!({"callbackUrl": url, "maxConcurrency": self.workload.max_concurrency});
         let apps = format!("{CONSOLE_PREFIX}/apps");
         for app in &self.apps {
             connection.send(self.post(apps.clone()), json!({"appId": app}).to_string()).await?;
-            for _ in 0..self.shape.endpoints_per_app {
+            for _ in 0..self.workload.endpoints_per_app {
                 connection
                     .send(self.post(format!("{apps}/{app}/endpoints")), endpoint.to_string())
                     .await?;
             }
         }
-        if !self.shape.is_inbound {
+        if !self.workload.is_inbound {
             return Ok(None);
         }
         let secret = Scheme::Open.secret_from(&rand::random());
@@ -155,7 +155,7 @@ impl Publisher {
         connection_number: usize,
         start: Instant,
     ) -> anyhow::Result<()> {
-        let Shape { events, events_per_request, connections, pace, .. } = self.shape;
+        let Workload { events, events_per_request, connections, pace, .. } = self.workload;
         let mut connection = Connection::to(self.address).await?;
         let firsts = (0..events).step_by(events_per_request);
         for first in firsts.skip(connection_number).step_by(connections) {
@@ -179,7 +179,7 @@ impl Publisher {
                 r#"{{"appId":"{app}","eventType":"{EVENT_TYPE}","data":{{{MARK}"{number},{micros},{filler}"}}}}"#
             )
         };
-        if self.shape.events_per_request > 1 {
+        if self.workload.events_per_request > 1 {
             let events = numbers.map(event).collect::<Vec<_>>().join(",");
             return (
                 self.post(format!("{PUBLISH_PREFIX}/events/batch")),

@@ -1,9 +1,9 @@
 //! `hookpost bench`. It starts its own server and receiver, so no traffic leaves this machine.
 
 mod load;
+mod peers;
 mod scenario;
 mod server;
-mod wire;
 
 use super::exit::Exit;
 use super::output::Output;
@@ -14,7 +14,7 @@ use super::terminal;
 use clap::ValueEnum;
 use hookpost_core::secret::Secret;
 use load::Load;
-use scenario::Scenario;
+use scenario::{LoadArguments, Scenario};
 use server::Server;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -27,21 +27,12 @@ pub struct Arguments {
     /// What to measure [default: all]
     scenarios: Vec<Scenario>,
 
-    /// Deliveries in a run. The slow and paced scenarios take fewer
-    #[arg(long, value_name = "COUNT", default_value = "100000", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
-    events: u32,
+    #[command(flatten)]
+    load: LoadArguments,
 
     /// Runs of each scenario. The one with the median rate is shown
     #[arg(long, value_name = "COUNT", default_value = "3")]
     runs: NonZeroUsize,
-
-    /// Connections that publish at once
-    #[arg(long, value_name = "COUNT", default_value = "64", value_parser = clap::value_parser!(u16).range(1..=1000))]
-    connections: u16,
-
-    /// Bytes of data in each event
-    #[arg(long, value_name = "BYTES", default_value = "1024", value_parser = clap::value_parser!(u32).range(..=100_000))]
-    size: u32,
 
     /// Where to make the database, which is removed afterwards. Choose the disk that you will use
     #[arg(long, value_name = "DIR", default_value = ".")]
@@ -79,7 +70,7 @@ async fn measure_all(arguments: &Arguments) -> anyhow::Result<()> {
         let mut runs = Vec::new();
         for _ in 0..arguments.runs.get() {
             // On a worker, with the connections that it talks to, and not on the main thread.
-            let load = Load::prepare(&server, scenario.shape(arguments)).await?;
+            let load = Load::prepare(&server, scenario.workload(&arguments.load)).await?;
             runs.push(tokio::spawn(load.run()).await??);
             bar.inc(1);
         }

@@ -1,4 +1,5 @@
-use super::Arguments;
+//! The scenarios that can be measured, and the workload of each.
+
 use clap::ValueEnum;
 use std::time::Duration;
 
@@ -22,7 +23,24 @@ pub enum Scenario {
     Paced,
 }
 
-pub struct Shape {
+// The flags that scale every scenario.
+#[derive(clap::Args)]
+pub struct LoadArguments {
+    /// Deliveries in a run. The slow and paced scenarios take fewer
+    #[arg(long, value_name = "COUNT", default_value = "100000", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    events: u32,
+
+    /// Connections that publish at once
+    #[arg(long, value_name = "COUNT", default_value = "64", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    connections: u16,
+
+    /// Bytes of data in each event
+    #[arg(long, value_name = "BYTES", default_value = "1024", value_parser = clap::value_parser!(u32).range(..=100_000))]
+    size: u32,
+}
+
+/// What one run sends, and how its receiver behaves.
+pub struct Workload {
     pub events: usize,
     pub size: usize,
     pub connections: usize,
@@ -42,9 +60,9 @@ impl Scenario {
         self.to_possible_value().expect("no scenario is hidden").get_name().into()
     }
 
-    pub fn shape(self, arguments: &Arguments) -> Shape {
+    pub fn workload(self, arguments: &LoadArguments) -> Workload {
         let events = arguments.events as usize;
-        let plain = Shape {
+        let plain = Workload {
             events,
             size: arguments.size as usize,
             connections: arguments.connections.into(),
@@ -59,22 +77,24 @@ impl Scenario {
         };
         match self {
             Self::Single => plain,
-            Self::Batches => Shape {
+            Self::Batches => Workload {
                 events_per_request: 100,
                 connections: plain.connections.div_ceil(8),
                 ..plain
             },
-            Self::Tls => Shape { is_tls: true, ..plain },
-            Self::Slow => Shape {
+            Self::Tls => Workload { is_tls: true, ..plain },
+            Self::Slow => Workload {
                 events: events.div_ceil(2),
                 receiver_delay: Duration::from_millis(100),
                 max_concurrency: Some(1000),
                 ..plain
             },
-            Self::FanOut => Shape { events: events.div_ceil(50), endpoints_per_app: 50, ..plain },
-            Self::ManyApps => Shape { apps: events.min(1000), ..plain },
-            Self::Inbound => Shape { is_inbound: true, ..plain },
-            Self::Paced => Shape {
+            Self::FanOut => {
+                Workload { events: events.div_ceil(50), endpoints_per_app: 50, ..plain }
+            }
+            Self::ManyApps => Workload { apps: events.min(1000), ..plain },
+            Self::Inbound => Workload { is_inbound: true, ..plain },
+            Self::Paced => Workload {
                 events: events.div_ceil(5),
                 pace: Some(Duration::from_micros(500)),
                 ..plain

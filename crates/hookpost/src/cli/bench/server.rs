@@ -1,6 +1,6 @@
 //! The server that is measured: this same program, with its default settings and `--dev`.
 
-use super::wire::Identity;
+use super::peers::Identity;
 use anyhow::{Context, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hookpost_core::secret::Secret;

@@ -1,11 +1,10 @@
-//! The ways in which common libraries would have written a JSON text.
+//! Reformats JSON in each of the ways that common libraries write it, to find the text that a
+//! sender signed.
 
-use serde::de::IgnoredAny;
+use hookpost_core::json::{self, Piece};
 use serde_json::Value;
 use std::fmt::Write;
-
-/// Indenting multiplies a body's length by its depth.
-const MAX_INDENTED_DEPTH: usize = 32;
+use std::iter::{once, repeat_n};
 
 #[derive(Clone, Copy)]
 enum Layout {
@@ -23,17 +22,16 @@ const LAYOUTS: [(Layout, &str); 5] = [
     (Layout::Indented("\t"), "indented by tabs"),
 ];
 
-/// Each rewriting, with a description. There are none if `body` is not JSON.
-pub fn rewritings(body: &[u8]) -> impl Iterator<Item = (String, String)> {
-    let json =
-        str::from_utf8(body).ok().filter(|text| serde_json::from_str::<IgnoredAny>(text).is_ok());
-    json.into_iter().flat_map(spellings).flat_map(|(text, spelling)| {
+/// Returns each reformatted text with a description of its format, or nothing if `body` is not JSON.
+pub fn reformatted(body: &[u8]) -> impl Iterator<Item = (String, String)> {
+    json::as_text(body).into_iter().flat_map(spellings).flat_map(|(text, spelling)| {
         LAYOUTS
             .into_iter()
-            .map(move |(layout, name)| (laid_out(&text, layout), format!("{name}{spelling}")))
+            .map(move |(layout, name)| (with_layout(&text, layout), format!("{name}{spelling}")))
     })
 }
 
+/// Returns the text itself, and each other way to escape its strings or to order its keys.
 fn spellings(json: &str) -> Vec<(String, &'static str)> {
     let mut spellings = vec![
         (json.to_owned(), ""),
@@ -65,36 +63,23 @@ fn html_safe(json: &str) -> String {
     json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026")
 }
 
-/// Works on the text of valid JSON, since a parsed tree would lose the order of keys and the
-/// spelling of numbers and strings.
-fn laid_out(json: &str, layout: Layout) -> String {
-    let mut written = String::new();
-    let (mut depth, mut in_string, mut is_escaped) = (0, false, false);
-    for character in json.chars() {
-        if in_string {
-            in_string = is_escaped || character != '"';
-            is_escaped = !is_escaped && character == '\\';
-            written.push(character);
-            continue;
+/// Changes only the white space between tokens, so keys keep their order and numbers their digits.
+fn with_layout(text: &str, layout: Layout) -> String {
+    match layout {
+        Layout::Compact => json::tokens(text).collect(),
+        Layout::Spaced => json::tokens(text)
+            .flat_map(|token| [token, if matches!(token, "," | ":") { " " } else { "" }])
+            .collect(),
+        Layout::Indented(unit) => {
+            let mut indented = String::new();
+            json::indent(text, usize::MAX, |piece| match piece {
+                Piece::NewLine(level) => indented.extend(once("\n").chain(repeat_n(unit, level))),
+                Piece::Key(token)
+                | Piece::Text(token)
+                | Piece::Literal(token)
+                | Piece::Punctuation(token) => indented.push_str(token),
+            });
+            indented
         }
-        if character.is_ascii_whitespace() {
-            continue;
-        }
-        let (opened, closes) = (written.ends_with(['{', '[']), matches!(character, '}' | ']'));
-        depth -= usize::from(closes);
-        match layout {
-            Layout::Indented(indent) if opened != closes || written.ends_with(',') => {
-                written.push('\n');
-                written.push_str(&indent.repeat(depth.min(MAX_INDENTED_DEPTH)));
-            }
-            Layout::Spaced | Layout::Indented(_) if written.ends_with([',', ':']) => {
-                written.push(' ')
-            }
-            _ => {}
-        }
-        depth += usize::from(matches!(character, '{' | '['));
-        in_string = character == '"';
-        written.push(character);
     }
-    written
 }

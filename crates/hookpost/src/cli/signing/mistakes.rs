@@ -71,7 +71,7 @@ fn bodies(body: &[u8]) -> impl Iterator<Item = Guess<Vec<u8>>> {
             }
         }
     }
-    let reformatted = json_layouts::rewritings(body).flat_map(|(json, layout)| {
+    let reformatted = json_layouts::reformatted(body).flat_map(|(json, layout)| {
         let mistake =
             format!("the JSON was reformatted; it was signed {layout}. Check the raw bytes, before any parsing");
         [format!("{json}\n"), json].map(|json| (json.into_bytes(), Some(mistake.clone())))
