@@ -43,8 +43,8 @@ pub(crate) fn chown_to_nobody(folder: &Path) {
     }
 }
 
-/// Returns a command that runs in `folder`, and as `nobody` if the tests run as root. PostgreSQL and
-/// PgBouncer don't start as root.
+/// Returns a command that runs in `folder`, and as `nobody` if the tests run as root. PostgreSQL
+/// and PgBouncer don't start as root.
 pub fn unprivileged(program: impl AsRef<Path>, folder: &Path) -> Command {
     let mut command = Command::new(program.as_ref());
     if rustix::process::geteuid().is_root() {

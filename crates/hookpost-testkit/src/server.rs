@@ -10,8 +10,9 @@ use tempfile::TempDir;
 /// The password of the role `hookpost` on a [`PrivateServer`].
 pub const PASSWORD: &str = "test-password";
 
-/// A PostgreSQL server in a temporary folder, which stops when it is dropped. It resembles a managed
-/// database: its role is not a superuser and needs a password, and its time zone is not UTC.
+/// A PostgreSQL server in a temporary folder, which stops when it is dropped. It resembles a
+/// managed database: its role is not a superuser and needs a password, and its time zone is not
+/// UTC.
 pub struct PrivateServer {
     /// The port that it listens on, at 127.0.0.1.
     pub port: u16,
@@ -88,8 +89,8 @@ impl PrivateServer {
         self.folder.path()
     }
 
-    /// Returns an unused port. It is below the ephemeral range, so an outgoing connection can't take
-    /// it while the server is down.
+    /// Returns an unused port. It is below the ephemeral range, so an outgoing connection can't
+    /// take it while the server is down.
     pub fn free_port() -> u16 {
         let mut ports = std::iter::repeat_with(|| rand::random_range(10_000..30_000));
         ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()

@@ -1,3 +1,5 @@
+//! The entry point of the `hookpost` program.
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,4 +1,5 @@
-//! Which servers' certificates are trusted.
+//! TLS client configuration: which server certificates are trusted, for endpoints, for Hookpost's
+//! own API and for PostgreSQL.
 
 mod legacy;
 pub mod postgres;
@@ -16,13 +17,15 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, Signatur
 use std::path::Path;
 use std::sync::Arc;
 
+/// Returns the cryptography provider for all TLS connections.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
 pub fn crypto_provider() -> Arc<crypto::CryptoProvider> {
     crypto::ring::default_provider().into()
 }
 
+/// Reads a PEM file. It fails unless the file contains at least one certificate.
 pub fn read_certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let unusable = || format!("{} must hold certificates in PEM form", path.display());
+    let unusable = || format!("{} must contain certificates in PEM format", path.display());
     let pem = text_file::read(path)?;
     let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes())
         .collect::<Result<_, _>>()
@@ -31,7 +34,8 @@ pub fn read_certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'stat
     Ok(certificates)
 }
 
-/// For receivers and for Hookpost's own API: the system's authorities, and those in `ca_cert`.
+/// Returns the configuration for connections to endpoints and to Hookpost's own API. It trusts the
+/// system's certificate authorities and the certificates in `ca_cert`.
 pub fn client_config(ca_cert: Option<&Path>) -> anyhow::Result<ClientConfig> {
     let provider = crypto_provider();
     let verifier = Verifier {
@@ -50,31 +54,33 @@ fn system_certificates() -> Vec<CertificateDer<'static>> {
     rustls_native_certs::load_native_certs().certs
 }
 
+/// The trusted root certificates.
 #[derive(Debug)]
 struct Roots {
     store: RootCertStore,
-    /// Those from the operator's file.
-    given: Vec<CertificateDer<'static>>,
+    /// The certificates from the operator's file, which are also in `store`.
+    from_file: Vec<CertificateDer<'static>>,
 }
 
 impl Roots {
     fn load(system: Vec<CertificateDer<'_>>, file: Option<&Path>) -> anyhow::Result<Self> {
-        let (mut store, mut given) = (RootCertStore::empty(), Vec::new());
+        let (mut store, mut from_file) = (RootCertStore::empty(), Vec::new());
         store.add_parsable_certificates(system);
         if let Some(path) = file {
-            given = read_certificates(path)?;
-            for certificate in &given {
-                store
-                    .add(certificate.clone())
-                    .with_context(|| format!("{} holds a broken certificate", path.display()))?;
+            from_file = read_certificates(path)?;
+            for certificate in &from_file {
+                store.add(certificate.clone()).with_context(|| {
+                    format!("{} contains an invalid certificate", path.display())
+                })?;
             }
         }
-        Ok(Self { store, given })
+        Ok(Self { store, from_file })
     }
 
-    /// The usual checks but for the name. A certificate from the operator's file may also be the
-    /// server's own. webpki refuses that if it is marked as an authority, as `openssl req -x509`
-    /// marks every one.
+    /// Does all the usual checks except that of the host name.
+    ///
+    /// It also accepts a server certificate that is itself in the operator's file. webpki rejects
+    /// such a certificate if it is marked as a CA, which `openssl req -x509` does by default.
     fn verify_chain(
         &self,
         certificate: &CertificateDer<'_>,
@@ -91,11 +97,11 @@ impl Roots {
         ) {
             // webpki has checked the dates by the time it reports this.
             Err(Error::InvalidCertificate(error))
-                if is_authority_as_server(&error) && self.given.contains(certificate) =>
+                if is_authority_as_server(&error) && self.from_file.contains(certificate) =>
             {
                 Ok(())
             }
-            verdict => verdict,
+            result => result,
         }
     }
 }

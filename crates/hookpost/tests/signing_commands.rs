@@ -27,7 +27,7 @@ impl Outcome {
     #[track_caller]
     fn holds(&self) {
         assert_eq!(self.code, Some(0), "{}", self.text);
-        assert!(self.stdout.starts_with("The signature holds.\n"), "{}", self.text);
+        assert!(self.stdout.starts_with("The signature is valid.\n"), "{}", self.text);
     }
 
     #[track_caller]
@@ -114,7 +114,7 @@ fn verify_accepts_what_sign_prints_until_a_byte_changes() {
         let arguments = [&["verify", "--scheme", scheme, "--now", NOW], &files[..]].concat();
         hookpost(&arguments, STANDARD_SECRET, "").holds();
         verify(scheme, STANDARD_SECRET, &headers, BODY.replace('z', "y"))
-            .fails_with("None of the usual mistakes fits");
+            .fails_with("None of the common mistakes explains it");
     }
 }
 
@@ -138,7 +138,7 @@ fn mistakes_in_the_body_are_named() {
     for (signed, received, words) in [
         (BODY, &*format!("{BODY}\n"), "newline at its end that was not signed"),
         (BODY, &format!("{BODY}\r\n"), "newline at its end that was not signed"),
-        (&format!("{BODY}\n"), BODY, "which it has lost"),
+        (&format!("{BODY}\n"), BODY, "which is now missing"),
         (BODY, &format!("\u{feff}{BODY}"), "byte order mark"),
         ("a\nb\n", "a\r\nb\r\n", "end in CRLF, but were signed ending in LF"),
         ("a\r\nb", "a\nb\n", "end in LF, but were signed ending in CRLF"),
@@ -203,9 +203,9 @@ fn mistakes_in_time_are_named() {
         let signature = hex::encode(mac(SECRET, &format!("{time}.{BODY}")));
         verify("stripe", SECRET, &format!("Stripe-Signature: t={time},v1={signature}"), BODY)
     };
-    open(NOW, NOW).fails_with("is in seconds, and the scheme has milliseconds");
+    open(NOW, NOW).fails_with("is in seconds, and the scheme uses milliseconds");
     open("1798185600123", NOW).blames_only("sent in milliseconds, but signed in seconds");
-    stripe("1798185600123").fails_with("is in milliseconds, and the scheme has seconds");
+    stripe("1798185600123").fails_with("is in milliseconds, and the scheme uses seconds");
     stripe("1798185300").holds();
     stripe("1798185299").fails_with("A clock is off, or the request is old");
     stripe("1798185299").fails_with("--now 1798185299");

@@ -1,3 +1,5 @@
+//! `hookpost backup`: writes a consistent snapshot of a SQLite installation to a new folder.
+
 use super::terminal;
 use crate::server::{copy_key_files, create_folder, settings};
 use anyhow::{Context, ensure};
@@ -8,11 +10,11 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A new or empty folder. It becomes a data folder that `serve --data` can use as it is
+    /// A new or empty folder for the backup. To restore it, pass it to `serve --data`
     #[arg(long, value_name = "DIR")]
     to: PathBuf,
 
-    /// Leave out master.key and admin.token, to keep them apart from the backup
+    /// Leave out master.key and admin.token, so that you can store them separately
     #[arg(long)]
     without_keys: bool,
 }
@@ -27,23 +29,23 @@ pub fn run(Arguments { to, without_keys }: Arguments, matches: &ArgMatches) -> a
     let settings = settings::load(matches)?;
     ensure!(
         settings.database.is_none(),
-        "this installation is on PostgreSQL; back it up with pg_dump or the server's own backups"
+        "this installation uses PostgreSQL; back it up with pg_dump or your database's backup tools"
     );
     let source = BackupSource::find(settings.data())?;
     create_folder(&to)?;
     let mut entries = to.read_dir().with_context(|| format!("can't read {}", to.display()))?;
     ensure!(entries.next().is_none(), "{} is not empty; back up into a new folder", to.display());
 
-    // The draft comes first and becomes the database last, so it marks the folder as unfinished
-    // at every moment in between.
+    // The temporary database file is created first and renamed last, so a backup that is
+    // interrupted at any point can be recognized as unfinished.
     let draft = source.begin(&to)?;
     let has_master_key = !without_keys && copy_key_files(settings.data(), &to)?;
     let size = ByteSize(draft.finish()?);
     terminal::print(format_args!("Backed up {size} to {}.", to.display()));
     terminal::note(if has_master_key {
-        "It holds the master key, so guard it as you do the data folder."
+        "The backup contains the master key, so protect it like the data folder."
     } else {
-        "It doesn't hold the master key, and can't be restored without it."
+        "The backup doesn't contain the master key. You need that key to restore it."
     });
     Ok(())
 }

@@ -1,3 +1,5 @@
+//! `hookpost copy`: copies a stopped SQLite installation into PostgreSQL.
+
 use super::terminal;
 use crate::server::postgres_address;
 use hookpost_core::secret::Secret;
@@ -6,15 +8,15 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The data folder of a stopped installation. It is left as it is
+    /// The data folder of a stopped installation. It is not changed
     #[arg(long, value_name = "DIR")]
     from: PathBuf,
 
-    /// An empty PostgreSQL database
+    /// The URL of an empty PostgreSQL database
     #[arg(long, env = "HOOKPOST_DATABASE", value_name = "URL", hide_env_values = true)]
     to: Secret,
 
-    /// A file with the database's password
+    /// Read the database password from this file
     #[arg(long, env = "HOOKPOST_DATABASE_PASSWORD_FILE", value_name = "FILE")]
     database_password_file: Option<PathBuf>,
 }
@@ -41,7 +43,7 @@ pub async fn run(Arguments { from, to, database_password_file }: Arguments) -> a
     ));
     terminal::note(
         "Start the nodes with --database, and with this installation's master key and admin token.\n\
-         Don't start the old one again: both would send what is pending.",
+         Don't start the SQLite installation again, or both would send the pending deliveries.",
     );
     Ok(())
 }

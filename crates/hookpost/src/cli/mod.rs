@@ -1,4 +1,4 @@
-//! The commands.
+//! The command line: it declares the commands, parses the arguments and runs the chosen command.
 
 mod backup;
 mod bench;
@@ -26,7 +26,7 @@ use manage::example;
 use std::process::ExitCode;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// The same on Linux, macOS and the BSDs.
+/// The signal for exceeding the file size limit. It has this number on Linux, macOS and the BSDs.
 const SIGXFSZ: i32 = 25;
 
 /// Send signed webhooks, retry them, and log every attempt.
@@ -46,39 +46,40 @@ enum Command {
     Send(send::Arguments),
     #[command(flatten)]
     Manage(manage::Command),
-    /// Move a stopped SQLite installation into an empty PostgreSQL database
+    /// Copy a stopped SQLite installation into an empty PostgreSQL database
     #[command(
         after_help = example("copy --from ./hookpost-data --to postgres://hookpost@db/hookpost")
     )]
     Copy(copy::Arguments),
-    /// Copy a SQLite installation as of one moment, while it runs
+    /// Back up a SQLite installation, even while its server is running
     #[command(after_help = example("backup --to /backups/hookpost-$(date +%F)"))]
     Backup(backup::Arguments),
-    /// Encrypt a stopped installation's secrets with a new master key
+    /// Re-encrypt a stopped installation's secrets with a new master key
     #[command(after_help = example("rotate-master-key --data ./hookpost-data"))]
     RotateMasterKey(rotate::Arguments),
     /// Sign a body, and print the headers or a curl command
     #[command(after_help = signing::sign::EXAMPLE)]
     Sign(signing::sign::Arguments),
-    /// Say whether a request's signature holds, and if not, why
+    /// Check a request's signature, and explain why it is invalid
     #[command(after_help = signing::verify::EXAMPLE)]
     Verify(signing::verify::Arguments),
-    /// Measure this machine, with a server and a receiver that it starts itself
+    /// Measure throughput and latency on this machine, using a temporary server
     #[command(after_help = example("bench single batches --events 50000"))]
     Bench(bench::Arguments),
-    /// Print a script that completes these commands in your shell
+    /// Print a shell completion script
     #[command(after_help = example("completions bash > ~/.local/share/bash-completion/completions/hookpost"))]
     Completions(reference::Completions),
-    /// Print the man page, or write all of them
+    /// Print the main man page, or write all the man pages to a folder
     #[command(after_help = example("man --out ~/.local/share/man/man1"))]
     Man(reference::Man),
 }
 
+/// Runs the command in the process's arguments, prints any error, and returns the exit code.
 pub fn run() -> ExitCode {
     exit::report(run_command(&parse()))
 }
 
-/// Every command and flag, for tools that describe them.
+/// Returns the definition of every command and flag.
 pub fn definition() -> clap::Command {
     Command::command()
         .mut_subcommand("serve", |serve| settings::add_flags(serve, |_| true))
@@ -86,7 +87,9 @@ pub fn definition() -> clap::Command {
         .mut_subcommand("rotate-master-key", rotate::add_settings)
 }
 
-/// A secret and its file are one setting, so a flag for either overrides the variables of both.
+/// Parses the process's arguments and environment variables, or exits with a usage error.
+///
+/// A secret and its file count as one setting, so a flag for either overrides both variables.
 fn parse() -> ArgMatches {
     let flags: Vec<String> =
         std::env::args_os().map(|argument| argument.to_string_lossy().into()).collect();
@@ -97,7 +100,7 @@ fn parse() -> ArgMatches {
             let secret =
                 argument.get_long().map(|name| name.trim_end_matches("-file")).unwrap_or_default();
             let is_overridden = is_given(secret) || is_given(&format!("{secret}-file"));
-            // Compose files often set a variable to nothing, and mean that it is not set.
+            // An empty variable counts as not set, which is what Compose files use it for.
             let is_empty =
                 argument.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
             if is_overridden || is_empty { argument.env(None) } else { argument }
@@ -109,12 +112,13 @@ fn parse() -> ArgMatches {
 fn run_command(matches: &ArgMatches) -> anyhow::Result<()> {
     let command = Command::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
     let (_, flags) = matches.subcommand().expect("a command is required");
-    // One core is left to the database, which works on other threads.
+    // One core is left for the database, which runs on other threads.
     let workers = std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1));
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
     let result = runtime.block_on(async {
-        // With this caught, a write past a limit on file size fails as on a full disk.
+        // While this signal is caught, a write past the file size limit returns an error instead of
+        // ending the process.
         let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
         match command {
             Command::Serve => serve::run(flags, definition()).await,

@@ -1,4 +1,5 @@
-//! Questions for the person at the terminal. A script is never left waiting for an answer.
+//! Asks for confirmations and passwords. Without a terminal it fails instead of asking, so that a
+//! script never waits for input.
 
 use super::exit::Exit;
 use super::terminal;
@@ -9,24 +10,27 @@ use std::io::{IsTerminal, stderr, stdin};
 
 #[derive(clap::Args)]
 pub struct Consent {
-    /// Don't ask first
+    /// Don't ask for confirmation
     #[arg(long, short)]
     yes: bool,
 }
 
 impl Consent {
+    /// Returns whether `--yes` was passed.
     pub fn is_given(&self) -> bool {
         self.yes
     }
 
-    /// `effect` is a sentence that says what will be lost.
+    /// Asks for a yes or no, and fails unless the answer is yes. `effect` is a sentence that says
+    /// what will be lost.
     pub fn to(&self, effect: &str) -> anyhow::Result<()> {
-        self.ask(effect, "Go on? [y/N]", |answer| matches!(&*answer.to_lowercase(), "y" | "yes"))
+        self.ask(effect, "Continue? [y/N]", |answer| matches!(&*answer.to_lowercase(), "y" | "yes"))
     }
 
-    /// For a loss so large that a slip of the finger must not cause it.
+    /// Like [`Self::to`], but the user must type `name`. Use it for large deletions, which one
+    /// mistaken key press must not cause.
     pub fn by_name(&self, effect: &str, name: &str) -> anyhow::Result<()> {
-        self.ask(effect, &format!("Type {name} to go on:"), |answer| answer == name)
+        self.ask(effect, &format!("Type {name} to continue:"), |answer| answer == name)
     }
 
     fn ask(
@@ -39,7 +43,7 @@ impl Consent {
             return Ok(());
         }
         if !can_ask() {
-            return Err(Exit::Usage.error(format!("{effect} Add --yes to go on.")));
+            return Err(Exit::Usage.error(format!("{effect} Add --yes to continue.")));
         }
         Term::stderr().write_str(&format!("{} {question} ", terminal::one_line(effect)))?;
         let mut answer = String::new();
@@ -49,19 +53,23 @@ impl Consent {
     }
 }
 
+/// Asks for a password, without showing what is typed.
 pub fn password() -> anyhow::Result<Secret> {
-    hidden("Password: ")
+    read_hidden("Password: ")
 }
 
+/// Asks for a new password twice, and fails if the two differ.
 pub fn new_password() -> anyhow::Result<Secret> {
-    let (first, second) = (hidden("New password: ")?, hidden("The same again: ")?);
+    let (first, second) = (read_hidden("New password: ")?, read_hidden("Repeat the password: ")?);
     ensure!(first.expose() == second.expose(), "the two passwords differ; nothing was changed");
     Ok(first)
 }
 
-fn hidden(question: &str) -> anyhow::Result<Secret> {
+fn read_hidden(question: &str) -> anyhow::Result<Secret> {
     if !can_ask() {
-        return Err(Exit::Usage.error("there is no terminal to ask on; give --password-file"));
+        return Err(
+            Exit::Usage.error("can't ask for a password without a terminal; use --password-file")
+        );
     }
     let terminal = Term::stderr();
     terminal.write_str(question)?;

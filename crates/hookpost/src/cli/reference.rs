@@ -1,4 +1,5 @@
-//! Shell completions and man pages, made from the same definitions as `--help`.
+//! `hookpost completions` and `hookpost man`. Both are generated from the same definitions as
+//! `--help`.
 
 use super::terminal;
 use anyhow::Context;
@@ -8,14 +9,14 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Completions {
-    /// The shell to complete for
+    /// The shell to generate the script for
     #[arg(ignore_case = true)]
     shell: Shell,
 }
 
 #[derive(clap::Args)]
 pub struct Man {
-    /// Write a page for every command into this folder [default: print the first page]
+    /// Write a page for every command into this folder [default: print the main page]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }

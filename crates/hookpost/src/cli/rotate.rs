@@ -1,3 +1,5 @@
+//! `hookpost rotate-master-key`: asks for confirmation, rotates the key and reports the result.
+
 use super::terminal;
 use crate::server::{Rotation, rotate_master_key, settings};
 use clap::{ArgMatches, Command};
@@ -16,11 +18,12 @@ const SETTINGS: &[&str] = &[
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The new key, 32 bytes in Base64. For the data folder's master.key, one is generated
+    /// The new key: 32 bytes in Base64. If the current key is master.key in the data folder, you
+    /// can leave this out to have one generated
     #[arg(long, env = "HOOKPOST_NEW_MASTER_KEY", value_name = "KEY", hide_env_values = true)]
     new_master_key: Option<Secret>,
 
-    /// A file with the new key
+    /// Read the new key from this file
     #[arg(long, env = "HOOKPOST_NEW_MASTER_KEY_FILE", value_name = "FILE")]
     new_master_key_file: Option<PathBuf>,
 
@@ -39,16 +42,17 @@ pub async fn run(arguments: Arguments, matches: &ArgMatches) -> anyhow::Result<(
         .to("This replaces the master key. Keep a copy of the old one if a backup needs it.")?;
     let settings = settings::load(matches)?;
     let (new_key, new_key_file) = (arguments.new_master_key, arguments.new_master_key_file);
-    let Rotation::Done(count, file) = rotate_master_key(&settings, &new_key, &new_key_file).await?
+    let Rotation::Done { count, key_file } =
+        rotate_master_key(&settings, &new_key, &new_key_file).await?
     else {
-        terminal::print("The database has the new key already; nothing was changed.");
+        terminal::print("The database already uses the new key; nothing was changed.");
         return Ok(());
     };
-    terminal::print(format_args!("Encrypted the secrets of {count} endpoints and sources anew."));
-    match file {
+    terminal::print(format_args!("Re-encrypted the secrets of {count} endpoints and sources."));
+    match key_file {
         Some(file) => terminal::note(format_args!("The new key is in {}.", file.display())),
         None => terminal::note("Start the server with the new key as its master key."),
     }
-    terminal::note("Backups from before now need the old key, so make a new one.");
+    terminal::note("Existing backups still need the old key, so make a new backup.");
     Ok(())
 }

@@ -1,3 +1,5 @@
+//! `hookpost serve`: sets up logging and signals, and runs the server until it is told to stop.
+
 use super::signals::first_of;
 use super::terminal;
 use crate::SystemResolver;
@@ -11,27 +13,28 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Level;
 
-/// `program` is the definition of all the commands, which tells the variables that they read.
+/// `program` is the definition of all commands. It is used to detect misspelled variables.
 pub async fn run(matches: &ArgMatches, program: clap::Command) -> anyhow::Result<()> {
-    // Uncaught, it would end the process. One that comes during the start is acted on afterwards.
+    // SIGHUP is caught first, because by default it ends the process. One that arrives during
+    // startup is handled afterwards.
     let hangups = signal(SignalKind::hangup())?;
     let settings = settings::load(matches)?;
     start_logging(&settings);
-    warn_of_unknown_variables(program);
+    warn_about_unknown_variables(program);
     let mut stop = Box::pin(first_of(&[SignalKind::terminate(), SignalKind::interrupt()])?);
-    // It may wait a long time for another node's migration.
+    // Startup can be interrupted, because it may wait a long time for another node's migration.
     let server = tokio::select! {
-    started = Server::start(&settings, Arc::new(SystemResolver::default())) => started?,
-    () = &mut stop => return Ok(()),
+        started = Server::start(&settings, Arc::new(SystemResolver::default())) => started?,
+        () = &mut stop => return Ok(()),
     };
     tracing::info!(address = %server.address, dev = settings.is_dev(), version = env!("CARGO_PKG_VERSION"), "started");
-    terminal::print(greeting(&settings, &server));
+    terminal::print(startup_message(&settings, &server));
     let _reloading =
-        AbortOnDropHandle::new(tokio::spawn(reload_at(hangups, server.reloader.clone())));
+        AbortOnDropHandle::new(tokio::spawn(reload_on_hangup(hangups, server.reloader.clone())));
     server.run(stop).await
 }
 
-async fn reload_at(mut hangups: Signal, reloader: Reloader) {
+async fn reload_on_hangup(mut hangups: Signal, reloader: Reloader) {
     while hangups.recv().await.is_some() {
         let reloader = reloader.clone();
         match tokio::task::spawn_blocking(move || reloader.reload()).await {
@@ -60,8 +63,9 @@ fn start_logging(settings: &Settings) {
     }
 }
 
-/// Only a warning, because Kubernetes sets such variables for a service named hookpost.
-fn warn_of_unknown_variables(program: clap::Command) {
+/// An unknown `HOOKPOST_*` variable is not an error, because Kubernetes sets such variables for a
+/// service named hookpost.
+fn warn_about_unknown_variables(program: clap::Command) {
     let arguments = program.get_subcommands().flat_map(clap::Command::get_arguments);
     let known: Vec<_> = arguments.filter_map(clap::Arg::get_env).collect();
     for (name, _) in std::env::vars_os() {
@@ -71,7 +75,8 @@ fn warn_of_unknown_variables(program: clap::Command) {
     }
 }
 
-fn greeting(settings: &Settings, server: &Server) -> String {
+/// Returns the message that tells the operator where the server is and how to try it.
+fn startup_message(settings: &Settings, server: &Server) -> String {
     let mut address = server.address;
     let scheme = if settings.tls_cert.is_some() { "https" } else { "http" };
     let data = match settings.database {
@@ -101,7 +106,7 @@ fn greeting(settings: &Settings, server: &Server) -> String {
     }
     if settings.is_dev() {
         let program = quoted(Path::new(&std::env::args_os().next().unwrap_or_default()));
-        text += "  dev mode:    callbacks may go to loopback addresses, and plain HTTP is allowed both ways\n";
+        text += "  dev mode:    endpoints may use loopback addresses, and webhooks may use plain HTTP\n";
         text += "\nTry it, in two more terminals:\n";
         text += &format!("  {program} listen{options} --app demo\n");
         text += &format!("  {program} send{options} --app demo order.paid '{{\"id\":1}}'");

@@ -1,4 +1,4 @@
-//! The server's own certificate, which follows its files, and the reload of all certificates.
+//! The certificate that the server presents, and reloading certificates without a restart.
 
 use super::settings::Settings;
 use crate::{text_file, trust};
@@ -13,9 +13,11 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 use tokio_rustls::TlsAcceptor;
 
-/// The files are read, not watched: renewers replace them in many ways, symbolic links among them.
+/// The files are polled, because renewal tools replace them in ways that a file watch would miss,
+/// such as by changing a symbolic link.
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
+/// The certificate and key from `--tls-cert` and `--tls-key`.
 #[derive(Debug)]
 pub struct ServerCertificate {
     chain: PathBuf,
@@ -30,30 +32,32 @@ impl ResolvesServerCert for ServerCertificate {
 }
 
 impl ServerCertificate {
-    /// Gives nothing if the server is to speak plain HTTP.
+    /// Reads the files. Returns `None` if the settings name none, and the server uses plain HTTP.
     pub fn load(settings: &Settings) -> anyhow::Result<Option<Arc<Self>>> {
         let (chain, key) = match (&settings.tls_cert, &settings.tls_key) {
             (Some(chain), Some(key)) => (chain.clone(), key.clone()),
             (None, None) => return Ok(None),
-            _ => bail!("--tls-cert and --tls-key go together; give both"),
+            _ => bail!("--tls-cert and --tls-key must be set together"),
         };
         Ok(Some(Arc::new(Self { current: RwLock::new(read(&chain, &key)?), chain, key })))
     }
 
+    /// Returns an acceptor that always presents the current certificate.
     pub fn acceptor(self: &Arc<Self>) -> anyhow::Result<TlsAcceptor> {
         let builder = rustls::ServerConfig::builder_with_provider(trust::crypto_provider())
             .with_safe_default_protocol_versions()?;
         Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(self.clone())).into())
     }
 
-    /// Picks up renewals, and never ends.
-    pub async fn follow(self: Arc<Self>) {
+    /// Reloads the certificate whenever its files change, and never returns. An error is logged
+    /// only once, until the files are usable again.
+    pub async fn watch_files(self: Arc<Self>) {
         let mut was_readable = true;
         loop {
             tokio::time::sleep(CHECK_INTERVAL).await;
             let reloaded = self.reload();
             if let (Err(error), true) = (&reloaded, was_readable) {
-                warn_of_unusable(error);
+                log_reload_error(error);
             }
             was_readable = reloaded.is_ok();
         }
@@ -64,18 +68,21 @@ impl ServerCertificate {
         let mut current = self.current.write().unwrap_or_else(PoisonError::into_inner);
         if found.cert != current.cert {
             *current = found;
-            tracing::info!("the renewed certificate is in use");
+            tracing::info!("loaded the renewed certificate");
         }
         Ok(())
     }
 }
 
-fn warn_of_unusable(error: &anyhow::Error) {
-    tracing::warn!(error = format!("{error:#}"), "the old certificate stays in use");
+fn log_reload_error(error: &anyhow::Error) {
+    tracing::warn!(
+        error = format!("{error:#}"),
+        "can't reload a certificate; the old certificate stays in use"
+    );
 }
 
-/// Reads the certificates again on request. The database's are not among them, because they are
-/// read for each new connection.
+/// Reloads the server's certificate and the trusted certificates on request. The database's
+/// certificates need no reload, because they are read for each new connection.
 #[derive(Clone)]
 pub struct Reloader {
     own: Option<Arc<ServerCertificate>>,
@@ -92,22 +99,25 @@ impl Reloader {
         Self { own, http, ca_cert: settings.ca_cert.clone() }
     }
 
-    /// Blocks. A file that can't be used is logged, and what was read from it before stays in use.
-    /// Says whether all could be used.
+    /// Reads the files again, and returns whether all were usable. If one is not, the error is
+    /// logged and its old certificates stay in use. This blocks the thread.
     pub fn reload(&self) -> bool {
         let own = self.own.as_ref().map_or(Ok(()), |own| own.reload());
         let trusted =
             trust::client_config(self.ca_cert.as_deref()).map(|tls| self.http.replace_tls(tls));
-        [own, trusted].map(|result| result.inspect_err(warn_of_unusable).is_ok()) == [true; 2]
+        [own, trusted].map(|result| result.inspect_err(log_reload_error).is_ok()) == [true; 2]
     }
 }
 
 fn read(chain: &Path, key: &Path) -> anyhow::Result<Arc<CertifiedKey>> {
     let certificates = trust::read_certificates(chain)?;
-    // The parser's error may quote the file.
+    // The parser's error is left out, because it may quote the key.
     let private =
         PrivateKeyDer::from_pem_slice(text_file::read(key)?.as_bytes()).map_err(|_| {
-            anyhow!("{} must hold a private key in PEM form, with no passphrase", key.display())
+            anyhow!(
+                "{} must contain a private key in PEM format, with no passphrase",
+                key.display()
+            )
         })?;
     let pair = CertifiedKey::from_der(certificates, private, &trust::crypto_provider());
     pair.map(Arc::new)

@@ -1,4 +1,4 @@
-//! From the settings to a database that can be opened.
+//! Connects to the SQLite or PostgreSQL database that the settings name.
 
 use super::keys;
 use super::settings::Settings;
@@ -9,7 +9,8 @@ use hookpost_core::secret::Secret;
 use hookpost_store::{Database, PostgresAddress, PostgresUrl};
 use std::path::Path;
 
-/// The password in `password_file` replaces any that the URL gives.
+/// Parses a database URL and loads its certificates. The password in `password_file` overrides one
+/// in the URL.
 pub fn postgres_address(
     url: &Secret,
     password_file: Option<&Path>,
@@ -28,15 +29,15 @@ pub async fn connect(settings: &Settings, node: &NodeId) -> anyhow::Result<Datab
     let Some(url) = &settings.database else {
         ensure!(
             settings.database_direct.is_none() && password_file.is_none(),
-            "--database-direct and --database-password-file need --database"
+            "--database-direct and --database-password-file require --database"
         );
-        keys::refuse_lone_keys(settings)?;
+        keys::reject_keys_without_database(settings)?;
         keys::create_folder(settings.data())?;
         return Ok(Database::sqlite(settings.data()).await?);
     };
     ensure!(
         settings.data.is_none(),
-        "--data is for SQLite, and can't go with --database; keep one of them"
+        "--data is for SQLite, and can't be used with --database; remove one of them"
     );
     let address = postgres_address(url, password_file)?;
     let direct = settings
@@ -44,9 +45,9 @@ pub async fn connect(settings: &Settings, node: &NodeId) -> anyhow::Result<Datab
         .as_ref()
         .map(|url| postgres_address(url, password_file))
         .transpose()?;
-    let reached =
+    let connected =
         Database::postgres(&address, direct.as_ref().unwrap_or(&address), node.clone()).await;
-    reached.context(if direct.is_some() {
+    connected.context(if direct.is_some() {
         "can't use --database with --database-direct"
     } else {
         "can't use --database"

@@ -1,4 +1,5 @@
-//! Where the master key and the admin token come from: a setting, or a file in the data folder.
+//! Loads the master key and the admin token from the settings or the data folder, and generates
+//! them on the first start. Key files are written atomically, and only their owner can read them.
 
 use super::settings::Settings;
 use crate::text_file;
@@ -12,45 +13,55 @@ use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+/// The name of the admin token's file in the data folder.
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
 const MASTER_KEY_FILE: &str = "master.key";
 const NEXT_MASTER_KEY_FILE: &str = "master.key.next";
 
+/// Where a key or a token was read from, so that messages can name it.
 #[derive(Debug, Clone)]
 pub enum Origin {
+    /// The setting that has this environment variable. It may have been given as a flag or in the
+    /// config file instead.
     Setting(&'static str),
+    /// A file that contains only the secret.
     File(PathBuf),
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Setting(variable) => write!(f, "{variable}, or its flag or key"),
+            Self::Setting(variable) => write!(f, "{variable} (or its flag or config key)"),
             Self::File(path) => path.display().fmt(f),
         }
     }
 }
 
-type Found = (Secret, Origin);
+type LoadedSecret = (Secret, Origin);
 
-/// What the settings give is checked before anything is written.
+/// The master key and the admin token. Any that the settings do not provide is in the data folder.
 pub struct Keys {
     folder: PathBuf,
-    master_key: Option<Found>,
-    admin_token: Option<Found>,
+    master_key: Option<LoadedSecret>,
+    admin_token: Option<LoadedSecret>,
 }
 
 impl Keys {
+    /// Reads and checks the keys that the settings provide. It writes nothing, so an invalid key
+    /// leaves the data folder untouched.
     pub fn read(settings: &Settings) -> anyhow::Result<Self> {
         let master_key =
-            given("HOOKPOST_MASTER_KEY", &settings.master_key, &settings.master_key_file)?;
-        let admin_token =
-            given("HOOKPOST_ADMIN_TOKEN", &settings.admin_token, &settings.admin_token_file)?;
+            from_setting("HOOKPOST_MASTER_KEY", &settings.master_key, &settings.master_key_file)?;
+        let admin_token = from_setting(
+            "HOOKPOST_ADMIN_TOKEN",
+            &settings.admin_token,
+            &settings.admin_token_file,
+        )?;
         master_key.as_ref().map(parse_master_key).transpose()?;
         ensure!(
             settings.database.is_none() || (master_key.is_some() && admin_token.is_some()),
-            "with --database, all nodes share their keys, so set HOOKPOST_MASTER_KEY (`openssl rand -base64 32`) \
-             and HOOKPOST_ADMIN_TOKEN (`openssl rand -hex 32`), or their _FILE forms"
+            "with --database, all nodes must use the same keys, so set HOOKPOST_MASTER_KEY (`openssl rand -base64 32`) \
+             and HOOKPOST_ADMIN_TOKEN (`openssl rand -hex 32`), or HOOKPOST_MASTER_KEY_FILE and HOOKPOST_ADMIN_TOKEN_FILE"
         );
         Ok(Self {
             folder: settings.data().into(),
@@ -59,6 +70,7 @@ impl Keys {
         })
     }
 
+    /// Returns the master key. It generates one if none is set and the database is new.
     pub async fn master_key(&self, database: &Database) -> anyhow::Result<MasterKey> {
         match &self.master_key {
             Some(given) => parse_master_key(given),
@@ -66,7 +78,8 @@ impl Keys {
         }
     }
 
-    pub fn admin_token(&self) -> anyhow::Result<Found> {
+    /// Returns the admin token. It generates one if none is set and the data folder has none.
+    pub fn admin_token(&self) -> anyhow::Result<LoadedSecret> {
         match &self.admin_token {
             Some(given) => Ok(given.clone()),
             None => {
@@ -76,8 +89,10 @@ impl Keys {
     }
 }
 
-/// The master key in a data folder. A file and a database can't change in one step, so during a
-/// rotation both keys are on disk, and the database says which of them counts.
+/// The master key's file in a data folder.
+///
+/// A file and a database can't be changed atomically together. So both keys are on disk during a
+/// rotation, and the current one is whichever the database is encrypted with.
 pub struct KeyFile<'a>(&'a Path);
 
 impl<'a> KeyFile<'a> {
@@ -89,7 +104,8 @@ impl<'a> KeyFile<'a> {
         self.0.join(MASTER_KEY_FILE)
     }
 
-    /// It first finishes or undoes a rotation that was interrupted.
+    /// Returns the database's key, and generates it for a new database. If a rotation was
+    /// interrupted, this first completes it or rolls it back.
     pub async fn key_of(&self, database: &Database) -> anyhow::Result<MasterKey> {
         let (path, next) = (self.path(), self.0.join(NEXT_MASTER_KEY_FILE));
         if next.exists() && database.is_encrypted_with(&parse_master_key(&read(&next)?)?).await? {
@@ -107,17 +123,19 @@ impl<'a> KeyFile<'a> {
         Ok(key)
     }
 
+    /// Saves the new key beside the current one. Call this before re-encrypting the database.
     pub fn write_next(&self, key: &Secret) -> anyhow::Result<()> {
         write(&self.0.join(NEXT_MASTER_KEY_FILE), key)
     }
 
+    /// Replaces the current key with the new one. Call this after re-encrypting the database.
     pub fn adopt_next(&self) -> anyhow::Result<()> {
         rename_durably(&self.0.join(NEXT_MASTER_KEY_FILE), &self.path())
             .with_context(|| format!("can't replace {}", self.path().display()))
     }
 }
 
-/// Copies those that the folder has, and says whether the master key is among them.
+/// Copies the key files that exist in `from`, and returns whether the master key is one of them.
 pub fn copy_key_files(from: &Path, to: &Path) -> anyhow::Result<bool> {
     for name in [MASTER_KEY_FILE, NEXT_MASTER_KEY_FILE, ADMIN_TOKEN_FILE] {
         if from.join(name).exists() {
@@ -127,9 +145,13 @@ pub fn copy_key_files(from: &Path, to: &Path) -> anyhow::Result<bool> {
     Ok(to.join(MASTER_KEY_FILE).exists())
 }
 
-/// A server makes its database before its keys, but a backup by 0.1.0 copied the keys first. So a
-/// folder with keys that no server has used is what such a backup left, unless a setting names them.
-pub fn refuse_lone_keys(settings: &Settings) -> anyhow::Result<()> {
+/// Fails if the data folder has key files but has never had a database, unless the settings name
+/// those files.
+///
+/// A server creates its database before its keys, but `hookpost backup` in version 0.1.0 copies the
+/// keys first. So such a folder is an unfinished backup, and must not start as an empty
+/// installation.
+pub fn reject_keys_without_database(settings: &Settings) -> anyhow::Result<()> {
     let folder = settings.data();
     if !hookpost_store::is_unused_folder(folder) {
         return Ok(());
@@ -139,33 +161,35 @@ pub fn refuse_lone_keys(settings: &Settings) -> anyhow::Result<()> {
         .filter_map(|file| file.as_ref()?.canonicalize().ok())
         .collect();
     let keys = [MASTER_KEY_FILE, ADMIN_TOKEN_FILE].map(|name| folder.join(name));
-    let lone = (keys.iter().flat_map(|path| [path.clone(), draft_of(path)]))
+    let orphaned = (keys.iter().flat_map(|path| [path.clone(), temporary_path(path)]))
         .find(|path| path.canonicalize().is_ok_and(|path| !named.contains(&path)));
-    match lone {
+    match orphaned {
         None => Ok(()),
         Some(path) => bail!(
-            "there is {} but no database beside it, so this looks like a backup that did not finish; \
-             restore another one. To start a new installation with keys of your own, give them as \
+            "{} exists but its folder has no database, so this looks like a backup that did not finish; \
+             restore a different backup. To start a new installation with your own keys, pass them as \
              --master-key-file and --admin-token-file",
             path.display()
         ),
     }
 }
 
+/// Creates a data folder that only its owner can open, unless it exists.
 pub fn create_folder(folder: &Path) -> anyhow::Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.with_context(|| format!("can't create the data folder {}", folder.display()))
 }
 
-pub fn given(
+/// Returns a secret that is set either directly or as a file. It fails if both are set.
+pub fn from_setting(
     variable: &'static str,
     value: &Option<Secret>,
     file: &Option<PathBuf>,
-) -> anyhow::Result<Option<Found>> {
+) -> anyhow::Result<Option<LoadedSecret>> {
     match (value, file) {
         (Some(_), Some(_)) => {
             bail!(
-                "both {variable} and {variable}_FILE are set, or their flags or keys; keep one of them"
+                "both {variable} and {variable}_FILE are set (or their flags or config keys); remove one of them"
             )
         }
         (Some(value), None) => {
@@ -176,24 +200,25 @@ pub fn given(
     }
 }
 
-pub fn parse_master_key((key, origin): &Found) -> anyhow::Result<MasterKey> {
+/// Parses a master key. An error says where the key came from, and never contains it.
+pub fn parse_master_key((key, origin): &LoadedSecret) -> anyhow::Result<MasterKey> {
     MasterKey::parse(key).map_err(|rule| anyhow!("the master key in {origin} {rule}"))
 }
 
-fn check_admin_token(found: Found) -> anyhow::Result<Found> {
+fn check_admin_token(found: LoadedSecret) -> anyhow::Result<LoadedSecret> {
     let (token, origin) = (found.0.expose(), &found.1);
     ensure!(
         !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
-        "the admin token in {origin} must be one word of printable ASCII, such as `openssl rand -hex 32` prints"
+        "the admin token in {origin} must be printable ASCII with no spaces; generate one with `openssl rand -hex 32`"
     );
     Ok(found)
 }
 
-fn read(path: &Path) -> anyhow::Result<Found> {
+fn read(path: &Path) -> anyhow::Result<LoadedSecret> {
     Ok((Secret::new(text_file::read(path)?.trim()), Origin::File(path.into())))
 }
 
-fn read_or_create(path: &Path, generate: fn() -> Secret) -> anyhow::Result<Found> {
+fn read_or_create(path: &Path, generate: fn() -> Secret) -> anyhow::Result<LoadedSecret> {
     if !path.exists() {
         write(path, &generate())?;
     }
@@ -204,27 +229,27 @@ fn write(path: &Path, secret: &Secret) -> anyhow::Result<()> {
     write_durably(path, secret).with_context(|| format!("can't write {}", path.display()))
 }
 
-/// The file is whole and on disk, or not there: nothing may be encrypted with a key that a crash
-/// could lose.
+/// Writes the file atomically and syncs it to disk, so that nothing is ever encrypted with a key
+/// that a crash could lose.
 fn write_durably(path: &Path, secret: &Secret) -> std::io::Result<()> {
-    let draft = draft_of(path);
+    let temporary = temporary_path(path);
     let mut file =
-        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-    // Root may be doing this for a service, which must be able to read it.
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&temporary)?;
+    // When root runs a command on a service's folder, the service must be able to read the file.
     if rustix::process::geteuid().is_root() {
         let folder = fs::metadata(path.with_file_name("."))?;
         fchown(&file, Some(folder.uid()), Some(folder.gid()))?;
     }
     writeln!(file, "{}", secret.expose())?;
     file.sync_all()?;
-    rename_durably(&draft, path)
+    rename_durably(&temporary, path)
 }
 
-fn draft_of(path: &Path) -> PathBuf {
+fn temporary_path(path: &Path) -> PathBuf {
     path.with_extension("new")
 }
 
-fn rename_durably(draft: &Path, path: &Path) -> std::io::Result<()> {
-    fs::rename(draft, path)?;
+fn rename_durably(temporary: &Path, path: &Path) -> std::io::Result<()> {
+    fs::rename(temporary, path)?;
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }

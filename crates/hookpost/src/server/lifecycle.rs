@@ -1,9 +1,10 @@
 //! Puts the store, the engine, the services and the listeners together, and stops them in order.
 
 use super::certificate::{Reloader, ServerCertificate};
+use super::file_limit::ConnectionBudget;
 use super::keys::{Keys, Origin};
 use super::settings::Settings;
-use super::{database, descriptors, profiles};
+use super::{database, profiles};
 use crate::trust;
 use anyhow::{Context, bail};
 use futures_util::FutureExt;
@@ -24,7 +25,8 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-/// The time for the last result's commit, after the longest attempt of any profile.
+/// At shutdown, the time allowed for recording results, in addition to the longest possible
+/// attempt.
 const STOP_MARGIN: Duration = Duration::from_secs(6);
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(3);
 const METRICS_CONNECTIONS: usize = 8;
@@ -35,9 +37,13 @@ fn spawn(work: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<(
 
 /// A server whose ports are bound and whose engine is running.
 pub struct Server {
+    /// The address that the API and the console are served on.
     pub address: SocketAddr,
+    /// The address that sources are served on, if they have a listener of their own.
     pub inbound_address: Option<SocketAddr>,
+    /// Where the admin token was read from.
     pub admin_token_origin: Origin,
+    /// Reloads the certificates while the server runs.
     pub reloader: Reloader,
     listeners: Vec<(TcpListener, Listener)>,
     engine: Engine,
@@ -46,7 +52,8 @@ pub struct Server {
 }
 
 impl Server {
-    /// Everything that can be wrong with the settings fails before the node joins its cluster.
+    /// Opens the database, binds the ports and starts the engine. Every setting is checked before
+    /// the node joins its cluster, so a misconfigured node never takes work from the others.
     pub async fn start(settings: &Settings, resolver: Arc<dyn Resolver>) -> anyhow::Result<Self> {
         let limits = settings.request_limits()?;
         let profiles = profiles::define(settings)?;
@@ -58,8 +65,8 @@ impl Server {
         let acceptor = certificate.as_ref().map(ServerCertificate::acceptor).transpose()?;
         let keys = Keys::read(settings)?;
         let listener_count = 1 + settings.inbound_listen.iter().len();
-        let shares =
-            descriptors::Shares::claim(settings.max_connections.get().into(), listener_count)?;
+        let budget =
+            ConnectionBudget::allocate(settings.max_connections.get().into(), listener_count)?;
 
         let node_id: NodeId = new_id("node");
         let database = database::connect(settings, &node_id).await?;
@@ -88,14 +95,14 @@ impl Server {
             started_at,
         };
         let connector = Connector::new(settings.address_policy(), resolver, tls, proxy);
-        let http = Arc::new(HttpClient::new(connector, shares.pool_attempts));
+        let http = Arc::new(HttpClient::new(connector, budget.pool_attempts));
         let engine = Engine::start(hookpost_engine::Config {
             store: store.clone(),
             cluster: cluster.clone(),
             node: node.clone(),
             profiles: profiles.clone(),
             http: http.clone(),
-            limits: Limits { pool_attempts: shares.pool_attempts, ..Limits::default() },
+            limits: Limits { pool_attempts: budget.pool_attempts, ..Limits::default() },
             alert_after: settings.alert_after.0,
             retention: settings.retention.0,
         })
@@ -110,7 +117,7 @@ impl Server {
         let state = AppState::new(services, hookpost_server::Config { limits, portal_origins });
         let (monitor, health) =
             (store.maintenance.monitor.clone(), engine.handles().health.clone());
-        let scraper = Scraper::new(state.clone(), monitor, health, started_at, shares.connections);
+        let scraper = Scraper::new(state.clone(), monitor, health, started_at, budget.connections);
 
         let proxies = settings.trusted_proxy.iter().flatten().map(|network| network.0).collect();
         let proxies = Arc::new(TrustedProxies::new(proxies, settings.is_dev()));
@@ -118,15 +125,15 @@ impl Server {
             router,
             tls: acceptor.clone(),
             proxies: proxies.clone(),
-            max_connections: shares.connections,
-            spare_connections: shares.spare_connections,
+            max_connections: budget.connections,
+            spare_connections: budget.spare_connections,
         };
         let main = router::main(state.clone(), inbound_socket.is_none());
         let mut listeners = vec![(main_socket, serving(main.merge(scraper.clone().for_admins())))];
         listeners
             .extend(inbound_socket.map(|socket| (socket, serving(router::inbound_only(state)))));
         if let Some((socket, address)) = metrics_socket {
-            tracing::info!(%address, "metrics are served with no token");
+            tracing::info!(%address, "serving metrics without authentication");
             let metrics = Listener {
                 tls: None,
                 max_connections: METRICS_CONNECTIONS,
@@ -144,12 +151,12 @@ impl Server {
             listeners,
             engine,
             stop_timeout,
-            _certificate_renewal: certificate.map(|certificate| spawn(certificate.follow())),
+            _certificate_renewal: certificate.map(|certificate| spawn(certificate.watch_files())),
         })
     }
 
-    /// Serves until `stop` resolves. Then it accepts no more connections, lets requests and attempts
-    /// finish, and records their results.
+    /// Serves until `stop` resolves. Then it accepts no more connections, lets requests and
+    /// attempts finish, and records their results.
     pub async fn run(self, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
         let (mut engine, stopping) = (self.engine, CancellationToken::new());
         let serve = |(socket, config)| listener::serve(socket, config, stopping.clone());
@@ -169,7 +176,7 @@ impl Server {
         };
         timeout(self.stop_timeout, finishing)
             .await
-            .context("some results could not be recorded; those attempts will be made again")??;
+            .context("some results could not be recorded; those attempts will be repeated")??;
         let leaving = async { anyhow::Ok(timeout(LEAVE_TIMEOUT, engine.leave_cluster()).await??) };
         if let Err(error) = leaving.await {
             tracing::warn!(
@@ -183,8 +190,8 @@ impl Server {
 
 async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<(TcpListener, SocketAddr)> {
     let listener = TcpListener::bind(address).await;
-    let listener =
-        listener.with_context(|| format!("can't listen on {address}; choose another {flag}"))?;
+    let listener = listener
+        .with_context(|| format!("can't listen on {address}; choose a different {flag}"))?;
     let address = listener.local_addr()?;
     Ok((listener, address))
 }

@@ -2,7 +2,7 @@
 
 mod certificate;
 mod database;
-mod descriptors;
+mod file_limit;
 mod keys;
 mod lifecycle;
 mod profiles;
@@ -11,7 +11,7 @@ pub mod settings;
 
 pub use certificate::Reloader;
 pub(crate) use database::postgres_address;
-pub use keys::{ADMIN_TOKEN_FILE, Origin};
-pub(crate) use keys::{copy_key_files, create_folder};
+pub use keys::Origin;
+pub(crate) use keys::{ADMIN_TOKEN_FILE, copy_key_files, create_folder};
 pub use lifecycle::Server;
 pub(crate) use rotation::{Rotation, rotate_master_key};

@@ -1,4 +1,4 @@
-//! The profiles of the config file, and whether the stored endpoints can do with them.
+//! Loads the custom profiles of the config file, and checks them against the stored endpoints.
 
 use super::settings::Settings;
 use anyhow::bail;
@@ -6,6 +6,7 @@ use hookpost_core::profile::Profiles;
 use hookpost_store::Store;
 use hookpost_verify::Keyring;
 
+/// Returns the built-in profiles together with the config file's.
 pub fn define(settings: &Settings) -> anyhow::Result<Profiles> {
     let mut profiles = Profiles::built_in();
     for (name, custom) in &settings.profiles {
@@ -14,7 +15,8 @@ pub fn define(settings: &Settings) -> anyhow::Result<Profiles> {
     Ok(profiles)
 }
 
-/// An endpoint that can't be signed for would collect deliveries that are never sent.
+/// Fails if an endpoint's profile is missing or can't sign with the endpoint's secret. Such an
+/// endpoint would collect deliveries that are never sent.
 pub async fn check_endpoints(store: &Store, profiles: &Profiles) -> anyhow::Result<()> {
     let built_in: Vec<_> =
         Profiles::built_in().iter().map(|profile| profile.name.clone()).collect();
@@ -23,7 +25,7 @@ pub async fn check_endpoints(store: &Store, profiles: &Profiles) -> anyhow::Resu
         let Some(profile) = profiles.find(name.as_str()) else {
             bail!(
                 "the profile {name} is not defined, and the endpoint {id} still uses it; \
-                 put [profiles.{name}] back into the config file, and delete its endpoints first"
+                 restore [profiles.{name}] in the config file. To remove a profile, delete its endpoints first"
             );
         };
         if Keyring::new(profile.signing.scheme, [endpoint.settings.secret.expose()]).is_err() {

@@ -1,5 +1,6 @@
-//! The certificates that libpq accepts and webpki doesn't: those of X.509 version 1, and those
-//! that name their host only in the common name. PostgreSQL's manual has people make both.
+//! Verifies the certificates that libpq accepts and webpki doesn't: X.509 version 1 certificates,
+//! and those that name their host only in the common name. The commands in PostgreSQL's manual
+//! create both kinds.
 
 use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
@@ -14,9 +15,10 @@ use x509_cert::ext::pkix::{
 };
 use x509_cert::{Certificate, Version};
 
-/// It limits the signatures that a server can have this node check.
+/// Limits the number of signatures that a server can make this node check.
 const MAX_INTERMEDIATES: usize = 8;
 
+/// A server's certificate, of any X.509 version.
 pub struct LegacyCertificate(Certificate);
 
 impl LegacyCertificate {
@@ -28,8 +30,8 @@ impl LegacyCertificate {
         self.0.tbs_certificate.version == Version::V1
     }
 
-    /// Checks that it is one of `roots`, or that a chain of valid authorities leads to one. An
-    /// authority with name constraints is never part of such a chain, since they aren't evaluated.
+    /// Checks that the certificate is one of `roots`, or that a chain of valid CAs leads to one. A
+    /// CA with name constraints is never accepted, because this code does not evaluate them.
     pub fn verify_chain(
         &self,
         intermediates: &[CertificateDer<'_>],
@@ -50,7 +52,7 @@ impl LegacyCertificate {
         for authorities_below in 0..=intermediates.len() {
             check_dates(subject, now)?;
             let has_issued = |issuer: &Certificate| is_signed_by(subject, issuer, algorithms);
-            // A version 1 root has no extensions with which to say that it is an authority.
+            // A version 1 root has no extensions, so it can't be marked as a CA.
             let is_trusted = roots.iter().any(|root| {
                 let is_bare = root.tbs_certificate.version == Version::V1;
                 root == subject
@@ -66,9 +68,10 @@ impl LegacyCertificate {
         Err(CertificateError::UnknownIssuer.into())
     }
 
-    /// libpq's rule: an alternative name matches, or else the common name does and there is no
-    /// alternative name of the host's kind.
-    pub fn names(&self, host: &ServerName<'_>) -> bool {
+    /// Returns whether the certificate is for `host`, by libpq's rule. Either an alternative name
+    /// matches, or the common name matches and there is no alternative name of the same kind as the
+    /// host (DNS name or IP address).
+    pub fn matches_host(&self, host: &ServerName<'_>) -> bool {
         let (certificate, text) = (&self.0.tbs_certificate, host.to_str());
         let address = text.parse::<IpAddr>().ok();
         let matches = |pattern: &str| match pattern.strip_prefix("*.") {
@@ -78,7 +81,7 @@ impl LegacyCertificate {
             _ => pattern.eq_ignore_ascii_case(&text),
         };
         let Ok(alternatives) = certificate.get::<SubjectAltName>() else { return false };
-        let mut has_own_kind = false;
+        let mut has_same_kind = false;
         for name in alternatives.iter().flat_map(|(_, names)| &names.0) {
             match (name, address) {
                 (GeneralName::DnsName(name), _) if matches(name.as_str()) => return true,
@@ -86,14 +89,14 @@ impl LegacyCertificate {
                     return true;
                 }
                 (GeneralName::DnsName(_), None) | (GeneralName::IpAddress(_), Some(_)) => {
-                    has_own_kind = true
+                    has_same_kind = true
                 }
                 _ => {}
             }
         }
         let mut attributes = certificate.subject.0.iter().flat_map(|part| part.0.iter());
         let common_name = attributes.find(|attribute| attribute.oid == rfc4519::CN);
-        !has_own_kind
+        !has_same_kind
             && common_name.is_some_and(|name| str::from_utf8(name.value.value()).is_ok_and(matches))
     }
 }
@@ -111,12 +114,12 @@ fn check_dates(certificate: &Certificate, now: UnixTime) -> Result<(), Certifica
     }
 }
 
-/// Whether it is an authority for servers, with this many other authorities below it.
+/// Returns whether `issuer` may act as a CA for servers, with this many other CAs below it.
 fn may_issue(issuer: &Certificate, authorities_below: usize) -> bool {
     let issuer = &issuer.tbs_certificate;
     let is_authority = matches!(issuer.get::<BasicConstraints>(), Ok(Some((_, constraints)))
         if constraints.ca
-            && constraints.path_len_constraint.is_none_or(|most| authorities_below <= most.into()));
+            && constraints.path_len_constraint.is_none_or(|max| authorities_below <= max.into()));
     let signs_certificates = (issuer.get::<KeyUsage>())
         .is_ok_and(|usage| usage.is_none_or(|(_, usage)| usage.key_cert_sign()));
     let is_for_servers = issuer.get::<ExtendedKeyUsage>().is_ok_and(|usage| {
@@ -173,7 +176,7 @@ mod tests {
     }
 
     #[test]
-    fn a_chain_counts_only_if_each_link_may_issue_and_did() {
+    fn a_chain_is_valid_only_if_each_certificate_is_signed_by_a_valid_ca() {
         let verifies = |[of_root, of_middle, of_leaf]: [Change; 3], is_same_root: bool| {
             let root = authority("root", None, of_root);
             let middle = authority("middle", Some(&root), of_middle);
@@ -241,7 +244,7 @@ mod tests {
                 subject(common_name, names).self_signed(&KeyPair::generate().unwrap());
             let certificate = LegacyCertificate::parse(certificate.unwrap().der()).unwrap();
             assert_eq!(
-                certificate.names(&host.try_into().unwrap()),
+                certificate.matches_host(&host.try_into().unwrap()),
                 expected,
                 "{common_name} {host}"
             );

@@ -1,5 +1,5 @@
-//! TLS to PostgreSQL, by libpq's rules. Like libpq, it reads the files for each new connection, so
-//! renewed certificates need no restart.
+//! TLS connections to PostgreSQL, which follow libpq's rules. The certificate files are read for
+//! each new connection, so renewing them needs no restart.
 
 use super::legacy::LegacyCertificate;
 use super::{Roots, crypto_provider, read_certificates, system_certificates};
@@ -20,7 +20,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// It fails if a file that the options name can't be used now.
+/// Returns the configuration for a database URL's TLS options. It reads each file once, so that an
+/// unusable file is reported at startup.
 pub fn client_config(options: &TlsOptions) -> anyhow::Result<ClientConfig> {
     let provider = crypto_provider();
     let verifier = Verifier {
@@ -51,13 +52,13 @@ pub fn client_config(options: &TlsOptions) -> anyhow::Result<ClientConfig> {
     Ok(config)
 }
 
-/// Unlike rustls' own parser, this also reads a version 1 certificate.
+/// Returns a certificate's public key. Unlike rustls' own parser, this also reads X.509 version 1.
 fn public_key(certificate: &CertificateDer<'_>) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
     let parsed = webpki::anchor_from_trusted_cert(certificate);
     Ok(webpki::spki_for_anchor(&parsed.map_err(|_| CertificateError::BadEncoding)?))
 }
 
-/// The files of `sslcert` and `sslkey`.
+/// The client certificate and its key: the files that `sslcert` and `sslkey` name.
 #[derive(Debug)]
 struct Identity {
     chain: PathBuf,
@@ -81,7 +82,7 @@ impl Identity {
     }
 }
 
-/// In PEM or DER form. The parsers' errors may quote the file, so they are left out.
+/// Reads a key in PEM or DER format. The parsers' errors are left out, because they may quote it.
 fn read_key(path: &Path) -> anyhow::Result<PrivateKeyDer<'static>> {
     let bytes = std::fs::read(path).with_context(|| format!("can't read {}", path.display()))?;
     let mut text = String::new();
@@ -94,13 +95,16 @@ fn read_key(path: &Path) -> anyhow::Result<PrivateKeyDer<'static>> {
         Ok(_) => PrivateKeyDer::from_pem_slice(text.as_bytes()).ok(),
         Err(_) => PrivateKeyDer::try_from(bytes).ok(),
     };
-    key.with_context(|| format!("{} must hold a private key", path.display()))
+    key.with_context(|| format!("{} must contain a private key", path.display()))
 }
 
 impl ResolvesClientCert for Identity {
     fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
         let warn = |error: &anyhow::Error| {
-            tracing::warn!(error = format!("{error:#}"), "the database gets no client certificate")
+            tracing::warn!(
+                error = format!("{error:#}"),
+                "can't read the client certificate; connecting to the database without it"
+            )
         };
         self.read().inspect_err(warn).ok()
     }
@@ -112,7 +116,7 @@ impl ResolvesClientCert for Identity {
 
 #[derive(Debug)]
 struct Verifier {
-    /// With none, any certificate is accepted.
+    /// If this is `None`, any certificate is accepted.
     roots: Option<RootCertificates>,
     checks_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
@@ -135,9 +139,9 @@ impl ServerCertVerifier for Verifier {
         let roots = Roots::load(system.clone(), file)
             .map_err(|error| Error::General(format!("can't use sslrootcert: {error:#}")))?;
         let verify_as_legacy = |legacy: LegacyCertificate| {
-            let roots = [&system[..], &roots.given].concat();
+            let roots = [&system[..], &roots.from_file].concat();
             legacy.verify_chain(intermediates, &roots, now, &self.algorithms)?;
-            if self.checks_name && !legacy.names(name) {
+            if self.checks_name && !legacy.matches_host(name) {
                 return Err(Error::from(CertificateError::NotValidForName));
             }
             Ok(())

@@ -46,7 +46,7 @@ async fn sighup_reloads_the_servers_certificate_and_the_trusted_ones_and_it_goes
 
     write("ca.pem", "broken");
     hang_up(&server, "SIGHUP: some certificates could not be reloaded").await;
-    assert_mentions(&server.process.stderr(), "ca.pem must hold certificates");
+    assert_mentions(&server.process.stderr(), "ca.pem must contain certificates");
     assert!(is_trusted(&server, "new").await);
     server.process.terminate().await;
 }

@@ -85,7 +85,7 @@ async fn a_bad_setting_stops_the_start_and_is_named() {
         ("admin_token = 0xdeadbeef", "line 1 (admin_token): must be a string"),
         ("database = \"postgres://u:hush@127.0.0.1:1/d\"", "set HOOKPOST_MASTER_KEY"),
         ("master_key = \"hush\"", "must be 32 bytes in Base64"),
-        ("ca_cert = \"hookpost.toml\"", "must hold certificates"),
+        ("ca_cert = \"hookpost.toml\"", "must contain certificates"),
         ("max_event_size = 0", "--max-event-size"),
     ] {
         std::fs::write(installation.folder().join("hookpost.toml"), config).unwrap();

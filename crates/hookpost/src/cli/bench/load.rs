@@ -1,4 +1,5 @@
-//! One run: it publishes numbered events, and counts only if each arrives as often as it should.
+//! One run of the benchmark. It publishes numbered events, and fails unless each arrives exactly
+//! once at each endpoint.
 
 use super::peers::{Connection, Receiver};
 use super::scenario::Workload;
@@ -18,16 +19,17 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 const EVENT_TYPE: &str = "bench.event";
-/// An event's number and the microsecond at which it was sent follow this, between commas.
+/// The key of each event's data. Its value is `NUMBER,MICROS,FILLER`, where `MICROS` is the time
+/// from the start of the run until the event was sent.
 const MARK: &str = r#""mark":"#;
-const PATIENCE: Duration = Duration::from_secs(30);
+const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The result of one run. Latency is the time from publishing an event to its arrival.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Figures {
+pub struct Measurement {
     event_count: usize,
     pub delivered_per_second: u64,
-    /// From publish to arrival.
     p50_ms: f64,
     p99_ms: f64,
 }
@@ -38,6 +40,7 @@ struct Arrival {
     sent_after: Duration,
 }
 
+/// A run whose apps, endpoints and receiver are ready.
 pub struct Load {
     publisher: Publisher,
     arrivals: mpsc::UnboundedReceiver<Option<Arrival>>,
@@ -49,7 +52,7 @@ struct Publisher {
     address: SocketAddr,
     bearer: HeaderValue,
     apps: Vec<String>,
-    /// Its path and its secret.
+    /// The path and the secret of the source, if events are sent through one.
     source: Option<(String, Keyring)>,
     filler: String,
 }
@@ -58,7 +61,7 @@ impl Load {
     pub async fn prepare(server: &Server, workload: Workload) -> anyhow::Result<Self> {
         let (sender, arrivals) = mpsc::unbounded_channel();
         let tls = workload.is_tls.then(|| server.identity.acceptor.clone());
-        let arrived = move |body: &[u8]| drop(sender.send(arrival_of(body)));
+        let arrived = move |body: &[u8]| drop(sender.send(parse_arrival(body)));
         let receiver = Receiver::start(tls, workload.receiver_delay, arrived).await?;
         let run = rand::random::<u32>();
         let mut publisher = Publisher {
@@ -73,7 +76,7 @@ impl Load {
         Ok(Self { publisher, arrivals, _receiver: receiver })
     }
 
-    pub async fn run(mut self) -> anyhow::Result<Figures> {
+    pub async fn run(mut self) -> anyhow::Result<Measurement> {
         let (publisher, start) = (Arc::new(self.publisher), Instant::now());
         let Workload { events, endpoints_per_app, connections, .. } = publisher.workload;
         let mut senders: JoinSet<_> =
@@ -89,14 +92,16 @@ impl Load {
             (vec![0; events], Vec::<Duration>::with_capacity(expected));
         let counting = async {
             while latencies.len() < expected {
-                let next =
-                    tokio::time::timeout(PATIENCE, self.arrivals.recv()).await.ok().flatten();
+                let next = tokio::time::timeout(ARRIVAL_TIMEOUT, self.arrivals.recv())
+                    .await
+                    .ok()
+                    .flatten();
                 let next = next.with_context(|| {
                     format!("only {} of {expected} deliveries arrived", latencies.len())
                 })?;
                 let arrival = next
                     .filter(|arrival| arrival.number < events)
-                    .context("a stranger's event arrived")?;
+                    .context("an event arrived that this run did not send")?;
                 counts[arrival.number] += 1;
                 ensure!(counts[arrival.number] <= endpoints_per_app, "an event arrived twice");
                 latencies.push((arrival.at - start).saturating_sub(arrival.sent_after));
@@ -105,12 +110,12 @@ impl Load {
         };
         tokio::try_join!(sending, counting)?;
         let delivered_per_second = (expected as f64 / start.elapsed().as_secs_f64()) as u64;
-        // The last answers must be out before the receiver goes.
+        // The receiver must send its last responses before it is dropped.
         tokio::time::sleep(publisher.workload.receiver_delay).await;
         latencies.sort_unstable();
         let percentile =
             |percent: usize| (latencies[expected * percent / 100].as_micros() / 100) as f64 / 10.0;
-        Ok(Figures {
+        Ok(Measurement {
             event_count: events,
             delivered_per_second,
             p50_ms: percentile(50),
@@ -124,7 +129,8 @@ impl Publisher {
         Request::post(path).header(TENANT_HEADER, "default").header("authorization", &self.bearer)
     }
 
-    /// Gives the source, if the workload needs one.
+    /// Creates the apps and their endpoints. If the workload needs a source, it creates and returns
+    /// it.
     async fn set_up(&self, url: &str) -> anyhow::Result<Option<(String, Keyring)>> {
         let mut connection = Connection::to(self.address).await?;
         let endpoint = json!({"callbackUrl": url, "maxConcurrency": self.workload.max_concurrency});
@@ -150,6 +156,7 @@ impl Publisher {
         Ok(Some((path.into(), Keyring::new(Scheme::Open, [secret])?)))
     }
 
+    /// Sends the requests that belong to one of the connections.
     async fn send_share(
         self: Arc<Self>,
         connection_number: usize,
@@ -159,7 +166,8 @@ impl Publisher {
         let mut connection = Connection::to(self.address).await?;
         let firsts = (0..events).step_by(events_per_request);
         for first in firsts.skip(connection_number).step_by(connections) {
-            // Timing from the timetable counts the wait behind a slow answer too.
+            // Latency is measured from the scheduled time, so that it includes any wait for a slow
+            // response to the previous request.
             let due = pace.map(|pace| pace * first as u32);
             if let Some(due) = due {
                 tokio::time::sleep_until((start + due).into()).await;
@@ -205,7 +213,7 @@ impl Publisher {
     }
 }
 
-fn arrival_of(body: &[u8]) -> Option<Arrival> {
+fn parse_arrival(body: &[u8]) -> Option<Arrival> {
     let (_, marked) = str::from_utf8(body).ok()?.split_once(MARK)?;
     let mut parts = marked.strip_prefix('"')?.split(',');
     let (number, micros) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);

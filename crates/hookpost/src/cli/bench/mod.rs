@@ -24,21 +24,22 @@ const COLUMNS: Columns = &["scenario", "eventCount", "deliveredPerSecond", "p50M
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// What to measure [default: all]
+    /// The scenarios to measure [default: all]
     scenarios: Vec<Scenario>,
 
     #[command(flatten)]
     load: LoadArguments,
 
-    /// Runs of each scenario. The one with the median rate is shown
+    /// How many times to run each scenario. The run with the median rate is shown
     #[arg(long, value_name = "COUNT", default_value = "3")]
     runs: NonZeroUsize,
 
-    /// Where to make the database, which is removed afterwards. Choose the disk that you will use
+    /// The folder for the temporary database. Choose one on the disk that you will use in
+    /// production
     #[arg(long, value_name = "DIR", default_value = ".")]
     folder: PathBuf,
 
-    /// Measure this PostgreSQL database, which must be a scratch one. Drop it afterwards
+    /// Use this PostgreSQL database instead of SQLite. It must be one that you can drop afterwards
     #[arg(long, value_name = "URL")]
     database: Option<Secret>,
 
@@ -48,10 +49,10 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     if cfg!(debug_assertions) {
-        terminal::note("This is a debug build, which is many times slower than a release.");
+        terminal::note("This is a debug build, which is many times slower than a release build.");
     }
     let stop = first_of(&[SignalKind::interrupt(), SignalKind::terminate()])?;
-    // Either way the server is dropped, which ends it and removes its folder.
+    // In both cases the server is dropped, which stops it and removes its folder.
     tokio::select! {
         measured = measure_all(&arguments) => measured,
         () = stop => Err(Exit::Interrupted.error("interrupted")),
@@ -69,7 +70,7 @@ async fn measure_all(arguments: &Arguments) -> anyhow::Result<()> {
         let server = Server::start(&arguments.folder, arguments.database.as_ref()).await?;
         let mut runs = Vec::new();
         for _ in 0..arguments.runs.get() {
-            // On a worker, with the connections that it talks to, and not on the main thread.
+            // The run is spawned so that it shares a worker thread with its connections.
             let load = Load::prepare(&server, scenario.workload(&arguments.load)).await?;
             runs.push(tokio::spawn(load.run()).await??);
             bar.inc(1);

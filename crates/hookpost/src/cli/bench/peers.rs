@@ -1,4 +1,4 @@
-//! A client and a receiver that take as little of the machine as they can.
+//! A minimal HTTP client and receiver, which leave as much CPU as possible for the server.
 
 use anyhow::ensure;
 use bytes::Bytes;
@@ -15,6 +15,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
+/// One HTTP/1.1 connection to the server.
 pub struct Connection(SendRequest<Full<Bytes>>);
 
 impl Connection {
@@ -26,7 +27,7 @@ impl Connection {
         Ok(Self(sender))
     }
 
-    /// Anything but a 2xx is an error.
+    /// Sends a JSON body and returns the response's body. It fails unless the status is 2xx.
     pub async fn send(
         &mut self,
         head: http::request::Builder,
@@ -39,13 +40,14 @@ impl Connection {
         let (status, body) = (response.status(), response.collect().await?.to_bytes());
         ensure!(
             status.is_success(),
-            "the server answered {status}: {}",
+            "the server responded with {status}: {}",
             String::from_utf8_lossy(&body)
         );
         Ok(body)
     }
 }
 
+/// A self-signed certificate for 127.0.0.1, and an acceptor that presents it.
 pub struct Identity {
     pub pem: String,
     pub acceptor: TlsAcceptor,
@@ -53,16 +55,16 @@ pub struct Identity {
 
 impl Identity {
     pub fn new() -> anyhow::Result<Self> {
-        let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
+        let generated = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
         let config = rustls::ServerConfig::builder_with_provider(crate::trust::crypto_provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], made.signing_key.into())?;
-        Ok(Self { pem: made.cert.pem(), acceptor: Arc::new(config).into() })
+            .with_single_cert(vec![generated.cert.der().clone()], generated.signing_key.into())?;
+        Ok(Self { pem: generated.cert.pem(), acceptor: Arc::new(config).into() })
     }
 }
 
-/// Answers every request with 200, until it is dropped.
+/// Responds to every request with 200, until it is dropped.
 pub struct Receiver {
     pub url: String,
     _accepting: JoinSet<()>,

@@ -5,36 +5,36 @@ use std::time::Duration;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Scenario {
-    /// One event a request, to one endpoint
+    /// One event per request, to one endpoint
     Single,
-    /// 100 events a request
+    /// 100 events per request
     Batches,
-    /// The receiver speaks TLS
+    /// The receiver uses HTTPS
     Tls,
-    /// The receiver takes 100 ms, and allows 1,000 requests at once
+    /// The receiver takes 100 ms to respond, and allows 1,000 concurrent requests
     Slow,
     /// Each event goes to 50 endpoints
     FanOut,
     /// Events are spread over 1,000 apps
     ManyApps,
-    /// Signed events come in through a source
+    /// Signed events arrive through a source
     Inbound,
-    /// 2,000 events a second, for the latency of a server that keeps up
+    /// 2,000 events per second, to measure latency when the server is not overloaded
     Paced,
 }
 
 // The flags that scale every scenario.
 #[derive(clap::Args)]
 pub struct LoadArguments {
-    /// Deliveries in a run. The slow and paced scenarios take fewer
+    /// The number of deliveries in each run. The slow and paced scenarios use fewer
     #[arg(long, value_name = "COUNT", default_value = "100000", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
     events: u32,
 
-    /// Connections that publish at once
+    /// The number of connections that publish concurrently
     #[arg(long, value_name = "COUNT", default_value = "64", value_parser = clap::value_parser!(u16).range(1..=1000))]
     connections: u16,
 
-    /// Bytes of data in each event
+    /// The size of each event's data, in bytes
     #[arg(long, value_name = "BYTES", default_value = "1024", value_parser = clap::value_parser!(u32).range(..=100_000))]
     size: u32,
 }
@@ -51,7 +51,7 @@ pub struct Workload {
     pub receiver_delay: Duration,
     pub is_tls: bool,
     pub is_inbound: bool,
-    /// Between one event and the next. Without it, they go as fast as they are accepted.
+    /// The time between events. If it is `None`, they are sent as fast as they are accepted.
     pub pace: Option<Duration>,
 }
 
@@ -62,7 +62,7 @@ impl Scenario {
 
     pub fn workload(self, arguments: &LoadArguments) -> Workload {
         let events = arguments.events as usize;
-        let plain = Workload {
+        let base = Workload {
             events,
             size: arguments.size as usize,
             connections: arguments.connections.into(),
@@ -76,28 +76,26 @@ impl Scenario {
             pace: None,
         };
         match self {
-            Self::Single => plain,
+            Self::Single => base,
             Self::Batches => Workload {
                 events_per_request: 100,
-                connections: plain.connections.div_ceil(8),
-                ..plain
+                connections: base.connections.div_ceil(8),
+                ..base
             },
-            Self::Tls => Workload { is_tls: true, ..plain },
+            Self::Tls => Workload { is_tls: true, ..base },
             Self::Slow => Workload {
                 events: events.div_ceil(2),
                 receiver_delay: Duration::from_millis(100),
                 max_concurrency: Some(1000),
-                ..plain
+                ..base
             },
-            Self::FanOut => {
-                Workload { events: events.div_ceil(50), endpoints_per_app: 50, ..plain }
-            }
-            Self::ManyApps => Workload { apps: events.min(1000), ..plain },
-            Self::Inbound => Workload { is_inbound: true, ..plain },
+            Self::FanOut => Workload { events: events.div_ceil(50), endpoints_per_app: 50, ..base },
+            Self::ManyApps => Workload { apps: events.min(1000), ..base },
+            Self::Inbound => Workload { is_inbound: true, ..base },
             Self::Paced => Workload {
                 events: events.div_ceil(5),
                 pace: Some(Duration::from_micros(500)),
-                ..plain
+                ..base
             },
         }
     }

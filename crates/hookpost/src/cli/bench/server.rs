@@ -1,4 +1,5 @@
-//! The server that is measured: this same program, with its default settings and `--dev`.
+//! Starts the server under test: this program as a child process, with default settings and
+//! `--dev`.
 
 use super::peers::Identity;
 use anyhow::{Context, bail};
@@ -10,15 +11,16 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use tempfile::TempDir;
 
-/// No real installation has this key, so the server refuses to start on one.
+/// No real installation has this key, so the benchmark can't start on a real database by mistake.
 const MASTER_KEY: &[u8; 32] = b"the key of a benchmark, no other";
 
+/// A running server. Dropping it stops the process and removes its folder.
 pub struct Server {
     pub address: SocketAddr,
     pub token: Secret,
-    /// A receiver's, which the server trusts.
+    /// A certificate for the receiver, which this server trusts.
     pub identity: Identity,
-    // It must end before its folder is removed.
+    // Fields are dropped in order, and the process must exit before its folder is removed.
     _process: Process,
     _folder: TempDir,
 }
@@ -27,7 +29,8 @@ struct Process(Child);
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // Stopping in good order hands back a cluster's shards, which the next server needs.
+        // A graceful shutdown releases the cluster's shards, which the next scenario's server
+        // needs.
         let _ = rustix::process::kill_process(
             rustix::process::Pid::from_child(&self.0),
             rustix::process::Signal::TERM,
@@ -39,7 +42,7 @@ impl Drop for Process {
 impl Server {
     pub async fn start(parent: &Path, database: Option<&Secret>) -> anyhow::Result<Self> {
         let folder = TempDir::with_prefix_in("hookpost-bench-", parent);
-        let folder = folder.with_context(|| format!("can't write in {}", parent.display()))?;
+        let folder = folder.with_context(|| format!("can't write to {}", parent.display()))?;
         let (identity, trusted) = (Identity::new()?, folder.path().join("receiver.pem"));
         std::fs::write(&trusted, &identity.pem)?;
         let token = Secret::new(hex::encode(rand::random::<[u8; 32]>()));
@@ -58,10 +61,10 @@ impl Server {
         };
         let mut process = Process(command.stdout(Stdio::piped()).spawn()?);
         let mut output = BufReader::new(process.0.stdout.take().expect("it is piped")).lines();
-        let greeting = tokio::task::spawn_blocking(move || output.next()).await?.transpose()?;
-        let Some((_, address)) = greeting.as_deref().and_then(|line| line.split_once("http://"))
+        let first_line = tokio::task::spawn_blocking(move || output.next()).await?.transpose()?;
+        let Some((_, address)) = first_line.as_deref().and_then(|line| line.split_once("http://"))
         else {
-            bail!("the server that is to be measured didn't start");
+            bail!("the benchmark's server didn't start");
         };
         Ok(Self { address: address.parse()?, token, identity, _process: process, _folder: folder })
     }

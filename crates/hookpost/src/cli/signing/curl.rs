@@ -1,10 +1,11 @@
-//! Writes a request as a command for a POSIX shell, in printable ASCII only. Quoting is not
-//! enough for the rest: a terminal acts on a pasted control character before the shell sees it.
+//! Formats a request as a curl command for a POSIX shell. The command contains only printable
+//! ASCII, because a terminal acts on a pasted control character even if it is quoted.
 
 use std::fmt::Write;
 use url::Url;
 
-/// Well under the 128 KiB that Linux allows one argument of a program. `printf` is a built-in.
+/// This is well under Linux's limit of 128 KiB for one argument. A longer body is piped from
+/// `printf`, which has no such limit because it is built into the shell.
 const MAX_ARGUMENT_LEN: usize = 32 << 10;
 
 pub fn is_printable(byte: u8) -> bool {
@@ -17,7 +18,7 @@ pub fn command(url: &Url, header_lines: &[String], body: &[u8]) -> anyhow::Resul
         write!(curl, " \\\n  -H {}", shlex::try_quote(line)?)?;
     }
     Ok(if body.len() <= MAX_ARGUMENT_LEN && body.iter().copied().all(is_printable) {
-        // Unlike the other data flags, this one doesn't take `@name` for a file to upload.
+        // Unlike the other data flags, this one doesn't treat `@name` as a file to upload.
         format!("{curl} \\\n  --data-raw {}", shlex::try_quote(str::from_utf8(body)?)?)
     } else {
         format!("printf '{}' | {curl} \\\n  --data-binary @-", printf_format(body))
@@ -26,8 +27,8 @@ pub fn command(url: &Url, header_lines: &[String], body: &[u8]) -> anyhow::Resul
 
 fn printf_format(body: &[u8]) -> String {
     let mut format = String::new();
-    for (place, &byte) in body.iter().enumerate() {
-        let is_special = matches!(byte, b'%' | b'\\' | b'\'') || (place == 0 && byte == b'-');
+    for (index, &byte) in body.iter().enumerate() {
+        let is_special = matches!(byte, b'%' | b'\\' | b'\'') || (index == 0 && byte == b'-');
         if is_printable(byte) && !is_special {
             format.push(byte.into());
         } else {

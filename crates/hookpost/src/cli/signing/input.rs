@@ -1,4 +1,4 @@
-//! The arguments that both commands take.
+//! The arguments that `sign` and `verify` share.
 
 use crate::cli::values;
 use anyhow::Context;
@@ -14,39 +14,42 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const SECRET_VARIABLE: &str = "HOOKPOST_SECRET";
 
-/// As seconds this is the year 5138, and as milliseconds 1973, so it tells the two apart.
-pub const LEAST_MILLISECONDS: u64 = 100_000_000_000;
+/// A Unix timestamp from this value up is read as milliseconds, and a smaller one as seconds. As
+/// seconds it would be the year 5138, and as milliseconds it is 1973.
+pub const MIN_TIMESTAMP_MS: u64 = 100_000_000_000;
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// How the webhook is signed
+    /// The signature scheme
     #[arg(long, ignore_case = true, value_parser = scheme_parser())]
     pub scheme: Scheme,
 
-    /// The secret, which other users of this machine can see [default: $HOOKPOST_SECRET]
+    /// The signing secret. Other users of this machine can see a flag, so prefer --secret-file
+    /// [default: $HOOKPOST_SECRET]
     #[arg(long, allow_hyphen_values = true)]
     secret: Option<Secret>,
 
-    /// A file with the secret
+    /// Read the secret from this file
     #[arg(long, value_name = "FILE", conflicts_with = "secret")]
     secret_file: Option<PathBuf>,
 
-    /// The body [default: standard input]
+    /// The request body [default: standard input]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     body: Option<OsString>,
 
-    /// A file with the body's exact bytes
+    /// Read the body from this file, byte for byte
     #[arg(long, value_name = "FILE", conflicts_with = "body")]
     body_file: Option<PathBuf>,
 
-    /// The time to go by, in RFC 3339, Unix seconds or milliseconds [default: this machine's]
+    /// Use this as the current time: RFC 3339, Unix seconds or Unix milliseconds [default: the
+    /// system clock]
     #[arg(long, value_name = "TIME", value_parser = time)]
     now: Option<SystemTime>,
 }
 
 impl Input {
-    /// A file is trimmed, because editors add to it. A flag or a variable is taken as it is,
-    /// because a stray newline there is what a program would get too.
+    /// Returns the secret. A file is trimmed, because editors add a final newline. A flag or a
+    /// variable is not, because the user's own program would see a stray newline there too.
     pub fn secret(&self) -> anyhow::Result<Secret> {
         if let Some(path) = &self.secret_file {
             return values::secret_in(path, "secret");
@@ -54,7 +57,7 @@ impl Input {
         let from_variable = || std::env::var(SECRET_VARIABLE).ok().map(Secret::new);
         let secret = self.secret.clone().or_else(from_variable);
         secret.filter(|secret| !secret.expose().is_empty()).with_context(|| {
-            format!("there is no secret; give --secret-file or --secret, or set {SECRET_VARIABLE}")
+            format!("there is no secret; use --secret-file or --secret, or set {SECRET_VARIABLE}")
         })
     }
 
@@ -80,9 +83,9 @@ pub fn read_bytes(path: &Path) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A count of seconds or of milliseconds, whichever its size suggests.
+/// Reads a Unix timestamp as seconds or as milliseconds, depending on its size.
 pub fn unix_time(count: u64) -> SystemTime {
-    let is_seconds = count < LEAST_MILLISECONDS;
+    let is_seconds = count < MIN_TIMESTAMP_MS;
     UNIX_EPOCH + if is_seconds { Duration::from_secs(count) } else { Duration::from_millis(count) }
 }
 

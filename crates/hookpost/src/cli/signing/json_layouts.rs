@@ -22,7 +22,8 @@ const LAYOUTS: [(Layout, &str); 5] = [
     (Layout::Indented("\t"), "indented by tabs"),
 ];
 
-/// Returns each reformatted text with a description of its format, or nothing if `body` is not JSON.
+/// Returns each reformatted text with a description of its format, or nothing if `body` is not
+/// JSON.
 pub fn reformatted(body: &[u8]) -> impl Iterator<Item = (String, String)> {
     json::as_text(body).into_iter().flat_map(spellings).flat_map(|(text, spelling)| {
         LAYOUTS

@@ -1,29 +1,29 @@
-//! Finds out why a signature fails: it undoes the usual mistakes until the digest is the one that
-//! was sent. So a mistake that it names is proven, not guessed. It never shows a digest, which
-//! would be a valid signature.
+//! Finds out why a signature is invalid, by undoing common mistakes until the digest matches the
+//! one that was sent. A reported mistake is therefore proven. The results never contain a digest,
+//! because that would be a valid signature.
 
-use super::input::LEAST_MILLISECONDS;
+use super::input::MIN_TIMESTAMP_MS;
 use super::json_layouts;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use hookpost_verify::{Claim, Keyring, Scheme};
 use std::iter::once;
 use std::time::UNIX_EPOCH;
 
-/// A longer body is tried for one mistake at a time, as each try is a pass over it.
+/// A longer body is checked for only one mistake at a time, because each check hashes all of it.
 const MAX_LEN_FOR_COMBINATIONS: usize = 128 << 10;
 
 /// What the sender may have used, and the mistake that this would mean, if any.
 type Guess<T> = (T, Option<String>);
 
-/// The mistakes that together explain the signature. Empty if none do.
+/// Returns the mistakes that together explain the signature, or nothing if none do.
 pub fn find(scheme: Scheme, secret: &str, claim: Claim<'_>, body: &[u8]) -> Vec<String> {
     let (keys, timestamps) = (keys(scheme, secret), timestamps(claim.timestamp));
-    let most = if body.len() > MAX_LEN_FOR_COMBINATIONS { 1 } else { usize::MAX };
+    let max_mistakes = if body.len() > MAX_LEN_FOR_COMBINATIONS { 1 } else { usize::MAX };
     for (body, body_mistake) in bodies(body) {
         for (key, key_mistake) in &keys {
             for (timestamp, time_mistake) in &timestamps {
                 let mistakes = [&body_mistake, key_mistake, time_mistake].into_iter().flatten();
-                if mistakes.clone().count() > most {
+                if mistakes.clone().count() > max_mistakes {
                     continue;
                 }
                 let mut retimed = claim;
@@ -32,8 +32,8 @@ pub fn find(scheme: Scheme, secret: &str, claim: Claim<'_>, body: &[u8]) -> Vec<
                 if claim.carries(&digest) {
                     return mistakes.cloned().collect();
                 }
-                if let Some(writing_mistake) = miswritten(scheme, claim.signature, &digest) {
-                    return mistakes.cloned().chain([writing_mistake]).collect();
+                if let Some(mistake) = encoding_mistake(scheme, claim.signature, &digest) {
+                    return mistakes.cloned().chain([mistake]).collect();
                 }
             }
         }
@@ -41,10 +41,11 @@ pub fn find(scheme: Scheme, secret: &str, claim: Claim<'_>, body: &[u8]) -> Vec<
     Vec::new()
 }
 
+/// Returns the body, followed by each body that a common mistake could have turned into it.
 fn bodies(body: &[u8]) -> impl Iterator<Item = Guess<Vec<u8>>> {
     let ending = body.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count();
     let extra = "the body has a newline at its end that was not signed";
-    let lost = "the body was signed with a newline at its end, which it has lost";
+    let lost = "the body was signed with a newline at its end, which is now missing";
     let mut edits: Vec<(Vec<u8>, &str)> = [1, 2, ending]
         .into_iter()
         .filter(|cut| (1..=ending).contains(cut))
@@ -64,7 +65,7 @@ fn bodies(body: &[u8]) -> impl Iterator<Item = Guess<Vec<u8>>> {
             (lf, "the body's lines end in CRLF, but were signed ending in LF"),
             (crlf, "the body's lines end in LF, but were signed ending in CRLF"),
         ] {
-            // An editor that changes line ends often adds a last one too.
+            // An editor that converts line endings often adds a final newline too.
             if converted != text {
                 edits.push((converted.trim_end_matches(['\r', '\n']).into(), mistake));
                 edits.push((converted.into(), mistake));
@@ -81,6 +82,7 @@ fn bodies(body: &[u8]) -> impl Iterator<Item = Guess<Vec<u8>>> {
         .chain(reformatted)
 }
 
+/// Returns the correct key, followed by each key that a common mistake could have produced.
 fn keys(scheme: Scheme, secret: &str) -> Vec<Guess<Vec<u8>>> {
     let trimmed = secret.trim();
     let bare = trimmed.strip_prefix("whsec_").unwrap_or(trimmed);
@@ -101,7 +103,10 @@ fn keys(scheme: Scheme, secret: &str) -> Vec<Guess<Vec<u8>>> {
         (with_newline("\r\n"), sender_newline.into()),
         (Some(trimmed.into()), keyed("used the secret as text")),
         (Some(bare.into()), keyed("used the secret as text, without `whsec_`")),
-        (scheme.key(&format!("whsec_{bare}")).ok(), "your secret has lost its `whsec_`".into()),
+        (
+            scheme.key(&format!("whsec_{bare}")).ok(),
+            "your secret is missing its `whsec_` prefix".into(),
+        ),
         (BASE64_STANDARD_NO_PAD.decode(unpadded).ok(), keyed("decoded the secret from Base64")),
         (BASE64_URL_SAFE_NO_PAD.decode(unpadded).ok(), keyed("decoded the secret from Base64URL")),
         (hex::decode(bare).ok(), keyed("decoded the secret from hex")),
@@ -117,7 +122,7 @@ fn keys(scheme: Scheme, secret: &str) -> Vec<Guess<Vec<u8>>> {
 
 fn timestamps(sent: &str) -> Vec<Guess<String>> {
     let converted = sent.parse::<u64>().ok().map(|count| {
-        if count >= LEAST_MILLISECONDS {
+        if count >= MIN_TIMESTAMP_MS {
             (count / 1000, "the timestamp was sent in milliseconds, but signed in seconds")
         } else {
             (count * 1000, "the timestamp was sent in seconds, but signed in milliseconds")
@@ -127,8 +132,9 @@ fn timestamps(sent: &str) -> Vec<Guess<String>> {
     once((sent.to_owned(), None)).chain(converted).collect()
 }
 
-/// How the header has `digest`, given that it is not as the scheme demands.
-fn miswritten(scheme: Scheme, header: &str, digest: &[u8; 32]) -> Option<String> {
+/// Describes the mistake if the header contains `digest` in the wrong encoding or with the wrong
+/// prefix.
+fn encoding_mistake(scheme: Scheme, header: &str, digest: &[u8; 32]) -> Option<String> {
     let (hex_form, name) = (hex::encode(digest), scheme.name());
     let found = if header.to_ascii_lowercase().contains(&hex_form) {
         "hex"
@@ -143,16 +149,17 @@ fn miswritten(scheme: Scheme, header: &str, digest: &[u8; 32]) -> Option<String>
     } else {
         return None;
     };
-    let shape = shape(scheme)?;
-    Some(if shape.ends_with(&found.to_uppercase()) {
-        format!("the signature's prefix is wrong; the {name} scheme writes `{shape}`")
+    let expected = signature_format(scheme)?;
+    Some(if expected.ends_with(&found.to_uppercase()) {
+        format!("the signature's prefix is wrong; the {name} scheme writes `{expected}`")
     } else {
-        format!("the signature is in {found}, but the {name} scheme writes `{shape}`")
+        format!("the signature is in {found}, but the {name} scheme writes `{expected}`")
     })
 }
 
-/// Such as `v1,BASE64`. It is read off a sample, so that a new scheme needs no entry here.
-fn shape(scheme: Scheme) -> Option<String> {
+/// Returns the format of a scheme's signature, such as `v1,BASE64`. It is derived from a sample
+/// signature, so that a new scheme needs no entry here.
+fn signature_format(scheme: Scheme) -> Option<String> {
     let keyring = Keyring::new(scheme, [scheme.secret_from(&[0; 32])]).ok()?;
     let sample = keyring.sign("", b"", UNIX_EPOCH).value;
     let (encoding, len) = if sample.ends_with('=') { ("BASE64", 44) } else { ("HEX", 64) };

@@ -1,5 +1,5 @@
-//! Reads an HTTP request that was saved to a file. Errors name a line's number and never its text,
-//! which may be someone's token.
+//! Reads an HTTP request that was saved to a file. An error has the number of a line but never its
+//! text, which may contain a token.
 
 use anyhow::{Context, ensure};
 use encoding_rs::{Encoding, UTF_8};
@@ -14,7 +14,7 @@ pub struct SavedRequest {
 }
 
 impl SavedRequest {
-    /// Takes a request line or none, header lines, an empty line and the body.
+    /// Parses an optional request line, header lines, an empty line and the body.
     pub fn parse(file: &[u8]) -> anyhow::Result<Self> {
         let file = without_byte_order_mark(file);
         let mut headers = HeaderMap::new();
@@ -34,16 +34,17 @@ impl SavedRequest {
             }
         }
         ensure!(!headers.is_empty(), "it has no header lines that end in LF or CRLF");
-        let body = unframed(&headers, &file[head_len..]);
+        let body = extract_body(&headers, &file[head_len..]);
         Ok(Self { headers, body })
     }
 
-    /// The length that the headers state, if the body has another.
-    pub fn contradicted_length(&self) -> Option<usize> {
+    /// Returns the `Content-Length` if it differs from the body's length.
+    pub fn mismatched_length(&self) -> Option<usize> {
         stated_length(&self.headers).filter(|&stated| stated != self.body.len())
     }
 }
 
+/// Adds a `Name: value` line to `headers`. Returns `None` if the line is malformed.
 pub fn add_header(headers: &mut HeaderMap, line: &[u8]) -> Option<()> {
     let colon = line.iter().position(|&byte| byte == b':')?;
     let name = HeaderName::from_bytes(line[..colon].trim_ascii()).ok()?;
@@ -59,7 +60,7 @@ fn without_byte_order_mark(file: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
-/// Judged by the method alone, as tools print versions such as `HTTP/2`, or none.
+/// Checks only the method, because tools print versions such as `HTTP/2`, or none at all.
 fn is_request_line(line: &[u8]) -> bool {
     let method = line.split(|&byte| byte == b' ').next().unwrap_or_default();
     method.iter().all(u8::is_ascii_uppercase)
@@ -69,15 +70,17 @@ fn stated_length(headers: &HeaderMap) -> Option<usize> {
     headers.get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }
 
-fn unframed(headers: &HeaderMap, rest: &[u8]) -> Vec<u8> {
+/// Extracts the body from what follows the headers, using their chunked encoding or length.
+fn extract_body(headers: &HeaderMap, rest: &[u8]) -> Vec<u8> {
     // Many tools keep this header though they save the body with its chunks already joined.
     if headers.contains_key(TRANSFER_ENCODING)
         && let Some(joined) = joined_chunks(rest)
     {
         return joined;
     }
-    // Blank space past the stated length is an editor's. Any other excess, or a cut through a
-    // CRLF, means that the body itself was changed, and the diagnosis needs all of it.
+    // White space after the stated length was added by an editor, and is dropped. Any other extra
+    // text, or a length that splits a CRLF, means that the body itself was changed. The diagnosis
+    // then needs all of it.
     match stated_length(headers).and_then(|len| rest.split_at_checked(len)) {
         Some((body, excess)) if excess.trim_ascii().is_empty() && !body.ends_with(b"\r") => body,
         _ => rest,
@@ -89,7 +92,7 @@ fn joined_chunks(mut rest: &[u8]) -> Option<Vec<u8>> {
     let mut body = Vec::new();
     loop {
         let (size_line, after) = rest.split_at(rest.iter().position(|&byte| byte == b'\n')? + 1);
-        // An editor may have turned CRLF into LF, which the parser refuses.
+        // An editor may have turned CRLF into LF, which the parser rejects.
         let size_line = [size_line.trim_ascii(), b"\r\n"].concat();
         let Ok(Status::Complete((_, size))) = httparse::parse_chunk_size(&size_line) else {
             return None;

@@ -1,3 +1,5 @@
+//! `hookpost sign`: signs a body, and prints the headers or a curl command.
+
 use super::curl;
 use super::input::Input;
 use crate::cli::client::http_url;
@@ -14,11 +16,12 @@ pub struct Arguments {
     #[command(flatten)]
     input: Input,
 
-    /// The event's id where the scheme has a header for it, or Feishu's nonce [default: a new one]
+    /// The event id, if the scheme has a header for it. For Feishu, this is the nonce [default: a
+    /// new UUID]
     #[arg(long, value_name = "ID", value_parser = header_value)]
     event_id: Option<String>,
 
-    /// The event's type where the scheme has a header for it: open, github and shopify
+    /// The event type, for the schemes that have a header for it: open, github and shopify
     #[arg(long, value_name = "TYPE", value_parser = header_value)]
     event_type: Option<String>,
 
@@ -35,7 +38,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { input, event_id, event_type, curl, content_type } = arguments;
     let secret = input.secret()?;
     if secret.expose() != secret.expose().trim() {
-        terminal::note("The secret begins or ends with a space or a newline, which counts.");
+        terminal::note(
+            "The secret begins or ends with a space or a newline, which is used as part of it.",
+        );
     }
     let keyring = Keyring::new(input.scheme, [secret.expose()])?;
     let body = input.body()?;
@@ -54,7 +59,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Trimmed, as a server would trim it before it checks the signature.
+/// The value is trimmed, because a server trims it before it checks the signature.
 fn header_value(text: &str) -> Result<String, &'static str> {
     let text = text.trim();
     if text.is_empty() || !text.bytes().all(curl::is_printable) {

@@ -1,4 +1,6 @@
-use super::input::{Input, LEAST_MILLISECONDS, read_bytes, unix_time};
+//! `hookpost verify`: checks a request's signature, and explains why it is invalid.
+
+use super::input::{Input, MIN_TIMESTAMP_MS, read_bytes, unix_time};
 use super::mistakes;
 use super::saved_request::{SavedRequest, add_header};
 use crate::cli::terminal;
@@ -20,11 +22,12 @@ pub struct Arguments {
     #[arg(long, short = 'H', required_unless_present_any = ["headers_file", "request"])]
     header: Vec<String>,
 
-    /// A file with a header on each line, as `sign` prints them
+    /// Read the headers from this file, one per line, as `sign` prints them
     #[arg(long, value_name = "FILE")]
     headers_file: Option<PathBuf>,
 
-    /// A saved HTTP request, with its headers and body; - is standard input
+    /// Read a saved HTTP request, with its headers and body, from this file. Use - for standard
+    /// input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["header", "headers_file", "body", "body_file"])]
     request: Option<PathBuf>,
 }
@@ -75,7 +78,7 @@ impl Arguments {
             let saved = read_request(path)?;
             ensure!(
                 saved.body.trim_ascii().is_empty(),
-                "{} goes on after an empty line; if that is the body, use --request",
+                "{} has more text after an empty line; if that is the body, use --request",
                 path.display()
             );
             headers = saved.headers;
@@ -93,33 +96,33 @@ fn read_request(path: &Path) -> anyhow::Result<SavedRequest> {
 }
 
 fn describe(scheme: Scheme, headers: &HeaderMap, received: Received<'_>) -> String {
-    let verdict = match Claim::read(scheme, headers) {
-        Ok(_) => "The signature holds.",
+    let summary = match Claim::read(scheme, headers) {
+        Ok(_) => "The signature is valid.",
         Err(_) => "There is no signature, but the secret decrypts the body.",
     };
     match received {
         Received::Handshake { reply } => {
-            format!("{verdict}\nThis is a URL verification; answer it with {reply}")
+            format!("{summary}\nThis is a URL verification; answer it with {reply}")
         }
         Received::Event(event) => {
             let id = event.event_id.or_else(|| scheme.event_id_in(&event.body));
             let kind = event.event_type.or_else(|| scheme.event_type_in(&event.body));
             let [id, kind] = [id, kind].map(|found| found.unwrap_or_else(|| "(none)".into()));
-            format!("{verdict}\nEvent id: {id}\nEvent type: {kind}")
+            format!("{summary}\nEvent id: {id}\nEvent type: {kind}")
         }
     }
 }
 
 fn explain_time(claim: Claim<'_>, now: SystemTime) -> String {
     let count: u64 = claim.timestamp.parse().unwrap_or_default();
-    // Judged at the moment that it stands for, a timestamp fails only if its unit is wrong.
+    // When a timestamp is checked against its own time, it can fail only if its unit is wrong.
     if claim.check_time(unix_time(count)).is_err() {
         let (sent, wanted) = match count {
-            LEAST_MILLISECONDS.. => ("milliseconds", "seconds"),
+            MIN_TIMESTAMP_MS.. => ("milliseconds", "seconds"),
             _ => ("seconds", "milliseconds"),
         };
         return format!(
-            "The signature matches, but the timestamp is in {sent}, and the scheme has {wanted}."
+            "The signature matches, but the timestamp is in {sent}, and the scheme uses {wanted}."
         );
     }
     let off_s = match unix_time(count).duration_since(now) {
@@ -130,7 +133,7 @@ fn explain_time(claim: Claim<'_>, now: SystemTime) -> String {
     let zone = if is_like_a_time_zone { ", perhaps by a time zone" } else { "" };
     format!(
         "The signature matches, but its time is more than 5 minutes from now. A clock is off{zone}, \
-         or the request is old.\nTo judge it as of when it was sent, add --now {count}"
+         or the request is old.\nTo check it as of the time when it was sent, add --now {count}"
     )
 }
 
@@ -138,12 +141,12 @@ fn explain_mismatch(found: &[String], request: &SavedRequest) -> Vec<String> {
     let mut lines: Vec<String> = found.iter().map(|mistake| format!("Cause: {mistake}.")).collect();
     if found.is_empty() {
         lines.push(
-            "None of the usual mistakes fits. Most likely the secret is another one, or the body \
+            "None of the common mistakes explains it. Most likely the secret is wrong, or the body \
              or a signed header was changed."
                 .into(),
         );
     }
-    lines.extend(request.contradicted_length().map(|stated| {
+    lines.extend(request.mismatched_length().map(|stated| {
         format!("The body has {} bytes, but Content-Length says {stated}.", request.body.len())
     }));
     lines
