@@ -216,7 +216,7 @@ fn patterns_are_limited_together_wherever_they_are() {
 fn a_pattern_that_would_take_long_to_compile_or_to_match_is_rejected() {
     let caseless = |classes| json!({"pattern": format!("(?i){}", "[a-z]".repeat(classes))});
     assert!(compile(caseless(100)).is_ok());
-    assert_rejected(caseless(101), "more than 100 classes");
+    assert_rejected(caseless(101), "more than 100 character classes");
 
     let long = json!("b".repeat(1_000_000));
     let unanchored = compile(json!({"pattern": "a[ab]{20000}c"})).unwrap();

@@ -23,19 +23,20 @@ pub fn now() -> Timestamp {
     now
 }
 
-/// A stored time before the one given is at least `age` old at `now`.
+/// Returns the cutoff for an age: a stored time before it is at least `age` old at `now`, even if
+/// the clock has jumped since.
 pub fn ago(now: Timestamp, age: Duration) -> Timestamp {
     lock().ago(now, age)
 }
 
-/// How far [`now`] has gone back since this was last called.
+/// Returns how far [`now`] has gone back since this was last called.
 pub fn take_set_back() -> Duration {
     now();
     lock().take_set_back()
 }
 
 /// Runs a check of a sender's signed time. During a jump it is not known which time is right, and
-/// a refusal may lose an event, so the check may pass at either.
+/// rejecting the request may lose an event, so the check passes if it passes at either time.
 pub fn at_either_time<T, E>(check: impl Fn(SystemTime) -> Result<T, E>) -> Result<T, E> {
     let (now, system) = (now(), Timestamp::from(SystemTime::now()));
     let has_jumped = now.since(system).max(system.since(now)) > MAX_CLOCK_STEP;
@@ -45,7 +46,7 @@ pub fn at_either_time<T, E>(check: impl Fn(SystemTime) -> Result<T, E>) -> Resul
     }
 }
 
-/// Has certificates checked at [`now`], so that a jump doesn't use up a delivery's attempts.
+/// Makes rustls check certificates at [`now`], so that a jump doesn't use up a delivery's attempts.
 #[derive(Debug)]
 pub struct CertificateTime;
 

@@ -4,7 +4,7 @@
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{path} {rule}")]
 pub struct SchemaError {
-    /// The path to the part at fault, such as `data.items[2].price`.
+    /// The path to the invalid part, such as `data.items[2].price`.
     pub path: String,
     /// What is wrong with it, worded to follow the path. It never quotes a value of the event,
     /// which may be a secret.

@@ -16,17 +16,18 @@ use tokio_util::sync::CancellationToken;
 
 /// How long after its last heartbeat a node's shards can be taken from it.
 const LEASE: Duration = Duration::from_secs(9);
-/// How long after asking for a heartbeat a node goes on sending. The rest of the lease is for it
-/// to notice, and to abort its attempts.
+/// How long a node keeps sending after it starts a heartbeat. The rest of the lease is a margin in
+/// which it notices that the lease was not renewed, and aborts its attempts.
 const SEND_FOR: Duration = Duration::from_secs(7);
 const HEARTBEAT: Duration = Duration::from_secs(1);
-/// While shards are moving from one node to another.
+/// The interval while shards are moving from one node to another.
 const QUICK_HEARTBEAT: Duration = Duration::from_millis(100);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(3);
 /// After an outage every lease has expired. This gives their owners the first chance to renew, and
 /// to record the results that they still have.
 const GRACE_AFTER_OUTAGE: Duration = Duration::from_secs(3);
 
+/// The task that sends this node's heartbeats and tells the scheduler which shards it owns.
 pub struct LeaseKeeper {
     cluster: Cluster,
     node: Node,
@@ -44,6 +45,7 @@ enum Balance {
 }
 
 impl LeaseKeeper {
+    /// Registers the node, and asks the other nodes to release its share of the shards.
     pub async fn join(
         cluster: Cluster,
         node: Node,

@@ -22,27 +22,29 @@ use tokio::time::{Instant, timeout_at};
 
 const MAX_BUFFER_LEN: usize = 128 << 10;
 
-/// It has no task of its own. The attempt that uses it drives it, so an attempt that ends, for
-/// whatever reason, leaves nothing running.
+/// An HTTP/1.1 connection with no task of its own. The attempt that uses it drives it, so nothing
+/// is left running when an attempt ends or is cancelled.
 pub struct Connection {
     sender: http1::SendRequest<Full<Bytes>>,
     driver: Driver,
     progress: Arc<Progress>,
 }
 
-/// Empty once the connection has ended.
+/// hyper's side of the connection, which does the I/O. It is empty once the connection has closed.
 struct Driver(Option<Box<http1::Connection<TokioIo<ReceiverStream>, Full<Bytes>>>>);
 
+/// Why an exchange produced no reply.
 pub enum Failure {
-    /// No byte of a reply came, as when an idle connection is closed just as it is reused.
+    /// The connection closed before any byte of a reply, which happens when the receiver closes an
+    /// idle connection just as it is reused.
     ClosedWithoutReply(AttemptError),
     Other(AttemptError),
 }
 
 impl Connection {
-    pub async fn over(transport: impl Socket, title_case: bool) -> Result<Self, AttemptError> {
+    pub async fn over(socket: impl Socket, title_case: bool) -> Result<Self, AttemptError> {
         let progress = Arc::new(Progress::default());
-        let stream = ReceiverStream::new(transport, progress.clone());
+        let stream = ReceiverStream::new(socket, progress.clone());
         let (sender, driver) = http1::Builder::new()
             .title_case_headers(title_case)
             .max_buf_size(MAX_BUFFER_LEN)
@@ -52,14 +54,14 @@ impl Connection {
         Ok(Self { sender, driver: Driver(Some(Box::new(driver))), progress })
     }
 
-    /// Gives the connection back with the reply if it can serve another request.
+    /// Sends the request and reads the reply. The connection is returned too if it can be reused.
     pub async fn exchange(
         mut self,
         request: Request<Bytes>,
         read_timeout: Duration,
     ) -> Result<(Reply, Option<Self>), Failure> {
         let deadline = Instant::now() + read_timeout;
-        // Reads what came while it was idle, such as a goodbye, which is no reply to this request.
+        // Anything that arrived while the connection was idle is not a reply to this request.
         self.driver.run(async {}).await;
         self.progress.expect_reply();
 
@@ -78,11 +80,11 @@ impl Connection {
             }
         };
 
-        // The result stands from here on, whatever becomes of the body.
+        // The status decides the attempt, even if the body is cut short or times out.
         let (head, body) = response.into_parts();
         let mut kept = Vec::new();
-        let whole =
-            timeout_at(deadline, self.driver.run(keep_start(body, &mut kept))).await == Ok(true);
+        let whole = timeout_at(deadline, self.driver.run(read_body_start(body, &mut kept))).await
+            == Ok(true);
         let header = |name: HeaderName| Some(head.headers.get(name)?.to_str().ok()?.to_owned());
         let reply = Reply {
             status: head.status.as_u16(),
@@ -121,8 +123,8 @@ impl Driver {
     }
 }
 
-/// Says whether the body was read to its end.
-async fn keep_start(mut body: Incoming, kept: &mut Vec<u8>) -> bool {
+/// Appends the start of the body to `kept`, and returns whether that was the whole body.
+async fn read_body_start(mut body: Incoming, kept: &mut Vec<u8>) -> bool {
     while let Some(frame) = body.frame().await {
         let Ok(frame) = frame else { return false };
         let data = frame.data_ref().map_or(&[][..], |data| data);

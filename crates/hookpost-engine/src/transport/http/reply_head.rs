@@ -1,16 +1,17 @@
 //! Reduces the head of a reply to what an attempt needs, before hyper parses it.
 //!
 //! The status decides an attempt, so a reply must not fail for anything else in its head. hyper
-//! refuses more than 100 headers, a head that outgrows its buffer, and a length that it can't make
-//! sense of. This reads a head one line at a time, in constant memory, and gives hyper a short one
+//! rejects more than 100 headers, a head that outgrows its buffer, and a length that it can't make
+//! sense of. This reads a head one line at a time, in constant memory, and passes hyper a short one
 //! that it accepts.
 
-/// A head that goes on for longer is taken for one that never ends.
+/// A longer head is treated as one that never ends.
 const MAX_HEAD_LEN: usize = 4 << 20;
 /// The rest of a longer line is skipped.
 const MAX_LINE_LEN: usize = 8 << 10;
 const PROTOCOL: &[u8] = b"HTTP/";
 
+/// Why no status could be read from a reply.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadHead {
     #[error(
@@ -45,7 +46,7 @@ struct Head {
 }
 
 impl HeadFilter {
-    /// Takes the next bytes from the receiver. Once the head is complete, it gives the reduced
+    /// Takes the next bytes from the receiver. Once the head is complete, it returns the reduced
     /// head, followed by whatever of `bytes` came after it.
     pub fn feed(&mut self, mut bytes: &[u8]) -> Result<Option<Vec<u8>>, BadHead> {
         while let Some(part) = bytes.split_inclusive(|&byte| byte == b'\n').next() {
@@ -68,7 +69,7 @@ impl HeadFilter {
         Ok(None)
     }
 
-    /// Gives the head if this line ended the final one.
+    /// Returns the head if this line ended it, unless it was an interim reply.
     fn end_line(&mut self) -> Result<Option<Head>, BadHead> {
         let mut ended = None;
         match (&mut self.head, matches!(&self.line[..], b"\n" | b"\r\n")) {
@@ -157,7 +158,7 @@ fn parse_length(text: &[u8]) -> Option<u64> {
 mod tests {
     use super::*;
 
-    /// Feeds the reply in pieces of `size`, and gives all that hyper would read.
+    /// Feeds the reply in pieces of `size`, and returns all that hyper would read.
     fn filtered(reply: &[u8], size: usize) -> Result<Option<String>, BadHead> {
         let (mut filter, mut pieces) = (HeadFilter::default(), reply.chunks(size));
         while let Some(piece) = pieces.next() {

@@ -1,5 +1,5 @@
-//! The stream that hyper reads and writes. It makes sure that an answer which has arrived is read,
-//! whatever became of the request, and it notes what hyper's errors don't tell.
+//! The stream that hyper reads and writes. It makes sure that a reply is read even if writing the
+//! request failed, and it tracks how far the exchange got, which hyper's errors don't say.
 
 use super::reply_head::HeadFilter;
 use bytes::Bytes;
@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+/// A TCP or TLS stream.
 pub trait Socket: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Socket for T {}
@@ -23,7 +24,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// The next byte that is read begins a reply.
+    /// Marks the next byte that is read as the start of a reply.
     pub fn expect_reply(&self) {
         self.has_read.store(false, Relaxed);
     }
@@ -42,20 +43,21 @@ impl Progress {
     }
 }
 
+/// A socket to a receiver, as hyper sees it.
 pub struct ReceiverStream {
-    transport: Box<dyn Socket>,
+    socket: Box<dyn Socket>,
     progress: Arc<Progress>,
     has_request_begun: bool,
     /// Present while the head of a reply is arriving.
     filter: Option<HeadFilter>,
-    /// What the filter gave, and hyper has not read yet.
+    /// The filter's output that hyper has not read yet.
     filtered: Bytes,
 }
 
 impl ReceiverStream {
-    pub fn new(transport: impl Socket, progress: Arc<Progress>) -> Self {
+    pub fn new(socket: impl Socket, progress: Arc<Progress>) -> Self {
         Self {
-            transport: Box::new(transport),
+            socket: Box::new(socket),
             progress,
             has_request_begun: false,
             filter: None,
@@ -64,15 +66,15 @@ impl ReceiverStream {
     }
 
     /// A receiver may answer and close before it has read the request, which makes the next write
-    /// fail. hyper would give up with the answer unread, so a failed write and all after it give
-    /// `discarded` instead. If there is no answer, the read reports the broken connection.
+    /// fail. hyper would give up with the answer unread, so a failed write and all later ones
+    /// return `discarded` instead. If there is no answer, the read reports the broken connection.
     fn write_or_discard<T>(
         &mut self,
         discarded: T,
         write: impl FnOnce(Pin<&mut Box<dyn Socket>>) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
         if !self.progress.has_write_failed() {
-            match ready!(write(Pin::new(&mut self.transport))) {
+            match ready!(write(Pin::new(&mut self.socket))) {
                 Ok(written) => return Poll::Ready(Ok(written)),
                 Err(_) => self.progress.has_write_failed.store(true, Relaxed),
             }
@@ -83,7 +85,7 @@ impl ReceiverStream {
     fn note_write(&mut self, cx: &Context<'_>) {
         self.progress.is_writing.store(true, Relaxed);
         if !std::mem::replace(&mut self.has_request_begun, true) {
-            // The read that was held back registered no waker.
+            // `poll_read` registered no waker while it waited for the request to begin.
             cx.waker().wake_by_ref();
         }
     }
@@ -102,7 +104,7 @@ impl AsyncRead for ReceiverStream {
         }
         while self.filtered.is_empty() {
             let before = buf.filled().len();
-            ready!(Pin::new(&mut self.transport).poll_read(cx, buf))?;
+            ready!(Pin::new(&mut self.socket).poll_read(cx, buf))?;
             let read = &buf.filled()[before..];
             if read.is_empty() {
                 return Poll::Ready(Ok(()));
@@ -130,7 +132,7 @@ impl AsyncWrite for ReceiverStream {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         self.note_write(cx);
-        self.write_or_discard(buf.len(), |transport| transport.poll_write(cx, buf))
+        self.write_or_discard(buf.len(), |socket| socket.poll_write(cx, buf))
     }
 
     fn poll_write_vectored(
@@ -140,21 +142,21 @@ impl AsyncWrite for ReceiverStream {
     ) -> Poll<io::Result<usize>> {
         self.note_write(cx);
         let len = bufs.iter().map(|buf| buf.len()).sum();
-        self.write_or_discard(len, |transport| transport.poll_write_vectored(cx, bufs))
+        self.write_or_discard(len, |socket| socket.poll_write_vectored(cx, bufs))
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.transport.is_write_vectored()
+        self.socket.is_write_vectored()
     }
 
-    /// hyper calls this once it has written all that it holds, and it holds the whole request.
+    /// hyper flushes once its buffer is empty, and its buffer contained the whole request.
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let flushed = ready!(self.write_or_discard((), |transport| transport.poll_flush(cx)));
+        let flushed = ready!(self.write_or_discard((), |socket| socket.poll_flush(cx)));
         self.progress.is_writing.store(false, Relaxed);
         Poll::Ready(flushed)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.write_or_discard((), |transport| transport.poll_shutdown(cx))
+        self.write_or_discard((), |socket| socket.poll_shutdown(cx))
     }
 }

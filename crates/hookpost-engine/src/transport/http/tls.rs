@@ -18,13 +18,15 @@ pub fn is_authority_as_server(error: &CertificateError) -> bool {
         if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity))
 }
 
+/// Whether the error came from TLS and not from the socket.
 pub fn is_cause_of(error: &io::Error) -> bool {
     rustls_error(error).is_some()
 }
 
+/// Describes a TLS error for the log of an attempt.
 pub fn explain(error: &io::Error) -> AttemptError {
     let message = match rustls_error(error) {
-        Some(Error::InvalidCertificate(fault)) => explain_certificate(fault),
+        Some(Error::InvalidCertificate(problem)) => explain_certificate(problem),
         Some(Error::InvalidMessage(_)) => {
             "the receiver doesn't speak TLS; check the URL's scheme and port".into()
         }
@@ -36,10 +38,10 @@ pub fn explain(error: &io::Error) -> AttemptError {
     AttemptError::new(ErrorKind::Tls, message)
 }
 
-fn explain_certificate(fault: &CertificateError) -> String {
+fn explain_certificate(problem: &CertificateError) -> String {
     const TRUST_IT: &str = "use one from a public authority, or trust it with --ca-cert";
     let time = |time: &UnixTime| Timestamp(0) + Duration::from_secs(time.as_secs());
-    match fault {
+    match problem {
         CertificateError::ExpiredContext { not_after, .. } => {
             format!("the certificate expired at {}; renew it", time(not_after))
         }
@@ -52,7 +54,7 @@ fn explain_certificate(fault: &CertificateError) -> String {
         CertificateError::UnknownIssuer | CertificateError::BadSignature => {
             format!("the certificate's issuer is unknown, or its chain is incomplete; {TRUST_IT}")
         }
-        _ if is_authority_as_server(fault) => {
+        _ if is_authority_as_server(problem) => {
             format!("the certificate is self-signed and not trusted; {TRUST_IT}")
         }
         other => format!("the certificate is not valid ({other})"),
