@@ -146,7 +146,7 @@ async fn every_route_has_a_summary_in_chinese() {
     let server = Server::dev().await;
     let reference = page(browser(&server, ADMIN_TOKEN, "none").raw("GET", "/reference", "").await);
     let translated = std::fs::read_to_string(in_repository(
-        "crates/hookpost/src/console/messages/zh-CN/operations.ftl",
+        "crates/hookpost-server/src/console/messages/zh-CN/operations.ftl",
     ))
     .unwrap();
     let spec = server.raw("GET", "/openapi.json", "").await.json();

@@ -76,12 +76,50 @@ async fn a_node_stopped_past_its_lease_begins_nothing_and_overwrites_nothing() {
     assert_eq!(receiver.count(), 8 + 16 + 1);
 }
 
-#[tokio::test]
+/// Freezes the node at a moment when its writer has written rows, has locked its shards, and has
+/// not sent `COMMIT`. It tries again until the database confirms that.
+async fn freeze_in_a_commit(node: &Server) {
+    let nodes = node.read("/nodes").await;
+    let listed = items(&nodes).iter().find(|one| node.url.ends_with(text(&one["address"])));
+    let sessions = format!(
+        "FROM pg_stat_activity WHERE application_name = 'hookpost {}'",
+        text(&listed.unwrap()["nodeId"])
+    );
+    // What the node sent before it froze may still finish the transaction.
+    let busy = format!(
+        "SELECT pid {sessions} AND (state_change > now() - interval '100 ms'
+             OR wait_event IS DISTINCT FROM 'ClientRead')"
+    );
+    let committing = format!(
+        "SELECT pid {sessions} AND state = 'idle in transaction'
+             AND pid IN (SELECT pid FROM pg_locks WHERE relation = 'shards'::regclass)
+             AND pid IN (SELECT pid FROM pg_locks WHERE relation = 'attempts'::regclass)"
+    );
+    let database = node.installation.postgres.as_ref().unwrap();
+    eventually("a freeze to land in a commit", async || {
+        node.process.freeze();
+        let is_committing = || !database.query(&committing).is_empty();
+        if is_committing() {
+            eventually("its statements to end", async || {
+                database.query(&busy).is_empty().then_some(())
+            })
+            .await;
+            if is_committing() {
+                return Some(());
+            }
+        }
+        node.process.signal(Signal::CONT);
+        None
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_node_stopped_in_the_middle_of_its_commits_holds_up_no_other() {
     let nodes = start_nodes::<2>(TestDatabase::new()).await;
     let receiver = Receiver::answering(200).await;
     let (load, publishing) = under_load(&nodes, &receiver).await;
-    nodes[0].process.freeze();
+    freeze_in_a_commit(&nodes[0]).await;
     balanced(&nodes[1], 1).await;
     nodes[1].create_app("meanwhile").await;
     nodes[1].nothing_is_pending().await;
@@ -132,8 +170,8 @@ async fn while_postgresql_is_away_the_nodes_say_so_and_afterwards_they_go_on() {
             node.raw("GET", "/healthz", "").await.is(200);
         }
         for node in nodes.iter().filter(|_| outlasts_the_leases) {
-            eventually("its lease to lapse", async || {
-                node.process.stderr().contains("has lapsed").then_some(())
+            eventually("its lease to expire", async || {
+                node.process.stderr().contains("has expired").then_some(())
             })
             .await;
         }
