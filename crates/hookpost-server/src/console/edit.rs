@@ -11,14 +11,10 @@
 //!
 //! The twin holds a digest and not the value, since a URL can contain a secret.
 
-use super::values::{Values, input_with_json};
+use super::values::Values;
 use super::view::form::Form;
 use hookpost_core::time::Timestamp;
 use hookpost_service::error::{Code, Error, Result};
-use hookpost_service::input::Input;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 /// The start of a twin's name. The field's name follows.
@@ -140,31 +136,15 @@ impl<'a> Edit<'a> {
         })
     }
 
-    /// Reads the edited fields of `object` as the API reads a `PATCH`. It refuses a conflict.
-    pub fn input<T: DeserializeOwned + Input>(&self, object: Value) -> Result<T> {
-        self.input_with_json(object, [])
-    }
-
-    /// As [`Self::input`], with further fields that were typed as JSON.
-    pub fn input_with_json<'b, T: DeserializeOwned + Input>(
-        &self,
-        mut object: Value,
-        typed: impl IntoIterator<Item = (&'b str, Option<Box<RawValue>>)>,
-    ) -> Result<T> {
-        self.check()?;
-        if let Some(fields) = object.as_object_mut() {
-            fields.retain(|name, _| self.is_edited(name));
-        }
-        input_with_json(object, typed.into_iter().filter(|(name, _)| self.is_edited(name)))
-    }
-
-    /// Refuses a conflict, and a form that doesn't say what it showed.
-    pub fn check(&self) -> Result<()> {
+    /// Returns the edited fields, from which the action builds its request.
+    ///
+    /// Fails if a field is in conflict, or if an edit form was submitted without its fingerprints.
+    pub fn changes(&self) -> Result<Changes<'_>> {
         if self.stored.is_some() && self.fields.is_empty() {
             return Err(Code::ChangedElsewhere
                 .error("the form was out of date; it now shows what is stored, so edit it again"));
         }
-        if self.conflicts().is_empty() { Ok(()) } else { Err(changed_elsewhere()) }
+        if self.conflicts().is_empty() { Ok(Changes(self)) } else { Err(changed_elsewhere()) }
     }
 
     /// An object counts as edited if any field in it is, as `pointers` does for `pointers.eventId`.
@@ -198,6 +178,21 @@ impl<'a> Edit<'a> {
             })
         };
         self.fields.iter().filter(|field| field.is_edited).filter_map(conflict).collect()
+    }
+}
+
+/// The edited fields of a form that has no conflict.
+pub struct Changes<'a>(&'a Edit<'a>);
+
+impl Changes<'_> {
+    /// Parses the field with `parse` if it was edited. Otherwise it returns `None`, which is how a
+    /// patch says that a field is not to be changed.
+    pub fn get<T>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(&Values, &str) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.0.is_edited(name).then(|| parse(self.0.sent, name)).transpose()
     }
 }
 

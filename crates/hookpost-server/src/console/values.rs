@@ -1,14 +1,16 @@
-//! The fields of a form or a query. They reach the service through the API's own parser, so both
-//! refuse the same input in the same words.
+//! The fields of a form or a query string, and their conversion to the types of a request.
+//!
+//! A field has the name that the API gives it, and is parsed by the same `FromStr` implementation.
+//! The console and the API therefore reject the same input with the same error.
 
 use crate::web::json;
 use hookpost_core::time::Timestamp;
 use hookpost_service::error::{Code, Error, Result};
-use hookpost_service::input::Input;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
-use std::collections::BTreeMap;
+use serde_json::Number;
+use serde_json::value::RawValue;
+use std::fmt::Display;
+use std::str::FromStr;
 
 /// A field takes about 30 times the memory of its shortest text, and anyone can send a form.
 const MAX_FIELDS: usize = 1000;
@@ -65,19 +67,6 @@ impl Values {
         Some(words.filter(|word| !word.is_empty()).collect::<Vec<_>>()).filter(|w| !w.is_empty())
     }
 
-    /// What is not a number stays text, for the parser to refuse by name.
-    pub fn number(&self, name: &str) -> Option<Value> {
-        self.given(name).map(|text| text.parse().map_or_else(|_| text.into(), Value::Number))
-    }
-
-    /// Kept as it was typed, so that no number changes. Browsers send a line's end as CRLF.
-    pub fn json(&self, name: &str) -> Result<Option<Box<RawValue>>> {
-        let parsed = self.given(name).map(|text| RawValue::from_string(text.replace("\r\n", "\n")));
-        parsed
-            .transpose()
-            .map_err(|error| Error::invalid(name, format!("is not valid JSON: {error}")))
-    }
-
     /// The script sends times in UTC. Without it they come with no offset, and mean UTC too.
     pub fn time(&self, name: &str) -> Option<String> {
         let text = self.given(name)?;
@@ -110,7 +99,7 @@ impl Values {
         self.0.is_empty()
     }
 
-    fn encoded(&self) -> String {
+    pub fn encoded(&self) -> String {
         form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish()
     }
 
@@ -119,29 +108,115 @@ impl Values {
         if self.is_empty() { path.into() } else { format!("{path}?{}", self.encoded()) }
     }
 
-    /// Reads these fields as the API reads a query.
-    pub fn parse<T: DeserializeOwned>(&self, names: &[&str]) -> Result<T> {
+    /// Parses the named fields as the API parses a query string.
+    pub fn parse_query<T: DeserializeOwned>(&self, names: &[&str]) -> Result<T> {
         let values = self.only(names);
         let (since, until) = (values.time("since"), values.time("until"));
         json::parse_query(&values.with_any("since", since).with_any("until", until).encoded())
     }
-}
 
-/// Reads an object as the API reads a body.
-pub fn input<T: DeserializeOwned + Input>(object: Value) -> Result<T> {
-    json::parse(&object.to_string())
-}
-
-/// As [`input`], with further fields that were typed as JSON. One that is absent is left as it is.
-pub fn input_with_json<'a, T: DeserializeOwned + Input>(
-    object: Value,
-    typed: impl IntoIterator<Item = (&'a str, Option<Box<RawValue>>)>,
-) -> Result<T> {
-    let object = to_raw_value(&object).map_err(Error::internal)?;
-    let mut fields: BTreeMap<&str, Box<RawValue>> =
-        serde_json::from_str(object.get()).map_err(Error::internal)?;
-    for (name, value) in typed {
-        fields.extend(value.map(|value| (name, value)));
+    /// Parses a field even if it is empty, so that its type decides whether that is valid.
+    pub fn parse<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
+        parse_field(name, self.get(name))
     }
-    json::parse(&serde_json::to_string(&fields).map_err(Error::internal)?)
+
+    /// Parses a field, or returns `None` if it is empty.
+    pub fn optional<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        self.given(name).map(|text| parse_field(name, text)).transpose()
+    }
+
+    /// Parses a field, and reports it as missing if it is empty.
+    pub fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
+        self.optional(name)?.ok_or_else(|| Error::missing(name))
+    }
+
+    /// Parses each of a field's [`words`](Self::words). An error names the item, as in
+    /// `eventTypes[2]`.
+    pub fn list<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<Vec<T>>> {
+        let parse = |(index, word)| parse_field(&format!("{name}[{index}]"), word);
+        self.words(name).map(|words| words.into_iter().enumerate().map(parse).collect()).transpose()
+    }
+
+    /// Returns whether a checkbox is checked. It has the signature of the other parsers, so that it
+    /// can be used in their place.
+    pub fn checkbox(&self, name: &str) -> Result<Option<bool>> {
+        Ok(Some(self.has(name)))
+    }
+
+    /// Parses a non-negative integer. As in JSON, a plus sign and leading zeros are rejected.
+    pub fn number(&self, name: &str) -> Result<Option<u64>> {
+        let parse = |text: &str| {
+            let number = text.parse().ok().and_then(|number: Number| number.as_u64());
+            number.ok_or_else(|| Error::invalid(name, json::MUST_BE_UNSIGNED))
+        };
+        self.given(name).map(parse).transpose()
+    }
+
+    /// Parses a date and time field.
+    pub fn timestamp(&self, name: &str) -> Result<Option<Timestamp>> {
+        self.time(name).map(|text| parse_field(name, &text)).transpose()
+    }
+
+    /// Validates a field as JSON, and returns it as it was typed so that no number changes. Only
+    /// the CRLF line breaks that browsers send are converted.
+    pub fn json(&self, name: &str) -> Result<Option<Box<RawValue>>> {
+        let parsed = self.given(name).map(|text| RawValue::from_string(text.replace("\r\n", "\n")));
+        parsed
+            .transpose()
+            .map_err(|error| Error::invalid(name, format!("is not valid JSON: {error}")))
+    }
+
+    /// Like [`Self::json`], for a field in which `null` means the same as no value.
+    pub fn nullable_json(&self, name: &str) -> Result<Option<Box<RawValue>>> {
+        Ok(self.json(name)?.filter(|json| json.get() != "null"))
+    }
+}
+
+/// Parses `text`, and names the field in the error if it is not valid.
+pub fn parse_field<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T> {
+    text.parse().map_err(|reason| Error::invalid(name, reason))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use hookpost_core::endpoint::{Ordering, TypePattern};
+    use hookpost_core::ids::Label;
+    use hookpost_service::endpoints::EndpointFields;
+    use hookpost_service::tokens::NewToken;
+    use serde_json::json;
+
+    fn error_of<T>(result: Result<T>) -> (u32, String, Option<String>) {
+        let error = result.err().expect("the input is not valid");
+        (error.code as u32, error.message, error.field)
+    }
+
+    #[test]
+    fn a_form_and_the_api_reject_the_same_input_with_the_same_error() {
+        let form = |name, text| Values::default().with(name, text);
+        let api =
+            |body: serde_json::Value| error_of(json::parse::<EndpointFields>(&body.to_string()));
+
+        let name = "maxConcurrency";
+        for text in ["-1", "1.5", "+5", "05", "many"] {
+            assert_eq!(error_of(form(name, text).number(name)), api(json!({ name: text })));
+        }
+        let name = "eventTypes";
+        let types = form(name, "order.*, not/valid").list::<TypePattern>(name);
+        assert_eq!(error_of(types), api(json!({ name: ["order.*", "not/valid"] })));
+        let name = "ordering";
+        let ordering = form(name, "random").optional::<Ordering>(name);
+        assert_eq!(error_of(ordering), api(json!({ name: "random" })));
+        let name = "pausedUntil";
+        assert_eq!(error_of(form(name, "soon").timestamp(name)), api(json!({ name: "soon" })));
+        let unnamed = json::parse::<NewToken>(r#"{"role":"admin"}"#);
+        assert_eq!(error_of(form("name", " ").required::<Label>("name")), error_of(unnamed));
+    }
+
+    #[test]
+    fn a_typed_null_is_a_value_only_in_a_field_that_is_not_nullable() {
+        let form = Values::default().with("data", " null ");
+        assert_eq!(form.json("data").unwrap().unwrap().get(), "null");
+        assert!(form.nullable_json("data").unwrap().is_none());
+    }
 }

@@ -135,7 +135,7 @@ impl Visit {
     }
 
     pub fn paging(&self) -> Result<Paging> {
-        self.query.parse(&["cursor"])
+        self.query.parse_query(&["cursor"])
     }
 
     pub fn caller(&self) -> Result<Arc<Caller>> {

@@ -6,6 +6,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::error::Category;
 use std::borrow::Cow;
 
+/// The reason that is given for a value that is not a valid `u64`.
+pub const MUST_BE_UNSIGNED: &str = "must be an integer, 0 or more";
+
 pub fn text(body: &[u8]) -> Result<Cow<'_, str>> {
     match encoding_rs::UTF_8.decode(body) {
         (text, _, false) => Ok(text),
@@ -102,7 +105,7 @@ fn explain(field: &str, message: &str) -> Error {
     }
     match message.rsplit_once(", expected ").map(|(_, expected)| expected) {
         Some("i64") => Error::invalid(field, "must be an integer that fits in 64 bits"),
-        Some("u64") => Error::invalid(field, "must be an integer, 0 or more"),
+        Some("u64") => Error::invalid(field, MUST_BE_UNSIGNED),
         Some("a sequence") => Error::invalid(field, "must be an array"),
         Some(expected) if expected == "a map" || expected.starts_with("struct ") => {
             Error::invalid(field, "must be an object")

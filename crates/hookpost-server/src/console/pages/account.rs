@@ -1,6 +1,8 @@
 use super::prelude::*;
 use crate::console::cookies::SetCookie;
 use crate::console::handler::with_parameter;
+use hookpost_core::secret::Secret;
+use hookpost_service::login::PasswordChange;
 
 pub fn routes() -> Routes {
     let blank = async |v: V| page(&v, Form::blank());
@@ -28,8 +30,10 @@ fn page(v: &Visit, form: Form) -> Result<Reply> {
 
 async fn change_password(v: V) -> Result<Reply> {
     let login = v.caller()?.as_login()?;
-    let (current, new) = (v.form.raw("currentPassword"), v.form.raw("newPassword"));
-    let change = input(json!({ "currentPassword": current, "newPassword": new }))?;
+    let change = PasswordChange {
+        current_password: Secret::new(v.form.raw("currentPassword")),
+        new_password: Secret::new(v.form.raw("newPassword")),
+    };
     match v.service.logins.change_password(&login, change).await {
         Ok(proof) => Ok(Reply::RedirectWithCookies(
             with_parameter("/account", "done", "password-changed"),

@@ -1,6 +1,8 @@
 use super::prelude::*;
 use crate::console::view::secret::shown_once;
 use crate::paths::{PUBLISH_PREFIX, TENANT_HEADER};
+use hookpost_service::apps::AppFields;
+use hookpost_service::portal::NewPortalLink;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -50,8 +52,11 @@ fn publish_example(v: &Visit) -> Markup {
 async fn rename(v: V) -> Result<Reply> {
     let scope = v.app().await?;
     let edit = Edit::new(&v.form, Some(stored(&v, &scope)));
-    let patch = json!({ "name": v.form.given("name") });
-    match async { v.service.apps.patch(&scope, edit.input(patch)?).await }.await {
+    let saved = async {
+        let name = edit.changes()?.get("name", Values::optional)?;
+        v.service.apps.patch(&scope, AppFields { app_id: None, name }).await
+    };
+    match saved.await {
         Ok(_) => Ok(Reply::done(&v.path, "saved")),
         Err(error) => page(&v, Some(edit.refused(error)), None).await,
     }
@@ -59,12 +64,14 @@ async fn rename(v: V) -> Result<Reply> {
 
 async fn make_portal_link(v: V) -> Result<Reply> {
     let (scope, base_url) = (v.app().await?, v.base_url());
-    let new = json!({ "expiresAt": v.form.time("expiresAt") });
-    let link =
-        match async { v.service.portal_links.create(&scope, input(new)?, &base_url).await }.await {
-            Ok(link) => link,
-            Err(error) => return page(&v, None, Some(Form::refused(&v.form, error))).await,
-        };
+    let created = async {
+        let new = NewPortalLink { expires_at: v.form.timestamp("expiresAt")? };
+        v.service.portal_links.create(&scope, new, &base_url).await
+    };
+    let link = match created.await {
+        Ok(link) => link,
+        Err(error) => return page(&v, None, Some(Form::refused(&v.form, error))).await,
+    };
     let page = Page::new(
         "settings",
         v.t("new-portal-link"),

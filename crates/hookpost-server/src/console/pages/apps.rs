@@ -1,4 +1,5 @@
 use super::prelude::*;
+use hookpost_service::apps::{App, AppFields};
 
 pub fn routes() -> Routes {
     let blank = async |v: V| v.tenant().await.map(|_| form_page(&v, Form::blank()));
@@ -20,7 +21,7 @@ async fn list(v: V) -> Result<Reply> {
     Ok(page.actions(new_app_link(&v)).into())
 }
 
-pub fn rows(v: &Visit, apps: &[hookpost_service::apps::App]) -> Markup {
+pub fn rows(v: &Visit, apps: &[App]) -> Markup {
     table(
         v,
         &["field-appId", "field-name", "created"],
@@ -49,8 +50,12 @@ fn form_page(v: &Visit, form: Form) -> Reply {
 
 async fn create(v: V) -> Result<Reply> {
     let tenant = v.tenant().await?;
-    let new = json!({ "appId": v.form.given("appId"), "name": v.form.given("name") });
-    Ok(match async { v.service.apps.create(&tenant, input(new)?).await }.await {
+    let created = async {
+        let new =
+            AppFields { app_id: v.form.optional("appId")?, name: Some(v.form.optional("name")?) };
+        v.service.apps.create(&tenant, new).await
+    };
+    Ok(match created.await {
         Ok(app) => Reply::done(&v.in_app(app.app_id, "/endpoints"), "app-created"),
         Err(error) => form_page(&v, Form::refused(&v.form, error)),
     })

@@ -1,6 +1,7 @@
 use super::prelude::*;
 use crate::console::messages::grouped;
 use hookpost_service::backlog::Backlog;
+use hookpost_service::backlog_actions::{BacklogRetry, Cancellation};
 
 const REFRESH_SECONDS: u32 = 5;
 
@@ -15,7 +16,7 @@ pub fn action_routes() -> Routes {
 }
 
 async fn retry(v: V) -> Result<Reply> {
-    let retry = input(json!({ "endpointId": v.id() }))?;
+    let retry = BacklogRetry { endpoint_id: Some(parse_field("endpointId", v.id())?), until: None };
     let retried = v.service.backlog_actions.retry(&v.app().await?, retry).await;
     let found_none = retried.as_ref().is_ok_and(|retried| retried.count == 0);
     let done = if found_none { "backlog-not-retried" } else { "backlog-retried" };
@@ -23,7 +24,8 @@ async fn retry(v: V) -> Result<Reply> {
 }
 
 async fn cancel(v: V) -> Result<Reply> {
-    let cancellation = input(json!({ "endpointId": v.id() }))?;
+    let endpoint_id = Some(parse_field("endpointId", v.id())?);
+    let cancellation = Cancellation { endpoint_id, until: None };
     let cancelled = v.service.backlog_actions.cancel(&v.app().await?, cancellation).await;
     Ok(Reply::after(cancelled, &v.here("/backlog"), "backlog-cancelled"))
 }

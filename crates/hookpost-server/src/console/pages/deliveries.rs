@@ -14,7 +14,7 @@ pub fn routes() -> Routes {
 }
 
 pub fn query(v: &Visit) -> Result<DeliveryQuery> {
-    Ok(DeliveryQuery { cursor: v.paging()?.cursor, ..v.query.parse(FILTERS)? })
+    Ok(DeliveryQuery { cursor: v.paging()?.cursor, ..v.query.parse_query(FILTERS)? })
 }
 
 async fn list(v: V) -> Result<Reply> {

@@ -1,7 +1,7 @@
 //! One endpoint: its state, its settings and its latest deliveries.
 
 use super::prelude::*;
-use super::{backlog, deliveries};
+use super::{backlog, deliveries, endpoint_controls};
 use crate::console::view::secret::snippets;
 use hookpost_core::endpoint::EndpointStatus;
 use hookpost_service::endpoints::EndpointView;
@@ -84,7 +84,7 @@ fn settings(v: &Visit, EndpointHealth { endpoint, backlog, .. }: &EndpointHealth
             @if !endpoint.headers.is_empty() {
                 (fact(v.t("field-headers"), html! { @for (name, mask) in &endpoint.headers { p { code { (name) ": " (mask) } } } }))
             }
-            (controls(v, endpoint))
+            (endpoint_controls::summary(v, endpoint))
             @if endpoint.internal { (fact(v.t("field-internal"), v.t("field-internal.hint"))) }
             @if let Some(backlog) = backlog {
                 (fact(v.t("nav-backlog"), html! {
@@ -95,19 +95,6 @@ fn settings(v: &Visit, EndpointHealth { endpoint, backlog, .. }: &EndpointHealth
             (fact(v.t("endpoint-id"), copyable(v, &endpoint.endpoint_id)))
             (fact(v.t("updated"), time(endpoint.updated_at)))
         }
-    }
-}
-
-fn controls(v: &Visit, endpoint: &EndpointView) -> Markup {
-    html! {
-        (fact(v.t("field-ordering"), v.named("ordering", endpoint.ordering)))
-        @if let Some(rate) = endpoint.rate_limit_per_second { (fact(v.t("field-rateLimitPerSecond"), rate)) }
-        @if let Some(most) = endpoint.max_concurrency { (fact(v.t("field-maxConcurrency"), most)) }
-        @if let Some(until) = states::pause_of(endpoint) { (fact(v.t("field-pausedUntil"), time(until))) }
-        @if let Some(seconds) = endpoint.disable_after_seconds {
-            (fact(v.t("disabled-after"), span_of(v, seconds.into())))
-        }
-        @if let Some(filter) = &endpoint.filter { (fact(v.t("field-filter"), html! { code { (filter) } })) }
     }
 }
 

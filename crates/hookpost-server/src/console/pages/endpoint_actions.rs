@@ -2,10 +2,10 @@
 
 use super::endpoint;
 use super::prelude::*;
-use crate::console::values::input_with_json;
 use crate::console::view::secret::secret_page;
 use hookpost_core::endpoint::EndpointStatus;
-use hookpost_service::endpoint_tests::Verification;
+use hookpost_service::endpoint_tests::{TestEvent, Verification};
+use hookpost_service::endpoints::{EndpointFields, Rotation};
 
 const OVERLAPS_SECONDS: [u64; 4] = [3600, 86_400, 7 * 86_400, 30 * 86_400];
 
@@ -69,8 +69,8 @@ async fn test_page(v: &Visit, form: Form) -> Result<Reply> {
 async fn test(v: V) -> Result<Reply> {
     let scope = v.app().await?;
     let sent = async {
-        let fields = json!({ "eventType": v.form.given("eventType") });
-        let test = input_with_json(fields, [("data", v.form.json("data")?)])?;
+        let test =
+            TestEvent { data: v.form.json("data")?, event_type: v.form.optional("eventType")? };
         v.service.endpoint_tests.send_test_event(&scope, v.id(), test).await
     };
     match sent.await {
@@ -102,9 +102,14 @@ async fn rotation_page(v: &Visit, form: Form) -> Result<Reply> {
 async fn rotate(v: V) -> Result<Reply> {
     let scope = v.app().await?;
     let endpoint = v.service.endpoints.get(&scope, v.id()).await?;
-    let rotation = json!({ "secret": v.form.given("secret"), "overlapSeconds": v.form.number("overlapSeconds") });
-    match async { v.service.endpoints.rotate_secret(&scope, v.id(), input(rotation)?).await }.await
-    {
+    let rotated = async {
+        let rotation = Rotation {
+            overlap_seconds: v.form.number("overlapSeconds")?,
+            secret: v.form.optional("secret")?,
+        };
+        v.service.endpoints.rotate_secret(&scope, v.id(), rotation).await
+    };
+    match rotated.await {
         Ok(new) => {
             Ok(secret_page(&v, v.t("secret-rotated"), &endpoint, new.secret.expose())?.into())
         }
@@ -113,7 +118,7 @@ async fn rotate(v: V) -> Result<Reply> {
 }
 
 async fn set_status(v: &Visit, status: EndpointStatus, done: &str) -> Result<Reply> {
-    let patch = input(json!({ "status": status }))?;
+    let patch = EndpointFields { status: Some(Some(status)), ..EndpointFields::default() };
     let patched = v.service.endpoints.patch(&v.app().await?, v.id(), patch).await;
     Ok(Reply::after(patched, &v.own_page("endpoints"), done))
 }

@@ -1,72 +1,165 @@
-//! The part of an endpoint's form that holds its delivery controls.
+//! An endpoint's delivery controls, as they appear in its form and on its page.
+//!
+//! To add a control to the console, add an entry to [`CONTROLS`], and add the message `field-NAME`
+//! to `forms.ftl` in each language. The endpoint's page uses the same label, unless the message has
+//! a `.summary` attribute.
 
-use super::events::event_path;
+use super::filter_preview;
 use super::prelude::*;
-use crate::console::values::input_with_json;
-use crate::console::view::form::Fields;
+use crate::console::edit::Changes;
+use crate::console::view::form::{Field, Fields};
 use hookpost_core::endpoint::Ordering;
-use hookpost_service::endpoints::EndpointView;
+use hookpost_service::endpoints::{EndpointFields, EndpointView};
 
-/// The button that tries the filter, and saves nothing.
-pub const TRY: &str = "try";
-const ORDERINGS: [Ordering; 3] = [Ordering::None, Ordering::Endpoint, Ordering::Resource];
-const OFF_WHEN_EMPTY: [&str; 5] =
-    ["rateLimitPerSecond", "maxConcurrency", "pausedUntil", "disableAfterSeconds", "filter"];
+/// Everything that the console knows about one delivery control.
+struct Control {
+    /// The name of the form field, which is also the name of the API's field.
+    name: &'static str,
+    /// The field's value when the control is off.
+    off: &'static str,
+    /// Whether the field may share a row with its neighbours.
+    is_half_width: bool,
+    /// Renders the form field.
+    input: fn(&Visit, Field<'_>) -> Markup,
+    /// Returns the text that the field is filled with when the endpoint is edited.
+    value: fn(&EndpointView) -> Option<String>,
+    /// Parses the field of the given name into the request, if it was edited.
+    read: fn(&Changes<'_>, &str, &mut EndpointFields) -> Result<()>,
+    /// Renders the value for the endpoint's page, or returns `None` to leave the control out.
+    summary: fn(&Visit, &EndpointView) -> Option<Markup>,
+}
 
+/// The controls, in the order in which they are shown.
+const CONTROLS: &[Control] = &[
+    Control {
+        name: "ordering",
+        off: "NONE",
+        is_half_width: false,
+        input: |v, field| {
+            let options = [Ordering::None, Ordering::Endpoint, Ordering::Resource];
+            field.choice(options.map(|option| (option.to_string(), v.named("ordering", option))))
+        },
+        value: |endpoint| Some(endpoint.ordering.to_string()),
+        read: |changes, name, request| {
+            request.ordering = changes.get(name, Values::optional)?;
+            Ok(())
+        },
+        summary: |v, endpoint| Some(html! { (v.named("ordering", endpoint.ordering)) }),
+    },
+    Control {
+        name: "rateLimitPerSecond",
+        off: "",
+        is_half_width: true,
+        input: |_, field| field.text(),
+        value: |endpoint| Some(endpoint.rate_limit_per_second?.to_string()),
+        read: |changes, name, request| {
+            request.rate_limit_per_second = changes.get(name, Values::number)?;
+            Ok(())
+        },
+        summary: |_, endpoint| Some(html! { (endpoint.rate_limit_per_second?) }),
+    },
+    Control {
+        name: "maxConcurrency",
+        off: "",
+        is_half_width: true,
+        input: |_, field| field.text(),
+        value: |endpoint| Some(endpoint.max_concurrency?.to_string()),
+        read: |changes, name, request| {
+            request.max_concurrency = changes.get(name, Values::number)?;
+            Ok(())
+        },
+        summary: |_, endpoint| Some(html! { (endpoint.max_concurrency?) }),
+    },
+    Control {
+        name: "pausedUntil",
+        off: "",
+        is_half_width: true,
+        input: |_, field| field.time(),
+        value: |endpoint| Some(endpoint.paused_until?.to_string()),
+        read: |changes, name, request| {
+            request.paused_until = changes.get(name, Values::timestamp)?;
+            Ok(())
+        },
+        summary: |_, endpoint| states::pause_of(endpoint).map(time),
+    },
+    Control {
+        name: "disableAfterSeconds",
+        off: "",
+        is_half_width: true,
+        input: |_, field| field.text(),
+        value: |endpoint| Some(endpoint.disable_after_seconds?.to_string()),
+        read: |changes, name, request| {
+            request.disable_after_seconds = changes.get(name, Values::number)?;
+            Ok(())
+        },
+        summary: |v, endpoint| Some(html! { (span_of(v, endpoint.disable_after_seconds?.into())) }),
+    },
+    Control {
+        name: "filter",
+        off: "",
+        is_half_width: false,
+        input: |v, field| html! { (field.lines(4)) (filter_preview::button(v)) },
+        value: |endpoint| Some(endpoint.filter.as_ref()?.to_string()),
+        read: |changes, name, request| {
+            request.filter = changes.get(name, Values::nullable_json)?;
+            Ok(())
+        },
+        summary: |_, endpoint| Some(html! { code { (endpoint.filter.as_ref()?) } }),
+    },
+];
+
+/// Returns the values that the controls' fields have when the endpoint's form is opened.
 pub fn values_of(endpoint: &EndpointView) -> Values {
-    Values::default()
-        .with("ordering", endpoint.ordering)
-        .with_any("rateLimitPerSecond", endpoint.rate_limit_per_second)
-        .with_any("maxConcurrency", endpoint.max_concurrency)
-        .with_any("pausedUntil", endpoint.paused_until)
-        .with_any("disableAfterSeconds", endpoint.disable_after_seconds)
-        .with_any("filter", endpoint.filter.as_ref())
+    let add = |values: Values, control: &Control| {
+        values.with_any(control.name, (control.value)(endpoint))
+    };
+    CONTROLS.iter().fold(Values::default(), add)
 }
 
+/// Returns whether any control is turned on in the form.
 pub fn are_used(values: &Values) -> bool {
-    let is_ordered =
-        values.get("ordering").parse().is_ok_and(|one: Ordering| one != Ordering::None);
-    is_ordered || OFF_WHEN_EMPTY.iter().any(|name| values.has(name))
+    CONTROLS
+        .iter()
+        .any(|control| values.given(control.name).is_some_and(|value| value != control.off))
 }
 
+/// Renders the controls' form fields.
 pub fn fields(v: &Visit, f: &Fields<'_>) -> Markup {
     html! {
-        (f.field("ordering").choice(ORDERINGS.map(|one| (one.to_string(), v.named("ordering", one)))))
-        div.pair {
-            (f.field("rateLimitPerSecond").text())
-            (f.field("maxConcurrency").text())
-            (f.field("pausedUntil").time())
-            (f.field("disableAfterSeconds").text())
+        @for group in CONTROLS.chunk_by(|a, b| a.is_half_width == b.is_half_width) {
+            @let inputs = html! { @for control in group { ((control.input)(v, f.field(control.name))) } };
+            @if group[0].is_half_width { div.pair { (inputs) } } @else { (inputs) }
         }
-        (f.field("filter").lines(4))
-        div.actions { button name=(TRY) value="true" formnovalidate { (v.t("try-filter")) } }
     }
 }
 
-pub async fn try_filter(v: &Visit, scope: &AppScope<Portal>) -> Result<Markup> {
-    let fields = json!({ "eventTypes": v.form.words("eventTypes") });
-    let trial = input_with_json(fields, [("filter", v.form.json("filter")?)])?;
-    let tried = v.service.filter_trials.run(scope, trial).await?.items;
-    let matching = tried.iter().filter(|one| one.matches).count();
-    Ok(html! {
-        div.stack #tried tabindex="-1" autofocus {
-            (notice(Tone::Info, html! {
-                @if tried.is_empty() { (v.t("nothing-to-try")) } @else { (v.count("filter-passes", matching as u64)) }
-            }))
-            @if !tried.is_empty() {
-                (table(v, &["result", "event", "created"], html! {
-                    @for one in &tried {
-                        tr {
-                            td {
-                                @if one.matches { (badge(Tone::Good, v.t("passes"))) }
-                                @else { (badge(Tone::Plain, v.t("reason-FILTERED"))) }
-                            }
-                            td { a href=(event_path(v, &one.event)) { (one.event.event_type) } code.under { (one.event.event_id) } }
-                            td { (time(one.event.created_at)) }
-                        }
-                    }
-                }))
+/// Parses the edited controls into `request`.
+pub fn read(changes: &Changes<'_>, request: &mut EndpointFields) -> Result<()> {
+    CONTROLS.iter().try_for_each(|control| (control.read)(changes, control.name, request))
+}
+
+/// Renders the controls for the list of settings on the endpoint's page.
+pub fn summary(v: &Visit, endpoint: &EndpointView) -> Markup {
+    html! {
+        @for control in CONTROLS {
+            @if let Some(value) = (control.summary)(v, endpoint) {
+                @let key = format!("field-{}", control.name);
+                (fact(v.optional(&format!("{key}.summary")).unwrap_or_else(|| v.t(&key)), value))
             }
         }
-    })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CONTROLS;
+    use crate::console::messages::Language;
+
+    #[test]
+    fn every_control_has_a_label() {
+        for control in CONTROLS {
+            let key = format!("field-{}", control.name);
+            assert!(Language::English.optional(&key).is_some(), "{key} has no message");
+        }
+    }
 }

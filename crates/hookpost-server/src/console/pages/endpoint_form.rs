@@ -1,10 +1,11 @@
 //! Creating and editing an endpoint.
 
 use super::prelude::*;
-use super::{endpoint_controls, event_types};
+use super::{endpoint_controls, event_types, filter_preview};
 use crate::console::view::secret::secret_page;
 use hookpost_core::access::Role;
 use hookpost_core::endpoint::TypePattern;
+use hookpost_core::secret::Secret;
 use hookpost_service::endpoints::{EndpointFields, EndpointView};
 use hookpost_service::error::Error;
 use std::collections::BTreeMap;
@@ -79,8 +80,8 @@ async fn page_with(v: &Visit, form: Form, tried: Markup) -> Result<Reply> {
 
 async fn save(v: V) -> Result<Reply> {
     let scope = v.app().await?;
-    if v.form.has(endpoint_controls::TRY) {
-        return match endpoint_controls::try_filter(&v, &scope).await {
+    if filter_preview::is_requested(&v.form) {
+        return match filter_preview::run(&v, &scope).await {
             Ok(tried) => page_with(&v, Form::of(v.form.clone()), tried).await,
             Err(error) => page(&v, Form::refused(&v.form, error)).await,
         };
@@ -92,9 +93,9 @@ async fn save(v: V) -> Result<Reply> {
         .depending_on("callbackUrl", &["headers", "internal"]);
     let saved = async {
         if is_new(&v) {
-            v.service.endpoints.create(&scope, fields(&v, &edit)?).await
+            v.service.endpoints.create(&scope, read_request(&v, &edit)?).await
         } else {
-            v.service.endpoints.patch(&scope, v.id(), fields(&v, &edit)?).await
+            v.service.endpoints.patch(&scope, v.id(), read_request(&v, &edit)?).await
         }
     };
     match (saved.await, v.query.given("event")) {
@@ -111,36 +112,34 @@ async fn save(v: V) -> Result<Reply> {
     }
 }
 
-fn fields(v: &Visit, edit: &Edit<'_>) -> Result<EndpointFields> {
-    let form = &v.form;
-    let mut fields = json!({
-        "callbackUrl": form.get("callbackUrl"),
-        "description": form.given("description"),
-        "eventTypes": form.words("eventTypes"),
-        "profile": form.given("profile"),
-        "secret": form.given("secret"),
-        "headers": headers(form.get("headers"))?,
-        "ordering": form.given("ordering"),
-        "rateLimitPerSecond": form.number("rateLimitPerSecond"),
-        "maxConcurrency": form.number("maxConcurrency"),
-        "pausedUntil": form.time("pausedUntil"),
-        "disableAfterSeconds": form.number("disableAfterSeconds"),
-        "filter": null,
-    });
-    if v.has_role(Role::Admin) || form.has("internal") {
-        fields["internal"] = form.has("internal").into();
+fn read_request(v: &Visit, edit: &Edit<'_>) -> Result<EndpointFields> {
+    let changes = edit.changes()?;
+    let mut request = EndpointFields {
+        callback_url: changes.get("callbackUrl", Values::parse)?.map(Some),
+        description: changes.get("description", Values::optional)?,
+        event_types: changes.get("eventTypes", Values::list)?,
+        profile: changes.get("profile", Values::optional)?.flatten(),
+        secret: changes.get("secret", Values::optional)?.flatten(),
+        headers: changes.get("headers", parse_headers)?.map(Some),
+        ..EndpointFields::default()
+    };
+    endpoint_controls::read(&changes, &mut request)?;
+    // Only an admin's form has this checkbox. For anyone else, its absence does not mean "off".
+    if v.has_role(Role::Admin) || v.form.has("internal") {
+        request.internal = changes.get("internal", Values::checkbox)?;
     }
-    edit.input_with_json(fields, [("filter", form.json("filter")?)])
+    Ok(request)
 }
 
-/// One `Name: value` on each line.
-fn headers(text: &str) -> Result<BTreeMap<&str, &str>> {
+/// Parses a field that has one `Name: value` header on each line.
+fn parse_headers(form: &Values, field: &str) -> Result<BTreeMap<String, Option<Secret>>> {
     let mut headers = BTreeMap::new();
-    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
-        let refused = |rule| Error::invalid("headers", format!("line {number} {rule}"));
-        let (name, value) = line.split_once(':').ok_or_else(|| refused("must be Name: value"))?;
-        if headers.insert(name.trim(), value.trim()).is_some() {
-            return Err(refused("repeats a name; give it once"));
+    let lines = form.get(field).lines().zip(1..);
+    for (line, number) in lines.filter(|(line, _)| !line.trim().is_empty()) {
+        let invalid = |reason| Error::invalid(field, format!("line {number} {reason}"));
+        let (name, value) = line.split_once(':').ok_or_else(|| invalid("must be Name: value"))?;
+        if headers.insert(name.trim().into(), Some(Secret::new(value.trim()))).is_some() {
+            return Err(invalid("repeats a header name; use each name only once"));
         }
     }
     Ok(headers)

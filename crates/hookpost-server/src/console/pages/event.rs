@@ -4,6 +4,7 @@ use super::prelude::*;
 use crate::console::view::{body, timeline};
 use axum::response::IntoResponse;
 use hookpost_core::delivery::DeliveryStatus;
+use hookpost_service::replays::EventReplay;
 use hookpost_store::PendingChange;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 
@@ -97,7 +98,7 @@ async fn download(v: V) -> Result<Reply> {
 }
 
 async fn replay(v: V) -> Result<Reply> {
-    let replay = input(json!({ "endpointId": v.query.given("endpointId") }))?;
+    let replay = EventReplay { endpoint_id: v.query.optional("endpointId")? };
     let replayed = v.service.replays.replay_event(&v.app().await?, v.id(), replay).await;
     let went_nowhere = replayed.as_ref().is_ok_and(|replayed| replayed.delivery_count == 0);
     let done = if went_nowhere { "replayed-nowhere" } else { "replayed" };

@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::console::view::body;
-use hookpost_service::event_types::CatalogEntry;
+use hookpost_service::event_types::{CatalogEntry, EventTypeFields};
 
 const MOST_OFFERED: usize = 200;
 /// Indenting can make JSON 50 times longer, so past this much of a page it is shown as it is stored.
@@ -110,14 +110,13 @@ async fn save(v: V) -> Result<Reply> {
     let (tenant, form) = (v.tenant().await?, &v.form);
     let edit = Edit::new(form, stored(&v).await?);
     let saved = async {
-        let fields = json!({
-            "eventType": form.given("eventType"),
-            "description": form.given("description"),
-            "schema": null,
-            "example": null,
-        });
-        let typed = [("schema", form.json("schema")?), ("example", form.json("example")?)];
-        let fields = edit.input_with_json(fields, typed)?;
+        let changes = edit.changes()?;
+        let fields = EventTypeFields {
+            schema: changes.get("schema", Values::nullable_json)?,
+            example: changes.get("example", Values::nullable_json)?,
+            description: changes.get("description", Values::optional)?,
+            event_type: changes.get("eventType", Values::optional)?.flatten(),
+        };
         match v.id() {
             "" => v.service.event_types.create(&tenant, fields).await,
             name => v.service.event_types.patch(&tenant, name, fields).await,

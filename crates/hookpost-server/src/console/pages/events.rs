@@ -11,7 +11,7 @@ pub fn routes() -> Routes {
 async fn list(v: V) -> Result<Reply> {
     let found = async {
         let owner = v.owner().await?;
-        let query = EventQuery { cursor: v.paging()?.cursor, ..v.query.parse(FILTERS)? };
+        let query = EventQuery { cursor: v.paging()?.cursor, ..v.query.parse_query(FILTERS)? };
         v.service.log.events(owner.reader(), query).await
     };
     let (form, found) = filters::outcome(&v, found.await)?;

@@ -7,7 +7,8 @@ pub fn routes() -> Routes {
 
 async fn list(v: V) -> Result<Reply> {
     let scope = v.app().await?;
-    let history = v.service.history.list(&scope, v.query.parse(&["endpointId", "cursor"])?).await?;
+    let history =
+        v.service.history.list(&scope, v.query.parse_query(&["endpointId", "cursor"])?).await?;
     let endpoints = v.service.endpoints.list_all(&scope).await?;
     let rows = html! {
         @for entry in &history.items {

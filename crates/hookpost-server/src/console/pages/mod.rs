@@ -14,6 +14,7 @@ pub mod event;
 pub mod event_types;
 pub mod events;
 pub mod export;
+mod filter_preview;
 pub mod history;
 pub mod nodes;
 pub mod overview;
@@ -36,7 +37,7 @@ mod prelude {
     pub(super) use crate::console::Routes;
     pub(super) use crate::console::edit::Edit;
     pub(super) use crate::console::handler::{Reply, act, show};
-    pub(super) use crate::console::values::{Values, input};
+    pub(super) use crate::console::values::{Values, parse_field};
     pub(super) use crate::console::view::form::Form;
     pub(super) use crate::console::view::layout::Page;
     pub(super) use crate::console::view::parts::*;
@@ -45,5 +46,4 @@ mod prelude {
     pub(super) use hookpost_service::access::{AppScope, Developer, Portal};
     pub(super) use hookpost_service::error::Result;
     pub(super) use maud::{Markup, html};
-    pub(super) use serde_json::json;
 }

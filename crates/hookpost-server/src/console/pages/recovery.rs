@@ -1,11 +1,11 @@
 //! Recovering an endpoint after an outage: see what it missed, and send it.
 
 use super::prelude::*;
-use super::replay_count::{confirmed_count, counting_form, skipped, start_button, time_in};
+use super::replay_count::{confirmed_count, counting_form, skipped, start_button};
 use hookpost_core::replay::{Skipped, until_as_of};
+use hookpost_service::error::Error;
 use hookpost_service::recovery::Recovery;
 use hookpost_service::replays::{DryRun, ReplayStart};
-use serde_json::Value;
 
 pub fn routes() -> Routes {
     Routes::new().route("/endpoints/{id}/recover", show(blank).merge(act(count_or_start)))
@@ -33,37 +33,38 @@ async fn page(v: &Visit, form: Form, count: Option<Markup>) -> Result<Reply> {
 
 async fn count_or_start(v: V) -> Result<Reply> {
     let (scope, form) = (v.app().await?, &v.form);
-    let fields = json!({ "since": time_in(form, "since"), "until": time_in(form, "until") });
     let outcome = async {
-        let Recovery { since, until, .. } = input(fields.clone())?;
-        // A delivery that was counted as pending and has failed since is still to be sent.
-        let recovery = match confirmed_count(form, &fields) {
+        let since = form.timestamp("since")?.ok_or_else(|| Error::missing("since"))?;
+        let until = form.timestamp("until")?;
+        let selection = Values::default().with("since", since).with_any("until", until);
+        // A delivery that was pending at the preview and has failed since then must still be sent.
+        let recovery = match confirmed_count(form, &selection) {
             Some(confirmed) => {
                 let until = Some(until_as_of(since, until, confirmed.as_of));
                 Recovery { since, until, dry_run: None }
             }
             None => Recovery { since, until, dry_run: Some(true) },
         };
-        v.service.recoveries.recover_endpoint(&scope, v.id(), recovery).await
+        Ok((v.service.recoveries.recover_endpoint(&scope, v.id(), recovery).await?, selection))
     };
     match outcome.await {
-        Ok(ReplayStart::Started(id)) => {
+        Ok((ReplayStart::Started(id), _)) => {
             Ok(Reply::done(&v.here(format!("/replays/{id}")), "recovered"))
         }
-        Ok(ReplayStart::Counted(counted)) => {
-            page(&v, Form::of(form.clone()), Some(confirmation(&v, &fields, &counted))).await
+        Ok((ReplayStart::Counted(counted), selection)) => {
+            page(&v, Form::of(form.clone()), Some(confirmation(&v, &selection, &counted))).await
         }
         Err(error) => page(&v, Form::refused(form, error), None).await,
     }
 }
 
-fn confirmation(v: &Visit, fields: &Value, counted: &DryRun) -> Markup {
+fn confirmation(v: &Visit, selection: &Values, counted: &DryRun) -> Markup {
     let Skipped { pending, succeeded, .. } = counted.skipped;
     html! {
         strong { (v.count("replay-would-make", counted.count)) }
         @if pending > 0 { p { b { (v.count("recovery-pending", pending)) } " " (v.t("recovery-pending.help")) } }
         @if succeeded > 0 { p { b { (v.count("skipped-succeeded", succeeded)) } } }
         (skipped(v, Skipped { pending: 0, succeeded: 0, ..counted.skipped }))
-        (start_button(fields, counted, v.t("start-recovery")))
+        (start_button(selection, counted, v.t("start-recovery")))
     }
 }

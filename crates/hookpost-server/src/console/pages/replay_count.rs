@@ -8,7 +8,6 @@ use crate::console::view::form::Fields;
 use hookpost_core::replay::Skipped;
 use hookpost_core::time::Timestamp;
 use hookpost_service::replays::DryRun;
-use serde_json::Value;
 
 /// A count that the user has confirmed.
 pub struct Confirmed {
@@ -16,15 +15,13 @@ pub struct Confirmed {
     pub as_of: Timestamp,
 }
 
-/// A time in one spelling, so that the fields can be compared. A bad one is left for the parser.
-pub fn time_in(form: &Values, name: &str) -> Option<String> {
-    form.time(name).map(|text| text.parse().map_or(text, |time: Timestamp| time.to_string()))
-}
-
-/// It is absent unless Start was pressed with the very fields that were counted.
-pub fn confirmed_count(form: &Values, fields: &Value) -> Option<Confirmed> {
-    let counted: Value = form.get("counted").parse().ok()?;
-    (form.has("confirmed") && counted == *fields).then_some(Confirmed {
+/// Returns the preview that the user confirmed, if Start was pressed and `selection` is the one that
+/// was previewed.
+///
+/// A selection is the form's parsed values written out again, so that two spellings of one time are
+/// equal.
+pub fn confirmed_count(form: &Values, selection: &Values) -> Option<Confirmed> {
+    (form.has("confirmed") && form.get("counted") == selection.encoded()).then_some(Confirmed {
         count: form.get("count").parse().ok()?,
         as_of: form.get("asOf").parse().ok()?,
     })
@@ -53,9 +50,9 @@ pub fn counting_form(
     }
 }
 
-pub fn start_button(fields: &Value, counted: &DryRun, label: String) -> Markup {
+pub fn start_button(selection: &Values, counted: &DryRun, label: String) -> Markup {
     html! {
-        input type="hidden" name="counted" value=(fields);
+        input type="hidden" name="counted" value=(selection.encoded());
         input type="hidden" name="count" value=(counted.count);
         input type="hidden" name="asOf" value=(counted.as_of);
         div.actions { button.primary name="confirmed" value="true" { (label) } }

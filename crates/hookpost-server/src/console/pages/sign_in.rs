@@ -4,6 +4,7 @@ use crate::console::tab;
 use crate::console::view::navigation::{home_path, tenant_name};
 use hookpost_core::access::Role;
 use hookpost_core::secret::Secret;
+use hookpost_service::login::Credentials;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -59,8 +60,10 @@ async fn cookies_for(v: &Visit) -> Result<Vec<SetCookie>> {
     let token = match v.form.given("token") {
         Some(token) => Secret::new(token),
         None => {
-            let (username, password) = (v.form.get("username"), v.form.raw("password"));
-            let credentials = input(json!({ "username": username, "password": password }))?;
+            let credentials = Credentials {
+                username: v.form.get("username").into(),
+                password: Secret::new(v.form.raw("password")),
+            };
             let login = v
                 .service
                 .logins

@@ -4,7 +4,7 @@ use super::prelude::*;
 use super::sources::name_of;
 use crate::console::view::refusal::exact_words;
 use hookpost_core::inbound::InboundOutcome;
-use hookpost_service::sources::{RequestView, SourceView};
+use hookpost_service::sources::{RequestView, SecretFields, SourceView};
 use hookpost_verify::Scheme;
 
 const REFRESH_SECONDS: u32 = 5;
@@ -20,8 +20,11 @@ pub fn routes() -> Routes {
 async fn page(v: &Visit, form: Form) -> Result<Reply> {
     let scope = v.app().await?;
     let source = v.service.sources.get(&scope, v.id()).await?;
-    let requests =
-        v.service.sources.requests(&scope, v.id(), v.query.parse(&["eventId", "cursor"])?).await?;
+    let requests = v
+        .service
+        .sources
+        .requests(&scope, v.id(), v.query.parse_query(&["eventId", "cursor"])?)
+        .await?;
     let own = v.own_page("sources");
     let body = html! {
         @if source.secrets.is_empty() {
@@ -98,12 +101,15 @@ pub fn request_row(v: &Visit, request: &RequestView, source_path: Option<String>
 
 async fn add_secret(v: V) -> Result<Reply> {
     let scope = v.app().await?;
-    let new = json!({
-        "secret": v.form.get("secret"),
-        "eventType": v.form.given("eventType"),
-        "verificationToken": v.form.given("verificationToken"),
-    });
-    match async { v.service.sources.add_secret(&scope, v.id(), input(new)?).await }.await {
+    let added = async {
+        let new = SecretFields {
+            secret: v.form.parse("secret")?,
+            event_type: v.form.optional("eventType")?,
+            verification_token: v.form.optional("verificationToken")?,
+        };
+        v.service.sources.add_secret(&scope, v.id(), new).await
+    };
+    match added.await {
         Ok(_) => Ok(Reply::done(&v.path, "saved")),
         Err(error) => page(&v, Form::refused(&v.form, error)).await,
     }

@@ -2,17 +2,21 @@
 
 use super::prelude::*;
 use crate::console::edit::changed_elsewhere;
-use hookpost_service::sources::SourceView;
+use hookpost_core::inbound::{Pointer, Pointers};
+use hookpost_service::sources::{SourceFields, SourceView};
 use hookpost_store::SourceSettings;
 use hookpost_verify::Scheme;
 
-const POINTERS: [&str; 6] = [
-    "pointers.eventId",
-    "pointers.eventType",
-    "pointers.messageId",
-    "pointers.resourceId",
-    "pointers.resourceVersion",
-    "pointers.occurredAt",
+type PointerField = fn(&mut Pointers) -> &mut Option<Pointer>;
+
+/// The form field of each JSON Pointer, and where its value is in [`Pointers`].
+const POINTERS: [(&str, PointerField); 6] = [
+    ("pointers.eventId", |pointers| &mut pointers.event_id),
+    ("pointers.eventType", |pointers| &mut pointers.event_type),
+    ("pointers.messageId", |pointers| &mut pointers.message_id),
+    ("pointers.resourceId", |pointers| &mut pointers.resource_id),
+    ("pointers.resourceVersion", |pointers| &mut pointers.resource_version),
+    ("pointers.occurredAt", |pointers| &mut pointers.occurred_at),
 ];
 
 pub fn routes() -> Routes {
@@ -25,10 +29,6 @@ pub fn routes() -> Routes {
 
 pub fn name_of(source: &SourceView) -> &str {
     source.name.as_ref().map_or(source.source_id.as_str(), |name| name.as_str())
-}
-
-fn fact_of(pointer_field: &str) -> &str {
-    pointer_field.trim_start_matches("pointers.")
 }
 
 async fn list(v: V) -> Result<Reply> {
@@ -64,20 +64,20 @@ async fn edit(v: V) -> Result<Reply> {
 }
 
 fn values_of(source: &SourceView) -> Values {
-    let pointers = json!(source.pointers);
+    let mut pointers = source.pointers.clone();
     let values = Values::default()
         .with_any("name", source.name.as_ref())
         .with_any("skipStale", source.skip_stale.then_some(true))
         .with_any("deduplicateByBody", source.deduplicate_by_body.then_some(true));
     POINTERS
         .iter()
-        .fold(values, |values, name| values.with_any(name, pointers[fact_of(name)].as_str()))
+        .fold(values, |values, (name, field)| values.with_any(name, field(&mut pointers).take()))
 }
 
 fn form_page(v: &Visit, form: Form) -> Reply {
     let is_new = v.id().is_empty();
     let schemes = Scheme::ALL.iter().map(|scheme| (scheme.name().into(), scheme.name().into()));
-    let has_pointers = form.is_refused() || POINTERS.iter().any(|name| form.values.has(name));
+    let has_pointers = form.is_refused() || POINTERS.iter().any(|(name, _)| form.values.has(name));
     let body = form.post(v, &v.path, if is_new { v.t("create") } else { v.t("save") }, |f| {
         html! {
             @if is_new { (f.field("scheme").choice(schemes)) }
@@ -86,7 +86,7 @@ fn form_page(v: &Visit, form: Form) -> Reply {
             (f.field("deduplicateByBody").check())
             (f.folded(v.t("pointers"), has_pointers, || html! {
                 p.muted { (v.t("pointers.help")) }
-                div.pair { @for name in POINTERS { (f.field(name).text()) } }
+                div.pair { @for (name, _) in POINTERS { (f.field(name).text()) } }
             }))
         }
     });
@@ -105,18 +105,8 @@ async fn save(v: V) -> Result<Reply> {
         id => Some(v.service.sources.get(&scope, id).await?),
     };
     let edit = Edit::new(&v.form, stored.as_ref().map(values_of));
-    let form = edit.values();
-    let pointers: serde_json::Value =
-        POINTERS.iter().map(|name| (fact_of(name), form.given(name))).collect();
-    let fields = json!({
-        "scheme": form.given("scheme"),
-        "name": form.given("name"),
-        "skipStale": form.has("skipStale"),
-        "deduplicateByBody": form.has("deduplicateByBody"),
-        "pointers": pointers,
-    });
     let saved = async {
-        let fields = edit.input(fields)?;
+        let fields = read_request(&edit)?;
         let Some(stored) = &stored else { return v.service.sources.create(&scope, fields).await };
         // The pointers are written together, so those that were not edited must still be current.
         let check = |now: &SourceSettings| {
@@ -129,4 +119,25 @@ async fn save(v: V) -> Result<Reply> {
         Ok(source) => Reply::done(&v.here(format!("/sources/{}", source.source_id)), "saved"),
         Err(error) => form_page(&v, edit.refused(error)),
     })
+}
+
+fn read_request(edit: &Edit<'_>) -> Result<SourceFields> {
+    let changes = edit.changes()?;
+    Ok(SourceFields {
+        scheme: changes.get("scheme", Values::optional)?.flatten(),
+        secrets: None,
+        name: changes.get("name", Values::optional)?,
+        // The request replaces all of the pointers, so the unedited ones keep their stored values.
+        pointers: changes.get("pointers", |_, _| parse_pointers(&edit.values()))?.map(Some),
+        skip_stale: changes.get("skipStale", Values::checkbox)?,
+        deduplicate_by_body: changes.get("deduplicateByBody", Values::checkbox)?,
+    })
+}
+
+fn parse_pointers(form: &Values) -> Result<Pointers> {
+    let mut pointers = Pointers::default();
+    for (name, field) in POINTERS {
+        *field(&mut pointers) = form.optional(name)?;
+    }
+    Ok(pointers)
 }

@@ -7,6 +7,7 @@ use hookpost_core::breaker::CircuitState;
 use hookpost_core::endpoint::{EndpointSettings, EndpointStatus};
 use hookpost_service::endpoints::EndpointView;
 use hookpost_service::error::Code;
+use hookpost_service::subscriptions::SubscriptionFields;
 
 const STATUSES: [EndpointStatus; 2] = [EndpointStatus::Active, EndpointStatus::Disabled];
 const REFRESH_SECONDS: u32 = 5;
@@ -121,11 +122,13 @@ async fn save(v: V) -> Result<Reply> {
         }
     };
     let saved = async {
-        edit.check()?;
+        edit.changes()?;
         let form = edit.values();
-        let fields =
-            json!({ "callbackUrl": form.get("callbackUrl"), "status": form.given("status") });
-        v.service.subscriptions.put_if(&scope, event_type, input(fields)?, check).await
+        let fields = SubscriptionFields {
+            callback_url: form.parse("callbackUrl")?,
+            status: form.optional("status")?,
+        };
+        v.service.subscriptions.put_if(&scope, event_type, fields, check).await
     };
     let credential = match saved.await {
         Ok(credential) => credential,

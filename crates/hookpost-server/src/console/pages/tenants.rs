@@ -1,4 +1,5 @@
 use super::prelude::*;
+use hookpost_service::tenants::{NewTenant, TenantPatch};
 
 const LIST: &str = "/admin/tenants";
 
@@ -65,14 +66,18 @@ fn form_page(v: &Visit, form: Form) -> Reply {
 
 async fn save(v: V) -> Result<Reply> {
     let (admin, edit) = (v.admin()?, Edit::new(&v.form, stored(&v).await?));
-    let mut fields =
-        json!({ "name": v.form.given("name"), "alertAppId": v.form.given("alertAppId") });
     let saved = async {
+        let changes = edit.changes()?;
+        let alert_app_id = changes.get("alertAppId", Values::optional)?;
+        let name = changes.get("name", Values::optional)?;
         if v.id().is_empty() {
-            fields["tenantId"] = v.form.get("tenantId").into();
-            v.service.tenants.create(&admin, input(fields)?).await
+            let tenant_id = v.form.parse("tenantId")?;
+            let new =
+                NewTenant { tenant_id, name: name.flatten(), alert_app_id: alert_app_id.flatten() };
+            v.service.tenants.create(&admin, new).await
         } else {
-            v.service.tenants.patch(&admin, v.id(), edit.input(fields)?).await
+            let patch = TenantPatch { tenant_id: None, name, alert_app_id };
+            v.service.tenants.patch(&admin, v.id(), patch).await
         }
     };
     Ok(match saved.await {

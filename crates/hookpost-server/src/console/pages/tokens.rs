@@ -3,7 +3,7 @@ use crate::console::view::secret::shown_once;
 use hookpost_core::access::Role;
 use hookpost_engine::clock;
 use hookpost_service::history::ActorKind;
-use hookpost_service::tokens::Token;
+use hookpost_service::tokens::{NewToken, Token};
 
 const ROLES: [Role; 4] = [Role::Publisher, Role::Portal, Role::Developer, Role::Admin];
 
@@ -93,14 +93,17 @@ fn form_page(v: &Visit, form: Form) -> Reply {
 
 async fn create(v: V) -> Result<Reply> {
     let (tenant, form) = (v.tenant().await?, &v.form);
-    let new = json!({
-        "name": form.given("name"),
-        "role": form.given("role"),
-        "appId": form.given("appId"),
-        "expiresAt": form.time("expiresAt"),
-        "allTenants": form.has("allTenants"),
-    });
-    Ok(match async { v.service.tokens.create(&tenant, input(new)?).await }.await {
+    let created = async {
+        let new = NewToken {
+            app_id: form.optional("appId")?,
+            expires_at: form.timestamp("expiresAt")?,
+            name: form.required("name")?,
+            role: form.required("role")?,
+            all_tenants: form.checkbox("allTenants")?,
+        };
+        v.service.tokens.create(&tenant, new).await
+    };
+    Ok(match created.await {
         Ok(created) => {
             let body = shown_once(&v, "access-token", created.access_token.expose());
             let page = Page::new("tokens", created.token.name, body).at(v.here("/tokens"));

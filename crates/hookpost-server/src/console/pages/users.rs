@@ -1,7 +1,9 @@
 use super::prelude::*;
 use super::tokens::role_options;
 use hookpost_core::access::Role;
-use hookpost_service::users::{UserToken, UserTokenQuery};
+use hookpost_core::secret::Secret;
+use hookpost_service::error::Error;
+use hookpost_service::users::{NewUser, UserPatch, UserToken, UserTokenQuery};
 
 const LIST: &str = "/admin/users";
 /// Of each kind: portal links, and other tokens.
@@ -82,16 +84,26 @@ async fn form_page(v: &Visit, form: Form) -> Result<Reply> {
 async fn save(v: V) -> Result<Reply> {
     let (admin, form) = (v.admin()?, &v.form);
     let edit = Edit::new(form, stored(&v).await?);
-    let mut fields = json!({ "role": form.given("role"), "tenantIds": form.words("tenantIds") });
-    if !form.raw("password").is_empty() {
-        fields["password"] = form.raw("password").into();
-    }
+    // A password is not trimmed, and an empty one means that the current password is kept.
+    let password = Some(form.raw("password")).filter(|text| !text.is_empty()).map(Secret::new);
     let saved = async {
         if v.id().is_empty() {
-            fields["username"] = form.get("username").into();
-            v.service.users.create(&admin, input(fields)?).await
+            let new = NewUser {
+                role: form.required("role")?,
+                tenant_ids: form.list("tenantIds")?,
+                username: form.parse("username")?,
+                password: password.ok_or_else(|| Error::missing("password"))?,
+            };
+            v.service.users.create(&admin, new).await
         } else {
-            v.service.users.patch(&admin, v.id(), edit.input(fields)?).await
+            let changes = edit.changes()?;
+            let patch = UserPatch {
+                username: None,
+                password: password.filter(|_| edit.is_edited("password")).map(Some),
+                role: changes.get("role", Values::optional)?,
+                tenant_ids: changes.get("tenantIds", Values::list)?,
+            };
+            v.service.users.patch(&admin, v.id(), patch).await
         }
     };
     match saved.await {
@@ -136,6 +148,7 @@ fn owned_token(v: &Visit, UserToken { token, tenant_id }: &UserToken) -> Markup 
 }
 
 async fn delete(v: V) -> Result<Reply> {
-    let deleted = v.service.users.delete(&v.admin()?, v.id(), v.form.parse(&["keepTokens"])?).await;
+    let deleted =
+        v.service.users.delete(&v.admin()?, v.id(), v.form.parse_query(&["keepTokens"])?).await;
     Ok(Reply::after(deleted, LIST, "deleted"))
 }

@@ -103,6 +103,7 @@ field-maxConcurrency = Maximum concurrent attempts
 field-pausedUntil = Paused until
     .hint = Deliveries wait until the pause ends. Waiting does not use up their retries.
 field-disableAfterSeconds = Disable after failing for (seconds)
+    .summary = Auto-disable after failing for
     .placeholder = Never
     .rule = Enter a whole number of seconds, up to one year.
 field-filter = Filter

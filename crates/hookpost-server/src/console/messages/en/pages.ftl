@@ -260,7 +260,6 @@ nothing-sent-yet = No events have been sent to this endpoint yet. Send a test ev
 retries-after = Retry delays: { $name }.
 delivery-controls = Delivery controls
 more-settings = More settings
-disabled-after = Auto-disable after failing for
 try-filter = Test on recent events
 filter-passes = The filter matches { $count } of these recent events. Your changes have not been saved yet.
 nothing-to-try = There are no recent events of these types to test the filter on.

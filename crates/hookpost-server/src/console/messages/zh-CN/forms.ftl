@@ -103,6 +103,7 @@ field-maxConcurrency = 最大并发数
 field-pausedUntil = 暂停至
     .hint = 投递会等到暂停结束后再发送，等待期间不消耗重试次数。
 field-disableAfterSeconds = 持续失败多少秒后停用
+    .summary = 持续失败多久后自动停用
     .placeholder = 永不
     .rule = 请填写整数秒，最长一年。
 field-filter = 过滤条件

@@ -239,7 +239,6 @@ nothing-sent-yet = 还没有向此端点发送过事件，可以先发送一个�
 retries-after = 重试间隔：{ $name }。
 delivery-controls = 投递控制
 more-settings = 更多设置
-disabled-after = 持续失败多久后自动停用
 try-filter = 用最近的事件测试
 filter-passes = 最近的这些事件中有 { $count } 个符合过滤条件。修改尚未保存。
 nothing-to-try = 最近没有这些类型的事件，无法测试过滤条件。
