@@ -43,3 +43,7 @@ pub mod users;
 pub mod wait_reasons;
 
 pub use services::{Config, Services};
+
+// These records appear in the services' signatures. They are exported here so that a handler never
+// has to import the store.
+pub use hookpost_store::{AccessibleTenant, AttemptTotals, PendingChange, SourceSettings};
