@@ -85,7 +85,7 @@ test("it survives a reload, and reaches no other app", async () => {
   await sees(page, "No results for this ID");
   const theirs = `${server.url}/portal/default/theirs/events/their-event`;
   await page.goto(`${theirs}#token=${link.accessToken}`);
-  await page.waitForSelector("body:not([data-door])");
+  await page.waitForSelector("body:not([data-loader])");
   takeRefusal(page, 403);
   assert.doesNotMatch(await page.content(), /private/);
   assert.deepEqual(page.errors, []);

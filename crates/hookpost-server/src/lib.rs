@@ -9,6 +9,8 @@ mod api;
 mod console;
 mod health;
 mod inbound;
+#[cfg(test)]
+mod layering;
 pub mod listener;
 mod metrics;
 mod openapi;

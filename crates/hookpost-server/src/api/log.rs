@@ -3,12 +3,12 @@ use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
 use axum::Json;
 use axum::response::IntoResponse;
+use hookpost_service::PendingChange;
 use hookpost_service::access::{AppScope, Portal, TenantScope};
 use hookpost_service::input::List;
 use hookpost_service::log::{
     Delivery, DeliveryDetail, DeliveryQuery, Event, EventDetail, EventQuery, ReadScope,
 };
-use hookpost_store::PendingChange;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use utoipa_axum::routes;
 

@@ -1,6 +1,7 @@
 //! The stylesheet, the scripts and the icon, which are part of the binary.
 
-use super::Routes;
+use crate::web::state::AppState;
+use axum::Router;
 use axum::routing::get;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -40,8 +41,8 @@ pub fn path(name: &str) -> String {
 
 /// Any version is answered, since during an upgrade a page and its assets may come from different
 /// nodes. Only this node's own is cached.
-pub fn routes() -> Routes {
-    ASSETS.into_iter().fold(Routes::new(), |routes, (name, content_type, content)| {
+pub fn routes() -> Router<AppState> {
+    ASSETS.into_iter().fold(Router::new(), |routes, (name, content_type, content)| {
         let serve = async move |uri: http::Uri| {
             let is_own = uri.path() == path(name);
             let caching = if is_own { "public, max-age=31536000, immutable" } else { "no-store" };

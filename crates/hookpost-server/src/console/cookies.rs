@@ -29,7 +29,7 @@ impl SetCookie {
         Self(cookie.same_site(SameSite::Lax).build())
     }
 
-    pub fn lasting(name: &'static str, value: &str) -> Self {
+    pub fn persistent(name: &'static str, value: &str) -> Self {
         let mut cookie = Self::new(name, value);
         cookie.0.set_max_age(Duration::days(365));
         cookie
@@ -44,7 +44,7 @@ impl SetCookie {
 
     /// It outlasts signing out, and goes only with the sign-in form.
     pub fn device(proof: &Secret, over_https: bool) -> Self {
-        let mut cookie = Self::lasting(DEVICE, proof.expose());
+        let mut cookie = Self::persistent(DEVICE, proof.expose());
         cookie.0.set_path("/sign-in");
         cookie.0.set_secure(over_https);
         cookie

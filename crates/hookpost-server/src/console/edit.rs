@@ -12,19 +12,18 @@
 //! The twin holds a digest and not the value, since a URL can contain a secret.
 
 use super::values::Values;
-use super::view::form::Form;
 use hookpost_core::time::Timestamp;
 use hookpost_service::error::{Code, Error, Result};
 use sha2::{Digest, Sha256};
 
 /// The start of a twin's name. The field's name follows.
-const SHOWN: &str = "shown.";
+const FINGERPRINT_PREFIX: &str = "shown.";
 /// Far more than any form has. Each is looked up among all the values that were sent.
 const MAX_FIELDS: usize = 64;
 
 /// How a field's values are compared, so that what a browser does to them is not taken for an edit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum FieldKind {
     /// Text, a choice or a checkbox. A browser removes line breaks from it.
     Line,
     /// A browser sends its line breaks as CRLF.
@@ -37,7 +36,7 @@ pub enum Kind {
     Password,
 }
 
-impl Kind {
+impl FieldKind {
     const ALL: [Self; 5] = [Self::Line, Self::Lines, Self::Words, Self::Time, Self::Password];
 
     /// The same for any two spellings of one value.
@@ -71,21 +70,21 @@ impl Kind {
     }
 }
 
-pub fn twin_of(name: &str) -> String {
-    format!("{SHOWN}{name}")
+pub fn fingerprint_field(name: &str) -> String {
+    format!("{FINGERPRINT_PREFIX}{name}")
 }
 
 /// A field that was edited here, and has been given another value elsewhere.
 #[derive(Debug, Clone)]
 pub struct Conflict {
     pub name: String,
-    pub kind: Kind,
+    pub kind: FieldKind,
     pub stored: String,
 }
 
-struct Tracked {
+struct TrackedField {
     name: String,
-    kind: Kind,
+    kind: FieldKind,
     is_edited: bool,
 }
 
@@ -94,7 +93,7 @@ pub struct Edit<'a> {
     sent: &'a Values,
     /// Absent if the form creates something.
     stored: Option<Values>,
-    fields: Vec<Tracked>,
+    fields: Vec<TrackedField>,
 }
 
 impl<'a> Edit<'a> {
@@ -102,18 +101,20 @@ impl<'a> Edit<'a> {
     /// something, and all that was sent counts.
     pub fn new(sent: &'a Values, stored: Option<Values>) -> Self {
         let track = |(twin, shown): (&str, &str)| {
-            let (name, kind) = (twin.strip_prefix(SHOWN)?, Kind::of(shown)?);
+            let (name, kind) = (twin.strip_prefix(FINGERPRINT_PREFIX)?, FieldKind::of(shown)?);
             let is_edited = kind.fingerprint(sent, name) != shown;
-            Some(Tracked { name: name.into(), kind, is_edited })
+            Some(TrackedField { name: name.into(), kind, is_edited })
         };
-        let twins = sent.pairs().filter(|(name, _)| stored.is_some() && name.starts_with(SHOWN));
+        let twins = sent
+            .pairs()
+            .filter(|(name, _)| stored.is_some() && name.starts_with(FINGERPRINT_PREFIX));
         let fields = twins.take(MAX_FIELDS).filter_map(track).collect();
         Self { sent, stored, fields }
     }
 
     /// Whether these values came from a form that edits, and not from one that creates.
     pub fn is_in(sent: &Values) -> bool {
-        sent.pairs().any(|(name, _)| name.starts_with(SHOWN))
+        sent.pairs().any(|(name, _)| name.starts_with(FINGERPRINT_PREFIX))
     }
 
     /// For fields that were filled in with `basis` in mind: editing any of them counts as editing
@@ -132,7 +133,7 @@ impl<'a> Edit<'a> {
         let edited = self.fields.iter().filter(|field| field.is_edited);
         edited.fold(stored.clone(), |values, field| {
             let cleared = values.with(&field.name, "");
-            self.sent.all(&field.name).fold(cleared, |values, one| values.and(&field.name, one))
+            self.sent.all(&field.name).fold(cleared, |values, one| values.append(&field.name, one))
         })
     }
 
@@ -149,28 +150,25 @@ impl<'a> Edit<'a> {
 
     /// An object counts as edited if any field in it is, as `pointers` does for `pointers.eventId`.
     pub fn is_edited(&self, name: &str) -> bool {
-        let is_part = |field: &Tracked| {
+        let is_part = |field: &TrackedField| {
             let rest = field.name.strip_prefix(name);
             field.is_edited && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
         self.stored.is_none() || self.fields.iter().any(is_part)
     }
 
-    /// The form to show again. It keeps the edits, shows the other fields as they are stored now,
-    /// and marks each conflict. Saving it then replaces the values that it has reported.
-    pub fn refused(&self, error: Error) -> Form {
-        match &self.stored {
-            Some(stored) => Form::refused(&self.values(), error).over(stored, self.conflicts()),
-            None => Form::refused(self.sent, error),
-        }
+    /// Returns the stored values, or `None` if the form creates something.
+    pub fn stored(&self) -> Option<&Values> {
+        self.stored.as_ref()
     }
 
-    fn conflicts(&self) -> Vec<Conflict> {
+    /// Returns the edited fields that were also changed elsewhere, to a different value.
+    pub fn conflicts(&self) -> Vec<Conflict> {
         let Some(stored) = &self.stored else { return Vec::new() };
-        let conflict = |Tracked { name, kind, .. }: &Tracked| {
+        let conflict = |TrackedField { name, kind, .. }: &TrackedField| {
             let now = kind.fingerprint(stored, name);
-            let is_third_value =
-                now != self.sent.raw(&twin_of(name)) && now != kind.fingerprint(self.sent, name);
+            let is_third_value = now != self.sent.raw(&fingerprint_field(name))
+                && now != kind.fingerprint(self.sent, name);
             is_third_value.then(|| Conflict {
                 name: name.clone(),
                 kind: *kind,

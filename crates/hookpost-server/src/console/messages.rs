@@ -30,7 +30,7 @@ static BUNDLES: LazyLock<[FluentBundle<FluentResource>; 2]> = LazyLock::new(|| {
         let mut bundle = FluentBundle::new_concurrent(vec![language.identifier()]);
         bundle.set_use_isolating(false);
         bundle.set_formatter(Some(|value, _| match value {
-            FluentValue::Number(number) => Some(grouped(number.value as u64)),
+            FluentValue::Number(number) => Some(format_count(number.value as u64)),
             _ => None,
         }));
         let source = match language {
@@ -44,10 +44,10 @@ static BUNDLES: LazyLock<[FluentBundle<FluentResource>; 2]> = LazyLock::new(|| {
 });
 
 /// 1,234,567, as both languages write it.
-pub fn grouped(number: u64) -> String {
+pub fn format_count(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+        _ => format!("{},{:03}", format_count(number / 1000), number % 1000),
     }
 }
 
@@ -55,8 +55,8 @@ impl Language {
     pub const ALL: [Self; 2] = [Self::English, Self::Chinese];
 
     /// Each wish is a tag or an `Accept-Language` list. The first that can be met wins.
-    pub fn best_for<'a>(wishes: impl Iterator<Item = &'a str>) -> Self {
-        let wanted: Vec<_> = wishes.flat_map(accepted_languages::parse).collect();
+    pub fn negotiate<'a>(preferences: impl Iterator<Item = &'a str>) -> Self {
+        let wanted: Vec<_> = preferences.flat_map(accepted_languages::parse).collect();
         let offered = Self::ALL.map(Self::identifier);
         let strategy = NegotiationStrategy::Lookup;
         let best = negotiate_languages(&wanted, &offered, Some(&offered[0]), strategy);
@@ -84,23 +84,23 @@ impl Language {
     }
 
     /// For a message with `$count`.
-    pub fn count(self, key: &str, count: u64) -> String {
+    pub fn t_count(self, key: &str, count: u64) -> String {
         self.require(key, Some(&FluentArgs::from_iter([("count", count)])))
     }
 
     /// For a message with `$name`.
-    pub fn about(self, key: &str, name: impl Display) -> String {
+    pub fn t_name(self, key: &str, name: impl Display) -> String {
         self.require(key, Some(&FluentArgs::from_iter([("name", name.to_string())])))
     }
 
     /// The words for an enum's value, as in `status-PENDING`.
-    pub fn named(self, family: &str, value: impl Serialize) -> String {
-        self.t(&member(family, value))
+    pub fn label(self, family: &str, value: impl Serialize) -> String {
+        self.t(&variant_key(family, value))
     }
 
     /// The sentence that explains an enum's value.
-    pub fn explained(self, family: &str, value: impl Serialize) -> String {
-        self.t(&format!("{}.help", member(family, value)))
+    pub fn help(self, family: &str, value: impl Serialize) -> String {
+        self.t(&format!("{}.help", variant_key(family, value)))
     }
 
     pub fn optional(self, key: &str) -> Option<String> {
@@ -120,13 +120,13 @@ impl Language {
             Some((id, attribute)) => bundle.get_message(id)?.get_attribute(attribute)?.value(),
             None => bundle.get_message(key)?.value()?,
         };
-        let mut faults = Vec::new();
-        let text = bundle.format_pattern(pattern, arguments, &mut faults);
-        faults.is_empty().then(|| text.into())
+        let mut errors = Vec::new();
+        let text = bundle.format_pattern(pattern, arguments, &mut errors);
+        errors.is_empty().then(|| text.into())
     }
 }
 
-fn member(family: &str, value: impl Serialize) -> String {
+fn variant_key(family: &str, value: impl Serialize) -> String {
     let name = serde_json::to_value(value).unwrap_or_default();
     format!("{family}-{}", name.as_str().unwrap_or_default())
 }

@@ -52,12 +52,12 @@ impl Values {
     }
 
     /// Absent if it was left empty.
-    pub fn given(&self, name: &str) -> Option<&str> {
+    pub fn non_empty(&self, name: &str) -> Option<&str> {
         Some(self.get(name)).filter(|value| !value.is_empty())
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.given(name).is_some()
+        self.non_empty(name).is_some()
     }
 
     /// The entries of a field that spaces or commas separate.
@@ -69,7 +69,7 @@ impl Values {
 
     /// The script sends times in UTC. Without it they come with no offset, and mean UTC too.
     pub fn time(&self, name: &str) -> Option<String> {
-        let text = self.given(name)?;
+        let text = self.non_empty(name)?;
         let in_utc = format!("{text}Z");
         Some(if in_utc.parse::<Timestamp>().is_ok() { in_utc } else { text.into() })
     }
@@ -77,17 +77,17 @@ impl Values {
     /// An empty value removes the field.
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
         self.0.retain(|(own, _)| own != name);
-        self.and(name, value)
+        self.append(name, value)
     }
 
     /// Adds a value to those that the field has.
-    pub fn and(mut self, name: &str, value: impl ToString) -> Self {
+    pub fn append(mut self, name: &str, value: impl ToString) -> Self {
         self.0
             .extend(Some((name.into(), value.to_string())).filter(|(_, value)| !value.is_empty()));
         self
     }
 
-    pub fn with_any(self, name: &str, value: Option<impl ToString>) -> Self {
+    pub fn with_optional(self, name: &str, value: Option<impl ToString>) -> Self {
         self.with(name, value.map(|value| value.to_string()).unwrap_or_default())
     }
 
@@ -112,7 +112,9 @@ impl Values {
     pub fn parse_query<T: DeserializeOwned>(&self, names: &[&str]) -> Result<T> {
         let values = self.only(names);
         let (since, until) = (values.time("since"), values.time("until"));
-        json::parse_query(&values.with_any("since", since).with_any("until", until).encoded())
+        json::parse_query(
+            &values.with_optional("since", since).with_optional("until", until).encoded(),
+        )
     }
 
     /// Parses a field even if it is empty, so that its type decides whether that is valid.
@@ -122,7 +124,7 @@ impl Values {
 
     /// Parses a field, or returns `None` if it is empty.
     pub fn optional<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
-        self.given(name).map(|text| parse_field(name, text)).transpose()
+        self.non_empty(name).map(|text| parse_field(name, text)).transpose()
     }
 
     /// Parses a field, and reports it as missing if it is empty.
@@ -149,7 +151,7 @@ impl Values {
             let number = text.parse().ok().and_then(|number: Number| number.as_u64());
             number.ok_or_else(|| Error::invalid(name, json::MUST_BE_UNSIGNED))
         };
-        self.given(name).map(parse).transpose()
+        self.non_empty(name).map(parse).transpose()
     }
 
     /// Parses a date and time field.
@@ -160,7 +162,8 @@ impl Values {
     /// Validates a field as JSON, and returns it as it was typed so that no number changes. Only
     /// the CRLF line breaks that browsers send are converted.
     pub fn json(&self, name: &str) -> Result<Option<Box<RawValue>>> {
-        let parsed = self.given(name).map(|text| RawValue::from_string(text.replace("\r\n", "\n")));
+        let parsed =
+            self.non_empty(name).map(|text| RawValue::from_string(text.replace("\r\n", "\n")));
         parsed
             .transpose()
             .map_err(|error| Error::invalid(name, format!("is not valid JSON: {error}")))

@@ -71,7 +71,7 @@ fn both_languages_have_the_same_messages_with_the_same_arguments() {
 #[test]
 fn every_key_that_the_code_names_has_a_message() {
     let (known, code) = (keys(ENGLISH), console_code());
-    let calls = [(".t(\"", ""), (".count(\"", ""), (".about(\"", ""), (".field(\"", "field-")];
+    let calls = [(".t(\"", ""), (".t_count(\"", ""), (".t_name(\"", ""), (".field(\"", "field-")];
     for (call, prefix) in calls {
         let named: Vec<_> =
             code.split(call).skip(1).filter_map(|rest| rest.split('"').next()).collect();
@@ -115,7 +115,7 @@ fn every_state_and_every_refusal_has_words() {
 
 #[test]
 fn the_first_wish_that_can_be_met_chooses_the_language() {
-    let best = |wishes: &[&str]| Language::best_for(wishes.iter().copied());
+    let best = |preferences: &[&str]| Language::negotiate(preferences.iter().copied());
     assert_eq!(best(&["fr-FR, zh-Hans-SG;q=0.8, en;q=0.5"]), Language::Chinese);
     assert_eq!(best(&["en", "zh-CN"]), Language::English);
     assert_eq!(best(&["<nonsense>", "zh"]), Language::Chinese);

@@ -1,44 +1,54 @@
-use super::prelude::*;
+use crate::console::context::ViewContext;
 use crate::console::cookies::SetCookie;
-use crate::console::handler::with_parameter;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::url::with_parameter;
+use crate::console::view::components::{card, property, time};
+use crate::console::view::form::Form;
+use crate::console::view::page::Page;
 use hookpost_core::secret::Secret;
+use hookpost_service::error::Result;
 use hookpost_service::login::PasswordChange;
+use maud::html;
+use std::sync::Arc;
 
 pub fn routes() -> Routes {
-    let blank = async |v: V| page(&v, Form::blank());
-    Routes::new().route("/account", show(blank).merge(act(change_password)))
+    let blank = async |req: Arc<PageRequest>| page(&req.cx, Form::blank());
+    Routes::new().route("/account", get(blank).merge(post(change_password)))
 }
 
-fn page(v: &Visit, form: Form) -> Result<Reply> {
-    let caller = v.caller()?;
+fn page(cx: &ViewContext, form: Form) -> Result<Reply> {
+    let caller = cx.session.caller()?;
     let role = caller.grant.role;
     let body = html! {
-        dl.facts.card {
-            @if let Some((username, _)) = &caller.login { (fact(v.t("field-username"), username.as_str())) }
-            (fact(v.t("field-role"), html! { (v.named("role", role)) p.muted { (v.explained("role", role)) } }))
-            (fact(v.t("expires"), caller.grant.expires_at.map_or(html! { (v.t("never")) }, time)))
+        dl.properties.card {
+            @if let Some((username, _)) = &caller.login { (property(cx.t("field-username"), username.as_str())) }
+            (property(cx.t("field-role"), html! { (cx.label("role", role)) p.muted { (cx.help("role", role)) } }))
+            (property(cx.t("expires"), caller.grant.expires_at.map_or(html! { (cx.t("never")) }, time)))
         }
         @if caller.login.is_some() {
-            (card(v.t("change-password"), form.post(v, "/account", v.t("change-password"), |f| html! {
+            (card(cx.t("change-password"), form.post(cx, "/account", cx.t("change-password"), |f| html! {
                 (f.field("currentPassword").required().password("current-password"))
                 (f.field("newPassword").required().password("new-password"))
             })))
         }
     };
-    Ok(Page::new("", v.t("nav-account"), body).status(form.status()).into())
+    Ok(Page::new("", cx.t("nav-account"), body).status(form.status()).into())
 }
 
-async fn change_password(v: V) -> Result<Reply> {
-    let login = v.caller()?.as_login()?;
+async fn change_password(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let login = cx.session.caller()?.as_login()?;
     let change = PasswordChange {
-        current_password: Secret::new(v.form.raw("currentPassword")),
-        new_password: Secret::new(v.form.raw("newPassword")),
+        current_password: Secret::new(req.form.raw("currentPassword")),
+        new_password: Secret::new(req.form.raw("newPassword")),
     };
-    match v.service.logins.change_password(&login, change).await {
+    match req.services.logins.change_password(&login, change).await {
         Ok(proof) => Ok(Reply::RedirectWithCookies(
             with_parameter("/account", "done", "password-changed"),
-            vec![SetCookie::device(&proof, v.is_over_https())],
+            vec![SetCookie::device(&proof, req.browser.is_over_https())],
         )),
-        Err(error) => page(&v, Form::refused(&v.form, error)),
+        Err(error) => page(cx, Form::with_error(&req.form, error)),
     }
 }

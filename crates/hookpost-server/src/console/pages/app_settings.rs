@@ -1,100 +1,124 @@
-use super::prelude::*;
-use crate::console::view::secret::shown_once;
+use super::secret::shown_once;
+use crate::console::edit::Edit;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::url::encode_segment;
+use crate::console::values::Values;
+use crate::console::view::components::{card, code_block, delete_section, time};
+use crate::console::view::form::Form;
+use crate::console::view::page::Page;
 use crate::paths::{PUBLISH_PREFIX, TENANT_HEADER};
+use hookpost_service::access::{AppScope, Developer};
 use hookpost_service::apps::AppFields;
+use hookpost_service::error::Result;
 use hookpost_service::portal::NewPortalLink;
+use maud::{Markup, html};
+use std::sync::Arc;
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/settings", show(async |v: V| page(&v, None, None).await).merge(act(rename)))
-        .route("/settings/portal-link", act(make_portal_link))
-        .route("/settings/delete", act(delete))
-        .route("/circuit/reset", act(reset_circuits))
+        .route(
+            "/settings",
+            get(async |req: Arc<PageRequest>| page(&req, None, None).await).merge(post(rename)),
+        )
+        .route("/settings/portal-link", post(make_portal_link))
+        .route("/settings/delete", post(delete))
+        .route("/circuit/reset", post(reset_circuits))
 }
 
-fn stored(v: &Visit, scope: &AppScope<Developer>) -> Values {
-    Values::default().with_any("name", v.service.apps.get(scope).name)
+fn stored(req: &PageRequest, scope: &AppScope<Developer>) -> Values {
+    Values::default().with_optional("name", req.services.apps.get(scope).name)
 }
 
-async fn page(v: &Visit, naming: Option<Form>, linking: Option<Form>) -> Result<Reply> {
-    let stored = stored(v, &v.app().await?);
+async fn page(req: &PageRequest, naming: Option<Form>, linking: Option<Form>) -> Result<Reply> {
+    let cx = &req.cx;
+    let stored = stored(req, &req.app().await?);
     let naming = naming.unwrap_or_else(|| Form::editing(stored));
     let linking = linking.unwrap_or_else(Form::blank);
     let body = html! {
-        (card(v.t("app"), naming.post(v, &v.here("/settings"), v.t("save"), |f| f.field("name").text())))
-        (card(v.t("publishing"), html! { p.muted { (v.t("publishing.help")) } (publish_example(v)) }))
-        (card(v.t("portal-link"), html! {
-            p.muted { (v.t("portal-link.about")) }
-            (linking.post(v, &v.here("/settings/portal-link"), v.t("make-portal-link"), |f| {
-                f.field("expiresAt").sense("link").time()
+        (card(cx.t("app"), naming.post(cx, &cx.url.here("/settings"), cx.t("save"), |f| f.field("name").text())))
+        (card(cx.t("publishing"), html! { p.muted { (cx.t("publishing.help")) } (publish_example(req)) }))
+        (card(cx.t("portal-link"), html! {
+            p.muted { (cx.t("portal-link.about")) }
+            (linking.post(cx, &cx.url.here("/settings/portal-link"), cx.t("make-portal-link"), |f| {
+                f.field("expiresAt").variant("link").time()
             }))
         }))
-        (removal(v, v.here("/settings/delete"), "delete-app"))
+        (delete_section(cx, cx.url.here("/settings/delete"), "delete-app"))
     };
     let status = naming.status().max(linking.status());
-    Ok(Page::new("settings", v.t("nav-settings"), body)
+    Ok(Page::new("settings", cx.t("nav-settings"), body)
         .status(status)
-        .at(v.here("/settings"))
+        .address(cx.url.here("/settings"))
         .into())
 }
 
-fn publish_example(v: &Visit) -> Markup {
-    let (tenant, app) = (segment(v.parameter("tenant")), segment(v.parameter("app")));
-    let url = format!("{}{PUBLISH_PREFIX}/apps/{app}/events", v.base_url());
+fn publish_example(req: &PageRequest) -> Markup {
+    let cx = &req.cx;
+    let (tenant, app) =
+        (encode_segment(cx.url.param("tenant")), encode_segment(cx.url.param("app")));
+    let url = format!("{}{PUBLISH_PREFIX}/apps/{app}/events", req.browser.base_url);
     let command = format!(
         "curl {} \\\n  -H \"Authorization: Bearer $HOOKPOST_TOKEN\" \\\n  \
          -H '{TENANT_HEADER}: {tenant}' \\\n  -d '{{\"eventType\":\"order.paid\",\"data\":{{\"id\":1}}}}'",
         shlex::try_quote(&url).unwrap_or_default()
     );
-    code_block(v, &command)
+    code_block(cx, &command)
 }
 
-async fn rename(v: V) -> Result<Reply> {
-    let scope = v.app().await?;
-    let edit = Edit::new(&v.form, Some(stored(&v, &scope)));
+async fn rename(req: Arc<PageRequest>) -> Result<Reply> {
+    let scope = req.app().await?;
+    let edit = Edit::new(&req.form, Some(stored(&req, &scope)));
     let saved = async {
         let name = edit.changes()?.get("name", Values::optional)?;
-        v.service.apps.patch(&scope, AppFields { app_id: None, name }).await
+        req.services.apps.patch(&scope, AppFields { app_id: None, name }).await
     };
     match saved.await {
-        Ok(_) => Ok(Reply::done(&v.path, "saved")),
-        Err(error) => page(&v, Some(edit.refused(error)), None).await,
+        Ok(_) => Ok(Reply::done(&req.cx.url.path, "saved")),
+        Err(error) => page(&req, Some(Form::from_failed_edit(&edit, error)), None).await,
     }
 }
 
-async fn make_portal_link(v: V) -> Result<Reply> {
-    let (scope, base_url) = (v.app().await?, v.base_url());
+async fn make_portal_link(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let scope = req.app().await?;
     let created = async {
-        let new = NewPortalLink { expires_at: v.form.timestamp("expiresAt")? };
-        v.service.portal_links.create(&scope, new, &base_url).await
+        let new = NewPortalLink { expires_at: req.form.timestamp("expiresAt")? };
+        req.services.portal_links.create(&scope, new, &req.browser.base_url).await
     };
     let link = match created.await {
         Ok(link) => link,
-        Err(error) => return page(&v, None, Some(Form::refused(&v.form, error))).await,
+        Err(error) => return page(&req, None, Some(Form::with_error(&req.form, error))).await,
     };
     let page = Page::new(
         "settings",
-        v.t("new-portal-link"),
-        shown_once(&v, "portal-link", link.url.expose()),
+        cx.t("new-portal-link"),
+        shown_once(cx, "portal-link", link.url.expose()),
     );
-    let page = page.lead(html! { (v.t("expires")) " " (time(link.expires_at)) });
-    Ok(page.back(v.here("/settings"), v.t("nav-settings")).at(v.here("/settings")).into())
+    let page = page.lead(html! { (cx.t("expires")) " " (time(link.expires_at)) });
+    Ok(page
+        .back(cx.url.here("/settings"), cx.t("nav-settings"))
+        .address(cx.url.here("/settings"))
+        .into())
 }
 
-async fn delete(v: V) -> Result<Reply> {
-    v.service.apps.delete(&v.app().await?).await?;
-    Ok(if v.sees_whole_tenant() {
-        Reply::done(&v.in_tenant("/apps"), "deleted")
+async fn delete(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    req.services.apps.delete(&req.app().await?).await?;
+    Ok(if cx.session.sees_whole_tenant() {
+        Reply::done(&cx.url.in_tenant("/apps"), "deleted")
     } else {
         Reply::done("/sign-in", "deleted")
     })
 }
 
-async fn reset_circuits(v: V) -> Result<Reply> {
-    let reset = v.service.recoveries.reset_circuits(&v.app().await?).await;
-    let back = match v.query.given("endpointId") {
-        Some(id) => v.here(format!("/endpoints/{}", segment(id))),
-        None => v.here(""),
+async fn reset_circuits(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let reset = req.services.recoveries.reset_circuits(&req.app().await?).await;
+    let back = match cx.url.query.non_empty("endpointId") {
+        Some(id) => cx.url.here(format!("/endpoints/{}", encode_segment(id))),
+        None => cx.url.here(""),
     };
-    Ok(Reply::after(reset, &back, "circuit-reset"))
+    Ok(Reply::from_result(reset, &back, "circuit-reset"))
 }

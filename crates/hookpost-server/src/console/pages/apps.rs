@@ -1,35 +1,46 @@
-use super::prelude::*;
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::view::components::{empty_state, or_dash, pager, primary_link, table, time};
+use crate::console::view::form::Form;
+use crate::console::view::page::Page;
 use hookpost_service::apps::{App, AppFields};
+use hookpost_service::error::Result;
+use maud::{Markup, html};
+use std::sync::Arc;
 
 pub fn routes() -> Routes {
-    let blank = async |v: V| v.tenant().await.map(|_| form_page(&v, Form::blank()));
-    Routes::new().route("/apps", show(list)).route("/new-app", show(blank).merge(act(create)))
+    let blank =
+        async |req: Arc<PageRequest>| req.tenant().await.map(|_| form_page(&req.cx, Form::blank()));
+    Routes::new().route("/apps", get(list)).route("/new-app", get(blank).merge(post(create)))
 }
 
-pub fn new_app_link(v: &Visit) -> Markup {
-    main_link(v.in_tenant("/new-app"), v.t("new-app"))
+pub fn new_app_link(cx: &ViewContext) -> Markup {
+    primary_link(cx.url.in_tenant("/new-app"), cx.t("new-app"))
 }
 
-async fn list(v: V) -> Result<Reply> {
-    let apps = v.service.apps.list(&v.tenant().await?, &v.paging()?).await?;
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let apps = req.services.apps.list(&req.tenant().await?, &cx.url.paging()?).await?;
     let body = if apps.items.is_empty() {
-        empty(&v, "no-apps", html! {})
+        empty_state(cx, "no-apps", html! {})
     } else {
-        html! { (rows(&v, &apps.items)) (pager(&v, apps.next_cursor)) }
+        html! { (rows(cx, &apps.items)) (pager(cx, apps.next_cursor)) }
     };
-    let page = Page::new("apps", v.t("nav-apps"), body).lead(v.t("nav-apps.help"));
-    Ok(page.actions(new_app_link(&v)).into())
+    let page = Page::new("apps", cx.t("nav-apps"), body).lead(cx.t("nav-apps.help"));
+    Ok(page.actions(new_app_link(cx)).into())
 }
 
-pub fn rows(v: &Visit, apps: &[App]) -> Markup {
+pub fn rows(cx: &ViewContext, apps: &[App]) -> Markup {
     table(
-        v,
+        cx,
         &["field-appId", "field-name", "created"],
         html! {
             @for app in apps {
                 tr {
-                    td { a.main href=(v.in_app(&app.app_id, "")) { (app.app_id) } }
-                    td { (or_nothing(app.name.as_ref().map(|name| name.as_str()))) }
+                    td { a.main href=(cx.url.in_app(&app.app_id, "")) { (app.app_id) } }
+                    td { (or_dash(app.name.as_ref().map(|name| name.as_str()))) }
                     td { (time(app.created_at)) }
                 }
             }
@@ -37,26 +48,30 @@ pub fn rows(v: &Visit, apps: &[App]) -> Markup {
     )
 }
 
-fn form_page(v: &Visit, form: Form) -> Reply {
-    let body = form.post(v, &v.path, v.t("create"), |f| {
+fn form_page(cx: &ViewContext, form: Form) -> Reply {
+    let body = form.post(cx, &cx.url.path, cx.t("create"), |f| {
         html! {
-            (f.field("appId").sense("new").text())
+            (f.field("appId").variant("new").text())
             (f.field("name").text())
         }
     });
-    let page = Page::new("apps", v.t("new-app"), body).back(v.in_tenant("/apps"), v.t("nav-apps"));
+    let page =
+        Page::new("apps", cx.t("new-app"), body).back(cx.url.in_tenant("/apps"), cx.t("nav-apps"));
     page.status(form.status()).into()
 }
 
-async fn create(v: V) -> Result<Reply> {
-    let tenant = v.tenant().await?;
+async fn create(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let tenant = req.tenant().await?;
     let created = async {
-        let new =
-            AppFields { app_id: v.form.optional("appId")?, name: Some(v.form.optional("name")?) };
-        v.service.apps.create(&tenant, new).await
+        let new = AppFields {
+            app_id: req.form.optional("appId")?,
+            name: Some(req.form.optional("name")?),
+        };
+        req.services.apps.create(&tenant, new).await
     };
     Ok(match created.await {
-        Ok(app) => Reply::done(&v.in_app(app.app_id, "/endpoints"), "app-created"),
-        Err(error) => form_page(&v, Form::refused(&v.form, error)),
+        Ok(app) => Reply::done(&cx.url.in_app(app.app_id, "/endpoints"), "app-created"),
+        Err(error) => form_page(cx, Form::with_error(&req.form, error)),
     })
 }

@@ -1,84 +1,104 @@
-use super::prelude::*;
-use crate::console::messages::grouped;
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get, post};
+use crate::console::messages::format_count;
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::values::parse_field;
+use crate::console::view::components::{
+    confirm_button, empty_state, live_region, pager, post_button, relative_time, short_url, table,
+};
+use crate::console::view::page::Page;
+use crate::console::view::states;
 use hookpost_service::backlog::Backlog;
 use hookpost_service::backlog_actions::{BacklogRetry, Cancellation};
+use hookpost_service::error::Result;
+use maud::{Markup, html};
+use std::sync::Arc;
 
 const REFRESH_SECONDS: u32 = 5;
 
 pub fn routes() -> Routes {
-    Routes::new().route("/backlog", show(list))
+    Routes::new().route("/backlog", get(list))
 }
 
 pub fn action_routes() -> Routes {
     Routes::new()
-        .route("/backlog/{id}/cancel", act(cancel))
-        .route("/backlog/{id}/retry", act(retry))
+        .route("/backlog/{id}/cancel", post(cancel))
+        .route("/backlog/{id}/retry", post(retry))
 }
 
-async fn retry(v: V) -> Result<Reply> {
-    let retry = BacklogRetry { endpoint_id: Some(parse_field("endpointId", v.id())?), until: None };
-    let retried = v.service.backlog_actions.retry(&v.app().await?, retry).await;
+async fn retry(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let retry =
+        BacklogRetry { endpoint_id: Some(parse_field("endpointId", cx.url.id())?), until: None };
+    let retried = req.services.backlog_actions.retry(&req.app().await?, retry).await;
     let found_none = retried.as_ref().is_ok_and(|retried| retried.count == 0);
     let done = if found_none { "backlog-not-retried" } else { "backlog-retried" };
-    Ok(Reply::after(retried, &v.here("/backlog"), done))
+    Ok(Reply::from_result(retried, &cx.url.here("/backlog"), done))
 }
 
-async fn cancel(v: V) -> Result<Reply> {
-    let endpoint_id = Some(parse_field("endpointId", v.id())?);
+async fn cancel(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let endpoint_id = Some(parse_field("endpointId", cx.url.id())?);
     let cancellation = Cancellation { endpoint_id, until: None };
-    let cancelled = v.service.backlog_actions.cancel(&v.app().await?, cancellation).await;
-    Ok(Reply::after(cancelled, &v.here("/backlog"), "backlog-cancelled"))
+    let cancelled = req.services.backlog_actions.cancel(&req.app().await?, cancellation).await;
+    Ok(Reply::from_result(cancelled, &cx.url.here("/backlog"), "backlog-cancelled"))
 }
 
-async fn list(v: V) -> Result<Reply> {
-    let found = v.service.backlogs.list(v.owner().await?.reader(), &v.paging()?).await?;
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let found =
+        req.services.backlogs.list(req.log_scope().await?.read_scope(), &cx.url.paging()?).await?;
     let content = html! {
-        @if found.items.is_empty() { (empty(&v, "no-backlog", html! {})) } @else { (rows(&v, &found.items)) }
-        (pager(&v, found.next_cursor))
+        @if found.items.is_empty() { (empty_state(cx, "no-backlog", html! {})) } @else { (rows(cx, &found.items)) }
+        (pager(cx, found.next_cursor))
     };
-    let page =
-        Page::new("backlog", v.t("nav-backlog"), live("backlog", Some(REFRESH_SECONDS), content));
-    Ok(page.lead(v.t("nav-backlog.help")).into())
+    let page = Page::new(
+        "backlog",
+        cx.t("nav-backlog"),
+        live_region("backlog", Some(REFRESH_SECONDS), content),
+    );
+    Ok(page.lead(cx.t("nav-backlog.help")).into())
 }
 
-pub fn pending_path(v: &Visit, backlog: &Backlog) -> String {
-    v.in_app(
+pub fn pending_path(cx: &ViewContext, backlog: &Backlog) -> String {
+    cx.url.in_app(
         &backlog.app_id,
         format!("/deliveries?endpointId={}&status=PENDING", backlog.endpoint_id),
     )
 }
 
-pub fn holds(v: &Visit, backlog: &Backlog) -> Markup {
+pub fn holds(cx: &ViewContext, backlog: &Backlog) -> Markup {
     let held: u64 = backlog.holds.iter().map(|hold| hold.count).sum();
     html! {
-        ul.holds {
-            @for hold in &backlog.holds { li { b { (grouped(hold.count)) } " " (states::held(v, hold.held)) } }
+        ul.waits {
+            @for hold in &backlog.holds { li { b { (format_count(hold.count)) } " " (states::wait_reason(cx, hold.held)) } }
             @if backlog.pending_count > held {
-                li { b { (grouped(backlog.pending_count - held)) } " " (v.t("sending")) }
+                li { b { (format_count(backlog.pending_count - held)) } " " (cx.t("sending")) }
             }
         }
     }
 }
 
-pub fn rows(v: &Visit, backlogs: &[Backlog]) -> Markup {
+pub fn rows(cx: &ViewContext, backlogs: &[Backlog]) -> Markup {
     table(
-        v,
+        cx,
         &["field-endpointId", "status-PENDING", "oldest", "held-by", ""],
         html! {
             @for backlog in backlogs {
                 tr {
                     td {
-                        a.main href=(pending_path(v, backlog)) { (short_url(&backlog.callback_url)) }
-                        @if !v.is_in_app() { span.under { (backlog.app_id) } }
+                        a.main href=(pending_path(cx, backlog)) { (short_url(&backlog.callback_url)) }
+                        @if !cx.url.is_in_app() { span.under { (backlog.app_id) } }
                     }
-                    td.number { (grouped(backlog.pending_count)) }
-                    td { (relative(backlog.oldest_at)) }
-                    td { (holds(v, backlog)) }
-                    @let own = v.in_app(&backlog.app_id, format!("/backlog/{}", backlog.endpoint_id));
+                    td.number { (format_count(backlog.pending_count)) }
+                    td { (relative_time(backlog.oldest_at)) }
+                    td { (holds(cx, backlog)) }
+                    @let own = cx.url.in_app(&backlog.app_id, format!("/backlog/{}", backlog.endpoint_id));
                     td {
                         div.actions {
-                            (action(format!("{own}/retry"), v.t("retry-backlog")))
-                            (confirmed(v, format!("{own}/cancel"), "cancel-backlog"))
+                            (post_button(format!("{own}/retry"), cx.t("retry-backlog")))
+                            (confirm_button(cx, format!("{own}/cancel"), "cancel-backlog"))
                         }
                     }
                 }

@@ -1,81 +1,91 @@
 use super::endpoints::endpoint_options;
-use super::prelude::*;
-use crate::console::view::filters;
-use crate::console::visit::Owner;
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get};
+use crate::console::reply::Reply;
+use crate::console::request::{LogScope, PageRequest};
+use crate::console::view::components::{
+    empty_state, link_button, milliseconds, pager, short_url, table, time,
+};
+use crate::console::view::page::Page;
+use crate::console::view::{filters, states};
 use hookpost_core::delivery::DeliveryStatus::{self, *};
+use hookpost_service::error::Result;
 use hookpost_service::log::{Delivery, DeliveryQuery};
+use maud::{Markup, html};
+use std::sync::Arc;
 
 /// Those that the service takes. `appId` chooses whose log it is.
 const FILTERS: &[&str] = &["eventId", "eventType", "endpointId", "status", "since", "until"];
 const STATUSES: [DeliveryStatus; 4] = [Pending, Succeeded, Failed, Dropped];
 
 pub fn routes() -> Routes {
-    Routes::new().route("/deliveries", show(list))
+    Routes::new().route("/deliveries", get(list))
 }
 
-pub fn query(v: &Visit) -> Result<DeliveryQuery> {
-    Ok(DeliveryQuery { cursor: v.paging()?.cursor, ..v.query.parse_query(FILTERS)? })
+pub fn query(cx: &ViewContext) -> Result<DeliveryQuery> {
+    Ok(DeliveryQuery { cursor: cx.url.paging()?.cursor, ..cx.url.query.parse_query(FILTERS)? })
 }
 
-async fn list(v: V) -> Result<Reply> {
-    let owner = v.owner().await;
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let owner = req.log_scope().await;
     let endpoints = match &owner {
-        Ok(Owner::App(scope)) => Some(v.service.endpoints.list_all(scope).await?),
+        Ok(LogScope::App(scope)) => Some(req.services.endpoints.list_all(scope).await?),
         _ => None,
     };
-    let found = async { v.service.log.deliveries(owner?.reader(), query(&v)?).await }.await;
-    let (form, found) = filters::outcome(&v, found)?;
-    let chosen = filters::chosen(&v, FILTERS);
-    let statuses = STATUSES.map(|status| (status.to_string(), v.named("status", status)));
-    let bar = filters::bar(&v, &form, &chosen, |f| {
+    let found = async { req.services.log.deliveries(owner?.read_scope(), query(cx)?).await }.await;
+    let (form, found) = filters::outcome(cx, found)?;
+    let chosen = filters::chosen(cx, FILTERS);
+    let statuses = STATUSES.map(|status| (status.to_string(), cx.label("status", status)));
+    let bar = filters::bar(cx, &form, &chosen, |f| {
         html! {
             @match &endpoints {
-                Some(endpoints) => (f.field("endpointId").choice(endpoint_options(&v, endpoints))),
+                Some(endpoints) => (f.field("endpointId").select(endpoint_options(cx, endpoints))),
                 None => (f.field("endpointId").text()),
             }
-            (f.field("status").choice([(String::new(), v.t("all"))].into_iter().chain(statuses)))
+            (f.field("status").select([(String::new(), cx.t("all"))].into_iter().chain(statuses)))
         }
     });
     let results = html! {
         @if let Some(found) = &found {
             @if !found.items.is_empty() {
-                (rows(&v, &found.items))
+                (rows(cx, &found.items))
             } @else if chosen.is_empty() {
-                (empty(&v, "no-deliveries", filters::first_step(&v)))
+                (empty_state(cx, "no-deliveries", filters::first_step(cx)))
             } @else {
-                (empty(&v, "no-match", html! {}))
+                (empty_state(cx, "no-match", html! {}))
             }
-            (pager(&v, found.next_cursor))
+            (pager(cx, found.next_cursor))
         }
     };
     let actions = html! {
-        (filters::live_switch(&v, &chosen))
-        a.button download data-working=(v.t("exporting")) href=(chosen.link(&v.here("/deliveries.csv"))) {
-            (v.t("export-csv"))
+        (filters::live_switch(cx, &chosen))
+        a.button download data-working=(cx.t("exporting")) href=(chosen.link(&cx.url.here("/deliveries.csv"))) {
+            (cx.t("export-csv"))
         }
-        @if v.is_in_app() {
+        @if cx.url.is_in_app() {
             @let selection = chosen.only(&["endpointId", "since", "until"]).with("eventTypes", chosen.get("eventType"));
-            (link_button(selection.link(&v.here("/replays/new")), v.t("new-replay")))
+            (link_button(selection.link(&cx.url.here("/replays/new")), cx.t("new-replay")))
         }
     };
-    let body = html! { (bar) (filters::results(&v, results)) };
-    Ok(Page::new("deliveries", v.t("nav-deliveries"), body)
+    let body = html! { (bar) (filters::results(cx, results)) };
+    Ok(Page::new("deliveries", cx.t("nav-deliveries"), body)
         .actions(actions)
         .status(form.status())
         .into())
 }
 
-pub fn rows(v: &Visit, deliveries: &[Delivery]) -> Markup {
+pub fn rows(cx: &ViewContext, deliveries: &[Delivery]) -> Markup {
     let columns = ["field-status", "event", "sent-to", "result", "attempts", "created"];
     html! {
         div.log {
-            (table(v, &columns, html! {
+            (table(cx, &columns, html! {
                 @for delivery in deliveries {
                     @let event = format!("/events/{}#{}", delivery.event_id, delivery.delivery_id);
                     tr {
-                        td { (states::delivery_badge(v, delivery.status)) }
+                        td { (states::delivery_badge(cx, delivery.status)) }
                         td {
-                            a.main href=(v.in_app(&delivery.app_id, event)) { (delivery.event_type) }
+                            a.main href=(cx.url.in_app(&delivery.app_id, event)) { (delivery.event_type) }
                             code.under { (delivery.event_id) }
                         }
                         td {
@@ -83,9 +93,9 @@ pub fn rows(v: &Visit, deliveries: &[Delivery]) -> Markup {
                                 Some(url) => (short_url(url)),
                                 None => code.url { (delivery.endpoint_id) },
                             }
-                            @if !v.is_in_app() { span.under { (delivery.app_id) } }
+                            @if !cx.url.is_in_app() { span.under { (delivery.app_id) } }
                         }
-                        td { (result(v, delivery)) }
+                        td { (result(cx, delivery)) }
                         td.number { (delivery.attempt_count) }
                         td { (time(delivery.created_at)) }
                     }
@@ -95,20 +105,20 @@ pub fn rows(v: &Visit, deliveries: &[Delivery]) -> Markup {
     }
 }
 
-fn result(v: &Visit, delivery: &Delivery) -> Markup {
+fn result(cx: &ViewContext, delivery: &Delivery) -> Markup {
     html! {
         @if let Some(attempt) = &delivery.last_attempt {
             @if let Some(status) = attempt.response_status { (states::http_status(status)) " " }
             @match attempt.error_kind {
-                Some(kind) => (states::failure_name(v, kind, attempt.response_status)),
+                Some(kind) => (states::failure_name(cx, kind, attempt.response_status)),
                 None => span.muted { (milliseconds(attempt.duration_ms.into())) },
             }
         }
         span.under[delivery.last_attempt.is_some()] {
             @match (delivery.held_by, delivery.reason) {
-                (Some(held), _) => (states::held(v, held)),
-                (None, Some(reason)) => (v.named("reason", reason)),
-                (None, None) => @if delivery.status == Pending { (v.t("sending")) },
+                (Some(held), _) => (states::wait_reason(cx, held)),
+                (None, Some(reason)) => (cx.label("reason", reason)),
+                (None, None) => @if delivery.status == Pending { (cx.t("sending")) },
             }
         }
     }

@@ -5,11 +5,16 @@
 //! a `.summary` attribute.
 
 use super::filter_preview;
-use super::prelude::*;
+use crate::console::context::ViewContext;
 use crate::console::edit::Changes;
+use crate::console::values::Values;
+use crate::console::view::components::{duration, property, time};
 use crate::console::view::form::{Field, Fields};
+use crate::console::view::states;
 use hookpost_core::endpoint::Ordering;
 use hookpost_service::endpoints::{EndpointFields, EndpointView};
+use hookpost_service::error::Result;
+use maud::{Markup, html};
 
 /// Everything that the console knows about one delivery control.
 struct Control {
@@ -20,13 +25,13 @@ struct Control {
     /// Whether the field may share a row with its neighbours.
     is_half_width: bool,
     /// Renders the form field.
-    input: fn(&Visit, Field<'_>) -> Markup,
+    input: fn(&ViewContext, Field<'_>) -> Markup,
     /// Returns the text that the field is filled with when the endpoint is edited.
     value: fn(&EndpointView) -> Option<String>,
     /// Parses the field of the given name into the request, if it was edited.
     read: fn(&Changes<'_>, &str, &mut EndpointFields) -> Result<()>,
     /// Renders the value for the endpoint's page, or returns `None` to leave the control out.
-    summary: fn(&Visit, &EndpointView) -> Option<Markup>,
+    summary: fn(&ViewContext, &EndpointView) -> Option<Markup>,
 }
 
 /// The controls, in the order in which they are shown.
@@ -35,16 +40,16 @@ const CONTROLS: &[Control] = &[
         name: "ordering",
         off: "NONE",
         is_half_width: false,
-        input: |v, field| {
+        input: |cx, field| {
             let options = [Ordering::None, Ordering::Endpoint, Ordering::Resource];
-            field.choice(options.map(|option| (option.to_string(), v.named("ordering", option))))
+            field.select(options.map(|option| (option.to_string(), cx.label("ordering", option))))
         },
         value: |endpoint| Some(endpoint.ordering.to_string()),
         read: |changes, name, request| {
             request.ordering = changes.get(name, Values::optional)?;
             Ok(())
         },
-        summary: |v, endpoint| Some(html! { (v.named("ordering", endpoint.ordering)) }),
+        summary: |cx, endpoint| Some(html! { (cx.label("ordering", endpoint.ordering)) }),
     },
     Control {
         name: "rateLimitPerSecond",
@@ -80,7 +85,7 @@ const CONTROLS: &[Control] = &[
             request.paused_until = changes.get(name, Values::timestamp)?;
             Ok(())
         },
-        summary: |_, endpoint| states::pause_of(endpoint).map(time),
+        summary: |cx, endpoint| states::paused_until(cx, endpoint).map(time),
     },
     Control {
         name: "disableAfterSeconds",
@@ -92,13 +97,15 @@ const CONTROLS: &[Control] = &[
             request.disable_after_seconds = changes.get(name, Values::number)?;
             Ok(())
         },
-        summary: |v, endpoint| Some(html! { (span_of(v, endpoint.disable_after_seconds?.into())) }),
+        summary: |cx, endpoint| {
+            Some(html! { (duration(cx, endpoint.disable_after_seconds?.into())) })
+        },
     },
     Control {
         name: "filter",
         off: "",
         is_half_width: false,
-        input: |v, field| html! { (field.lines(4)) (filter_preview::button(v)) },
+        input: |cx, field| html! { (field.textarea(4)) (filter_preview::button(cx)) },
         value: |endpoint| Some(endpoint.filter.as_ref()?.to_string()),
         read: |changes, name, request| {
             request.filter = changes.get(name, Values::nullable_json)?;
@@ -111,7 +118,7 @@ const CONTROLS: &[Control] = &[
 /// Returns the values that the controls' fields have when the endpoint's form is opened.
 pub fn values_of(endpoint: &EndpointView) -> Values {
     let add = |values: Values, control: &Control| {
-        values.with_any(control.name, (control.value)(endpoint))
+        values.with_optional(control.name, (control.value)(endpoint))
     };
     CONTROLS.iter().fold(Values::default(), add)
 }
@@ -120,14 +127,14 @@ pub fn values_of(endpoint: &EndpointView) -> Values {
 pub fn are_used(values: &Values) -> bool {
     CONTROLS
         .iter()
-        .any(|control| values.given(control.name).is_some_and(|value| value != control.off))
+        .any(|control| values.non_empty(control.name).is_some_and(|value| value != control.off))
 }
 
 /// Renders the controls' form fields.
-pub fn fields(v: &Visit, f: &Fields<'_>) -> Markup {
+pub fn fields(cx: &ViewContext, f: &Fields<'_>) -> Markup {
     html! {
         @for group in CONTROLS.chunk_by(|a, b| a.is_half_width == b.is_half_width) {
-            @let inputs = html! { @for control in group { ((control.input)(v, f.field(control.name))) } };
+            @let inputs = html! { @for control in group { ((control.input)(cx, f.field(control.name))) } };
             @if group[0].is_half_width { div.pair { (inputs) } } @else { (inputs) }
         }
     }
@@ -139,12 +146,12 @@ pub fn read(changes: &Changes<'_>, request: &mut EndpointFields) -> Result<()> {
 }
 
 /// Renders the controls for the list of settings on the endpoint's page.
-pub fn summary(v: &Visit, endpoint: &EndpointView) -> Markup {
+pub fn summary(cx: &ViewContext, endpoint: &EndpointView) -> Markup {
     html! {
         @for control in CONTROLS {
-            @if let Some(value) = (control.summary)(v, endpoint) {
+            @if let Some(value) = (control.summary)(cx, endpoint) {
                 @let key = format!("field-{}", control.name);
-                (fact(v.optional(&format!("{key}.summary")).unwrap_or_else(|| v.t(&key)), value))
+                (property(cx.optional(&format!("{key}.summary")).unwrap_or_else(|| cx.t(&key)), value))
             }
         }
     }

@@ -1,30 +1,42 @@
 //! Creating and editing an endpoint.
 
-use super::prelude::*;
+use super::secret::secret_page;
 use super::{endpoint_controls, event_types, filter_preview};
-use crate::console::view::secret::secret_page;
+use crate::console::context::ViewContext;
+use crate::console::edit::Edit;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::url::encode_segment;
+use crate::console::values::Values;
+use crate::console::view::form::Form;
+use crate::console::view::page::Page;
 use hookpost_core::access::Role;
 use hookpost_core::endpoint::TypePattern;
 use hookpost_core::secret::Secret;
+use hookpost_service::access::Portal;
 use hookpost_service::endpoints::{EndpointFields, EndpointView};
-use hookpost_service::error::Error;
+use hookpost_service::error::{Error, Result};
+use maud::{Markup, html};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub fn routes() -> Routes {
-    let blank =
-        async |v: V| page(&v, Form::of(Values::default().with("profile", "standard"))).await;
+    let blank = async |req: Arc<PageRequest>| {
+        page(&req, Form::new(Values::default().with("profile", "standard"))).await
+    };
     Routes::new()
-        .route("/endpoints/new", show(blank).merge(act(save)))
-        .route("/endpoints/{id}/edit", show(edit).merge(act(save)))
+        .route("/endpoints/new", get(blank).merge(post(save)))
+        .route("/endpoints/{id}/edit", get(edit).merge(post(save)))
 }
 
-fn is_new(v: &Visit) -> bool {
-    v.id().is_empty()
+fn is_new(cx: &ViewContext) -> bool {
+    cx.url.id().is_empty()
 }
 
-async fn edit(v: V) -> Result<Reply> {
-    let endpoint = v.service.endpoints.get(&v.app().await?, v.id()).await?;
-    page(&v, Form::editing(values_of(endpoint))).await
+async fn edit(req: Arc<PageRequest>) -> Result<Reply> {
+    let endpoint = req.services.endpoints.get(&req.app().await?, req.cx.url.id()).await?;
+    page(&req, Form::editing(values_of(endpoint))).await
 }
 
 fn values_of(endpoint: EndpointView) -> Values {
@@ -32,87 +44,92 @@ fn values_of(endpoint: EndpointView) -> Values {
     let headers = endpoint.headers.iter().map(|(name, mask)| format!("{name}: {mask}\n"));
     endpoint_controls::values_of(&endpoint)
         .with("callbackUrl", &endpoint.callback_url)
-        .with_any("description", endpoint.description.as_ref())
+        .with_optional("description", endpoint.description.as_ref())
         .with("eventTypes", types.map(ToString::to_string).collect::<Vec<_>>().join(", "))
         .with("headers", headers.collect::<String>())
-        .with_any("internal", endpoint.internal.then_some(true))
+        .with_optional("internal", endpoint.internal.then_some(true))
 }
 
-async fn page(v: &Visit, form: Form) -> Result<Reply> {
-    page_with(v, form, html! {}).await
+async fn page(req: &PageRequest, form: Form) -> Result<Reply> {
+    page_with(req, form, html! {}).await
 }
 
-async fn page_with(v: &Visit, form: Form, tried: Markup) -> Result<Reply> {
-    let scope = v.app::<Portal>().await?;
-    let profiles = v.service.profiles.list(scope.caller())?.into_iter();
+async fn page_with(req: &PageRequest, form: Form, tried: Markup) -> Result<Reply> {
+    let cx = &req.cx;
+    let scope = req.app::<Portal>().await?;
+    let profiles = req.services.profiles.list(scope.caller())?.into_iter();
     let profiles = profiles.map(|profile| (profile.name.to_string(), profile.name.to_string()));
-    let offered = event_types::offered(v).await?;
+    let offered = event_types::offered(req).await?;
     let uses_any = |names: &[&str]| names.iter().any(|name| form.values.has(name));
-    let submit = if is_new(v) { v.t("create") } else { v.t("save") };
-    let body = form.post(v, &v.address(), submit, |f| {
+    let submit = if is_new(cx) { cx.t("create") } else { cx.t("save") };
+    let body = form.post(cx, &cx.url.current(), submit, |f| {
         html! {
             // Enter presses a form's first button, which must not be the one that tries the filter.
-            button.unseen tabindex="-1" aria-hidden="true" {}
+            button.visually-hidden tabindex="-1" aria-hidden="true" {}
             (f.field("callbackUrl").required().text())
             (f.field("description").text())
-            (f.field("eventTypes").several(offered))
-            @if is_new(v) { (f.field("profile").choice(profiles)) }
-            (f.folded(v.t("delivery-controls"), endpoint_controls::are_used(&form.values), || {
-                html! { (endpoint_controls::fields(v, f)) (tried) }
+            (f.field("eventTypes").multi_select(offered))
+            @if is_new(cx) { (f.field("profile").select(profiles)) }
+            (f.collapsible(cx.t("delivery-controls"), endpoint_controls::are_used(&form.values), || {
+                html! { (endpoint_controls::fields(cx, f)) (tried) }
             }))
-            (f.folded(v.t("more-settings"), uses_any(&["headers", "secret", "internal"]), || html! {
-                (f.field("headers").lines(3))
-                @if is_new(v) { (f.field("secret").sense("import").text()) }
-                @if v.has_role(Role::Admin) { (f.field("internal").check()) }
+            (f.collapsible(cx.t("more-settings"), uses_any(&["headers", "secret", "internal"]), || html! {
+                (f.field("headers").textarea(3))
+                @if is_new(cx) { (f.field("secret").variant("import").text()) }
+                @if cx.session.has_role(Role::Admin) { (f.field("internal").checkbox()) }
             }))
         }
     });
-    let page = if is_new(v) {
-        Page::new("endpoints", v.t("new-endpoint"), body)
-            .back(v.here("/endpoints"), v.t("nav-endpoints"))
+    let page = if is_new(cx) {
+        Page::new("endpoints", cx.t("new-endpoint"), body)
+            .back(cx.url.here("/endpoints"), cx.t("nav-endpoints"))
     } else {
         let page =
-            Page::new("endpoints", v.t("edit-endpoint"), body).lead(v.t("edit-endpoint.help"));
-        page.back(v.own_page("endpoints"), v.t("field-endpointId"))
+            Page::new("endpoints", cx.t("edit-endpoint"), body).lead(cx.t("edit-endpoint.help"));
+        page.back(cx.url.item("endpoints"), cx.t("field-endpointId"))
     };
     Ok(page.status(form.status()).into())
 }
 
-async fn save(v: V) -> Result<Reply> {
-    let scope = v.app().await?;
-    if filter_preview::is_requested(&v.form) {
-        return match filter_preview::run(&v, &scope).await {
-            Ok(tried) => page_with(&v, Form::of(v.form.clone()), tried).await,
-            Err(error) => page(&v, Form::refused(&v.form, error)).await,
+async fn save(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let scope = req.app().await?;
+    if filter_preview::is_requested(&req.form) {
+        return match filter_preview::run(&req, &scope).await {
+            Ok(tried) => page_with(&req, Form::new(req.form.clone()), tried).await,
+            Err(error) => page(&req, Form::with_error(&req.form, error)).await,
         };
     }
-    let stored =
-        if is_new(&v) { None } else { Some(v.service.endpoints.get(&scope, v.id()).await?) };
+    let stored = if is_new(cx) {
+        None
+    } else {
+        Some(req.services.endpoints.get(&scope, cx.url.id()).await?)
+    };
     // A header's value, or the right to private addresses, is meant for the URL that was shown.
-    let edit = Edit::new(&v.form, stored.map(values_of))
+    let edit = Edit::new(&req.form, stored.map(values_of))
         .depending_on("callbackUrl", &["headers", "internal"]);
     let saved = async {
-        if is_new(&v) {
-            v.service.endpoints.create(&scope, read_request(&v, &edit)?).await
+        if is_new(cx) {
+            req.services.endpoints.create(&scope, read_request(&req, &edit)?).await
         } else {
-            v.service.endpoints.patch(&scope, v.id(), read_request(&v, &edit)?).await
+            req.services.endpoints.patch(&scope, cx.url.id(), read_request(&req, &edit)?).await
         }
     };
-    match (saved.await, v.query.given("event")) {
-        (Err(error), _) => page(&v, edit.refused(error)).await,
-        (Ok(endpoint), _) if is_new(&v) => {
+    match (saved.await, cx.url.query.non_empty("event")) {
+        (Err(error), _) => page(&req, Form::from_failed_edit(&edit, error)).await,
+        (Ok(endpoint), _) if is_new(cx) => {
             let secret = endpoint.secret.as_deref().unwrap_or_default();
-            Ok(secret_page(&v, v.t("endpoint-created"), &endpoint, secret)?.into())
+            Ok(secret_page(&req, cx.t("endpoint-created"), &endpoint, secret)?.into())
         }
         // Back to the event whose failure led here.
         (Ok(_), Some(event)) => {
-            Ok(Reply::done(&v.here(format!("/events/{}", segment(event))), "mended"))
+            Ok(Reply::done(&cx.url.here(format!("/events/{}", encode_segment(event))), "mended"))
         }
-        (Ok(_), None) => Ok(Reply::done(&v.own_page("endpoints"), "saved")),
+        (Ok(_), None) => Ok(Reply::done(&cx.url.item("endpoints"), "saved")),
     }
 }
 
-fn read_request(v: &Visit, edit: &Edit<'_>) -> Result<EndpointFields> {
+fn read_request(req: &PageRequest, edit: &Edit<'_>) -> Result<EndpointFields> {
     let changes = edit.changes()?;
     let mut request = EndpointFields {
         callback_url: changes.get("callbackUrl", Values::parse)?.map(Some),
@@ -125,7 +142,7 @@ fn read_request(v: &Visit, edit: &Edit<'_>) -> Result<EndpointFields> {
     };
     endpoint_controls::read(&changes, &mut request)?;
     // Only an admin's form has this checkbox. For anyone else, its absence does not mean "off".
-    if v.has_role(Role::Admin) || v.form.has("internal") {
+    if req.cx.session.has_role(Role::Admin) || req.form.has("internal") {
         request.internal = changes.get("internal", Values::checkbox)?;
     }
     Ok(request)

@@ -1,14 +1,23 @@
-use super::prelude::*;
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::view::components::{empty_state, pager, primary_link, short_url, table};
+use crate::console::view::page::Page;
+use crate::console::view::states;
 use hookpost_service::endpoints::EndpointView;
+use hookpost_service::error::Result;
+use maud::html;
+use std::sync::Arc;
 
 const TYPES_NAMED: usize = 3;
 
 pub fn routes() -> Routes {
-    Routes::new().route("/endpoints", show(list))
+    Routes::new().route("/endpoints", get(list))
 }
 
 /// For choosing one of them, or all.
-pub fn endpoint_options(v: &Visit, endpoints: &[EndpointView]) -> Vec<(String, String)> {
+pub fn endpoint_options(cx: &ViewContext, endpoints: &[EndpointView]) -> Vec<(String, String)> {
     let option = |endpoint: &EndpointView| {
         let url = endpoint.callback_url.trim_start_matches("https://");
         let label = match endpoint.subscribed_type() {
@@ -17,34 +26,35 @@ pub fn endpoint_options(v: &Visit, endpoints: &[EndpointView]) -> Vec<(String, S
         };
         (endpoint.endpoint_id.to_string(), label)
     };
-    [(String::new(), v.t("all"))].into_iter().chain(endpoints.iter().map(option)).collect()
+    [(String::new(), cx.t("all"))].into_iter().chain(endpoints.iter().map(option)).collect()
 }
 
-async fn list(v: V) -> Result<Reply> {
-    let endpoints = v.service.endpoints.list(&v.app().await?, &v.paging()?).await?;
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let endpoints = req.services.endpoints.list(&req.app().await?, &cx.url.paging()?).await?;
     let rows = html! {
         @for endpoint in &endpoints.items {
             tr {
                 td {
-                    a.main href=(v.here(format!("/endpoints/{}", endpoint.endpoint_id))) {
+                    a.main href=(cx.url.here(format!("/endpoints/{}", endpoint.endpoint_id))) {
                         (short_url(&endpoint.callback_url))
                     }
                     @if let Some(description) = &endpoint.description { span.under { (description) } }
                 }
-                td { (states::event_types(&v, &endpoint.event_types, TYPES_NAMED)) }
+                td { (states::event_types(cx, &endpoint.event_types, TYPES_NAMED)) }
                 td { code { (endpoint.profile) } }
-                td { (states::endpoint_badges(&v, endpoint)) }
+                td { (states::endpoint_badges(cx, endpoint)) }
             }
         }
     };
     let body = html! {
         @if endpoints.items.is_empty() {
-            (empty(&v, "no-endpoints", html! {}))
+            (empty_state(cx, "no-endpoints", html! {}))
         } @else {
-            (table(&v, &["field-callbackUrl", "field-eventTypes", "field-profile", "field-status"], rows))
+            (table(cx, &["field-callbackUrl", "field-eventTypes", "field-profile", "field-status"], rows))
         }
-        (pager(&v, endpoints.next_cursor))
+        (pager(cx, endpoints.next_cursor))
     };
-    let page = Page::new("endpoints", v.t("nav-endpoints"), body).lead(v.t("nav-endpoints.help"));
-    Ok(page.actions(main_link(v.here("/endpoints/new"), v.t("new-endpoint"))).into())
+    let page = Page::new("endpoints", cx.t("nav-endpoints"), body).lead(cx.t("nav-endpoints.help"));
+    Ok(page.actions(primary_link(cx.url.here("/endpoints/new"), cx.t("new-endpoint"))).into())
 }

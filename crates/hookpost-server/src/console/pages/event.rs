@@ -1,31 +1,47 @@
 //! One event: its body, and what became of each of its deliveries.
 
-use super::prelude::*;
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::url::encode_segment;
+use crate::console::view::components::{
+    Tone, card, card_with, confirm_button, copyable, live_region, notice, property, tab_panels,
+    time,
+};
+use crate::console::view::page::Page;
 use crate::console::view::{body, timeline};
 use axum::response::IntoResponse;
 use hookpost_core::delivery::DeliveryStatus;
+use hookpost_service::PendingChange;
+use hookpost_service::access::Portal;
+use hookpost_service::error::Result;
 use hookpost_service::replays::EventReplay;
-use hookpost_store::PendingChange;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use maud::{Markup, html};
+use std::sync::Arc;
 
 const REFRESH_SECONDS: u32 = 2;
 
 pub fn routes() -> Routes {
-    let change = |change, done| act(async move |v: V| change_pending(&v, change, done).await);
+    let change = |change, done| {
+        post(async move |req: Arc<PageRequest>| change_pending(&req, change, done).await)
+    };
     Routes::new()
-        .route("/events/{id}", show(page))
-        .route("/events/{id}/body", show(download))
-        .route("/events/{id}/replay", act(replay))
+        .route("/events/{id}", get(page))
+        .route("/events/{id}/body", get(download))
+        .route("/events/{id}/replay", post(replay))
         .route("/events/{id}/{delivery}/retry", change(PendingChange::Retry, "retried"))
         .route("/events/{id}/{delivery}/cancel", change(PendingChange::Cancel, "cancelled"))
 }
 
-async fn page(v: V) -> Result<Reply> {
-    let scope = v.app::<Portal>().await?;
-    let detail = v.service.log.event(&scope, v.id()).await?;
-    let bytes = v.service.log.event_body(&scope, v.id()).await?;
-    let endpoints = v.service.endpoints.list_all(&scope).await?;
-    let (event, own) = (&detail.event, v.own_page("events"));
+async fn page(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let scope = req.app::<Portal>().await?;
+    let detail = req.services.log.event(&scope, cx.url.id()).await?;
+    let bytes = req.services.log.event_body(&scope, cx.url.id()).await?;
+    let endpoints = req.services.endpoints.list_all(&scope).await?;
+    let (event, own) = (&detail.event, cx.url.item("events"));
     let is_moving =
         detail.deliveries.iter().any(|one| one.delivery.status == DeliveryStatus::Pending);
 
@@ -36,77 +52,80 @@ async fn page(v: V) -> Result<Reply> {
         // A replay may have mended it since.
         @if let (Some(reason), false) = (event.drop_reason, was_sent) {
             (notice(Tone::Warn, html! {
-                strong { (v.about("event-dropped", v.named("reason", reason))) }
-                p { (v.explained("reason", reason)) }
+                strong { (cx.t_name("event-dropped", cx.label("reason", reason))) }
+                p { (cx.help("reason", reason)) }
             }))
         }
         @for one in detail.deliveries.iter().rev() {
             @let endpoint = endpoints.iter().find(|endpoint| endpoint.endpoint_id == one.delivery.endpoint_id);
-            (timeline::delivery(&v, &own, one, endpoint))
+            (timeline::delivery(cx, &own, one, endpoint))
         }
         @if detail.has_more_deliveries {
-            p { a href=(v.here(format!("/deliveries?eventId={}", segment(&event.event_id)))) { (v.t("earlier-deliveries")) } }
+            p { a href=(cx.url.here(format!("/deliveries?eventId={}", encode_segment(&event.event_id)))) { (cx.t("earlier-deliveries")) } }
         }
     };
     let content = html! {
         div.split {
-            (live("deliveries", is_moving.then_some(REFRESH_SECONDS), deliveries))
+            (live_region("deliveries", is_moving.then_some(REFRESH_SECONDS), deliveries))
             div.stack {
-                dl.facts.card {
-                    (fact(v.t("field-eventId"), copyable(&v, &event.event_id)))
-                    (fact(v.t("created"), time(event.created_at)))
-                    @if let Some(id) = &event.source_event_id { (fact(v.t("sender-event-id"), copyable(&v, id))) }
-                    @if let (Some(id), true) = (&event.source_id, v.is_developer()) {
-                        (fact(v.t("source"), html! { a href=(v.here(format!("/sources/{id}"))) { code { (id) } } }))
+                dl.properties.card {
+                    (property(cx.t("field-eventId"), copyable(cx, &event.event_id)))
+                    (property(cx.t("created"), time(event.created_at)))
+                    @if let Some(id) = &event.source_event_id { (property(cx.t("sender-event-id"), copyable(cx, id))) }
+                    @if let (Some(id), true) = (&event.source_id, cx.session.is_developer()) {
+                        (property(cx.t("source"), html! { a href=(cx.url.here(format!("/sources/{id}"))) { code { (id) } } }))
                     }
                 }
                 @if let Some(headers) = detail.headers.as_ref().filter(|headers| !headers.is_empty()) {
-                    (card(v.t("sender-headers"), html! {
-                        dl.facts { @for (name, value) in headers { (fact(name.clone(), html! { code { (value) } })) } }
+                    (card(cx.t("sender-headers"), html! {
+                        dl.properties { @for (name, value) in headers { (property(name.clone(), html! { code { (value) } })) } }
                     }))
                 }
-                (body_card(&v, &own, &bytes))
+                (body_card(cx, &own, &bytes))
             }
         }
     };
     let page = Page::new("events", &event.event_type, content);
-    Ok(page.actions(confirmed(&v, format!("{own}/replay"), "replay-event")).into())
+    Ok(page.actions(confirm_button(cx, format!("{own}/replay"), "replay-event")).into())
 }
 
-fn body_card(v: &Visit, own: &str, bytes: &[u8]) -> Markup {
-    let indented = body::indented(bytes).map(|markup| (v.t("indented"), markup));
+fn body_card(cx: &ViewContext, own: &str, bytes: &[u8]) -> Markup {
+    let indented = body::indented(bytes).map(|markup| (cx.t("indented"), markup));
     let aside = html! {
-        span.muted { (v.count("bytes", bytes.len() as u64)) }
-        a.button.small download data-working=(v.t("downloading")) href={ (own) "/body" } { (v.t("download")) }
+        span.muted { (cx.t_count("bytes", bytes.len() as u64)) }
+        a.button.small download data-working=(cx.t("downloading")) href={ (own) "/body" } { (cx.t("download")) }
     };
     card_with(
-        v.t("body"),
+        cx.t("body"),
         aside,
         html! {
-            @if bytes.len() > body::SHOWN_BYTES { (notice(Tone::Info, html! { (v.t("body-cut")) })) }
-            (switcher("body", indented.into_iter().chain([(v.t("raw-bytes"), body::raw(bytes))])))
+            @if bytes.len() > body::SHOWN_BYTES { (notice(Tone::Info, html! { (cx.t("body-cut")) })) }
+            (tab_panels("body", indented.into_iter().chain([(cx.t("raw-bytes"), body::raw(bytes))])))
         },
     )
 }
 
-async fn download(v: V) -> Result<Reply> {
-    let bytes = v.service.log.event_body(&v.app().await?, v.id()).await?;
-    let disposition = format!("attachment; filename=\"{}.json\"", segment(v.id()));
+async fn download(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let bytes = req.services.log.event_body(&req.app().await?, cx.url.id()).await?;
+    let disposition = format!("attachment; filename=\"{}.json\"", encode_segment(cx.url.id()));
     let headers =
         [(CONTENT_TYPE, "application/octet-stream".into()), (CONTENT_DISPOSITION, disposition)];
-    Ok(Reply::Other((headers, bytes).into_response()))
+    Ok(Reply::Raw((headers, bytes).into_response()))
 }
 
-async fn replay(v: V) -> Result<Reply> {
-    let replay = EventReplay { endpoint_id: v.query.optional("endpointId")? };
-    let replayed = v.service.replays.replay_event(&v.app().await?, v.id(), replay).await;
+async fn replay(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let replay = EventReplay { endpoint_id: cx.url.query.optional("endpointId")? };
+    let replayed = req.services.replays.replay_event(&req.app().await?, cx.url.id(), replay).await;
     let went_nowhere = replayed.as_ref().is_ok_and(|replayed| replayed.delivery_count == 0);
     let done = if went_nowhere { "replayed-nowhere" } else { "replayed" };
-    Ok(Reply::after(replayed, &v.own_page("events"), done))
+    Ok(Reply::from_result(replayed, &cx.url.item("events"), done))
 }
 
-async fn change_pending(v: &Visit, change: PendingChange, done: &str) -> Result<Reply> {
+async fn change_pending(req: &PageRequest, change: PendingChange, done: &str) -> Result<Reply> {
+    let cx = &req.cx;
     let changed =
-        v.service.log.change_pending(&v.app().await?, v.parameter("delivery"), change).await;
-    Ok(Reply::after(changed, &v.own_page("events"), done))
+        req.services.log.change_pending(&req.app().await?, cx.url.param("delivery"), change).await;
+    Ok(Reply::from_result(changed, &cx.url.item("events"), done))
 }

@@ -1,66 +1,81 @@
 //! The tenant's catalog of event types, which its customers can read too.
 
-use super::prelude::*;
+use crate::console::context::ViewContext;
+use crate::console::edit::Edit;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::values::Values;
 use crate::console::view::body;
+use crate::console::view::components::{
+    Tone, card_with, delete_section, empty_state, link_button, notice, pager, primary_link,
+};
+use crate::console::view::form::Form;
+use crate::console::view::page::Page;
+use hookpost_service::error::Result;
 use hookpost_service::event_types::{CatalogEntry, EventTypeFields};
+use maud::{Markup, html};
+use std::sync::Arc;
 
 const MOST_OFFERED: usize = 200;
 /// Indenting can make JSON 50 times longer, so past this much of a page it is shown as it is stored.
 const MOST_INDENTED_BYTES: usize = 256 << 10;
 
 pub fn routes() -> Routes {
-    Routes::new().route("/event-types", show(list))
+    Routes::new().route("/event-types", get(list))
 }
 
 pub fn edit_routes() -> Routes {
     Routes::new()
-        .route("/new-event-type", show(open).merge(act(save)))
-        .route("/event-types/{id}", show(open).merge(act(save)))
-        .route("/event-types/{id}/delete", act(delete))
+        .route("/new-event-type", get(open).merge(post(save)))
+        .route("/event-types/{id}", get(open).merge(post(save)))
+        .route("/event-types/{id}/delete", post(delete))
 }
 
 /// The names that forms offer, sorted.
-pub async fn offered(v: &Visit) -> Result<Vec<String>> {
-    let catalog = v.service.event_types.names(&v.enter().await?, MOST_OFFERED).await?;
+pub async fn offered(req: &PageRequest) -> Result<Vec<String>> {
+    let catalog = req.services.event_types.names(&req.in_tenant().await?, MOST_OFFERED).await?;
     let mut names: Vec<_> = catalog.iter().map(ToString::to_string).collect();
     names.sort();
     Ok(names)
 }
 
-async fn list(v: V) -> Result<Reply> {
-    let catalog = v.service.event_types.list(&v.enter().await?, &v.paging()?).await?;
-    let may_edit = v.sees_whole_tenant();
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let catalog = req.services.event_types.list(&req.in_tenant().await?, &cx.url.paging()?).await?;
+    let may_edit = cx.session.sees_whole_tenant();
     let mut room = MOST_INDENTED_BYTES;
     let body = html! {
         @if catalog.items.is_empty() {
-            (empty(&v, if may_edit { "no-event-types" } else { "no-event-types-yet" }, html! {}))
+            (empty_state(cx, if may_edit { "no-event-types" } else { "no-event-types-yet" }, html! {}))
         }
-        @for one in &catalog.items { (entry(&v, one, &mut room)) }
-        (pager(&v, catalog.next_cursor))
+        @for one in &catalog.items { (entry(cx, one, &mut room)) }
+        (pager(cx, catalog.next_cursor))
     };
     let page =
-        Page::new("event-types", v.t("nav-event-types"), body).lead(v.t("nav-event-types.help"));
-    let new = may_edit.then(|| main_link(v.in_tenant("/new-event-type"), v.t("new-event-type")));
+        Page::new("event-types", cx.t("nav-event-types"), body).lead(cx.t("nav-event-types.help"));
+    let new =
+        may_edit.then(|| primary_link(cx.url.in_tenant("/new-event-type"), cx.t("new-event-type")));
     Ok(page.actions(new.unwrap_or_default()).into())
 }
 
-fn entry(v: &Visit, entry: &CatalogEntry, room: &mut usize) -> Markup {
+fn entry(cx: &ViewContext, entry: &CatalogEntry, room: &mut usize) -> Markup {
     let mut shown = |json: &[u8]| {
         *room = room.saturating_sub(json.len());
         if *room > 0 { body::indented(json) } else { Some(body::raw(json)) }
     };
     let name = &entry.event_type;
     let edit = html! {
-        @if v.sees_whole_tenant() { (link_button(v.in_tenant(format!("/event-types/{name}")), v.t("edit"))) }
+        @if cx.session.sees_whole_tenant() { (link_button(cx.url.in_tenant(format!("/event-types/{name}")), cx.t("edit"))) }
     };
     card_with(
         name.to_string(),
         edit,
         html! {
             p { (entry.description) }
-            @for (title, json) in [(v.t("field-example"), &entry.example), (v.t("field-schema"), &entry.schema)] {
+            @for (title, json) in [(cx.t("field-example"), &entry.example), (cx.t("field-schema"), &entry.schema)] {
                 @if let Some(json) = json.as_ref().and_then(|json| shown(json.get().as_bytes())) {
-                    details.folded { summary { (title) } (json) }
+                    details.collapsible { summary { (title) } (json) }
                 }
             }
         },
@@ -68,47 +83,53 @@ fn entry(v: &Visit, entry: &CatalogEntry, room: &mut usize) -> Markup {
 }
 
 /// Nothing if the form is for a new event type.
-async fn stored(v: &Visit) -> Result<Option<Values>> {
-    if v.id().is_empty() {
+async fn stored(req: &PageRequest) -> Result<Option<Values>> {
+    let cx = &req.cx;
+    if cx.url.id().is_empty() {
         return Ok(None);
     }
-    let entry = v.service.event_types.get(&v.enter().await?, v.id()).await?;
+    let entry = req.services.event_types.get(&req.in_tenant().await?, cx.url.id()).await?;
     let values = Values::default().with("description", entry.description);
-    Ok(Some(values.with_any("schema", entry.schema).with_any("example", entry.example)))
+    Ok(Some(values.with_optional("schema", entry.schema).with_optional("example", entry.example)))
 }
 
-async fn open(v: V) -> Result<Reply> {
-    v.tenant().await?;
-    let form = stored(&v).await?.map_or_else(Form::blank, Form::editing);
-    let schema_error = match v.id() {
+async fn open(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    req.tenant().await?;
+    let form = stored(&req).await?.map_or_else(Form::blank, Form::editing);
+    let schema_error = match cx.url.id() {
         "" => None,
-        name => v.service.event_types.get(&v.enter().await?, name).await?.schema_error,
+        name => req.services.event_types.get(&req.in_tenant().await?, name).await?.schema_error,
     };
-    Ok(form_page(&v, form, schema_error))
+    Ok(form_page(cx, form, schema_error))
 }
 
-fn form_page(v: &Visit, form: Form, schema_error: Option<String>) -> Reply {
-    let is_new = v.id().is_empty();
+fn form_page(cx: &ViewContext, form: Form, schema_error: Option<String>) -> Reply {
+    let is_new = cx.url.id().is_empty();
     let body = html! {
         @if let Some(error) = schema_error {
-            (notice(Tone::Bad, html! { (v.t("schema-is-not-used")) " " code { (error) } }))
+            (notice(Tone::Bad, html! { (cx.t("schema-is-not-used")) " " code { (error) } }))
         }
-        (form.post(v, &v.path, v.t("save"), |f| html! {
+        (form.post(cx, &cx.url.path, cx.t("save"), |f| html! {
             @if is_new { (f.field("eventType").required().text()) }
-            (f.field("description").sense("type").required().text())
-            (f.field("example").lines(6))
-            (f.field("schema").lines(10))
+            (f.field("description").variant("type").required().text())
+            (f.field("example").textarea(6))
+            (f.field("schema").textarea(10))
         }))
-        @if !is_new { (removal(v, format!("{}/delete", v.path), "delete-event-type")) }
+        @if !is_new { (delete_section(cx, format!("{}/delete", cx.url.path), "delete-event-type")) }
     };
-    let page =
-        Page::new("event-types", if is_new { v.t("new-event-type") } else { v.id().into() }, body);
-    page.back(v.here("/event-types"), v.t("nav-event-types")).status(form.status()).into()
+    let page = Page::new(
+        "event-types",
+        if is_new { cx.t("new-event-type") } else { cx.url.id().into() },
+        body,
+    );
+    page.back(cx.url.here("/event-types"), cx.t("nav-event-types")).status(form.status()).into()
 }
 
-async fn save(v: V) -> Result<Reply> {
-    let (tenant, form) = (v.tenant().await?, &v.form);
-    let edit = Edit::new(form, stored(&v).await?);
+async fn save(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let (tenant, form) = (req.tenant().await?, &req.form);
+    let edit = Edit::new(form, stored(&req).await?);
     let saved = async {
         let changes = edit.changes()?;
         let fields = EventTypeFields {
@@ -117,18 +138,19 @@ async fn save(v: V) -> Result<Reply> {
             description: changes.get("description", Values::optional)?,
             event_type: changes.get("eventType", Values::optional)?.flatten(),
         };
-        match v.id() {
-            "" => v.service.event_types.create(&tenant, fields).await,
-            name => v.service.event_types.patch(&tenant, name, fields).await,
+        match cx.url.id() {
+            "" => req.services.event_types.create(&tenant, fields).await,
+            name => req.services.event_types.patch(&tenant, name, fields).await,
         }
     };
     Ok(match saved.await {
-        Ok(_) => Reply::done(&v.here("/event-types"), "saved"),
-        Err(error) => form_page(&v, edit.refused(error), None),
+        Ok(_) => Reply::done(&cx.url.here("/event-types"), "saved"),
+        Err(error) => form_page(cx, Form::from_failed_edit(&edit, error), None),
     })
 }
 
-async fn delete(v: V) -> Result<Reply> {
-    let deleted = v.service.event_types.delete(&v.tenant().await?, v.id()).await;
-    Ok(Reply::after(deleted, &v.here("/event-types"), "deleted"))
+async fn delete(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let deleted = req.services.event_types.delete(&req.tenant().await?, cx.url.id()).await;
+    Ok(Reply::from_result(deleted, &cx.url.here("/event-types"), "deleted"))
 }

@@ -1,54 +1,64 @@
-use super::prelude::*;
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::view::components::{Tone, badge, empty_state, pager, table, time};
 use crate::console::view::filters;
+use crate::console::view::page::Page;
+use hookpost_service::error::Result;
 use hookpost_service::log::{Event, EventQuery};
+use maud::{Markup, html};
+use std::sync::Arc;
 
 const FILTERS: &[&str] = &["eventId", "eventType", "dropped", "since", "until"];
 
 pub fn routes() -> Routes {
-    Routes::new().route("/events", show(list))
+    Routes::new().route("/events", get(list))
 }
 
-async fn list(v: V) -> Result<Reply> {
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
     let found = async {
-        let owner = v.owner().await?;
-        let query = EventQuery { cursor: v.paging()?.cursor, ..v.query.parse_query(FILTERS)? };
-        v.service.log.events(owner.reader(), query).await
+        let owner = req.log_scope().await?;
+        let query =
+            EventQuery { cursor: cx.url.paging()?.cursor, ..cx.url.query.parse_query(FILTERS)? };
+        req.services.log.events(owner.read_scope(), query).await
     };
-    let (form, found) = filters::outcome(&v, found.await)?;
-    let chosen = filters::chosen(&v, FILTERS);
-    let fates = [("", v.t("all")), ("false", v.t("forwarded")), ("true", v.t("status-DROPPED"))];
-    let bar = filters::bar(&v, &form, &chosen, |f| {
-        f.field("dropped").choice(fates.map(|(value, label)| (value.into(), label)))
+    let (form, found) = filters::outcome(cx, found.await)?;
+    let chosen = filters::chosen(cx, FILTERS);
+    let fates = [("", cx.t("all")), ("false", cx.t("forwarded")), ("true", cx.t("status-DROPPED"))];
+    let bar = filters::bar(cx, &form, &chosen, |f| {
+        f.field("dropped").select(fates.map(|(value, label)| (value.into(), label)))
     });
     let results = html! {
         @if let Some(found) = &found {
             @if !found.items.is_empty() {
-                (rows(&v, &found.items))
+                (rows(cx, &found.items))
             } @else if chosen.is_empty() {
-                (empty(&v, "no-events", filters::first_step(&v)))
+                (empty_state(cx, "no-events", filters::first_step(cx)))
             } @else {
-                (empty(&v, "no-match", html! {}))
+                (empty_state(cx, "no-match", html! {}))
             }
-            (pager(&v, found.next_cursor))
+            (pager(cx, found.next_cursor))
         }
     };
     let page =
-        Page::new("events", v.t("nav-events"), html! { (bar) (filters::results(&v, results)) });
-    Ok(page.actions(filters::live_switch(&v, &chosen)).status(form.status()).into())
+        Page::new("events", cx.t("nav-events"), html! { (bar) (filters::results(cx, results)) });
+    Ok(page.actions(filters::live_switch(cx, &chosen)).status(form.status()).into())
 }
 
-pub fn event_path(v: &Visit, event: &Event) -> String {
-    v.in_app(&event.app_id, format!("/events/{}", event.event_id))
+pub fn event_path(cx: &ViewContext, event: &Event) -> String {
+    cx.url.in_app(&event.app_id, format!("/events/{}", event.event_id))
 }
 
-pub fn rows(v: &Visit, events: &[Event]) -> Markup {
+pub fn rows(cx: &ViewContext, events: &[Event]) -> Markup {
     table(
-        v,
+        cx,
         &["field-eventType", "field-eventId", "app", "field-dropped", "created"],
         html! {
             @for event in events {
                 tr {
-                    td { a.main href=(event_path(v, event)) { (event.event_type) } }
+                    td { a.main href=(event_path(cx, event)) { (event.event_type) } }
                     td {
                         code { (event.event_id) }
                         @if let Some(id) = &event.source_event_id { code.under { (id) } }
@@ -56,8 +66,8 @@ pub fn rows(v: &Visit, events: &[Event]) -> Markup {
                     td { (event.app_id) }
                     td {
                         @match event.drop_reason {
-                            Some(reason) => (badge(Tone::Plain, v.named("reason", reason))),
-                            None => span.muted { (v.t("forwarded")) },
+                            Some(reason) => (badge(Tone::Plain, cx.label("reason", reason))),
+                            None => span.muted { (cx.t("forwarded")) },
                         }
                     }
                     td { (time(event.created_at)) }

@@ -1,13 +1,16 @@
 //! The deliveries that a filter matches, as CSV. It is streamed, a page of the log at a time.
 
 use super::deliveries;
-use super::prelude::*;
+use crate::console::handler::{Routes, get};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
 use axum::body::Body;
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
-use hookpost_service::error::Error;
+use hookpost_service::error::{Error, Result};
 use hookpost_service::log::{Delivery, DeliveryQuery};
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use std::sync::Arc;
 
 const ROWS_A_PAGE: &str = "1000";
 /// The mark in front tells spreadsheets that it is UTF-8.
@@ -15,25 +18,26 @@ const HEAD: &str = "\u{feff}createdAt,deliveryId,appId,eventId,eventType,endpoin
                     attemptCount,nextAttemptAt,callbackUrl,responseStatus,errorKind,durationMs\n";
 
 pub fn routes() -> Routes {
-    Routes::new().route("/deliveries.csv", show(export))
+    Routes::new().route("/deliveries.csv", get(export))
 }
 
-async fn export(v: V) -> Result<Reply> {
-    v.owner().await?;
-    let query = DeliveryQuery { limit: Some(ROWS_A_PAGE.into()), ..deliveries::query(&v)? };
+async fn export(req: Arc<PageRequest>) -> Result<Reply> {
+    req.log_scope().await?;
+    let query = DeliveryQuery { limit: Some(ROWS_A_PAGE.into()), ..deliveries::query(&req.cx)? };
     // An error breaks the download off, so that half a file is never taken for the whole.
-    let pages = stream::try_unfold((v, Some(query)), async |(v, query)| {
+    let pages = stream::try_unfold((req, Some(query)), async |(req, query)| {
         let Some(query) = query else { return Ok::<_, Error>(None) };
-        let page = v.service.log.deliveries(v.owner().await?.reader(), query.clone()).await?;
+        let page =
+            req.services.log.deliveries(req.log_scope().await?.read_scope(), query.clone()).await?;
         let next = page.next_cursor.map(|cursor| DeliveryQuery { cursor: Some(cursor), ..query });
-        Ok(Some((lines(&page.items).map_err(Error::internal)?, (v, next))))
+        Ok(Some((lines(&page.items).map_err(Error::internal)?, (req, next))))
     });
     let headers = [
         (CONTENT_TYPE, "text/csv; charset=utf-8"),
         (CONTENT_DISPOSITION, "attachment; filename=\"deliveries.csv\""),
     ];
     let body = Body::from_stream(stream::iter([Ok(HEAD.into())]).chain(pages));
-    Ok(Reply::Other((headers, body).into_response()))
+    Ok(Reply::Raw((headers, body).into_response()))
 }
 
 fn lines(deliveries: &[Delivery]) -> csv::Result<Vec<u8>> {

@@ -1,31 +1,43 @@
-use super::prelude::*;
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::view::components::{empty_state, pager, short_url, table, time};
+use crate::console::view::page::Page;
+use hookpost_service::error::Result;
 use hookpost_service::history::HistoryEntry;
+use maud::{Markup, html};
+use std::sync::Arc;
 
 pub fn routes() -> Routes {
-    Routes::new().route("/history", show(list))
+    Routes::new().route("/history", get(list))
 }
 
-async fn list(v: V) -> Result<Reply> {
-    let scope = v.app().await?;
-    let history =
-        v.service.history.list(&scope, v.query.parse_query(&["endpointId", "cursor"])?).await?;
-    let endpoints = v.service.endpoints.list_all(&scope).await?;
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let scope = req.app().await?;
+    let history = req
+        .services
+        .history
+        .list(&scope, cx.url.query.parse_query(&["endpointId", "cursor"])?)
+        .await?;
+    let endpoints = req.services.endpoints.list_all(&scope).await?;
     let rows = html! {
         @for entry in &history.items {
             @let endpoint = endpoints.iter().find(|one| Some(&one.endpoint_id) == entry.endpoint_id.as_ref());
             tr {
-                td { strong { (v.named("action", entry.action)) } (details(&v, entry)) }
+                td { strong { (cx.label("action", entry.action)) } (details(cx, entry)) }
                 td {
                     @match (endpoint, &entry.endpoint_id) {
                         (Some(endpoint), Some(id)) => {
-                            a href=(v.here(format!("/endpoints/{id}"))) { (short_url(&endpoint.callback_url)) }
+                            a href=(cx.url.here(format!("/endpoints/{id}"))) { (short_url(&endpoint.callback_url)) }
                         }
                         (_, Some(id)) => code { (id) },
-                        (_, None) => (v.t("all-subscriptions")),
+                        (_, None) => (cx.t("all-subscriptions")),
                     }
                 }
                 td {
-                    (v.named("actor", entry.actor.kind))
+                    (cx.label("actor", entry.actor.kind))
                     @if let Some(name) = entry.actor.name.as_ref().or(entry.actor.id.as_ref()) { span.under { (name) } }
                 }
                 td { (time(entry.created_at)) }
@@ -34,19 +46,19 @@ async fn list(v: V) -> Result<Reply> {
     };
     let body = html! {
         @if history.items.is_empty() {
-            (empty(&v, "no-history", html! {}))
+            (empty_state(cx, "no-history", html! {}))
         } @else {
-            (table(&v, &["change", "field-endpointId", "made-by", "when"], rows))
+            (table(cx, &["change", "field-endpointId", "made-by", "when"], rows))
         }
-        (pager(&v, history.next_cursor))
+        (pager(cx, history.next_cursor))
     };
-    Ok(Page::new("history", v.t("nav-history"), body).lead(v.t("nav-history.help")).into())
+    Ok(Page::new("history", cx.t("nav-history"), body).lead(cx.t("nav-history.help")).into())
 }
 
-fn details(v: &Visit, entry: &HistoryEntry) -> Markup {
-    let fields: Vec<_> = entry.fields.iter().map(|field| v.named("field", field)).collect();
+fn details(cx: &ViewContext, entry: &HistoryEntry) -> Markup {
+    let fields: Vec<_> = entry.fields.iter().map(|field| cx.label("field", field)).collect();
     html! {
-        @if let Some(cause) = entry.cause { span.under { (v.named("because", cause)) } }
-        @if !fields.is_empty() { span.under { (fields.join(&v.t("comma"))) } }
+        @if let Some(cause) = entry.cause { span.under { (cx.label("because", cause)) } }
+        @if !fields.is_empty() { span.under { (fields.join(&cx.t("comma"))) } }
     }
 }

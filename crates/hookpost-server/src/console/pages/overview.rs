@@ -1,11 +1,23 @@
 //! How a tenant or an app is doing. Each figure leads to its deliveries.
 
-use super::prelude::*;
 use super::{apps, backlog};
-use crate::console::messages::grouped;
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get};
+use crate::console::messages::format_count;
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::values::Values;
 use crate::console::view::chart::{Measure, chart, deliveries_during};
+use crate::console::view::components::{
+    Tone, badge, card, card_with, empty_state, live_region, post_button, short_url, table, time_as,
+};
+use crate::console::view::page::Page;
+use crate::console::view::states;
+use hookpost_service::error::Result;
 use hookpost_service::input::Paging;
 use hookpost_service::overview::{Overview, Period, Step, Top};
+use maud::{Markup, html};
+use std::sync::Arc;
 
 /// As the URL names it, how it is cut, and how the axis writes its times.
 const PERIODS: [(&str, Period, &str); 3] = [
@@ -16,55 +28,56 @@ const PERIODS: [(&str, Period, &str); 3] = [
 const REFRESH_SECONDS: u32 = 10;
 
 pub fn routes() -> Routes {
-    Routes::new().route("/", show(page))
+    Routes::new().route("/", get(page))
 }
 
-async fn page(v: V) -> Result<Reply> {
-    if !v.is_in_app()
-        && v.service.apps.list(&v.tenant().await?, &Paging::default()).await?.items.is_empty()
+async fn page(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    if !cx.url.is_in_app()
+        && req.services.apps.list(&req.tenant().await?, &Paging::default()).await?.items.is_empty()
     {
-        let welcome = empty(&v, "no-apps", apps::new_app_link(&v));
-        return Ok(Page::new("overview", v.t("nav-overview"), welcome).into());
+        let welcome = empty_state(cx, "no-apps", apps::new_app_link(cx));
+        return Ok(Page::new("overview", cx.t("nav-overview"), welcome).into());
     }
-    let chosen = PERIODS.into_iter().find(|(name, ..)| *name == v.query.get("period"));
+    let chosen = PERIODS.into_iter().find(|(name, ..)| *name == cx.url.query.get("period"));
     let (chosen, period, time_style) = chosen.unwrap_or(PERIODS[0]);
-    let overview = v.service.overviews.get(v.owner().await?.reader(), period).await?;
+    let overview = req.services.overviews.get(req.log_scope().await?.read_scope(), period).await?;
     let periods = html! {
-        nav.segments aria-label=(v.t("period")) {
+        nav.segments aria-label=(cx.t("period")) {
             @for (name, ..) in PERIODS {
-                a href={ (v.path) "?period=" (name) } aria-current=[(name == chosen).then_some("true")] {
-                    (v.named("period", name))
+                a href={ (cx.url.path) "?period=" (name) } aria-current=[(name == chosen).then_some("true")] {
+                    (cx.label("period", name))
                 }
             }
         }
     };
     let content = html! {
-        div.charts { @for measure in Measure::ALL { (chart(&v, measure, &overview.steps, time_style)) } }
-        (figures(&v, &overview.steps))
-        div.pair { (failing(&v, &overview)) (circuits(&v, &overview)) }
+        div.charts { @for measure in Measure::ALL { (chart(cx, measure, &overview.steps, time_style)) } }
+        (figures(cx, &overview.steps))
+        div.pair { (failing(cx, &overview)) (circuits(cx, &overview)) }
         @let all = html! {
-            a href=(v.here("/backlog")) { (v.count("pending-count", overview.pending_count)) }
+            a href=(cx.url.here("/backlog")) { (cx.t_count("pending-count", overview.pending_count)) }
         };
-        (card_with(v.t("nav-backlog"), all, worst(&v, &overview.backlogs, "no-backlog", |items| {
-            backlog::rows(&v, items)
+        (card_with(cx.t("nav-backlog"), all, worst(cx, &overview.backlogs, "no-backlog", |items| {
+            backlog::rows(cx, items)
         })))
     };
-    let body = live("overview", Some(REFRESH_SECONDS), content);
-    Ok(Page::new("overview", v.t("nav-overview"), body).actions(periods).into())
+    let body = live_region("overview", Some(REFRESH_SECONDS), content);
+    Ok(Page::new("overview", cx.t("nav-overview"), body).actions(periods).into())
 }
 
-fn figures(v: &Visit, steps: &[Step]) -> Markup {
+fn figures(cx: &ViewContext, steps: &[Step]) -> Markup {
     let columns =
         ["field-since", "chart-volume", "status-FAILED", "chart-success-rate", "chart-duration"];
     html! {
-        details.folded {
-            summary { (v.t("chart-as-table")) }
-            (table(v, &columns, html! {
+        details.collapsible {
+            summary { (cx.t("chart-as-table")) }
+            (table(cx, &columns, html! {
                 @for step in steps.iter().rev() {
                     tr {
-                        td { a href=(deliveries_during(v, step)) { (time_as("minute", step.since)) } }
+                        td { a href=(deliveries_during(cx, step)) { (time_as("minute", step.since)) } }
                         td.number { (Measure::Volume.text(step.totals)) }
-                        td.number { (grouped(step.totals.failed as u64)) }
+                        td.number { (format_count(step.totals.failed as u64)) }
                         td.number { (Measure::SuccessRate.text(step.totals)) }
                         td.number { (Measure::Duration.text(step.totals)) }
                     }
@@ -75,29 +88,34 @@ fn figures(v: &Visit, steps: &[Step]) -> Markup {
 }
 
 /// `calm` names the message for when there is none.
-fn worst<T>(v: &Visit, worst: &Top<T>, calm: &str, draw: impl FnOnce(&[T]) -> Markup) -> Markup {
+fn worst<T>(
+    cx: &ViewContext,
+    worst: &Top<T>,
+    calm: &str,
+    render: impl FnOnce(&[T]) -> Markup,
+) -> Markup {
     let unnamed = worst.count.saturating_sub(worst.items.len());
     html! {
-        @if worst.items.is_empty() { p.calm { (v.t(calm)) } } @else { (draw(&worst.items)) }
-        @if unnamed > 0 { p.muted { (v.count("and-more", unnamed as u64)) } }
+        @if worst.items.is_empty() { p.all-clear { (cx.t(calm)) } } @else { (render(&worst.items)) }
+        @if unnamed > 0 { p.muted { (cx.t_count("and-more", unnamed as u64)) } }
     }
 }
 
-fn failing(v: &Visit, overview: &Overview) -> Markup {
+fn failing(cx: &ViewContext, overview: &Overview) -> Markup {
     card(
-        v.t("failing-endpoints"),
-        worst(v, &overview.failing, "none-failing", |items| {
+        cx.t("failing-endpoints"),
+        worst(cx, &overview.failing, "none-failing", |items| {
             html! {
                 ul.rows {
                     @for (app, endpoint) in items {
                         li {
                             div {
-                                a href=(v.in_app(app, format!("/deliveries?endpointId={}", endpoint.endpoint_id))) {
+                                a href=(cx.url.in_app(app, format!("/deliveries?endpointId={}", endpoint.endpoint_id))) {
                                     (short_url(&endpoint.callback_url))
                                 }
-                                @if !v.is_in_app() { span.under { (app) } }
+                                @if !cx.url.is_in_app() { span.under { (app) } }
                             }
-                            (badge(Tone::Bad, v.count("failures-in-a-row", endpoint.failure_count.into())))
+                            (badge(Tone::Bad, cx.t_count("failures-in-a-row", endpoint.failure_count.into())))
                         }
                     }
                 }
@@ -106,26 +124,26 @@ fn failing(v: &Visit, overview: &Overview) -> Markup {
     )
 }
 
-fn circuits(v: &Visit, overview: &Overview) -> Markup {
+fn circuits(cx: &ViewContext, overview: &Overview) -> Markup {
     card(
-        v.t("open-circuits"),
-        worst(v, &overview.circuits, "none-open", |items| {
+        cx.t("open-circuits"),
+        worst(cx, &overview.circuits, "none-open", |items| {
             html! {
                 ul.rows {
                     @for (circuit, endpoint) in items {
-                        @let pending = Values::default().with_any("endpointId", endpoint.as_ref().map(|one| &one.endpoint_id));
-                        @let deliveries = pending.with("status", "PENDING").link(&v.in_app(&circuit.app_id, "/deliveries"));
+                        @let pending = Values::default().with_optional("endpointId", endpoint.as_ref().map(|one| &one.endpoint_id));
+                        @let deliveries = pending.with("status", "PENDING").link(&cx.url.in_app(&circuit.app_id, "/deliveries"));
                         li {
                             div {
                                 a href=(deliveries) {
                                     @match endpoint {
                                         Some(endpoint) => (short_url(&endpoint.callback_url)),
-                                        None => (v.t("all-subscriptions")),
+                                        None => (cx.t("all-subscriptions")),
                                     }
                                 }
-                                span.under { (circuit.app_id) " · " (states::next_probe(v, circuit.open_until)) }
+                                span.under { (circuit.app_id) " · " (states::next_probe(cx, circuit.open_until)) }
                             }
-                            @if v.is_developer() { (action(v.in_app(&circuit.app_id, "/circuit/reset"), v.t("reset-circuit"))) }
+                            @if cx.session.is_developer() { (post_button(cx.url.in_app(&circuit.app_id, "/circuit/reset"), cx.t("reset-circuit"))) }
                         }
                     }
                 }

@@ -1,42 +1,54 @@
 //! Recovering an endpoint after an outage: see what it missed, and send it.
 
-use super::prelude::*;
-use super::replay_count::{confirmed_count, counting_form, skipped, start_button};
+use super::replay_preview::{confirmed_count, counting_form, skipped, start_button};
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::values::Values;
+use crate::console::view::components::{Tone, notice, time};
+use crate::console::view::form::Form;
+use crate::console::view::page::Page;
+use crate::console::view::states;
 use hookpost_core::replay::{Skipped, until_as_of};
-use hookpost_service::error::Error;
+use hookpost_service::error::{Error, Result};
 use hookpost_service::recovery::Recovery;
 use hookpost_service::replays::{DryRun, ReplayStart};
+use maud::{Markup, html};
+use std::sync::Arc;
 
 pub fn routes() -> Routes {
-    Routes::new().route("/endpoints/{id}/recover", show(blank).merge(act(count_or_start)))
+    Routes::new().route("/endpoints/{id}/recover", get(blank).merge(post(count_or_start)))
 }
 
 /// By default it looks at the endpoint's whole life, so that no part of an outage is missed.
-async fn blank(v: V) -> Result<Reply> {
-    let endpoint = v.service.endpoints.get(&v.app().await?, v.id()).await?;
-    page(&v, Form::of(Values::default().with("since", endpoint.created_at)), None).await
+async fn blank(req: Arc<PageRequest>) -> Result<Reply> {
+    let endpoint = req.services.endpoints.get(&req.app().await?, req.cx.url.id()).await?;
+    page(&req, Form::new(Values::default().with("since", endpoint.created_at)), None).await
 }
 
-async fn page(v: &Visit, form: Form, count: Option<Markup>) -> Result<Reply> {
-    let endpoint = v.service.endpoints.get(&v.app().await?, v.id()).await?;
+async fn page(req: &PageRequest, form: Form, count: Option<Markup>) -> Result<Reply> {
+    let cx = &req.cx;
+    let endpoint = req.services.endpoints.get(&req.app().await?, cx.url.id()).await?;
     let body = html! {
-        @if let Some(until) = states::pause_of(&endpoint) {
-            (notice(Tone::Warn, html! { (v.t("recovery-is-paused")) " " (time(until)) }))
+        @if let Some(until) = states::paused_until(cx, &endpoint) {
+            (notice(Tone::Warn, html! { (cx.t("recovery-is-paused")) " " (time(until)) }))
         }
-        (counting_form(v, &form, |f| html! {
-            div.pair { (f.field("since").required().time()) (f.field("until").sense("replay").time()) }
+        (counting_form(req, &form, |f| html! {
+            div.pair { (f.field("since").required().time()) (f.field("until").variant("replay").time()) }
         }, count))
     };
-    let page = Page::new("endpoints", v.t("recover"), body).lead(v.t("recover.help"));
-    Ok(page.back(v.own_page("endpoints"), endpoint.callback_url).status(form.status()).into())
+    let page = Page::new("endpoints", cx.t("recover"), body).lead(cx.t("recover.help"));
+    Ok(page.back(cx.url.item("endpoints"), endpoint.callback_url).status(form.status()).into())
 }
 
-async fn count_or_start(v: V) -> Result<Reply> {
-    let (scope, form) = (v.app().await?, &v.form);
+async fn count_or_start(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let (scope, form) = (req.app().await?, &req.form);
     let outcome = async {
         let since = form.timestamp("since")?.ok_or_else(|| Error::missing("since"))?;
         let until = form.timestamp("until")?;
-        let selection = Values::default().with("since", since).with_any("until", until);
+        let selection = Values::default().with("since", since).with_optional("until", until);
         // A delivery that was pending at the preview and has failed since then must still be sent.
         let recovery = match confirmed_count(form, &selection) {
             Some(confirmed) => {
@@ -45,26 +57,29 @@ async fn count_or_start(v: V) -> Result<Reply> {
             }
             None => Recovery { since, until, dry_run: Some(true) },
         };
-        Ok((v.service.recoveries.recover_endpoint(&scope, v.id(), recovery).await?, selection))
+        Ok((
+            req.services.recoveries.recover_endpoint(&scope, cx.url.id(), recovery).await?,
+            selection,
+        ))
     };
     match outcome.await {
         Ok((ReplayStart::Started(id), _)) => {
-            Ok(Reply::done(&v.here(format!("/replays/{id}")), "recovered"))
+            Ok(Reply::done(&cx.url.here(format!("/replays/{id}")), "recovered"))
         }
         Ok((ReplayStart::Counted(counted), selection)) => {
-            page(&v, Form::of(form.clone()), Some(confirmation(&v, &selection, &counted))).await
+            page(&req, Form::new(form.clone()), Some(confirmation(cx, &selection, &counted))).await
         }
-        Err(error) => page(&v, Form::refused(form, error), None).await,
+        Err(error) => page(&req, Form::with_error(form, error), None).await,
     }
 }
 
-fn confirmation(v: &Visit, selection: &Values, counted: &DryRun) -> Markup {
+fn confirmation(cx: &ViewContext, selection: &Values, counted: &DryRun) -> Markup {
     let Skipped { pending, succeeded, .. } = counted.skipped;
     html! {
-        strong { (v.count("replay-would-make", counted.count)) }
-        @if pending > 0 { p { b { (v.count("recovery-pending", pending)) } " " (v.t("recovery-pending.help")) } }
-        @if succeeded > 0 { p { b { (v.count("skipped-succeeded", succeeded)) } } }
-        (skipped(v, Skipped { pending: 0, succeeded: 0, ..counted.skipped }))
-        (start_button(selection, counted, v.t("start-recovery")))
+        strong { (cx.t_count("replay-would-make", counted.count)) }
+        @if pending > 0 { p { b { (cx.t_count("recovery-pending", pending)) } " " (cx.t("recovery-pending.help")) } }
+        @if succeeded > 0 { p { b { (cx.t_count("skipped-succeeded", succeeded)) } } }
+        (skipped(cx, Skipped { pending: 0, succeeded: 0, ..counted.skipped }))
+        (start_button(selection, counted, cx.t("start-recovery")))
     }
 }

@@ -1,14 +1,22 @@
 //! The API reference, drawn from the OpenAPI document.
 
-use super::prelude::*;
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::view::components::{card, code_block, link_button};
+use crate::console::view::page::Page;
 use crate::openapi::Document;
 use crate::paths::{CONSOLE_PREFIX, TENANT_HEADER};
-use hookpost_service::error::Error;
+use hookpost_service::error::{Error, Result};
+use maud::{Markup, html};
 use serde_json::Value;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub fn routes(api: Document) -> Routes {
-    Routes::new().route("/reference", show(move |v: V| async move { page(&v, &api) }))
+    Routes::new()
+        .route("/reference", get(move |req: Arc<PageRequest>| async move { page(&req.cx, &api) }))
 }
 
 fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -28,31 +36,31 @@ fn topic(path: &str) -> &str {
     rest.split('/').next().unwrap_or(rest)
 }
 
-fn page(v: &Visit, api: &Document) -> Result<Reply> {
-    v.caller()?;
+fn page(cx: &ViewContext, api: &Document) -> Result<Reply> {
+    cx.session.caller()?;
     let spec = Spec(serde_json::from_slice(&api.json()).map_err(Error::internal)?);
     let mut topics = BTreeMap::<_, Vec<_>>::new();
     for (path, item) in entries(&spec.0["paths"]) {
         let operations =
-            entries(item).map(|(method, operation)| spec.operation(v, method, path, operation));
+            entries(item).map(|(method, operation)| spec.operation(cx, method, path, operation));
         topics.entry(topic(path)).or_default().extend(operations);
     }
     let body = html! {
-        (code_block(v, &format!("Authorization: Bearer <accessToken>\n{TENANT_HEADER}: <tenantId>")))
+        (code_block(cx, &format!("Authorization: Bearer <accessToken>\n{TENANT_HEADER}: <tenantId>")))
         @for (topic, operations) in topics {
-            @let title = match topic { "" => v.t("publishing"), "~" => v.t("other-routes"), _ => format!("/{topic}") };
+            @let title = match topic { "" => cx.t("publishing"), "~" => cx.t("other-routes"), _ => format!("/{topic}") };
             (card(title, html! { div { @for operation in operations { (operation) } } }))
         }
     };
-    let page = Page::new("reference", v.t("nav-reference"), body).lead(v.t("nav-reference.help"));
+    let page = Page::new("reference", cx.t("nav-reference"), body).lead(cx.t("nav-reference.help"));
     Ok(page.actions(link_button("/openapi.json".into(), "openapi.json".into())).into())
 }
 
 struct Spec(Value);
 
 impl Spec {
-    fn operation(&self, v: &Visit, method: &str, path: &str, operation: &Value) -> Markup {
-        let translated = v.optional(&format!(
+    fn operation(&self, cx: &ViewContext, method: &str, path: &str, operation: &Value) -> Markup {
+        let translated = cx.optional(&format!(
             "operation-{}",
             operation["operationId"].as_str().unwrap_or_default()
         ));
@@ -60,10 +68,10 @@ impl Spec {
         let filters =
             items(&operation["parameters"]).filter(|parameter| parameter["in"] == "query");
         let filters = filters.map(|one| {
-            self.field(v, one["name"].as_str().unwrap_or_default(), &one["schema"], one, false)
+            self.field(cx, one["name"].as_str().unwrap_or_default(), &one["schema"], one, false)
         });
         let body_of =
-            |holder: &Value| self.fields(v, &holder["content"]["application/json"]["schema"]);
+            |holder: &Value| self.fields(cx, &holder["content"]["application/json"]["schema"]);
         let section = |title: String, rows: Vec<Markup>| {
             html! {
                 @if !rows.is_empty() { h3 { (title) } dl.schema { @for row in rows { (row) } } }
@@ -73,10 +81,10 @@ impl Spec {
             details.operation {
                 summary { code.method { (method.to_uppercase()) } code { (path) } span.muted { (summary) } }
                 @if let Some(text) = operation["description"].as_str() { p lang="en" { (text) } }
-                (section(v.t("query"), filters.collect()))
-                (section(v.t("request"), body_of(&operation["requestBody"])))
+                (section(cx.t("query"), filters.collect()))
+                (section(cx.t("request"), body_of(&operation["requestBody"])))
                 @for (status, response) in entries(&operation["responses"]).filter(|(status, _)| *status != "default") {
-                    @let (title, rows) = (v.about("response", status), body_of(response));
+                    @let (title, rows) = (cx.t_name("response", status), body_of(response));
                     @if rows.is_empty() { h3 { (title) } } @else { (section(title, rows)) }
                 }
             }
@@ -91,37 +99,37 @@ impl Spec {
         target.or_else(unwrapped).map_or(schema, |inner| self.resolve(inner))
     }
 
-    fn fields(&self, v: &Visit, schema: &Value) -> Vec<Markup> {
+    fn fields(&self, cx: &ViewContext, schema: &Value) -> Vec<Markup> {
         let schema = self.resolve(schema);
         if schema["type"] == "array" {
-            return self.fields(v, &schema["items"]);
+            return self.fields(cx, &schema["items"]);
         }
         let own = entries(&schema["properties"]).map(|(name, field)| {
             self.field(
-                v,
+                cx,
                 name,
                 field,
                 field,
                 items(&schema["required"]).any(|required| required == name),
             )
         });
-        items(&schema["allOf"]).flat_map(|part| self.fields(v, part)).chain(own).collect()
+        items(&schema["allOf"]).flat_map(|part| self.fields(cx, part)).chain(own).collect()
     }
 
     fn field(
         &self,
-        v: &Visit,
+        cx: &ViewContext,
         name: &str,
         schema: &Value,
         described: &Value,
         is_required: bool,
     ) -> Markup {
-        let inner = self.fields(v, schema);
+        let inner = self.fields(cx, schema);
         html! {
             div {
                 dt {
                     code { (name) } " " span.muted { (self.type_name(schema)) }
-                    @if is_required { " " small { (v.t("required")) } }
+                    @if is_required { " " small { (cx.t("required")) } }
                 }
                 dd {
                     span lang="en" { (described["description"].as_str().unwrap_or_default()) }

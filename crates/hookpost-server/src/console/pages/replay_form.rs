@@ -1,47 +1,56 @@
 //! Starting a bulk replay: choose a period, see the count, and confirm.
 
 use super::endpoints::endpoint_options;
-use super::prelude::*;
-use super::replay_count::{confirmed_count, counting_form, skipped, start_button};
+use super::replay_preview::{confirmed_count, counting_form, skipped, start_button};
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::values::Values;
+use crate::console::view::form::Form;
+use crate::console::view::page::Page;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::clock;
-use hookpost_service::error::Error;
+use hookpost_service::error::{Error, Result};
 use hookpost_service::replays::{DryRun, NewReplay, ReplayStart};
+use maud::{Markup, html};
+use std::sync::Arc;
 
 const FIELDS: &[&str] =
     &["since", "until", "endpointId", "eventTypes", "includeSucceeded", "backfill"];
 const DAY_MS: i64 = 86_400_000;
 
 pub fn routes() -> Routes {
-    Routes::new().route("/replays/new", show(blank).merge(act(count_or_start)))
+    Routes::new().route("/replays/new", get(blank).merge(post(count_or_start)))
 }
 
-async fn blank(v: V) -> Result<Reply> {
-    let mut values = v.query.only(FIELDS);
+async fn blank(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let mut values = cx.url.query.only(FIELDS);
     if !values.has("since") {
-        values = values.with("since", Timestamp(clock::now().0 - DAY_MS));
+        values = values.with("since", Timestamp(cx.now.0 - DAY_MS));
     }
-    page(&v, Form::of(values), None).await
+    page(&req, Form::new(values), None).await
 }
 
-async fn page(v: &Visit, form: Form, count: Option<Markup>) -> Result<Reply> {
-    let endpoints = v.service.endpoints.list_all(&v.app().await?).await?;
+async fn page(req: &PageRequest, form: Form, count: Option<Markup>) -> Result<Reply> {
+    let cx = &req.cx;
+    let endpoints = req.services.endpoints.list_all(&req.app().await?).await?;
     let body = counting_form(
-        v,
+        req,
         &form,
         |f| {
             html! {
-                div.pair { (f.field("since").required().time()) (f.field("until").sense("replay").time()) }
-                (f.field("endpointId").choice(endpoint_options(v, &endpoints)))
+                div.pair { (f.field("since").required().time()) (f.field("until").variant("replay").time()) }
+                (f.field("endpointId").select(endpoint_options(cx, &endpoints)))
                 (f.field("eventTypes").text())
-                (f.field("includeSucceeded").check())
-                (f.field("backfill").check())
+                (f.field("includeSucceeded").checkbox())
+                (f.field("backfill").checkbox())
             }
         },
         count,
     );
-    let page = Page::new("replays", v.t("new-replay"), body).lead(v.t("new-replay.help"));
-    Ok(page.back(v.here("/replays"), v.t("nav-replays")).status(form.status()).into())
+    let page = Page::new("replays", cx.t("new-replay"), body).lead(cx.t("new-replay.help"));
+    Ok(page.back(cx.url.here("/replays"), cx.t("nav-replays")).status(form.status()).into())
 }
 
 fn read_request(form: &Values) -> Result<NewReplay> {
@@ -61,23 +70,24 @@ fn read_request(form: &Values) -> Result<NewReplay> {
 fn selection_of(replay: &NewReplay) -> Values {
     let values = Values::default()
         .with("since", replay.since)
-        .with_any("until", replay.until)
-        .with_any("endpointId", replay.endpoint_id.as_ref())
-        .with_any("includeSucceeded", replay.include_succeeded)
-        .with_any("backfill", replay.backfill);
+        .with_optional("until", replay.until)
+        .with_optional("endpointId", replay.endpoint_id.as_ref())
+        .with_optional("includeSucceeded", replay.include_succeeded)
+        .with_optional("backfill", replay.backfill);
     let patterns = replay.event_types.iter().flatten();
-    patterns.fold(values, |values, pattern| values.and("eventTypes", pattern))
+    patterns.fold(values, |values, pattern| values.append("eventTypes", pattern))
 }
 
-async fn count_or_start(v: V) -> Result<Reply> {
-    let (scope, form) = (v.app().await?, &v.form);
+async fn count_or_start(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let (scope, form) = (req.app().await?, &req.form);
     let selection = match read_request(form) {
         Ok(replay) => selection_of(&replay),
-        Err(error) => return page(&v, Form::refused(form, error), None).await,
+        Err(error) => return page(&req, Form::with_error(form, error), None).await,
     };
     let start = async |as_of: Option<Timestamp>, dry_run: bool| {
         let replay = NewReplay { as_of, dry_run: Some(dry_run), ..read_request(form)? };
-        v.service.replays.start(&scope, replay).await
+        req.services.replays.start(&scope, replay).await
     };
     let outcome = async {
         // `as_of` excludes deliveries that have failed since the preview. A change to an endpoint
@@ -91,25 +101,25 @@ async fn count_or_start(v: V) -> Result<Reply> {
         start(None, true).await
     };
     match outcome.await {
-        Ok(ReplayStart::Started(id)) => Ok(Reply::Redirect(v.here(format!("/replays/{id}")))),
+        Ok(ReplayStart::Started(id)) => Ok(Reply::Redirect(cx.url.here(format!("/replays/{id}")))),
         Ok(ReplayStart::Counted(counted)) => {
-            page(&v, Form::of(form.clone()), Some(confirmation(&v, &selection, &counted))).await
+            page(&req, Form::new(form.clone()), Some(confirmation(cx, &selection, &counted))).await
         }
-        Err(error) => page(&v, Form::refused(form, error), None).await,
+        Err(error) => page(&req, Form::with_error(form, error), None).await,
     }
 }
 
-fn confirmation(v: &Visit, selection: &Values, counted: &DryRun) -> Markup {
+fn confirmation(cx: &ViewContext, selection: &Values, counted: &DryRun) -> Markup {
     html! {
         @if counted.count == 0 {
-            strong { (v.t("nothing-to-replay")) }
-            p { (v.t("nothing-to-replay.help")) }
-            (skipped(v, counted.skipped))
+            strong { (cx.t("nothing-to-replay")) }
+            p { (cx.t("nothing-to-replay.help")) }
+            (skipped(cx, counted.skipped))
         } @else {
-            strong { (v.count("replay-would-make", counted.count)) }
-            p { (v.t("replay-duplicates")) }
-            (skipped(v, counted.skipped))
-            (start_button(selection, counted, v.t("start-replay")))
+            strong { (cx.t_count("replay-would-make", counted.count)) }
+            p { (cx.t("replay-duplicates")) }
+            (skipped(cx, counted.skipped))
+            (start_button(selection, counted, cx.t("start-replay")))
         }
     }
 }

@@ -1,111 +1,127 @@
 //! An app's bulk replays, and how far each has come.
 
-use super::prelude::*;
-use crate::console::messages::grouped;
+use crate::console::context::ViewContext;
+use crate::console::handler::{Routes, get, post};
+use crate::console::messages::format_count;
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::values::Values;
+use crate::console::view::components::{
+    Tone, badge, card, empty_state, live_region, pager, post_button, primary_link, property, table,
+    time, yes_or_no,
+};
+use crate::console::view::page::Page;
+use crate::console::view::states;
 use hookpost_core::replay::ReplayStatus;
+use hookpost_service::error::Result;
 use hookpost_service::replays::{Replay, ReplayDetail};
+use maud::{Markup, html};
+use std::sync::Arc;
 
 /// Its deliveries may wait for days, and counting them reads them all.
 const REFRESH_SECONDS_WHILE_PENDING: u32 = 3;
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/replays", show(list))
-        .route("/replays/{id}", show(watch))
-        .route("/replays/{id}/stop", act(stop))
+        .route("/replays", get(list))
+        .route("/replays/{id}", get(watch))
+        .route("/replays/{id}/stop", post(stop))
 }
 
-fn status_badge(v: &Visit, status: ReplayStatus) -> Markup {
+fn status_badge(cx: &ViewContext, status: ReplayStatus) -> Markup {
     let tone = match status {
         ReplayStatus::Running => Tone::Info,
         ReplayStatus::Completed => Tone::Good,
         ReplayStatus::Stopped => Tone::Plain,
     };
-    badge(tone, v.named("replay", status))
+    badge(tone, cx.label("replay", status))
 }
 
 fn period(replay: &Replay) -> Markup {
     html! { (time(replay.since)) " – " (time(replay.until.unwrap_or(replay.created_at))) }
 }
 
-async fn list(v: V) -> Result<Reply> {
-    let replays = v.service.replays.list(&v.app().await?, &v.paging()?).await?;
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let replays = req.services.replays.list(&req.app().await?, &cx.url.paging()?).await?;
     let rows = html! {
         @for replay in &replays.items {
             tr {
-                td { a.main href=(v.here(format!("/replays/{}", replay.replay_id))) { (period(replay)) } }
-                td { (status_badge(&v, replay.status)) }
-                td.number { (grouped(replay.replayed_count)) }
+                td { a.main href=(cx.url.here(format!("/replays/{}", replay.replay_id))) { (period(replay)) } }
+                td { (status_badge(cx, replay.status)) }
+                td.number { (format_count(replay.replayed_count)) }
                 td { (time(replay.created_at)) }
             }
         }
     };
     let body = html! {
         @if replays.items.is_empty() {
-            (empty(&v, "no-replays", html! {}))
+            (empty_state(cx, "no-replays", html! {}))
         } @else {
-            (table(&v, &["period", "field-status", "deliveries-made", "created"], rows))
+            (table(cx, &["period", "field-status", "deliveries-made", "created"], rows))
         }
-        (pager(&v, replays.next_cursor))
+        (pager(cx, replays.next_cursor))
     };
-    let page = Page::new("replays", v.t("nav-replays"), body);
-    Ok(page.actions(main_link(v.here("/replays/new"), v.t("new-replay"))).into())
+    let page = Page::new("replays", cx.t("nav-replays"), body);
+    Ok(page.actions(primary_link(cx.url.here("/replays/new"), cx.t("new-replay"))).into())
 }
 
 /// Shows nothing for a replay whose deliveries the log doesn't know.
-fn results(v: &Visit, detail: &ReplayDetail) -> Markup {
+fn results(cx: &ViewContext, detail: &ReplayDetail) -> Markup {
     let ReplayDetail { succeeded_count, failed_count, pending_count, dropped_count, .. } = *detail;
     html! {
         @if succeeded_count + failed_count + pending_count + dropped_count > 0 {
-            (card(v.t("replay-results"), html! {
-                dl.facts.wide {
-                    (fact(v.t("status-SUCCEEDED"), grouped(succeeded_count)))
-                    (fact(v.t("status-FAILED"), grouped(failed_count)))
-                    (fact(v.t("status-PENDING"), grouped(pending_count)))
-                    @if dropped_count > 0 { (fact(v.t("status-DROPPED"), grouped(dropped_count))) }
+            (card(cx.t("replay-results"), html! {
+                dl.properties.wide {
+                    (property(cx.t("status-SUCCEEDED"), format_count(succeeded_count)))
+                    (property(cx.t("status-FAILED"), format_count(failed_count)))
+                    (property(cx.t("status-PENDING"), format_count(pending_count)))
+                    @if dropped_count > 0 { (property(cx.t("status-DROPPED"), format_count(dropped_count))) }
                 }
             }))
         }
     }
 }
 
-async fn watch(v: V) -> Result<Reply> {
-    let detail = v.service.replays.get(&v.app().await?, v.id()).await?;
+async fn watch(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let detail = req.services.replays.get(&req.app().await?, cx.url.id()).await?;
     let replay = &detail.replay;
     let is_running = replay.status == ReplayStatus::Running;
     let (scanned, total) = (replay.scanned_count, replay.event_count.max(replay.scanned_count));
     let made = Values::default()
         .with("since", replay.created_at)
-        .with_any("endpointId", replay.endpoint_id.as_ref());
+        .with_optional("endpointId", replay.endpoint_id.as_ref());
     let content = html! {
         section.card {
             div.card-head {
-                (status_badge(&v, replay.status))
-                h2 { (v.explained("replay", replay.status)) }
-                @if is_running { (action(format!("{}/stop", v.own_page("replays")), v.t("stop-replay"))) }
+                (status_badge(cx, replay.status))
+                h2 { (cx.help("replay", replay.status)) }
+                @if is_running { (post_button(format!("{}/stop", cx.url.item("replays")), cx.t("stop-replay"))) }
             }
-            progress value=(scanned) max=(total.max(1)) aria-label=(v.t("events-examined")) {}
-            dl.facts.wide {
-                (fact(v.t("events-examined"), format!("{} / {}", grouped(scanned), grouped(total))))
-                (fact(v.t("deliveries-made"), html! {
-                    a href=(made.link(&v.here("/deliveries"))) { (grouped(replay.replayed_count)) }
+            progress value=(scanned) max=(total.max(1)) aria-label=(cx.t("events-examined")) {}
+            dl.properties.wide {
+                (property(cx.t("events-examined"), format!("{} / {}", format_count(scanned), format_count(total))))
+                (property(cx.t("deliveries-made"), html! {
+                    a href=(made.link(&cx.url.here("/deliveries"))) { (format_count(replay.replayed_count)) }
                 }))
-                (fact(v.t("period"), period(replay)))
-                (fact(v.t("field-endpointId"), replay.endpoint_id.as_ref().map_or(v.t("all"), ToString::to_string)))
-                (fact(v.t("field-eventTypes"), states::event_types(&v, &replay.event_types, usize::MAX)))
-                (fact(v.t("field-includeSucceeded"), yes_or_no(&v, replay.include_succeeded)))
-                (fact(v.t("field-backfill"), yes_or_no(&v, replay.backfill)))
+                (property(cx.t("period"), period(replay)))
+                (property(cx.t("field-endpointId"), replay.endpoint_id.as_ref().map_or(cx.t("all"), ToString::to_string)))
+                (property(cx.t("field-eventTypes"), states::event_types(cx, &replay.event_types, usize::MAX)))
+                (property(cx.t("field-includeSucceeded"), yes_or_no(cx, replay.include_succeeded)))
+                (property(cx.t("field-backfill"), yes_or_no(cx, replay.backfill)))
             }
         }
-        (results(&v, &detail))
+        (results(cx, &detail))
     };
     let while_pending = (detail.pending_count > 0).then_some(REFRESH_SECONDS_WHILE_PENDING);
     let refresh = is_running.then_some(1).or(while_pending);
-    let page = Page::new("replays", v.t("new-replay"), live("progress", refresh, content));
-    Ok(page.back(v.here("/replays"), v.t("nav-replays")).into())
+    let page = Page::new("replays", cx.t("new-replay"), live_region("progress", refresh, content));
+    Ok(page.back(cx.url.here("/replays"), cx.t("nav-replays")).into())
 }
 
-async fn stop(v: V) -> Result<Reply> {
-    v.service.replays.stop(&v.app().await?, v.id()).await?;
-    Ok(Reply::Redirect(v.own_page("replays")))
+async fn stop(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    req.services.replays.stop(&req.app().await?, cx.url.id()).await?;
+    Ok(Reply::Redirect(cx.url.item("replays")))
 }

@@ -1,88 +1,105 @@
-use super::prelude::*;
+use crate::console::context::ViewContext;
 use crate::console::cookies::SetCookie;
-use crate::console::tab;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::tenants;
+use crate::console::view::components::{empty_state, link_button};
+use crate::console::view::form::Form;
 use crate::console::view::navigation::{home_path, tenant_name};
+use crate::console::view::page::Page;
 use hookpost_core::access::Role;
 use hookpost_core::secret::Secret;
+use hookpost_service::error::Result;
 use hookpost_service::login::Credentials;
+use maud::html;
+use std::sync::Arc;
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/", show(go_home))
-        .route("/sign-in", show(async |v: V| Ok(page(&v, Form::blank()))).merge(act(sign_in)))
-        .route("/sign-out", act(sign_out))
+        .route("/", get(go_home))
+        .route(
+            "/sign-in",
+            get(async |req: Arc<PageRequest>| Ok(page(&req.cx, Form::blank())))
+                .merge(post(sign_in)),
+        )
+        .route("/sign-out", post(sign_out))
 }
 
-async fn go_home(v: V) -> Result<Reply> {
-    let caller = v.caller()?;
-    let homes = tab::homes(&v.service, &caller, v.tab_tenant()).await?;
-    Ok(match tab::find(&homes, v.tab_tenant()) {
+async fn go_home(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let caller = cx.session.caller()?;
+    let tenants = tenants::accessible(&req.services, &caller, cx.url.tab_tenant()).await?;
+    Ok(match tenants::find(&tenants, cx.url.tab_tenant()) {
         Some(home) => Reply::Redirect(home_path(home)),
         // The tab's tenant is gone, and only the user may move it to another.
-        None if !homes.is_empty() => {
+        None if !tenants.is_empty() => {
             let choices = html! {
-                div.actions { @for home in &homes { (link_button(home_path(home), tenant_name(home).into())) } }
+                div.actions { @for home in &tenants { (link_button(home_path(home), tenant_name(home).into())) } }
             };
-            Page::new("", "Hookpost", empty(&v, "choose-tenant", choices)).into()
+            Page::new("", "Hookpost", empty_state(cx, "choose-tenant", choices)).into()
         }
-        None if v.admin().is_ok() => Reply::Redirect("/admin/tenants".into()),
-        None => Page::new("", "Hookpost", empty(&v, "no-home", html! {})).into(),
+        None if cx.session.admin().is_ok() => Reply::Redirect("/admin/tenants".into()),
+        None => Page::new("", "Hookpost", empty_state(cx, "no-home", html! {})).into(),
     })
 }
 
-fn page(v: &Visit, form: Form) -> Reply {
+fn page(cx: &ViewContext, form: Form) -> Reply {
     let status = form.status();
     let used_token = form.values.has("token");
     let (by_password, by_token) =
         if used_token { (Form::blank(), form) } else { (form, Form::blank()) };
     let body = html! {
-        (by_password.post(v, &v.address(), v.t("sign-in"), |f| html! {
+        (by_password.post(cx, &cx.url.current(), cx.t("sign-in"), |f| html! {
             (f.field("username").required().username())
             (f.field("password").required().password("current-password"))
         }))
-        p.or { (v.t("or")) }
-        (by_token.post(v, &v.address(), v.t("sign-in-by-token"), |f| {
+        p.or { (cx.t("or")) }
+        (by_token.post(cx, &cx.url.current(), cx.t("sign-in-by-token"), |f| {
             f.field("token").required().password("off")
         }))
     };
-    Page::new("", v.t("sign-in"), body).status(status).into()
+    Page::new("", cx.t("sign-in"), body).status(status).into()
 }
 
-async fn sign_in(v: V) -> Result<Reply> {
-    Ok(match cookies_for(&v).await {
-        Ok(cookies) => Reply::RedirectWithCookies(own_path(v.query.get("next")).into(), cookies),
-        Err(error) => page(&v, Form::refused(&v.form, error)),
+async fn sign_in(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    Ok(match cookies_for(&req).await {
+        Ok(cookies) => {
+            Reply::RedirectWithCookies(own_path(cx.url.query.get("next")).into(), cookies)
+        }
+        Err(error) => page(cx, Form::with_error(&req.form, error)),
     })
 }
 
-async fn cookies_for(v: &Visit) -> Result<Vec<SetCookie>> {
+async fn cookies_for(req: &PageRequest) -> Result<Vec<SetCookie>> {
     let mut cookies = Vec::new();
-    let token = match v.form.given("token") {
+    let token = match req.form.non_empty("token") {
         Some(token) => Secret::new(token),
         None => {
             let credentials = Credentials {
-                username: v.form.get("username").into(),
-                password: Secret::new(v.form.raw("password")),
+                username: req.form.get("username").into(),
+                password: Secret::new(req.form.raw("password")),
             };
-            let login = v
-                .service
+            let login = req
+                .services
                 .logins
-                .log_in(credentials, v.peer.address, v.device_proof.as_ref())
+                .log_in(credentials, req.browser.peer.address, req.browser.device_proof.as_ref())
                 .await?;
-            cookies.push(SetCookie::device(&login.device_proof, v.is_over_https()));
+            cookies.push(SetCookie::device(&login.device_proof, req.browser.is_over_https()));
             login.access_token
         }
     };
-    let caller = v.service.auth.authenticate(&token).await;
+    let caller = req.services.auth.authenticate(&token).await;
     // A publisher could open no page.
     caller.and_then(|caller| caller.require(Role::Portal)).map_err(|error| error.at("token"))?;
-    cookies.push(SetCookie::session(&token, v.is_over_https()));
+    cookies.push(SetCookie::session(&token, req.browser.is_over_https()));
     Ok(cookies)
 }
 
-async fn sign_out(v: V) -> Result<Reply> {
-    if let Ok(login) = v.caller().and_then(|caller| caller.as_login()) {
-        v.service.logins.log_out(&login).await?;
+async fn sign_out(req: Arc<PageRequest>) -> Result<Reply> {
+    if let Ok(login) = req.cx.session.caller().and_then(|caller| caller.as_login()) {
+        req.services.logins.log_out(&login).await?;
     }
     Ok(Reply::RedirectWithCookies("/sign-in".into(), vec![SetCookie::no_session()]))
 }

@@ -1,11 +1,24 @@
 //! The list of sources, and the form that creates or edits one.
 
-use super::prelude::*;
-use crate::console::edit::changed_elsewhere;
+use crate::console::context::ViewContext;
+use crate::console::edit::{Edit, changed_elsewhere};
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::values::Values;
+use crate::console::view::components::{
+    Tone, badge, empty_state, pager, primary_link, table, time,
+};
+use crate::console::view::form::Form;
+use crate::console::view::page::Page;
 use hookpost_core::inbound::{Pointer, Pointers};
+use hookpost_service::SourceSettings;
+use hookpost_service::access::Developer;
+use hookpost_service::error::Result;
 use hookpost_service::sources::{SourceFields, SourceView};
-use hookpost_store::SourceSettings;
 use hookpost_verify::Scheme;
+use maud::html;
+use std::sync::Arc;
 
 type PointerField = fn(&mut Pointers) -> &mut Option<Pointer>;
 
@@ -20,26 +33,29 @@ const POINTERS: [(&str, PointerField); 6] = [
 ];
 
 pub fn routes() -> Routes {
-    let blank = async |v: V| v.app::<Developer>().await.map(|_| form_page(&v, Form::blank()));
+    let blank = async |req: Arc<PageRequest>| {
+        req.app::<Developer>().await.map(|_| form_page(&req.cx, Form::blank()))
+    };
     Routes::new()
-        .route("/sources", show(list))
-        .route("/sources/new", show(blank).merge(act(save)))
-        .route("/sources/{id}/edit", show(edit).merge(act(save)))
+        .route("/sources", get(list))
+        .route("/sources/new", get(blank).merge(post(save)))
+        .route("/sources/{id}/edit", get(edit).merge(post(save)))
 }
 
 pub fn name_of(source: &SourceView) -> &str {
     source.name.as_ref().map_or(source.source_id.as_str(), |name| name.as_str())
 }
 
-async fn list(v: V) -> Result<Reply> {
-    let sources = v.service.sources.list(&v.app().await?, &v.paging()?).await?;
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let sources = req.services.sources.list(&req.app().await?, &cx.url.paging()?).await?;
     let rows = html! {
         @for source in &sources.items {
             tr {
-                td { a.main href=(v.here(format!("/sources/{}", source.source_id))) { (name_of(source)) } }
+                td { a.main href=(cx.url.here(format!("/sources/{}", source.source_id))) { (name_of(source)) } }
                 td { code { (source.scheme) } }
                 td {
-                    @if source.secrets.is_empty() { (badge(Tone::Warn, v.t("outcome-NO_SECRET"))) }
+                    @if source.secrets.is_empty() { (badge(Tone::Warn, cx.t("outcome-NO_SECRET"))) }
                     @else { (source.secrets.len()) }
                 }
                 td { (time(source.created_at)) }
@@ -48,76 +64,82 @@ async fn list(v: V) -> Result<Reply> {
     };
     let body = html! {
         @if sources.items.is_empty() {
-            (empty(&v, "no-sources", html! {}))
+            (empty_state(cx, "no-sources", html! {}))
         } @else {
-            (table(&v, &["field-name", "field-scheme", "secrets", "created"], rows))
+            (table(cx, &["field-name", "field-scheme", "secrets", "created"], rows))
         }
-        (pager(&v, sources.next_cursor))
+        (pager(cx, sources.next_cursor))
     };
-    let page = Page::new("sources", v.t("nav-sources"), body).lead(v.t("nav-sources.help"));
-    Ok(page.actions(main_link(v.here("/sources/new"), v.t("new-source"))).into())
+    let page = Page::new("sources", cx.t("nav-sources"), body).lead(cx.t("nav-sources.help"));
+    Ok(page.actions(primary_link(cx.url.here("/sources/new"), cx.t("new-source"))).into())
 }
 
-async fn edit(v: V) -> Result<Reply> {
-    let source = v.service.sources.get(&v.app().await?, v.id()).await?;
-    Ok(form_page(&v, Form::editing(values_of(&source))))
+async fn edit(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let source = req.services.sources.get(&req.app().await?, cx.url.id()).await?;
+    Ok(form_page(cx, Form::editing(values_of(&source))))
 }
 
 fn values_of(source: &SourceView) -> Values {
     let mut pointers = source.pointers.clone();
     let values = Values::default()
-        .with_any("name", source.name.as_ref())
-        .with_any("skipStale", source.skip_stale.then_some(true))
-        .with_any("deduplicateByBody", source.deduplicate_by_body.then_some(true));
-    POINTERS
-        .iter()
-        .fold(values, |values, (name, field)| values.with_any(name, field(&mut pointers).take()))
+        .with_optional("name", source.name.as_ref())
+        .with_optional("skipStale", source.skip_stale.then_some(true))
+        .with_optional("deduplicateByBody", source.deduplicate_by_body.then_some(true));
+    POINTERS.iter().fold(values, |values, (name, field)| {
+        values.with_optional(name, field(&mut pointers).take())
+    })
 }
 
-fn form_page(v: &Visit, form: Form) -> Reply {
-    let is_new = v.id().is_empty();
+fn form_page(cx: &ViewContext, form: Form) -> Reply {
+    let is_new = cx.url.id().is_empty();
     let schemes = Scheme::ALL.iter().map(|scheme| (scheme.name().into(), scheme.name().into()));
-    let has_pointers = form.is_refused() || POINTERS.iter().any(|(name, _)| form.values.has(name));
-    let body = form.post(v, &v.path, if is_new { v.t("create") } else { v.t("save") }, |f| {
-        html! {
-            @if is_new { (f.field("scheme").choice(schemes)) }
-            (f.field("name").text())
-            (f.field("skipStale").check())
-            (f.field("deduplicateByBody").check())
-            (f.folded(v.t("pointers"), has_pointers, || html! {
-                p.muted { (v.t("pointers.help")) }
-                div.pair { @for (name, _) in POINTERS { (f.field(name).text()) } }
-            }))
-        }
-    });
+    let has_pointers = form.has_error() || POINTERS.iter().any(|(name, _)| form.values.has(name));
+    let body =
+        form.post(cx, &cx.url.path, if is_new { cx.t("create") } else { cx.t("save") }, |f| {
+            html! {
+                @if is_new { (f.field("scheme").select(schemes)) }
+                (f.field("name").text())
+                (f.field("skipStale").checkbox())
+                (f.field("deduplicateByBody").checkbox())
+                (f.collapsible(cx.t("pointers"), has_pointers, || html! {
+                    p.muted { (cx.t("pointers.help")) }
+                    div.pair { @for (name, _) in POINTERS { (f.field(name).text()) } }
+                }))
+            }
+        });
     let page = if is_new {
-        Page::new("sources", v.t("new-source"), body).back(v.here("/sources"), v.t("nav-sources"))
+        Page::new("sources", cx.t("new-source"), body)
+            .back(cx.url.here("/sources"), cx.t("nav-sources"))
     } else {
-        Page::new("sources", v.t("edit-source"), body).back(v.own_page("sources"), v.t("source"))
+        Page::new("sources", cx.t("edit-source"), body).back(cx.url.item("sources"), cx.t("source"))
     };
     page.status(form.status()).into()
 }
 
-async fn save(v: V) -> Result<Reply> {
-    let scope = v.app().await?;
-    let stored = match v.id() {
+async fn save(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let scope = req.app().await?;
+    let stored = match cx.url.id() {
         "" => None,
-        id => Some(v.service.sources.get(&scope, id).await?),
+        id => Some(req.services.sources.get(&scope, id).await?),
     };
-    let edit = Edit::new(&v.form, stored.as_ref().map(values_of));
+    let edit = Edit::new(&req.form, stored.as_ref().map(values_of));
     let saved = async {
         let fields = read_request(&edit)?;
-        let Some(stored) = &stored else { return v.service.sources.create(&scope, fields).await };
+        let Some(stored) = &stored else {
+            return req.services.sources.create(&scope, fields).await;
+        };
         // The pointers are written together, so those that were not edited must still be current.
         let check = |now: &SourceSettings| {
             let is_stale = edit.is_edited("pointers") && now.pointers != stored.pointers;
             if is_stale { Err(changed_elsewhere()) } else { Ok(()) }
         };
-        v.service.sources.patch_if(&scope, v.id(), fields, check).await
+        req.services.sources.patch_if(&scope, cx.url.id(), fields, check).await
     };
     Ok(match saved.await {
-        Ok(source) => Reply::done(&v.here(format!("/sources/{}", source.source_id)), "saved"),
-        Err(error) => form_page(&v, edit.refused(error)),
+        Ok(source) => Reply::done(&cx.url.here(format!("/sources/{}", source.source_id)), "saved"),
+        Err(error) => form_page(cx, Form::from_failed_edit(&edit, error)),
     })
 }
 

@@ -1,91 +1,114 @@
-use super::prelude::*;
+use crate::console::context::ViewContext;
+use crate::console::edit::Edit;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::values::Values;
+use crate::console::view::components::{
+    delete_section, empty_state, link_button, or_dash, pager, primary_link, table, time,
+};
+use crate::console::view::form::Form;
+use crate::console::view::page::Page;
+use hookpost_service::error::Result;
 use hookpost_service::tenants::{NewTenant, TenantPatch};
+use maud::html;
+use std::sync::Arc;
 
 const LIST: &str = "/admin/tenants";
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/tenants", show(list))
-        .route("/new-tenant", show(open).merge(act(save)))
-        .route("/tenants/{id}", show(open).merge(act(save)))
-        .route("/tenants/{id}/delete", act(delete))
+        .route("/tenants", get(list))
+        .route("/new-tenant", get(open).merge(post(save)))
+        .route("/tenants/{id}", get(open).merge(post(save)))
+        .route("/tenants/{id}/delete", post(delete))
 }
 
-async fn list(v: V) -> Result<Reply> {
-    let tenants = v.service.tenants.list(&v.admin()?, &v.paging()?).await?;
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let tenants = req.services.tenants.list(&cx.session.admin()?, &cx.url.paging()?).await?;
     let rows = html! {
         @for tenant in &tenants.items {
             tr {
                 td { a.main href={ "/t/" (tenant.tenant_id) } { (tenant.tenant_id) } }
-                td { (or_nothing(tenant.name.as_ref().map(|name| name.as_str()))) }
+                td { (or_dash(tenant.name.as_ref().map(|name| name.as_str()))) }
                 td { (time(tenant.created_at)) }
-                td { div.actions { (link_button(v.link(&format!("{LIST}/{}", tenant.tenant_id)), v.t("edit"))) } }
+                td { div.actions { (link_button(cx.url.link(&format!("{LIST}/{}", tenant.tenant_id)), cx.t("edit"))) } }
             }
         }
     };
     let body = html! {
         @if tenants.items.is_empty() {
-            (empty(&v, "no-tenants", html! {}))
+            (empty_state(cx, "no-tenants", html! {}))
         } @else {
-            (table(&v, &["field-tenantId", "field-name", "created", ""], rows))
+            (table(cx, &["field-tenantId", "field-name", "created", ""], rows))
         }
-        (pager(&v, tenants.next_cursor))
+        (pager(cx, tenants.next_cursor))
     };
-    let page = Page::new("tenants", v.t("nav-tenants"), body).lead(v.t("nav-tenants.help"));
-    Ok(page.actions(main_link(v.link("/admin/new-tenant"), v.t("new-tenant"))).into())
+    let page = Page::new("tenants", cx.t("nav-tenants"), body).lead(cx.t("nav-tenants.help"));
+    Ok(page.actions(primary_link(cx.url.link("/admin/new-tenant"), cx.t("new-tenant"))).into())
 }
 
 /// Nothing if the form is for a new tenant.
-async fn stored(v: &Visit) -> Result<Option<Values>> {
-    if v.id().is_empty() {
+async fn stored(req: &PageRequest) -> Result<Option<Values>> {
+    let cx = &req.cx;
+    if cx.url.id().is_empty() {
         return Ok(None);
     }
-    let tenant = v.service.tenants.get(&v.admin()?, v.id()).await?;
-    let values = Values::default().with_any("name", tenant.name);
-    Ok(Some(values.with_any("alertAppId", tenant.alert_app_id)))
+    let tenant = req.services.tenants.get(&cx.session.admin()?, cx.url.id()).await?;
+    let values = Values::default().with_optional("name", tenant.name);
+    Ok(Some(values.with_optional("alertAppId", tenant.alert_app_id)))
 }
 
-async fn open(v: V) -> Result<Reply> {
-    v.admin()?;
-    Ok(form_page(&v, stored(&v).await?.map_or_else(Form::blank, Form::editing)))
+async fn open(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    cx.session.admin()?;
+    Ok(form_page(cx, stored(&req).await?.map_or_else(Form::blank, Form::editing)))
 }
 
-fn form_page(v: &Visit, form: Form) -> Reply {
-    let is_new = v.id().is_empty();
+fn form_page(cx: &ViewContext, form: Form) -> Reply {
+    let is_new = cx.url.id().is_empty();
     let body = html! {
-        (form.post(v, &v.path, if is_new { v.t("create") } else { v.t("save") }, |f| html! {
+        (form.post(cx, &cx.url.path, if is_new { cx.t("create") } else { cx.t("save") }, |f| html! {
             @if is_new { (f.field("tenantId").required().text()) }
             (f.field("name").text())
             (f.field("alertAppId").text())
         }))
-        @if !is_new { (removal(v, format!("{}/delete", v.path), "delete-tenant")) }
+        @if !is_new { (delete_section(cx, format!("{}/delete", cx.url.path), "delete-tenant")) }
     };
-    let page = Page::new("tenants", if is_new { v.t("new-tenant") } else { v.id().into() }, body);
-    page.back(LIST.into(), v.t("nav-tenants")).status(form.status()).into()
+    let page =
+        Page::new("tenants", if is_new { cx.t("new-tenant") } else { cx.url.id().into() }, body);
+    page.back(LIST.into(), cx.t("nav-tenants")).status(form.status()).into()
 }
 
-async fn save(v: V) -> Result<Reply> {
-    let (admin, edit) = (v.admin()?, Edit::new(&v.form, stored(&v).await?));
+async fn save(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let (admin, edit) = (cx.session.admin()?, Edit::new(&req.form, stored(&req).await?));
     let saved = async {
         let changes = edit.changes()?;
         let alert_app_id = changes.get("alertAppId", Values::optional)?;
         let name = changes.get("name", Values::optional)?;
-        if v.id().is_empty() {
-            let tenant_id = v.form.parse("tenantId")?;
+        if cx.url.id().is_empty() {
+            let tenant_id = req.form.parse("tenantId")?;
             let new =
                 NewTenant { tenant_id, name: name.flatten(), alert_app_id: alert_app_id.flatten() };
-            v.service.tenants.create(&admin, new).await
+            req.services.tenants.create(&admin, new).await
         } else {
             let patch = TenantPatch { tenant_id: None, name, alert_app_id };
-            v.service.tenants.patch(&admin, v.id(), patch).await
+            req.services.tenants.patch(&admin, cx.url.id(), patch).await
         }
     };
     Ok(match saved.await {
         Ok(_) => Reply::done(LIST, "saved"),
-        Err(error) => form_page(&v, edit.refused(error)),
+        Err(error) => form_page(cx, Form::from_failed_edit(&edit, error)),
     })
 }
 
-async fn delete(v: V) -> Result<Reply> {
-    Ok(Reply::after(v.service.tenants.delete(&v.admin()?, v.id()).await, LIST, "deleted"))
+async fn delete(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    Ok(Reply::from_result(
+        req.services.tenants.delete(&cx.session.admin()?, cx.url.id()).await,
+        LIST,
+        "deleted",
+    ))
 }

@@ -1,9 +1,22 @@
-use super::prelude::*;
 use super::tokens::role_options;
+use crate::console::context::ViewContext;
+use crate::console::edit::Edit;
+use crate::console::handler::{Routes, get, post};
+use crate::console::reply::Reply;
+use crate::console::request::PageRequest;
+use crate::console::url::encode_segment;
+use crate::console::values::Values;
+use crate::console::view::components::{
+    delete_section_with, empty_state, pager, primary_link, table, time,
+};
+use crate::console::view::form::Form;
+use crate::console::view::page::Page;
 use hookpost_core::access::Role;
 use hookpost_core::secret::Secret;
-use hookpost_service::error::Error;
+use hookpost_service::error::{Error, Result};
 use hookpost_service::users::{NewUser, UserPatch, UserToken, UserTokenQuery};
+use maud::{Markup, html};
+use std::sync::Arc;
 
 const LIST: &str = "/admin/users";
 /// Of each kind: portal links, and other tokens.
@@ -12,21 +25,22 @@ const ROLES: [Role; 3] = [Role::Developer, Role::Admin, Role::Publisher];
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/users", show(list))
-        .route("/new-user", show(open).merge(act(save)))
-        .route("/users/{id}", show(open).merge(act(save)))
-        .route("/users/{id}/delete", act(delete))
+        .route("/users", get(list))
+        .route("/new-user", get(open).merge(post(save)))
+        .route("/users/{id}", get(open).merge(post(save)))
+        .route("/users/{id}/delete", post(delete))
 }
 
-async fn list(v: V) -> Result<Reply> {
-    let users = v.service.users.list(&v.admin()?, &v.paging()?).await?;
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let users = req.services.users.list(&cx.session.admin()?, &cx.url.paging()?).await?;
     let rows = html! {
         @for user in &users.items {
             tr {
-                td { a.main href=(v.link(&format!("{LIST}/{}", segment(&user.username)))) { (user.username) } }
-                td { (v.named("role", user.role)) }
+                td { a.main href=(cx.url.link(&format!("{LIST}/{}", encode_segment(&user.username)))) { (user.username) } }
+                td { (cx.label("role", user.role)) }
                 td {
-                    @if user.role == Role::Admin { (v.t("all-tenants")) }
+                    @if user.role == Role::Admin { (cx.t("all-tenants")) }
                     @else { span.badges { @for id in &user.tenant_ids { code.chip { (id) } } } }
                 }
                 td { (time(user.created_at)) }
@@ -35,66 +49,69 @@ async fn list(v: V) -> Result<Reply> {
     };
     let body = html! {
         @if users.items.is_empty() {
-            (empty(&v, "no-users", html! {}))
+            (empty_state(cx, "no-users", html! {}))
         } @else {
-            (table(&v, &["field-username", "field-role", "nav-tenants", "created"], rows))
+            (table(cx, &["field-username", "field-role", "nav-tenants", "created"], rows))
         }
-        (pager(&v, users.next_cursor))
+        (pager(cx, users.next_cursor))
     };
-    let page = Page::new("users", v.t("nav-users"), body);
-    Ok(page.actions(main_link(v.link("/admin/new-user"), v.t("new-user"))).into())
+    let page = Page::new("users", cx.t("nav-users"), body);
+    Ok(page.actions(primary_link(cx.url.link("/admin/new-user"), cx.t("new-user"))).into())
 }
 
 /// Nothing if the form is for a new user.
-async fn stored(v: &Visit) -> Result<Option<Values>> {
-    if v.id().is_empty() {
+async fn stored(req: &PageRequest) -> Result<Option<Values>> {
+    let cx = &req.cx;
+    if cx.url.id().is_empty() {
         return Ok(None);
     }
-    let user = v.service.users.get(&v.admin()?, v.id()).await?;
+    let user = req.services.users.get(&cx.session.admin()?, cx.url.id()).await?;
     let values = Values::default().with("role", user.role);
-    Ok(Some(user.tenant_ids.iter().fold(values, |values, id| values.and("tenantIds", id))))
+    Ok(Some(user.tenant_ids.iter().fold(values, |values, id| values.append("tenantIds", id))))
 }
 
-async fn open(v: V) -> Result<Reply> {
-    form_page(&v, stored(&v).await?.map_or_else(Form::blank, Form::editing)).await
+async fn open(req: Arc<PageRequest>) -> Result<Reply> {
+    form_page(&req, stored(&req).await?.map_or_else(Form::blank, Form::editing)).await
 }
 
-async fn form_page(v: &Visit, form: Form) -> Result<Reply> {
-    v.admin()?;
-    let is_new = v.id().is_empty();
-    let homes = v.service.search.accessible_tenants(&*v.caller()?).await?;
-    let tenants = homes.iter().map(|home| home.tenant_id.to_string());
+async fn form_page(req: &PageRequest, form: Form) -> Result<Reply> {
+    let cx = &req.cx;
+    cx.session.admin()?;
+    let is_new = cx.url.id().is_empty();
+    let tenants = req.services.search.accessible_tenants(&*cx.session.caller()?).await?;
+    let tenants = tenants.iter().map(|home| home.tenant_id.to_string());
     let body = html! {
-        (form.post(v, &v.path, if is_new { v.t("create") } else { v.t("save") }, |f| html! {
+        (form.post(cx, &cx.url.path, if is_new { cx.t("create") } else { cx.t("save") }, |f| html! {
             @if is_new {
                 (f.field("username").required().text())
-                (f.field("password").sense("new").required().password("new-password"))
+                (f.field("password").variant("new").required().password("new-password"))
             } @else {
-                (f.field("password").sense("reset").password("new-password"))
+                (f.field("password").variant("reset").password("new-password"))
             }
-            (f.field("role").choice(role_options(v, ROLES)))
-            (f.field("tenantIds").several(tenants))
+            (f.field("role").select(role_options(cx, ROLES)))
+            (f.field("tenantIds").multi_select(tenants))
         }))
-        @if !is_new { (removal_with(v, format!("{}/delete", v.path), "delete-user", owned_tokens(v).await?)) }
+        @if !is_new { (delete_section_with(cx, format!("{}/delete", cx.url.path), "delete-user", owned_tokens(req).await?)) }
     };
-    let page = Page::new("users", if is_new { v.t("new-user") } else { v.id().into() }, body);
-    Ok(page.back(LIST.into(), v.t("nav-users")).status(form.status()).into())
+    let page = Page::new("users", if is_new { cx.t("new-user") } else { cx.url.id().into() }, body);
+    Ok(page.back(LIST.into(), cx.t("nav-users")).status(form.status()).into())
 }
 
-async fn save(v: V) -> Result<Reply> {
-    let (admin, form) = (v.admin()?, &v.form);
-    let edit = Edit::new(form, stored(&v).await?);
+async fn save(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let (admin, form) = (cx.session.admin()?, &req.form);
+    let edit = Edit::new(form, stored(&req).await?);
     // A password is not trimmed, and an empty one means that the current password is kept.
     let password = Some(form.raw("password")).filter(|text| !text.is_empty()).map(Secret::new);
     let saved = async {
-        if v.id().is_empty() {
+        if cx.url.id().is_empty() {
             let new = NewUser {
                 role: form.required("role")?,
                 tenant_ids: form.list("tenantIds")?,
                 username: form.parse("username")?,
                 password: password.ok_or_else(|| Error::missing("password"))?,
             };
-            v.service.users.create(&admin, new).await
+            req.services.users.create(&admin, new).await
         } else {
             let changes = edit.changes()?;
             let patch = UserPatch {
@@ -103,52 +120,57 @@ async fn save(v: V) -> Result<Reply> {
                 role: changes.get("role", Values::optional)?,
                 tenant_ids: changes.get("tenantIds", Values::list)?,
             };
-            v.service.users.patch(&admin, v.id(), patch).await
+            req.services.users.patch(&admin, cx.url.id(), patch).await
         }
     };
     match saved.await {
         Ok(_) => Ok(Reply::done(LIST, "saved")),
-        Err(error) => form_page(&v, edit.refused(error)).await,
+        Err(error) => form_page(&req, Form::from_failed_edit(&edit, error)).await,
     }
 }
 
 /// What deleting the user would revoke. Portal links come last, since there can be very many.
-async fn owned_tokens(v: &Visit) -> Result<Markup> {
+async fn owned_tokens(req: &PageRequest) -> Result<Markup> {
+    let cx = &req.cx;
     let (mut tokens, mut has_more) = (Vec::new(), false);
     for portal in [Some(false), Some(true)] {
         let query = UserTokenQuery { portal, limit: Some(MOST_TOKENS_LISTED.into()), cursor: None };
-        let page = v.service.users.tokens(&v.admin()?, v.id(), query).await?;
+        let page = req.services.users.tokens(&cx.session.admin()?, cx.url.id(), query).await?;
         has_more |= page.next_cursor.is_some();
         tokens.extend(page.items);
     }
     Ok(html! {
         @if tokens.is_empty() {
-            p { (v.t("owns-no-tokens")) }
+            p { (cx.t("owns-no-tokens")) }
         } @else {
-            ul tabindex="0" aria-label=(v.t("nav-tokens")) {
-                @for token in &tokens { (owned_token(v, token)) }
+            ul tabindex="0" aria-label=(cx.t("nav-tokens")) {
+                @for token in &tokens { (owned_token(cx, token)) }
             }
-            @if has_more { p { (v.about("owns-more-tokens", v.id())) } }
-            (Form::blank().fields(v, |f| f.field("keepTokens").check()))
+            @if has_more { p { (cx.t_name("owns-more-tokens", cx.url.id())) } }
+            (Form::blank().fields(cx, |f| f.field("keepTokens").checkbox()))
         }
     })
 }
 
-fn owned_token(v: &Visit, UserToken { token, tenant_id }: &UserToken) -> Markup {
+fn owned_token(cx: &ViewContext, UserToken { token, tenant_id }: &UserToken) -> Markup {
     html! {
         li {
             strong { (token.name) }
             span.under {
-                (v.named("role", token.role)) " · "
-                @match tenant_id { Some(id) => (id), None => (v.t("all-tenants")) }
+                (cx.label("role", token.role)) " · "
+                @match tenant_id { Some(id) => (id), None => (cx.t("all-tenants")) }
                 @if let Some(app) = &token.app_id { " · " (app) }
             }
         }
     }
 }
 
-async fn delete(v: V) -> Result<Reply> {
-    let deleted =
-        v.service.users.delete(&v.admin()?, v.id(), v.form.parse_query(&["keepTokens"])?).await;
-    Ok(Reply::after(deleted, LIST, "deleted"))
+async fn delete(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let deleted = req
+        .services
+        .users
+        .delete(&cx.session.admin()?, cx.url.id(), req.form.parse_query(&["keepTokens"])?)
+        .await;
+    Ok(Reply::from_result(deleted, LIST, "deleted"))
 }

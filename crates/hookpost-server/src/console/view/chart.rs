@@ -1,11 +1,11 @@
 //! The overview's charts: SVG for the shapes, and HTML over it for the words and links.
 
-use super::parts::{milliseconds, time_as};
-use crate::console::messages::grouped;
+use super::components::{milliseconds, time_as};
+use crate::console::context::ViewContext;
+use crate::console::messages::format_count;
 use crate::console::values::Values;
-use crate::console::visit::Visit;
+use hookpost_service::AttemptTotals;
 use hookpost_service::overview::{Step, add_totals};
-use hookpost_store::AttemptTotals;
 use maud::{Markup, html};
 
 const HEIGHT: f64 = 100.0;
@@ -21,11 +21,11 @@ pub enum Measure {
 impl Measure {
     pub const ALL: [Self; 3] = [Self::Volume, Self::SuccessRate, Self::Duration];
 
-    pub fn name(self, v: &Visit) -> String {
+    pub fn name(self, cx: &ViewContext) -> String {
         match self {
-            Self::Volume => v.t("chart-volume"),
-            Self::SuccessRate => v.t("chart-success-rate"),
-            Self::Duration => v.t("chart-duration"),
+            Self::Volume => cx.t("chart-volume"),
+            Self::SuccessRate => cx.t("chart-success-rate"),
+            Self::Duration => cx.t("chart-duration"),
         }
     }
 
@@ -42,7 +42,7 @@ impl Measure {
 
     fn written(self, value: f64) -> String {
         match self {
-            Self::Volume => grouped(value as u64),
+            Self::Volume => format_count(value as u64),
             // Rounded down, so that 100% means that nothing failed.
             Self::SuccessRate => format!("{}%", (value * 10.0).floor() / 10.0),
             Self::Duration => milliseconds(value.round() as u64),
@@ -61,14 +61,14 @@ fn ceiling(value: f64) -> f64 {
     rounds.into_iter().find(|&round| round >= value).unwrap_or(value)
 }
 
-pub fn deliveries_during(v: &Visit, step: &Step) -> String {
+pub fn deliveries_during(cx: &ViewContext, step: &Step) -> String {
     Values::default()
         .with("since", step.since)
         .with("until", step.until)
-        .link(&v.here("/deliveries"))
+        .link(&cx.url.here("/deliveries"))
 }
 
-pub fn chart(v: &Visit, measure: Measure, steps: &[Step], time_style: &str) -> Markup {
+pub fn chart(cx: &ViewContext, measure: Measure, steps: &[Step], time_style: &str) -> Markup {
     let sum = steps.iter().map(|step| step.totals).fold(AttemptTotals::default(), add_totals);
     let values: Vec<_> = steps.iter().map(|step| measure.of(step.totals)).collect();
     let top = match measure {
@@ -78,11 +78,11 @@ pub fn chart(v: &Visit, measure: Measure, steps: &[Step], time_style: &str) -> M
     let view_box = format!("0 0 {} {HEIGHT}", steps.len() as f64 * STEP_WIDTH);
     html! {
         section.card.chart {
-            h2 { (measure.name(v)) }
+            h2 { (measure.name(cx)) }
             p.figure {
                 strong { (measure.text(sum)) }
                 @if measure == Measure::Volume && sum.failed > 0 {
-                    span.legend { (v.count("failed-count", sum.failed as u64)) }
+                    span.legend { (cx.t_count("failed-count", sum.failed as u64)) }
                 }
             }
             // The table under the charts has the same figures and links, for keyboards and readers.
@@ -93,7 +93,7 @@ pub fn chart(v: &Visit, measure: Measure, steps: &[Step], time_style: &str) -> M
                         @if measure == Measure::Volume { (bars(steps, top)) } @else { (line(&values, top)) }
                     }
                     @for step in steps {
-                        a href=(deliveries_during(v, step)) tabindex="-1" {
+                        a href=(deliveries_during(cx, step)) tabindex="-1" {
                             span.tip { (time_as("minute", step.since)) strong { (measure.text(step.totals)) } }
                         }
                     }

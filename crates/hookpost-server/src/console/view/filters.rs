@@ -1,76 +1,79 @@
 //! The filters over a list of the log. They live in the URL, so a view can be shared.
 
+use super::components::{link_button, live_region};
 use super::form::{Fields, Form};
-use super::parts::{link_button, live};
+use crate::console::context::ViewContext;
 use crate::console::values::Values;
-use crate::console::visit::Visit;
 use hookpost_service::error::Result;
 use maud::{Markup, html};
 
 const LIVE_SECONDS: u32 = 2;
 
 /// A filter that is refused is marked in the form. Any other error is the page's.
-pub fn outcome<T>(v: &Visit, found: Result<T>) -> Result<(Form, Option<T>)> {
+pub fn outcome<T>(cx: &ViewContext, found: Result<T>) -> Result<(Form, Option<T>)> {
     match found {
-        Ok(found) => Ok((Form::of(v.query.clone()), Some(found))),
-        Err(error) if error.field.is_some() => Ok((Form::refused(&v.query, error), None)),
+        Ok(found) => Ok((Form::new(cx.url.query.clone()), Some(found))),
+        Err(error) if error.field.is_some() => Ok((Form::with_error(&cx.url.query, error), None)),
         Err(error) => Err(error),
     }
 }
 
 /// The filters that are in use.
-pub fn chosen(v: &Visit, names: &[&str]) -> Values {
-    v.query.only(names).with("appId", if v.is_in_app() { "" } else { v.query.get("appId") })
+pub fn chosen(cx: &ViewContext, names: &[&str]) -> Values {
+    cx.url
+        .query
+        .only(names)
+        .with("appId", if cx.url.is_in_app() { "" } else { cx.url.query.get("appId") })
 }
 
 /// `draw` gives the fields that only this list has.
 pub fn bar(
-    v: &Visit,
+    cx: &ViewContext,
     form: &Form,
     chosen: &Values,
-    draw: impl FnOnce(&Fields<'_>) -> Markup,
+    render: impl FnOnce(&Fields<'_>) -> Markup,
 ) -> Markup {
-    let fields = form.fields(v, |f| {
+    let fields = form.fields(cx, |f| {
         html! {
-            @if !v.is_in_app() { (f.field("appId").text()) }
+            @if !cx.url.is_in_app() { (f.field("appId").text()) }
             @if chosen.has("eventId") { (f.field("eventId").text()) }
             (f.field("eventType").text())
-            (draw(f))
+            (render(f))
             (f.field("since").time())
             (f.field("until").time())
         }
     });
     html! {
-        form.filters action=(v.path) aria-label=(v.t("filter")) {
+        form.filters action=(cx.url.path) aria-label=(cx.t("filter")) {
             (fields)
-            @if v.query.has("live") { input type="hidden" name="live" value="on"; }
+            @if cx.url.query.has("live") { input type="hidden" name="live" value="on"; }
             div.actions {
-                button { (v.t("filter")) }
-                @if !chosen.is_empty() { a href=(v.path) { (v.t("clear")) } }
+                button { (cx.t("filter")) }
+                @if !chosen.is_empty() { a href=(cx.url.path) { (cx.t("clear")) } }
             }
         }
     }
 }
 
-pub fn live_switch(v: &Visit, chosen: &Values) -> Markup {
-    let is_live = v.query.has("live");
+pub fn live_switch(cx: &ViewContext, chosen: &Values) -> Markup {
+    let is_live = cx.url.query.has("live");
     let other = chosen.clone().with("live", if is_live { "" } else { "on" });
     html! {
-        a.button.live.on[is_live] href=(other.link(&v.path)) {
-            @if is_live { (v.t("stop-live")) } @else { (v.t("go-live")) }
+        a.button.live.on[is_live] href=(other.link(&cx.url.path)) {
+            @if is_live { (cx.t("stop-live")) } @else { (cx.t("go-live")) }
         }
     }
 }
 
-pub fn results(v: &Visit, content: Markup) -> Markup {
-    live("results", v.query.has("live").then_some(LIVE_SECONDS), content)
+pub fn results(cx: &ViewContext, content: Markup) -> Markup {
+    live_region("results", cx.url.query.has("live").then_some(LIVE_SECONDS), content)
 }
 
 /// Where to go from a log that has nothing yet.
-pub fn first_step(v: &Visit) -> Markup {
-    if v.is_in_app() {
-        link_button(v.here("/endpoints"), v.t("go-to-endpoints"))
+pub fn first_step(cx: &ViewContext) -> Markup {
+    if cx.url.is_in_app() {
+        link_button(cx.url.here("/endpoints"), cx.t("go-to-endpoints"))
     } else {
-        link_button(v.here("/apps"), v.t("go-to-apps"))
+        link_button(cx.url.here("/apps"), cx.t("go-to-apps"))
     }
 }

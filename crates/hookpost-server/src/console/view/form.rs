@@ -4,11 +4,11 @@
 //! message `field-NAME`, with an optional `hint`, `placeholder`, and `rule` for when it is refused.
 //! In a form that edits, each field also records what it showed, for [`edit`].
 
-use super::parts::{Tone, notice, time};
-use super::refusal;
-use crate::console::edit::{self, Conflict, Kind};
+use super::components::{Tone, notice, time};
+use super::error;
+use crate::console::context::ViewContext;
+use crate::console::edit::{self, Conflict, Edit, FieldKind};
 use crate::console::values::Values;
-use crate::console::visit::Visit;
 use crate::web::reply::status_of;
 use hookpost_core::time::Timestamp;
 use hookpost_service::error::Error;
@@ -26,14 +26,14 @@ pub struct Form {
 
 /// A form while it is being drawn.
 pub struct Fields<'a> {
-    v: &'a Visit,
+    cx: &'a ViewContext,
     form: &'a Form,
     has_marked: Cell<bool>,
     conflicts_marked: Cell<usize>,
 }
 
 pub struct Field<'a> {
-    v: &'a Visit,
+    cx: &'a ViewContext,
     name: &'a str,
     key: String,
     values: &'a Values,
@@ -44,26 +44,30 @@ pub struct Field<'a> {
 }
 
 impl Form {
-    pub fn of(values: Values) -> Self {
+    pub fn new(values: Values) -> Self {
         Self { values, error: None, stored: None, conflicts: Vec::new() }
     }
 
     /// For changing what is stored. Its action reads it through [`edit::Edit`].
     pub fn editing(stored: Values) -> Self {
-        Self { stored: Some(stored.clone()), ..Self::of(stored) }
+        Self { stored: Some(stored.clone()), ..Self::new(stored) }
     }
 
-    /// Makes it a form that edits `stored`, and that reports these conflicts with it.
-    pub fn over(self, stored: &Values, conflicts: Vec<Conflict>) -> Self {
-        Self { stored: Some(stored.clone()), conflicts, ..self }
+    /// Creates the form to show again after a submission has failed.
+    ///
+    /// It keeps the user's edits, shows the other fields as they are currently stored, and marks
+    /// each conflict. Submitting it again overwrites the conflicting values that it has shown.
+    pub fn from_failed_edit(edit: &Edit<'_>, error: Error) -> Self {
+        let (stored, conflicts) = (edit.stored().cloned(), edit.conflicts());
+        Self { values: edit.values(), error: Some(error), stored, conflicts }
     }
 
     pub fn blank() -> Self {
-        Self::of(Values::default())
+        Self::new(Values::default())
     }
 
-    pub fn refused(values: &Values, error: Error) -> Self {
-        Self { error: Some(error), ..Self::of(values.clone()) }
+    pub fn with_error(values: &Values, error: Error) -> Self {
+        Self { error: Some(error), ..Self::new(values.clone()) }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -74,34 +78,34 @@ impl Form {
         }
     }
 
-    pub fn is_refused(&self) -> bool {
+    pub fn has_error(&self) -> bool {
         self.error.is_some()
     }
 
     /// The fields, under the error if none of them is to blame for it.
-    pub fn fields(&self, v: &Visit, draw: impl FnOnce(&Fields<'_>) -> Markup) -> Markup {
+    pub fn fields(&self, cx: &ViewContext, render: impl FnOnce(&Fields<'_>) -> Markup) -> Markup {
         let fields =
-            Fields { v, form: self, has_marked: Cell::new(false), conflicts_marked: Cell::new(0) };
-        let drawn = draw(&fields);
+            Fields { cx, form: self, has_marked: Cell::new(false), conflicts_marked: Cell::new(0) };
+        let rendered = render(&fields);
         html! {
             @if let (Some(error), false) = (&self.error, fields.has_marked.get()) {
-                (notice(Tone::Bad, refusal::explain(v, error, None)))
+                (notice(Tone::Bad, error::explain(cx, error, None)))
             }
-            (drawn)
+            (rendered)
         }
     }
 
     pub fn post(
         &self,
-        v: &Visit,
+        cx: &ViewContext,
         action: &str,
         submit: String,
-        draw: impl FnOnce(&Fields<'_>) -> Markup,
+        render: impl FnOnce(&Fields<'_>) -> Markup,
     ) -> Markup {
         html! {
             // Going back, a browser would put its old values into a new form, as if they were edits.
-            form.fields method="post" action=(v.link(action)) autocomplete=[self.stored.is_some().then_some("off")] {
-                (self.fields(v, draw))
+            form.fields method="post" action=(cx.url.link(action)) autocomplete=[self.stored.is_some().then_some("off")] {
+                (self.fields(cx, render))
                 div.actions { button.primary { (submit) } }
             }
         }
@@ -122,22 +126,27 @@ impl<'a> Fields<'a> {
         let conflict = self.form.conflicts.iter().find(|conflict| conflict.name == name);
         self.conflicts_marked.set(self.conflicts_marked.get() + usize::from(conflict.is_some()));
         let (values, stored) = (&self.form.values, self.form.stored.as_ref());
-        Field { v: self.v, name, key, values, stored, error, conflict, is_required: false }
+        Field { cx: self.cx, name, key, values, stored, error, conflict, is_required: false }
     }
 
     /// Fields that few need. They are folded away unless one is in use, refused or in conflict.
-    pub fn folded(&self, title: String, is_used: bool, draw: impl FnOnce() -> Markup) -> Markup {
+    pub fn collapsible(
+        &self,
+        title: String,
+        is_used: bool,
+        render: impl FnOnce() -> Markup,
+    ) -> Markup {
         let marks = || (self.has_marked.get(), self.conflicts_marked.get());
         let marks_before = marks();
-        let drawn = draw();
+        let rendered = render();
         let is_open = is_used || marks() != marks_before;
-        html! { details.folded open[is_open] { summary { (title) } div.fields { (drawn) } } }
+        html! { details.collapsible open[is_open] { summary { (title) } div.fields { (rendered) } } }
     }
 }
 
 impl Field<'_> {
     /// Takes its words from `field-NAME-SENSE`, where one name has several senses.
-    pub fn sense(self, sense: &str) -> Self {
+    pub fn variant(self, sense: &str) -> Self {
         Self { key: format!("{}-{sense}", self.key), ..self }
     }
 
@@ -150,7 +159,7 @@ impl Field<'_> {
     }
 
     /// Any text, with these on offer.
-    pub fn suggesting(self, offered: impl IntoIterator<Item = String>) -> Markup {
+    pub fn text_with_suggestions(self, offered: impl IntoIterator<Item = String>) -> Markup {
         let list = format!("{}-offered", self.key);
         html! {
             (self.input("text", self.values.raw(self.name), "off", Some(&list)))
@@ -166,10 +175,10 @@ impl Field<'_> {
     pub fn password(self, autocomplete: &str) -> Markup {
         let was_lost = self.stored.is_some() && !self.values.raw(self.name).is_empty();
         self.labelled(
-            Kind::Password,
+            FieldKind::Password,
             html! {
                 (self.control("password", "", autocomplete, None))
-                @if was_lost { p.notes.refused { (self.v.t("type-again")) } }
+                @if was_lost { p.notes.error { (self.cx.t("type-again")) } }
             },
         )
     }
@@ -179,11 +188,11 @@ impl Field<'_> {
         let time = self.values.time(self.name).and_then(|text| text.parse::<Timestamp>().ok());
         let text = time.map(|time| time.to_string()).unwrap_or_default();
         let to_second = text.split('.').next().unwrap_or_default();
-        self.labelled(Kind::Time, self.control("datetime-local", to_second, "off", None))
+        self.labelled(FieldKind::Time, self.control("datetime-local", to_second, "off", None))
     }
 
-    pub fn lines(self, rows: u8) -> Markup {
-        self.labelled(Kind::Lines, html! {
+    pub fn textarea(self, rows: u8) -> Markup {
+        self.labelled(FieldKind::Lines, html! {
             textarea id=(self.key) name=(self.name) rows=(rows) spellcheck="false"
                 placeholder=[self.part("placeholder")] required[self.is_required]
                 aria-invalid=[self.invalid()] aria-describedby=(self.notes_id()) autofocus[self.error.is_some()]
@@ -192,14 +201,14 @@ impl Field<'_> {
     }
 
     /// Each option is a value and its label.
-    pub fn choice(self, options: impl IntoIterator<Item = (String, String)>) -> Markup {
+    pub fn select(self, options: impl IntoIterator<Item = (String, String)>) -> Markup {
         let mut options: Vec<_> = options.into_iter().collect();
         let chosen = self.values.get(self.name);
         // A link may name what is no longer offered, such as a deleted endpoint.
         if !chosen.is_empty() && !options.iter().any(|(value, _)| value == chosen) {
             options.push((chosen.into(), chosen.into()));
         }
-        self.labelled(Kind::Line, html! {
+        self.labelled(FieldKind::Line, html! {
             select id=(self.key) name=(self.name) aria-invalid=[self.invalid()]
                 aria-describedby=(self.notes_id()) autofocus[self.error.is_some()] {
                 @for (value, label) in options { option value=(value) selected[value == chosen] { (label) } }
@@ -207,29 +216,29 @@ impl Field<'_> {
         })
     }
 
-    pub fn check(self) -> Markup {
+    pub fn checkbox(self) -> Markup {
         html! {
             div.field.check {
                 label {
                     input type="checkbox" name=(self.name) value="true" checked[self.values.has(self.name)]
                         aria-invalid=[self.invalid()] aria-describedby=(self.notes_id());
-                    (self.v.t(&self.key))
+                    (self.cx.t(&self.key))
                 }
                 (self.notes())
-                (self.twin(Kind::Line))
+                (self.twin(FieldKind::Line))
             }
         }
     }
 
     /// Any number of words: those that are offered are ticked, and others are typed.
-    pub fn several(self, offered: impl IntoIterator<Item = String>) -> Markup {
+    pub fn multi_select(self, offered: impl IntoIterator<Item = String>) -> Markup {
         let offered: Vec<_> = offered.into_iter().collect();
         let chosen = self.values.words(self.name).unwrap_or_default();
         let typed = chosen.iter().copied().filter(|word| !offered.iter().any(|one| one == word));
         let typed = self.control("text", &typed.collect::<Vec<_>>().join(", "), "off", None);
-        self.labelled(Kind::Words, html! {
+        self.labelled(FieldKind::Words, html! {
             @if !offered.is_empty() {
-                div.checks role="group" aria-label=(self.v.t("offered")) {
+                div.checks role="group" aria-label=(self.cx.t("offered")) {
                     @for word in &offered {
                         label {
                             input type="checkbox" name=(self.name) value=(word) checked[chosen.contains(&word.as_str())];
@@ -243,7 +252,7 @@ impl Field<'_> {
     }
 
     fn input(&self, kind: &str, value: &str, autocomplete: &str, list: Option<&str>) -> Markup {
-        self.labelled(Kind::Line, self.control(kind, value, autocomplete, list))
+        self.labelled(FieldKind::Line, self.control(kind, value, autocomplete, list))
     }
 
     fn control(&self, kind: &str, value: &str, autocomplete: &str, list: Option<&str>) -> Markup {
@@ -256,19 +265,19 @@ impl Field<'_> {
         }
     }
 
-    fn labelled(&self, kind: Kind, control: Markup) -> Markup {
+    fn labelled(&self, kind: FieldKind, control: Markup) -> Markup {
         html! {
-            div.field { label for=(self.key) { (self.v.t(&self.key)) } (control) (self.notes()) (self.twin(kind)) }
+            div.field { label for=(self.key) { (self.cx.t(&self.key)) } (control) (self.notes()) (self.twin(kind)) }
         }
     }
 
     /// Records what the field's edit is measured against. A form that is only sent back, with no
     /// look at what is stored, keeps the twins that it came with.
-    fn twin(&self, kind: Kind) -> Markup {
-        let name = edit::twin_of(self.name);
+    fn twin(&self, kind: FieldKind) -> Markup {
+        let name = edit::fingerprint_field(self.name);
         let fresh = self.stored.map(|stored| kind.fingerprint(stored, self.name));
         html! {
-            @if let Some(shown) = fresh.as_deref().or(self.values.given(&name)) {
+            @if let Some(shown) = fresh.as_deref().or(self.values.non_empty(&name)) {
                 input type="hidden" name=(name) value=(shown);
             }
         }
@@ -276,11 +285,11 @@ impl Field<'_> {
 
     fn conflict_note(&self, Conflict { kind, stored, .. }: &Conflict) -> Markup {
         html! {
-            p.refused role="alert" {
-                (self.v.t("changed-elsewhere")) " "
+            p.error role="alert" {
+                (self.cx.t("changed-elsewhere")) " "
                 @match (kind, stored.parse()) {
-                    _ if stored.is_empty() => (self.v.t("now-empty")),
-                    (Kind::Time, Ok(moment)) => (time(moment)),
+                    _ if stored.is_empty() => (self.cx.t("now-empty")),
+                    (FieldKind::Time, Ok(moment)) => (time(moment)),
                     _ => code.stored { (stored) },
                 }
             }
@@ -291,7 +300,7 @@ impl Field<'_> {
         html! {
             div.notes id=(self.notes_id()) {
                 @if let Some(error) = self.error {
-                    p.refused role="alert" { (refusal::explain(self.v, error, self.part("rule"))) }
+                    p.error role="alert" { (error::explain(self.cx, error, self.part("rule"))) }
                 }
                 @if let Some(conflict) = self.conflict { (self.conflict_note(conflict)) }
                 @if let Some(hint) = self.part("hint") { p.hint { (hint) } }
@@ -308,6 +317,6 @@ impl Field<'_> {
     }
 
     fn part(&self, part: &str) -> Option<String> {
-        self.v.optional(&format!("{}.{part}", self.key))
+        self.cx.optional(&format!("{}.{part}", self.key))
     }
 }

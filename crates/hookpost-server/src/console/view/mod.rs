@@ -2,12 +2,12 @@
 
 pub mod body;
 pub mod chart;
+pub mod components;
+pub mod error;
 pub mod filters;
 pub mod form;
 pub mod layout;
 pub mod navigation;
-pub mod parts;
-pub mod refusal;
-pub mod secret;
+pub mod page;
 pub mod states;
 pub mod timeline;

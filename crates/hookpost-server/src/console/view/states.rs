@@ -1,104 +1,103 @@
 //! The states of deliveries and endpoints, and the causes of failures, in plain words.
 
-use super::parts::{Tone, action, badge, notice, relative};
-use super::refusal::exact_words;
-use crate::console::visit::Visit;
+use super::components::{Tone, badge, notice, post_button, relative_time};
+use super::error::server_message;
+use crate::console::context::ViewContext;
 use hookpost_core::breaker::CircuitState;
 use hookpost_core::delivery::{AttemptError, DeliveryStatus, ErrorKind};
 use hookpost_core::endpoint::{EndpointStatus, TypePattern};
 use hookpost_core::ids::EndpointId;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::clock;
 use hookpost_service::endpoints::EndpointView;
 use hookpost_service::wait_reasons::Held;
 use maud::{Markup, html};
 
-pub fn delivery_badge(v: &Visit, status: DeliveryStatus) -> Markup {
+pub fn delivery_badge(cx: &ViewContext, status: DeliveryStatus) -> Markup {
     let tone = match status {
         DeliveryStatus::Pending => Tone::Warn,
         DeliveryStatus::Succeeded => Tone::Good,
         DeliveryStatus::Failed => Tone::Bad,
         DeliveryStatus::Dropped => Tone::Plain,
     };
-    badge(tone, v.named("status", status))
+    badge(tone, cx.label("status", status))
 }
 
 /// The end of its pause, while that lasts.
-pub fn pause_of(endpoint: &EndpointView) -> Option<Timestamp> {
-    endpoint.paused_until.filter(|&until| until > clock::now())
+pub fn paused_until(cx: &ViewContext, endpoint: &EndpointView) -> Option<Timestamp> {
+    endpoint.paused_until.filter(|&until| until > cx.now)
 }
 
-pub fn endpoint_badges(v: &Visit, endpoint: &EndpointView) -> Markup {
+pub fn endpoint_badges(cx: &ViewContext, endpoint: &EndpointView) -> Markup {
     let is_active = endpoint.status == EndpointStatus::Active;
     html! {
         span.badges {
-            (badge(if is_active { Tone::Good } else { Tone::Plain }, v.named("endpoint", endpoint.status)))
-            @if pause_of(endpoint).is_some() { (badge(Tone::Warn, v.t("hold-PAUSE"))) }
+            (badge(if is_active { Tone::Good } else { Tone::Plain }, cx.label("endpoint", endpoint.status)))
+            @if paused_until(cx, endpoint).is_some() { (badge(Tone::Warn, cx.t("hold-PAUSE"))) }
             @if endpoint.circuit_state != CircuitState::Closed {
-                (badge(Tone::Warn, v.named("circuit", endpoint.circuit_state)))
+                (badge(Tone::Warn, cx.label("circuit", endpoint.circuit_state)))
             }
             @if endpoint.failure_count > 0 {
-                (badge(Tone::Bad, v.count("failures-in-a-row", endpoint.failure_count.into())))
+                (badge(Tone::Bad, cx.t_count("failures-in-a-row", endpoint.failure_count.into())))
             }
         }
     }
 }
 
-pub fn event_types(v: &Visit, patterns: &[TypePattern], most: usize) -> Markup {
+pub fn event_types(cx: &ViewContext, patterns: &[TypePattern], most: usize) -> Markup {
     html! {
         span.badges {
             @for pattern in patterns.iter().take(most) {
-                @if *pattern == TypePattern::All { (v.t("all-types")) } @else { code.chip { (pattern) } }
+                @if *pattern == TypePattern::All { (cx.t("all-types")) } @else { code.chip { (pattern) } }
             }
             @if patterns.len() > most { span.muted { "+" (patterns.len() - most) } }
         }
     }
 }
 
-pub fn held(v: &Visit, held: Held) -> Markup {
+pub fn wait_reason(cx: &ViewContext, held: Held) -> Markup {
     html! {
-        span title=(v.explained("hold", held.cause)) { (v.named("hold", held.cause)) }
-        @if let Some(until) = held.until { span.muted { " · " (relative(until)) } }
+        span title=(cx.help("hold", held.cause)) { (cx.label("hold", held.cause)) }
+        @if let Some(until) = held.until { span.muted { " · " (relative_time(until)) } }
     }
 }
 
-pub fn next_probe(v: &Visit, open_until: Timestamp) -> Markup {
+pub fn next_probe(cx: &ViewContext, open_until: Timestamp) -> Markup {
     html! {
-        @if open_until > clock::now() { (v.t("next-probe")) " " (relative(open_until)) } @else { (v.t("probe-is-due")) }
+        @if open_until > cx.now { (cx.t("next-probe")) " " (relative_time(open_until)) } @else { (cx.t("probe-is-due")) }
     }
 }
 
-pub fn open_circuit(v: &Visit, until: Timestamp, endpoint: &EndpointId) -> Markup {
+pub fn open_circuit(cx: &ViewContext, until: Timestamp, endpoint: &EndpointId) -> Markup {
     notice(
         Tone::Warn,
         html! {
             // A countdown that is read aloud every second would drown all else.
-            strong aria-live="off" { (v.t("circuit-is-open")) " " (next_probe(v, until)) }
-            p { (v.t("circuit-is-open.help")) }
-            @if v.is_developer() { (action(v.here(format!("/circuit/reset?endpointId={endpoint}")), v.t("reset-circuit"))) }
+            strong aria-live="off" { (cx.t("circuit-is-open")) " " (next_probe(cx, until)) }
+            p { (cx.t("circuit-is-open.help")) }
+            @if cx.session.is_developer() { (post_button(cx.url.here(format!("/circuit/reset?endpointId={endpoint}")), cx.t("reset-circuit"))) }
         },
     )
 }
 
 /// The message for a failure: that of its status, or else of the status's class, or of its kind.
-fn failure_key(v: &Visit, kind: ErrorKind, status: Option<u16>) -> String {
+fn failure_key(cx: &ViewContext, kind: ErrorKind, status: Option<u16>) -> String {
     let status = status.filter(|_| kind == ErrorKind::Status);
     let keys =
         status.into_iter().flat_map(|s| [format!("http-{s}"), format!("http-{}xx", s / 100)]);
-    keys.into_iter().find(|key| v.optional(key).is_some()).unwrap_or(format!("failure-{kind}"))
+    keys.into_iter().find(|key| cx.optional(key).is_some()).unwrap_or(format!("failure-{kind}"))
 }
 
-pub fn failure_name(v: &Visit, kind: ErrorKind, status: Option<u16>) -> String {
-    v.t(&failure_key(v, kind, status))
+pub fn failure_name(cx: &ViewContext, kind: ErrorKind, status: Option<u16>) -> String {
+    cx.t(&failure_key(cx, kind, status))
 }
 
 /// What a failure means, and what to do about it.
-pub fn failure(v: &Visit, error: &AttemptError, status: Option<u16>) -> Markup {
-    let key = failure_key(v, error.kind, status);
+pub fn failure(cx: &ViewContext, error: &AttemptError, status: Option<u16>) -> Markup {
+    let key = failure_key(cx, error.kind, status);
     html! {
         div.cause {
-            p { (v.t(&format!("{key}.help"))) }
-            (exact_words(&error.message))
+            p { (cx.t(&format!("{key}.help"))) }
+            (server_message(&error.message))
         }
     }
 }

@@ -1,8 +1,8 @@
 //! One delivery: what comes next, and then its attempts, the latest first.
 
-use super::parts::*;
+use super::components::{confirm_button, link_button, milliseconds, post_button, short_url, time};
 use super::states;
-use crate::console::visit::Visit;
+use crate::console::context::ViewContext;
 use hookpost_core::delivery::DeliveryStatus;
 use hookpost_service::endpoints::EndpointView;
 use hookpost_service::log::{Attempt, Delivery, DeliveryDetail};
@@ -11,43 +11,43 @@ use maud::{Markup, html};
 
 /// `endpoint` is absent once it has been deleted.
 pub fn delivery(
-    v: &Visit,
+    cx: &ViewContext,
     event_path: &str,
     DeliveryDetail { delivery, attempts }: &DeliveryDetail,
     endpoint: Option<&EndpointView>,
 ) -> Markup {
     let (id, endpoint_id) = (delivery.delivery_id, &delivery.endpoint_id);
-    let endpoint_path = v.here(format!("/endpoints/{endpoint_id}"));
+    let endpoint_path = cx.url.here(format!("/endpoints/{endpoint_id}"));
     let url = endpoint.map(|endpoint| endpoint.callback_url.as_str());
     html! {
         section.card.delivery id=(id) {
             div.card-head {
-                (states::delivery_badge(v, delivery.status))
+                (states::delivery_badge(cx, delivery.status))
                 h2 {
                     @match url {
                         Some(url) => a href=(endpoint_path) { (short_url(url)) },
-                        None => (v.t("deleted-endpoint")),
+                        None => (cx.t("deleted-endpoint")),
                     }
                 }
             }
             ol.timeline {
-                (outlook(v, delivery))
-                @for (age, one) in attempts.iter().rev().enumerate() { (attempt(v, one, age == 0, url)) }
+                (outlook(cx, delivery))
+                @for (age, one) in attempts.iter().rev().enumerate() { (attempt(cx, one, age == 0, url)) }
             }
             div.card-foot {
                 span.muted { code { (id) } " · " (time(delivery.created_at)) }
                 div.actions {
                     @if endpoint.is_some() && delivery.status != DeliveryStatus::Succeeded {
                         @let fixing = format!("{endpoint_path}/edit?event={}", delivery.event_id);
-                        (link_button(fixing, v.t("edit-endpoint")))
+                        (link_button(fixing, cx.t("edit-endpoint")))
                     }
                     @if delivery.status == DeliveryStatus::Pending {
-                        (confirmed(v, format!("{event_path}/{id}/cancel"), "cancel-delivery"))
+                        (confirm_button(cx, format!("{event_path}/{id}/cancel"), "cancel-delivery"))
                         @if delivery.held_by.is_some_and(|held| matches!(held.cause, Hold::Retry | Hold::Schedule)) {
-                            (action(format!("{event_path}/{id}/retry"), v.t("retry-now")))
+                            (post_button(format!("{event_path}/{id}/retry"), cx.t("retry-now")))
                         }
                     } @else if endpoint.is_some() {
-                        (action(format!("{event_path}/replay?endpointId={endpoint_id}"), v.t("replay-here")))
+                        (post_button(format!("{event_path}/replay?endpointId={endpoint_id}"), cx.t("replay-here")))
                     }
                 }
             }
@@ -55,45 +55,45 @@ pub fn delivery(
     }
 }
 
-fn outlook(v: &Visit, delivery: &Delivery) -> Markup {
+fn outlook(cx: &ViewContext, delivery: &Delivery) -> Markup {
     html! {
         @if let Some(held) = delivery.held_by {
             li.warn {
-                strong { (states::held(v, held)) }
-                p.muted { (v.explained("hold", held.cause)) }
+                strong { (states::wait_reason(cx, held)) }
+                p.muted { (cx.help("hold", held.cause)) }
             }
         } @else if let Some(reason) = delivery.reason {
             li {
-                strong { (v.named("reason", reason)) }
-                p.muted { (v.explained("reason", reason)) }
+                strong { (cx.label("reason", reason)) }
+                p.muted { (cx.help("reason", reason)) }
             }
         } @else if delivery.status == DeliveryStatus::Pending {
-            li.warn { strong { (v.t("sending")) } p.muted { (v.t("sending.help")) } }
+            li.warn { strong { (cx.t("sending")) } p.muted { (cx.t("sending.help")) } }
         }
     }
 }
 
-fn attempt(v: &Visit, attempt: &Attempt, is_latest: bool, url_now: Option<&str>) -> Markup {
+fn attempt(cx: &ViewContext, attempt: &Attempt, is_latest: bool, url_now: Option<&str>) -> Markup {
     let status = attempt.response_status;
     html! {
         li class=(if attempt.error.is_some() { "bad" } else { "good" }) {
             details open[is_latest] {
                 summary {
-                    strong { (v.count("attempt-number", attempt.number.into())) }
+                    strong { (cx.t_count("attempt-number", attempt.number.into())) }
                     @if let Some(status) = status { (states::http_status(status)) }
                     @match &attempt.error {
-                        Some(error) => span { (states::failure_name(v, error.kind, status)) },
-                        None => span { (v.t("accepted")) },
+                        Some(error) => span { (states::failure_name(cx, error.kind, status)) },
+                        None => span { (cx.t("accepted")) },
                     }
                     span.muted.when { (milliseconds(attempt.duration_ms.into())) " · " (time(attempt.started_at)) }
                 }
-                @if let Some(error) = &attempt.error { (states::failure(v, error, status)) }
+                @if let Some(error) = &attempt.error { (states::failure(cx, error, status)) }
                 @if url_now != Some(&attempt.callback_url) {
-                    p.muted { (v.t("sent-to")) " " code { (attempt.callback_url) } }
+                    p.muted { (cx.t("sent-to")) " " code { (attempt.callback_url) } }
                 }
                 @match attempt.response_body.as_deref() {
-                    Some("") => p.muted { (v.t("empty-reply")) },
-                    Some(reply) => { p.muted { (v.t("reply")) } pre.reply tabindex="0" { code { (reply) } } },
+                    Some("") => p.muted { (cx.t("empty-reply")) },
+                    Some(reply) => { p.muted { (cx.t("reply")) } pre.reply tabindex="0" { code { (reply) } } },
                     None => {},
                 }
             }

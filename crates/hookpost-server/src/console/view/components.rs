@@ -1,7 +1,7 @@
 //! Small pieces that many pages share.
 
-use crate::console::messages::grouped;
-use crate::console::visit::Visit;
+use crate::console::context::ViewContext;
+use crate::console::messages::format_count;
 use hookpost_core::ids::Cursor;
 use hookpost_core::time::Timestamp;
 use maud::{Markup, Render, html};
@@ -49,34 +49,38 @@ pub fn time(time: Timestamp) -> Markup {
 }
 
 /// Counts down, or up, on the page.
-pub fn relative(time: Timestamp) -> Markup {
+pub fn relative_time(time: Timestamp) -> Markup {
     time_as("relative", time)
 }
 
 pub fn milliseconds(ms: u64) -> String {
-    if ms < 10_000 { format!("{} ms", grouped(ms)) } else { format!("{:.1} s", ms as f64 / 1e3) }
-}
-
-/// In the largest unit that divides it.
-pub fn span_of(v: &Visit, seconds: u64) -> String {
-    match seconds {
-        _ if seconds.is_multiple_of(86_400) => v.count("days", seconds / 86_400),
-        _ if seconds.is_multiple_of(3600) => v.count("hours", seconds / 3600),
-        _ if seconds.is_multiple_of(60) => v.count("minutes", seconds / 60),
-        _ => v.count("seconds", seconds),
+    if ms < 10_000 {
+        format!("{} ms", format_count(ms))
+    } else {
+        format!("{:.1} s", ms as f64 / 1e3)
     }
 }
 
-pub fn yes_or_no(v: &Visit, value: bool) -> String {
-    if value { v.t("yes") } else { v.t("no") }
+/// In the largest unit that divides it.
+pub fn duration(cx: &ViewContext, seconds: u64) -> String {
+    match seconds {
+        _ if seconds.is_multiple_of(86_400) => cx.t_count("days", seconds / 86_400),
+        _ if seconds.is_multiple_of(3600) => cx.t_count("hours", seconds / 3600),
+        _ if seconds.is_multiple_of(60) => cx.t_count("minutes", seconds / 60),
+        _ => cx.t_count("seconds", seconds),
+    }
 }
 
-fn nothing() -> Markup {
+pub fn yes_or_no(cx: &ViewContext, value: bool) -> String {
+    if value { cx.t("yes") } else { cx.t("no") }
+}
+
+fn dash() -> Markup {
     html! { span.muted { "—" } }
 }
 
-pub fn or_nothing(value: Option<impl Render>) -> Markup {
-    value.map_or_else(nothing, |value| value.render())
+pub fn or_dash(value: Option<impl Render>) -> Markup {
+    value.map_or_else(dash, |value| value.render())
 }
 
 /// Text, never a link: it is a stranger's address.
@@ -84,16 +88,16 @@ pub fn short_url(url: &str) -> Markup {
     html! { span.url title=(url) { (url.strip_prefix("https://").unwrap_or(url)) } }
 }
 
-pub fn copy_button(v: &Visit) -> Markup {
-    html! { button.small type="button" data-copies=(v.t("copied")) { (v.t("copy")) } }
+pub fn copy_button(cx: &ViewContext) -> Markup {
+    html! { button.small type="button" data-copies=(cx.t("copied")) { (cx.t("copy")) } }
 }
 
-pub fn copyable(v: &Visit, text: impl Display) -> Markup {
-    html! { span.copyable { code { (text) } (copy_button(v)) } }
+pub fn copyable(cx: &ViewContext, text: impl Display) -> Markup {
+    html! { span.copyable { code { (text) } (copy_button(cx)) } }
 }
 
-pub fn code_block(v: &Visit, text: &str) -> Markup {
-    html! { div.copyable.block { pre tabindex="0" { code { (text) } } (copy_button(v)) } }
+pub fn code_block(cx: &ViewContext, text: &str) -> Markup {
+    html! { div.copyable.block { pre tabindex="0" { code { (text) } } (copy_button(cx)) } }
 }
 
 pub fn card(title: String, body: Markup) -> Markup {
@@ -104,19 +108,19 @@ pub fn card_with(title: String, aside: Markup, body: Markup) -> Markup {
     html! { section.card { div.card-head { h2 { (title) } (aside) } (body) } }
 }
 
-pub fn fact(name: String, value: impl Render) -> Markup {
+pub fn property(name: String, value: impl Render) -> Markup {
     html! { div { dt { (name) } dd { (value) } } }
 }
 
 /// `columns` name messages. A column with no name holds buttons.
-pub fn table(v: &Visit, columns: &[&str], rows: Markup) -> Markup {
+pub fn table(cx: &ViewContext, columns: &[&str], rows: Markup) -> Markup {
     html! {
         div.table {
             table {
                 thead { tr {
                     @for name in columns {
                         th scope="col" {
-                            @if name.is_empty() { span.unseen { (v.t("actions")) } } @else { (v.t(name)) }
+                            @if name.is_empty() { span.visually-hidden { (cx.t("actions")) } } @else { (cx.t(name)) }
                         }
                     }
                 } }
@@ -127,20 +131,20 @@ pub fn table(v: &Visit, columns: &[&str], rows: Markup) -> Markup {
 }
 
 /// `key` names a message whose `help` says what to do next.
-pub fn empty(v: &Visit, key: &str, next: Markup) -> Markup {
-    html! { div.empty { strong { (v.t(key)) } p { (v.t(&format!("{key}.help"))) } (next) } }
+pub fn empty_state(cx: &ViewContext, key: &str, next: Markup) -> Markup {
+    html! { div.empty { strong { (cx.t(key)) } p { (cx.t(&format!("{key}.help"))) } (next) } }
 }
 
-pub fn pager(v: &Visit, next: Option<Cursor>) -> Markup {
-    let query = v.lasting_query().with("live", "");
+pub fn pager(cx: &ViewContext, next: Option<Cursor>) -> Markup {
+    let query = cx.url.persistent_query().with("live", "");
     html! {
         @if next.is_some() || query.has("cursor") {
-            nav.pager aria-label=(v.t("pages")) {
+            nav.pager aria-label=(cx.t("pages")) {
                 @if query.has("cursor") {
-                    a.button href=(query.clone().with("cursor", "").link(&v.path)) { (v.t("newest")) }
+                    a.button href=(query.clone().with("cursor", "").link(&cx.url.path)) { (cx.t("newest")) }
                 }
                 @if let Some(next) = next {
-                    a.button rel="next" href=(query.with("cursor", next).link(&v.path)) { (v.t("older")) }
+                    a.button rel="next" href=(query.with("cursor", next).link(&cx.url.path)) { (cx.t("older")) }
                 }
             }
         }
@@ -151,32 +155,32 @@ pub fn link_button(path: String, label: String) -> Markup {
     html! { a.button href=(path) { (label) } }
 }
 
-pub fn main_link(path: String, label: String) -> Markup {
+pub fn primary_link(path: String, label: String) -> Markup {
     html! { a.button.primary href=(path) { (label) } }
 }
 
-pub fn action(path: String, label: String) -> Markup {
+pub fn post_button(path: String, label: String) -> Markup {
     html! { form method="post" action=(path) { button { (label) } } }
 }
 
 /// A button that asks first. `key` names a message with a `question` and a `help`.
-pub fn confirmed(v: &Visit, path: String, key: &str) -> Markup {
-    confirmed_with(v, path, key, Markup::default())
+pub fn confirm_button(cx: &ViewContext, path: String, key: &str) -> Markup {
+    confirm_button_with(cx, path, key, Markup::default())
 }
 
 /// As [`confirmed`], with `details` under the question. They may hold fields.
-fn confirmed_with(v: &Visit, path: String, key: &str, details: Markup) -> Markup {
-    let question = v.t(&format!("{key}.question"));
+fn confirm_button_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
+    let question = cx.t(&format!("{key}.question"));
     html! {
-        button type="button" data-opens aria-haspopup="dialog" { (v.t(key)) }
+        button type="button" data-opens aria-haspopup="dialog" { (cx.t(key)) }
         dialog aria-label=(question) {
-            form method="post" action=(v.link(&path)) {
+            form method="post" action=(cx.url.link(&path)) {
                 h2 { (question) }
-                p { (v.t(&format!("{key}.help"))) }
+                p { (cx.t(&format!("{key}.help"))) }
                 (details)
                 div.actions {
-                    button type="button" data-closes { (v.t("go-back")) }
-                    button.danger { (v.t(key)) }
+                    button type="button" data-closes { (cx.t("go-back")) }
+                    button.danger { (cx.t(key)) }
                 }
             }
         }
@@ -184,22 +188,22 @@ fn confirmed_with(v: &Visit, path: String, key: &str, details: Markup) -> Markup
 }
 
 /// The end of a page, for deleting its subject.
-pub fn removal(v: &Visit, path: String, key: &str) -> Markup {
-    removal_with(v, path, key, Markup::default())
+pub fn delete_section(cx: &ViewContext, path: String, key: &str) -> Markup {
+    delete_section_with(cx, path, key, Markup::default())
 }
 
 /// As [`removal`], with `details` in its dialog.
-pub fn removal_with(v: &Visit, path: String, key: &str, details: Markup) -> Markup {
-    html! { div.removal { p.muted { (v.t(&format!("{key}.help"))) } (confirmed_with(v, path, key, details)) } }
+pub fn delete_section_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
+    html! { div.delete-section { p.muted { (cx.t(&format!("{key}.help"))) } (confirm_button_with(cx, path, key, details)) } }
 }
 
 /// Radio buttons and CSS, so that the arrow keys work with no script.
-pub fn switcher(name: &str, panels: impl IntoIterator<Item = (String, Markup)>) -> Markup {
+pub fn tab_panels(name: &str, panels: impl IntoIterator<Item = (String, Markup)>) -> Markup {
     html! {
         div.switcher {
             @for (place, (label, panel)) in panels.into_iter().enumerate() {
                 @let id = format!("{name}-{place}");
-                input.unseen type="radio" name=(name) id=(id) checked[place == 0];
+                input.visually-hidden type="radio" name=(name) id=(id) checked[place == 0];
                 label for=(id) { (label) }
                 div.panel { (panel) }
             }
@@ -208,6 +212,6 @@ pub fn switcher(name: &str, panels: impl IntoIterator<Item = (String, Markup)>) 
 }
 
 /// The script fetches the page again every `seconds`, and replaces this part if it has changed.
-pub fn live(id: &str, seconds: Option<u32>, content: Markup) -> Markup {
+pub fn live_region(id: &str, seconds: Option<u32>, content: Markup) -> Markup {
     html! { div.stack id=(id) data-live=(seconds.unwrap_or(0)) { (content) } }
 }

@@ -13,7 +13,7 @@ pub fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
 
 /// A browser says where a request comes from, and a page can't forge that. Unlike `SameSite`, this
 /// also stops a sibling domain or another port.
-pub fn refuse_cross_site(headers: &HeaderMap, base_url: &str) -> Result<()> {
+pub fn reject_cross_site(headers: &HeaderMap, base_url: &str) -> Result<()> {
     let is_own = match (header(headers, "sec-fetch-site"), header(headers, ORIGIN)) {
         (Some(site), _) => site == "same-origin",
         // Browsers send no `Sec-Fetch-Site` over plain HTTP.
@@ -31,9 +31,10 @@ pub fn refuse_cross_site(headers: &HeaderMap, base_url: &str) -> Result<()> {
 }
 
 /// `framers` are the origins that may frame the page.
-pub fn protect(headers: &mut HeaderMap, framers: &[String]) {
-    let framers = if framers.is_empty() { "'none'".into() } else { framers.join(" ") };
-    let policy = HeaderValue::try_from(format!("{POLICY} {framers}"));
+pub fn add_security_headers(headers: &mut HeaderMap, frame_ancestors: &[String]) {
+    let frame_ancestors =
+        if frame_ancestors.is_empty() { "'none'".into() } else { frame_ancestors.join(" ") };
+    let policy = HeaderValue::try_from(format!("{POLICY} {frame_ancestors}"));
     headers.insert(CONTENT_SECURITY_POLICY, policy.expect("a parsed origin is ASCII"));
     for (name, value) in [
         (CACHE_CONTROL, "no-store"),
@@ -51,7 +52,7 @@ mod tests {
     fn admits(given: &[(&'static str, &str)]) -> bool {
         let headers = [("host", "10.0.0.5:8070")].iter().chain(given);
         let headers = headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        refuse_cross_site(&headers.collect(), "https://hooks.example.com").is_ok()
+        reject_cross_site(&headers.collect(), "https://hooks.example.com").is_ok()
     }
 
     #[test]

@@ -3,11 +3,15 @@
 //! The count and its button are part of the form, so a field that is changed afterwards is sent
 //! too, and leads to a new count.
 
-use super::prelude::*;
-use crate::console::view::form::Fields;
+use crate::console::context::ViewContext;
+use crate::console::request::PageRequest;
+use crate::console::values::Values;
+use crate::console::view::components::{Tone, notice};
+use crate::console::view::form::{Fields, Form};
 use hookpost_core::replay::Skipped;
 use hookpost_core::time::Timestamp;
 use hookpost_service::replays::DryRun;
+use maud::{Markup, html};
 
 /// A count that the user has confirmed.
 pub struct Confirmed {
@@ -29,19 +33,20 @@ pub fn confirmed_count(form: &Values, selection: &Values) -> Option<Confirmed> {
 
 /// `count` follows the form's own button, so that Enter counts and never starts.
 pub fn counting_form(
-    v: &Visit,
+    req: &PageRequest,
     form: &Form,
-    draw: impl FnOnce(&Fields<'_>) -> Markup,
+    render: impl FnOnce(&Fields<'_>) -> Markup,
     count: Option<Markup>,
 ) -> Markup {
+    let cx = &req.cx;
     html! {
-        form.fields method="post" action=(v.path) {
-            (form.fields(v, draw))
-            div.actions { button.primary[count.is_none()] { (v.t("count-replay")) } }
+        form.fields method="post" action=(cx.url.path) {
+            (form.fields(cx, render))
+            div.actions { button.primary[count.is_none()] { (cx.t("count-replay")) } }
             @if let Some(count) = count {
                 div tabindex="-1" autofocus {
                     (notice(Tone::Info, html! {
-                        @if v.form.has("confirmed") { p { (v.t("replay-counted-again")) } }
+                        @if req.form.has("confirmed") { p { (cx.t("replay-counted-again")) } }
                         (count)
                     }))
                 }
@@ -60,7 +65,7 @@ pub fn start_button(selection: &Values, counted: &DryRun, label: String) -> Mark
 }
 
 /// What is left out, and what to do about each.
-pub fn skipped(v: &Visit, skipped: Skipped) -> Markup {
+pub fn skipped(cx: &ViewContext, skipped: Skipped) -> Markup {
     let reasons = [
         ("skipped-pending", skipped.pending),
         ("skipped-disabled", skipped.endpoint_disabled),
@@ -70,7 +75,7 @@ pub fn skipped(v: &Visit, skipped: Skipped) -> Markup {
     ];
     html! {
         @for (key, count) in reasons.into_iter().filter(|(_, count)| *count > 0) {
-            p { b { (v.count(key, count)) } " " (v.t(&format!("{key}.help"))) }
+            p { b { (cx.t_count(key, count)) } " " (cx.t(&format!("{key}.help"))) }
         }
     }
 }

@@ -1,0 +1,49 @@
+//! Says why the service refused: in the reader's language, and under that in its own exact words.
+
+use super::page::Page;
+use crate::console::context::ViewContext;
+use crate::web::reply::status_of;
+use hookpost_service::error::{Code, Error};
+use http::StatusCode;
+use maud::{Markup, html};
+
+pub fn message_for(cx: &ViewContext, code: u32) -> Option<String> {
+    cx.optional(&format!("refusal-{code}"))
+}
+
+/// What the server or a receiver said, which is not translated.
+pub fn server_message(text: &str) -> Markup {
+    html! { samp.server-message lang="en" { (text) } }
+}
+
+/// `rule` says what the field that is to blame takes.
+pub fn explain(cx: &ViewContext, error: &Error, rule: Option<String>) -> Markup {
+    let is_about_the_value = matches!(error.code, Code::InvalidValue | Code::MalformedBody);
+    let general = || cx.t(&format!("refusal-{}", error.code as u32));
+    let adds_nothing = matches!(error.code, Code::MissingField | Code::BadLogin | Code::BadToken);
+    html! {
+        span { (rule.filter(|_| is_about_the_value).unwrap_or_else(general)) }
+        @if !adds_nothing { (server_message(&error.message)) }
+    }
+}
+
+pub fn page(cx: &ViewContext, error: &Error) -> Page {
+    let status = status_of(error.code);
+    let title = match status {
+        StatusCode::UNAUTHORIZED => cx.t("portal-expired"),
+        StatusCode::FORBIDDEN => cx.t("not-allowed"),
+        StatusCode::NOT_FOUND => cx.t("not-found"),
+        _ => cx.t("not-done"),
+    };
+    let body = html! {
+        div.empty {
+            @if status == StatusCode::UNAUTHORIZED {
+                p { (cx.t("portal-expired.help")) }
+            } @else {
+                p { (explain(cx, error, None)) }
+                @if !cx.url.is_portal { a.button href=(cx.url.link("/")) { (cx.t("go-home")) } }
+            }
+        }
+    };
+    Page::new("", title, body).status(status)
+}
