@@ -11,24 +11,19 @@
 //!
 //! The twin holds a digest and not the value, since a URL can contain a secret.
 
-use super::values::{Values, input_with_json};
-use super::view::form::Form;
+use super::values::Values;
 use hookpost_core::time::Timestamp;
 use hookpost_service::error::{Code, Error, Result};
-use hookpost_service::input::Input;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 /// The start of a twin's name. The field's name follows.
-const SHOWN: &str = "shown.";
+const FINGERPRINT_PREFIX: &str = "shown.";
 /// Far more than any form has. Each is looked up among all the values that were sent.
 const MAX_FIELDS: usize = 64;
 
 /// How a field's values are compared, so that what a browser does to them is not taken for an edit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum FieldKind {
     /// Text, a choice or a checkbox. A browser removes line breaks from it.
     Line,
     /// A browser sends its line breaks as CRLF.
@@ -41,7 +36,7 @@ pub enum Kind {
     Password,
 }
 
-impl Kind {
+impl FieldKind {
     const ALL: [Self; 5] = [Self::Line, Self::Lines, Self::Words, Self::Time, Self::Password];
 
     /// The same for any two spellings of one value.
@@ -75,21 +70,21 @@ impl Kind {
     }
 }
 
-pub fn twin_of(name: &str) -> String {
-    format!("{SHOWN}{name}")
+pub fn fingerprint_field(name: &str) -> String {
+    format!("{FINGERPRINT_PREFIX}{name}")
 }
 
 /// A field that was edited here, and has been given another value elsewhere.
 #[derive(Debug, Clone)]
 pub struct Conflict {
     pub name: String,
-    pub kind: Kind,
+    pub kind: FieldKind,
     pub stored: String,
 }
 
-struct Tracked {
+struct TrackedField {
     name: String,
-    kind: Kind,
+    kind: FieldKind,
     is_edited: bool,
 }
 
@@ -98,7 +93,7 @@ pub struct Edit<'a> {
     sent: &'a Values,
     /// Absent if the form creates something.
     stored: Option<Values>,
-    fields: Vec<Tracked>,
+    fields: Vec<TrackedField>,
 }
 
 impl<'a> Edit<'a> {
@@ -106,18 +101,20 @@ impl<'a> Edit<'a> {
     /// something, and all that was sent counts.
     pub fn new(sent: &'a Values, stored: Option<Values>) -> Self {
         let track = |(twin, shown): (&str, &str)| {
-            let (name, kind) = (twin.strip_prefix(SHOWN)?, Kind::of(shown)?);
+            let (name, kind) = (twin.strip_prefix(FINGERPRINT_PREFIX)?, FieldKind::of(shown)?);
             let is_edited = kind.fingerprint(sent, name) != shown;
-            Some(Tracked { name: name.into(), kind, is_edited })
+            Some(TrackedField { name: name.into(), kind, is_edited })
         };
-        let twins = sent.pairs().filter(|(name, _)| stored.is_some() && name.starts_with(SHOWN));
+        let twins = sent
+            .pairs()
+            .filter(|(name, _)| stored.is_some() && name.starts_with(FINGERPRINT_PREFIX));
         let fields = twins.take(MAX_FIELDS).filter_map(track).collect();
         Self { sent, stored, fields }
     }
 
     /// Whether these values came from a form that edits, and not from one that creates.
     pub fn is_in(sent: &Values) -> bool {
-        sent.pairs().any(|(name, _)| name.starts_with(SHOWN))
+        sent.pairs().any(|(name, _)| name.starts_with(FINGERPRINT_PREFIX))
     }
 
     /// For fields that were filled in with `basis` in mind: editing any of them counts as editing
@@ -136,62 +133,42 @@ impl<'a> Edit<'a> {
         let edited = self.fields.iter().filter(|field| field.is_edited);
         edited.fold(stored.clone(), |values, field| {
             let cleared = values.with(&field.name, "");
-            self.sent.all(&field.name).fold(cleared, |values, one| values.and(&field.name, one))
+            self.sent.all(&field.name).fold(cleared, |values, one| values.append(&field.name, one))
         })
     }
 
-    /// Reads the edited fields of `object` as the API reads a `PATCH`. It refuses a conflict.
-    pub fn input<T: DeserializeOwned + Input>(&self, object: Value) -> Result<T> {
-        self.input_with_json(object, [])
-    }
-
-    /// As [`Self::input`], with further fields that were typed as JSON.
-    pub fn input_with_json<'b, T: DeserializeOwned + Input>(
-        &self,
-        mut object: Value,
-        typed: impl IntoIterator<Item = (&'b str, Option<Box<RawValue>>)>,
-    ) -> Result<T> {
-        self.check()?;
-        if let Some(fields) = object.as_object_mut() {
-            fields.retain(|name, _| self.is_edited(name));
-        }
-        input_with_json(object, typed.into_iter().filter(|(name, _)| self.is_edited(name)))
-    }
-
-    /// Refuses a conflict, and a form that doesn't say what it showed.
-    pub fn check(&self) -> Result<()> {
+    /// Returns the edited fields, from which the action builds its request.
+    ///
+    /// Fails if a field is in conflict, or if an edit form was submitted without its fingerprints.
+    pub fn changes(&self) -> Result<Changes<'_>> {
         if self.stored.is_some() && self.fields.is_empty() {
-            return Err(Code::ChangedElsewhere.because(
-                "the form was out of date; it now shows what is stored, so edit it again",
-            ));
+            return Err(Code::ChangedElsewhere
+                .error("the form was out of date; it now shows what is stored, so edit it again"));
         }
-        if self.conflicts().is_empty() { Ok(()) } else { Err(changed_elsewhere()) }
+        if self.conflicts().is_empty() { Ok(Changes(self)) } else { Err(changed_elsewhere()) }
     }
 
     /// An object counts as edited if any field in it is, as `pointers` does for `pointers.eventId`.
     pub fn is_edited(&self, name: &str) -> bool {
-        let is_part = |field: &Tracked| {
+        let is_part = |field: &TrackedField| {
             let rest = field.name.strip_prefix(name);
             field.is_edited && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
         self.stored.is_none() || self.fields.iter().any(is_part)
     }
 
-    /// The form to show again. It keeps the edits, shows the other fields as they are stored now,
-    /// and marks each conflict. Saving it then replaces the values that it has reported.
-    pub fn refused(&self, error: Error) -> Form {
-        match &self.stored {
-            Some(stored) => Form::refused(&self.values(), error).over(stored, self.conflicts()),
-            None => Form::refused(self.sent, error),
-        }
+    /// Returns the stored values, or `None` if the form creates something.
+    pub fn stored(&self) -> Option<&Values> {
+        self.stored.as_ref()
     }
 
-    fn conflicts(&self) -> Vec<Conflict> {
+    /// Returns the edited fields that were also changed elsewhere, to a different value.
+    pub fn conflicts(&self) -> Vec<Conflict> {
         let Some(stored) = &self.stored else { return Vec::new() };
-        let conflict = |Tracked { name, kind, .. }: &Tracked| {
+        let conflict = |TrackedField { name, kind, .. }: &TrackedField| {
             let now = kind.fingerprint(stored, name);
-            let is_third_value =
-                now != self.sent.raw(&twin_of(name)) && now != kind.fingerprint(self.sent, name);
+            let is_third_value = now != self.sent.raw(&fingerprint_field(name))
+                && now != kind.fingerprint(self.sent, name);
             is_third_value.then(|| Conflict {
                 name: name.clone(),
                 kind: *kind,
@@ -202,7 +179,22 @@ impl<'a> Edit<'a> {
     }
 }
 
+/// The edited fields of a form that has no conflict.
+pub struct Changes<'a>(&'a Edit<'a>);
+
+impl Changes<'_> {
+    /// Parses the field with `parse` if it was edited. Otherwise it returns `None`, which is how a
+    /// patch says that a field is not to be changed.
+    pub fn get<T>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(&Values, &str) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.0.is_edited(name).then(|| parse(self.0.sent, name)).transpose()
+    }
+}
+
 pub fn changed_elsewhere() -> Error {
     Code::ChangedElsewhere
-        .because("it was changed after this form was opened; check it, and save again")
+        .error("it was changed after this form was opened; check it, and save again")
 }

@@ -6,12 +6,14 @@ use serde::{Deserialize, Deserializer};
 use serde_json::error::Category;
 use std::borrow::Cow;
 
+/// The reason that is given for a value that is not a valid `u64`.
+pub const MUST_BE_UNSIGNED: &str = "must be an integer, 0 or more";
+
 pub fn text(body: &[u8]) -> Result<Cow<'_, str>> {
     match encoding_rs::UTF_8.decode(body) {
         (text, _, false) => Ok(text),
         _ => {
-            Err(Code::MalformedBody
-                .because("the body is not valid UTF-8; save or send it as UTF-8"))
+            Err(Code::MalformedBody.error("the body is not valid UTF-8; save or send it as UTF-8"))
         }
     }
 }
@@ -20,10 +22,10 @@ pub fn text(body: &[u8]) -> Result<Cow<'_, str>> {
 pub fn parse<'a, T: Deserialize<'a> + Input>(text: &'a str) -> Result<T> {
     let text = if text.trim_ascii().is_empty() { "{}" } else { text };
     if !text.trim_ascii_start().starts_with('{') {
-        return Err(Code::MalformedBody.because("a JSON object is needed here, beginning with {"));
+        return Err(Code::MalformedBody.error("a JSON object is needed here, beginning with {"));
     }
     let malformed = |error: &serde_json::Error| {
-        Code::MalformedBody.because(format!("the body is not valid JSON: {error}"))
+        Code::MalformedBody.error(format!("the body is not valid JSON: {error}"))
     };
     let mut json = serde_json::Deserializer::from_str(text);
     let parsed = deserialize(&mut json, T::READ_ONLY, |field, error| match error.classify() {
@@ -68,7 +70,7 @@ fn deserialize<'a, D: Deserializer<'a>, T: Deserialize<'a>>(
         (Some(name), _) => {
             let name = format!("{name:.128}");
             Err(Code::UnknownField
-                .because(format!("{name} is not known here; check its spelling, or leave it out"))
+                .error(format!("{name} is not known here; check its spelling, or leave it out"))
                 .at(name))
         }
         (None, parsed) => parsed,
@@ -103,7 +105,7 @@ fn explain(field: &str, message: &str) -> Error {
     }
     match message.rsplit_once(", expected ").map(|(_, expected)| expected) {
         Some("i64") => Error::invalid(field, "must be an integer that fits in 64 bits"),
-        Some("u64") => Error::invalid(field, "must be an integer, 0 or more"),
+        Some("u64") => Error::invalid(field, MUST_BE_UNSIGNED),
         Some("a sequence") => Error::invalid(field, "must be an array"),
         Some(expected) if expected == "a map" || expected.starts_with("struct ") => {
             Error::invalid(field, "must be an object")

@@ -8,8 +8,9 @@ mod wire;
 use super::exit::Exit;
 use super::output::Output;
 use super::record::Record;
+use super::signals::first_of;
 use super::table::{Columns, Table};
-use super::{first_of, terminal};
+use super::terminal;
 use clap::ValueEnum;
 use hookpost_core::secret::Secret;
 use load::Load;
@@ -62,7 +63,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     // Either way the server is dropped, which ends it and removes its folder.
     tokio::select! {
         measured = measure_all(&arguments) => measured,
-        () = stop => Err(Exit::Interrupted.because("interrupted")),
+        () = stop => Err(Exit::Interrupted.error("interrupted")),
     }
 }
 

@@ -7,7 +7,8 @@ use crate::cli::client::{Client, NoAnswer, Refusal, is_refusal};
 use crate::cli::exit::Exit;
 use crate::cli::output::Output;
 use crate::cli::record::Record;
-use crate::cli::{first_of, terminal, values};
+use crate::cli::signals::first_of;
+use crate::cli::{terminal, values};
 use crate::text_file;
 use anyhow::{Context, bail};
 use bytes::Bytes;
@@ -90,7 +91,7 @@ pub async fn send(
     let mut upload = Upload { client, wait: wait.0, bar, bookmark, tally, line: None, in_doubt: 0 };
     let result = tokio::select! {
         result = upload.send_all(Queue::reading(records, app, bookmark)) => result,
-        () = stop => Err(Exit::Interrupted.because("interrupted")),
+        () = stop => Err(Exit::Interrupted.error("interrupted")),
     };
     upload.bar.finish_and_clear();
 

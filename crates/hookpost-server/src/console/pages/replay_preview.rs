@@ -3,12 +3,15 @@
 //! The count and its button are part of the form, so a field that is changed afterwards is sent
 //! too, and leads to a new count.
 
-use super::prelude::*;
-use crate::console::view::form::Fields;
+use crate::console::context::ViewContext;
+use crate::console::request::PageRequest;
+use crate::console::values::Values;
+use crate::console::view::components::{Tone, notice};
+use crate::console::view::form::{Fields, Form};
 use hookpost_core::replay::Skipped;
 use hookpost_core::time::Timestamp;
 use hookpost_service::replays::DryRun;
-use serde_json::Value;
+use maud::{Markup, html};
 
 /// A count that the user has confirmed.
 pub struct Confirmed {
@@ -16,15 +19,13 @@ pub struct Confirmed {
     pub as_of: Timestamp,
 }
 
-/// A time in one spelling, so that the fields can be compared. A bad one is left for the parser.
-pub fn time_in(form: &Values, name: &str) -> Option<String> {
-    form.time(name).map(|text| text.parse().map_or(text, |time: Timestamp| time.to_string()))
-}
-
-/// It is absent unless Start was pressed with the very fields that were counted.
-pub fn confirmed_count(form: &Values, fields: &Value) -> Option<Confirmed> {
-    let counted: Value = form.get("counted").parse().ok()?;
-    (form.has("confirmed") && counted == *fields).then_some(Confirmed {
+/// Returns the preview that the user confirmed, if Start was pressed and `selection` is the one that
+/// was previewed.
+///
+/// A selection is the form's parsed values written out again, so that two spellings of one time are
+/// equal.
+pub fn confirmed_count(form: &Values, selection: &Values) -> Option<Confirmed> {
+    (form.has("confirmed") && form.get("counted") == selection.encoded()).then_some(Confirmed {
         count: form.get("count").parse().ok()?,
         as_of: form.get("asOf").parse().ok()?,
     })
@@ -32,19 +33,20 @@ pub fn confirmed_count(form: &Values, fields: &Value) -> Option<Confirmed> {
 
 /// `count` follows the form's own button, so that Enter counts and never starts.
 pub fn counting_form(
-    v: &Visit,
+    req: &PageRequest,
     form: &Form,
-    draw: impl FnOnce(&Fields<'_>) -> Markup,
+    render: impl FnOnce(&Fields<'_>) -> Markup,
     count: Option<Markup>,
 ) -> Markup {
+    let cx = &req.cx;
     html! {
-        form.fields method="post" action=(v.path) {
-            (form.fields(v, draw))
-            div.actions { button.primary[count.is_none()] { (v.t("count-replay")) } }
+        form.fields method="post" action=(cx.url.path) {
+            (form.fields(cx, render))
+            div.actions { button.primary[count.is_none()] { (cx.t("count-replay")) } }
             @if let Some(count) = count {
                 div tabindex="-1" autofocus {
                     (notice(Tone::Info, html! {
-                        @if v.form.has("confirmed") { p { (v.t("replay-counted-again")) } }
+                        @if req.form.has("confirmed") { p { (cx.t("replay-counted-again")) } }
                         (count)
                     }))
                 }
@@ -53,9 +55,9 @@ pub fn counting_form(
     }
 }
 
-pub fn start_button(fields: &Value, counted: &DryRun, label: String) -> Markup {
+pub fn start_button(selection: &Values, counted: &DryRun, label: String) -> Markup {
     html! {
-        input type="hidden" name="counted" value=(fields);
+        input type="hidden" name="counted" value=(selection.encoded());
         input type="hidden" name="count" value=(counted.count);
         input type="hidden" name="asOf" value=(counted.as_of);
         div.actions { button.primary name="confirmed" value="true" { (label) } }
@@ -63,7 +65,7 @@ pub fn start_button(fields: &Value, counted: &DryRun, label: String) -> Markup {
 }
 
 /// What is left out, and what to do about each.
-pub fn skipped(v: &Visit, skipped: Skipped) -> Markup {
+pub fn skipped(cx: &ViewContext, skipped: Skipped) -> Markup {
     let reasons = [
         ("skipped-pending", skipped.pending),
         ("skipped-disabled", skipped.endpoint_disabled),
@@ -73,7 +75,7 @@ pub fn skipped(v: &Visit, skipped: Skipped) -> Markup {
     ];
     html! {
         @for (key, count) in reasons.into_iter().filter(|(_, count)| *count > 0) {
-            p { b { (v.count(key, count)) } " " (v.t(&format!("{key}.help"))) }
+            p { b { (cx.t_count(key, count)) } " " (cx.t(&format!("{key}.help"))) }
         }
     }
 }
