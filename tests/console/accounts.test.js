@@ -8,7 +8,7 @@ import {
   openPage,
   press,
   sees,
-  seriousFindings,
+  accessibilityViolations,
   signIn,
 } from "./support/browser.js";
 import { ADMIN_TOKEN, startHookpost } from "./support/servers.js";
@@ -40,7 +40,7 @@ async function twoTabs(tenantId) {
   return { tab, useOther };
 }
 
-function leadsOn(page, action) {
+function navigateBy(page, action) {
   return Promise.all([page.waitForNavigation(), action]);
 }
 
@@ -70,7 +70,7 @@ test("no link or form moves a tab to the other tab's tenant", async () => {
   ];
   for (const step of steps) {
     await useOther();
-    await leadsOn(tab, step());
+    await navigateBy(tab, step());
     await assertIn("staging", tab);
   }
   assert.equal((await server.api("GET", "/tokens", undefined, "staging")).items.length, 1);
@@ -98,18 +98,18 @@ test("no link or form moves a tab to the other tab's tenant", async () => {
   await tab.click(".account summary");
   await press(tab, "Sign out");
   await tab.fill("#field-token", ADMIN_TOKEN);
-  await leadsOn(tab, tab.press("#field-token", "Enter"));
+  await navigateBy(tab, tab.press("#field-token", "Enter"));
   await assertIn("staging", tab);
 });
 
-test("a tab whose tenant is deleted asks where to go", async () => {
+test("a tab whose tenant is deleted asks the user to choose another", async () => {
   const { tab } = await twoTabs("doomed");
   await server.api("DELETE", "/tenants/doomed");
   await follow(tab, "Hookpost");
   await sees(tab, "The tenant that was open in this tab has been deleted");
   assert.equal(await tab.locator("nav.side a[href^='/t/']").count(), 0);
-  assert.deepEqual(await seriousFindings(tab), []);
-  await leadsOn(tab, follow(tab.locator("main"), "default"));
+  assert.deepEqual(await accessibilityViolations(tab), []);
+  await navigateBy(tab, follow(tab.locator("main"), "default"));
   await assertIn("default", tab);
 });
 
@@ -134,7 +134,7 @@ test("deleting a user lists their tokens, and revokes them unless they are kept"
     await press(admin, "Delete user");
     const dialog = admin.locator("dialog[open]");
     assert.deepEqual(await dialog.locator("li strong").allTextContents(), [`<b>${username}</b>`]);
-    assert.deepEqual(await seriousFindings(admin), []);
+    assert.deepEqual(await accessibilityViolations(admin), []);
     if (username === "keeps") await dialog.getByLabel("Keep these tokens working").check();
     await press(dialog, "Delete user");
     await sees(admin, "Deleted.");

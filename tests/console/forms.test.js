@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { launch, openPage, press, sees, seriousFindings, signIn } from "./support/browser.js";
+import { launch, openPage, press, sees, accessibilityViolations, signIn } from "./support/browser.js";
 import { startHookpost } from "./support/servers.js";
 
 const APP = "/t/default/apps/shop";
@@ -36,8 +36,8 @@ function open(path) {
 /** Presses the form's main button, and returns the HTTP status of the next page. */
 async function save() {
   const pressed = page.locator("main form button.primary").first().click();
-  const [answer] = await Promise.all([page.waitForNavigation(), pressed]);
-  return answer.status();
+  const [response] = await Promise.all([page.waitForNavigation(), pressed]);
+  return response.status();
 }
 
 async function assertStored(path, expected) {
@@ -58,7 +58,7 @@ async function newEndpoint(fields) {
   return `/apps/shop/endpoints/${endpointId}`;
 }
 
-test("a new password gives back no role or tenant, even after a refusal", async () => {
+test("saving a password restores no old role or tenant, even after an error", async () => {
   const user = await newUser("support", { role: "admin", tenantIds: ["default", "second"] });
   await page.fill("[name=password]", "short");
   await api("PATCH", user, { role: "developer" });
@@ -79,7 +79,7 @@ test("a list that was edited in two places is reported, and can then be saved", 
   assert.equal(await save(), 409);
   assert.equal(await page.textContent(".stored"), "default");
   await sees(page, "This value was not saved. Enter it again.");
-  assert.deepEqual(await seriousFindings(page), []);
+  assert.deepEqual(await accessibilityViolations(page), []);
   await assertStored(user, { tenantIds: ["default"] });
   await page.uncheck("[name=tenantIds][value=second]");
   assert.equal(await save(), 200);
@@ -95,7 +95,7 @@ test("going back to a form doesn't turn its old values into edits", async () => 
   await assertStored(user, { role: "developer", tenantIds: [] });
 });
 
-test("an endpoint's form leaves every other field alone, even after trying a filter", async () => {
+test("an endpoint's form leaves every other field alone, even after testing a filter", async () => {
   const endpoint = await newEndpoint({
     description: " two\nlines ",
     eventTypes: ["invoice.*", "order.paid"],
@@ -125,7 +125,7 @@ test("an endpoint's form leaves every other field alone, even after trying a fil
   await assertStored(endpoint, { ...newer, maxConcurrency: 3 });
 });
 
-test("an endpoint's fields can be cleared, and a pause for good is kept", async () => {
+test("an endpoint's fields can be cleared, and an indefinite pause is kept", async () => {
   const pausedUntil = "9999-12-31T23:59:59.000Z";
   const fields = { filter: { data: 1 }, internal: true, eventTypes: ["order.paid"], pausedUntil };
   const endpoint = await newEndpoint(fields);
@@ -148,7 +148,7 @@ test("a header's value is not saved for a URL that the form never showed", async
   assert.match(hidden.join(), /^[0-9a-f,]+$/);
 });
 
-test("in the portal, an old form restores no URL and lifts no pause", async () => {
+test("in the portal, an outdated form does not restore a URL or end a pause", async () => {
   const created = await api("POST", "/apps/shop/endpoints", { callbackUrl: `${HOST}/old` });
   const endpoint = `/apps/shop/endpoints/${created.endpointId}`;
   const { url } = await api("POST", "/apps/shop/portal-links", {});
@@ -163,7 +163,7 @@ test("in the portal, an old form restores no URL and lifts no pause", async () =
   assert.deepEqual(portal.errors, []);
 });
 
-test("a subscription's new URL doesn't enable it again", async () => {
+test("changing a disabled subscription's URL doesn't enable it", async () => {
   const subscription = "/apps/shop/subscriptions/order.paid";
   await api("PUT", subscription, { callbackUrl: `${HOST}/old` });
   await open(`${APP}/subscribe?eventType=order.paid`);
@@ -185,7 +185,7 @@ test("a source's pointers are saved one by one, and its checkbox is left alone",
   await assertStored(source, { name: "Newer", skipStale: true, pointers });
 });
 
-test("an event type's, a tenant's and an app's forms keep what is newer", async () => {
+test("the event type, tenant and app forms keep changes that were made elsewhere", async () => {
   await api("PUT", "/event-types/a", '{"description":"Old","schema":{\n},"example":1}');
   await open("/t/default/event-types/a");
   await api("PATCH", "/event-types/a", { description: "Newer", schema: { type: "number" } });

@@ -9,9 +9,9 @@ import {
   openPage,
   press,
   sees,
-  seriousFindings,
+  accessibilityViolations,
   signIn,
-  takeRefusal,
+  expectHttpError,
 } from "./support/browser.js";
 import { startHookpost, startReceiver, until } from "./support/servers.js";
 
@@ -42,7 +42,7 @@ async function openApp(appId, path, options) {
 const arrivals = (eventId, path) =>
   receiver.requests.filter((one) => one.path === path && one.body.includes(eventId));
 
-test("a lost event is found, explained, mended and replayed", async () => {
+test("a lost event is found, explained, fixed and replayed", async () => {
   const user = { username: "support", password: "a long password", role: "developer" };
   await server.api("POST", "/users", { ...user, tenantIds: ["default"] });
   const page = await openPage(browser);
@@ -60,13 +60,13 @@ test("a lost event is found, explained, mended and replayed", async () => {
   await page.fill("#field-callbackUrl", "not a url");
   await press(page, "Subscribe");
   await page.waitForSelector("#field-callbackUrl[aria-invalid]:focus");
-  takeRefusal(page, 400);
+  expectHttpError(page, 400);
   assert.equal(await page.inputValue("#field-eventType"), "order.paid");
   await page.fill("#field-callbackUrl", `${receiver.url}/old`);
   await press(page, "Subscribe");
   const secret = await page.textContent("#secret");
   assert.equal((await page.content()).split(secret).length, 2, "the snippets lack the secret");
-  assert.deepEqual(await seriousFindings(page), []);
+  assert.deepEqual(await accessibilityViolations(page), []);
   await follow(page, "I have saved the secret");
   await press(page, "Verify URL");
   await sees(page, "The URL is verified.");
@@ -121,8 +121,8 @@ test("failures are filtered, exported and replayed in bulk", async () => {
   const lines = (await text(await download.createReadStream())).trim().split("\n");
   assert.deepEqual(lines.flatMap((line) => line.match(/lost-\d/) ?? []).sort(), ids);
 
-  const mended = { callbackUrl: `${receiver.url}/new` };
-  await server.api("PATCH", `/apps/outage/endpoints/${endpointId}`, mended);
+  const fixed = { callbackUrl: `${receiver.url}/new` };
+  await server.api("PATCH", `/apps/outage/endpoints/${endpointId}`, fixed);
   await follow(page, "Replays");
   await follow(page, "Bulk replay");
   await press(page, "Preview");
@@ -134,7 +134,7 @@ test("failures are filtered, exported and replayed in bulk", async () => {
   assert.deepEqual(page.errors, []);
 });
 
-test("a filter is tried, and a pause is seen in the backlog and the history", async () => {
+test("a filter is tested, and a pause is shown in the backlog and the history", async () => {
   const page = await openApp("controls", "endpoints/new");
   for (const total of [5, 50, 500]) {
     await server.publish("controls", { eventType: "order.paid", data: { total } });
@@ -164,7 +164,7 @@ test("a filter is tried, and a pause is seen in the backlog and the history", as
   assert.deepEqual(page.errors, []);
 });
 
-test("the language and the theme are switched, and kept", async () => {
+test("the language and the theme can be switched, and are remembered", async () => {
   const page = await openApp("looks", "endpoints");
   await follow(page, "简体中文");
   await page.click("[data-switches-theme]");

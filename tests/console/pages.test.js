@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { launch, openPage, sees, seriousFindings, signIn } from "./support/browser.js";
+import { launch, openPage, sees, accessibilityViolations, signIn } from "./support/browser.js";
 import { fillWithSample } from "./support/sample.js";
 import { startHookpost } from "./support/servers.js";
 
@@ -23,13 +23,13 @@ after(async () => {
 async function checkEveryPage(options, check) {
   const page = await openPage(browser, options);
   await page.goto(server.url);
-  const findings = await seriousFindings(page);
+  const findings = await accessibilityViolations(page);
   await signIn(page, server);
   for (const path of sample.pages) {
     assert.equal((await page.goto(server.url + path)).status(), 200, path);
     assert.equal(await page.locator("[onerror], [class^=planted], body script").count(), 0, path);
     await check(page, path);
-    findings.push(...(await seriousFindings(page)));
+    findings.push(...(await accessibilityViolations(page)));
   }
   assert.deepEqual([...findings, ...page.errors], []);
 }

@@ -8,8 +8,8 @@ import {
   openPage,
   press,
   sees,
-  seriousFindings,
-  takeRefusal,
+  accessibilityViolations,
+  expectHttpError,
 } from "./support/browser.js";
 import { startHookpost, startReceiver, until } from "./support/servers.js";
 
@@ -67,7 +67,7 @@ test("a customer adds an endpoint and tests it, in a frame with no cookies", asy
   assert.ok(!server.log.includes(link.accessToken));
 });
 
-test("it survives a reload, and reaches no other app", async () => {
+test("the portal survives a reload, and has no access to another app", async () => {
   const page = await openPage(browser);
   await page.goto(link.url);
   await sees(page, "New endpoint");
@@ -78,7 +78,7 @@ test("it survives a reload, and reaches no other app", async () => {
   await sees(page, "新建端点");
   await follow(page, "English");
   await sees(page, "New endpoint");
-  assert.deepEqual(await seriousFindings(page), []);
+  assert.deepEqual(await accessibilityViolations(page), []);
 
   await page.fill("#search", "their-event");
   await page.press("#search", "Enter");
@@ -86,16 +86,16 @@ test("it survives a reload, and reaches no other app", async () => {
   const theirs = `${server.url}/portal/default/theirs/events/their-event`;
   await page.goto(`${theirs}#token=${link.accessToken}`);
   await page.waitForSelector("body:not([data-loader])");
-  takeRefusal(page, 403);
+  expectHttpError(page, 403);
   assert.doesNotMatch(await page.content(), /private/);
   assert.deepEqual(page.errors, []);
 });
 
-test("no other origin may frame it, and none may frame the console", async () => {
+test("only listed origins may frame the portal, and none may frame the console", async () => {
   for (const url of [`localhost:${unlisted.port}/`, `localhost:${listed.port}/console`]) {
     const page = await openPage(browser);
     await page.goto(`http://${url}`);
-    await until("the frame is refused", () => /frame-ancestors/.test(page.errors.join()));
+    await until("the frame is blocked", () => /frame-ancestors/.test(page.errors.join()));
     assert.equal(await page.frames()[1].locator("#main").count(), 0);
   }
 });

@@ -8,7 +8,7 @@ import {
   openPage,
   press,
   sees,
-  seriousFindings,
+  accessibilityViolations,
   signIn,
 } from "./support/browser.js";
 import { startHookpost, startReceiver, until } from "./support/servers.js";
@@ -68,14 +68,14 @@ test("a customer recovers their endpoint in the portal", async () => {
   await press(page, "Preview");
   await sees(page, "This will create 3 deliveries.");
   await sees(page, "Still pending: 2.");
-  assert.deepEqual(await seriousFindings(page), []);
+  assert.deepEqual(await accessibilityViolations(page), []);
   await press(page, "Start recovery");
   await sees(page.locator("dl > div", { hasText: /^Succeeded/ }), "3");
   await until("all have arrived", () => arrivals("down") === 2 + 5);
   assert.deepEqual(page.errors, []);
 });
 
-test("a replay starts only what was counted, with the fields that were counted", async () => {
+test("a replay sends only what was previewed, with the previewed fields", async () => {
   const endpoint = await failingApp("counted", 200);
   await publish("counted", "a", 1);
   await server.api("PATCH", endpoint, { status: "DISABLED" });
@@ -93,7 +93,7 @@ test("a replay starts only what was counted, with the fields that were counted",
   await press(page, "Start replay");
   await sees(page, "Nothing was started");
   await sees(page, "This will create 2 deliveries.");
-  assert.deepEqual(await seriousFindings(page), []);
+  assert.deepEqual(await accessibilityViolations(page), []);
 
   await server.api("PATCH", endpoint, { status: "DISABLED" });
   await publish("counted", "a", 4);
@@ -108,7 +108,7 @@ test("a replay starts only what was counted, with the fields that were counted",
   assert.deepEqual(page.errors, []);
 });
 
-test("a backlog is retried at once", async () => {
+test("a backlog is retried immediately", async () => {
   await failingApp("waiting", 500);
   await publish("waiting", "a", 3);
   statuses["/waiting"] = 200;

@@ -16,15 +16,15 @@ struct Health {
     status: &'static str,
 }
 
-/// Whether the process is alive
+/// Check that the process is running
 #[utoipa::path(get, path = "/healthz", responses((status = 200, body = Health)))]
 async fn healthz() -> Json<Health> {
     Json(Health { status: "ok" })
 }
 
-/// Whether it can accept and send events
+/// Check that the server is ready to accept and send events
 #[utoipa::path(get, path = "/readyz", responses((status = 200, body = Health)))]
-async fn readyz(service: State) -> Result<Json<Health>> {
-    service.nodes.check_ready().await?;
+async fn readyz(services: State) -> Result<Json<Health>> {
+    services.nodes.check_ready().await?;
     Ok(Json(Health { status: "ok" }))
 }

@@ -1,4 +1,4 @@
-//! The URLs of sources, which other platforms send their webhooks to.
+//! The inbound URLs of sources, to which other platforms send their webhooks.
 
 use crate::web::body::{self, Limit};
 use crate::web::extract::Id;
@@ -20,30 +20,32 @@ pub fn routes() -> Routes {
 
 #[derive(Serialize, ToSchema)]
 struct Received {
-    /// It was accepted before, and is not forwarded again.
+    /// Whether the event had already been received. A duplicate is not forwarded again.
     #[schema(required = false)]
     duplicate: bool,
 }
 
-/// Receive another platform's webhook
+/// Receive a webhook from another platform
 ///
-/// It is answered with 200 only once it is on disk. A handshake gets its challenge back.
+/// The response is 200 only after the event has been stored. For a URL verification request, the
+/// response contains the sender's challenge.
 #[utoipa::path(post, path = "/in/{sourceId}",
-    request_body(content = Object, description = "The sender's own bytes, of any type."),
+    request_body(content = Object, description = "The sender's request body, with any content type."),
     responses((status = 200, body = Received)))]
 async fn receive(
-    service: State,
+    services: State,
     Id(id): Id,
     Extension(peer): Extension<Peer>,
     request: Request,
 ) -> Result<Response> {
     let (head, body) = request.into_parts();
-    let inbound = service.receiving.begin(&id, head.headers, peer.is_secure).await?;
-    let limit = Limit::inbound(&service.config().limits, inbound.source());
-    let body =
-        body::read(body, limit).await.map_err(|error| service.receiving.reject(&inbound, error))?;
+    let inbound = services.receiving.begin(&id, head.headers, peer.is_secure).await?;
+    let limit = Limit::inbound(&services.config().limits, inbound.source());
+    let body = body::read(body, limit)
+        .await
+        .map_err(|error| services.receiving.reject(&inbound, error))?;
     let decompress = |compression, raw: &[u8]| body::decompress(compression, raw, limit);
-    Ok(match service.receiving.receive(inbound, body, decompress).await? {
+    Ok(match services.receiving.receive(inbound, body, decompress).await? {
         Receipt::Handshake(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),
         Receipt::Event { duplicate } => Json(Received { duplicate }).into_response(),
     })

@@ -1,7 +1,8 @@
 //! Hookpost over HTTP: the API, the inbound URLs, the console and the listeners that serve them.
 //!
-//! A handler only translates between HTTP and a call of `hookpost-service`. The API, the inbound
-//! URLs and the console never import each other; what they have in common is in `web`.
+//! A handler only translates between HTTP and a call to `hookpost-service`. The API, the inbound
+//! URLs and the console never import each other, and the code that they share is in `web`. Only the
+//! [`Scraper`] reads from the store directly.
 
 #![warn(missing_docs)]
 

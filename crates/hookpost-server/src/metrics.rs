@@ -16,7 +16,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 const ROUTES: [&str; 3] = ["publish", "inbound", "other"];
 const OUTCOMES: [&str; 4] = ["ok", "refused", "unavailable", "error"];
 
-/// A kind of request, as an index into `ROUTES`.
+/// The `route` label of a request, as an index into `ROUTES`.
 #[derive(Clone, Copy)]
 pub struct RouteKind(usize);
 
@@ -27,6 +27,7 @@ impl RouteKind {
     }
 }
 
+/// The counters are created in advance, so that counting a request needs no lookup by label.
 pub struct Metrics {
     pub registry: Registry,
     requests: [[Counter; OUTCOMES.len()]; ROUTES.len()],
@@ -38,10 +39,14 @@ pub struct Metrics {
 impl Metrics {
     fn new() -> Self {
         let mut registry = Registry::with_prefix("hookpost");
-        let request = counters(&mut registry, "http_requests", "Requests answered");
+        let request = counters(&mut registry, "http_requests", "HTTP requests handled");
         let seconds = Family::<Labels, Histogram>::new_with_constructor(histogram);
-        let seconds =
-            register(&mut registry, "http_request_duration_seconds", "Time to answer", seconds);
+        let seconds = register(
+            &mut registry,
+            "http_request_duration_seconds",
+            "Time taken to handle an HTTP request",
+            seconds,
+        );
         let [connections, body_bytes] = [
             ("connections", "Open connections from clients"),
             ("body_memory_bytes", "Memory used by large request bodies"),
@@ -59,7 +64,12 @@ impl Metrics {
         }
     }
 
-    pub fn count_response(&self, RouteKind(route): RouteKind, status: StatusCode, took: Duration) {
+    pub fn count_response(
+        &self,
+        RouteKind(route): RouteKind,
+        status: StatusCode,
+        duration: Duration,
+    ) {
         let outcome = match status.as_u16() {
             ..400 => 0,
             400..500 => 1,
@@ -67,6 +77,6 @@ impl Metrics {
             _ => 3,
         };
         self.requests[route][outcome].inc();
-        self.request_seconds[route].observe(took.as_secs_f64());
+        self.request_seconds[route].observe(duration.as_secs_f64());
     }
 }

@@ -1,10 +1,10 @@
 //! The path prefixes and the header that clients must know.
 
-/// The management API.
+/// The prefix of the management API's routes.
 pub const CONSOLE_PREFIX: &str = "/api/open/console/v1";
-/// The API for publishing events.
+/// The prefix of the routes that publish events.
 pub const PUBLISH_PREFIX: &str = "/api/open/v1";
-/// The URLs of sources.
+/// The prefix of the inbound URLs of sources.
 pub const INBOUND_PREFIX: &str = "/in/";
-/// Names the tenant that a request is for.
+/// The header that contains the id of the tenant that a request applies to.
 pub const TENANT_HEADER: &str = "X-Open-Tenant-Id";

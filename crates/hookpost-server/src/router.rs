@@ -8,19 +8,21 @@ use axum::Router;
 use hookpost_service::error::Code;
 use http::Method;
 
-/// For the main listener: the API, the console, the probes, and the sources if `serves_sources`.
+/// Returns the routes of the main listener: the API, the console and the health checks. The inbound
+/// URLs are included if `serves_sources` is true.
 pub fn main(state: AppState, serves_sources: bool) -> Router {
     let mut routes = api::routes(&state).merge(health::routes());
     if serves_sources {
         routes = routes.merge(inbound::routes());
     }
     let (router, spec) = routes.split_for_parts();
-    let document = Document::of(spec);
+    let document = Document::new(spec);
     let router = router.route("/openapi.json", document.route()).merge(console::router(document));
     with_fallbacks(router).with_state(state)
 }
 
-/// For a listener that faces the internet: the sources and the probes, and nothing with a token.
+/// Returns the routes of a listener that faces the internet: the inbound URLs and the health
+/// checks. It has no route that accepts an access token.
 pub fn inbound_only(state: AppState) -> Router {
     with_fallbacks(inbound::routes().merge(health::routes()).into()).with_state(state)
 }
@@ -32,7 +34,7 @@ fn with_fallbacks(router: Router<AppState>) -> Router<AppState> {
         })
         .method_not_allowed_fallback(async |method: Method| {
             ApiError(Code::WrongMethod.error(format!(
-                "this route doesn't take {method}; the Allow header says what it takes"
+                "this route does not support {method}; the Allow header lists the methods that it does"
             )))
         })
 }

@@ -1,3 +1,5 @@
+// Helpers that drive the console in headless Chromium.
+
 import assert from "node:assert/strict";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
@@ -23,7 +25,7 @@ export async function openPage(browser, options = {}) {
 }
 
 /** The browser logs every HTTP error response. This asserts an expected one and removes it. */
-export function takeRefusal(page, status) {
+export function expectHttpError(page, status) {
   assert.match(page.errors.shift() ?? "nothing", new RegExp(`status of ${status}`));
 }
 
@@ -46,7 +48,7 @@ export function sees(within, text) {
   return within.getByText(text).filter({ visible: true }).first().waitFor();
 }
 
-export async function seriousFindings(page) {
+export async function accessibilityViolations(page) {
   await page.evaluate(axe.source);
   const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
   return violations

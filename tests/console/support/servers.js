@@ -36,9 +36,9 @@ export async function startHookpost(...flags) {
       headers: { Authorization: `Bearer ${ADMIN_TOKEN}`, "X-Open-Tenant-Id": tenant },
       body: typeof body === "string" ? body : JSON.stringify(body),
     });
-    const answer = await response.text();
-    assert.ok(response.ok, `${method} ${path}: ${answer}`);
-    return answer && JSON.parse(answer);
+    const responseText = await response.text();
+    assert.ok(response.ok, `${method} ${path}: ${responseText}`);
+    return responseText && JSON.parse(responseText);
   }
 
   function api(method, path, body, tenant) {
@@ -59,13 +59,13 @@ export async function startHookpost(...flags) {
   return server;
 }
 
-/** Starts a receiver. `answer` takes a request and returns `[status, body, headers]`. */
-export async function startReceiver(answer) {
+/** Starts a receiver. `respond` takes a request and returns `[status, body, headers]`. */
+export async function startReceiver(respond) {
   const requests = [];
   const server = createServer(async (incoming, response) => {
     const request = { path: incoming.url, headers: incoming.headers, body: await text(incoming) };
     requests.push(request);
-    const [status, body, headers] = await answer(request);
+    const [status, body, headers] = await respond(request);
     response.writeHead(status, headers).end(body);
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
@@ -77,9 +77,9 @@ export async function startReceiver(answer) {
   return { port, url: `http://127.0.0.1:${port}`, requests, stop };
 }
 
-export async function until(what, holds) {
+export async function until(what, condition) {
   const deadline = Date.now() + 60_000;
-  while (!(await holds())) {
+  while (!(await condition())) {
     assert.ok(Date.now() < deadline, `gave up waiting until ${what}`);
     await setTimeout(50);
   }

@@ -1,4 +1,6 @@
-use crate::web::extract::{Fields, Nothing, Query};
+//! Routes that manage apps.
+
+use crate::web::extract::{JsonBody, NoFields, Query};
 use crate::web::reply::{Result, WithStatus, created};
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -18,55 +20,58 @@ pub fn routes() -> Routes {
 /// Create an app
 #[utoipa::path(post, path = "/apps", request_body = AppFields, responses((status = 201, body = App)))]
 async fn create_app(
-    service: State,
+    services: State,
     tenant: TenantScope,
-    Fields(new): Fields<AppFields>,
+    JsonBody(new): JsonBody<AppFields>,
 ) -> Result<WithStatus<App>> {
-    Ok(created(service.apps.create(&tenant, new).await?))
+    Ok(created(services.apps.create(&tenant, new).await?))
 }
 
 /// List the tenant's apps
 #[utoipa::path(get, path = "/apps", params(Paging), responses((status = 200, body = List<App>)))]
 async fn list_apps(
-    service: State,
+    services: State,
     tenant: TenantScope,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<App>>> {
-    Ok(Json(service.apps.list(&tenant, &paging).await?))
+    Ok(Json(services.apps.list(&tenant, &paging).await?))
 }
 
-/// Read an app
+/// Get an app
 #[utoipa::path(get, path = "/apps/{appId}", responses((status = 200, body = App)))]
-async fn get_app(service: State, scope: AppScope<Developer>) -> Json<App> {
-    Json(service.apps.get(&scope))
+async fn get_app(services: State, scope: AppScope<Developer>) -> Json<App> {
+    Json(services.apps.get(&scope))
 }
 
 /// Rename an app
 #[utoipa::path(patch, path = "/apps/{appId}", request_body = AppFields, responses((status = 200, body = App)))]
 async fn patch_app(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
-    Fields(patch): Fields<AppFields>,
+    JsonBody(patch): JsonBody<AppFields>,
 ) -> Result<Json<App>> {
-    Ok(Json(service.apps.patch(&scope, patch).await?))
+    Ok(Json(services.apps.patch(&scope, patch).await?))
 }
 
 /// Delete an app
 ///
-/// Its sending stops at once, and all its data is removed in the background.
+/// The app's deliveries stop immediately, and its data is removed in the background.
 #[utoipa::path(delete, path = "/apps/{appId}", responses((status = 204)))]
-async fn delete_app(service: State, scope: AppScope<Developer>) -> Result<StatusCode> {
-    service.apps.delete(&scope).await?;
+async fn delete_app(services: State, scope: AppScope<Developer>) -> Result<StatusCode> {
+    services.apps.delete(&scope).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Close the app's circuit breakers
+/// Reset an app's circuit breakers
+///
+/// This closes all of the app's circuits, so that the deliveries that were waiting for them are
+/// sent.
 #[utoipa::path(post, path = "/apps/{appId}/circuit/reset", responses((status = 204)))]
 async fn reset_circuits(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
-    _: Fields<Nothing>,
+    _: JsonBody<NoFields>,
 ) -> Result<StatusCode> {
-    service.recoveries.reset_circuits(&scope).await?;
+    services.recoveries.reset_circuits(&scope).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,3 +1,5 @@
+//! Routes that show the pending deliveries of each endpoint.
+
 use crate::web::extract::Query;
 use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
@@ -12,22 +14,26 @@ pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_tenant_backlog)).routes(routes!(list_backlog))
 }
 
-/// List what is pending for each of the tenant's endpoints, and what holds it
+/// List the tenant's backlog
+///
+/// For each endpoint, this returns the number of pending deliveries and why they are waiting.
 #[utoipa::path(get, path = "/backlog", params(Paging), responses((status = 200, body = List<Backlog>)))]
 async fn list_tenant_backlog(
-    service: State,
+    services: State,
     tenant: TenantScope,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Backlog>>> {
-    Ok(Json(service.backlogs.list(ReadScope::Tenant(&tenant), &paging).await?))
+    Ok(Json(services.backlogs.list(ReadScope::Tenant(&tenant), &paging).await?))
 }
 
-/// List what is pending for each of an app's endpoints, and what holds it
+/// List an app's backlog
+///
+/// For each endpoint, this returns the number of pending deliveries and why they are waiting.
 #[utoipa::path(get, path = "/apps/{appId}/backlog", params(Paging), responses((status = 200, body = List<Backlog>)))]
 async fn list_backlog(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Backlog>>> {
-    Ok(Json(service.backlogs.list(ReadScope::App(&scope), &paging).await?))
+    Ok(Json(services.backlogs.list(ReadScope::App(&scope), &paging).await?))
 }

@@ -1,4 +1,6 @@
-use crate::web::extract::{Fields, Query};
+//! Routes that act on an app's pending deliveries, list its history, and test a filter.
+
+use crate::web::extract::{JsonBody, Query};
 use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -17,50 +19,52 @@ pub fn routes() -> Routes {
         .routes(routes!(try_filter))
 }
 
-/// Give up pending deliveries
+/// Cancel pending deliveries
 ///
-/// It answers when all of them are cancelled, and publishing goes on meanwhile.
+/// The response is sent when all of them have been cancelled. You can continue to publish events in
+/// the meantime.
 #[utoipa::path(post, path = "/apps/{appId}/deliveries/cancel", request_body = Cancellation,
     responses((status = 200, body = Cancelled)))]
 async fn cancel_deliveries(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
-    Fields(cancellation): Fields<Cancellation>,
+    JsonBody(cancellation): JsonBody<Cancellation>,
 ) -> Result<Json<Cancelled>> {
-    Ok(Json(service.backlog_actions.cancel(&scope, cancellation).await?))
+    Ok(Json(services.backlog_actions.cancel(&scope, cancellation).await?))
 }
 
-/// Make pending retries due now
+/// Retry pending deliveries now
 ///
-/// Scheduled events keep their time. A pause, an open circuit and a rate limit still apply.
+/// Scheduled events are still sent at their scheduled time. A pause, an open circuit breaker and a
+/// rate limit still apply.
 #[utoipa::path(post, path = "/apps/{appId}/deliveries/retry", request_body = BacklogRetry,
     responses((status = 200, body = Retried)))]
 async fn retry_deliveries(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
-    Fields(retry): Fields<BacklogRetry>,
+    JsonBody(retry): JsonBody<BacklogRetry>,
 ) -> Result<Json<Retried>> {
-    Ok(Json(service.backlog_actions.retry(&scope, retry).await?))
+    Ok(Json(services.backlog_actions.retry(&scope, retry).await?))
 }
 
-/// List the changes to the app's endpoints and circuits
+/// List the changes to an app's endpoints and circuit breakers
 #[utoipa::path(get, path = "/apps/{appId}/history", params(HistoryQuery),
     responses((status = 200, body = List<HistoryEntry>)))]
 async fn list_history(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Query(query): Query<HistoryQuery>,
 ) -> Result<Json<List<HistoryEntry>>> {
-    Ok(Json(service.history.list(&scope, query).await?))
+    Ok(Json(services.history.list(&scope, query).await?))
 }
 
-/// Try a filter on the app's recent events
+/// Test a filter on an app's recent events
 #[utoipa::path(post, path = "/apps/{appId}/filter-trials", request_body = FilterTrial,
     responses((status = 200, body = TriedEvents)))]
 async fn try_filter(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
-    Fields(trial): Fields<FilterTrial>,
+    JsonBody(trial): JsonBody<FilterTrial>,
 ) -> Result<Json<TriedEvents>> {
-    Ok(Json(service.filter_trials.run(&scope, trial).await?))
+    Ok(Json(services.filter_trials.run(&scope, trial).await?))
 }

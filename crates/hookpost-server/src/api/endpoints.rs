@@ -1,4 +1,6 @@
-use crate::web::extract::{Fields, Id, Query};
+//! Routes that manage and test an app's endpoints.
+
+use crate::web::extract::{Id, JsonBody, Query};
 use crate::web::reply::{Result, WithStatus, accepted, created};
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -23,86 +25,95 @@ pub fn routes() -> Routes {
 #[utoipa::path(post, path = "/apps/{appId}/endpoints", request_body = EndpointFields,
     responses((status = 201, body = EndpointView)))]
 async fn create_endpoint(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
-    Fields(new): Fields<EndpointFields>,
+    JsonBody(new): JsonBody<EndpointFields>,
 ) -> Result<WithStatus<EndpointView>> {
-    Ok(created(service.endpoints.create(&scope, new).await?))
+    Ok(created(services.endpoints.create(&scope, new).await?))
 }
 
-/// List an app's endpoints, its subscriptions among them
+/// List an app's endpoints, including its subscriptions
 #[utoipa::path(get, path = "/apps/{appId}/endpoints", params(Paging), responses((status = 200, body = List<EndpointView>)))]
 async fn list_endpoints(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<EndpointView>>> {
-    Ok(Json(service.endpoints.list(&scope, &paging).await?))
+    Ok(Json(services.endpoints.list(&scope, &paging).await?))
 }
 
-/// Read an endpoint
+/// Get an endpoint
 #[utoipa::path(get, path = "/apps/{appId}/endpoints/{endpointId}", responses((status = 200, body = EndpointView)))]
 async fn get_endpoint(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
 ) -> Result<Json<EndpointView>> {
-    Ok(Json(service.endpoints.get(&scope, &id).await?))
+    Ok(Json(services.endpoints.get(&scope, &id).await?))
 }
 
-/// Change the fields that are named
+/// Update an endpoint
+///
+/// Fields that you leave out are not changed.
 #[utoipa::path(patch, path = "/apps/{appId}/endpoints/{endpointId}", request_body = EndpointFields,
     responses((status = 200, body = EndpointView)))]
 async fn patch_endpoint(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
-    Fields(patch): Fields<EndpointFields>,
+    JsonBody(patch): JsonBody<EndpointFields>,
 ) -> Result<Json<EndpointView>> {
-    Ok(Json(service.endpoints.patch(&scope, &id, patch).await?))
+    Ok(Json(services.endpoints.patch(&scope, &id, patch).await?))
 }
 
-/// Delete an endpoint, and drop its pending deliveries
+/// Delete an endpoint
+///
+/// Its pending deliveries are dropped.
 #[utoipa::path(delete, path = "/apps/{appId}/endpoints/{endpointId}", responses((status = 204)))]
 async fn delete_endpoint(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
 ) -> Result<StatusCode> {
-    service.endpoints.delete(&scope, &id).await?;
+    services.endpoints.delete(&scope, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Replace an endpoint's secret
+/// Rotate an endpoint's signing secret
 #[utoipa::path(post, path = "/apps/{appId}/endpoints/{endpointId}/rotate-secret", request_body = Rotation,
     responses((status = 200, body = NewSecret)))]
 async fn rotate_secret(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
-    Fields(rotation): Fields<Rotation>,
+    JsonBody(rotation): JsonBody<Rotation>,
 ) -> Result<Json<NewSecret>> {
-    Ok(Json(service.endpoints.rotate_secret(&scope, &id, rotation).await?))
+    Ok(Json(services.endpoints.rotate_secret(&scope, &id, rotation).await?))
 }
 
-/// Send a challenge to an endpoint's URL
+/// Verify an endpoint's URL
+///
+/// This sends an unsigned challenge to the URL. Verification succeeds if the response has a 2xx
+/// status.
 #[utoipa::path(post, path = "/apps/{appId}/endpoints/{endpointId}/verify", responses((status = 200, body = Verification)))]
 async fn verify_endpoint(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
 ) -> Result<Json<Verification>> {
-    Ok(Json(service.endpoint_tests.verify(&scope, &id).await?))
+    Ok(Json(services.endpoint_tests.verify(&scope, &id).await?))
 }
 
-/// Send a test event to this endpoint alone, signed and logged like any other
+/// Send a test event to an endpoint
+///
+/// The event is signed and logged like any other, but it is sent only to this endpoint.
 #[utoipa::path(post, path = "/apps/{appId}/endpoints/{endpointId}/test", request_body = TestEvent,
     responses((status = 202, body = Published)))]
 async fn test_endpoint(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
-    Fields(test): Fields<TestEvent>,
+    JsonBody(test): JsonBody<TestEvent>,
 ) -> Result<WithStatus<Published>> {
-    Ok(accepted(service.endpoint_tests.send_test_event(&scope, &id, test).await?))
+    Ok(accepted(services.endpoint_tests.send_test_event(&scope, &id, test).await?))
 }

@@ -1,4 +1,6 @@
-use crate::web::extract::{Fields, Id, Query};
+//! Routes that manage a tenant's catalog of event types.
+
+use crate::web::extract::{Id, JsonBody, Query};
 use crate::web::reply::{Result, WithStatus, created};
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -17,68 +19,72 @@ pub fn routes() -> Routes {
     ))
 }
 
-/// List the tenant's catalog of event types
+/// List the tenant's event types
 #[utoipa::path(get, path = "/event-types", params(Paging), responses((status = 200, body = List<CatalogEntry>)))]
 async fn list_event_types(
-    service: State,
+    services: State,
     tenant: InTenant<Portal>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<CatalogEntry>>> {
-    Ok(Json(service.event_types.list(&tenant, &paging).await?))
+    Ok(Json(services.event_types.list(&tenant, &paging).await?))
 }
 
-/// Create an event type, unless the catalog has it
+/// Create an event type
+///
+/// This fails if the catalog already has an event type with that name.
 #[utoipa::path(post, path = "/event-types", request_body = EventTypeFields,
     responses((status = 201, body = CatalogEntry)))]
 async fn create_event_type(
-    service: State,
+    services: State,
     tenant: TenantScope,
-    Fields(fields): Fields<EventTypeFields>,
+    JsonBody(fields): JsonBody<EventTypeFields>,
 ) -> Result<WithStatus<CatalogEntry>> {
-    Ok(created(service.event_types.create(&tenant, fields).await?))
+    Ok(created(services.event_types.create(&tenant, fields).await?))
 }
 
-/// Read an event type
+/// Get an event type
 #[utoipa::path(get, path = "/event-types/{eventType}", responses((status = 200, body = CatalogEntry)))]
 async fn get_event_type(
-    service: State,
+    services: State,
     tenant: InTenant<Portal>,
     Id(name): Id,
 ) -> Result<Json<CatalogEntry>> {
-    Ok(Json(service.event_types.get(&tenant, &name).await?))
+    Ok(Json(services.event_types.get(&tenant, &name).await?))
 }
 
 /// Create or replace an event type
 #[utoipa::path(put, path = "/event-types/{eventType}", request_body = EventTypeFields,
     responses((status = 200, body = CatalogEntry)))]
 async fn put_event_type(
-    service: State,
+    services: State,
     tenant: TenantScope,
     Id(name): Id,
-    Fields(fields): Fields<EventTypeFields>,
+    JsonBody(fields): JsonBody<EventTypeFields>,
 ) -> Result<Json<CatalogEntry>> {
-    Ok(Json(service.event_types.put(&tenant, &name, fields).await?))
+    Ok(Json(services.event_types.put(&tenant, &name, fields).await?))
 }
 
-/// Change the named fields of an event type
+/// Update an event type
+///
+/// Fields that you leave out are not changed.
 #[utoipa::path(patch, path = "/event-types/{eventType}", request_body = EventTypeFields,
     responses((status = 200, body = CatalogEntry)))]
 async fn patch_event_type(
-    service: State,
+    services: State,
     tenant: TenantScope,
     Id(name): Id,
-    Fields(patch): Fields<EventTypeFields>,
+    JsonBody(patch): JsonBody<EventTypeFields>,
 ) -> Result<Json<CatalogEntry>> {
-    Ok(Json(service.event_types.patch(&tenant, &name, patch).await?))
+    Ok(Json(services.event_types.patch(&tenant, &name, patch).await?))
 }
 
-/// Take an event type out of the catalog
+/// Remove an event type from the catalog
 #[utoipa::path(delete, path = "/event-types/{eventType}", responses((status = 204)))]
 async fn delete_event_type(
-    service: State,
+    services: State,
     tenant: TenantScope,
     Id(name): Id,
 ) -> Result<StatusCode> {
-    service.event_types.delete(&tenant, &name).await?;
+    services.event_types.delete(&tenant, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

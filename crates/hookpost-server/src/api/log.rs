@@ -1,4 +1,6 @@
-use crate::web::extract::{Fields, Id, Nothing, Query};
+//! Routes that read events and deliveries, and that retry or cancel one delivery.
+
+use crate::web::extract::{Id, JsonBody, NoFields, Query};
 use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -28,42 +30,42 @@ pub fn routes() -> Routes {
 /// List the tenant's events
 #[utoipa::path(get, path = "/events", params(EventQuery), responses((status = 200, body = List<Event>)))]
 async fn list_tenant_events(
-    service: State,
+    services: State,
     tenant: TenantScope,
     Query(query): Query<EventQuery>,
 ) -> Result<Json<List<Event>>> {
-    Ok(Json(service.log.events(ReadScope::Tenant(&tenant), query).await?))
+    Ok(Json(services.log.events(ReadScope::Tenant(&tenant), query).await?))
 }
 
 /// List an app's events
 #[utoipa::path(get, path = "/apps/{appId}/events", params(EventQuery), responses((status = 200, body = List<Event>)))]
 async fn list_events(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Query(query): Query<EventQuery>,
 ) -> Result<Json<List<Event>>> {
-    Ok(Json(service.log.events(ReadScope::App(&scope), query).await?))
+    Ok(Json(services.log.events(ReadScope::App(&scope), query).await?))
 }
 
-/// Read an event, with its deliveries and their attempts
+/// Get an event, with its deliveries and their attempts
 #[utoipa::path(get, path = "/apps/{appId}/events/{eventId}", responses((status = 200, body = EventDetail)))]
 async fn get_event(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
 ) -> Result<Json<EventDetail>> {
-    Ok(Json(service.log.event(&scope, &id).await?))
+    Ok(Json(services.log.event(&scope, &id).await?))
 }
 
 /// Download the exact bytes of an event's body
 #[utoipa::path(get, path = "/apps/{appId}/events/{eventId}/body",
     responses((status = 200, content_type = "application/octet-stream")))]
 async fn get_event_body(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
 ) -> Result<impl IntoResponse> {
-    let body = service.log.event_body(&scope, &id).await?;
+    let body = services.log.event_body(&scope, &id).await?;
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".into()),
         (CONTENT_DISPOSITION, format!("attachment; filename=\"{id}.json\"")),
@@ -75,51 +77,51 @@ async fn get_event_body(
 /// List the tenant's deliveries
 #[utoipa::path(get, path = "/deliveries", params(DeliveryQuery), responses((status = 200, body = List<Delivery>)))]
 async fn list_tenant_deliveries(
-    service: State,
+    services: State,
     tenant: TenantScope,
     Query(query): Query<DeliveryQuery>,
 ) -> Result<Json<List<Delivery>>> {
-    Ok(Json(service.log.deliveries(ReadScope::Tenant(&tenant), query).await?))
+    Ok(Json(services.log.deliveries(ReadScope::Tenant(&tenant), query).await?))
 }
 
 /// List an app's deliveries
 #[utoipa::path(get, path = "/apps/{appId}/deliveries", params(DeliveryQuery), responses((status = 200, body = List<Delivery>)))]
 async fn list_deliveries(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Query(query): Query<DeliveryQuery>,
 ) -> Result<Json<List<Delivery>>> {
-    Ok(Json(service.log.deliveries(ReadScope::App(&scope), query).await?))
+    Ok(Json(services.log.deliveries(ReadScope::App(&scope), query).await?))
 }
 
-/// Read a delivery, with its attempts
+/// Get a delivery, with its attempts
 #[utoipa::path(get, path = "/apps/{appId}/deliveries/{deliveryId}", responses((status = 200, body = DeliveryDetail)))]
 async fn get_delivery(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
 ) -> Result<Json<DeliveryDetail>> {
-    Ok(Json(service.log.delivery(&scope, &id).await?))
+    Ok(Json(services.log.delivery(&scope, &id).await?))
 }
 
-/// Make a pending delivery due now
+/// Retry a pending delivery now
 #[utoipa::path(post, path = "/apps/{appId}/deliveries/{deliveryId}/retry", responses((status = 200, body = Delivery)))]
 async fn retry_delivery(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
-    _: Fields<Nothing>,
+    _: JsonBody<NoFields>,
 ) -> Result<Json<Delivery>> {
-    Ok(Json(service.log.change_pending(&scope, &id, PendingChange::Retry).await?))
+    Ok(Json(services.log.change_pending(&scope, &id, PendingChange::Retry).await?))
 }
 
-/// Give up a pending delivery
+/// Cancel a pending delivery
 #[utoipa::path(post, path = "/apps/{appId}/deliveries/{deliveryId}/cancel", responses((status = 200, body = Delivery)))]
 async fn cancel_delivery(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
-    _: Fields<Nothing>,
+    _: JsonBody<NoFields>,
 ) -> Result<Json<Delivery>> {
-    Ok(Json(service.log.change_pending(&scope, &id, PendingChange::Cancel).await?))
+    Ok(Json(services.log.change_pending(&scope, &id, PendingChange::Cancel).await?))
 }

@@ -1,5 +1,7 @@
+//! Routes with which a user logs in, logs out and changes their password.
+
 use crate::openapi;
-use crate::web::extract::Fields;
+use crate::web::extract::JsonBody;
 use crate::web::peer::Peer;
 use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
@@ -11,33 +13,39 @@ use utoipa_axum::routes;
 
 pub fn routes() -> Routes {
     let logged_in = Routes::new().routes(routes!(log_out)).routes(routes!(change_password));
-    openapi::needing_token(logged_in).routes(routes!(log_in))
+    openapi::with_token_security(logged_in).routes(routes!(log_in))
 }
 
-/// Log in, for 12 hours
+/// Log in
+///
+/// This returns an access token that is valid for 12 hours.
 #[utoipa::path(post, path = "/login", request_body = Credentials, responses((status = 200, body = LoggedIn)))]
 async fn log_in(
-    service: State,
+    services: State,
     Extension(peer): Extension<Peer>,
-    Fields(credentials): Fields<Credentials>,
+    JsonBody(credentials): JsonBody<Credentials>,
 ) -> Result<Json<LoggedIn>> {
-    Ok(Json(service.logins.log_in(credentials, peer.address, None).await?))
+    Ok(Json(services.logins.log_in(credentials, peer.address, None).await?))
 }
 
-/// End this login
+/// Log out
+///
+/// The access token of this request stops working.
 #[utoipa::path(post, path = "/logout", responses((status = 204)))]
-async fn log_out(service: State, login: LoginScope) -> Result<StatusCode> {
-    service.logins.log_out(&login).await?;
+async fn log_out(services: State, login: LoginScope) -> Result<StatusCode> {
+    services.logins.log_out(&login).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Change one's own password, and end one's other logins
+/// Change your password
+///
+/// Your other sessions are logged out.
 #[utoipa::path(post, path = "/me/password", request_body = PasswordChange, responses((status = 204)))]
 async fn change_password(
-    service: State,
+    services: State,
     login: LoginScope,
-    Fields(change): Fields<PasswordChange>,
+    JsonBody(change): JsonBody<PasswordChange>,
 ) -> Result<StatusCode> {
-    service.logins.change_password(&login, change).await?;
+    services.logins.change_password(&login, change).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,4 +1,7 @@
-//! The HTTP API. Handlers only translate: the rules are in `hookpost-service`.
+//! The HTTP API. Each module has the handlers of one resource. A handler only translates between
+//! HTTP and `hookpost-service`, which has the rules.
+//!
+//! A handler's doc comment is its summary and description in the OpenAPI document.
 
 mod apps;
 mod backlog;
@@ -31,7 +34,7 @@ use hookpost_service::error::Error;
 use http::HeaderValue;
 use http::header::CACHE_CONTROL;
 
-pub fn routes(service: &AppState) -> Routes {
+pub fn routes(services: &AppState) -> Routes {
     let in_tenant = [
         apps::routes(),
         subscriptions::routes(),
@@ -45,25 +48,26 @@ pub fn routes(service: &AppState) -> Routes {
         sources::routes(),
     ];
     let in_tenant = in_tenant.into_iter().fold(tokens::routes(), Routes::merge);
-    let console = openapi::needing_tenant(in_tenant)
-        .merge(openapi::needing_token(
+    let console = openapi::with_tenant_header(in_tenant)
+        .merge(openapi::with_token_security(
             tenants::routes()
                 .merge(users::routes())
                 .merge(nodes::routes())
                 .merge(profiles::routes()),
         ))
         .merge(login::routes())
-        .layer(middleware::from_fn_with_state(service.clone(), run_to_completion));
+        .layer(middleware::from_fn_with_state(services.clone(), run_to_completion));
     Routes::new()
         .nest(CONSOLE_PREFIX, console)
-        .nest(PUBLISH_PREFIX, openapi::needing_tenant(publish::routes()))
+        .nest(PUBLISH_PREFIX, openapi::with_tenant_header(publish::routes()))
 }
 
-/// A change must reach the caches and the scheduler even if its client hangs up, so it runs as a
-/// task of its own.
-async fn run_to_completion(service: State, request: Request, next: Next) -> Result<Response> {
+/// Middleware for the management API. It reads the whole body, and then runs a request that changes
+/// something in its own task. The change must reach the caches and the scheduler even if the client
+/// disconnects.
+async fn run_to_completion(services: State, request: Request, next: Next) -> Result<Response> {
     let (head, body) = request.into_parts();
-    let body = body::read(body, body::Limit::console(&service.config().limits)).await?;
+    let body = body::read(body, body::Limit::console(&services.config().limits)).await?;
     let is_read = head.method.is_safe();
     let handling = next.run(Request::from_parts(head, Body::from(body)));
     let mut response = if is_read {

@@ -1,3 +1,5 @@
+//! The route that lists the nodes of a cluster.
+
 use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -10,8 +12,8 @@ pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_nodes))
 }
 
-/// List the living nodes, and the shards that each owns
+/// List the running nodes, and the shards that each one owns
 #[utoipa::path(get, path = "/nodes", responses((status = 200, body = List<Node>)))]
-async fn list_nodes(service: State, admin: AdminScope) -> Result<Json<List<Node>>> {
-    Ok(Json(service.nodes.list(&admin).await?))
+async fn list_nodes(services: State, admin: AdminScope) -> Result<Json<List<Node>>> {
+    Ok(Json(services.nodes.list(&admin).await?))
 }

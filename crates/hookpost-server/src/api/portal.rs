@@ -1,4 +1,6 @@
-use crate::web::extract::Fields;
+//! The route that creates portal links.
+
+use crate::web::extract::JsonBody;
 use crate::web::peer::Peer;
 use crate::web::reply::{Result, WithStatus, created};
 use crate::web::state::{Routes, State};
@@ -13,17 +15,17 @@ pub fn routes() -> Routes {
     Routes::new().routes(routes!(create_portal_link))
 }
 
-/// Make a link that opens an app's portal
+/// Create a link to an app's portal
 #[utoipa::path(post, path = "/apps/{appId}/portal-links", request_body = NewPortalLink,
     responses((status = 201, body = PortalLink)))]
 async fn create_portal_link(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
     Extension(peer): Extension<Peer>,
     headers: HeaderMap,
-    Fields(new): Fields<NewPortalLink>,
+    JsonBody(new): JsonBody<NewPortalLink>,
 ) -> Result<WithStatus<PortalLink>> {
     let host = headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-    let base_url = service.portal_links.base_url(host, peer.is_secure);
-    Ok(created(service.portal_links.create(&scope, new, &base_url).await?))
+    let base_url = services.portal_links.base_url(host, peer.is_secure);
+    Ok(created(services.portal_links.create(&scope, new, &base_url).await?))
 }

@@ -1,3 +1,5 @@
+//! The route that lists the built-in and custom profiles.
+
 use crate::web::extract::Authenticated;
 use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
@@ -12,8 +14,8 @@ pub fn routes() -> Routes {
 /// List the profiles
 #[utoipa::path(get, path = "/profiles", responses((status = 200, body = Vec<ProfileView>)))]
 async fn list_profiles(
-    service: State,
+    services: State,
     Authenticated(caller): Authenticated,
 ) -> Result<Json<Vec<ProfileView>>> {
-    Ok(Json(service.profiles.list(&caller)?))
+    Ok(Json(services.profiles.list(&caller)?))
 }

@@ -1,3 +1,6 @@
+//! Routes that publish events. They read their own bodies, because their size limits and memory
+//! budget depend on the tenant.
+
 use crate::web::body::{self, Limit};
 use crate::web::json;
 use crate::web::reply::{Result, WithStatus, accepted};
@@ -20,19 +23,20 @@ pub fn routes() -> Routes {
 
 /// Publish an event
 ///
-/// It is answered only once the event and its deliveries are on disk.
+/// The response is sent only after the event and its deliveries have been stored.
 #[utoipa::path(post, path = "/apps/{appId}/events", request_body = Publication, responses(
-    (status = 202, body = Published, description = "Stored."),
-    (status = 200, body = Published, description = "A duplicate; nothing is sent."),
+    (status = 202, body = Published, description = "The event has been stored."),
+    (status = 200, body = Published, description = "The event is a duplicate, and is not sent again."),
 ))]
 async fn publish(
-    service: State,
+    services: State,
     scope: AppScope<Publisher>,
     body: Body,
 ) -> Result<WithStatus<Published>> {
-    let body = body::read(body, Limit::event(&service.config().limits, scope.app().tenant)).await?;
+    let body =
+        body::read(body, Limit::event(&services.config().limits, scope.app().tenant)).await?;
     let text = json::text(&body)?;
-    let published = service.publishing.publish(&scope, json::parse(&text)?).await?;
+    let published = services.publishing.publish(&scope, json::parse(&text)?).await?;
     Ok(if published.duplicate { (StatusCode::OK, Json(published)) } else { accepted(published) })
 }
 
@@ -47,23 +51,25 @@ impl Input for Batch<'_> {}
 
 #[derive(Serialize, ToSchema)]
 struct PublishedBatch {
-    /// In the order of the request.
+    /// The result for each event, in the order of the request.
     items: Vec<Published>,
 }
 
-/// Publish several events, all or none
+/// Publish a batch of events
+///
+/// Either all of the events are stored, or none is.
 #[utoipa::path(post, path = "/events/batch", request_body = Batch, responses((status = 202, body = PublishedBatch)))]
 async fn publish_batch(
-    service: State,
+    services: State,
     tenant: InTenant<Publisher>,
     body: Body,
 ) -> Result<WithStatus<PublishedBatch>> {
-    let limits = &service.config().limits;
+    let limits = &services.config().limits;
     let body = body::read(body, Limit::batch(limits, tenant.key())).await?;
     let text = json::text(&body)?;
     let Batch { events } = json::parse(&text)?;
     if events.is_empty() {
-        return Err(Error::invalid("events", "must hold at least one event").into());
+        return Err(Error::invalid("events", "must contain at least one event").into());
     }
     if events.len() > limits.batch_events {
         let message = format!(
@@ -83,6 +89,6 @@ async fn publish_batch(
     });
     let publications = publications.collect::<Result<_, _>>()?;
     Ok(accepted(PublishedBatch {
-        items: service.publishing.publish_batch(&tenant, publications).await?,
+        items: services.publishing.publish_batch(&tenant, publications).await?,
     }))
 }

@@ -1,4 +1,6 @@
-use crate::web::extract::{Fields, Id, Query};
+//! Routes that send events again: replay, bulk replay and recovery.
+
+use crate::web::extract::{Id, JsonBody, Query};
 use crate::web::reply::{Result, WithStatus, accepted};
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -23,16 +25,18 @@ pub fn routes() -> Routes {
         .routes(routes!(recover_endpoint))
 }
 
-/// Send an event again, with the same id and body
+/// Replay an event
+///
+/// The event is sent again with the same id and body.
 #[utoipa::path(post, path = "/apps/{appId}/events/{eventId}/replay", request_body = EventReplay,
     responses((status = 202, body = Replayed)))]
 async fn replay_event(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
-    Fields(replay): Fields<EventReplay>,
+    JsonBody(replay): JsonBody<EventReplay>,
 ) -> Result<WithStatus<Replayed>> {
-    Ok(accepted(service.replays.replay_event(&scope, &id, replay).await?))
+    Ok(accepted(services.replays.replay_event(&scope, &id, replay).await?))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,66 +45,69 @@ struct StartedReplay {
     replay_id: ReplayId,
 }
 
-fn answer(start: ReplayStart) -> Response {
+fn replay_response(start: ReplayStart) -> Response {
     match start {
         ReplayStart::Started(replay_id) => accepted(StartedReplay { replay_id }).into_response(),
         ReplayStart::Counted(count) => Json(count).into_response(),
     }
 }
 
-/// Replay what failed or was dropped in a period
+/// Start a bulk replay
+///
+/// This sends the events in a time range again if their deliveries failed or were dropped.
 #[utoipa::path(post, path = "/apps/{appId}/replays", request_body = NewReplay, responses(
-    (status = 202, body = StartedReplay, description = "Started."),
-    (status = 200, body = DryRun, description = "A dry run."),
+    (status = 202, body = StartedReplay, description = "The replay has started."),
+    (status = 200, body = DryRun, description = "The result of a dry run. Nothing was sent."),
 ))]
 async fn start_replay(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
-    Fields(new): Fields<NewReplay>,
+    JsonBody(new): JsonBody<NewReplay>,
 ) -> Result<Response> {
-    Ok(answer(service.replays.start(&scope, new).await?))
+    Ok(replay_response(services.replays.start(&scope, new).await?))
 }
 
-/// Send an endpoint everything that it missed
+/// Recover an endpoint after an outage
 ///
-/// It closes the endpoint's circuit, makes its pending retries due now, and replays what failed or
-/// was dropped in the period. Scheduled events keep their time, and a pause still applies.
+/// This closes the endpoint's circuit breaker, retries its pending deliveries now, and replays the
+/// deliveries that failed or were dropped in the time range. Scheduled events are still sent at
+/// their scheduled time, and a pause still applies.
 #[utoipa::path(post, path = "/apps/{appId}/endpoints/{endpointId}/recover", request_body = Recovery, responses(
-    (status = 202, body = StartedReplay, description = "Started."),
-    (status = 200, body = DryRun, description = "A dry run."),
+    (status = 202, body = StartedReplay, description = "The replay has started."),
+    (status = 200, body = DryRun, description = "The result of a dry run. Nothing was sent."),
 ))]
 async fn recover_endpoint(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
-    Fields(recovery): Fields<Recovery>,
+    JsonBody(recovery): JsonBody<Recovery>,
 ) -> Result<Response> {
-    Ok(answer(service.recoveries.recover_endpoint(&scope, &id, recovery).await?))
+    Ok(replay_response(services.recoveries.recover_endpoint(&scope, &id, recovery).await?))
 }
 
 /// List an app's bulk replays
 #[utoipa::path(get, path = "/apps/{appId}/replays", params(Paging), responses((status = 200, body = List<Replay>)))]
 async fn list_replays(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Replay>>> {
-    Ok(Json(service.replays.list(&scope, &paging).await?))
+    Ok(Json(services.replays.list(&scope, &paging).await?))
 }
 
-/// Read a bulk replay's progress
+/// Get a bulk replay and its progress
 #[utoipa::path(get, path = "/apps/{appId}/replays/{replayId}", responses((status = 200, body = ReplayDetail)))]
 async fn get_replay(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(id): Id,
 ) -> Result<Json<ReplayDetail>> {
-    Ok(Json(service.replays.get(&scope, &id).await?))
+    Ok(Json(services.replays.get(&scope, &id).await?))
 }
 
 /// Stop a bulk replay
 #[utoipa::path(delete, path = "/apps/{appId}/replays/{replayId}", responses((status = 204)))]
-async fn stop_replay(service: State, scope: AppScope<Portal>, Id(id): Id) -> Result<StatusCode> {
-    service.replays.stop(&scope, &id).await?;
+async fn stop_replay(services: State, scope: AppScope<Portal>, Id(id): Id) -> Result<StatusCode> {
+    services.replays.stop(&scope, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

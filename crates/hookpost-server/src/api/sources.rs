@@ -1,4 +1,6 @@
-use crate::web::extract::{Fields, Id, ParentId, Query};
+//! Routes that manage an app's sources and their secrets.
+
+use crate::web::extract::{Id, JsonBody, ParentId, Query};
 use crate::web::reply::{Result, WithStatus, created};
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -19,102 +21,114 @@ pub fn routes() -> Routes {
         .routes(routes!(list_source_requests))
 }
 
-/// Create a source: a URL that receives another platform's webhooks
+/// Create a source
+///
+/// A source is a URL that receives webhooks from another platform.
 #[utoipa::path(post, path = "/apps/{appId}/sources", request_body = SourceFields, responses((status = 201, body = SourceView)))]
 async fn create_source(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
-    Fields(new): Fields<SourceFields>,
+    JsonBody(new): JsonBody<SourceFields>,
 ) -> Result<WithStatus<SourceView>> {
-    Ok(created(service.sources.create(&scope, new).await?))
+    Ok(created(services.sources.create(&scope, new).await?))
 }
 
 /// List an app's sources
 #[utoipa::path(get, path = "/apps/{appId}/sources", params(Paging), responses((status = 200, body = List<SourceView>)))]
 async fn list_sources(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<SourceView>>> {
-    Ok(Json(service.sources.list(&scope, &paging).await?))
+    Ok(Json(services.sources.list(&scope, &paging).await?))
 }
 
-/// Read a source
+/// Get a source
 #[utoipa::path(get, path = "/apps/{appId}/sources/{sourceId}", responses((status = 200, body = SourceView)))]
 async fn get_source(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
     Id(id): Id,
 ) -> Result<Json<SourceView>> {
-    Ok(Json(service.sources.get(&scope, &id).await?))
+    Ok(Json(services.sources.get(&scope, &id).await?))
 }
 
-/// Change the fields that are named
+/// Update a source
+///
+/// Fields that you leave out are not changed.
 #[utoipa::path(patch, path = "/apps/{appId}/sources/{sourceId}", request_body = SourceFields,
     responses((status = 200, body = SourceView)))]
 async fn patch_source(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
     Id(id): Id,
-    Fields(patch): Fields<SourceFields>,
+    JsonBody(patch): JsonBody<SourceFields>,
 ) -> Result<Json<SourceView>> {
-    Ok(Json(service.sources.patch(&scope, &id, patch).await?))
+    Ok(Json(services.sources.patch(&scope, &id, patch).await?))
 }
 
-/// Delete a source. Its events stay, and are still sent
+/// Delete a source
+///
+/// The events that it has already received stay in the log and are still delivered.
 #[utoipa::path(delete, path = "/apps/{appId}/sources/{sourceId}", responses((status = 204)))]
 async fn delete_source(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
     Id(id): Id,
 ) -> Result<StatusCode> {
-    service.sources.delete(&scope, &id).await?;
+    services.sources.delete(&scope, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Add a secret. Any of a source's secrets verifies
+/// Add a secret to a source
+///
+/// A request is accepted if it is signed with any of the source's secrets.
 #[utoipa::path(post, path = "/apps/{appId}/sources/{sourceId}/secrets", request_body = SecretFields,
     responses((status = 201, body = SecretView)))]
 async fn add_source_secret(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
     Id(id): Id,
-    Fields(new): Fields<SecretFields>,
+    JsonBody(new): JsonBody<SecretFields>,
 ) -> Result<WithStatus<SecretView>> {
-    Ok(created(service.sources.add_secret(&scope, &id, new).await?))
+    Ok(created(services.sources.add_secret(&scope, &id, new).await?))
 }
 
-/// List a source's secrets, masked
+/// List a source's secrets
+///
+/// The values are masked.
 #[utoipa::path(get, path = "/apps/{appId}/sources/{sourceId}/secrets", responses((status = 200, body = List<SecretView>)))]
 async fn list_source_secrets(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
     Id(id): Id,
 ) -> Result<Json<List<SecretView>>> {
-    let items = service.sources.get(&scope, &id).await?.secrets.into_iter().rev().collect();
+    let items = services.sources.get(&scope, &id).await?.secrets.into_iter().rev().collect();
     Ok(Json(List { items, next_cursor: None }))
 }
 
-/// Remove a secret
+/// Remove a secret from a source
 #[utoipa::path(delete, path = "/apps/{appId}/sources/{sourceId}/secrets/{secretId}", responses((status = 204)))]
 async fn delete_source_secret(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
     ParentId(source): ParentId,
     Id(secret): Id,
 ) -> Result<StatusCode> {
-    service.sources.delete_secret(&scope, &source, &secret).await?;
+    services.sources.delete_secret(&scope, &source, &secret).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// List the latest 100 refusals, and the latest 100 duplicate or stale events
+/// List the requests that a source did not forward
+///
+/// The log keeps the latest 100 rejected requests, and the latest 100 duplicate or stale events.
 #[utoipa::path(get, path = "/apps/{appId}/sources/{sourceId}/requests", params(RequestQuery),
     responses((status = 200, body = List<RequestView>)))]
 async fn list_source_requests(
-    service: State,
+    services: State,
     scope: AppScope<Developer>,
     Id(id): Id,
     Query(query): Query<RequestQuery>,
 ) -> Result<Json<List<RequestView>>> {
-    Ok(Json(service.sources.requests(&scope, &id, query).await?))
+    Ok(Json(services.sources.requests(&scope, &id, query).await?))
 }

@@ -1,6 +1,7 @@
-//! These routes have clients already, and must not change by a byte.
+//! Routes that manage subscriptions. Existing clients depend on their exact requests and responses,
+//! so these must never change.
 
-use crate::web::extract::{Fields, Id};
+use crate::web::extract::{Id, JsonBody};
 use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -20,53 +21,56 @@ pub fn routes() -> Routes {
 /// List an app's subscriptions
 #[utoipa::path(get, path = "/apps/{appId}/subscriptions", responses((status = 200, body = Vec<Subscription>)))]
 async fn list_subscriptions(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
 ) -> Result<Json<Vec<Subscription>>> {
-    Ok(Json(service.subscriptions.list(&scope).await?))
+    Ok(Json(services.subscriptions.list(&scope).await?))
 }
 
-/// Read a subscription
+/// Get a subscription
 #[utoipa::path(get, path = "/apps/{appId}/subscriptions/{eventType}", responses((status = 200, body = Subscription)))]
 async fn get_subscription(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(event_type): Id,
 ) -> Result<Json<Subscription>> {
-    Ok(Json(service.subscriptions.get(&scope, &event_type).await?))
+    Ok(Json(services.subscriptions.get(&scope, &event_type).await?))
 }
 
 /// Create or update a subscription
 ///
-/// This always replaces the secret, with no overlap.
+/// This always replaces the signing secret. The old secret stops being used immediately.
 #[utoipa::path(put, path = "/apps/{appId}/subscriptions/{eventType}", request_body = SubscriptionFields,
     responses((status = 200, body = Credential)))]
 async fn put_subscription(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(event_type): Id,
-    Fields(fields): Fields<SubscriptionFields>,
+    JsonBody(fields): JsonBody<SubscriptionFields>,
 ) -> Result<Json<Credential>> {
-    Ok(Json(service.subscriptions.put(&scope, &event_type, fields).await?))
+    Ok(Json(services.subscriptions.put(&scope, &event_type, fields).await?))
 }
 
 /// Delete a subscription
 #[utoipa::path(delete, path = "/apps/{appId}/subscriptions/{eventType}", responses((status = 204)))]
 async fn delete_subscription(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(event_type): Id,
 ) -> Result<StatusCode> {
-    service.subscriptions.delete(&scope, &event_type).await?;
+    services.subscriptions.delete(&scope, &event_type).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Send an unsigned challenge to a subscription's URL
+/// Verify a subscription's URL
+///
+/// This sends an unsigned challenge to the URL. Verification succeeds if the response has a 2xx
+/// status.
 #[utoipa::path(post, path = "/apps/{appId}/subscriptions/{eventType}/verify", responses((status = 200, body = Verification)))]
 async fn verify_subscription(
-    service: State,
+    services: State,
     scope: AppScope<Portal>,
     Id(event_type): Id,
 ) -> Result<Json<Verification>> {
-    Ok(Json(service.subscriptions.verify(&scope, &event_type).await?))
+    Ok(Json(services.subscriptions.verify(&scope, &event_type).await?))
 }

@@ -1,4 +1,6 @@
-use crate::web::extract::{Fields, Id, Query};
+//! Routes that manage tenants.
+
+use crate::web::extract::{Id, JsonBody, Query};
 use crate::web::reply::{Result, WithStatus, created};
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -19,44 +21,46 @@ pub fn routes() -> Routes {
 /// Create a tenant
 #[utoipa::path(post, path = "/tenants", request_body = NewTenant, responses((status = 201, body = Tenant)))]
 async fn create_tenant(
-    service: State,
+    services: State,
     admin: AdminScope,
-    Fields(new): Fields<NewTenant>,
+    JsonBody(new): JsonBody<NewTenant>,
 ) -> Result<WithStatus<Tenant>> {
-    Ok(created(service.tenants.create(&admin, new).await?))
+    Ok(created(services.tenants.create(&admin, new).await?))
 }
 
 /// List the tenants
 #[utoipa::path(get, path = "/tenants", params(Paging), responses((status = 200, body = List<Tenant>)))]
 async fn list_tenants(
-    service: State,
+    services: State,
     admin: AdminScope,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Tenant>>> {
-    Ok(Json(service.tenants.list(&admin, &paging).await?))
+    Ok(Json(services.tenants.list(&admin, &paging).await?))
 }
 
-/// Read a tenant
+/// Get a tenant
 #[utoipa::path(get, path = "/tenants/{tenantId}", responses((status = 200, body = Tenant)))]
-async fn get_tenant(service: State, admin: AdminScope, Id(id): Id) -> Result<Json<Tenant>> {
-    Ok(Json(service.tenants.get(&admin, &id).await?))
+async fn get_tenant(services: State, admin: AdminScope, Id(id): Id) -> Result<Json<Tenant>> {
+    Ok(Json(services.tenants.get(&admin, &id).await?))
 }
 
-/// Rename a tenant
+/// Change a tenant's name or alert app
 #[utoipa::path(patch, path = "/tenants/{tenantId}", request_body = TenantPatch,
     responses((status = 200, body = Tenant)))]
 async fn patch_tenant(
-    service: State,
+    services: State,
     admin: AdminScope,
     Id(id): Id,
-    Fields(patch): Fields<TenantPatch>,
+    JsonBody(patch): JsonBody<TenantPatch>,
 ) -> Result<Json<Tenant>> {
-    Ok(Json(service.tenants.patch(&admin, &id, patch).await?))
+    Ok(Json(services.tenants.patch(&admin, &id, patch).await?))
 }
 
-/// Delete a tenant, with its apps and the tokens that are limited to it
+/// Delete a tenant
+///
+/// This also deletes its apps, and the tokens that can access only this tenant.
 #[utoipa::path(delete, path = "/tenants/{tenantId}", responses((status = 204)))]
-async fn delete_tenant(service: State, admin: AdminScope, Id(id): Id) -> Result<StatusCode> {
-    service.tenants.delete(&admin, &id).await?;
+async fn delete_tenant(services: State, admin: AdminScope, Id(id): Id) -> Result<StatusCode> {
+    services.tenants.delete(&admin, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,4 +1,6 @@
-use crate::web::extract::{Fields, Id, Query};
+//! Routes that manage access tokens.
+
+use crate::web::extract::{Id, JsonBody, Query};
 use crate::web::reply::{Result, WithStatus, created};
 use crate::web::state::{Routes, State};
 use axum::Json;
@@ -19,44 +21,46 @@ pub fn routes() -> Routes {
 /// Create a token
 #[utoipa::path(post, path = "/tokens", request_body = NewToken, responses((status = 201, body = CreatedToken)))]
 async fn create_token(
-    service: State,
+    services: State,
     tenant: TenantScope,
-    Fields(new): Fields<NewToken>,
+    JsonBody(new): JsonBody<NewToken>,
 ) -> Result<WithStatus<CreatedToken>> {
-    Ok(created(service.tokens.create(&tenant, new).await?))
+    Ok(created(services.tokens.create(&tenant, new).await?))
 }
 
-/// List the tokens that reach the tenant, and go no further than the caller's
+/// List the tokens that can access the tenant
+///
+/// Tokens that have more access than yours are left out.
 #[utoipa::path(get, path = "/tokens", params(Paging), responses((status = 200, body = List<Token>)))]
 async fn list_tokens(
-    service: State,
+    services: State,
     tenant: TenantScope,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Token>>> {
-    Ok(Json(service.tokens.list(&tenant, &paging).await?))
+    Ok(Json(services.tokens.list(&tenant, &paging).await?))
 }
 
-/// Read a token
+/// Get a token
 #[utoipa::path(get, path = "/tokens/{tokenId}", responses((status = 200, body = Token)))]
-async fn get_token(service: State, tenant: TenantScope, Id(id): Id) -> Result<Json<Token>> {
-    Ok(Json(service.tokens.get(&tenant, &id).await?))
+async fn get_token(services: State, tenant: TenantScope, Id(id): Id) -> Result<Json<Token>> {
+    Ok(Json(services.tokens.get(&tenant, &id).await?))
 }
 
 /// Rename a token
 #[utoipa::path(patch, path = "/tokens/{tokenId}", request_body = TokenPatch,
     responses((status = 200, body = Token)))]
 async fn patch_token(
-    service: State,
+    services: State,
     tenant: TenantScope,
     Id(id): Id,
-    Fields(patch): Fields<TokenPatch>,
+    JsonBody(patch): JsonBody<TokenPatch>,
 ) -> Result<Json<Token>> {
-    Ok(Json(service.tokens.patch(&tenant, &id, patch).await?))
+    Ok(Json(services.tokens.patch(&tenant, &id, patch).await?))
 }
 
 /// Revoke a token
 #[utoipa::path(delete, path = "/tokens/{tokenId}", responses((status = 204)))]
-async fn delete_token(service: State, tenant: TenantScope, Id(id): Id) -> Result<StatusCode> {
-    service.tokens.delete(&tenant, &id).await?;
+async fn delete_token(services: State, tenant: TenantScope, Id(id): Id) -> Result<StatusCode> {
+    services.tokens.delete(&tenant, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,4 +1,4 @@
-//! The stylesheet, the scripts and the icon, which are part of the binary.
+//! Serves the stylesheet, the scripts and the icon, which are embedded in the binary.
 
 use crate::web::state::AppState;
 use axum::Router;
@@ -28,24 +28,26 @@ const ASSETS: [(&str, &str, &str); 9] = [
     ("times.js", SCRIPT, include_str!("assets/times.js")),
 ];
 
-/// It changes with their content, so browsers may keep them for ever.
+/// A hash of the assets. It is part of their URLs, so browsers can cache them indefinitely.
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     let mut hasher = DefaultHasher::new();
     ASSETS.hash(&mut hasher);
     format!("{:016x}", hasher.finish())
 });
 
+/// Returns the versioned URL path of an asset.
 pub fn path(name: &str) -> String {
     format!("/assets/{}/{name}", *VERSION)
 }
 
-/// Any version is answered, since during an upgrade a page and its assets may come from different
-/// nodes. Only this node's own is cached.
+/// Serves the assets under any version, because during an upgrade a page and its assets may come
+/// from different nodes. A response may be cached only if the version is this node's own.
 pub fn routes() -> Router<AppState> {
     ASSETS.into_iter().fold(Router::new(), |routes, (name, content_type, content)| {
         let serve = async move |uri: http::Uri| {
-            let is_own = uri.path() == path(name);
-            let caching = if is_own { "public, max-age=31536000, immutable" } else { "no-store" };
+            let is_current = uri.path() == path(name);
+            let caching =
+                if is_current { "public, max-age=31536000, immutable" } else { "no-store" };
             let sniffing = (X_CONTENT_TYPE_OPTIONS, "nosniff");
             ([(CONTENT_TYPE, content_type), (CACHE_CONTROL, caching), sniffing], content)
         };

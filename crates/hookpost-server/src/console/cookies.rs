@@ -1,4 +1,4 @@
-//! The console's cookies. The portal has none.
+//! Reads and writes the console's cookies. The portal uses no cookies.
 
 use axum::response::Response;
 use cookie::time::Duration;
@@ -23,7 +23,7 @@ pub fn read(headers: &HeaderMap, name: &str) -> Option<String> {
 pub struct SetCookie(Cookie<'static>);
 
 impl SetCookie {
-    /// `Lax`, so that a link from a chat or a ticket opens signed in.
+    /// Uses `SameSite=Lax`, so that a user who follows a link from a chat or a ticket is signed in.
     fn new(name: &'static str, value: &str) -> Self {
         let cookie = Cookie::build((name, value.to_owned())).path("/").http_only(true);
         Self(cookie.same_site(SameSite::Lax).build())
@@ -35,14 +35,15 @@ impl SetCookie {
         cookie
     }
 
-    /// It ends with the browser's session, or before that with its token.
+    /// Creates the session cookie. It lasts until the browser is closed or the token expires.
     pub fn session(token: &Secret, over_https: bool) -> Self {
         let mut cookie = Self::new(SESSION, token.expose());
         cookie.0.set_secure(over_https);
         cookie
     }
 
-    /// It outlasts signing out, and goes only with the sign-in form.
+    /// Creates the cookie that marks a known device. It is kept after signing out, and is sent only
+    /// to the sign-in page.
     pub fn device(proof: &Secret, over_https: bool) -> Self {
         let mut cookie = Self::persistent(DEVICE, proof.expose());
         cookie.0.set_path("/sign-in");
@@ -50,6 +51,7 @@ impl SetCookie {
         cookie
     }
 
+    /// Creates a cookie that removes the session cookie.
     pub fn no_session() -> Self {
         let mut cookie = Self::new(SESSION, "");
         cookie.0.make_removal();

@@ -1,7 +1,7 @@
-//! Saves only what was edited in a form, however long it has been open.
+//! Makes an edit form save only the fields that the user edited, however long it has been open.
 //!
-//! Each field of an edit form has a hidden twin, with a digest of the value that it first showed.
-//! When the form comes back, that is compared with what was sent and with what is stored now:
+//! Each field of an edit form has a hidden fingerprint field, with a digest of the value that it
+//! first showed. On submission, that is compared with the submitted value and with the stored one:
 //!
 //! | edited here | changed elsewhere | result |
 //! | --- | --- | --- |
@@ -9,37 +9,39 @@
 //! | yes | no, or to the same value | It is written. |
 //! | yes | to another value | Nothing is written, and the form reports the conflict. |
 //!
-//! The twin holds a digest and not the value, since a URL can contain a secret.
+//! A fingerprint contains a digest and not the value itself, because a URL can contain a secret.
 
 use super::values::Values;
 use hookpost_core::time::Timestamp;
 use hookpost_service::error::{Code, Error, Result};
 use sha2::{Digest, Sha256};
 
-/// The start of a twin's name. The field's name follows.
+/// A fingerprint field's name is this prefix followed by the name of the field that it is for.
 const FINGERPRINT_PREFIX: &str = "shown.";
-/// Far more than any form has. Each is looked up among all the values that were sent.
+/// This is far more than any form has. It limits the work, because each field is looked up by
+/// scanning all submitted values.
 const MAX_FIELDS: usize = 64;
 
-/// How a field's values are compared, so that what a browser does to them is not taken for an edit.
+/// Decides how a field's values are compared, so that a browser's own changes to a value are not
+/// mistaken for an edit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FieldKind {
-    /// Text, a choice or a checkbox. A browser removes line breaks from it.
+    /// A text input, a select or a checkbox. A browser removes line breaks from its value.
     Line,
-    /// A browser sends its line breaks as CRLF.
+    /// A text area. A browser sends its line breaks as CRLF.
     Lines,
-    /// A set, of which some members are ticked and some are typed.
+    /// A set of values, some from checkboxes and some typed. Their order does not matter.
     Words,
-    /// It is shown to the second.
+    /// A date and time, which is shown without its milliseconds.
     Time,
-    /// It is always shown empty, and what was typed never goes into a digest.
+    /// A password. It is always shown empty, and its value is never included in a digest.
     Password,
 }
 
 impl FieldKind {
     const ALL: [Self; 5] = [Self::Line, Self::Lines, Self::Words, Self::Time, Self::Password];
 
-    /// The same for any two spellings of one value.
+    /// Returns the field's value in a canonical form, which is equal for equivalent values.
     fn normalize(self, values: &Values, name: &str) -> String {
         match self {
             Self::Line => values.get(name).replace(['\r', '\n'], ""),
@@ -59,7 +61,7 @@ impl FieldKind {
         }
     }
 
-    /// The value of the field's twin: the kind's number, and then the digest.
+    /// Returns the field's fingerprint: the kind's number, followed by a digest of the value.
     pub fn fingerprint(self, values: &Values, name: &str) -> String {
         let digest = Sha256::digest(self.normalize(values, name));
         format!("{}{}", self as u8, hex::encode(&digest[..16]))
@@ -70,11 +72,12 @@ impl FieldKind {
     }
 }
 
+/// Returns the name of the hidden field that contains the fingerprint of the field `name`.
 pub fn fingerprint_field(name: &str) -> String {
     format!("{FINGERPRINT_PREFIX}{name}")
 }
 
-/// A field that was edited here, and has been given another value elsewhere.
+/// A field that was edited in this form, and was changed to a different value elsewhere.
 #[derive(Debug, Clone)]
 pub struct Conflict {
     pub name: String,
@@ -88,37 +91,38 @@ struct TrackedField {
     is_edited: bool,
 }
 
-/// A form that was sent, beside what is stored now.
+/// A submitted form, compared with the values that are currently stored.
 pub struct Edit<'a> {
-    sent: &'a Values,
-    /// Absent if the form creates something.
+    submitted: &'a Values,
+    /// The stored values, or `None` if the form creates something.
     stored: Option<Values>,
     fields: Vec<TrackedField>,
 }
 
 impl<'a> Edit<'a> {
-    /// `stored` is what the form would show if it were opened now. With none, the form creates
-    /// something, and all that was sent counts.
-    pub fn new(sent: &'a Values, stored: Option<Values>) -> Self {
-        let track = |(twin, shown): (&str, &str)| {
-            let (name, kind) = (twin.strip_prefix(FINGERPRINT_PREFIX)?, FieldKind::of(shown)?);
-            let is_edited = kind.fingerprint(sent, name) != shown;
+    /// `stored` has the values that the form would show if it were opened at this moment. If it is
+    /// `None`, the form creates something, and every field counts as edited.
+    pub fn new(submitted: &'a Values, stored: Option<Values>) -> Self {
+        let track = |(field_name, shown): (&str, &str)| {
+            let (name, kind) =
+                (field_name.strip_prefix(FINGERPRINT_PREFIX)?, FieldKind::of(shown)?);
+            let is_edited = kind.fingerprint(submitted, name) != shown;
             Some(TrackedField { name: name.into(), kind, is_edited })
         };
-        let twins = sent
+        let fingerprints = submitted
             .pairs()
             .filter(|(name, _)| stored.is_some() && name.starts_with(FINGERPRINT_PREFIX));
-        let fields = twins.take(MAX_FIELDS).filter_map(track).collect();
-        Self { sent, stored, fields }
+        let fields = fingerprints.take(MAX_FIELDS).filter_map(track).collect();
+        Self { submitted, stored, fields }
     }
 
-    /// Whether these values came from a form that edits, and not from one that creates.
-    pub fn is_in(sent: &Values) -> bool {
-        sent.pairs().any(|(name, _)| name.starts_with(FINGERPRINT_PREFIX))
+    /// Returns whether the values were submitted by an edit form, and not by a form that creates.
+    pub fn is_edit_form(submitted: &Values) -> bool {
+        submitted.pairs().any(|(name, _)| name.starts_with(FINGERPRINT_PREFIX))
     }
 
-    /// For fields that were filled in with `basis` in mind: editing any of them counts as editing
-    /// it too, so that they are never saved beside a value of it that the user has not seen.
+    /// Treats `basis` as edited if any of `dependents` is. Those fields are then never saved
+    /// together with a value of `basis` that the user has not seen.
     pub fn depending_on(mut self, basis: &str, dependents: &[&str]) -> Self {
         if dependents.iter().any(|name| self.is_edited(name)) {
             let basis = self.fields.iter_mut().filter(|field| field.name == basis);
@@ -127,13 +131,15 @@ impl<'a> Edit<'a> {
         self
     }
 
-    /// The edited fields as they were sent, and the others as they are stored.
+    /// Returns the submitted values of the edited fields, and the stored values of the others.
     pub fn values(&self) -> Values {
-        let Some(stored) = &self.stored else { return self.sent.clone() };
+        let Some(stored) = &self.stored else { return self.submitted.clone() };
         let edited = self.fields.iter().filter(|field| field.is_edited);
         edited.fold(stored.clone(), |values, field| {
             let cleared = values.with(&field.name, "");
-            self.sent.all(&field.name).fold(cleared, |values, one| values.append(&field.name, one))
+            self.submitted
+                .all(&field.name)
+                .fold(cleared, |values, one| values.append(&field.name, one))
         })
     }
 
@@ -143,12 +149,13 @@ impl<'a> Edit<'a> {
     pub fn changes(&self) -> Result<Changes<'_>> {
         if self.stored.is_some() && self.fields.is_empty() {
             return Err(Code::ChangedElsewhere
-                .error("the form was out of date; it now shows what is stored, so edit it again"));
+                .error("the form was out of date and has been reloaded; make your changes again"));
         }
         if self.conflicts().is_empty() { Ok(Changes(self)) } else { Err(changed_elsewhere()) }
     }
 
-    /// An object counts as edited if any field in it is, as `pointers` does for `pointers.eventId`.
+    /// Returns whether a field was edited. An object such as `pointers` counts as edited if one of
+    /// its fields, such as `pointers.eventId`, was.
     pub fn is_edited(&self, name: &str) -> bool {
         let is_part = |field: &TrackedField| {
             let rest = field.name.strip_prefix(name);
@@ -166,10 +173,10 @@ impl<'a> Edit<'a> {
     pub fn conflicts(&self) -> Vec<Conflict> {
         let Some(stored) = &self.stored else { return Vec::new() };
         let conflict = |TrackedField { name, kind, .. }: &TrackedField| {
-            let now = kind.fingerprint(stored, name);
-            let is_third_value = now != self.sent.raw(&fingerprint_field(name))
-                && now != kind.fingerprint(self.sent, name);
-            is_third_value.then(|| Conflict {
+            let current = kind.fingerprint(stored, name);
+            let is_conflict = current != self.submitted.raw(&fingerprint_field(name))
+                && current != kind.fingerprint(self.submitted, name);
+            is_conflict.then(|| Conflict {
                 name: name.clone(),
                 kind: *kind,
                 stored: kind.normalize(stored, name),
@@ -190,11 +197,12 @@ impl Changes<'_> {
         name: &str,
         parse: impl FnOnce(&Values, &str) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.0.is_edited(name).then(|| parse(self.0.sent, name)).transpose()
+        self.0.is_edited(name).then(|| parse(self.0.submitted, name)).transpose()
     }
 }
 
+/// Returns the error for a conflict.
 pub fn changed_elsewhere() -> Error {
     Code::ChangedElsewhere
-        .error("it was changed after this form was opened; check it, and save again")
+        .error("this item was changed after the form was opened; check the values, and save again")
 }

@@ -1,4 +1,5 @@
-//! The console's words, in each language. They are plain text, which the templates escape.
+//! The console's translations, in Fluent catalogues. Messages are plain text, which the templates
+//! escape.
 
 use fluent_bundle::concurrent::FluentBundle;
 use fluent_bundle::{FluentArgs, FluentResource, FluentValue};
@@ -14,9 +15,9 @@ macro_rules! files {
     };
 }
 
-const ENGLISH: &str = files!("en": "pages", "forms", "causes", "refusals");
-const CHINESE: &str = files!("zh-CN": "pages", "forms", "causes", "refusals");
-/// In English, the summaries of the API's operations are the OpenAPI document's own.
+const ENGLISH: &str = files!("en": "pages", "forms", "states", "errors");
+const CHINESE: &str = files!("zh-CN": "pages", "forms", "states", "errors");
+/// The summaries of the API's operations. The English ones come from the OpenAPI document.
 const CHINESE_OPERATIONS: &str = files!("zh-CN": "operations");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +44,7 @@ static BUNDLES: LazyLock<[FluentBundle<FluentResource>; 2]> = LazyLock::new(|| {
     })
 });
 
-/// 1,234,567, as both languages write it.
+/// Formats a number with thousands separators, as in 1,234,567. Both languages use this format.
 pub fn format_count(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),
@@ -54,7 +55,8 @@ pub fn format_count(number: u64) -> String {
 impl Language {
     pub const ALL: [Self; 2] = [Self::English, Self::Chinese];
 
-    /// Each wish is a tag or an `Accept-Language` list. The first that can be met wins.
+    /// Returns the first supported language among `preferences`, or English if there is none. Each
+    /// preference is a language tag or the value of an `Accept-Language` header.
     pub fn negotiate<'a>(preferences: impl Iterator<Item = &'a str>) -> Self {
         let wanted: Vec<_> = preferences.flat_map(accepted_languages::parse).collect();
         let offered = Self::ALL.map(Self::identifier);
@@ -71,38 +73,40 @@ impl Language {
         }
     }
 
-    /// With no region, so that every reader of the language matches it.
+    /// Returns the identifier without its region, so that it matches every region's variant.
     fn identifier(self) -> LanguageIdentifier {
         let mut identifier: LanguageIdentifier = self.tag().parse().expect("the tags are valid");
         identifier.region = None;
         identifier
     }
 
-    /// `key` is a message's id, or `id.attribute`.
+    /// Returns a message's text. `key` is the message's id, or `id.attribute`. If the message is
+    /// missing, this logs an error and returns the key.
     pub fn t(self, key: &str) -> String {
         self.require(key, None)
     }
 
-    /// For a message with `$count`.
+    /// Like [`Self::t`], for a message with a `$count` argument.
     pub fn t_count(self, key: &str, count: u64) -> String {
         self.require(key, Some(&FluentArgs::from_iter([("count", count)])))
     }
 
-    /// For a message with `$name`.
+    /// Like [`Self::t`], for a message with a `$name` argument.
     pub fn t_name(self, key: &str, name: impl Display) -> String {
         self.require(key, Some(&FluentArgs::from_iter([("name", name.to_string())])))
     }
 
-    /// The words for an enum's value, as in `status-PENDING`.
+    /// Returns the label of an enum's value, from a message such as `status-PENDING`.
     pub fn label(self, family: &str, value: impl Serialize) -> String {
         self.t(&variant_key(family, value))
     }
 
-    /// The sentence that explains an enum's value.
+    /// Returns the explanation of an enum's value, from the `.help` attribute of its label.
     pub fn help(self, family: &str, value: impl Serialize) -> String {
         self.t(&format!("{}.help", variant_key(family, value)))
     }
 
+    /// Returns a message's text, or `None` if there is no such message.
     pub fn optional(self, key: &str) -> Option<String> {
         self.format(key, None)
     }

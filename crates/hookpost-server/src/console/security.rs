@@ -1,4 +1,4 @@
-//! What keeps other sites out of the console.
+//! Protects the console from other sites, with a CSRF check and security headers.
 
 use hookpost_service::error::{Code, Result};
 use http::header::*;
@@ -7,14 +7,17 @@ use http::{HeaderMap, HeaderValue};
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors";
 
+/// Returns a header's value, or `None` if it is absent or not ASCII.
 pub fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
-/// A browser says where a request comes from, and a page can't forge that. Unlike `SameSite`, this
-/// also stops a sibling domain or another port.
+/// Rejects a request that did not come from one of the console's own pages.
+///
+/// It relies on `Sec-Fetch-Site` and `Origin`, which a page can't forge. Unlike a `SameSite`
+/// cookie, this also stops requests from a sibling domain or from another port.
 pub fn reject_cross_site(headers: &HeaderMap, base_url: &str) -> Result<()> {
-    let is_own = match (header(headers, "sec-fetch-site"), header(headers, ORIGIN)) {
+    let is_same_origin = match (header(headers, "sec-fetch-site"), header(headers, ORIGIN)) {
         (Some(site), _) => site == "same-origin",
         // Browsers send no `Sec-Fetch-Site` over plain HTTP.
         (None, Some(origin)) => {
@@ -23,14 +26,15 @@ pub fn reject_cross_site(headers: &HeaderMap, base_url: &str) -> Result<()> {
         }
         (None, None) => false,
     };
-    if is_own {
+    if is_same_origin {
         return Ok(());
     }
     Err(Code::CrossSite
         .error("the form came from another site; if a proxy changes Host, set --public-url"))
 }
 
-/// `framers` are the origins that may frame the page.
+/// Adds the Content Security Policy and related headers. Only the origins in `frame_ancestors` may
+/// show the page in a frame.
 pub fn add_security_headers(headers: &mut HeaderMap, frame_ancestors: &[String]) {
     let frame_ancestors =
         if frame_ancestors.is_empty() { "'none'".into() } else { frame_ancestors.join(" ") };
@@ -49,7 +53,7 @@ pub fn add_security_headers(headers: &mut HeaderMap, frame_ancestors: &[String])
 mod tests {
     use super::*;
 
-    fn admits(given: &[(&'static str, &str)]) -> bool {
+    fn is_allowed(given: &[(&'static str, &str)]) -> bool {
         let headers = [("host", "10.0.0.5:8070")].iter().chain(given);
         let headers = headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
         reject_cross_site(&headers.collect(), "https://hooks.example.com").is_ok()
@@ -57,13 +61,16 @@ mod tests {
 
     #[test]
     fn only_the_consoles_own_pages_may_post() {
-        assert!(admits(&[("sec-fetch-site", "same-origin")]));
-        assert!(admits(&[("origin", "http://10.0.0.5:8070")]));
-        assert!(admits(&[("origin", "https://hooks.example.com")]));
-        assert!(!admits(&[("sec-fetch-site", "same-site"), ("origin", "http://10.0.0.5:8070")]));
+        assert!(is_allowed(&[("sec-fetch-site", "same-origin")]));
+        assert!(is_allowed(&[("origin", "http://10.0.0.5:8070")]));
+        assert!(is_allowed(&[("origin", "https://hooks.example.com")]));
+        assert!(!is_allowed(&[
+            ("sec-fetch-site", "same-site"),
+            ("origin", "http://10.0.0.5:8070")
+        ]));
         for origin in ["http://10.0.0.5:9000", "https://hooks.example.com.example.net", "null"] {
-            assert!(!admits(&[("origin", origin)]), "{origin}");
+            assert!(!is_allowed(&[("origin", origin)]), "{origin}");
         }
-        assert!(!admits(&[]));
+        assert!(!is_allowed(&[]));
     }
 }

@@ -12,9 +12,10 @@ use serde_json::value::RawValue;
 use std::fmt::Display;
 use std::str::FromStr;
 
-/// A field takes about 30 times the memory of its shortest text, and anyone can send a form.
+/// Anyone can submit a form, and a parsed field can use about 30 times as much memory as its text.
 const MAX_FIELDS: usize = 1000;
 
+/// Names and their values, in order. A name can occur more than once.
 #[derive(Clone, Default)]
 pub struct Values(Vec<(String, String)>);
 
@@ -25,7 +26,8 @@ impl From<&[u8]> for Values {
 }
 
 impl Values {
-    /// Fields past the limit were not read, so such a request must not be acted on.
+    /// Fails if there were too many fields. Those past the limit were not read, so the request must
+    /// not be processed.
     pub fn check_count(&self) -> Result<()> {
         if self.0.len() > MAX_FIELDS {
             let message = format!("a form or a query may have at most {MAX_FIELDS} fields");
@@ -34,24 +36,25 @@ impl Values {
         Ok(())
     }
 
-    /// As it was typed, which matters for a password.
+    /// Returns a field's first value without trimming it, which matters for a password.
     pub fn raw(&self, name: &str) -> &str {
         self.all(name).next().unwrap_or_default()
     }
 
+    /// Returns a field's first value, trimmed. It is empty if there is no such field.
     pub fn get(&self, name: &str) -> &str {
         self.raw(name).trim()
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |(own, _)| own == name).map(|(_, value)| value.as_str())
+        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    /// Absent if it was left empty.
+    /// Like [`Self::get`], but returns `None` if the value is empty.
     pub fn non_empty(&self, name: &str) -> Option<&str> {
         Some(self.get(name)).filter(|value| !value.is_empty())
     }
@@ -60,27 +63,28 @@ impl Values {
         self.non_empty(name).is_some()
     }
 
-    /// The entries of a field that spaces or commas separate.
+    /// Splits all of a field's values at spaces and commas. Returns `None` if there are no words.
     pub fn words(&self, name: &str) -> Option<Vec<&str>> {
         let is_separator = |c: char| c.is_whitespace() || [',', '，'].contains(&c);
         let words = self.all(name).flat_map(|value| value.split(is_separator));
         Some(words.filter(|word| !word.is_empty()).collect::<Vec<_>>()).filter(|w| !w.is_empty())
     }
 
-    /// The script sends times in UTC. Without it they come with no offset, and mean UTC too.
+    /// Returns the text of a date and time field, with its UTC offset. The console's script sends
+    /// times in UTC. Without the script they have no offset, and are also taken as UTC.
     pub fn time(&self, name: &str) -> Option<String> {
         let text = self.non_empty(name)?;
         let in_utc = format!("{text}Z");
         Some(if in_utc.parse::<Timestamp>().is_ok() { in_utc } else { text.into() })
     }
 
-    /// An empty value removes the field.
+    /// Sets a field, replacing any values that it has. An empty value removes the field.
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
-        self.0.retain(|(own, _)| own != name);
+        self.0.retain(|(key, _)| key != name);
         self.append(name, value)
     }
 
-    /// Adds a value to those that the field has.
+    /// Adds another value to a field. An empty value is ignored.
     pub fn append(mut self, name: &str, value: impl ToString) -> Self {
         self.0
             .extend(Some((name.into(), value.to_string())).filter(|(_, value)| !value.is_empty()));
@@ -91,6 +95,7 @@ impl Values {
         self.with(name, value.map(|value| value.to_string()).unwrap_or_default())
     }
 
+    /// Returns a copy that has only the named fields.
     pub fn only(&self, names: &[&str]) -> Self {
         names.iter().fold(Self::default(), |kept, name| kept.with(name, self.get(name)))
     }
@@ -103,7 +108,7 @@ impl Values {
         form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish()
     }
 
-    /// `path` with these as its query.
+    /// Returns `path` with these fields as its query string.
     pub fn link(&self, path: &str) -> String {
         if self.is_empty() { path.into() } else { format!("{path}?{}", self.encoded()) }
     }

@@ -5,14 +5,15 @@ use http::HeaderMap;
 use ipnet::IpNet;
 use std::net::{IpAddr, SocketAddr};
 
-/// The reverse proxies whose `X-Forwarded-*` headers are believed.
+/// The reverse proxies whose `X-Forwarded-*` headers are trusted.
 pub struct TrustedProxies {
     trusted_proxies: Vec<IpNet>,
     dev: bool,
 }
 
 impl TrustedProxies {
-    /// With `dev`, every request counts as having come over HTTPS.
+    /// Trusts the proxies in these networks. If `dev` is true, every request is treated as having
+    /// come over HTTPS.
     pub fn new(trusted_proxies: Vec<IpNet>, dev: bool) -> Self {
         Self { trusted_proxies, dev }
     }
@@ -42,7 +43,8 @@ impl TrustedProxies {
     }
 }
 
-/// Each proxy adds to the end, and the client may have written the start.
+/// Returns a header's values from last to first. Each proxy appends its value, so the first ones
+/// may have been forged by the client.
 fn latest_first<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     let lines = headers.get_all(name).into_iter().rev();
     lines.flat_map(|line| line.to_str().unwrap_or_default().rsplit(',')).map(str::trim)
@@ -53,7 +55,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_trusted_proxies_added_is_believed() {
+    fn only_values_from_trusted_proxies_are_used() {
         let proxies =
             TrustedProxies { trusted_proxies: vec!["10.0.0.0/8".parse().unwrap()], dev: false };
         let peer = |socket: &str, proto: &str, hops: &str| {

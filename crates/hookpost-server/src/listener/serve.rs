@@ -1,7 +1,8 @@
-//! Accepts connections, and ends them so that the client can read the last answer.
+//! Accepts and serves HTTP/1.1 connections, and closes them in a way that lets the client read the
+//! last response.
 
 use super::proxies::TrustedProxies;
-use super::slots::{Activity, Places, Stage, Watched};
+use super::slots::{Activity, Slots, Stage, TrackedStream};
 use crate::metrics::{METRICS, RouteKind};
 use crate::web::reply::ApiError;
 use axum::Router;
@@ -29,45 +30,48 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
-/// Also the largest head of a request.
-const MAX_BUFFER: usize = 32 << 10;
-/// How long requests under way get when the server stops. The slowest is a URL verification.
-const GRACE: Duration = Duration::from_secs(21);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
+/// The size of a connection's buffer, which also limits the size of a request's head.
+const MAX_BUFFER_BYTES: usize = 32 << 10;
+/// How long requests in progress may take to finish at shutdown. The slowest request is a URL
+/// verification.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(21);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 const TIMEOUT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Answers up to this size are bounded by the number of connections alone.
-const SMALL_ANSWER_BYTES: u64 = 64 << 10;
-const LARGE_ANSWERS_BYTES: u32 = 64 << 20;
-static LARGE_ANSWERS: Semaphore = Semaphore::const_new(LARGE_ANSWERS_BYTES as usize);
+/// Responses up to this size are not counted against `LARGE_RESPONSES`. The limit on connections is
+/// enough to limit their memory.
+const SMALL_RESPONSE_BYTES: u64 = 64 << 10;
+const LARGE_RESPONSES_BYTES: u32 = 64 << 20;
+static LARGE_RESPONSES: Semaphore = Semaphore::const_new(LARGE_RESPONSES_BYTES as usize);
 
-/// What a listener's connections share.
+/// The settings that a listener's connections share.
 #[derive(Clone)]
 pub struct Listener {
     /// The routes that it serves.
     pub router: Router,
-    /// Absent for plain HTTP.
+    /// The TLS configuration, or `None` for plain HTTP.
     pub tls: Option<TlsAcceptor>,
-    /// Whose forwarding headers are believed.
+    /// The proxies whose forwarding headers are trusted.
     pub proxies: Arc<TrustedProxies>,
-    /// The most connections that are served at once.
+    /// The maximum number of connections that are served at once.
     pub max_connections: usize,
-    /// Beyond those, for telling clients to come back later.
+    /// The number of extra connections that are accepted only to tell the client to try again
+    /// later.
     pub spare_connections: usize,
 }
 
-struct Visit {
-    site: Listener,
+struct Connection {
+    listener: Listener,
     peer: SocketAddr,
     activity: Arc<Activity>,
-    has_place: bool,
+    has_slot: bool,
     stopping: CancellationToken,
 }
 
 /// Serves until `stopping` is cancelled, and then lets the requests in progress finish.
-pub async fn serve(listener: TcpListener, site: Listener, stopping: CancellationToken) {
-    let mut places = Places::new(site.max_connections);
-    let mut spare_places = Places::new(site.spare_connections);
+pub async fn serve(socket: TcpListener, listener: Listener, stopping: CancellationToken) {
+    let mut slots = Slots::new(listener.max_connections);
+    let mut spare_slots = Slots::new(listener.spare_connections);
     let mut connections = JoinSet::new();
     let mut ticks = tokio::time::interval(TIMEOUT_CHECK_INTERVAL);
     loop {
@@ -75,41 +79,43 @@ pub async fn serve(listener: TcpListener, site: Listener, stopping: Cancellation
             () = stopping.cancelled() => break,
             Some(_) = connections.join_next() => continue,
             _ = ticks.tick() => {
-                places.close_overdue();
-                spare_places.close_overdue();
+                slots.close_overdue();
+                spare_slots.close_overdue();
                 continue;
             }
-            accepted = listener.accept() => accepted,
+            accepted = socket.accept() => accepted,
         };
         let Ok((stream, peer)) =
             accepted.inspect_err(|error| tracing::warn!(%error, "can't accept a connection"))
         else {
-            tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
             continue;
         };
-        let (has_place, activity) = (places.make_room(), Activity::new());
-        let (site, stopping) = (site.clone(), stopping.child_token());
-        let visit = Visit { site, peer, activity: activity.clone(), has_place, stopping };
-        let connection = connections.spawn(visit.secure_and_serve(stream));
-        if has_place {
-            places.take(activity, connection);
+        let (has_slot, activity) = (slots.make_room(), Activity::new());
+        let (listener, stopping) = (listener.clone(), stopping.child_token());
+        let connection =
+            Connection { listener, peer, activity: activity.clone(), has_slot, stopping };
+        let task = connections.spawn(connection.handshake_and_serve(stream));
+        if has_slot {
+            slots.take(activity, task);
         } else {
-            spare_places.force_room();
-            spare_places.take(activity, connection);
+            spare_slots.force_room();
+            spare_slots.take(activity, task);
         }
-        // Lets a connection that has lost its place close before the next one is opened.
+        // Yielding lets an evicted connection close before the next one is accepted.
         tokio::task::yield_now().await;
     }
-    drop(listener);
-    let _ = timeout(GRACE, async { while connections.join_next().await.is_some() {} }).await;
+    drop(socket);
+    let _ =
+        timeout(SHUTDOWN_TIMEOUT, async { while connections.join_next().await.is_some() {} }).await;
 }
 
-impl Visit {
-    async fn secure_and_serve(self, stream: TcpStream) {
+impl Connection {
+    async fn handshake_and_serve(self, stream: TcpStream) {
         let _open = GaugeGuard::new(&METRICS.connections);
         let _ = stream.set_nodelay(true);
-        let stream = Watched { stream, activity: self.activity.clone() };
-        let Some(tls) = &self.site.tls else { return self.serve(stream).await };
+        let stream = TrackedStream { stream, activity: self.activity.clone() };
+        let Some(tls) = &self.listener.tls else { return self.serve(stream).await };
         if let Some(Ok(stream)) =
             self.stopping.run_until_cancelled(Box::pin(tls.accept(stream))).await
         {
@@ -119,14 +125,14 @@ impl Visit {
     }
 
     async fn serve(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let refused_a_body = AtomicBool::new(false);
-        let service = hyper::service::service_fn(|request| self.answer(request, &refused_a_body));
+        let has_unread_body = AtomicBool::new(false);
+        let service = hyper::service::service_fn(|request| self.respond(request, &has_unread_body));
         {
             let mut builder = http1::Builder::new();
-            // A request whose client hangs up keeps its place until it is done, which is what
-            // bounds the work under way.
-            builder.half_close(true).keep_alive(self.has_place);
-            builder.header_read_timeout(None).max_buf_size(MAX_BUFFER);
+            // If a client disconnects, its request keeps its slot until it is finished. This is
+            // what limits the work in progress.
+            builder.half_close(true).keep_alive(self.has_slot);
+            builder.header_read_timeout(None).max_buf_size(MAX_BUFFER_BYTES);
             let mut connection =
                 std::pin::pin!(builder.serve_connection(TokioIo::new(&mut stream), service));
             if self.stopping.run_until_cancelled(&mut connection).await.is_none() {
@@ -134,75 +140,82 @@ impl Visit {
                 let _ = connection.await;
             }
         }
-        if refused_a_body.load(Relaxed) {
-            self.activity.enter(Stage::Sending, Instant::now());
+        if has_unread_body.load(Relaxed) {
+            self.activity.enter(Stage::Receiving, Instant::now());
             let _ = self.stopping.run_until_cancelled(linger(&mut stream)).await;
         }
     }
 
-    async fn answer(
+    async fn respond(
         &self,
         mut request: Request<Incoming>,
-        refused_a_body: &AtomicBool,
+        has_unread_body: &AtomicBool,
     ) -> Result<Response, Infallible> {
-        let (began, route) = (Instant::now(), RouteKind::of(request.uri().path()));
-        self.activity.enter(Stage::Served, began);
-        let peer =
-            self.site.proxies.peer(self.peer.ip(), self.site.tls.is_some(), request.headers());
+        let (started, route) = (Instant::now(), RouteKind::of(request.uri().path()));
+        self.activity.enter(Stage::Handling, started);
+        let peer = self.listener.proxies.peer(
+            self.peer.ip(),
+            self.listener.tls.is_some(),
+            request.headers(),
+        );
         request.extensions_mut().insert(peer);
         let (has_body, is_read) = (!request.body().is_end_stream(), request.method().is_safe());
 
-        // A server that is only busy must not be taken for dead.
-        let mut response = if self.has_place || request.uri().path() == "/healthz" {
-            self.site.router.clone().call(request).await?
+        // The liveness check is answered even when the server is overloaded, so that it is not
+        // restarted for being busy.
+        let mut response = if self.has_slot || request.uri().path() == "/healthz" {
+            self.listener.router.clone().call(request).await?
         } else {
             ApiError(Overload::Connections.error()).into_response()
         };
         if is_read {
-            response = within_memory(response);
+            response = limit_memory(response);
         }
-        // The body may not have been read, and then no request can follow it.
+        // After an error the body may not have been read, so the connection can't be reused.
         if has_body && !response.status().is_success() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-            refused_a_body.store(true, Relaxed);
+            has_unread_body.store(true, Relaxed);
         }
         let now = Instant::now();
-        METRICS.count_response(route, response.status(), now - began);
+        METRICS.count_response(route, response.status(), now - started);
         self.activity.enter(Stage::Idle, now);
         Ok(response)
     }
 }
 
-/// A client that doesn't read keeps its answer in memory.
-fn within_memory(response: Response) -> Response {
-    struct Charged {
+/// Counts a large response against a shared memory limit, or replaces it with an error if the limit
+/// is reached. A response stays in memory for as long as its client does not read it.
+fn limit_memory(response: Response) -> Response {
+    struct BudgetedBytes {
         bytes: Bytes,
-        _share: Arc<SemaphorePermit<'static>>,
+        _permit: Arc<SemaphorePermit<'static>>,
     }
 
-    impl AsRef<[u8]> for Charged {
+    impl AsRef<[u8]> for BudgetedBytes {
         fn as_ref(&self) -> &[u8] {
             &self.bytes
         }
     }
 
-    let Some(len) = response.size_hint().exact().filter(|&len| len > SMALL_ANSWER_BYTES) else {
+    let Some(len) = response.size_hint().exact().filter(|&len| len > SMALL_RESPONSE_BYTES) else {
         return response;
     };
-    let Ok(share) = LARGE_ANSWERS.try_acquire_many(len.min(LARGE_ANSWERS_BYTES.into()) as u32)
+    let Ok(permit) = LARGE_RESPONSES.try_acquire_many(len.min(LARGE_RESPONSES_BYTES.into()) as u32)
     else {
         return ApiError(Overload::Responses.error()).into_response();
     };
-    let share = Arc::new(share);
-    let charge = move |bytes| Bytes::from_owner(Charged { bytes, _share: share.clone() });
-    let mut response = response
-        .map(|body| axum::body::Body::new(body.map_frame(move |frame| frame.map_data(&charge))));
+    let permit = Arc::new(permit);
+    let attach_permit =
+        move |bytes| Bytes::from_owner(BudgetedBytes { bytes, _permit: permit.clone() });
+    let mut response = response.map(|body| {
+        axum::body::Body::new(body.map_frame(move |frame| frame.map_data(&attach_permit)))
+    });
     response.headers_mut().insert(http::header::CONTENT_LENGTH, len.into());
     response
 }
 
-/// Closing with unread bytes resets the connection, and a client that is still sending would
-/// never see the answer. So the rest is read and thrown away.
+/// Reads and discards the rest of the request. Closing a socket with unread bytes resets the
+/// connection, and a client that is still sending would then never see the response.
 async fn linger(stream: &mut (impl AsyncRead + AsyncWrite + Unpin)) -> std::io::Result<u64> {
     let _ = stream.shutdown().await;
     tokio::io::copy(stream, &mut tokio::io::sink()).await

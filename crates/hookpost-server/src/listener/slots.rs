@@ -1,7 +1,7 @@
-//! Bounds a listener's connections, and how long each may keep the server waiting.
+//! Limits the number of a listener's connections, and how long each may keep the server waiting.
 //!
-//! When all places are taken, a newcomer gets that of the client who has been waited for the
-//! longest. So idle and slow clients can't shut out the others.
+//! When all slots are taken, a new connection evicts the one that the server has been waiting for
+//! the longest. Idle and slow clients therefore can't block the others.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -12,23 +12,24 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::task::AbortHandle;
 
-/// It outlasts a load balancer's usual 60 s, so that the balancer is the one to close.
+/// This is longer than a load balancer's usual 60 s, so that the load balancer closes first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
-/// A client that has been waited for less than this is likely to be just about to send.
-const SAFE_FROM_EVICTION: Duration = Duration::from_secs(1);
+/// A connection is not evicted until it has waited this long, because its request is probably about
+/// to arrive.
+const MIN_WAIT_BEFORE_EVICTION: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
-    /// The client is to read its answer, or to begin a request.
+    /// The server is waiting for the client to read a response or to start a request.
     Idle,
-    /// It has begun a handshake or a request's head, or is sending a body that was refused.
-    Sending,
-    /// A request is being answered. Reading its body has a timeout of its own.
-    Served,
+    /// The client is sending a TLS handshake, a request's head, or a body that was rejected.
+    Receiving,
+    /// A request is being handled. Reading its body has a separate timeout.
+    Handling,
 }
 
-/// What a connection is at, and since when.
+/// A connection's current stage, and the time at which it entered that stage.
 pub struct Activity(Mutex<(Stage, Instant)>);
 
 impl Activity {
@@ -45,12 +46,13 @@ impl Activity {
     }
 }
 
-pub struct Places {
+/// A fixed number of slots, each of which is taken by one connection.
+pub struct Slots {
     capacity: usize,
     taken: Vec<(Arc<Activity>, AbortHandle)>,
 }
 
-impl Places {
+impl Slots {
     pub fn new(capacity: usize) -> Self {
         Self { capacity, taken: Vec::new() }
     }
@@ -59,22 +61,26 @@ impl Places {
         self.taken.push((activity, connection));
     }
 
-    /// Says whether there is a place now.
+    /// Returns whether a slot is free, after evicting an idle or slow connection if necessary.
     pub fn make_room(&mut self) -> bool {
-        self.evict_if_full(|stage, waited| stage != Stage::Served && waited >= SAFE_FROM_EVICTION)
+        self.evict_if_full(|stage, waited| {
+            stage != Stage::Handling && waited >= MIN_WAIT_BEFORE_EVICTION
+        })
     }
 
+    /// Frees a slot if none is free, even if that evicts a connection that is handling a request.
     pub fn force_room(&mut self) {
         self.evict_if_full(|_, _| true);
     }
 
+    /// Closes the connections that have exceeded the timeout of their stage.
     pub fn close_overdue(&mut self) {
         self.taken.retain(|(activity, connection)| {
             let (stage, since) = *activity.lock();
             let limit = match stage {
                 Stage::Idle => IDLE_TIMEOUT,
-                Stage::Sending => HEAD_TIMEOUT,
-                Stage::Served => Duration::MAX,
+                Stage::Receiving => HEAD_TIMEOUT,
+                Stage::Handling => Duration::MAX,
             };
             if since.elapsed() > limit {
                 connection.abort();
@@ -83,7 +89,7 @@ impl Places {
         });
     }
 
-    fn evict_if_full(&mut self, may_go: impl Fn(Stage, Duration) -> bool) -> bool {
+    fn evict_if_full(&mut self, can_evict: impl Fn(Stage, Duration) -> bool) -> bool {
         if self.taken.len() >= self.capacity {
             self.taken.retain(|(_, connection)| !connection.is_finished());
         }
@@ -93,19 +99,19 @@ impl Places {
         let now = Instant::now();
         let states = self.taken.iter().map(|(activity, _)| *activity.lock()).enumerate();
         let longest = states
-            .filter(|(_, (stage, since))| may_go(*stage, now.duration_since(*since)))
+            .filter(|(_, (stage, since))| can_evict(*stage, now.duration_since(*since)))
             .min_by_key(|(_, (_, since))| *since);
-        longest.map(|(place, _)| self.taken.swap_remove(place).1.abort()).is_some()
+        longest.map(|(index, _)| self.taken.swap_remove(index).1.abort()).is_some()
     }
 }
 
-/// Notes the first byte of a request, which hyper doesn't tell of.
-pub struct Watched {
+/// A stream that records when the first byte of a request arrives, which hyper does not report.
+pub struct TrackedStream {
     pub stream: TcpStream,
     pub activity: Arc<Activity>,
 }
 
-impl AsyncRead for Watched {
+impl AsyncRead for TrackedStream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -114,13 +120,13 @@ impl AsyncRead for Watched {
         std::task::ready!(Pin::new(&mut self.stream).poll_read(cx, buf))?;
         let mut state = self.activity.lock();
         if state.0 == Stage::Idle {
-            *state = (Stage::Sending, Instant::now());
+            *state = (Stage::Receiving, Instant::now());
         }
         Poll::Ready(Ok(()))
     }
 }
 
-impl AsyncWrite for Watched {
+impl AsyncWrite for TrackedStream {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,

@@ -1,4 +1,4 @@
-//! Adds to the OpenAPI document what all operations, or a group of them, have in common.
+//! Builds the OpenAPI document, and adds the parts that many operations have in common.
 
 use crate::paths::TENANT_HEADER;
 use crate::web::reply::ErrorBody;
@@ -17,39 +17,41 @@ const SECURITY_SCHEME: &str = "accessToken";
 
 #[derive(utoipa::OpenApi)]
 #[openapi(
-    info(title = "Hookpost", description = "Send signed webhooks, and see what became of them."),
+    info(title = "Hookpost", description = "Send signed webhooks, and track their delivery."),
     components(schemas(ErrorBody, Cursor))
 )]
 struct Base;
 
-pub fn needing_token(mut routes: Routes) -> Routes {
+/// Documents that each of the routes requires an access token.
+pub fn with_token_security(mut routes: Routes) -> Routes {
     for (_, operation) in operations(routes.get_openapi_mut()) {
         operation.security = Some(vec![SecurityRequirement::new(SECURITY_SCHEME, [""; 0])]);
     }
     routes
 }
 
-pub fn needing_tenant(mut routes: Routes) -> Routes {
+/// Documents that each of the routes requires an access token and the tenant header.
+pub fn with_tenant_header(mut routes: Routes) -> Routes {
     for (_, operation) in operations(routes.get_openapi_mut()) {
         add_parameter::<TenantId>(operation, TENANT_HEADER, ParameterIn::Header);
     }
-    needing_token(routes)
+    with_token_security(routes)
 }
 
-type Writing = Box<dyn FnOnce() -> Bytes + Send>;
+type Generator = Box<dyn FnOnce() -> Bytes + Send>;
 
-/// The OpenAPI document, which is written when it is first read.
+/// The OpenAPI document. It is generated on first use, so that it does not slow down startup.
 #[derive(Clone)]
-pub struct Document(Arc<LazyLock<Bytes, Writing>>);
+pub struct Document(Arc<LazyLock<Bytes, Generator>>);
 
 impl Document {
-    pub fn of(routes: OpenApi) -> Self {
-        let write = || {
+    pub fn new(routes: OpenApi) -> Self {
+        let generate = || {
             let mut spec = serde_json::to_value(complete(routes)).expect("a spec is valid JSON");
             super::glossary::add_to(&mut spec);
             Bytes::from(format!("{spec:#}\n"))
         };
-        Self(Arc::new(LazyLock::new(Box::new(write))))
+        Self(Arc::new(LazyLock::new(Box::new(generate))))
     }
 
     pub fn json(&self) -> Bytes {
@@ -67,7 +69,7 @@ fn complete(routes: OpenApi) -> OpenApi {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     spec.components.get_or_insert_default().add_security_scheme(SECURITY_SCHEME, bearer);
     let error = ResponseBuilder::new()
-        .description("The request was refused.")
+        .description("The request failed.")
         .content("application/json", Content::new(Some(Ref::from_schema_name("Error"))))
         .build();
 
@@ -89,8 +91,9 @@ fn complete(routes: OpenApi) -> OpenApi {
     spec
 }
 
-fn add_parameter<T: PartialSchema>(operation: &mut Operation, name: &str, place: ParameterIn) {
-    let parameter = ParameterBuilder::new().name(name).parameter_in(place).required(Required::True);
+fn add_parameter<T: PartialSchema>(operation: &mut Operation, name: &str, location: ParameterIn) {
+    let parameter =
+        ParameterBuilder::new().name(name).parameter_in(location).required(Required::True);
     operation
         .parameters
         .get_or_insert_default()

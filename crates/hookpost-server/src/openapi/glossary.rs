@@ -1,4 +1,5 @@
-//! Adds `glossary.toml` and the error codes to the OpenAPI document.
+//! Adds the descriptions and examples in `glossary.toml`, and the table of error codes, to the
+//! OpenAPI document.
 
 use hookpost_service::error::MEANINGS;
 use serde_json::{Map, Value, json};
@@ -45,7 +46,7 @@ impl Glossary {
     }
 
     fn describe(&self, owner: &str, name: &str, field: &mut Value) {
-        // An optional field's own comment is on its first choice, where tools don't look.
+        // utoipa puts an optional field's doc comment inside its `oneOf`, where tools don't look.
         let own = field.get("description").or(field.pointer("/oneOf/0/description")).cloned();
         let listed =
             self.descriptions.get(&format!("{owner}.{name}")).or(self.descriptions.get(name));

@@ -1,6 +1,6 @@
-//! Reads a request's body, within a limit on size, on time and on memory.
+//! Reads a request's body, with limits on its size, on the time that it takes and on memory.
 
-use super::budget::{Allowance, Sender};
+use super::budget::{Reservation, Sender};
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use bytesize::ByteSize;
@@ -12,17 +12,18 @@ use http_body_util::BodyExt;
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
-/// A body gets the shorter time, and more for what has arrived of it, up to the longer.
-const SHORTEST_READ_TIMEOUT: Duration = Duration::from_secs(10);
-const LONGEST_READ_TIMEOUT: Duration = Duration::from_secs(60);
-const BYTES_THAT_EARN_A_SECOND: usize = 16 << 10;
+/// The timeout starts at this value, and grows as the body arrives, up to `MAX_READ_TIMEOUT`.
+const MIN_READ_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_READ_TIMEOUT: Duration = Duration::from_secs(60);
+const BYTES_PER_EXTRA_SECOND: usize = 16 << 10;
 const MIN_CONSOLE_BYTES: usize = 256 << 10;
 
+/// The size limit of one kind of request, and the memory budget that its body counts against.
 #[derive(Clone, Copy)]
 pub struct Limit {
     pub bytes: usize,
     code: Code,
-    /// What it is a limit on, and what to do about it.
+    /// What the error message calls the request, and the advice that it ends with.
     wording: (&'static str, &'static str),
     sender: Sender,
     memory_bytes: usize,
@@ -60,10 +61,10 @@ impl Limit {
     }
 
     pub fn console(limits: &RequestLimits) -> Self {
-        Self::of(limits, Sender::Anyone)
+        Self::of(limits, Sender::Unauthenticated)
     }
 
-    /// Has room for a test event.
+    /// Returns the default limit, which is large enough for a test event.
     fn of(limits: &RequestLimits, sender: Sender) -> Self {
         let bytes = limits.event_bytes.max(MIN_CONSOLE_BYTES);
         Self {
@@ -75,39 +76,41 @@ impl Limit {
         }
     }
 
+    /// Returns the error for a body that is larger than the limit.
     pub fn exceeded(self) -> Error {
         let (size, (what, remedy)) = (ByteSize(self.bytes as u64), self.wording);
         self.code.error(format!("{what} may be at most {size} ({} bytes); {remedy}", self.bytes))
     }
 }
 
-/// It counts against the budget for as long as any of it is in use.
-struct Charged {
+/// A body's bytes. They count against the memory budget until the last reference to them is
+/// dropped.
+struct BudgetedBytes {
     bytes: Vec<u8>,
-    allowance: Allowance,
+    reservation: Reservation,
 }
 
-impl AsRef<[u8]> for Charged {
+impl AsRef<[u8]> for BudgetedBytes {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
 }
 
-impl Charged {
+impl BudgetedBytes {
     fn new(limit: Limit) -> Self {
-        Self { bytes: Vec::new(), allowance: Allowance::new(limit.sender, limit.memory_bytes) }
+        Self { bytes: Vec::new(), reservation: Reservation::new(limit.sender, limit.memory_bytes) }
     }
 
     fn finish(self) -> Bytes {
-        if self.allowance.is_free() { self.bytes.into() } else { Bytes::from_owner(self) }
+        if self.reservation.is_empty() { self.bytes.into() } else { Bytes::from_owner(self) }
     }
 
-    /// Its room doubles, but never past the length that the body can come to.
-    fn add(&mut self, data: &[u8], longest: usize) -> Result<()> {
+    /// Appends `data`. The capacity doubles when it runs out, but does not grow past `max_len`.
+    fn add(&mut self, data: &[u8], max_len: usize) -> Result<()> {
         let len = self.bytes.len() + data.len();
         if len > self.bytes.capacity() {
-            let capacity = len.max(longest.min(2 * self.bytes.capacity()));
-            self.allowance.grow_to(capacity)?;
+            let capacity = len.max(max_len.min(2 * self.bytes.capacity()));
+            self.reservation.grow_to(capacity)?;
             self.bytes.reserve_exact(capacity - self.bytes.len());
         }
         self.bytes.extend_from_slice(data);
@@ -115,41 +118,43 @@ impl Charged {
     }
 }
 
-/// A body that declares a length past the limit is refused before any of it is read.
+/// Reads the whole body. If its declared length exceeds the limit, it is rejected before any of it
+/// is read.
 pub async fn read(mut body: Body, limit: Limit) -> Result<Bytes> {
     let declared = body.size_hint();
     if declared.lower() > limit.bytes as u64 {
         return Err(limit.exceeded());
     }
-    let longest = declared.exact().map_or(limit.bytes, |len| len as usize);
-    let (began, mut read) = (Instant::now(), Charged::new(limit));
+    let max_len = declared.exact().map_or(limit.bytes, |len| len as usize);
+    let (started, mut read) = (Instant::now(), BudgetedBytes::new(limit));
     loop {
-        let earned = Duration::from_secs((read.bytes.len() / BYTES_THAT_EARN_A_SECOND) as u64);
-        let timeout = LONGEST_READ_TIMEOUT.min(SHORTEST_READ_TIMEOUT + earned);
-        let late =
+        let extra = Duration::from_secs((read.bytes.len() / BYTES_PER_EXTRA_SECOND) as u64);
+        let timeout = MAX_READ_TIMEOUT.min(MIN_READ_TIMEOUT + extra);
+        let timed_out =
             |_| Code::SlowBody.error(format!("the body took more than {timeout:?} to arrive"));
-        let Some(frame) = timeout_at(began + timeout, body.frame()).await.map_err(late)? else {
+        let Some(frame) = timeout_at(started + timeout, body.frame()).await.map_err(timed_out)?
+        else {
             return Ok(read.finish());
         };
         let frame = frame.map_err(|_| {
-            Code::MalformedBody.error("the body broke off before its end; send it again")
+            Code::MalformedBody.error("the body was cut off before its end; send it again")
         })?;
         let Ok(data) = frame.into_data() else { continue };
         if read.bytes.len() + data.len() > limit.bytes {
             return Err(limit.exceeded());
         }
-        read.add(&data, longest)?;
+        read.add(&data, max_len)?;
     }
 }
 
-/// The result counts against the same limits as a body that was sent uncompressed. There is none
-/// if the body is not compressed in that way.
+/// Decompresses a body, or returns `None` if it is not valid in that format. The result has the
+/// same limits as a body that was sent uncompressed.
 pub fn decompress(
     compression: Compression,
     compressed: &[u8],
     limit: Limit,
 ) -> Result<Option<Bytes>> {
-    let (mut reader, mut read) = (compression.reader(compressed), Charged::new(limit));
+    let (mut reader, mut read) = (compression.reader(compressed), BudgetedBytes::new(limit));
     let mut buffer = [0; 16 << 10];
     loop {
         let len = match reader.read(&mut buffer) {

@@ -1,5 +1,5 @@
-//! What handlers take from a request. Scopes come before the body, so a caller who may not act
-//! learns nothing from how their input is judged.
+//! The extractors of the API's handlers. A handler lists its scope before its body, so that a
+//! caller without permission learns nothing from how their input is validated.
 
 use super::reply::ApiError;
 use super::state::AppState;
@@ -17,30 +17,33 @@ use http::request::Parts;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
 
+/// The caller, for a route that needs a valid token but no tenant.
 pub struct Authenticated(pub Arc<Caller>);
 
-/// The last parameter of the path.
+/// The last path parameter.
 pub struct Id(pub String);
 
-/// The parameter of the path between the app and the last.
+/// The path parameter that follows the app's id, in a route that has three.
 pub struct ParentId(pub String);
 
+/// The parsed query string. An unknown parameter is an error.
 pub struct Query<T>(pub T);
 
-pub struct Fields<T>(pub T);
+/// The parsed JSON body. An unknown field is an error, and so is any query parameter.
+pub struct JsonBody<T>(pub T);
 
-/// For a route that takes no field, so that any is refused by name.
+/// The body or query of a route that takes no fields, so that any field is reported as unknown.
 #[derive(serde::Deserialize)]
-pub struct Nothing {}
+pub struct NoFields {}
 
-impl Input for Nothing {}
+impl Input for NoFields {}
 
 macro_rules! from_parts {
-    ($(impl$(<$generic:ident: $bound:path>)? for $type:ty: |$parts:ident, $service:pat_param| $body:block)+) => {$(
+    ($(impl$(<$generic:ident: $bound:path>)? for $type:ty: |$parts:ident, $services:pat_param| $body:block)+) => {$(
         impl$(<$generic: $bound>)? FromRequestParts<AppState> for $type {
             type Rejection = ApiError;
 
-            async fn from_request_parts($parts: &mut Parts, $service: &AppState) -> Result<Self, ApiError> {
+            async fn from_request_parts($parts: &mut Parts, $services: &AppState) -> Result<Self, ApiError> {
                 $body.map_err(ApiError)
             }
         }
@@ -48,34 +51,34 @@ macro_rules! from_parts {
 }
 
 from_parts! {
-    impl for Authenticated: |parts, service| {
-        service.auth.authenticate(&bearer_token(parts)?).await.map(Self)
+    impl for Authenticated: |parts, services| {
+        services.auth.authenticate(&bearer_token(parts)?).await.map(Self)
     }
 
-    impl for AdminScope: |parts, service| {
-        Authenticated::from_request_parts(parts, service).await?.0.as_admin()
+    impl for AdminScope: |parts, services| {
+        Authenticated::from_request_parts(parts, services).await?.0.as_admin()
     }
 
-    impl for LoginScope: |parts, service| {
-        Authenticated::from_request_parts(parts, service).await?.0.as_login()
+    impl for LoginScope: |parts, services| {
+        Authenticated::from_request_parts(parts, services).await?.0.as_login()
     }
 
-    impl<N: RequiredRole> for InTenant<N>: |parts, service| {
-        let Authenticated(caller) = Authenticated::from_request_parts(parts, service).await?;
+    impl<N: RequiredRole> for InTenant<N>: |parts, services| {
+        let Authenticated(caller) = Authenticated::from_request_parts(parts, services).await?;
         let header = parts.headers.get(TENANT_HEADER).filter(|value| !value.is_empty());
         let header = header.ok_or_else(missing_tenant)?.to_str().unwrap_or_default();
-        service.auth.enter_tenant(caller, &header.parse().for_field(TENANT_HEADER)?).await
+        services.auth.enter_tenant(caller, &header.parse().for_field(TENANT_HEADER)?).await
     }
 
-    impl for TenantScope: |parts, service| {
-        InTenant::from_request_parts(parts, service).await?.whole_tenant()
+    impl for TenantScope: |parts, services| {
+        InTenant::from_request_parts(parts, services).await?.whole_tenant()
     }
 
-    impl<N: RequiredRole> for AppScope<N>: |parts, service| {
-        let tenant = InTenant::from_request_parts(parts, service).await?;
+    impl<N: RequiredRole> for AppScope<N>: |parts, services| {
+        let tenant = InTenant::from_request_parts(parts, services).await?;
         let parameters = path_parameters(parts).await?;
         let (_, id) = parameters.iter().next().unwrap_or_default();
-        service.auth.enter_app(&tenant, id).await
+        services.auth.enter_app(&tenant, id).await
     }
 
     impl for Id: |parts, _| {
@@ -93,14 +96,15 @@ from_parts! {
     }
 }
 
-impl<T: DeserializeOwned + Input> FromRequest<AppState> for Fields<T> {
+impl<T: DeserializeOwned + Input> FromRequest<AppState> for JsonBody<T> {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, service: &AppState) -> Result<Self, ApiError> {
-        // Ignoring `?dryRun=true` would do the very thing that it was meant to prevent.
-        json::parse_query::<Nothing>(request.uri().query().unwrap_or_default())?;
-        let body =
-            body::read(request.into_body(), body::Limit::console(&service.config().limits)).await?;
+    async fn from_request(request: Request, services: &AppState) -> Result<Self, ApiError> {
+        // If `?dryRun=true` were ignored, the request would make the change that the caller only
+        // wanted to preview.
+        json::parse_query::<NoFields>(request.uri().query().unwrap_or_default())?;
+        let body = body::read(request.into_body(), body::Limit::console(&services.config().limits))
+            .await?;
         Ok(Self(json::parse(&json::text(&body)?)?))
     }
 }
@@ -112,7 +116,7 @@ fn bearer_token(parts: &Parts) -> Result<Secret> {
             Ok(Secret::new(token.trim()))
         }
         _ => Err(Code::MissingToken
-            .error("a token is needed; send it as Authorization: Bearer <accessToken>")),
+            .error("an access token is required; send it as Authorization: Bearer <accessToken>")),
     }
 }
 

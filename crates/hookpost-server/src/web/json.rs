@@ -9,6 +9,7 @@ use std::borrow::Cow;
 /// The reason that is given for a value that is not a valid `u64`.
 pub const MUST_BE_UNSIGNED: &str = "must be an integer, 0 or more";
 
+/// Decodes a body as UTF-8, and removes its byte order mark if it has one.
 pub fn text(body: &[u8]) -> Result<Cow<'_, str>> {
     match encoding_rs::UTF_8.decode(body) {
         (text, _, false) => Ok(text),
@@ -18,11 +19,11 @@ pub fn text(body: &[u8]) -> Result<Cow<'_, str>> {
     }
 }
 
-/// No body at all is taken as an object with no fields.
+/// Parses a JSON object. An empty body is treated as `{}`.
 pub fn parse<'a, T: Deserialize<'a> + Input>(text: &'a str) -> Result<T> {
     let text = if text.trim_ascii().is_empty() { "{}" } else { text };
     if !text.trim_ascii_start().starts_with('{') {
-        return Err(Code::MalformedBody.error("a JSON object is needed here, beginning with {"));
+        return Err(Code::MalformedBody.error("this must be a JSON object, beginning with {"));
     }
     let malformed = |error: &serde_json::Error| {
         Code::MalformedBody.error(format!("the body is not valid JSON: {error}"))
@@ -30,9 +31,9 @@ pub fn parse<'a, T: Deserialize<'a> + Input>(text: &'a str) -> Result<T> {
     let mut json = serde_json::Deserializer::from_str(text);
     let parsed = deserialize(&mut json, T::READ_ONLY, |field, error| match error.classify() {
         Category::Data => {
-            let (message, place) =
+            let (message, position) =
                 (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
-            explain(field, message.strip_suffix(&place).unwrap_or(&message))
+            explain(field, message.strip_suffix(&position).unwrap_or(&message))
         }
         _ => malformed(error),
     })?;
@@ -40,7 +41,8 @@ pub fn parse<'a, T: Deserialize<'a> + Input>(text: &'a str) -> Result<T> {
     Ok(parsed)
 }
 
-/// A parameter with no value is absent, as a form sends the fields that were left empty.
+/// Parses a query string. A parameter with an empty value is treated as absent, because that is how
+/// a form sends an empty field.
 pub fn parse_query<T: serde::de::DeserializeOwned>(query: &str) -> Result<T> {
     let given = form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty());
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
@@ -66,18 +68,18 @@ fn deserialize<'a, D: Deserializer<'a>, T: Deserialize<'a>>(
     let parsed = parsed.map_err(|error| explain(&error.path().to_string(), error.inner()));
     match (unknown, parsed) {
         (_, Err(error)) if error.code == Code::MalformedBody => Err(error),
-        // A misspelt field explains a missing one, so it is named first.
+        // A misspelled field is often the cause of a missing one, so it is reported first.
         (Some(name), _) => {
             let name = format!("{name:.128}");
             Err(Code::UnknownField
-                .error(format!("{name} is not known here; check its spelling, or leave it out"))
+                .error(format!("{name} is not a known field; check its spelling, or leave it out"))
                 .at(name))
         }
         (None, parsed) => parsed,
     }
 }
 
-/// Spelled as in other errors: `secrets[0].secret`.
+/// Formats a field's path as it appears in errors, such as `secrets[0].secret`.
 fn name_of(path: &serde_ignored::Path<'_>) -> String {
     use serde_ignored::Path;
     match path {
@@ -91,7 +93,8 @@ fn name_of(path: &serde_ignored::Path<'_>) -> String {
     }
 }
 
-/// serde reports only in words. They quote the value, which may be a secret, so they are reworded.
+/// Converts one of serde's messages to an error. The message is reworded because it quotes the
+/// value, which may be a secret.
 fn explain(field: &str, message: &str) -> Error {
     let named = |prefix| message.strip_prefix(prefix).and_then(|rest: &str| rest.strip_suffix('`'));
     if let Some(name) = named("missing field `") {

@@ -1,5 +1,5 @@
-//! What the API, the inbound URLs and the console have in common: reading a request, and
-//! writing a response.
+//! The code that the API, the inbound URLs and the console share to read requests and write
+//! responses.
 
 pub mod body;
 mod budget;

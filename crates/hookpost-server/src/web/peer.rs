@@ -1,9 +1,9 @@
 //! The client of a request.
 
-/// Where a request came from, as far as trusted proxies say.
+/// The client that sent a request. Behind a trusted proxy, it is taken from the forwarding headers.
 #[derive(Debug, Clone, Copy)]
 pub struct Peer {
     pub address: std::net::IpAddr,
-    /// It came over HTTPS, or the server is in dev mode.
+    /// Whether the request came over HTTPS. It is always true in dev mode.
     pub is_secure: bool,
 }

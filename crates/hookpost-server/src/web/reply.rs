@@ -11,11 +11,12 @@ use utoipa::ToSchema;
 #[derive(Serialize, ToSchema)]
 #[schema(as = Error)]
 pub struct ErrorBody {
-    /// Six digits that begin with the HTTP status, and are stable for each cause.
+    /// A six-digit code that identifies the cause and never changes. Its first three digits are the
+    /// HTTP status.
     code: String,
-    /// The cause and the remedy.
+    /// A human-readable explanation of what went wrong and how to fix it.
     message: String,
-    /// The field that is to blame, if one is.
+    /// The name of the invalid field, if the error is about one field.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
 }

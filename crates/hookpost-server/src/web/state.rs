@@ -1,4 +1,4 @@
-//! What every handler can use.
+//! The state that all handlers share.
 
 use hookpost_service::Services;
 use hookpost_service::limits::RequestLimits;
@@ -24,7 +24,7 @@ pub type State = axum::extract::State<AppState>;
 pub type Routes = OpenApiRouter<AppState>;
 
 impl AppState {
-    /// Clones of it share the services and the settings.
+    /// Creates the state. Its clones share the same services and settings.
     pub fn new(services: Services, config: Config) -> Self {
         Self(Arc::new((services, config)))
     }

@@ -2,7 +2,7 @@
 
 import { prepare } from "./live.js";
 import { openPortal } from "./portal.js";
-import { say } from "./request.js";
+import { showToast } from "./request.js";
 import { sendInUtc } from "./times.js";
 
 /** @type {Record<string, (element: HTMLElement) => void>} */
@@ -12,7 +12,7 @@ const CLICKS = {
   "[data-opens]": (button) =>
     /** @type {HTMLDialogElement} */ (button.nextElementSibling).showModal(),
   "[data-closes]": (button) => button.closest("dialog")?.close(),
-  "[data-working]": (link) => say(link.dataset.working),
+  "[data-working]": (link) => showToast(link.dataset.working),
   "a, button, dialog": () => {},
   "tbody tr": (row) => {
     const link = row.querySelector("a.main");
@@ -30,13 +30,13 @@ function copy(button) {
   if (code) getSelection()?.selectAllChildren(code);
   if (!document.execCommand("copy")) return;
   getSelection()?.removeAllRanges();
-  say(button.dataset.copies);
+  showToast(button.dataset.copies);
 }
 
 function switchTheme() {
   const { dataset } = document.documentElement;
-  const usual = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  dataset.theme = (dataset.theme || usual) === "dark" ? "light" : "dark";
+  const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  dataset.theme = (dataset.theme || preferred) === "dark" ? "light" : "dark";
   try {
     localStorage.setItem("hookpost-theme", dataset.theme);
   } catch {
@@ -44,10 +44,10 @@ function switchTheme() {
   }
 }
 
-/** @param {Element} [spared] */
-function closeMenus(spared) {
+/** @param {Element} [except] */
+function closeMenus(except) {
   for (const menu of document.querySelectorAll(".menu[open]")) {
-    if (!menu.contains(spared ?? null)) menu.removeAttribute("open");
+    if (!menu.contains(except ?? null)) menu.removeAttribute("open");
   }
 }
 

@@ -1,7 +1,7 @@
 // Downloads a file in the portal. A plain link can't send the portal's token, so the file is
 // fetched with the token and then saved from memory.
 
-import { request, sayOffline, saysExpired } from "./request.js";
+import { request, showOffline, reportIfExpired } from "./request.js";
 
 /** @param {HTMLAnchorElement} link */
 export async function download(link) {
@@ -9,11 +9,11 @@ export async function download(link) {
   const response = await request(link.href);
   const file = response?.ok ? await response.blob().catch(() => undefined) : undefined;
   link.ariaBusy = null;
-  if (saysExpired(response)) return;
-  if (!file) return sayOffline();
-  const saver = document.createElement("a");
-  saver.href = URL.createObjectURL(file);
-  saver.download = response?.headers.get("Content-Disposition")?.split('"')[1] ?? "";
-  saver.click();
-  setTimeout(() => URL.revokeObjectURL(saver.href), 60_000);
+  if (reportIfExpired(response)) return;
+  if (!file) return showOffline();
+  const anchor = document.createElement("a");
+  anchor.href = URL.createObjectURL(file);
+  anchor.download = response?.headers.get("Content-Disposition")?.split('"')[1] ?? "";
+  anchor.click();
+  setTimeout(() => URL.revokeObjectURL(anchor.href), 60_000);
 }

@@ -1,6 +1,6 @@
 // Prepares the server's HTML for display, and regularly refreshes the elements with `data-live`.
 
-import { pageOf, request, saysExpired } from "./request.js";
+import { pageOf, request, reportIfExpired } from "./request.js";
 import { localize } from "./times.js";
 
 const FOCUSABLE = "a, button, summary, [tabindex]";
@@ -9,12 +9,12 @@ const FOCUSABLE = "a, button, summary, [tabindex]";
  * The HTML that the server last sent for each live element, used to skip unchanged elements.
  * @type {WeakMap<Element, string>}
  */
-const asSent = new WeakMap();
+const serverHtml = new WeakMap();
 
 /** @param {Element} root */
 export function prepare(root) {
   for (const part of [root, ...root.querySelectorAll("[data-live]")]) {
-    if (part.hasAttribute("data-live")) asSent.set(part, part.outerHTML);
+    if (part.hasAttribute("data-live")) serverHtml.set(part, part.outerHTML);
   }
   localize(root);
   // On a phone, each cell is shown under its column's name.
@@ -37,7 +37,7 @@ function replace(old, fresh) {
   const focused = [...old.querySelectorAll(FOCUSABLE)].findIndex((one) => one.matches(":focus"));
   prepare(fresh);
   if (before.length === after.length) {
-    for (const [place, details] of after.entries()) details.open = before[place].open;
+    for (const [index, details] of after.entries()) details.open = before[index].open;
   }
   old.replaceWith(fresh);
   const successor = fresh.querySelectorAll(FOCUSABLE)[focused];
@@ -61,11 +61,11 @@ async function refresh(second) {
   const parts = [...document.querySelectorAll("[data-live]")].filter(isDue);
   if (parts.length === 0 || document.hidden) return;
   const response = await request(document.body.dataset.address ?? "");
-  if (saysExpired(response) || !response?.ok) return;
+  if (reportIfExpired(response) || !response?.ok) return;
   const page = await pageOf(response);
   for (const part of parts) {
     const fresh = page.getElementById(part.id);
-    if (fresh && fresh.outerHTML !== asSent.get(part) && !isInUse(part)) replace(part, fresh);
+    if (fresh && fresh.outerHTML !== serverHtml.get(part) && !isInUse(part)) replace(part, fresh);
   }
 }
 

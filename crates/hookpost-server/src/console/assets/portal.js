@@ -3,10 +3,10 @@
 
 import { download } from "./download.js";
 import { prepare } from "./live.js";
-import { pageOf, request, sayOffline, useToken } from "./request.js";
+import { pageOf, request, showOffline, useToken } from "./request.js";
 
 const STORAGE_KEY = location.pathname.split("/", 4).join("/");
-let latestVisit = 0;
+let latestNavigation = 0;
 
 /**
  * Returns the token from the URL's fragment, or else the stored one, and removes it from the URL.
@@ -15,7 +15,7 @@ let latestVisit = 0;
 function takeToken() {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
   if (given) history.replaceState(null, "", location.pathname + location.search);
-  return keep("token", given);
+  return persist("token", given);
 }
 
 /**
@@ -25,7 +25,7 @@ function takeToken() {
  * @param {string | null} value
  * @returns {string | null}
  */
-function keep(name, value) {
+function persist(name, value) {
   try {
     if (value) sessionStorage.setItem(`${STORAGE_KEY} ${name}`, value);
     return sessionStorage.getItem(`${STORAGE_KEY} ${name}`);
@@ -36,20 +36,20 @@ function keep(name, value) {
 
 /**
  * @param {string} url
- * @param {"pushState" | "replaceState"} remember
+ * @param {"pushState" | "replaceState"} historyMethod
  * @param {RequestInit} [options]
  */
-async function visit(url, remember, options) {
-  const number = ++latestVisit;
+async function navigate(url, historyMethod, options) {
+  const number = ++latestNavigation;
   const response = await request(url, options);
   const page = response && (await pageOf(response));
   for (const busy of document.querySelectorAll("[aria-busy]")) busy.ariaBusy = null;
-  if (!page || number !== latestVisit) return;
-  if (!page.body.dataset.address) return sayOffline();
+  if (!page || number !== latestNavigation) return;
+  if (!page.body.dataset.address) return showOffline();
   const { hash } = new URL(url, location.href);
-  history[remember](null, "", page.body.dataset.address + hash);
+  history[historyMethod](null, "", page.body.dataset.address + hash);
   document.documentElement.lang = page.documentElement.lang;
-  keep("language", page.documentElement.lang);
+  persist("language", page.documentElement.lang);
   document.title = page.title;
   prepare(page.body);
   const start = page.querySelector("[autofocus]") ?? page.querySelector("main");
@@ -66,8 +66,8 @@ async function visit(url, remember, options) {
 function enter() {
   const token = takeToken();
   if (token) useToken(token);
-  document.documentElement.lang = keep("language", null) ?? document.documentElement.lang;
-  if (token || latestVisit > 0) visit(location.href, "replaceState");
+  document.documentElement.lang = persist("language", null) ?? document.documentElement.lang;
+  if (token || latestNavigation > 0) navigate(location.href, "replaceState");
   else document.getElementById("no-token")?.removeAttribute("hidden");
 }
 
@@ -78,7 +78,7 @@ function follow(event) {
   event.preventDefault();
   if (link.matches(".skip")) document.getElementById("main")?.focus();
   else if (link.hasAttribute("download")) download(link);
-  else visit(link.href, "pushState");
+  else navigate(link.href, "pushState");
 }
 
 /** @param {SubmitEvent} event */
@@ -88,8 +88,8 @@ function send(event) {
   event.preventDefault();
   const entries = [...new FormData(form, event.submitter)];
   const body = new URLSearchParams(entries.map(([name, value]) => [name, String(value)]));
-  if (form.method === "post") visit(form.action, "pushState", { method: "POST", body });
-  else visit(`${form.action}?${body}`, "pushState");
+  if (form.method === "post") navigate(form.action, "pushState", { method: "POST", body });
+  else navigate(`${form.action}?${body}`, "pushState");
 }
 
 export function openPortal() {

@@ -21,7 +21,7 @@ export async function request(url, options) {
   try {
     return await fetch(url, { ...options, headers });
   } catch {
-    sayOffline();
+    showOffline();
   }
 }
 
@@ -39,20 +39,20 @@ export async function pageOf(response) {
  * @param {Response | undefined} response
  * @returns {boolean}
  */
-export function saysExpired(response) {
+export function reportIfExpired(response) {
   const isExpired = Boolean(
     response && (response.status === 401 || new URL(response.url).pathname === "/sign-in"),
   );
-  if (isExpired) say(document.body.dataset.expired);
+  if (isExpired) showToast(document.body.dataset.expired);
   return isExpired;
 }
 
-export function sayOffline() {
-  say(document.body.dataset.offline);
+export function showOffline() {
+  showToast(document.body.dataset.offline);
 }
 
 /** @param {string | undefined} text */
-export function say(text) {
+export function showToast(text) {
   const toast = document.getElementById("toast");
   toast?.replaceChildren(text ?? "");
   clearTimeout(toastTimer);

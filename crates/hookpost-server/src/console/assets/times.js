@@ -23,7 +23,7 @@ const formats = new Map();
  * @param {string} style
  * @returns {string}
  */
-function written(date, style) {
+function formatTime(date, style) {
   const language = document.documentElement.lang;
   if (style === "relative") {
     const seconds = (date.getTime() - Date.now()) / 1000;
@@ -40,7 +40,7 @@ function written(date, style) {
 
 /** @param {HTMLTimeElement} time */
 function show(time) {
-  const text = written(new Date(time.dateTime), time.dataset.style ?? "second");
+  const text = formatTime(new Date(time.dateTime), time.dataset.style ?? "second");
   if (time.textContent !== text) time.textContent = text;
 }
 

@@ -1,5 +1,5 @@
-//! Fails when either language lacks a message. The browser tests also fail on the log line that a
-//! missing message causes, which covers the keys that are put together at run time.
+//! Checks that neither language lacks a message. Keys that are built at run time are covered by the
+//! browser tests, which fail on the error that a missing message logs.
 
 use super::*;
 use fluent_syntax::ast::Entry;
@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use utoipa::PartialSchema;
 
-/// Every `id` and `id.attribute`.
+/// Returns every `id` and `id.attribute` in a catalogue.
 fn keys(source: &str) -> BTreeSet<String> {
     let mut keys = BTreeSet::new();
     for entry in fluent_syntax::parser::parse(source).unwrap().body {
@@ -85,7 +85,7 @@ fn every_key_that_the_code_names_has_a_message() {
 }
 
 #[test]
-fn every_state_and_every_refusal_has_words() {
+fn every_state_and_every_error_code_has_a_message() {
     let known = keys(ENGLISH);
     let codes = hookpost_service::error::MEANINGS.iter().map(|(code, _)| code.to_string());
     let (plain, explained) = (&[""][..], &["", ".help"][..]);
@@ -98,12 +98,12 @@ fn every_state_and_every_refusal_has_words() {
         ("ordering", values::<Ordering>(), plain),
         ("reason", values::<Reason>(), explained),
         ("failure", values::<ErrorKind>(), explained),
-        ("hold", values::<Hold>(), explained),
+        ("wait", values::<Hold>(), explained),
         ("outcome", values::<InboundOutcome>(), explained),
         ("action", values::<HistoryAction>(), plain),
-        ("because", values::<HistoryCause>(), plain),
+        ("cause", values::<HistoryCause>(), plain),
         ("actor", values::<ActorKind>(), plain),
-        ("refusal", codes.collect(), plain),
+        ("error", codes.collect(), plain),
     ] {
         assert!(values.len() > 1, "{family}");
         for (value, part) in values.iter().flat_map(|value| parts.iter().map(move |p| (value, p))) {
@@ -114,7 +114,7 @@ fn every_state_and_every_refusal_has_words() {
 }
 
 #[test]
-fn the_first_wish_that_can_be_met_chooses_the_language() {
+fn the_first_supported_preference_chooses_the_language() {
     let best = |preferences: &[&str]| Language::negotiate(preferences.iter().copied());
     assert_eq!(best(&["fr-FR, zh-Hans-SG;q=0.8, en;q=0.5"]), Language::Chinese);
     assert_eq!(best(&["en", "zh-CN"]), Language::English);

@@ -1,3 +1,5 @@
+//! The signed-in user's account, and the form that changes their password.
+
 use crate::console::context::ViewContext;
 use crate::console::cookies::SetCookie;
 use crate::console::handler::{Routes, get, post};

@@ -1,3 +1,5 @@
+//! An app's settings, and the actions that create a portal link, reset its circuits and delete it.
+
 use super::secret::shown_once;
 use crate::console::edit::Edit;
 use crate::console::handler::{Routes, get, post};
@@ -22,7 +24,7 @@ pub fn routes() -> Routes {
             "/settings",
             get(async |req: Arc<PageRequest>| page(&req, None, None).await).merge(post(rename)),
         )
-        .route("/settings/portal-link", post(make_portal_link))
+        .route("/settings/portal-link", post(create_portal_link))
         .route("/settings/delete", post(delete))
         .route("/circuit/reset", post(reset_circuits))
 }
@@ -31,23 +33,27 @@ fn stored(req: &PageRequest, scope: &AppScope<Developer>) -> Values {
     Values::default().with_optional("name", req.services.apps.get(scope).name)
 }
 
-async fn page(req: &PageRequest, naming: Option<Form>, linking: Option<Form>) -> Result<Reply> {
+async fn page(
+    req: &PageRequest,
+    name_form: Option<Form>,
+    link_form: Option<Form>,
+) -> Result<Reply> {
     let cx = &req.cx;
     let stored = stored(req, &req.app().await?);
-    let naming = naming.unwrap_or_else(|| Form::editing(stored));
-    let linking = linking.unwrap_or_else(Form::blank);
+    let name_form = name_form.unwrap_or_else(|| Form::editing(stored));
+    let link_form = link_form.unwrap_or_else(Form::blank);
     let body = html! {
-        (card(cx.t("app"), naming.post(cx, &cx.url.here("/settings"), cx.t("save"), |f| f.field("name").text())))
+        (card(cx.t("app"), name_form.post(cx, &cx.url.here("/settings"), cx.t("save"), |f| f.field("name").text())))
         (card(cx.t("publishing"), html! { p.muted { (cx.t("publishing.help")) } (publish_example(req)) }))
         (card(cx.t("portal-link"), html! {
             p.muted { (cx.t("portal-link.about")) }
-            (linking.post(cx, &cx.url.here("/settings/portal-link"), cx.t("make-portal-link"), |f| {
+            (link_form.post(cx, &cx.url.here("/settings/portal-link"), cx.t("create-portal-link"), |f| {
                 f.field("expiresAt").variant("link").time()
             }))
         }))
         (delete_section(cx, cx.url.here("/settings/delete"), "delete-app"))
     };
-    let status = naming.status().max(linking.status());
+    let status = name_form.status().max(link_form.status());
     Ok(Page::new("settings", cx.t("nav-settings"), body)
         .status(status)
         .address(cx.url.here("/settings"))
@@ -80,7 +86,7 @@ async fn rename(req: Arc<PageRequest>) -> Result<Reply> {
     }
 }
 
-async fn make_portal_link(req: Arc<PageRequest>) -> Result<Reply> {
+async fn create_portal_link(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app().await?;
     let created = async {

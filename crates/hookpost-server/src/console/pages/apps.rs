@@ -1,3 +1,5 @@
+//! The list of a tenant's apps, and the form that creates one.
+
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get, post};
 use crate::console::reply::Reply;

@@ -1,3 +1,5 @@
+//! The pending deliveries of each endpoint, and the buttons that retry or cancel them.
+
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get, post};
 use crate::console::messages::format_count;
@@ -68,13 +70,14 @@ pub fn pending_path(cx: &ViewContext, backlog: &Backlog) -> String {
     )
 }
 
-pub fn holds(cx: &ViewContext, backlog: &Backlog) -> Markup {
-    let held: u64 = backlog.holds.iter().map(|hold| hold.count).sum();
+/// Renders how many of an endpoint's deliveries are waiting for each reason.
+pub fn wait_reasons(cx: &ViewContext, backlog: &Backlog) -> Markup {
+    let waiting: u64 = backlog.holds.iter().map(|group| group.count).sum();
     html! {
         ul.waits {
-            @for hold in &backlog.holds { li { b { (format_count(hold.count)) } " " (states::wait_reason(cx, hold.held)) } }
-            @if backlog.pending_count > held {
-                li { b { (format_count(backlog.pending_count - held)) } " " (cx.t("sending")) }
+            @for group in &backlog.holds { li { b { (format_count(group.count)) } " " (states::wait_reason(cx, group.held)) } }
+            @if backlog.pending_count > waiting {
+                li { b { (format_count(backlog.pending_count - waiting)) } " " (cx.t("sending")) }
             }
         }
     }
@@ -83,7 +86,7 @@ pub fn holds(cx: &ViewContext, backlog: &Backlog) -> Markup {
 pub fn rows(cx: &ViewContext, backlogs: &[Backlog]) -> Markup {
     table(
         cx,
-        &["field-endpointId", "status-PENDING", "oldest", "held-by", ""],
+        &["field-endpointId", "status-PENDING", "oldest", "wait-reason", ""],
         html! {
             @for backlog in backlogs {
                 tr {
@@ -93,12 +96,12 @@ pub fn rows(cx: &ViewContext, backlogs: &[Backlog]) -> Markup {
                     }
                     td.number { (format_count(backlog.pending_count)) }
                     td { (relative_time(backlog.oldest_at)) }
-                    td { (holds(cx, backlog)) }
-                    @let own = cx.url.in_app(&backlog.app_id, format!("/backlog/{}", backlog.endpoint_id));
+                    td { (wait_reasons(cx, backlog)) }
+                    @let item_path = cx.url.in_app(&backlog.app_id, format!("/backlog/{}", backlog.endpoint_id));
                     td {
                         div.actions {
-                            (post_button(format!("{own}/retry"), cx.t("retry-backlog")))
-                            (confirm_button(cx, format!("{own}/cancel"), "cancel-backlog"))
+                            (post_button(format!("{item_path}/retry"), cx.t("retry-backlog")))
+                            (confirm_button(cx, format!("{item_path}/cancel"), "cancel-backlog"))
                         }
                     }
                 }

@@ -1,3 +1,5 @@
+//! The filtered list of a tenant's or an app's deliveries.
+
 use super::endpoints::endpoint_options;
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get};
@@ -14,7 +16,7 @@ use hookpost_service::log::{Delivery, DeliveryQuery};
 use maud::{Markup, html};
 use std::sync::Arc;
 
-/// Those that the service takes. `appId` chooses whose log it is.
+/// The filters that are passed to the service. The `appId` filter selects the scope instead.
 const FILTERS: &[&str] = &["eventId", "eventType", "endpointId", "status", "since", "until"];
 const STATUSES: [DeliveryStatus; 4] = [Pending, Succeeded, Failed, Dropped];
 
@@ -35,9 +37,9 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     };
     let found = async { req.services.log.deliveries(owner?.read_scope(), query(cx)?).await }.await;
     let (form, found) = filters::outcome(cx, found)?;
-    let chosen = filters::chosen(cx, FILTERS);
+    let active = filters::active(cx, FILTERS);
     let statuses = STATUSES.map(|status| (status.to_string(), cx.label("status", status)));
-    let bar = filters::bar(cx, &form, &chosen, |f| {
+    let bar = filters::bar(cx, &form, &active, |f| {
         html! {
             @match &endpoints {
                 Some(endpoints) => (f.field("endpointId").select(endpoint_options(cx, endpoints))),
@@ -50,7 +52,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         @if let Some(found) = &found {
             @if !found.items.is_empty() {
                 (rows(cx, &found.items))
-            } @else if chosen.is_empty() {
+            } @else if active.is_empty() {
                 (empty_state(cx, "no-deliveries", filters::first_step(cx)))
             } @else {
                 (empty_state(cx, "no-match", html! {}))
@@ -59,12 +61,12 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         }
     };
     let actions = html! {
-        (filters::live_switch(cx, &chosen))
-        a.button download data-working=(cx.t("exporting")) href=(chosen.link(&cx.url.here("/deliveries.csv"))) {
+        (filters::live_switch(cx, &active))
+        a.button download data-working=(cx.t("exporting")) href=(active.link(&cx.url.here("/deliveries.csv"))) {
             (cx.t("export-csv"))
         }
         @if cx.url.is_in_app() {
-            @let selection = chosen.only(&["endpointId", "since", "until"]).with("eventTypes", chosen.get("eventType"));
+            @let selection = active.only(&["endpointId", "since", "until"]).with("eventTypes", active.get("eventType"));
             (link_button(selection.link(&cx.url.here("/replays/new")), cx.t("new-replay")))
         }
     };

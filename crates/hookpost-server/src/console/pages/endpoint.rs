@@ -21,7 +21,7 @@ use hookpost_service::overview::EndpointHealth;
 use maud::{Markup, html};
 use std::sync::Arc;
 
-const LATEST: &str = "10";
+const LATEST_DELIVERIES: &str = "10";
 const REFRESH_SECONDS: u32 = 3;
 
 pub fn routes() -> Routes {
@@ -29,15 +29,15 @@ pub fn routes() -> Routes {
         .route("/endpoints/{id}", get(async |req: Arc<PageRequest>| page(&req, html! {}).await))
 }
 
-/// `news` is what a button has just found out.
-pub async fn page(req: &PageRequest, news: Markup) -> Result<Reply> {
+/// Returns the endpoint's page. `banner` is shown at the top, for the result of a URL verification.
+pub async fn page(req: &PageRequest, banner: Markup) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app::<Portal>().await?;
     let health = req.services.overviews.endpoint_health(&scope, cx.url.id()).await?;
-    let (endpoint, own) = (&health.endpoint, cx.url.item("endpoints"));
+    let (endpoint, item_path) = (&health.endpoint, cx.url.item("endpoints"));
     let query = DeliveryQuery {
         endpoint_id: Some(endpoint.endpoint_id.clone()),
-        limit: Some(LATEST.into()),
+        limit: Some(LATEST_DELIVERIES.into()),
         ..DeliveryQuery::default()
     };
     let latest = req.services.log.deliveries(ReadScope::App(&scope), query).await?.items;
@@ -45,39 +45,39 @@ pub async fn page(req: &PageRequest, news: Markup) -> Result<Reply> {
     let is_active = endpoint.status == EndpointStatus::Active;
 
     let state = html! {
-        (obstacles(cx, &health))
+        (warnings(cx, &health))
         (settings(req, &health))
         (card_with(cx.t("latest-deliveries"), html! { a href=(all) { (cx.t("see-all")) } }, html! {
             @if latest.is_empty() { p.muted { (cx.t("nothing-sent-yet")) } } @else { (deliveries::rows(cx, &latest)) }
         }))
     };
     let body = html! {
-        (news)
+        (banner)
         (live_region("state", Some(REFRESH_SECONDS), state))
         details.collapsible { summary { (cx.t("how-to-verify")) } (snippets(req, endpoint.profile.as_str())?) }
-        (delete_section(cx, format!("{own}/delete"), "delete-endpoint"))
+        (delete_section(cx, format!("{item_path}/delete"), "delete-endpoint"))
     };
     let actions = html! {
         @if is_active {
-            (link_button(format!("{own}/recover"), cx.t("recover")))
-            (post_button(format!("{own}/verify"), cx.t("verify-url")))
-            (link_button(format!("{own}/test"), cx.t("send-test")))
-            (confirm_button(cx, format!("{own}/disable"), "disable-endpoint"))
+            (link_button(format!("{item_path}/recover"), cx.t("recover")))
+            (post_button(format!("{item_path}/verify"), cx.t("verify-url")))
+            (link_button(format!("{item_path}/test"), cx.t("send-test")))
+            (confirm_button(cx, format!("{item_path}/disable"), "disable-endpoint"))
         } @else {
-            (post_button(format!("{own}/enable"), cx.t("enable-endpoint")))
+            (post_button(format!("{item_path}/enable"), cx.t("enable-endpoint")))
         }
-        (link_button(format!("{own}/rotate"), cx.t("rotate-secret")))
-        (primary_link(format!("{own}/edit"), cx.t("edit")))
+        (link_button(format!("{item_path}/rotate"), cx.t("rotate-secret")))
+        (primary_link(format!("{item_path}/edit"), cx.t("edit")))
     };
     let mut page =
-        Page::new("endpoints", &endpoint.callback_url, body).actions(actions).address(own);
+        Page::new("endpoints", &endpoint.callback_url, body).actions(actions).address(item_path);
     if let Some(description) = &endpoint.description {
         page = page.lead(description.as_str());
     }
     Ok(page.into())
 }
 
-fn obstacles(
+fn warnings(
     cx: &ViewContext,
     EndpointHealth { endpoint, open_until, .. }: &EndpointHealth,
 ) -> Markup {
@@ -112,7 +112,7 @@ fn settings(
             @if let Some(backlog) = backlog {
                 (property(cx.t("nav-backlog"), html! {
                     a href=(backlog::pending_path(cx, backlog)) { (cx.t_count("pending-count", backlog.pending_count)) }
-                    (backlog::holds(cx, backlog))
+                    (backlog::wait_reasons(cx, backlog))
                 }))
             }
             (property(cx.t("endpoint-id"), copyable(cx, &endpoint.endpoint_id)))

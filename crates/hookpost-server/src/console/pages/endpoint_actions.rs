@@ -1,4 +1,4 @@
-//! Verifying, testing, rotating, disabling and deleting an endpoint.
+//! The actions that verify, test, enable, disable and delete an endpoint, and rotate its secret.
 
 use super::endpoint;
 use super::secret::{scheme_of, secret_page};
@@ -36,12 +36,12 @@ pub fn routes() -> Routes {
 async fn verify(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     match req.services.endpoint_tests.verify(&req.app().await?, cx.url.id()).await {
-        Ok(verification) => endpoint::page(&req, verdict(cx, &verification)).await,
-        refused => Ok(Reply::from_result(refused, &cx.url.item("endpoints"), "")),
+        Ok(verification) => endpoint::page(&req, verification_result(cx, &verification)).await,
+        failed => Ok(Reply::from_result(failed, &cx.url.item("endpoints"), "")),
     }
 }
 
-fn verdict(cx: &ViewContext, verification: &Verification) -> Markup {
+fn verification_result(cx: &ViewContext, verification: &Verification) -> Markup {
     match &verification.failure {
         None => notice(
             Tone::Good,
@@ -69,15 +69,15 @@ async fn blank_test(req: Arc<PageRequest>) -> Result<Reply> {
 async fn test_page(req: &PageRequest, form: Form) -> Result<Reply> {
     let cx = &req.cx;
     let endpoint = req.services.endpoints.get(&req.app().await?, cx.url.id()).await?;
-    let offered = super::event_types::offered(req).await?;
+    let suggestions = super::event_types::suggestions(req).await?;
     let body = form.post(cx, &cx.url.path, cx.t("send"), |f| html! {
-        @if !offered.is_empty() {
+        @if !suggestions.is_empty() {
             p.badges {
                 span.muted { (cx.t("use-example")) }
-                @for name in &offered { a.chip href={ (cx.url.path) "?eventType=" (name) } { (name) } }
+                @for name in &suggestions { a.chip href={ (cx.url.path) "?eventType=" (name) } { (name) } }
             }
         }
-        (f.field("eventType").variant("test").text_with_suggestions(offered))
+        (f.field("eventType").variant("test").text_with_suggestions(suggestions))
         (f.field("data").textarea(10))
     });
     let page = Page::new("endpoints", cx.t("send-test"), body).lead(cx.t("send-test.help"));

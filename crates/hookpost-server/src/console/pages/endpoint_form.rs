@@ -1,4 +1,4 @@
-//! Creating and editing an endpoint.
+//! The form that creates or edits an endpoint.
 
 use super::secret::secret_page;
 use super::{endpoint_controls, event_types, filter_preview};
@@ -54,24 +54,25 @@ async fn page(req: &PageRequest, form: Form) -> Result<Reply> {
     page_with(req, form, html! {}).await
 }
 
-async fn page_with(req: &PageRequest, form: Form, tried: Markup) -> Result<Reply> {
+async fn page_with(req: &PageRequest, form: Form, preview: Markup) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app::<Portal>().await?;
     let profiles = req.services.profiles.list(scope.caller())?.into_iter();
     let profiles = profiles.map(|profile| (profile.name.to_string(), profile.name.to_string()));
-    let offered = event_types::offered(req).await?;
+    let suggestions = event_types::suggestions(req).await?;
     let uses_any = |names: &[&str]| names.iter().any(|name| form.values.has(name));
     let submit = if is_new(cx) { cx.t("create") } else { cx.t("save") };
     let body = form.post(cx, &cx.url.current(), submit, |f| {
         html! {
-            // Enter presses a form's first button, which must not be the one that tries the filter.
+            // Pressing Enter activates a form's first button, which must not be the one that tests
+            // the filter.
             button.visually-hidden tabindex="-1" aria-hidden="true" {}
             (f.field("callbackUrl").required().text())
             (f.field("description").text())
-            (f.field("eventTypes").multi_select(offered))
+            (f.field("eventTypes").multi_select(suggestions))
             @if is_new(cx) { (f.field("profile").select(profiles)) }
             (f.collapsible(cx.t("delivery-controls"), endpoint_controls::are_used(&form.values), || {
-                html! { (endpoint_controls::fields(cx, f)) (tried) }
+                html! { (endpoint_controls::fields(cx, f)) (preview) }
             }))
             (f.collapsible(cx.t("more-settings"), uses_any(&["headers", "secret", "internal"]), || html! {
                 (f.field("headers").textarea(3))
@@ -96,7 +97,7 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     let scope = req.app().await?;
     if filter_preview::is_requested(&req.form) {
         return match filter_preview::run(&req, &scope).await {
-            Ok(tried) => page_with(&req, Form::new(req.form.clone()), tried).await,
+            Ok(preview) => page_with(&req, Form::new(req.form.clone()), preview).await,
             Err(error) => page(&req, Form::with_error(&req.form, error)).await,
         };
     }
@@ -105,7 +106,8 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     } else {
         Some(req.services.endpoints.get(&scope, cx.url.id()).await?)
     };
-    // A header's value, or the right to private addresses, is meant for the URL that was shown.
+    // Custom headers and the exemption from SSRF protection are meant for the URL that the form
+    // showed. They must not be saved for a URL that someone else has set since.
     let edit = Edit::new(&req.form, stored.map(values_of))
         .depending_on("callbackUrl", &["headers", "internal"]);
     let saved = async {
@@ -121,10 +123,11 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
             let secret = endpoint.secret.as_deref().unwrap_or_default();
             Ok(secret_page(&req, cx.t("endpoint-created"), &endpoint, secret)?.into())
         }
-        // Back to the event whose failure led here.
-        (Ok(_), Some(event)) => {
-            Ok(Reply::done(&cx.url.here(format!("/events/{}", encode_segment(event))), "mended"))
-        }
+        // The user came here from an event whose delivery failed, so they are sent back to it.
+        (Ok(_), Some(event)) => Ok(Reply::done(
+            &cx.url.here(format!("/events/{}", encode_segment(event))),
+            "endpoint-fixed",
+        )),
         (Ok(_), None) => Ok(Reply::done(&cx.url.item("endpoints"), "saved")),
     }
 }

@@ -1,3 +1,5 @@
+//! The list of an app's endpoints.
+
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
@@ -10,13 +12,13 @@ use hookpost_service::error::Result;
 use maud::html;
 use std::sync::Arc;
 
-const TYPES_NAMED: usize = 3;
+const MAX_TYPES_SHOWN: usize = 3;
 
 pub fn routes() -> Routes {
     Routes::new().route("/endpoints", get(list))
 }
 
-/// For choosing one of them, or all.
+/// Returns the options of a select that chooses one endpoint or all of them.
 pub fn endpoint_options(cx: &ViewContext, endpoints: &[EndpointView]) -> Vec<(String, String)> {
     let option = |endpoint: &EndpointView| {
         let url = endpoint.callback_url.trim_start_matches("https://");
@@ -41,7 +43,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
                     }
                     @if let Some(description) = &endpoint.description { span.under { (description) } }
                 }
-                td { (states::event_types(cx, &endpoint.event_types, TYPES_NAMED)) }
+                td { (states::event_types(cx, &endpoint.event_types, MAX_TYPES_SHOWN)) }
                 td { code { (endpoint.profile) } }
                 td { (states::endpoint_badges(cx, endpoint)) }
             }

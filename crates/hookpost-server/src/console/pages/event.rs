@@ -1,4 +1,4 @@
-//! One event: its body, and what became of each of its deliveries.
+//! One event, with its body and its deliveries.
 
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get, post};
@@ -41,15 +41,15 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
     let detail = req.services.log.event(&scope, cx.url.id()).await?;
     let bytes = req.services.log.event_body(&scope, cx.url.id()).await?;
     let endpoints = req.services.endpoints.list_all(&scope).await?;
-    let (event, own) = (&detail.event, cx.url.item("events"));
-    let is_moving =
+    let (event, item_path) = (&detail.event, cx.url.item("events"));
+    let has_pending =
         detail.deliveries.iter().any(|one| one.delivery.status == DeliveryStatus::Pending);
 
     let was_sent =
         detail.deliveries.iter().any(|one| one.delivery.status != DeliveryStatus::Dropped);
 
     let deliveries = html! {
-        // A replay may have mended it since.
+        // The notice is hidden if a replay has sent the event since it was dropped.
         @if let (Some(reason), false) = (event.drop_reason, was_sent) {
             (notice(Tone::Warn, html! {
                 strong { (cx.t_name("event-dropped", cx.label("reason", reason))) }
@@ -58,7 +58,7 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
         }
         @for one in detail.deliveries.iter().rev() {
             @let endpoint = endpoints.iter().find(|endpoint| endpoint.endpoint_id == one.delivery.endpoint_id);
-            (timeline::delivery(cx, &own, one, endpoint))
+            (timeline::delivery(cx, &item_path, one, endpoint))
         }
         @if detail.has_more_deliveries {
             p { a href=(cx.url.here(format!("/deliveries?eventId={}", encode_segment(&event.event_id)))) { (cx.t("earlier-deliveries")) } }
@@ -66,7 +66,7 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
     };
     let content = html! {
         div.split {
-            (live_region("deliveries", is_moving.then_some(REFRESH_SECONDS), deliveries))
+            (live_region("deliveries", has_pending.then_some(REFRESH_SECONDS), deliveries))
             div.stack {
                 dl.properties.card {
                     (property(cx.t("field-eventId"), copyable(cx, &event.event_id)))
@@ -81,25 +81,25 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
                         dl.properties { @for (name, value) in headers { (property(name.clone(), html! { code { (value) } })) } }
                     }))
                 }
-                (body_card(cx, &own, &bytes))
+                (body_card(cx, &item_path, &bytes))
             }
         }
     };
     let page = Page::new("events", &event.event_type, content);
-    Ok(page.actions(confirm_button(cx, format!("{own}/replay"), "replay-event")).into())
+    Ok(page.actions(confirm_button(cx, format!("{item_path}/replay"), "replay-event")).into())
 }
 
-fn body_card(cx: &ViewContext, own: &str, bytes: &[u8]) -> Markup {
+fn body_card(cx: &ViewContext, item_path: &str, bytes: &[u8]) -> Markup {
     let indented = body::indented(bytes).map(|markup| (cx.t("indented"), markup));
     let aside = html! {
         span.muted { (cx.t_count("bytes", bytes.len() as u64)) }
-        a.button.small download data-working=(cx.t("downloading")) href={ (own) "/body" } { (cx.t("download")) }
+        a.button.small download data-working=(cx.t("downloading")) href={ (item_path) "/body" } { (cx.t("download")) }
     };
     card_with(
         cx.t("body"),
         aside,
         html! {
-            @if bytes.len() > body::SHOWN_BYTES { (notice(Tone::Info, html! { (cx.t("body-cut")) })) }
+            @if bytes.len() > body::SHOWN_BYTES { (notice(Tone::Info, html! { (cx.t("body-truncated")) })) }
             (tab_panels("body", indented.into_iter().chain([(cx.t("raw-bytes"), body::raw(bytes))])))
         },
     )
@@ -118,8 +118,8 @@ async fn replay(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let replay = EventReplay { endpoint_id: cx.url.query.optional("endpointId")? };
     let replayed = req.services.replays.replay_event(&req.app().await?, cx.url.id(), replay).await;
-    let went_nowhere = replayed.as_ref().is_ok_and(|replayed| replayed.delivery_count == 0);
-    let done = if went_nowhere { "replayed-nowhere" } else { "replayed" };
+    let matched_nothing = replayed.as_ref().is_ok_and(|replayed| replayed.delivery_count == 0);
+    let done = if matched_nothing { "replayed-nowhere" } else { "replayed" };
     Ok(Reply::from_result(replayed, &cx.url.item("events"), done))
 }
 

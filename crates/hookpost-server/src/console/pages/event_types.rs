@@ -1,4 +1,5 @@
-//! The tenant's catalog of event types, which its customers can read too.
+//! A tenant's catalog of event types, and the form that edits it. Portal users can read the
+//! catalog.
 
 use crate::console::context::ViewContext;
 use crate::console::edit::Edit;
@@ -17,9 +18,10 @@ use hookpost_service::event_types::{CatalogEntry, EventTypeFields};
 use maud::{Markup, html};
 use std::sync::Arc;
 
-const MOST_OFFERED: usize = 200;
-/// Indenting can make JSON 50 times longer, so past this much of a page it is shown as it is stored.
-const MOST_INDENTED_BYTES: usize = 256 << 10;
+const MAX_SUGGESTIONS: usize = 200;
+/// Indenting can make JSON 50 times longer, so only this much JSON on each page is indented. The
+/// rest is shown as it is stored.
+const MAX_INDENTED_BYTES: usize = 256 << 10;
 
 pub fn routes() -> Routes {
     Routes::new().route("/event-types", get(list))
@@ -32,9 +34,9 @@ pub fn edit_routes() -> Routes {
         .route("/event-types/{id}/delete", post(delete))
 }
 
-/// The names that forms offer, sorted.
-pub async fn offered(req: &PageRequest) -> Result<Vec<String>> {
-    let catalog = req.services.event_types.names(&req.in_tenant().await?, MOST_OFFERED).await?;
+/// Returns the sorted names of the event types that forms suggest.
+pub async fn suggestions(req: &PageRequest) -> Result<Vec<String>> {
+    let catalog = req.services.event_types.names(&req.in_tenant().await?, MAX_SUGGESTIONS).await?;
     let mut names: Vec<_> = catalog.iter().map(ToString::to_string).collect();
     names.sort();
     Ok(names)
@@ -44,12 +46,12 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let catalog = req.services.event_types.list(&req.in_tenant().await?, &cx.url.paging()?).await?;
     let may_edit = cx.session.sees_whole_tenant();
-    let mut room = MOST_INDENTED_BYTES;
+    let mut remaining_bytes = MAX_INDENTED_BYTES;
     let body = html! {
         @if catalog.items.is_empty() {
             (empty_state(cx, if may_edit { "no-event-types" } else { "no-event-types-yet" }, html! {}))
         }
-        @for one in &catalog.items { (entry(cx, one, &mut room)) }
+        @for one in &catalog.items { (entry(cx, one, &mut remaining_bytes)) }
         (pager(cx, catalog.next_cursor))
     };
     let page =
@@ -59,10 +61,10 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     Ok(page.actions(new.unwrap_or_default()).into())
 }
 
-fn entry(cx: &ViewContext, entry: &CatalogEntry, room: &mut usize) -> Markup {
+fn entry(cx: &ViewContext, entry: &CatalogEntry, remaining_bytes: &mut usize) -> Markup {
     let mut shown = |json: &[u8]| {
-        *room = room.saturating_sub(json.len());
-        if *room > 0 { body::indented(json) } else { Some(body::raw(json)) }
+        *remaining_bytes = remaining_bytes.saturating_sub(json.len());
+        if *remaining_bytes > 0 { body::indented(json) } else { Some(body::raw(json)) }
     };
     let name = &entry.event_type;
     let edit = html! {
@@ -82,7 +84,7 @@ fn entry(cx: &ViewContext, entry: &CatalogEntry, room: &mut usize) -> Markup {
     )
 }
 
-/// Nothing if the form is for a new event type.
+/// Returns the stored values, or `None` if the form creates an event type.
 async fn stored(req: &PageRequest) -> Result<Option<Values>> {
     let cx = &req.cx;
     if cx.url.id().is_empty() {

@@ -1,3 +1,5 @@
+//! The filtered list of a tenant's or an app's events.
+
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
@@ -25,16 +27,17 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         req.services.log.events(owner.read_scope(), query).await
     };
     let (form, found) = filters::outcome(cx, found.await)?;
-    let chosen = filters::chosen(cx, FILTERS);
-    let fates = [("", cx.t("all")), ("false", cx.t("forwarded")), ("true", cx.t("status-DROPPED"))];
-    let bar = filters::bar(cx, &form, &chosen, |f| {
-        f.field("dropped").select(fates.map(|(value, label)| (value.into(), label)))
+    let active = filters::active(cx, FILTERS);
+    let outcomes =
+        [("", cx.t("all")), ("false", cx.t("forwarded")), ("true", cx.t("status-DROPPED"))];
+    let bar = filters::bar(cx, &form, &active, |f| {
+        f.field("dropped").select(outcomes.map(|(value, label)| (value.into(), label)))
     });
     let results = html! {
         @if let Some(found) = &found {
             @if !found.items.is_empty() {
                 (rows(cx, &found.items))
-            } @else if chosen.is_empty() {
+            } @else if active.is_empty() {
                 (empty_state(cx, "no-events", filters::first_step(cx)))
             } @else {
                 (empty_state(cx, "no-match", html! {}))
@@ -44,7 +47,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     };
     let page =
         Page::new("events", cx.t("nav-events"), html! { (bar) (filters::results(cx, results)) });
-    Ok(page.actions(filters::live_switch(cx, &chosen)).status(form.status()).into())
+    Ok(page.actions(filters::live_switch(cx, &active)).status(form.status()).into())
 }
 
 pub fn event_path(cx: &ViewContext, event: &Event) -> String {

@@ -1,4 +1,4 @@
-//! The deliveries that a filter matches, as CSV. It is streamed, a page of the log at a time.
+//! Exports the deliveries that match a filter as CSV. The file is streamed one page at a time.
 
 use super::deliveries;
 use crate::console::handler::{Routes, get};
@@ -12,9 +12,9 @@ use hookpost_service::log::{Delivery, DeliveryQuery};
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use std::sync::Arc;
 
-const ROWS_A_PAGE: &str = "1000";
-/// The mark in front tells spreadsheets that it is UTF-8.
-const HEAD: &str = "\u{feff}createdAt,deliveryId,appId,eventId,eventType,endpointId,status,reason,\
+const PAGE_SIZE: &str = "1000";
+/// The byte order mark at the start tells spreadsheets that the file is UTF-8.
+const HEADER_ROW: &str = "\u{feff}createdAt,deliveryId,appId,eventId,eventType,endpointId,status,reason,\
                     attemptCount,nextAttemptAt,callbackUrl,responseStatus,errorKind,durationMs\n";
 
 pub fn routes() -> Routes {
@@ -23,8 +23,8 @@ pub fn routes() -> Routes {
 
 async fn export(req: Arc<PageRequest>) -> Result<Reply> {
     req.log_scope().await?;
-    let query = DeliveryQuery { limit: Some(ROWS_A_PAGE.into()), ..deliveries::query(&req.cx)? };
-    // An error breaks the download off, so that half a file is never taken for the whole.
+    let query = DeliveryQuery { limit: Some(PAGE_SIZE.into()), ..deliveries::query(&req.cx)? };
+    // An error aborts the download, so that a partial file is never mistaken for a complete one.
     let pages = stream::try_unfold((req, Some(query)), async |(req, query)| {
         let Some(query) = query else { return Ok::<_, Error>(None) };
         let page =
@@ -36,7 +36,7 @@ async fn export(req: Arc<PageRequest>) -> Result<Reply> {
         (CONTENT_TYPE, "text/csv; charset=utf-8"),
         (CONTENT_DISPOSITION, "attachment; filename=\"deliveries.csv\""),
     ];
-    let body = Body::from_stream(stream::iter([Ok(HEAD.into())]).chain(pages));
+    let body = Body::from_stream(stream::iter([Ok(HEADER_ROW.into())]).chain(pages));
     Ok(Reply::Raw((headers, body).into_response()))
 }
 
@@ -44,7 +44,8 @@ fn lines(deliveries: &[Delivery]) -> csv::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for delivery in deliveries {
         let attempt = delivery.last_attempt.as_ref();
-        // No cell can start a formula: ids begin with a letter or digit, and a URL with its scheme.
+        // A spreadsheet can't take a cell for a formula, because an id starts with a letter or a
+        // digit and a URL starts with its scheme.
         writer.serialize((
             delivery.created_at,
             delivery.delivery_id,
@@ -56,7 +57,7 @@ fn lines(deliveries: &[Delivery]) -> csv::Result<Vec<u8>> {
             delivery.reason,
             delivery.attempt_count,
             delivery.next_attempt_at,
-            attempt.map(|attempt| as_one_cell(&attempt.callback_url)),
+            attempt.map(|attempt| encode_separators(&attempt.callback_url)),
             attempt.and_then(|attempt| attempt.response_status),
             attempt.and_then(|attempt| attempt.error_kind),
             attempt.map(|attempt| attempt.duration_ms),
@@ -65,7 +66,8 @@ fn lines(deliveries: &[Delivery]) -> csv::Result<Vec<u8>> {
     Ok(writer.into_inner().map_err(|error| error.into_error())?)
 }
 
-/// In many regions, spreadsheets split lines at semicolons, whatever the quotes say.
-fn as_one_cell(url: &str) -> String {
+/// Encodes the semicolons and tabs in a URL. In many locales, spreadsheets split a line at these
+/// characters even inside quotes.
+fn encode_separators(url: &str) -> String {
     url.replace(';', "%3B").replace('\t', "%09")
 }

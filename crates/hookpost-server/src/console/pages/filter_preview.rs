@@ -14,7 +14,7 @@ const BUTTON_NAME: &str = "try";
 
 /// Renders the button that submits the form for a preview.
 pub fn button(cx: &ViewContext) -> Markup {
-    html! { div.actions { button name=(BUTTON_NAME) value="true" formnovalidate { (cx.t("try-filter")) } } }
+    html! { div.actions { button name=(BUTTON_NAME) value="true" formnovalidate { (cx.t("test-filter")) } } }
 }
 
 /// Returns whether the form was submitted with that button.
@@ -35,14 +35,14 @@ pub async fn run(req: &PageRequest, scope: &AppScope<Portal>) -> Result<Markup> 
     Ok(html! {
         div.stack #tried tabindex="-1" autofocus {
             (notice(Tone::Info, html! {
-                @if tried.is_empty() { (cx.t("nothing-to-try")) } @else { (cx.t_count("filter-passes", matching as u64)) }
+                @if tried.is_empty() { (cx.t("nothing-to-test")) } @else { (cx.t_count("filter-matches", matching as u64)) }
             }))
             @if !tried.is_empty() {
                 (table(cx, &["result", "event", "created"], html! {
                     @for one in &tried {
                         tr {
                             td {
-                                @if one.matches { (badge(Tone::Good, cx.t("passes"))) }
+                                @if one.matches { (badge(Tone::Good, cx.t("matches"))) }
                                 @else { (badge(Tone::Plain, cx.t("reason-FILTERED"))) }
                             }
                             td { a href=(event_path(cx, &one.event)) { (one.event.event_type) } code.under { (one.event.event_id) } }

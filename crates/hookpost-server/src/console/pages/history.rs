@@ -1,3 +1,5 @@
+//! The history of changes to an app's endpoints and circuit breakers.
+
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
@@ -48,7 +50,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         @if history.items.is_empty() {
             (empty_state(cx, "no-history", html! {}))
         } @else {
-            (table(cx, &["change", "field-endpointId", "made-by", "when"], rows))
+            (table(cx, &["change", "field-endpointId", "changed-by", "when"], rows))
         }
         (pager(cx, history.next_cursor))
     };
@@ -58,7 +60,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
 fn details(cx: &ViewContext, entry: &HistoryEntry) -> Markup {
     let fields: Vec<_> = entry.fields.iter().map(|field| cx.label("field", field)).collect();
     html! {
-        @if let Some(cause) = entry.cause { span.under { (cx.label("because", cause)) } }
+        @if let Some(cause) = entry.cause { span.under { (cx.label("cause", cause)) } }
         @if !fields.is_empty() { span.under { (fields.join(&cx.t("comma"))) } }
     }
 }

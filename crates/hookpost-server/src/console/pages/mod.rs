@@ -1,4 +1,5 @@
-//! A module for each page, with the actions that its buttons and forms post to.
+//! The console's pages. Each module has a page's routes, its handlers, and the actions that its
+//! forms and buttons post to.
 
 pub mod account;
 pub mod app_settings;

@@ -1,3 +1,5 @@
+//! The list of the cluster's nodes.
+
 use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;

@@ -1,4 +1,4 @@
-//! How a tenant or an app is doing. Each figure leads to its deliveries.
+//! The dashboard of a tenant or an app. Each figure links to the deliveries that it counts.
 
 use super::{apps, backlog};
 use crate::console::context::ViewContext;
@@ -19,7 +19,7 @@ use hookpost_service::overview::{Overview, Period, Step, Top};
 use maud::{Markup, html};
 use std::sync::Arc;
 
-/// As the URL names it, how it is cut, and how the axis writes its times.
+/// For each time range: its name in the URL, its steps, and the time style of the chart's axis.
 const PERIODS: [(&str, Period, &str); 3] = [
     ("day", Period { steps: 24, hours_per_step: 1 }, "clock"),
     ("week", Period { steps: 28, hours_per_step: 6 }, "day"),
@@ -58,7 +58,7 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
         @let all = html! {
             a href=(cx.url.here("/backlog")) { (cx.t_count("pending-count", overview.pending_count)) }
         };
-        (card_with(cx.t("nav-backlog"), all, worst(cx, &overview.backlogs, "no-backlog", |items| {
+        (card_with(cx.t("nav-backlog"), all, top_list(cx, &overview.backlogs, "no-backlog", |items| {
             backlog::rows(cx, items)
         })))
     };
@@ -87,24 +87,25 @@ fn figures(cx: &ViewContext, steps: &[Step]) -> Markup {
     }
 }
 
-/// `calm` names the message for when there is none.
-fn worst<T>(
+/// Renders the first items of a list, and the number of the others. The message `empty_key` is
+/// shown if there are none.
+fn top_list<T>(
     cx: &ViewContext,
-    worst: &Top<T>,
-    calm: &str,
+    top: &Top<T>,
+    empty_key: &str,
     render: impl FnOnce(&[T]) -> Markup,
 ) -> Markup {
-    let unnamed = worst.count.saturating_sub(worst.items.len());
+    let others = top.count.saturating_sub(top.items.len());
     html! {
-        @if worst.items.is_empty() { p.all-clear { (cx.t(calm)) } } @else { (render(&worst.items)) }
-        @if unnamed > 0 { p.muted { (cx.t_count("and-more", unnamed as u64)) } }
+        @if top.items.is_empty() { p.all-clear { (cx.t(empty_key)) } } @else { (render(&top.items)) }
+        @if others > 0 { p.muted { (cx.t_count("and-more", others as u64)) } }
     }
 }
 
 fn failing(cx: &ViewContext, overview: &Overview) -> Markup {
     card(
         cx.t("failing-endpoints"),
-        worst(cx, &overview.failing, "none-failing", |items| {
+        top_list(cx, &overview.failing, "none-failing", |items| {
             html! {
                 ul.rows {
                     @for (app, endpoint) in items {
@@ -115,7 +116,7 @@ fn failing(cx: &ViewContext, overview: &Overview) -> Markup {
                                 }
                                 @if !cx.url.is_in_app() { span.under { (app) } }
                             }
-                            (badge(Tone::Bad, cx.t_count("failures-in-a-row", endpoint.failure_count.into())))
+                            (badge(Tone::Bad, cx.t_count("consecutive-failures", endpoint.failure_count.into())))
                         }
                     }
                 }
@@ -127,7 +128,7 @@ fn failing(cx: &ViewContext, overview: &Overview) -> Markup {
 fn circuits(cx: &ViewContext, overview: &Overview) -> Markup {
     card(
         cx.t("open-circuits"),
-        worst(cx, &overview.circuits, "none-open", |items| {
+        top_list(cx, &overview.circuits, "none-open", |items| {
             html! {
                 ul.rows {
                     @for (circuit, endpoint) in items {

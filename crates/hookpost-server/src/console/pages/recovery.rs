@@ -1,6 +1,6 @@
-//! Recovering an endpoint after an outage: see what it missed, and send it.
+//! The form that previews and then sends the events that an endpoint missed during an outage.
 
-use super::replay_preview::{confirmed_count, counting_form, skipped, start_button};
+use super::replay_preview::{confirmed_preview, preview_form, skipped, start_button};
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get, post};
 use crate::console::reply::Reply;
@@ -18,10 +18,10 @@ use maud::{Markup, html};
 use std::sync::Arc;
 
 pub fn routes() -> Routes {
-    Routes::new().route("/endpoints/{id}/recover", get(blank).merge(post(count_or_start)))
+    Routes::new().route("/endpoints/{id}/recover", get(blank).merge(post(preview_or_start)))
 }
 
-/// By default it looks at the endpoint's whole life, so that no part of an outage is missed.
+/// The default time range starts when the endpoint was created, so that it covers any outage.
 async fn blank(req: Arc<PageRequest>) -> Result<Reply> {
     let endpoint = req.services.endpoints.get(&req.app().await?, req.cx.url.id()).await?;
     page(&req, Form::new(Values::default().with("since", endpoint.created_at)), None).await
@@ -34,7 +34,7 @@ async fn page(req: &PageRequest, form: Form, count: Option<Markup>) -> Result<Re
         @if let Some(until) = states::paused_until(cx, &endpoint) {
             (notice(Tone::Warn, html! { (cx.t("recovery-is-paused")) " " (time(until)) }))
         }
-        (counting_form(req, &form, |f| html! {
+        (preview_form(req, &form, |f| html! {
             div.pair { (f.field("since").required().time()) (f.field("until").variant("replay").time()) }
         }, count))
     };
@@ -42,7 +42,7 @@ async fn page(req: &PageRequest, form: Form, count: Option<Markup>) -> Result<Re
     Ok(page.back(cx.url.item("endpoints"), endpoint.callback_url).status(form.status()).into())
 }
 
-async fn count_or_start(req: Arc<PageRequest>) -> Result<Reply> {
+async fn preview_or_start(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let (scope, form) = (req.app().await?, &req.form);
     let outcome = async {
@@ -50,7 +50,7 @@ async fn count_or_start(req: Arc<PageRequest>) -> Result<Reply> {
         let until = form.timestamp("until")?;
         let selection = Values::default().with("since", since).with_optional("until", until);
         // A delivery that was pending at the preview and has failed since then must still be sent.
-        let recovery = match confirmed_count(form, &selection) {
+        let recovery = match confirmed_preview(form, &selection) {
             Some(confirmed) => {
                 let until = Some(until_as_of(since, until, confirmed.as_of));
                 Recovery { since, until, dry_run: None }
@@ -76,7 +76,7 @@ async fn count_or_start(req: Arc<PageRequest>) -> Result<Reply> {
 fn confirmation(cx: &ViewContext, selection: &Values, counted: &DryRun) -> Markup {
     let Skipped { pending, succeeded, .. } = counted.skipped;
     html! {
-        strong { (cx.t_count("replay-would-make", counted.count)) }
+        strong { (cx.t_count("replay-would-create", counted.count)) }
         @if pending > 0 { p { b { (cx.t_count("recovery-pending", pending)) } " " (cx.t("recovery-pending.help")) } }
         @if succeeded > 0 { p { b { (cx.t_count("skipped-succeeded", succeeded)) } } }
         (skipped(cx, Skipped { pending: 0, succeeded: 0, ..counted.skipped }))

@@ -1,4 +1,4 @@
-//! The API reference, drawn from the OpenAPI document.
+//! The API reference, which is rendered from the OpenAPI document.
 
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get};
@@ -27,7 +27,9 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-/// The collection that a route is about. Publishing has an empty name, so it comes first.
+/// Returns the name of the section that a route is listed in. Sections are sorted by name, so
+/// publishing has an empty name to come first, and the routes outside the API have `~` to come
+/// last.
 fn topic(path: &str) -> &str {
     let Some(rest) = path.strip_prefix(CONSOLE_PREFIX) else {
         return if path.starts_with("/api/") { "" } else { "~" };
@@ -71,7 +73,7 @@ impl Spec {
             self.field(cx, one["name"].as_str().unwrap_or_default(), &one["schema"], one, false)
         });
         let body_of =
-            |holder: &Value| self.fields(cx, &holder["content"]["application/json"]["schema"]);
+            |parent: &Value| self.fields(cx, &parent["content"]["application/json"]["schema"]);
         let section = |title: String, rows: Vec<Markup>| {
             html! {
                 @if !rows.is_empty() { h3 { (title) } dl.schema { @for row in rows { (row) } } }
@@ -91,10 +93,11 @@ impl Spec {
         }
     }
 
-    /// Follows a reference, and looks through "or null".
+    /// Returns the schema that a `$ref` or a nullable `oneOf` stands for.
     fn resolve<'a>(&'a self, schema: &'a Value) -> &'a Value {
-        let target =
-            schema["$ref"].as_str().and_then(|place| self.0.pointer(place.trim_start_matches('#')));
+        let target = schema["$ref"]
+            .as_str()
+            .and_then(|pointer| self.0.pointer(pointer.trim_start_matches('#')));
         let unwrapped = || items(&schema["oneOf"]).find(|choice| choice["type"] != "null");
         target.or_else(unwrapped).map_or(schema, |inner| self.resolve(inner))
     }
@@ -104,7 +107,7 @@ impl Spec {
         if schema["type"] == "array" {
             return self.fields(cx, &schema["items"]);
         }
-        let own = entries(&schema["properties"]).map(|(name, field)| {
+        let item_path = entries(&schema["properties"]).map(|(name, field)| {
             self.field(
                 cx,
                 name,
@@ -113,7 +116,7 @@ impl Spec {
                 items(&schema["required"]).any(|required| required == name),
             )
         });
-        items(&schema["allOf"]).flat_map(|part| self.fields(cx, part)).chain(own).collect()
+        items(&schema["allOf"]).flat_map(|part| self.fields(cx, part)).chain(item_path).collect()
     }
 
     fn field(

@@ -1,7 +1,7 @@
-//! Starting a bulk replay: choose a period, see the count, and confirm.
+//! The form that previews and then starts a bulk replay.
 
 use super::endpoints::endpoint_options;
-use super::replay_preview::{confirmed_count, counting_form, skipped, start_button};
+use super::replay_preview::{confirmed_preview, preview_form, skipped, start_button};
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get, post};
 use crate::console::reply::Reply;
@@ -20,7 +20,7 @@ const FIELDS: &[&str] =
 const DAY_MS: i64 = 86_400_000;
 
 pub fn routes() -> Routes {
-    Routes::new().route("/replays/new", get(blank).merge(post(count_or_start)))
+    Routes::new().route("/replays/new", get(blank).merge(post(preview_or_start)))
 }
 
 async fn blank(req: Arc<PageRequest>) -> Result<Reply> {
@@ -35,7 +35,7 @@ async fn blank(req: Arc<PageRequest>) -> Result<Reply> {
 async fn page(req: &PageRequest, form: Form, count: Option<Markup>) -> Result<Reply> {
     let cx = &req.cx;
     let endpoints = req.services.endpoints.list_all(&req.app().await?).await?;
-    let body = counting_form(
+    let body = preview_form(
         req,
         &form,
         |f| {
@@ -78,7 +78,7 @@ fn selection_of(replay: &NewReplay) -> Values {
     patterns.fold(values, |values, pattern| values.append("eventTypes", pattern))
 }
 
-async fn count_or_start(req: Arc<PageRequest>) -> Result<Reply> {
+async fn preview_or_start(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let (scope, form) = (req.app().await?, &req.form);
     let selection = match read_request(form) {
@@ -92,7 +92,7 @@ async fn count_or_start(req: Arc<PageRequest>) -> Result<Reply> {
     let outcome = async {
         // `as_of` excludes deliveries that have failed since the preview. A change to an endpoint
         // can still change the count, so it is checked again before the replay starts.
-        if let Some(confirmed) = confirmed_count(form, &selection)
+        if let Some(confirmed) = confirmed_preview(form, &selection)
             && let ReplayStart::Counted(again) = start(Some(confirmed.as_of), true).await?
             && again.count == confirmed.count
         {
@@ -116,7 +116,7 @@ fn confirmation(cx: &ViewContext, selection: &Values, counted: &DryRun) -> Marku
             p { (cx.t("nothing-to-replay.help")) }
             (skipped(cx, counted.skipped))
         } @else {
-            strong { (cx.t_count("replay-would-make", counted.count)) }
+            strong { (cx.t_count("replay-would-create", counted.count)) }
             p { (cx.t("replay-duplicates")) }
             (skipped(cx, counted.skipped))
             (start_button(selection, counted, cx.t("start-replay")))

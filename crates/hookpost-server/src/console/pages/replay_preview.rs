@@ -1,7 +1,8 @@
-//! The form that counts a replay first, and starts it only with the fields that it counted.
+//! The preview step that bulk replay and recovery share. A replay starts only with the values that
+//! were previewed.
 //!
-//! The count and its button are part of the form, so a field that is changed afterwards is sent
-//! too, and leads to a new count.
+//! The preview and its Start button are inside the form. If the user changes a field after the
+//! preview, the new value is submitted too, and leads to a new preview.
 
 use crate::console::context::ViewContext;
 use crate::console::request::PageRequest;
@@ -13,7 +14,7 @@ use hookpost_core::time::Timestamp;
 use hookpost_service::replays::DryRun;
 use maud::{Markup, html};
 
-/// A count that the user has confirmed.
+/// A preview that the user has confirmed.
 pub struct Confirmed {
     pub count: u64,
     pub as_of: Timestamp,
@@ -24,15 +25,16 @@ pub struct Confirmed {
 ///
 /// A selection is the form's parsed values written out again, so that two spellings of one time are
 /// equal.
-pub fn confirmed_count(form: &Values, selection: &Values) -> Option<Confirmed> {
+pub fn confirmed_preview(form: &Values, selection: &Values) -> Option<Confirmed> {
     (form.has("confirmed") && form.get("counted") == selection.encoded()).then_some(Confirmed {
         count: form.get("count").parse().ok()?,
         as_of: form.get("asOf").parse().ok()?,
     })
 }
 
-/// `count` follows the form's own button, so that Enter counts and never starts.
-pub fn counting_form(
+/// Renders the form. The preview comes after the form's own button, so that pressing Enter previews
+/// and never starts the replay.
+pub fn preview_form(
     req: &PageRequest,
     form: &Form,
     render: impl FnOnce(&Fields<'_>) -> Markup,
@@ -42,11 +44,11 @@ pub fn counting_form(
     html! {
         form.fields method="post" action=(cx.url.path) {
             (form.fields(cx, render))
-            div.actions { button.primary[count.is_none()] { (cx.t("count-replay")) } }
+            div.actions { button.primary[count.is_none()] { (cx.t("preview-replay")) } }
             @if let Some(count) = count {
                 div tabindex="-1" autofocus {
                     (notice(Tone::Info, html! {
-                        @if req.form.has("confirmed") { p { (cx.t("replay-counted-again")) } }
+                        @if req.form.has("confirmed") { p { (cx.t("replay-previewed-again")) } }
                         (count)
                     }))
                 }
@@ -55,6 +57,7 @@ pub fn counting_form(
     }
 }
 
+/// Renders the Start button, with hidden fields that record what was previewed.
 pub fn start_button(selection: &Values, counted: &DryRun, label: String) -> Markup {
     html! {
         input type="hidden" name="counted" value=(selection.encoded());
@@ -64,7 +67,7 @@ pub fn start_button(selection: &Values, counted: &DryRun, label: String) -> Mark
     }
 }
 
-/// What is left out, and what to do about each.
+/// Renders the number of events that are skipped for each reason, and how to send them anyway.
 pub fn skipped(cx: &ViewContext, skipped: Skipped) -> Markup {
     let reasons = [
         ("skipped-pending", skipped.pending),

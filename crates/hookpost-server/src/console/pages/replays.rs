@@ -1,4 +1,4 @@
-//! An app's bulk replays, and how far each has come.
+//! The list of an app's bulk replays, and the progress of each.
 
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get, post};
@@ -18,7 +18,8 @@ use hookpost_service::replays::{Replay, ReplayDetail};
 use maud::{Markup, html};
 use std::sync::Arc;
 
-/// Its deliveries may wait for days, and counting them reads them all.
+/// A finished replay is refreshed less often, because its deliveries may be pending for days and
+/// counting them reads them all.
 const REFRESH_SECONDS_WHILE_PENDING: u32 = 3;
 
 pub fn routes() -> Routes {
@@ -58,7 +59,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         @if replays.items.is_empty() {
             (empty_state(cx, "no-replays", html! {}))
         } @else {
-            (table(cx, &["period", "field-status", "deliveries-made", "created"], rows))
+            (table(cx, &["period", "field-status", "deliveries-created", "created"], rows))
         }
         (pager(cx, replays.next_cursor))
     };
@@ -66,7 +67,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     Ok(page.actions(primary_link(cx.url.here("/replays/new"), cx.t("new-replay"))).into())
 }
 
-/// Shows nothing for a replay whose deliveries the log doesn't know.
+/// Renders the number of the replay's deliveries in each status, or nothing if the log has none.
 fn results(cx: &ViewContext, detail: &ReplayDetail) -> Markup {
     let ReplayDetail { succeeded_count, failed_count, pending_count, dropped_count, .. } = *detail;
     html! {
@@ -99,10 +100,10 @@ async fn watch(req: Arc<PageRequest>) -> Result<Reply> {
                 h2 { (cx.help("replay", replay.status)) }
                 @if is_running { (post_button(format!("{}/stop", cx.url.item("replays")), cx.t("stop-replay"))) }
             }
-            progress value=(scanned) max=(total.max(1)) aria-label=(cx.t("events-examined")) {}
+            progress value=(scanned) max=(total.max(1)) aria-label=(cx.t("events-scanned")) {}
             dl.properties.wide {
-                (property(cx.t("events-examined"), format!("{} / {}", format_count(scanned), format_count(total))))
-                (property(cx.t("deliveries-made"), html! {
+                (property(cx.t("events-scanned"), format!("{} / {}", format_count(scanned), format_count(total))))
+                (property(cx.t("deliveries-created"), html! {
                     a href=(made.link(&cx.url.here("/deliveries"))) { (format_count(replay.replayed_count)) }
                 }))
                 (property(cx.t("period"), period(replay)))

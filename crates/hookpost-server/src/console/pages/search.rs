@@ -1,3 +1,5 @@
+//! Search by id. If there is exactly one result, it redirects to that result.
+
 use super::{apps, events, source};
 use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
@@ -17,7 +19,7 @@ async fn search(req: Arc<PageRequest>) -> Result<Reply> {
     // Ids are often copied out of JSON, with their quotes.
     let text = cx.url.query.get("q").trim_matches(['"', '\'', ',']);
     let mut found = req.services.search.find(req.log_scope().await?.read_scope(), text).await?;
-    // The portal has no page of a source to lead to.
+    // The portal has no pages for sources that these results could link to.
     found.unforwarded_requests.retain(|_| !cx.url.is_portal);
     let delivery = found.delivery.as_ref();
     let delivery =

@@ -1,4 +1,4 @@
-//! Shows a new secret, once, and how to verify with it.
+//! Shows a new secret once, with example code that verifies signatures.
 
 use crate::console::context::ViewContext;
 use crate::console::request::PageRequest;
@@ -11,7 +11,7 @@ use hookpost_service::error::Result;
 use hookpost_verify::Scheme;
 use maud::{Markup, html};
 
-/// The name, the code, and how it spells the three schemes that Hookpost signs with.
+/// For each language: its name, its example, and its names for the schemes in [`SCHEMES`].
 const SNIPPETS: [(&str, &str, [&str; 3]); 5] = [
     ("Node.js", include_str!("../snippets/node.txt"), SCHEMES),
     ("Python", include_str!("../snippets/python.txt"), SCHEMES),
@@ -20,10 +20,10 @@ const SNIPPETS: [(&str, &str, [&str; 3]); 5] = [
     ("Rust", include_str!("../snippets/rust.txt"), ["Open", "Wk", "Standard"]),
 ];
 const SCHEMES: [&str; 3] = ["open", "wk", "standard"];
-/// Marks the lines that only `open` needs, for its unsigned URL verification.
+/// Marks the lines of an example that only `open` needs, for its unsigned URL verification.
 const OPEN_ONLY: &str = "@open";
 
-/// `key` names a message whose `help` says where to keep it.
+/// Renders a secret. The message `key` has a `.help` that says where to store it.
 pub fn shown_once(cx: &ViewContext, key: &str, secret: &str) -> Markup {
     html! {
         section.card.secret {
@@ -34,6 +34,7 @@ pub fn shown_once(cx: &ViewContext, key: &str, secret: &str) -> Markup {
     }
 }
 
+/// Returns the page that shows an endpoint's new signing secret.
 pub fn secret_page(
     req: &PageRequest,
     title: String,
@@ -41,25 +42,26 @@ pub fn secret_page(
     secret: &str,
 ) -> Result<Page> {
     let cx = &req.cx;
-    let own = cx.url.here(format!("/endpoints/{}", endpoint.endpoint_id));
+    let item_path = cx.url.here(format!("/endpoints/{}", endpoint.endpoint_id));
     let body = html! { (shown_once(cx, "signing-secret", secret)) (snippets(req, endpoint.profile.as_str())?) };
     let page = Page::new("endpoints", title, body).lead(&endpoint.callback_url);
-    Ok(page.actions(primary_link(own.clone(), cx.t("secret-is-kept"))).address(own))
+    Ok(page.actions(primary_link(item_path.clone(), cx.t("secret-is-saved"))).address(item_path))
 }
 
-/// Only the scheme goes into them: no secret, and nothing that a user typed.
+/// Renders the examples for a profile. Only the scheme's name is inserted into them, so they never
+/// contain a secret or any user input.
 pub fn snippets(req: &PageRequest, profile: &str) -> Result<Markup> {
     let cx = &req.cx;
     let scheme = scheme_of(req, profile)?.map(|scheme| scheme.name());
-    let Some(place) = SCHEMES.iter().position(|&known| Some(known) == scheme) else {
+    let Some(index) = SCHEMES.iter().position(|&known| Some(known) == scheme) else {
         return Ok(Markup::default());
     };
-    let panels = SNIPPETS.map(|(language, code, spellings)| {
+    let panels = SNIPPETS.map(|(language, code, scheme_names)| {
         let lines = code.lines().filter_map(|line| match line.strip_prefix(OPEN_ONLY) {
             Some(line) => (scheme == Some("open")).then(|| line.get(1..).unwrap_or_default()),
             None => Some(line),
         });
-        let code = lines.collect::<Vec<_>>().join("\n").replace("@scheme", spellings[place]);
+        let code = lines.collect::<Vec<_>>().join("\n").replace("@scheme", scheme_names[index]);
         (language.into(), code_block(cx, &code))
     });
     let renamed = req.services.profiles.renamed_headers(profile);
@@ -68,7 +70,7 @@ pub fn snippets(req: &PageRequest, profile: &str) -> Result<Markup> {
         @if !renamed.is_empty() {
             (notice(Tone::Warn, html! {
                 p { (cx.t("renamed-headers")) }
-                @for (own, usual) in renamed { p { code { (own) } " → " code { (usual) } } }
+                @for (custom, default) in renamed { p { code { (custom) } " → " code { (default) } } }
             }))
         }
         (tab_panels("language", panels))

@@ -1,3 +1,5 @@
+//! Signing in and out, and the redirect from `/` to the user's tenant.
+
 use crate::console::context::ViewContext;
 use crate::console::cookies::SetCookie;
 use crate::console::handler::{Routes, get, post};
@@ -31,16 +33,17 @@ async fn go_home(req: Arc<PageRequest>) -> Result<Reply> {
     let caller = cx.session.caller()?;
     let tenants = tenants::accessible(&req.services, &caller, cx.url.tab_tenant()).await?;
     Ok(match tenants::find(&tenants, cx.url.tab_tenant()) {
-        Some(home) => Reply::Redirect(home_path(home)),
-        // The tab's tenant is gone, and only the user may move it to another.
+        Some(tenant) => Reply::Redirect(home_path(tenant)),
+        // The tab's tenant has been deleted or is not accessible. The user must choose another one,
+        // so that they never act in a different tenant without noticing.
         None if !tenants.is_empty() => {
             let choices = html! {
-                div.actions { @for home in &tenants { (link_button(home_path(home), tenant_name(home).into())) } }
+                div.actions { @for tenant in &tenants { (link_button(home_path(tenant), tenant_name(tenant).into())) } }
             };
             Page::new("", "Hookpost", empty_state(cx, "choose-tenant", choices)).into()
         }
         None if cx.session.admin().is_ok() => Reply::Redirect("/admin/tenants".into()),
-        None => Page::new("", "Hookpost", empty_state(cx, "no-home", html! {})).into(),
+        None => Page::new("", "Hookpost", empty_state(cx, "no-tenant-access", html! {})).into(),
     })
 }
 
@@ -66,7 +69,7 @@ async fn sign_in(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     Ok(match cookies_for(&req).await {
         Ok(cookies) => {
-            Reply::RedirectWithCookies(own_path(cx.url.query.get("next")).into(), cookies)
+            Reply::RedirectWithCookies(local_path(cx.url.query.get("next")).into(), cookies)
         }
         Err(error) => page(cx, Form::with_error(&req.form, error)),
     })
@@ -91,7 +94,7 @@ async fn cookies_for(req: &PageRequest) -> Result<Vec<SetCookie>> {
         }
     };
     let caller = req.services.auth.authenticate(&token).await;
-    // A publisher could open no page.
+    // A publisher's token is rejected here, because it has no access to any page.
     caller.and_then(|caller| caller.require(Role::Portal)).map_err(|error| error.at("token"))?;
     cookies.push(SetCookie::session(&token, req.browser.is_over_https()));
     Ok(cookies)
@@ -104,26 +107,27 @@ async fn sign_out(req: Arc<PageRequest>) -> Result<Reply> {
     Ok(Reply::RedirectWithCookies("/sign-in".into(), vec![SetCookie::no_session()]))
 }
 
-/// A link to the sign-in page must not lead on to another site.
-fn own_path(next: &str) -> &str {
+/// Returns `next` if it is a path on this server, and `/` otherwise. This prevents an open
+/// redirect.
+fn local_path(next: &str) -> &str {
     let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && next.starts_with('/') && !next.starts_with("//") { next } else { "/" }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::own_path;
+    use super::local_path;
 
     #[test]
-    fn signing_in_leads_only_to_own_pages() {
+    fn signing_in_redirects_only_to_this_server() {
         assert_eq!(
-            own_path("/t/default/deliveries?status=FAILED"),
+            local_path("/t/default/deliveries?status=FAILED"),
             "/t/default/deliveries?status=FAILED"
         );
         for other in
             ["", "https://example.com", "//example.com", "/\\example.com", "/\t/example.com"]
         {
-            assert_eq!(own_path(other), "/", "{other}");
+            assert_eq!(local_path(other), "/", "{other}");
         }
     }
 }

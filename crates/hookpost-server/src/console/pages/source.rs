@@ -1,4 +1,4 @@
-//! One source: the URL to give the sender, its secrets, and what it has turned away.
+//! One source: its inbound URL, its secrets, and the requests that it did not forward.
 
 use super::sources::name_of;
 use crate::console::context::ViewContext;
@@ -39,7 +39,7 @@ async fn page(req: &PageRequest, form: Form) -> Result<Reply> {
         .sources
         .requests(&scope, cx.url.id(), cx.url.query.parse_query(&["eventId", "cursor"])?)
         .await?;
-    let own = cx.url.item("sources");
+    let item_path = cx.url.item("sources");
     let body = html! {
         @if source.secrets.is_empty() {
             (notice(Tone::Warn, html! { strong { (cx.t("outcome-NO_SECRET")) } p { (cx.t("outcome-NO_SECRET.help")) } }))
@@ -53,23 +53,26 @@ async fn page(req: &PageRequest, form: Form) -> Result<Reply> {
         }))
         (card(cx.t("not-forwarded"), live_region("requests", Some(REFRESH_SECONDS), html! {
             @if requests.items.is_empty() {
-                p.all-clear { (cx.t("none-turned-away")) }
+                p.all-clear { (cx.t("no-rejected-requests")) }
             } @else {
                 (request_table(cx, html! { @for request in &requests.items { (request_row(cx, request, None)) } }))
             }
             (pager(cx, requests.next_cursor))
         })))
         (card(cx.t("secrets"), secrets(cx, &source, &form)))
-        (delete_section(cx, format!("{own}/delete"), "delete-source"))
+        (delete_section(cx, format!("{item_path}/delete"), "delete-source"))
     };
     let page = Page::new("sources", name_of(&source), body).lead(html! {
         code.chip { (source.scheme) } @if source.skip_stale { " · " (cx.t("field-skipStale")) }
     });
-    Ok(page.actions(link_button(format!("{own}/edit"), cx.t("edit"))).status(form.status()).into())
+    Ok(page
+        .actions(link_button(format!("{item_path}/edit"), cx.t("edit")))
+        .status(form.status())
+        .into())
 }
 
 fn secrets(cx: &ViewContext, source: &SourceView, form: &Form) -> Markup {
-    let own = cx.url.item("sources");
+    let item_path = cx.url.item("sources");
     html! {
         @if !source.secrets.is_empty() {
             (table(cx, &["field-secret", "field-eventType", "created", ""], html! {
@@ -79,13 +82,13 @@ fn secrets(cx: &ViewContext, source: &SourceView, form: &Form) -> Markup {
                         td { (secret.event_type.clone().unwrap_or_else(|| cx.t("all-types"))) }
                         td { (time(secret.created_at)) }
                         td { div.actions {
-                            (confirm_button(cx, format!("{own}/secrets/{}/delete", secret.secret_id), "remove-secret"))
+                            (confirm_button(cx, format!("{item_path}/secrets/{}/delete", secret.secret_id), "remove-secret"))
                         } }
                     }
                 }
             }))
         }
-        (form.post(cx, &own, cx.t("add-secret"), |f| html! {
+        (form.post(cx, &item_path, cx.t("add-secret"), |f| html! {
             (f.field("secret").variant("source").required().text())
             (f.field("eventType").variant("secret").text())
             @if source.scheme == Scheme::Feishu.name() { (f.field("verificationToken").text()) }

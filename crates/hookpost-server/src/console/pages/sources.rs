@@ -130,7 +130,8 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
         let Some(stored) = &stored else {
             return req.services.sources.create(&scope, fields).await;
         };
-        // The pointers are written together, so those that were not edited must still be current.
+        // All pointers are written together, so the save fails if any of them has changed since it
+        // was read.
         let check = |now: &SourceSettings| {
             let is_stale = edit.is_edited("pointers") && now.pointers != stored.pointers;
             if is_stale { Err(changed_elsewhere()) } else { Ok(()) }

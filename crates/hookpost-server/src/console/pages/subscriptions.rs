@@ -1,4 +1,5 @@
-//! Subscriptions. All that they share with other endpoints is on the endpoint's page.
+//! The list of subscriptions, and the form that creates or updates one. A subscription is an
+//! endpoint, so its other settings and actions are on the endpoint's page.
 
 use super::secret::secret_page;
 use crate::console::edit::{Edit, changed_elsewhere};
@@ -31,7 +32,7 @@ pub fn routes() -> Routes {
         .route("/subscribe", get(edit).merge(post(save)))
 }
 
-/// Sorted by event type.
+/// Returns the app's subscriptions with their event types, sorted by event type.
 async fn subscriptions(
     req: &PageRequest,
     scope: &AppScope<Portal>,
@@ -48,30 +49,33 @@ async fn find(
     event_type: &str,
 ) -> Result<Option<EndpointView>> {
     let all = subscriptions(req, scope).await?;
-    Ok(all.into_iter().find_map(|(own, endpoint)| (own == event_type).then_some(endpoint)))
+    Ok(all.into_iter().find_map(|(name, endpoint)| (name == event_type).then_some(endpoint)))
 }
 
 async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app().await?;
     let all = subscriptions(&req, &scope).await?;
-    // They share one circuit.
+    // An app's subscriptions share one circuit breaker, so it is shown only once.
     let mut circuit = None;
-    if let Some((_, held)) = all.iter().find(|(_, one)| one.circuit_state != CircuitState::Closed) {
+    if let Some((_, blocked)) =
+        all.iter().find(|(_, one)| one.circuit_state != CircuitState::Closed)
+    {
         let health =
-            req.services.overviews.endpoint_health(&scope, held.endpoint_id.as_str()).await?;
-        circuit = health.open_until.map(|until| states::open_circuit(cx, until, &held.endpoint_id));
+            req.services.overviews.endpoint_health(&scope, blocked.endpoint_id.as_str()).await?;
+        circuit =
+            health.open_until.map(|until| states::open_circuit(cx, until, &blocked.endpoint_id));
     }
     let rows = html! {
         @for (event_type, endpoint) in &all {
-            @let own = cx.url.here(format!("/endpoints/{}", endpoint.endpoint_id));
+            @let item_path = cx.url.here(format!("/endpoints/{}", endpoint.endpoint_id));
             tr {
-                td { a.main href=(own) { (event_type) } }
+                td { a.main href=(item_path) { (event_type) } }
                 td { (short_url(&endpoint.callback_url)) }
                 td { (states::endpoint_badges(cx, endpoint)) }
                 td { (time(endpoint.updated_at)) }
                 td { div.actions {
-                    @if endpoint.status == EndpointStatus::Active { (post_button(format!("{own}/verify"), cx.t("verify-url"))) }
+                    @if endpoint.status == EndpointStatus::Active { (post_button(format!("{item_path}/verify"), cx.t("verify-url"))) }
                     (link_button(cx.url.here(format!("/subscribe?eventType={event_type}")), cx.t("edit")))
                 } }
             }
@@ -105,13 +109,13 @@ async fn edit(req: Arc<PageRequest>) -> Result<Reply> {
 
 async fn page(req: &PageRequest, form: Form, exists: bool) -> Result<Reply> {
     let cx = &req.cx;
-    let offered = super::event_types::offered(req).await?;
+    let suggestions = super::event_types::suggestions(req).await?;
     let statuses = STATUSES.map(|status| (status.to_string(), cx.label("endpoint", status)));
     let submit = if exists { cx.t("save-and-replace") } else { cx.t("subscribe") };
     let body = html! {
         (notice(Tone::Warn, html! { strong { (cx.t("saving-replaces")) } p { (cx.t("saving-replaces.help")) } }))
         (form.post(cx, &cx.url.current(), submit, |f| html! {
-            @if !exists { (f.field("eventType").required().text_with_suggestions(offered)) }
+            @if !exists { (f.field("eventType").required().text_with_suggestions(suggestions)) }
             (f.field("callbackUrl").required().text())
             (f.field("status").select(statuses))
         }))
@@ -124,22 +128,24 @@ async fn page(req: &PageRequest, form: Form, exists: bool) -> Result<Reply> {
 
 async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    // The form says whether it edits or creates, whatever has been added or deleted since.
-    let (scope, is_edit) = (req.app().await?, Edit::is_in(&req.form));
+    // The submitted form decides whether this is an edit, even if the subscription has been created
+    // or deleted since the form was opened.
+    let (scope, is_edit) = (req.app().await?, Edit::is_edit_form(&req.form));
     let event_type = if is_edit { &cx.url.query } else { &req.form }.get("eventType");
-    let deleted = || Code::NoSubscription.error("it has been deleted; subscribe again");
+    let deleted =
+        || Code::NoSubscription.error("the subscription has been deleted; create it again");
     let stored = if is_edit {
         Some(find(&req, &scope, event_type).await?.ok_or_else(deleted)?)
     } else {
         None
     };
     let edit = Edit::new(&req.form, stored.as_ref().map(values_of));
-    // A PUT writes both fields, so the one that was not edited must still be current.
+    // A PUT writes both fields, so the save fails if either has changed since it was read.
     let check = |now: Option<&EndpointSettings>| match (&stored, now) {
         (None, None) => Ok(()),
-        (None, Some(_)) => {
-            Err(Code::Exists.error("it has a subscription; edit that one").at("eventType"))
-        }
+        (None, Some(_)) => Err(Code::Exists
+            .error("this event type already has a subscription; edit that one")
+            .at("eventType")),
         (Some(_), None) => Err(deleted()),
         (Some(read), Some(now)) => {
             let is_same = read.callback_url == now.url.masked() && read.status == now.status;
@@ -160,8 +166,8 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
         Err(error) => return page(&req, Form::from_failed_edit(&edit, error), is_edit).await,
     };
     let endpoint = find(&req, &scope, event_type).await?;
-    let endpoint =
-        endpoint.ok_or_else(|| Code::NoSubscription.error("it has just been deleted"))?;
+    let endpoint = endpoint
+        .ok_or_else(|| Code::NoSubscription.error("the subscription has just been deleted"))?;
     let page =
         secret_page(&req, cx.t("subscription-saved"), &endpoint, credential.secret.expose())?;
     Ok(page.into())

@@ -1,3 +1,5 @@
+//! The list of tenants, and the form that creates, edits or deletes one.
+
 use crate::console::context::ViewContext;
 use crate::console::edit::Edit;
 use crate::console::handler::{Routes, get, post};
@@ -49,7 +51,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     Ok(page.actions(primary_link(cx.url.link("/admin/new-tenant"), cx.t("new-tenant"))).into())
 }
 
-/// Nothing if the form is for a new tenant.
+/// Returns the stored values, or `None` if the form creates a tenant.
 async fn stored(req: &PageRequest) -> Result<Option<Values>> {
     let cx = &req.cx;
     if cx.url.id().is_empty() {

@@ -1,3 +1,5 @@
+//! The list of a tenant's access tokens, and the actions that create and revoke them.
+
 use super::secret::shown_once;
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get, post};
@@ -37,7 +39,8 @@ pub fn role_options(
 async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let tokens = req.services.tokens.list(&req.tenant().await?, &cx.url.paging()?).await?;
-    let columns = ["field-name", "field-role", "reach", "expires", "created", "created-by", ""];
+    let columns =
+        ["field-name", "field-role", "token-scope", "expires", "created", "created-by", ""];
     let body = html! {
         @if tokens.items.is_empty() {
             (empty_state(cx, "no-tokens", html! {}))

@@ -1,3 +1,5 @@
+//! The list of users, and the form that creates, edits or deletes one.
+
 use super::tokens::role_options;
 use crate::console::context::ViewContext;
 use crate::console::edit::Edit;
@@ -19,8 +21,8 @@ use maud::{Markup, html};
 use std::sync::Arc;
 
 const LIST: &str = "/admin/users";
-/// Of each kind: portal links, and other tokens.
-const MOST_TOKENS_LISTED: &str = "100";
+/// The limit applies separately to portal links and to other tokens.
+const MAX_TOKENS_LISTED: &str = "100";
 const ROLES: [Role; 3] = [Role::Developer, Role::Admin, Role::Publisher];
 
 pub fn routes() -> Routes {
@@ -59,7 +61,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     Ok(page.actions(primary_link(cx.url.link("/admin/new-user"), cx.t("new-user"))).into())
 }
 
-/// Nothing if the form is for a new user.
+/// Returns the stored values, or `None` if the form creates a user.
 async fn stored(req: &PageRequest) -> Result<Option<Values>> {
     let cx = &req.cx;
     if cx.url.id().is_empty() {
@@ -79,7 +81,7 @@ async fn form_page(req: &PageRequest, form: Form) -> Result<Reply> {
     cx.session.admin()?;
     let is_new = cx.url.id().is_empty();
     let tenants = req.services.search.accessible_tenants(&*cx.session.caller()?).await?;
-    let tenants = tenants.iter().map(|home| home.tenant_id.to_string());
+    let tenants = tenants.iter().map(|tenant| tenant.tenant_id.to_string());
     let body = html! {
         (form.post(cx, &cx.url.path, if is_new { cx.t("create") } else { cx.t("save") }, |f| html! {
             @if is_new {
@@ -129,12 +131,13 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     }
 }
 
-/// What deleting the user would revoke. Portal links come last, since there can be very many.
+/// Renders the tokens that deleting the user would revoke. Portal links are listed last, because
+/// there can be very many.
 async fn owned_tokens(req: &PageRequest) -> Result<Markup> {
     let cx = &req.cx;
     let (mut tokens, mut has_more) = (Vec::new(), false);
     for portal in [Some(false), Some(true)] {
-        let query = UserTokenQuery { portal, limit: Some(MOST_TOKENS_LISTED.into()), cursor: None };
+        let query = UserTokenQuery { portal, limit: Some(MAX_TOKENS_LISTED.into()), cursor: None };
         let page = req.services.users.tokens(&cx.session.admin()?, cx.url.id(), query).await?;
         has_more |= page.next_cursor.is_some();
         tokens.extend(page.items);

@@ -1,10 +1,10 @@
-//! Shows a body. Indenting moves only the space between tokens: parsing and writing again would
-//! change numbers, escapes and the order of keys.
+//! Shows an event's body, either indented or as raw bytes. Indenting changes only the white space
+//! between tokens, because parsing and serializing would change numbers, escapes and key order.
 
 use hookpost_core::json::{self, Piece};
 use maud::{Markup, html};
 
-/// More than this would make the page slow. The download has all of it.
+/// Showing more than this would make the page slow. The whole body can be downloaded.
 pub const SHOWN_BYTES: usize = 256 << 10;
 
 /// Renders a JSON body indented and highlighted, or returns `None` if the body is not JSON.
@@ -26,7 +26,8 @@ pub fn indented(body: &[u8]) -> Option<Markup> {
     })
 }
 
-/// Bytes that a page would hide or change are shown as marked escapes.
+/// Renders the body as it is. Bytes that a browser would hide or change are shown as highlighted
+/// escapes.
 pub fn raw(body: &[u8]) -> Markup {
     let is_hidden = |c: char| (c.is_control() && c != '\n' && c != '\t') || c == '\u{feff}';
     let escaped =
@@ -66,7 +67,7 @@ mod tests {
     }
 
     #[test]
-    fn a_deep_or_long_body_stays_bounded() {
+    fn the_output_for_a_deep_or_long_body_is_limited() {
         let deep = "[".repeat(400_000) + &"]".repeat(400_000);
         assert!(text(&deep).len() <= SHOWN_BYTES * (2 * json::MAX_INDENT_LEVEL + 2));
         assert!(text(&format!("\"{}\"", "é".repeat(SHOWN_BYTES))).len() <= SHOWN_BYTES);

@@ -1,4 +1,4 @@
-//! The overview's charts: SVG for the shapes, and HTML over it for the words and links.
+//! The overview's charts. The bars and lines are SVG, and the labels and links are HTML on top.
 
 use super::components::{milliseconds, time_as};
 use crate::console::context::ViewContext;
@@ -11,6 +11,7 @@ use maud::{Markup, html};
 const HEIGHT: f64 = 100.0;
 const STEP_WIDTH: f64 = 10.0;
 
+/// The quantity that a chart shows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Measure {
     Volume,
@@ -29,7 +30,7 @@ impl Measure {
         }
     }
 
-    /// With no attempts there is no rate and no duration.
+    /// Returns `None` for a success rate or an average duration if there were no attempts.
     fn of(self, totals: AttemptTotals) -> Option<f64> {
         let attempts = (totals.succeeded + totals.failed) as f64;
         match self {
@@ -40,27 +41,29 @@ impl Measure {
         }
     }
 
-    fn written(self, value: f64) -> String {
+    fn format(self, value: f64) -> String {
         match self {
             Self::Volume => format_count(value as u64),
-            // Rounded down, so that 100% means that nothing failed.
+            // It is rounded down, so that 100% is shown only if nothing failed.
             Self::SuccessRate => format!("{}%", (value * 10.0).floor() / 10.0),
             Self::Duration => milliseconds(value.round() as u64),
         }
     }
 
     pub fn text(self, totals: AttemptTotals) -> String {
-        self.of(totals).map_or("—".into(), |value| self.written(value))
+        self.of(totals).map_or("—".into(), |value| self.format(value))
     }
 }
 
-/// A round number that is no smaller, and that halves to a whole one.
-fn ceiling(value: f64) -> f64 {
+/// Returns the top of the axis: a round number that is at least `value`, and whose half is an
+/// integer.
+fn axis_max(value: f64) -> f64 {
     let power = 10_f64.powf(value.max(10.0).log10().floor());
-    let rounds = [1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 10.0].map(|factor| factor * power);
-    rounds.into_iter().find(|&round| round >= value).unwrap_or(value)
+    let candidates = [1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 10.0].map(|factor| factor * power);
+    candidates.into_iter().find(|&candidate| candidate >= value).unwrap_or(value)
 }
 
+/// Returns the URL of the deliveries in a step's time range.
 pub fn deliveries_during(cx: &ViewContext, step: &Step) -> String {
     Values::default()
         .with("since", step.since)
@@ -73,7 +76,7 @@ pub fn chart(cx: &ViewContext, measure: Measure, steps: &[Step], time_style: &st
     let values: Vec<_> = steps.iter().map(|step| measure.of(step.totals)).collect();
     let top = match measure {
         Measure::SuccessRate => 100.0,
-        _ => ceiling(values.iter().flatten().copied().fold(0.0, f64::max)),
+        _ => axis_max(values.iter().flatten().copied().fold(0.0, f64::max)),
     };
     let view_box = format!("0 0 {} {HEIGHT}", steps.len() as f64 * STEP_WIDTH);
     html! {
@@ -85,9 +88,10 @@ pub fn chart(cx: &ViewContext, measure: Measure, steps: &[Step], time_style: &st
                     span.legend { (cx.t_count("failed-count", sum.failed as u64)) }
                 }
             }
-            // The table under the charts has the same figures and links, for keyboards and readers.
+            // The table below the charts has the same figures and links, for keyboards and screen
+            // readers.
             div.plot aria-hidden="true" {
-                div.scale { @for share in [1.0, 0.5, 0.0] { span { (measure.written(top * share)) } } }
+                div.scale { @for share in [1.0, 0.5, 0.0] { span { (measure.format(top * share)) } } }
                 div.canvas {
                     svg viewBox=(view_box) preserveAspectRatio="none" {
                         @if measure == Measure::Volume { (bars(steps, top)) } @else { (line(&values, top)) }
@@ -109,11 +113,11 @@ pub fn chart(cx: &ViewContext, measure: Measure, steps: &[Step], time_style: &st
 }
 
 fn bars(steps: &[Step], top: f64) -> Markup {
-    // One failure among thousands must still be seen.
+    // A bar has a minimum height, so that one failure among thousands is still visible.
     let height = |count: i64| if count == 0 { 0.0 } else { (count as f64 / top * HEIGHT).max(1.0) };
     html! {
-        @for (place, Step { totals, .. }) in steps.iter().enumerate() {
-            @let (x, good, bad) = (place as f64 * STEP_WIDTH + 1.5, height(totals.succeeded), height(totals.failed));
+        @for (index, Step { totals, .. }) in steps.iter().enumerate() {
+            @let (x, good, bad) = (index as f64 * STEP_WIDTH + 1.5, height(totals.succeeded), height(totals.failed));
             @for (class, y, height) in [("succeeded", HEIGHT - good, good), ("failed", HEIGHT - good - bad, bad)] {
                 rect class=(class) x=(x) y=(format!("{y:.1}")) width="7" height=(format!("{height:.1}")) {}
             }
@@ -121,12 +125,12 @@ fn bars(steps: &[Step], top: f64) -> Markup {
     }
 }
 
-/// It breaks where there were no attempts. A point that stands alone is a dot.
+/// Renders a line that has a gap wherever there were no attempts. An isolated point is a dot.
 fn line(values: &[Option<f64>], top: f64) -> Markup {
-    let segment = |(place, value): (usize, &Option<f64>)| {
-        let (x, y) = ((place as f64 + 0.5) * STEP_WIDTH, HEIGHT - (*value)? / top * HEIGHT);
-        let goes_on = place > 0 && values[place - 1].is_some();
-        Some(if goes_on { format!("L{x} {y:.1}") } else { format!("M{x} {y:.1}h0") })
+    let segment = |(index, value): (usize, &Option<f64>)| {
+        let (x, y) = ((index as f64 + 0.5) * STEP_WIDTH, HEIGHT - (*value)? / top * HEIGHT);
+        let is_connected = index > 0 && values[index - 1].is_some();
+        Some(if is_connected { format!("L{x} {y:.1}") } else { format!("M{x} {y:.1}h0") })
     };
     let segments: Vec<_> = values.iter().enumerate().filter_map(segment).collect();
     html! { path.dot[segments.len() == 1] d=(segments.concat()) {} }

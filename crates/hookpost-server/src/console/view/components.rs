@@ -1,4 +1,4 @@
-//! Small pieces that many pages share.
+//! Small templates that many pages use.
 
 use crate::console::context::ViewContext;
 use crate::console::messages::format_count;
@@ -7,6 +7,7 @@ use hookpost_core::time::Timestamp;
 use maud::{Markup, Render, html};
 use std::fmt::Display;
 
+/// The colour of a badge or a notice.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
     Good,
@@ -37,7 +38,8 @@ pub fn notice(tone: Tone, content: Markup) -> Markup {
     html! { div class={ "notice " (tone.class()) } role=(role) { (content) } }
 }
 
-/// In UTC, which the script turns into local time. `style` is one of those in `times.js`.
+/// Renders a time in UTC, which the console's script converts to local time. `style` is one of the
+/// styles in `times.js`.
 pub fn time_as(style: &str, time: Timestamp) -> Markup {
     let exact = time.to_string();
     let utc = format!("{} UTC", exact.trim_end_matches('Z').replace('T', " "));
@@ -48,7 +50,7 @@ pub fn time(time: Timestamp) -> Markup {
     time_as("second", time)
 }
 
-/// Counts down, or up, on the page.
+/// Renders a time such as "in 5 minutes", which the console's script keeps up to date.
 pub fn relative_time(time: Timestamp) -> Markup {
     time_as("relative", time)
 }
@@ -61,7 +63,7 @@ pub fn milliseconds(ms: u64) -> String {
     }
 }
 
-/// In the largest unit that divides it.
+/// Formats a duration in the largest unit that divides it exactly.
 pub fn duration(cx: &ViewContext, seconds: u64) -> String {
     match seconds {
         _ if seconds.is_multiple_of(86_400) => cx.t_count("days", seconds / 86_400),
@@ -83,7 +85,7 @@ pub fn or_dash(value: Option<impl Render>) -> Markup {
     value.map_or_else(dash, |value| value.render())
 }
 
-/// Text, never a link: it is a stranger's address.
+/// Renders a URL as text. It is never a link, because the URL is not trusted.
 pub fn short_url(url: &str) -> Markup {
     html! { span.url title=(url) { (url.strip_prefix("https://").unwrap_or(url)) } }
 }
@@ -108,11 +110,13 @@ pub fn card_with(title: String, aside: Markup, body: Markup) -> Markup {
     html! { section.card { div.card-head { h2 { (title) } (aside) } (body) } }
 }
 
+/// Renders one name and value of a description list.
 pub fn property(name: String, value: impl Render) -> Markup {
     html! { div { dt { (name) } dd { (value) } } }
 }
 
-/// `columns` name messages. A column with no name holds buttons.
+/// Renders a table. `columns` are the message ids of its headings. An empty id marks a column of
+/// buttons.
 pub fn table(cx: &ViewContext, columns: &[&str], rows: Markup) -> Markup {
     html! {
         div.table {
@@ -130,7 +134,8 @@ pub fn table(cx: &ViewContext, columns: &[&str], rows: Markup) -> Markup {
     }
 }
 
-/// `key` names a message whose `help` says what to do next.
+/// Renders the placeholder for an empty list. The message `key` has a `.help` that says what to do
+/// next.
 pub fn empty_state(cx: &ViewContext, key: &str, next: Markup) -> Markup {
     html! { div.empty { strong { (cx.t(key)) } p { (cx.t(&format!("{key}.help"))) } (next) } }
 }
@@ -159,16 +164,18 @@ pub fn primary_link(path: String, label: String) -> Markup {
     html! { a.button.primary href=(path) { (label) } }
 }
 
+/// Renders a button that sends a `POST` request with no fields to `path`.
 pub fn post_button(path: String, label: String) -> Markup {
     html! { form method="post" action=(path) { button { (label) } } }
 }
 
-/// A button that asks first. `key` names a message with a `question` and a `help`.
+/// Renders a button that asks for confirmation in a dialog. The message `key` has a `.question` and
+/// a `.help`.
 pub fn confirm_button(cx: &ViewContext, path: String, key: &str) -> Markup {
     confirm_button_with(cx, path, key, Markup::default())
 }
 
-/// As [`confirmed`], with `details` under the question. They may hold fields.
+/// Like [`confirm_button`], with `details` below the question. They may contain form fields.
 fn confirm_button_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
     let question = cx.t(&format!("{key}.question"));
     html! {
@@ -187,23 +194,24 @@ fn confirm_button_with(cx: &ViewContext, path: String, key: &str, details: Marku
     }
 }
 
-/// The end of a page, for deleting its subject.
+/// Renders the section at the end of a page that deletes the page's item.
 pub fn delete_section(cx: &ViewContext, path: String, key: &str) -> Markup {
     delete_section_with(cx, path, key, Markup::default())
 }
 
-/// As [`removal`], with `details` in its dialog.
+/// Like [`delete_section`], with `details` in its dialog.
 pub fn delete_section_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
     html! { div.delete-section { p.muted { (cx.t(&format!("{key}.help"))) } (confirm_button_with(cx, path, key, details)) } }
 }
 
-/// Radio buttons and CSS, so that the arrow keys work with no script.
+/// Renders tabs from labels and their panels. They are radio buttons styled with CSS, so that the
+/// arrow keys work without a script.
 pub fn tab_panels(name: &str, panels: impl IntoIterator<Item = (String, Markup)>) -> Markup {
     html! {
         div.switcher {
-            @for (place, (label, panel)) in panels.into_iter().enumerate() {
-                @let id = format!("{name}-{place}");
-                input.visually-hidden type="radio" name=(name) id=(id) checked[place == 0];
+            @for (index, (label, panel)) in panels.into_iter().enumerate() {
+                @let id = format!("{name}-{index}");
+                input.visually-hidden type="radio" name=(name) id=(id) checked[index == 0];
                 label for=(id) { (label) }
                 div.panel { (panel) }
             }
@@ -211,7 +219,8 @@ pub fn tab_panels(name: &str, panels: impl IntoIterator<Item = (String, Markup)>
     }
 }
 
-/// The script fetches the page again every `seconds`, and replaces this part if it has changed.
+/// Renders a region that is updated live. The console's script fetches the page every `seconds`,
+/// and replaces this region if it has changed.
 pub fn live_region(id: &str, seconds: Option<u32>, content: Markup) -> Markup {
     html! { div.stack id=(id) data-live=(seconds.unwrap_or(0)) { (content) } }
 }

@@ -1,4 +1,4 @@
-//! Says why the service refused: in the reader's language, and under that in its own exact words.
+//! Shows a service's error as a translated message, followed by the service's own English message.
 
 use super::page::Page;
 use crate::console::context::ViewContext;
@@ -7,19 +7,21 @@ use hookpost_service::error::{Code, Error};
 use http::StatusCode;
 use maud::{Markup, html};
 
+/// Returns the translated message for an error code, or `None` if the code is unknown.
 pub fn message_for(cx: &ViewContext, code: u32) -> Option<String> {
-    cx.optional(&format!("refusal-{code}"))
+    cx.optional(&format!("error-{code}"))
 }
 
-/// What the server or a receiver said, which is not translated.
+/// Renders a message from the server or from a receiver, which is not translated.
 pub fn server_message(text: &str) -> Markup {
     html! { samp.server-message lang="en" { (text) } }
 }
 
-/// `rule` says what the field that is to blame takes.
+/// Renders an error. `rule` describes the valid values of the field that the error is about, and
+/// replaces the general message if the value was invalid.
 pub fn explain(cx: &ViewContext, error: &Error, rule: Option<String>) -> Markup {
     let is_about_the_value = matches!(error.code, Code::InvalidValue | Code::MalformedBody);
-    let general = || cx.t(&format!("refusal-{}", error.code as u32));
+    let general = || cx.t(&format!("error-{}", error.code as u32));
     let adds_nothing = matches!(error.code, Code::MissingField | Code::BadLogin | Code::BadToken);
     html! {
         span { (rule.filter(|_| is_about_the_value).unwrap_or_else(general)) }
@@ -27,13 +29,14 @@ pub fn explain(cx: &ViewContext, error: &Error, rule: Option<String>) -> Markup 
     }
 }
 
+/// Returns the page for an error that no form can show.
 pub fn page(cx: &ViewContext, error: &Error) -> Page {
     let status = status_of(error.code);
     let title = match status {
         StatusCode::UNAUTHORIZED => cx.t("portal-expired"),
         StatusCode::FORBIDDEN => cx.t("not-allowed"),
         StatusCode::NOT_FOUND => cx.t("not-found"),
-        _ => cx.t("not-done"),
+        _ => cx.t("something-went-wrong"),
     };
     let body = html! {
         div.empty {

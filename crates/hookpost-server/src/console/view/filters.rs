@@ -1,4 +1,5 @@
-//! The filters over a list of the log. They live in the URL, so a view can be shared.
+//! The filters above a list of events or deliveries. They are kept in the URL, so that a filtered
+//! view can be shared.
 
 use super::components::{link_button, live_region};
 use super::form::{Fields, Form};
@@ -9,7 +10,8 @@ use maud::{Markup, html};
 
 const LIVE_SECONDS: u32 = 2;
 
-/// A filter that is refused is marked in the form. Any other error is the page's.
+/// Returns the filter form and the query's results. An error about a filter is shown in the form,
+/// and any other error is returned.
 pub fn outcome<T>(cx: &ViewContext, found: Result<T>) -> Result<(Form, Option<T>)> {
     match found {
         Ok(found) => Ok((Form::new(cx.url.query.clone()), Some(found))),
@@ -18,25 +20,25 @@ pub fn outcome<T>(cx: &ViewContext, found: Result<T>) -> Result<(Form, Option<T>
     }
 }
 
-/// The filters that are in use.
-pub fn chosen(cx: &ViewContext, names: &[&str]) -> Values {
+/// Returns the filters that are in use.
+pub fn active(cx: &ViewContext, names: &[&str]) -> Values {
     cx.url
         .query
         .only(names)
         .with("appId", if cx.url.is_in_app() { "" } else { cx.url.query.get("appId") })
 }
 
-/// `draw` gives the fields that only this list has.
+/// Renders the filter form. `render` adds the fields that are specific to this list.
 pub fn bar(
     cx: &ViewContext,
     form: &Form,
-    chosen: &Values,
+    active: &Values,
     render: impl FnOnce(&Fields<'_>) -> Markup,
 ) -> Markup {
     let fields = form.fields(cx, |f| {
         html! {
             @if !cx.url.is_in_app() { (f.field("appId").text()) }
-            @if chosen.has("eventId") { (f.field("eventId").text()) }
+            @if active.has("eventId") { (f.field("eventId").text()) }
             (f.field("eventType").text())
             (render(f))
             (f.field("since").time())
@@ -49,15 +51,15 @@ pub fn bar(
             @if cx.url.query.has("live") { input type="hidden" name="live" value="on"; }
             div.actions {
                 button { (cx.t("filter")) }
-                @if !chosen.is_empty() { a href=(cx.url.path) { (cx.t("clear")) } }
+                @if !active.is_empty() { a href=(cx.url.path) { (cx.t("clear")) } }
             }
         }
     }
 }
 
-pub fn live_switch(cx: &ViewContext, chosen: &Values) -> Markup {
+pub fn live_switch(cx: &ViewContext, active: &Values) -> Markup {
     let is_live = cx.url.query.has("live");
-    let other = chosen.clone().with("live", if is_live { "" } else { "on" });
+    let other = active.clone().with("live", if is_live { "" } else { "on" });
     html! {
         a.button.live.on[is_live] href=(other.link(&cx.url.path)) {
             @if is_live { (cx.t("stop-live")) } @else { (cx.t("go-live")) }
@@ -69,7 +71,7 @@ pub fn results(cx: &ViewContext, content: Markup) -> Markup {
     live_region("results", cx.url.query.has("live").then_some(LIVE_SECONDS), content)
 }
 
-/// Where to go from a log that has nothing yet.
+/// Renders a link to the next setup step, for a log that is still empty.
 pub fn first_step(cx: &ViewContext) -> Markup {
     if cx.url.is_in_app() {
         link_button(cx.url.here("/endpoints"), cx.t("go-to-endpoints"))

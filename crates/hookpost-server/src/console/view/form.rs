@@ -1,8 +1,9 @@
-//! Forms that keep what was typed, and mark the field that was refused.
+//! Renders forms that keep the user's input and show an error next to the invalid field.
 //!
-//! A field has the name that the API gives it, so an error's `field` finds it. Its words are the
-//! message `field-NAME`, with an optional `hint`, `placeholder`, and `rule` for when it is refused.
-//! In a form that edits, each field also records what it showed, for [`edit`].
+//! A field has the same name as in the API, so an error's `field` identifies it. Its label is the
+//! message `field-NAME`. That message may have a `.hint`, a `.placeholder`, and a `.rule` that is
+//! shown when the value is rejected. In an edit form, each field also has a fingerprint for
+//! [`edit`].
 
 use super::components::{Tone, notice, time};
 use super::error;
@@ -16,22 +17,24 @@ use http::StatusCode;
 use maud::{Markup, html};
 use std::cell::Cell;
 
+/// The values to show in a form, and the error of its last submission.
 pub struct Form {
     pub values: Values,
     error: Option<Error>,
-    /// In a form that edits, the stored values that its edits are measured against.
+    /// In an edit form, the stored values that edits are compared with.
     stored: Option<Values>,
     conflicts: Vec<Conflict>,
 }
 
-/// A form while it is being drawn.
+/// Creates a form's fields while it is rendered, and records whether one has shown the error.
 pub struct Fields<'a> {
     cx: &'a ViewContext,
     form: &'a Form,
-    has_marked: Cell<bool>,
-    conflicts_marked: Cell<usize>,
+    is_error_shown: Cell<bool>,
+    conflicts_shown: Cell<usize>,
 }
 
+/// One field of a form. The method that renders it chooses the type of input.
 pub struct Field<'a> {
     cx: &'a ViewContext,
     name: &'a str,
@@ -48,7 +51,7 @@ impl Form {
         Self { values, error: None, stored: None, conflicts: Vec::new() }
     }
 
-    /// For changing what is stored. Its action reads it through [`edit::Edit`].
+    /// Creates an edit form that shows `stored`. Its action reads the submission with [`Edit`].
     pub fn editing(stored: Values) -> Self {
         Self { stored: Some(stored.clone()), ..Self::new(stored) }
     }
@@ -70,9 +73,10 @@ impl Form {
         Self { error: Some(error), ..Self::new(values.clone()) }
     }
 
+    /// Returns the HTTP status of the page that shows this form.
     pub fn status(&self) -> StatusCode {
         match self.error.as_ref().map(|error| status_of(error.code)) {
-            // That status would need a challenge that the browser answers.
+            // A 401 response would need a `WWW-Authenticate` challenge for the browser to answer.
             Some(StatusCode::UNAUTHORIZED) => StatusCode::BAD_REQUEST,
             status => status.unwrap_or(StatusCode::OK),
         }
@@ -82,19 +86,24 @@ impl Form {
         self.error.is_some()
     }
 
-    /// The fields, under the error if none of them is to blame for it.
+    /// Renders the fields. An error that is about none of them is shown above them.
     pub fn fields(&self, cx: &ViewContext, render: impl FnOnce(&Fields<'_>) -> Markup) -> Markup {
-        let fields =
-            Fields { cx, form: self, has_marked: Cell::new(false), conflicts_marked: Cell::new(0) };
+        let fields = Fields {
+            cx,
+            form: self,
+            is_error_shown: Cell::new(false),
+            conflicts_shown: Cell::new(0),
+        };
         let rendered = render(&fields);
         html! {
-            @if let (Some(error), false) = (&self.error, fields.has_marked.get()) {
+            @if let (Some(error), false) = (&self.error, fields.is_error_shown.get()) {
                 (notice(Tone::Bad, error::explain(cx, error, None)))
             }
             (rendered)
         }
     }
 
+    /// Renders a whole form that is posted to `action`. `submit` is the label of its button.
     pub fn post(
         &self,
         cx: &ViewContext,
@@ -103,7 +112,8 @@ impl Form {
         render: impl FnOnce(&Fields<'_>) -> Markup,
     ) -> Markup {
         html! {
-            // Going back, a browser would put its old values into a new form, as if they were edits.
+            // After the Back button, a browser would restore its old values, and they would look
+            // like edits.
             form.fields method="post" action=(cx.url.link(action)) autocomplete=[self.stored.is_some().then_some("off")] {
                 (self.fields(cx, render))
                 div.actions { button.primary { (submit) } }
@@ -114,40 +124,42 @@ impl Form {
 
 impl<'a> Fields<'a> {
     pub fn field(&self, name: &'a str) -> Field<'a> {
-        // `eventTypes[2]` is part of `eventTypes`.
-        let blames = |field: &str| {
+        // An error about `eventTypes[2]` is shown on the field `eventTypes`.
+        let is_about = |field: &str| {
             field
                 .strip_prefix(name)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '.']))
         };
-        let error = self.form.error.as_ref().filter(|e| e.field.as_deref().is_some_and(blames));
-        self.has_marked.set(self.has_marked.get() || error.is_some());
+        let error = self.form.error.as_ref().filter(|e| e.field.as_deref().is_some_and(is_about));
+        self.is_error_shown.set(self.is_error_shown.get() || error.is_some());
         let key = format!("field-{}", name.replace('.', "-"));
         let conflict = self.form.conflicts.iter().find(|conflict| conflict.name == name);
-        self.conflicts_marked.set(self.conflicts_marked.get() + usize::from(conflict.is_some()));
+        self.conflicts_shown.set(self.conflicts_shown.get() + usize::from(conflict.is_some()));
         let (values, stored) = (&self.form.values, self.form.stored.as_ref());
         Field { cx: self.cx, name, key, values, stored, error, conflict, is_required: false }
     }
 
-    /// Fields that few need. They are folded away unless one is in use, refused or in conflict.
+    /// Renders rarely used fields in a section that is collapsed, unless one of them is in use,
+    /// invalid or in conflict.
     pub fn collapsible(
         &self,
         title: String,
         is_used: bool,
         render: impl FnOnce() -> Markup,
     ) -> Markup {
-        let marks = || (self.has_marked.get(), self.conflicts_marked.get());
-        let marks_before = marks();
+        let problems_shown = || (self.is_error_shown.get(), self.conflicts_shown.get());
+        let shown_before = problems_shown();
         let rendered = render();
-        let is_open = is_used || marks() != marks_before;
+        let is_open = is_used || problems_shown() != shown_before;
         html! { details.collapsible open[is_open] { summary { (title) } div.fields { (rendered) } } }
     }
 }
 
 impl Field<'_> {
-    /// Takes its words from `field-NAME-SENSE`, where one name has several senses.
-    pub fn variant(self, sense: &str) -> Self {
-        Self { key: format!("{}-{sense}", self.key), ..self }
+    /// Uses the message `field-NAME-VARIANT`, for a name that means different things in different
+    /// forms.
+    pub fn variant(self, variant: &str) -> Self {
+        Self { key: format!("{}-{variant}", self.key), ..self }
     }
 
     pub fn required(self) -> Self {
@@ -158,12 +170,12 @@ impl Field<'_> {
         self.input("text", self.values.raw(self.name), "off", None)
     }
 
-    /// Any text, with these on offer.
-    pub fn text_with_suggestions(self, offered: impl IntoIterator<Item = String>) -> Markup {
-        let list = format!("{}-offered", self.key);
+    /// Renders a text input that suggests values, and also accepts any other.
+    pub fn text_with_suggestions(self, suggested: impl IntoIterator<Item = String>) -> Markup {
+        let list = format!("{}-suggestions", self.key);
         html! {
             (self.input("text", self.values.raw(self.name), "off", Some(&list)))
-            datalist id=(list) { @for value in offered { option value=(value) {} } }
+            datalist id=(list) { @for value in suggested { option value=(value) {} } }
         }
     }
 
@@ -171,19 +183,20 @@ impl Field<'_> {
         self.input("text", self.values.raw(self.name), "username", None)
     }
 
-    /// What was typed is not sent back.
+    /// Renders a password input. A submitted password is never sent back to the browser.
     pub fn password(self, autocomplete: &str) -> Markup {
-        let was_lost = self.stored.is_some() && !self.values.raw(self.name).is_empty();
+        let must_retype = self.stored.is_some() && !self.values.raw(self.name).is_empty();
         self.labelled(
             FieldKind::Password,
             html! {
                 (self.control("password", "", autocomplete, None))
-                @if was_lost { p.notes.error { (self.cx.t("type-again")) } }
+                @if must_retype { p.notes.error { (self.cx.t("type-again")) } }
             },
         )
     }
 
-    /// In UTC, which the script turns into local time and back.
+    /// Renders a date and time input in UTC. The console's script converts it to local time and
+    /// back.
     pub fn time(self) -> Markup {
         let time = self.values.time(self.name).and_then(|text| text.parse::<Timestamp>().ok());
         let text = time.map(|time| time.to_string()).unwrap_or_default();
@@ -200,11 +213,11 @@ impl Field<'_> {
         })
     }
 
-    /// Each option is a value and its label.
+    /// Renders a select. Each option is a value and its label.
     pub fn select(self, options: impl IntoIterator<Item = (String, String)>) -> Markup {
         let mut options: Vec<_> = options.into_iter().collect();
         let chosen = self.values.get(self.name);
-        // A link may name what is no longer offered, such as a deleted endpoint.
+        // A link may select a value that is not among the options, such as a deleted endpoint.
         if !chosen.is_empty() && !options.iter().any(|(value, _)| value == chosen) {
             options.push((chosen.into(), chosen.into()));
         }
@@ -225,21 +238,21 @@ impl Field<'_> {
                     (self.cx.t(&self.key))
                 }
                 (self.notes())
-                (self.twin(FieldKind::Line))
+                (self.fingerprint(FieldKind::Line))
             }
         }
     }
 
-    /// Any number of words: those that are offered are ticked, and others are typed.
-    pub fn multi_select(self, offered: impl IntoIterator<Item = String>) -> Markup {
-        let offered: Vec<_> = offered.into_iter().collect();
+    /// Renders a checkbox for each suggested value, and a text input for any other values.
+    pub fn multi_select(self, suggested: impl IntoIterator<Item = String>) -> Markup {
+        let suggested: Vec<_> = suggested.into_iter().collect();
         let chosen = self.values.words(self.name).unwrap_or_default();
-        let typed = chosen.iter().copied().filter(|word| !offered.iter().any(|one| one == word));
+        let typed = chosen.iter().copied().filter(|word| !suggested.iter().any(|one| one == word));
         let typed = self.control("text", &typed.collect::<Vec<_>>().join(", "), "off", None);
         self.labelled(FieldKind::Words, html! {
-            @if !offered.is_empty() {
-                div.checks role="group" aria-label=(self.cx.t("offered")) {
-                    @for word in &offered {
+            @if !suggested.is_empty() {
+                div.checks role="group" aria-label=(self.cx.t("suggestions")) {
+                    @for word in &suggested {
                         label {
                             input type="checkbox" name=(self.name) value=(word) checked[chosen.contains(&word.as_str())];
                             (word)
@@ -267,13 +280,13 @@ impl Field<'_> {
 
     fn labelled(&self, kind: FieldKind, control: Markup) -> Markup {
         html! {
-            div.field { label for=(self.key) { (self.cx.t(&self.key)) } (control) (self.notes()) (self.twin(kind)) }
+            div.field { label for=(self.key) { (self.cx.t(&self.key)) } (control) (self.notes()) (self.fingerprint(kind)) }
         }
     }
 
-    /// Records what the field's edit is measured against. A form that is only sent back, with no
-    /// look at what is stored, keeps the twins that it came with.
-    fn twin(&self, kind: FieldKind) -> Markup {
+    /// Renders the hidden fingerprint that the field's submitted value is compared with. If a form
+    /// is shown again without reloading the stored values, it keeps the fingerprints that it had.
+    fn fingerprint(&self, kind: FieldKind) -> Markup {
         let name = edit::fingerprint_field(self.name);
         let fresh = self.stored.map(|stored| kind.fingerprint(stored, self.name));
         html! {

@@ -1,4 +1,4 @@
-//! The frame around every page.
+//! The layout that wraps every page: the document's head, the navigation and the flash messages.
 
 use super::components::{Tone, notice};
 use super::error;
@@ -10,7 +10,8 @@ use maud::{DOCTYPE, Markup, html};
 
 const PORTAL_LOADER: &str = "portal-loader";
 
-/// What a browser gets first in the portal. The script then asks again, with the token.
+/// Returns the page for a portal request that has no token. Its script requests the same URL again,
+/// with the token.
 pub fn portal_loader(cx: &ViewContext) -> Page {
     let body = html! {
         p #no-token hidden { (cx.t("portal-no-token")) }
@@ -19,6 +20,7 @@ pub fn portal_loader(cx: &ViewContext) -> Page {
     Page::new(PORTAL_LOADER, cx.t("portal"), body)
 }
 
+/// Renders the whole HTML document.
 pub fn render(cx: &ViewContext, nav: &Navigation, page: Page) -> Markup {
     let address = cx.url.link(&page.address.clone().unwrap_or_else(|| cx.url.current()));
     let layout = match (cx.url.is_portal, nav.account_name.is_some()) {
@@ -40,7 +42,7 @@ pub fn render(cx: &ViewContext, nav: &Navigation, page: Page) -> Markup {
                 script type="module" src=(assets::path("console.js")) {}
             }
             body class=(layout) data-address=(address) data-loader[page.section == PORTAL_LOADER]
-                data-offline=(cx.t("offline")) data-expired=(cx.t("session-ended")) {
+                data-offline=(cx.t("offline")) data-expired=(cx.t("session-expired")) {
                 a.skip href="#main" { (cx.t("skip-to-content")) }
                 (navigation::header(cx, nav, &address))
                 @if layout == "console" { (navigation::sidebar(cx, nav, page.section)) }
@@ -69,7 +71,8 @@ fn heading(cx: &ViewContext, page: &Page) -> Markup {
     }
 }
 
-/// What became of the button that led here. The query can only choose among the messages.
+/// Renders the result of the action that redirected to this page. The query can only select one of
+/// the existing messages, so a link can't inject its own text.
 fn flash_messages(cx: &ViewContext) -> Markup {
     let done = cx.url.query.non_empty("done").and_then(|done| cx.optional(&format!("done-{done}")));
     let failed =

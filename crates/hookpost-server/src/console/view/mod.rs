@@ -1,4 +1,5 @@
-//! What pages are made of. `maud` escapes every value, and nothing here turns that off.
+//! The templates that pages are built from. `maud` escapes every value, and no template turns that
+//! off. A template receives a `ViewContext`, so it can't call a service.
 
 pub mod body;
 pub mod chart;

@@ -1,4 +1,4 @@
-//! The header, the sidebar and an app's tabs. They offer only what the caller may open.
+//! The header, the sidebar and an app's tabs. They link only to pages that the user may open.
 
 use crate::console::assets;
 use crate::console::context::ViewContext;

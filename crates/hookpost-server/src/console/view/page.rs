@@ -3,10 +3,11 @@
 use http::StatusCode;
 use maud::Markup;
 
+/// A page's title, body and status, and the optional parts of its heading.
 pub struct Page {
     pub status: StatusCode,
     pub(super) title: String,
-    /// The part of the navigation that it belongs to.
+    /// The navigation item that is highlighted on this page.
     pub(super) section: &'static str,
     pub(super) body: Markup,
     pub(super) lead: Option<Markup>,
@@ -22,15 +23,17 @@ impl Page {
         Self { status: StatusCode::OK, title, section, body, lead, actions, back, address }
     }
 
-    /// A line under the title.
+    /// Sets the text below the title.
     pub fn lead(self, lead: impl maud::Render) -> Self {
         Self { lead: Some(lead.render()), ..self }
     }
 
+    /// Sets the buttons next to the title.
     pub fn actions(self, actions: Markup) -> Self {
         Self { actions: Some(actions), ..self }
     }
 
+    /// Sets the link above the title that leads to the parent page.
     pub fn back(self, path: String, label: String) -> Self {
         Self { back: Some((path, label)), ..self }
     }
@@ -39,8 +42,8 @@ impl Page {
         Self { status, ..self }
     }
 
-    /// For the answer to a form: the address that the browser keeps, so that reloading doesn't send
-    /// the form again.
+    /// Sets the URL that the browser shows. The response to a form uses this, so that reloading the
+    /// page does not submit the form again.
     pub fn address(self, address: String) -> Self {
         Self { address: Some(address), ..self }
     }

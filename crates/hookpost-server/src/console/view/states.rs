@@ -1,4 +1,4 @@
-//! The states of deliveries and endpoints, and the causes of failures, in plain words.
+//! Shows the states of deliveries and endpoints, and explains why attempts failed.
 
 use super::components::{Tone, badge, notice, post_button, relative_time};
 use super::error::server_message;
@@ -22,7 +22,7 @@ pub fn delivery_badge(cx: &ViewContext, status: DeliveryStatus) -> Markup {
     badge(tone, cx.label("status", status))
 }
 
-/// The end of its pause, while that lasts.
+/// Returns the time at which the endpoint's pause ends, or `None` if it is not paused.
 pub fn paused_until(cx: &ViewContext, endpoint: &EndpointView) -> Option<Timestamp> {
     endpoint.paused_until.filter(|&until| until > cx.now)
 }
@@ -32,31 +32,31 @@ pub fn endpoint_badges(cx: &ViewContext, endpoint: &EndpointView) -> Markup {
     html! {
         span.badges {
             (badge(if is_active { Tone::Good } else { Tone::Plain }, cx.label("endpoint", endpoint.status)))
-            @if paused_until(cx, endpoint).is_some() { (badge(Tone::Warn, cx.t("hold-PAUSE"))) }
+            @if paused_until(cx, endpoint).is_some() { (badge(Tone::Warn, cx.t("wait-PAUSE"))) }
             @if endpoint.circuit_state != CircuitState::Closed {
                 (badge(Tone::Warn, cx.label("circuit", endpoint.circuit_state)))
             }
             @if endpoint.failure_count > 0 {
-                (badge(Tone::Bad, cx.t_count("failures-in-a-row", endpoint.failure_count.into())))
+                (badge(Tone::Bad, cx.t_count("consecutive-failures", endpoint.failure_count.into())))
             }
         }
     }
 }
 
-pub fn event_types(cx: &ViewContext, patterns: &[TypePattern], most: usize) -> Markup {
+pub fn event_types(cx: &ViewContext, patterns: &[TypePattern], max_shown: usize) -> Markup {
     html! {
         span.badges {
-            @for pattern in patterns.iter().take(most) {
+            @for pattern in patterns.iter().take(max_shown) {
                 @if *pattern == TypePattern::All { (cx.t("all-types")) } @else { code.chip { (pattern) } }
             }
-            @if patterns.len() > most { span.muted { "+" (patterns.len() - most) } }
+            @if patterns.len() > max_shown { span.muted { "+" (patterns.len() - max_shown) } }
         }
     }
 }
 
 pub fn wait_reason(cx: &ViewContext, held: Held) -> Markup {
     html! {
-        span title=(cx.help("hold", held.cause)) { (cx.label("hold", held.cause)) }
+        span title=(cx.help("wait", held.cause)) { (cx.label("wait", held.cause)) }
         @if let Some(until) = held.until { span.muted { " · " (relative_time(until)) } }
     }
 }
@@ -71,7 +71,7 @@ pub fn open_circuit(cx: &ViewContext, until: Timestamp, endpoint: &EndpointId) -
     notice(
         Tone::Warn,
         html! {
-            // A countdown that is read aloud every second would drown all else.
+            // `aria-live="off"` stops a screen reader from announcing the countdown every second.
             strong aria-live="off" { (cx.t("circuit-is-open")) " " (next_probe(cx, until)) }
             p { (cx.t("circuit-is-open.help")) }
             @if cx.session.is_developer() { (post_button(cx.url.here(format!("/circuit/reset?endpointId={endpoint}")), cx.t("reset-circuit"))) }
@@ -79,7 +79,8 @@ pub fn open_circuit(cx: &ViewContext, until: Timestamp, endpoint: &EndpointId) -
     )
 }
 
-/// The message for a failure: that of its status, or else of the status's class, or of its kind.
+/// Returns the id of the most specific message for a failure: the one for its HTTP status, or else
+/// for the status's class, or else for the kind of error.
 fn failure_key(cx: &ViewContext, kind: ErrorKind, status: Option<u16>) -> String {
     let status = status.filter(|_| kind == ErrorKind::Status);
     let keys =
@@ -91,7 +92,7 @@ pub fn failure_name(cx: &ViewContext, kind: ErrorKind, status: Option<u16>) -> S
     cx.t(&failure_key(cx, kind, status))
 }
 
-/// What a failure means, and what to do about it.
+/// Renders what a failure means and how to fix it.
 pub fn failure(cx: &ViewContext, error: &AttemptError, status: Option<u16>) -> Markup {
     let key = failure_key(cx, error.kind, status);
     html! {

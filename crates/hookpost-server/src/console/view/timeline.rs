@@ -1,4 +1,4 @@
-//! One delivery: what comes next, and then its attempts, the latest first.
+//! Shows one delivery: its current state, and then its attempts from the latest to the first.
 
 use super::components::{confirm_button, link_button, milliseconds, post_button, short_url, time};
 use super::states;
@@ -9,7 +9,7 @@ use hookpost_service::log::{Attempt, Delivery, DeliveryDetail};
 use hookpost_service::wait_reasons::Hold;
 use maud::{Markup, html};
 
-/// `endpoint` is absent once it has been deleted.
+/// Renders a delivery. `endpoint` is `None` if the endpoint has been deleted.
 pub fn delivery(
     cx: &ViewContext,
     event_path: &str,
@@ -31,15 +31,15 @@ pub fn delivery(
                 }
             }
             ol.timeline {
-                (outlook(cx, delivery))
+                (current_state(cx, delivery))
                 @for (age, one) in attempts.iter().rev().enumerate() { (attempt(cx, one, age == 0, url)) }
             }
             div.card-foot {
                 span.muted { code { (id) } " · " (time(delivery.created_at)) }
                 div.actions {
                     @if endpoint.is_some() && delivery.status != DeliveryStatus::Succeeded {
-                        @let fixing = format!("{endpoint_path}/edit?event={}", delivery.event_id);
-                        (link_button(fixing, cx.t("edit-endpoint")))
+                        @let edit_path = format!("{endpoint_path}/edit?event={}", delivery.event_id);
+                        (link_button(edit_path, cx.t("edit-endpoint")))
                     }
                     @if delivery.status == DeliveryStatus::Pending {
                         (confirm_button(cx, format!("{event_path}/{id}/cancel"), "cancel-delivery"))
@@ -55,12 +55,12 @@ pub fn delivery(
     }
 }
 
-fn outlook(cx: &ViewContext, delivery: &Delivery) -> Markup {
+fn current_state(cx: &ViewContext, delivery: &Delivery) -> Markup {
     html! {
         @if let Some(held) = delivery.held_by {
             li.warn {
                 strong { (states::wait_reason(cx, held)) }
-                p.muted { (cx.help("hold", held.cause)) }
+                p.muted { (cx.help("wait", held.cause)) }
             }
         } @else if let Some(reason) = delivery.reason {
             li {
@@ -73,7 +73,12 @@ fn outlook(cx: &ViewContext, delivery: &Delivery) -> Markup {
     }
 }
 
-fn attempt(cx: &ViewContext, attempt: &Attempt, is_latest: bool, url_now: Option<&str>) -> Markup {
+fn attempt(
+    cx: &ViewContext,
+    attempt: &Attempt,
+    is_latest: bool,
+    current_url: Option<&str>,
+) -> Markup {
     let status = attempt.response_status;
     html! {
         li class=(if attempt.error.is_some() { "bad" } else { "good" }) {
@@ -88,12 +93,12 @@ fn attempt(cx: &ViewContext, attempt: &Attempt, is_latest: bool, url_now: Option
                     span.muted.when { (milliseconds(attempt.duration_ms.into())) " · " (time(attempt.started_at)) }
                 }
                 @if let Some(error) = &attempt.error { (states::failure(cx, error, status)) }
-                @if url_now != Some(&attempt.callback_url) {
+                @if current_url != Some(&attempt.callback_url) {
                     p.muted { (cx.t("sent-to")) " " code { (attempt.callback_url) } }
                 }
                 @match attempt.response_body.as_deref() {
-                    Some("") => p.muted { (cx.t("empty-reply")) },
-                    Some(reply) => { p.muted { (cx.t("reply")) } pre.reply tabindex="0" { code { (reply) } } },
+                    Some("") => p.muted { (cx.t("empty-response-body")) },
+                    Some(reply) => { p.muted { (cx.t("response-body")) } pre.reply tabindex="0" { code { (reply) } } },
                     None => {},
                 }
             }

@@ -1,7 +1,7 @@
 ## Form fields. Each has a label, and may have a `.hint`, a `.placeholder` and a `.rule`.
 ## The rule is shown when the field's value is rejected.
 
-offered = Available options
+suggestions = Available options
 changed-elsewhere = This field was changed elsewhere while you were editing. If you save again, you will overwrite that change. Its current value is:
 now-empty = empty or off
 type-again = This value was not saved. Enter it again.

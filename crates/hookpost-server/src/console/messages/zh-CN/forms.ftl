@@ -1,7 +1,7 @@
 ## Form fields. Each has a label, and may have a `.hint`, a `.placeholder` and a `.rule`.
 ## The rule is shown when the field's value is rejected.
 
-offered = 可选项
+suggestions = 可选项
 changed-elsewhere = 此项已在别处被修改，再次保存会覆盖那次修改。当前值：
 now-empty = 空或未启用
 type-again = 此项尚未保存，请重新输入。
