@@ -1,13 +1,14 @@
-//! What pages are made of. `maud` escapes every value, and nothing here turns that off.
+//! The templates that pages are built from. `maud` escapes every value, and no template turns that
+//! off. A template receives a `ViewContext`, so it can't call a service.
 
 pub mod body;
 pub mod chart;
+pub mod components;
+pub mod error;
 pub mod filters;
 pub mod form;
 pub mod layout;
 pub mod navigation;
-pub mod parts;
-pub mod refusal;
-pub mod secret;
+pub mod page;
 pub mod states;
 pub mod timeline;

@@ -1,7 +1,7 @@
 ## Form fields. Each has a label, and may have a `.hint`, a `.placeholder` and a `.rule`.
 ## The rule is shown when the field's value is rejected.
 
-offered = 可选项
+suggestions = 可选项
 changed-elsewhere = 此项已在别处被修改，再次保存会覆盖那次修改。当前值：
 now-empty = 空或未启用
 type-again = 此项尚未保存，请重新输入。
@@ -103,6 +103,7 @@ field-maxConcurrency = 最大并发数
 field-pausedUntil = 暂停至
     .hint = 投递会等到暂停结束后再发送，等待期间不消耗重试次数。
 field-disableAfterSeconds = 持续失败多少秒后停用
+    .summary = 持续失败多久后自动停用
     .placeholder = 永不
     .rule = 请填写整数秒，最长一年。
 field-filter = 过滤条件
