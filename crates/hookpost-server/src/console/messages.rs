@@ -1,4 +1,5 @@
-//! The console's words, in each language. They are plain text, which the templates escape.
+//! The console's translations, in Fluent catalogues. Messages are plain text, which the templates
+//! escape.
 
 use fluent_bundle::concurrent::FluentBundle;
 use fluent_bundle::{FluentArgs, FluentResource, FluentValue};
@@ -14,9 +15,9 @@ macro_rules! files {
     };
 }
 
-const ENGLISH: &str = files!("en": "pages", "forms", "causes", "refusals");
-const CHINESE: &str = files!("zh-CN": "pages", "forms", "causes", "refusals");
-/// In English, the summaries of the API's operations are the OpenAPI document's own.
+const ENGLISH: &str = files!("en": "pages", "forms", "states", "errors");
+const CHINESE: &str = files!("zh-CN": "pages", "forms", "states", "errors");
+/// The summaries of the API's operations. The English ones come from the OpenAPI document.
 const CHINESE_OPERATIONS: &str = files!("zh-CN": "operations");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,7 +31,7 @@ static BUNDLES: LazyLock<[FluentBundle<FluentResource>; 2]> = LazyLock::new(|| {
         let mut bundle = FluentBundle::new_concurrent(vec![language.identifier()]);
         bundle.set_use_isolating(false);
         bundle.set_formatter(Some(|value, _| match value {
-            FluentValue::Number(number) => Some(grouped(number.value as u64)),
+            FluentValue::Number(number) => Some(format_count(number.value as u64)),
             _ => None,
         }));
         let source = match language {
@@ -43,20 +44,21 @@ static BUNDLES: LazyLock<[FluentBundle<FluentResource>; 2]> = LazyLock::new(|| {
     })
 });
 
-/// 1,234,567, as both languages write it.
-pub fn grouped(number: u64) -> String {
+/// Formats a number with thousands separators, as in 1,234,567. Both languages use this format.
+pub fn format_count(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+        _ => format!("{},{:03}", format_count(number / 1000), number % 1000),
     }
 }
 
 impl Language {
     pub const ALL: [Self; 2] = [Self::English, Self::Chinese];
 
-    /// Each wish is a tag or an `Accept-Language` list. The first that can be met wins.
-    pub fn best_for<'a>(wishes: impl Iterator<Item = &'a str>) -> Self {
-        let wanted: Vec<_> = wishes.flat_map(accepted_languages::parse).collect();
+    /// Returns the first supported language among `preferences`, or English if there is none. Each
+    /// preference is a language tag or the value of an `Accept-Language` header.
+    pub fn negotiate<'a>(preferences: impl Iterator<Item = &'a str>) -> Self {
+        let wanted: Vec<_> = preferences.flat_map(accepted_languages::parse).collect();
         let offered = Self::ALL.map(Self::identifier);
         let strategy = NegotiationStrategy::Lookup;
         let best = negotiate_languages(&wanted, &offered, Some(&offered[0]), strategy);
@@ -71,38 +73,40 @@ impl Language {
         }
     }
 
-    /// With no region, so that every reader of the language matches it.
+    /// Returns the identifier without its region, so that it matches every region's variant.
     fn identifier(self) -> LanguageIdentifier {
         let mut identifier: LanguageIdentifier = self.tag().parse().expect("the tags are valid");
         identifier.region = None;
         identifier
     }
 
-    /// `key` is a message's id, or `id.attribute`.
+    /// Returns a message's text. `key` is the message's id, or `id.attribute`. If the message is
+    /// missing, this logs an error and returns the key.
     pub fn t(self, key: &str) -> String {
         self.require(key, None)
     }
 
-    /// For a message with `$count`.
-    pub fn count(self, key: &str, count: u64) -> String {
+    /// Like [`Self::t`], for a message with a `$count` argument.
+    pub fn t_count(self, key: &str, count: u64) -> String {
         self.require(key, Some(&FluentArgs::from_iter([("count", count)])))
     }
 
-    /// For a message with `$name`.
-    pub fn about(self, key: &str, name: impl Display) -> String {
+    /// Like [`Self::t`], for a message with a `$name` argument.
+    pub fn t_name(self, key: &str, name: impl Display) -> String {
         self.require(key, Some(&FluentArgs::from_iter([("name", name.to_string())])))
     }
 
-    /// The words for an enum's value, as in `status-PENDING`.
-    pub fn named(self, family: &str, value: impl Serialize) -> String {
-        self.t(&member(family, value))
+    /// Returns the label of an enum's value, from a message such as `status-PENDING`.
+    pub fn label(self, family: &str, value: impl Serialize) -> String {
+        self.t(&variant_key(family, value))
     }
 
-    /// The sentence that explains an enum's value.
-    pub fn explained(self, family: &str, value: impl Serialize) -> String {
-        self.t(&format!("{}.help", member(family, value)))
+    /// Returns the explanation of an enum's value, from the `.help` attribute of its label.
+    pub fn help(self, family: &str, value: impl Serialize) -> String {
+        self.t(&format!("{}.help", variant_key(family, value)))
     }
 
+    /// Returns a message's text, or `None` if there is no such message.
     pub fn optional(self, key: &str) -> Option<String> {
         self.format(key, None)
     }
@@ -120,13 +124,13 @@ impl Language {
             Some((id, attribute)) => bundle.get_message(id)?.get_attribute(attribute)?.value(),
             None => bundle.get_message(key)?.value()?,
         };
-        let mut faults = Vec::new();
-        let text = bundle.format_pattern(pattern, arguments, &mut faults);
-        faults.is_empty().then(|| text.into())
+        let mut errors = Vec::new();
+        let text = bundle.format_pattern(pattern, arguments, &mut errors);
+        errors.is_empty().then(|| text.into())
     }
 }
 
-fn member(family: &str, value: impl Serialize) -> String {
+fn variant_key(family: &str, value: impl Serialize) -> String {
     let name = serde_json::to_value(value).unwrap_or_default();
     format!("{family}-{}", name.as_str().unwrap_or_default())
 }

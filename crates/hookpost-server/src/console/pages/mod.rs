@@ -1,4 +1,5 @@
-//! A module for each page, with the actions that its buttons and forms post to.
+//! The console's pages. Each module has a page's routes, its handlers, and the actions that its
+//! forms and buttons post to.
 
 pub mod account;
 pub mod app_settings;
@@ -14,15 +15,17 @@ pub mod event;
 pub mod event_types;
 pub mod events;
 pub mod export;
+mod filter_preview;
 pub mod history;
 pub mod nodes;
 pub mod overview;
 pub mod recovery;
 pub mod reference;
-mod replay_count;
 pub mod replay_form;
+mod replay_preview;
 pub mod replays;
 pub mod search;
+mod secret;
 pub mod sign_in;
 pub mod source;
 pub mod sources;
@@ -30,20 +33,3 @@ pub mod subscriptions;
 pub mod tenants;
 pub mod tokens;
 pub mod users;
-
-/// What nearly every page needs.
-mod prelude {
-    pub(super) use crate::console::Routes;
-    pub(super) use crate::console::edit::Edit;
-    pub(super) use crate::console::handler::{Reply, act, show};
-    pub(super) use crate::console::values::{Values, input};
-    pub(super) use crate::console::view::form::Form;
-    pub(super) use crate::console::view::layout::Page;
-    pub(super) use crate::console::view::parts::*;
-    pub(super) use crate::console::view::states;
-    pub(super) use crate::console::visit::{V, Visit, segment};
-    pub(super) use hookpost_service::access::{AppScope, Developer, Portal};
-    pub(super) use hookpost_service::error::Result;
-    pub(super) use maud::{Markup, html};
-    pub(super) use serde_json::json;
-}

@@ -1,0 +1,226 @@
+//! Small templates that many pages use.
+
+use crate::console::context::ViewContext;
+use crate::console::messages::format_count;
+use hookpost_core::ids::Cursor;
+use hookpost_core::time::Timestamp;
+use maud::{Markup, Render, html};
+use std::fmt::Display;
+
+/// The colour of a badge or a notice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Warn,
+    Bad,
+    Info,
+    Plain,
+}
+
+impl Tone {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Warn => "warn",
+            Self::Bad => "bad",
+            Self::Info => "info",
+            Self::Plain => "plain",
+        }
+    }
+}
+
+pub fn badge(tone: Tone, text: impl Render) -> Markup {
+    html! { span class={ "badge " (tone.class()) } { (text) } }
+}
+
+pub fn notice(tone: Tone, content: Markup) -> Markup {
+    let role = if tone == Tone::Bad { "alert" } else { "status" };
+    html! { div class={ "notice " (tone.class()) } role=(role) { (content) } }
+}
+
+/// Renders a time in UTC, which the console's script converts to local time. `style` is one of the
+/// styles in `times.js`.
+pub fn time_as(style: &str, time: Timestamp) -> Markup {
+    let exact = time.to_string();
+    let utc = format!("{} UTC", exact.trim_end_matches('Z').replace('T', " "));
+    html! { time datetime=(exact) title=(utc) data-style=(style) { (utc) } }
+}
+
+pub fn time(time: Timestamp) -> Markup {
+    time_as("second", time)
+}
+
+/// Renders a time such as "in 5 minutes", which the console's script keeps up to date.
+pub fn relative_time(time: Timestamp) -> Markup {
+    time_as("relative", time)
+}
+
+pub fn milliseconds(ms: u64) -> String {
+    if ms < 10_000 {
+        format!("{} ms", format_count(ms))
+    } else {
+        format!("{:.1} s", ms as f64 / 1e3)
+    }
+}
+
+/// Formats a duration in the largest unit that divides it exactly.
+pub fn duration(cx: &ViewContext, seconds: u64) -> String {
+    match seconds {
+        _ if seconds.is_multiple_of(86_400) => cx.t_count("days", seconds / 86_400),
+        _ if seconds.is_multiple_of(3600) => cx.t_count("hours", seconds / 3600),
+        _ if seconds.is_multiple_of(60) => cx.t_count("minutes", seconds / 60),
+        _ => cx.t_count("seconds", seconds),
+    }
+}
+
+pub fn yes_or_no(cx: &ViewContext, value: bool) -> String {
+    if value { cx.t("yes") } else { cx.t("no") }
+}
+
+fn dash() -> Markup {
+    html! { span.muted { "—" } }
+}
+
+pub fn or_dash(value: Option<impl Render>) -> Markup {
+    value.map_or_else(dash, |value| value.render())
+}
+
+/// Renders a URL as text. It is never a link, because the URL is not trusted.
+pub fn short_url(url: &str) -> Markup {
+    html! { span.url title=(url) { (url.strip_prefix("https://").unwrap_or(url)) } }
+}
+
+pub fn copy_button(cx: &ViewContext) -> Markup {
+    html! { button.small type="button" data-copies=(cx.t("copied")) { (cx.t("copy")) } }
+}
+
+pub fn copyable(cx: &ViewContext, text: impl Display) -> Markup {
+    html! { span.copyable { code { (text) } (copy_button(cx)) } }
+}
+
+pub fn code_block(cx: &ViewContext, text: &str) -> Markup {
+    html! { div.copyable.block { pre tabindex="0" { code { (text) } } (copy_button(cx)) } }
+}
+
+pub fn card(title: String, body: Markup) -> Markup {
+    card_with(title, Markup::default(), body)
+}
+
+pub fn card_with(title: String, aside: Markup, body: Markup) -> Markup {
+    html! { section.card { div.card-head { h2 { (title) } (aside) } (body) } }
+}
+
+/// Renders one name and value of a description list.
+pub fn property(name: String, value: impl Render) -> Markup {
+    html! { div { dt { (name) } dd { (value) } } }
+}
+
+/// Renders a table. `columns` are the message ids of its headings. An empty id marks a column of
+/// buttons.
+pub fn table(cx: &ViewContext, columns: &[&str], rows: Markup) -> Markup {
+    html! {
+        div.table {
+            table {
+                thead { tr {
+                    @for name in columns {
+                        th scope="col" {
+                            @if name.is_empty() { span.visually-hidden { (cx.t("actions")) } } @else { (cx.t(name)) }
+                        }
+                    }
+                } }
+                tbody { (rows) }
+            }
+        }
+    }
+}
+
+/// Renders the placeholder for an empty list. The message `key` has a `.help` that says what to do
+/// next.
+pub fn empty_state(cx: &ViewContext, key: &str, next: Markup) -> Markup {
+    html! { div.empty { strong { (cx.t(key)) } p { (cx.t(&format!("{key}.help"))) } (next) } }
+}
+
+pub fn pager(cx: &ViewContext, next: Option<Cursor>) -> Markup {
+    let query = cx.url.persistent_query().with("live", "");
+    html! {
+        @if next.is_some() || query.has("cursor") {
+            nav.pager aria-label=(cx.t("pages")) {
+                @if query.has("cursor") {
+                    a.button href=(query.clone().with("cursor", "").link(&cx.url.path)) { (cx.t("newest")) }
+                }
+                @if let Some(next) = next {
+                    a.button rel="next" href=(query.with("cursor", next).link(&cx.url.path)) { (cx.t("older")) }
+                }
+            }
+        }
+    }
+}
+
+pub fn link_button(path: String, label: String) -> Markup {
+    html! { a.button href=(path) { (label) } }
+}
+
+pub fn primary_link(path: String, label: String) -> Markup {
+    html! { a.button.primary href=(path) { (label) } }
+}
+
+/// Renders a button that sends a `POST` request with no fields to `path`.
+pub fn post_button(path: String, label: String) -> Markup {
+    html! { form method="post" action=(path) { button { (label) } } }
+}
+
+/// Renders a button that asks for confirmation in a dialog. The message `key` has a `.question` and
+/// a `.help`.
+pub fn confirm_button(cx: &ViewContext, path: String, key: &str) -> Markup {
+    confirm_button_with(cx, path, key, Markup::default())
+}
+
+/// Like [`confirm_button`], with `details` below the question. They may contain form fields.
+fn confirm_button_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
+    let question = cx.t(&format!("{key}.question"));
+    html! {
+        button type="button" data-opens aria-haspopup="dialog" { (cx.t(key)) }
+        dialog aria-label=(question) {
+            form method="post" action=(cx.url.link(&path)) {
+                h2 { (question) }
+                p { (cx.t(&format!("{key}.help"))) }
+                (details)
+                div.actions {
+                    button type="button" data-closes { (cx.t("go-back")) }
+                    button.danger { (cx.t(key)) }
+                }
+            }
+        }
+    }
+}
+
+/// Renders the section at the end of a page that deletes the page's item.
+pub fn delete_section(cx: &ViewContext, path: String, key: &str) -> Markup {
+    delete_section_with(cx, path, key, Markup::default())
+}
+
+/// Like [`delete_section`], with `details` in its dialog.
+pub fn delete_section_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
+    html! { div.delete-section { p.muted { (cx.t(&format!("{key}.help"))) } (confirm_button_with(cx, path, key, details)) } }
+}
+
+/// Renders tabs from labels and their panels. They are radio buttons styled with CSS, so that the
+/// arrow keys work without a script.
+pub fn tab_panels(name: &str, panels: impl IntoIterator<Item = (String, Markup)>) -> Markup {
+    html! {
+        div.switcher {
+            @for (index, (label, panel)) in panels.into_iter().enumerate() {
+                @let id = format!("{name}-{index}");
+                input.visually-hidden type="radio" name=(name) id=(id) checked[index == 0];
+                label for=(id) { (label) }
+                div.panel { (panel) }
+            }
+        }
+    }
+}
+
+/// Renders a region that is updated live. The console's script fetches the page every `seconds`,
+/// and replaces this region if it has changed.
+pub fn live_region(id: &str, seconds: Option<u32>, content: Markup) -> Markup {
+    html! { div.stack id=(id) data-live=(seconds.unwrap_or(0)) { (content) } }
+}
