@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 const DEFAULT_PAGE_LEN: usize = 50;
-const MAX_PAGE_LEN: usize = 1000;
+/// The maximum number of items on one page of a list.
+pub const MAX_PAGE_LEN: usize = 1000;
 
 /// The body of a request.
 pub trait Input {

@@ -1,6 +1,5 @@
-//! How the other commands reach the API.
+//! The API client that the commands use, the flags that configure it, and its errors.
 
-use super::exit::Exit;
 use super::values;
 use crate::server::ADMIN_TOKEN_FILE;
 use crate::server::settings::DEFAULT_DATA;
@@ -26,7 +25,7 @@ const CHANGE_TIMEOUT: Duration = Duration::from_mins(30);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
 pub struct ServerArguments {
-    /// The server
+    /// The Hookpost server's URL
     #[arg(long, global = true, env = "HOOKPOST_URL", default_value = "http://127.0.0.1:8070", value_parser = http_url)]
     url: Url,
 
@@ -34,27 +33,27 @@ pub struct ServerArguments {
     #[arg(long, global = true, env = "HOOKPOST_TOKEN", hide_env_values = true)]
     token: Option<Secret>,
 
-    /// A file with the access token
+    /// Read the access token from this file
     #[arg(long, global = true, env = "HOOKPOST_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
 
-    /// The tenant to act in
+    /// The tenant to use
     #[arg(long, global = true, env = "HOOKPOST_TENANT", default_value = "default")]
     tenant: TenantId,
 
-    /// Trust the certificates in this PEM file as well as the system's
+    /// Trust the certificates in this PEM file in addition to the system's
     #[arg(long, global = true, env = "HOOKPOST_CA_CERT", value_name = "FILE")]
     pub ca_cert: Option<PathBuf>,
 
-    /// The local server's data folder
+    /// The local server's data folder, where its admin token is read from
     #[arg(long = "data", global = true, env = "HOOKPOST_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]
     data_folder: PathBuf,
 }
 
-/// The server's own words for why it refused.
+/// An error response from the server.
 #[derive(Debug, Deserialize, thiserror::Error)]
 #[error("{message} ({code})")]
-pub struct Refusal {
+pub struct ApiError {
     #[serde(skip)]
     pub status: StatusCode,
     code: String,
@@ -62,40 +61,55 @@ pub struct Refusal {
     pub field: Option<String>,
 }
 
-impl Refusal {
-    fn is(&self, code: Code) -> bool {
+impl ApiError {
+    fn has_code(&self, code: Code) -> bool {
         self.code.parse() == Ok(code as u32)
     }
 }
 
-pub fn is_refusal(error: &anyhow::Error, code: Code) -> bool {
-    error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.is(code))
+/// Returns whether `error` is an error response with this code.
+pub fn has_code(error: &anyhow::Error, code: Code) -> bool {
+    error.downcast_ref::<ApiError>().is_some_and(|error| error.has_code(code))
 }
 
+/// Returns whether a status means that the same request may succeed later.
+pub fn is_unavailable(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 429 | 502..=504)
+}
+
+/// No access token could be found or read.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct NoToken(anyhow::Error);
+
+/// The server did not respond, or a proxy reported that it is unavailable.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct NoAnswer {
+pub struct NoResponse {
     message: String,
-    /// No connection came about, so the server has not acted on the request.
+    /// No connection was made, so the server has certainly not received the request.
     pub was_never_sent: bool,
 }
 
+/// Parses a flag that must be an `http` or `https` URL.
 pub fn http_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("must be a URL that begins with http:// or https://")
 }
 
-/// Follows no redirect, and takes no proxy from the environment.
+/// Returns an HTTP client that doesn't follow redirects and ignores proxy environment variables.
 pub fn http_client(ca_cert: Option<&Path>) -> anyhow::Result<reqwest::Client> {
     let builder =
         reqwest::Client::builder().tls_backend_preconfigured(trust::client_config(ca_cert)?);
     Ok(builder.no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()?)
 }
 
+/// A client for one server. Unless it is anonymous, it sends a token and a tenant.
 pub struct Client {
     http: reqwest::Client,
     url: Url,
     headers: HeaderMap,
+    /// Where the token came from, for the message if the server rejects it.
     token_origin: String,
 }
 
@@ -110,18 +124,20 @@ impl ServerArguments {
         Ok(Client { headers: headers.into_iter().collect(), token_origin, ..self.anonymous()? })
     }
 
+    /// Returns whether `--url` has a path, and differs from `HOOKPOST_URL`.
     pub fn url_flag_has_path(&self) -> bool {
         let from_variable =
             std::env::var("HOOKPOST_URL").ok().and_then(|url| Url::parse(&url).ok());
         self.url.path() != "/" && from_variable.as_ref() != Some(&self.url)
     }
 
+    /// Returns a client that sends no token.
     pub fn anonymous(&self) -> anyhow::Result<Client> {
         let (http, url) = (http_client(self.ca_cert.as_deref())?, self.url.clone());
         Ok(Client { http, url, headers: HeaderMap::new(), token_origin: String::new() })
     }
 
-    /// Also says where it came from.
+    /// Returns the access token, and a description of where it came from.
     fn token(&self) -> anyhow::Result<(Secret, String)> {
         let is_local = match self.url.host() {
             Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -139,50 +155,47 @@ impl ServerArguments {
                 Err(anyhow!("a server on another machine needs --token or HOOKPOST_TOKEN"))
             }
             (None, None) => read(&self.data_folder.join(ADMIN_TOKEN_FILE)).context(
-                "no token; start `hookpost serve` in this folder, or give --data, --token or HOOKPOST_TOKEN",
+                "no token; start `hookpost serve` in this folder, or set --data, --token or HOOKPOST_TOKEN",
             ),
         };
-        found.map_err(|error| Exit::NotAllowed.error(format!("{error:#}")))
+        found.map_err(|error| NoToken(error).into())
     }
 }
 
 impl Client {
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
-        self.parse(&self.exchange(Method::GET, path, Bytes::new()).await?)
-    }
-
     pub async fn post<T: DeserializeOwned>(
         &self,
         path: &str,
         body: &impl Serialize,
     ) -> anyhow::Result<T> {
-        self.parse(&self.exchange(Method::POST, path, serde_json::to_vec(body)?.into()).await?)
+        self.parse(&self.send(Method::POST, path, serde_json::to_vec(body)?.into()).await?)
     }
 
-    /// For a request whose answer says no more than that it worked.
+    /// Sends a request with no body, and ignores the body of a successful response.
     pub async fn call(&self, method: Method, path: &str) -> anyhow::Result<()> {
-        self.exchange(method, path, Bytes::new()).await.map(drop)
+        self.send(method, path, Bytes::new()).await.map(drop)
     }
 
-    pub async fn exchange(&self, method: Method, path: &str, json: Bytes) -> anyhow::Result<Bytes> {
+    /// Sends a request, and returns the body of a 2xx response. Any other status is an error.
+    pub async fn send(&self, method: Method, path: &str, json: Bytes) -> anyhow::Result<Bytes> {
         let is_change = !method.is_safe() && path.starts_with(CONSOLE_PREFIX);
         let request = self.http.request(method, self.link(path)).headers(self.headers.clone());
         let mut request = request.timeout(if is_change { CHANGE_TIMEOUT } else { TIMEOUT });
         if !json.is_empty() {
             request = request.header(CONTENT_TYPE, "application/json").body(json);
         }
-        let response = request.send().await.map_err(|error| self.no_answer(error))?;
+        let response = request.send().await.map_err(|error| self.no_response(error))?;
         let status = response.status();
-        let body = response.bytes().await.map_err(|error| self.no_answer(error))?;
+        let body = response.bytes().await.map_err(|error| self.no_response(error))?;
         if status.is_success() {
             return Ok(body);
         }
-        Err(match self.parse::<Refusal>(&body) {
-            Ok(refusal) => self.in_terms_of_flags(Refusal { status, ..refusal }).into(),
-            // A proxy answers for a server that is down.
-            Err(_) if Exit::of_status(status) == Exit::Unavailable => {
-                let message = format!("{} answered {status}; try again shortly", self.origin());
-                NoAnswer { message, was_never_sent: false }.into()
+        Err(match self.parse::<ApiError>(&body) {
+            Ok(error) => self.in_terms_of_flags(ApiError { status, ..error }).into(),
+            // The response is not from Hookpost, so a proxy is reporting that the server is down.
+            Err(_) if is_unavailable(status) => {
+                let message = format!("{} returned {status}; try again shortly", self.origin());
+                NoResponse { message, was_never_sent: false }.into()
             }
             Err(error) => error.context(status),
         })
@@ -190,11 +203,11 @@ impl Client {
 
     pub fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> anyhow::Result<T> {
         serde_json::from_slice(body).map_err(|_| {
-            anyhow!("the answer from {} is not Hookpost's; check --url", self.origin())
+            anyhow!("the response from {} is not from Hookpost; check --url", self.origin())
         })
     }
 
-    pub fn link(&self, path: &str) -> String {
+    fn link(&self, path: &str) -> String {
         format!("{}{path}", self.url.as_str().trim_end_matches('/'))
     }
 
@@ -202,40 +215,44 @@ impl Client {
         self.url.origin().ascii_serialization()
     }
 
-    fn in_terms_of_flags(&self, mut refusal: Refusal) -> Refusal {
-        if refusal.is(Code::BadToken) {
-            refusal.message += &format!(". This one came from {}", self.token_origin);
-        } else if refusal.is(Code::OutOfScope) {
-            refusal.message = refusal.message.replace(TENANT_HEADER, "--tenant or HOOKPOST_TENANT");
-        } else if refusal.is(Code::NoTenant) {
-            refusal.message += "; `hookpost tenant list` shows those that there are";
-        } else if refusal.is(Code::NoRoute) {
-            refusal.message =
+    /// Rewords an error so that it refers to flags and commands instead of headers and routes.
+    fn in_terms_of_flags(&self, mut error: ApiError) -> ApiError {
+        if error.has_code(Code::BadToken) {
+            error.message += &format!(". This one came from {}", self.token_origin);
+        } else if error.has_code(Code::OutOfScope) {
+            error.message = error.message.replace(TENANT_HEADER, "--tenant or HOOKPOST_TENANT");
+        } else if error.has_code(Code::NoTenant) {
+            error.message += "; `hookpost tenant list` lists the tenants";
+        } else if error.has_code(Code::NoRoute) {
+            error.message =
                 "the server has no such route; check --url, and the server's version".into();
         }
-        refusal
+        error
     }
 
-    fn no_answer(&self, error: reqwest::Error) -> anyhow::Error {
+    fn no_response(&self, error: reqwest::Error) -> anyhow::Error {
         let (server, was_never_sent) = (self.origin(), error.is_connect());
         let error = anyhow!(error.without_url());
         let cause = error.root_cause();
-        if is_about_tls(&error) {
+        if is_tls_error(&error) {
             return anyhow!(
-                "no TLS with {server} ({cause}); check --url, or trust its authority with --ca-cert"
+                "TLS with {server} failed ({cause}); check --url, or trust its CA with --ca-cert"
             );
         }
         let advice = match was_never_sent {
-            true => "start `hookpost serve`, or give its --url",
-            false => "it may have acted on the request, so look before you repeat it",
+            true => "start `hookpost serve`, or set --url",
+            false => "it may have processed the request, so check before you repeat it",
         };
-        NoAnswer { message: format!("no answer from {server} ({cause}); {advice}"), was_never_sent }
-            .into()
+        NoResponse {
+            message: format!("no response from {server} ({cause}); {advice}"),
+            was_never_sent,
+        }
+        .into()
     }
 }
 
-/// An `io::Error` leaves the error that it wraps out of the chain of causes.
-fn is_about_tls(error: &anyhow::Error) -> bool {
+/// `io::Error` leaves the error that it wraps out of the chain of sources, so this unwraps it.
+fn is_tls_error(error: &anyhow::Error) -> bool {
     let mut cause: &(dyn std::error::Error + 'static) = error.root_cause();
     while let Some(wrapped) = cause.downcast_ref::<std::io::Error>().and_then(|io| io.get_ref()) {
         cause = wrapped;

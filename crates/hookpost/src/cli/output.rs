@@ -1,7 +1,8 @@
-//! A command's result, for people or for programs. Nothing else goes to standard output.
+//! Prints a command's result as text, as JSON or as a single field. Only results go to standard
+//! output, so that scripts can parse it.
 
 use super::exit::Exit;
-use super::record::Record;
+use super::record::{Field, Record};
 use super::table::{Table, style_of};
 use super::terminal::{self, harmless_json, one_line};
 use console::style;
@@ -9,26 +10,28 @@ use console::style;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
-    /// Print JSON, with the API's fields
+    /// Print the result as JSON, as the API returns it
     #[arg(long, global = true)]
     json: bool,
 
-    /// Print only this field of the JSON, a line for each item
+    /// Print only this field of the JSON, with one line for each item
     #[arg(long, global = true, value_name = "NAME", conflicts_with = "json")]
     field: Option<String>,
 }
 
 impl Output {
+    /// Prints a record. For people, it has one line for each field.
     pub fn record(&self, record: &Record) -> anyhow::Result<()> {
         self.record_as(record, || fields(record, ""))
     }
 
-    /// For a result that scripts will want to capture, such as a new token.
-    pub fn one_field(&self, record: &Record, name: &str) -> anyhow::Result<()> {
-        self.record_as(record, || one_line(&record.text(name)) + "\n")
+    /// Prints a record. For people, it prints only one field, such as a new token, so that a
+    /// script can capture it without any flag.
+    pub fn one_field<V>(&self, record: &Record, field: Field<V>) -> anyhow::Result<()> {
+        self.record_as(record, || one_line(&record.text(field)) + "\n")
     }
 
-    /// `for_people` gives harmless text.
+    /// Prints a record. `for_people` formats it as text, and must escape control characters.
     pub fn record_as(
         &self,
         record: &Record,
@@ -36,18 +39,19 @@ impl Output {
     ) -> anyhow::Result<()> {
         match &self.field {
             Some(name) if record.has(name) => terminal::write(one_line(&record.text(name)) + "\n"),
-            // The command has had its effect, and the answer may hold a secret that is shown once.
+            // Print the result anyway, because it may contain a secret that is shown only once.
             Some(name) => terminal::write(for_people()).and(Err(no_such_field(name, record))),
             None if self.json => terminal::write(harmless_json(&record.json()) + "\n"),
             None => terminal::write(for_people()),
         }
     }
 
+    /// Starts a list. Call [`Listing::end`] after its last page.
     pub fn list(&self, table: Table) -> Listing<'_> {
         Listing { output: self, table, is_endless: false, len: 0 }
     }
 
-    /// A list with no end, whose JSON is therefore one object a line.
+    /// Starts a list that never ends. Its JSON is one object on each line, not an array.
     pub fn stream(&self, table: Table) -> Listing<'_> {
         Listing { is_endless: true, ..self.list(table.with_exact_times()) }
     }
@@ -100,7 +104,7 @@ impl Listing<'_> {
     }
 }
 
-/// A line for each field that has a value.
+/// Formats a record for people, with one line for each field that has a value.
 pub fn fields(record: &Record, indent: &str) -> String {
     let width = record.names().map(str::len).max().unwrap_or_default() + 1;
     let values = record.names().map(|name| (name, one_line(&record.text(name))));
@@ -113,5 +117,5 @@ pub fn fields(record: &Record, indent: &str) -> String {
 
 fn no_such_field(name: &str, record: &Record) -> anyhow::Error {
     let names = record.names().collect::<Vec<_>>().join(", ");
-    Exit::Usage.error(format!("the answer has no field {name}; --field takes {names}"))
+    Exit::Usage.error(format!("the result has no field {name}; --field accepts {names}"))
 }

@@ -1,46 +1,77 @@
-//! A JSON object of the API. Its fields keep their order and their exact text, so that the commands
-//! show what a newer server adds, and change no number on the way.
+//! The JSON objects that the API returns, and checked names for their fields.
+//!
+//! A [`Record`] keeps the order and the exact text of its fields. So the commands print fields and
+//! values that only a newer server knows, and never round a number. To read or name one field, use
+//! [`field!`], which the compiler checks against the service's reply type.
 
-use super::values;
-use hookpost_core::secret::Secret;
+use hookpost_service::history::ActorView;
+use hookpost_service::tokens::Token;
 use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
-use std::path::PathBuf;
+use std::fmt::{self, Display};
+use std::marker::PhantomData;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+/// Names a field of one of the API's types, as in `field!(Delivery.attempt_count)`. It doesn't
+/// compile if the type has no such field. For a field of a flattened struct, write its whole path.
+macro_rules! field {
+    ($owner:ident . $($name:ident).+) => {
+        $crate::cli::record::Field::new(stringify!($($name).+), |owner: &$owner| &owner.$($name).+)
+    };
+}
+
+pub(super) use field;
+
+/// A field whose value has the type `V`. It displays as its JSON name.
+pub struct Field<V> {
+    /// The field's path in Rust.
+    pub path: &'static str,
+    value: PhantomData<V>,
+}
+
+impl<V> Field<V> {
+    /// Use [`field!`] instead of calling this. The accessor only proves that the field exists.
+    pub const fn new<T>(path: &'static str, _accessor: fn(&T) -> &V) -> Self {
+        Self { path, value: PhantomData }
+    }
+}
+
+impl<V> Display for Field<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&json_name(self.path))
+    }
+}
+
+/// Returns the JSON name for a field's path in Rust, which is its last part in camel case.
+pub fn json_name(path: &str) -> String {
+    let mut words = path.rsplit('.').next().unwrap_or(path).trim().split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |name, word| name + &word[..1].to_uppercase() + &word[1..])
+}
+
+/// A JSON object. It has no `Debug`, because some replies contain a secret.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Record(IndexMap<String, Box<RawValue>>);
 
 impl Record {
-    /// The fields of a request that were given.
+    /// Converts a struct to a record.
     pub fn of(fields: &impl Serialize) -> Self {
-        let text = serde_json::to_string(fields).expect("arguments are valid JSON");
-        let mut record: Self = serde_json::from_str(&text).expect("arguments make an object");
-        record.0.retain(|_, value| value.get() != "null");
-        record
+        let text = serde_json::to_string(fields).expect("the struct can be written as JSON");
+        serde_json::from_str(&text).expect("a struct is written as an object")
     }
 
-    /// Adds the field, unless there is no value.
-    pub fn with(mut self, name: &str, value: Option<impl Serialize>) -> Self {
+    /// Sets a field, or does nothing if `value` is `None`. An existing field keeps its position.
+    pub fn with(mut self, name: impl Display, value: Option<impl Serialize>) -> Self {
         if let Some(value) = value {
-            self.0.insert(name.into(), to_raw_value(&value).expect("arguments are valid JSON"));
+            let json = to_raw_value(&value).expect("the value can be written as JSON");
+            self.0.insert(name.to_string(), json);
         }
         self
     }
 
-    /// Adds the one line of the file, if there is a file.
-    pub fn with_secret(self, name: &str, file: Option<PathBuf>) -> anyhow::Result<Self> {
-        let secret = file.map(|path| values::secret_in(&path, name)).transpose()?;
-        Ok(self.with(name, secret.as_ref().map(Secret::expose)))
-    }
-
-    /// A `null` clears the field in a `PATCH`.
-    pub fn cleared(self, name: &str, is_cleared: bool) -> Self {
-        self.with(name, is_cleared.then_some(()))
-    }
-
-    pub fn without(mut self, name: &str) -> Self {
-        self.0.shift_remove(name);
+    pub fn without<V>(mut self, field: Field<V>) -> Self {
+        self.0.shift_remove(&field.to_string());
         self
     }
 
@@ -56,36 +87,69 @@ impl Record {
         self.0.keys().map(String::as_str)
     }
 
-    /// Nothing if the field is absent, or of another type.
-    pub fn get<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
+    /// Returns a field's value, or `None` if it is missing or this version doesn't understand it.
+    pub fn get<V: DeserializeOwned>(&self, field: Field<V>) -> Option<V> {
+        self.parse(&field.to_string())
+    }
+
+    /// Returns a field that contains an object.
+    pub fn record<V>(&self, field: Field<V>) -> Option<Self> {
+        self.parse(&field.to_string())
+    }
+
+    /// Returns the items of a field that contains an array of objects.
+    pub fn records<V>(&self, field: Field<Vec<V>>) -> Vec<Self> {
+        self.parse(&field.to_string()).unwrap_or_default()
+    }
+
+    /// Like [`Self::get`], for a name that is known only at run time.
+    pub fn parse<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_str(self.0.get(name)?.get()).ok()
     }
 
-    pub fn count(&self, name: &str) -> u64 {
-        self.get(name).unwrap_or_default()
-    }
-
-    pub fn records(&self, name: &str) -> Vec<Self> {
-        self.get(name).unwrap_or_default()
-    }
-
-    /// A string without its quotes, a list of strings between commas, a creator by its id or else
-    /// its kind, and nothing for `null`.
-    pub fn text(&self, name: &str) -> String {
-        match self.0.get(name).map(|value| value.get()) {
+    /// Returns a field as text for people. A string has no quotes, a list of strings is joined with
+    /// commas, and `null` or `{}` is empty. A token's creator is shown by its id, or else its kind.
+    pub fn text(&self, name: impl Display) -> String {
+        let name = name.to_string();
+        match self.0.get(&name).map(|value| value.get()) {
             None | Some("null" | "{}") => String::new(),
-            Some(_) if name == "createdBy" => {
-                let creator: Self = self.get(name).unwrap_or_default();
-                creator.get("id").unwrap_or_else(|| creator.text("kind"))
+            Some(_) if name == field!(Token.created_by).to_string() => {
+                let creator: Self = self.parse(&name).unwrap_or_default();
+                let id = creator.get(field!(ActorView.id)).flatten();
+                id.unwrap_or_else(|| creator.text(field!(ActorView.kind)))
             }
             Some(json) => {
-                let listed = || self.get::<Vec<String>>(name).map(|texts| texts.join(","));
-                self.get(name).or_else(listed).unwrap_or_else(|| json.into())
+                let joined = || self.parse::<Vec<String>>(&name).map(|texts| texts.join(","));
+                self.parse(&name).or_else(joined).unwrap_or_else(|| json.into())
             }
         }
     }
 
     pub fn json(&self) -> String {
         serde_json::to_string(self).expect("a record is valid JSON")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use hookpost_service::log::Delivery;
+    use hookpost_service::users::UserToken;
+
+    #[test]
+    fn a_field_is_named_as_in_json() {
+        assert_eq!(field!(Delivery.next_attempt_at).to_string(), "nextAttemptAt");
+        assert_eq!(field!(UserToken.token.token_id).to_string(), "tokenId");
+        assert_eq!(json_name("p99Ms"), "p99Ms");
+    }
+
+    #[test]
+    fn a_reply_from_a_newer_server_is_kept_as_it_is() {
+        let json = r#"{"status":"PARKED","attemptCount":2,"weight":1.10}"#;
+        let delivery: Record = serde_json::from_str(json).unwrap();
+        assert_eq!(delivery.get(field!(Delivery.attempt_count)), Some(2));
+        assert_eq!(delivery.get(field!(Delivery.status)), None);
+        assert_eq!(delivery.text(field!(Delivery.status)), "PARKED");
+        assert_eq!(delivery.json(), json);
     }
 }

@@ -1,7 +1,7 @@
-//! Columns under a header on a terminal. In a pipe, the same columns between tabs, with no header
-//! and nothing shortened.
+//! Formats records as a table. On a terminal, the columns are aligned under a header. Otherwise they
+//! are separated by tabs, with no header, and nothing is truncated.
 
-use super::record::Record;
+use super::record::{Record, json_name};
 use super::terminal;
 use console::{Alignment, Style, Term, measure_text_width, pad_str, truncate_str};
 use hookpost_core::time::Timestamp;
@@ -9,31 +9,46 @@ use hookpost_engine::clock;
 use indicatif::HumanDuration;
 
 const GAP: &str = "  ";
-const LEAST_LAST_WIDTH: usize = 40;
+const MIN_LAST_COLUMN_WIDTH: usize = 40;
 
-/// The names of the fields to show. Only the last is ever shortened, so free text goes there.
+/// The fields to show, by their Rust or JSON names. Only the last column is ever truncated, so put
+/// free text there.
 pub type Columns = &'static [&'static str];
 
-/// Rows come a page at a time, so a column grows when a later page needs it to.
+/// Lists fields of one of the API's types as [`Columns`], as in `columns!(App: app_id, name)`. It
+/// doesn't compile if the type has no such field.
+macro_rules! columns {
+    ($owner:ident: $($($name:ident).+),+) => {
+        const { &[$($crate::cli::record::field!($owner.$($name).+).path),+] }
+    };
+}
+
+pub(super) use columns;
+
+/// A table that is printed one page at a time. A column gets wider if a later page needs it to.
 pub struct Table {
-    columns: Columns,
+    /// The JSON names of the fields.
+    columns: Vec<String>,
     widths: Vec<usize>,
     shows_ages: bool,
 }
 
 impl Table {
     pub fn new(columns: Columns) -> Self {
+        let columns = columns.iter().map(|path| json_name(path)).collect();
         Self { columns, widths: Vec::new(), shows_ages: true }
     }
 
-    /// For rows that stay on the screen, where "3s ago" would soon be wrong.
+    /// Shows timestamps instead of ages. Use it for rows that stay on the screen, where "3s ago"
+    /// would soon be wrong.
     pub fn with_exact_times(self) -> Self {
         Self { shows_ages: false, ..self }
     }
 
+    /// Formats one page of rows. On a terminal, the first page includes the header.
     pub fn lines(&mut self, records: &[Record]) -> String {
         let is_watched = terminal::is_watched();
-        let cell = |record: &Record, name: &str| match record.get(name) {
+        let cell = |record: &Record, name: &str| match record.parse(name) {
             Some(time) if is_watched && self.shows_ages => age(time),
             _ => terminal::one_line(&record.text(name)),
         };
@@ -64,13 +79,13 @@ impl Table {
             line += GAP;
         }
         let room = usize::from(Term::stdout().size().1).saturating_sub(measure_text_width(&line));
-        let shortened = truncate_str(last, room.max(LEAST_LAST_WIDTH), "…");
+        let shortened = truncate_str(last, room.max(MIN_LAST_COLUMN_WIDTH), "…");
         line += &style(last).apply_to(shortened).to_string();
         format!("{}\n", line.trim_end())
     }
 }
 
-/// Colours are off in a pipe, and with `NO_COLOR`.
+/// Returns the colour for a status. It has no effect in a pipe, or if `NO_COLOR` is set.
 pub fn style_of(value: &str) -> Style {
     match value {
         "SUCCEEDED" | "ACTIVE" | "COMPLETED" => Style::new().green(),
@@ -80,7 +95,7 @@ pub fn style_of(value: &str) -> Style {
     }
 }
 
-/// `nextAttemptAt` is headed `NEXT ATTEMPT`, and `attemptCount` is headed `ATTEMPTS`.
+/// Returns a column's heading: `NEXT ATTEMPT` for `nextAttemptAt`, `ATTEMPTS` for `attemptCount`.
 fn title(field: &str) -> String {
     let field = match field.strip_suffix("Count") {
         Some(counted) if counted.ends_with("ed") => counted.into(),

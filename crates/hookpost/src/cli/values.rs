@@ -1,22 +1,50 @@
-//! Values as people type them, or keep them in files.
+//! Parses the values of flags, and reads values from files and standard input.
 
 use crate::text_file;
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hookpost_core::Invalid;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::{Interval, Timestamp};
 use hookpost_engine::clock;
 use serde_json::value::RawValue;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
+/// The file name that means standard input.
 pub const STANDARD_INPUT: &str = "-";
 
-/// A time, or how long ago it was.
+/// Parses the argument called `name` into the type that a request has for it.
+///
+/// Unlike a clap parser, it fails with the exit code of a request that the server rejects. It also
+/// never repeats the value, which may be a URL with a password.
+pub fn parse<T: FromStr<Err = Invalid>>(name: &str, text: &str) -> anyhow::Result<T> {
+    text.parse().map_err(|rule| anyhow!("{name} {rule}"))
+}
+
+/// Like [`parse`], for an optional argument.
+pub fn parse_optional<T: FromStr<Err = Invalid>>(
+    name: &str,
+    text: Option<String>,
+) -> anyhow::Result<Option<T>> {
+    text.map(|text| parse(name, &text)).transpose()
+}
+
+/// Returns a parser for an enum that accepts only `names`, and lists them in `--help`.
+pub fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err = Invalid> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| name.parse())
+}
+
+/// Parses a time, or a duration that is counted back from now.
 pub fn past(text: &str) -> Result<Timestamp, &'static str> {
     time(text, |ago| Timestamp(clock::now().0.saturating_sub(ago.as_millis() as i64).max(0)))
 }
 
-/// A time, or how long it is from now.
+/// Parses a time, or a duration that is counted forward from now.
 pub fn future(text: &str) -> Result<Timestamp, &'static str> {
     time(text, |wait| clock::now() + wait)
 }
@@ -27,12 +55,12 @@ fn time(text: &str, from_now: fn(Duration) -> Timestamp) -> Result<Timestamp, &'
         .map_err(|_| "must be a time such as 2026-12-25T08:00:00Z, or a duration such as 2h or 7d")
 }
 
-/// Rounded up, so that a short time is not taken for none.
-pub fn seconds(text: &str) -> Result<u64, hookpost_core::Invalid> {
+/// Parses a duration into seconds. It rounds up, so that a short duration doesn't become zero.
+pub fn seconds(text: &str) -> Result<u64, Invalid> {
     text.parse().map(|Interval(length)| length.as_millis().div_ceil(1000) as u64)
 }
 
-/// JSON, or `@FILE` as `curl` has it.
+/// Parses JSON, or reads it from a file if the text is `@FILE`, as in `curl`.
 pub fn json(text: &str) -> Result<Box<RawValue>, String> {
     let Some(path) = text.strip_prefix('@') else {
         let advice = r#"must be JSON in single quotes, such as '{"id":1}', or @FILE"#;
@@ -42,23 +70,29 @@ pub fn json(text: &str) -> Result<Box<RawValue>, String> {
     serde_json::from_str(&text).map_err(|error| format!("{path} is not JSON: {error}"))
 }
 
-/// The one line of a file. `what` it holds is for the error.
+/// Reads a secret from a file that contains only that one line. `what` names it in errors.
 pub fn secret_in(path: &Path, what: &str) -> anyhow::Result<Secret> {
     let text = read_text(path)?;
     let secret = text.trim();
     ensure!(
         !secret.is_empty(),
-        "{} is empty; it must hold the {what} alone, on one line",
+        "{} is empty; it must contain only the {what}, on one line",
         path.display()
     );
     ensure!(
         !secret.contains(char::is_control),
-        "{} must hold the {what} alone, on one line",
+        "{} must contain only the {what}, on one line",
         path.display()
     );
     Ok(Secret::new(secret))
 }
 
+/// Like [`secret_in`], for an optional file.
+pub fn optional_secret_in(path: Option<PathBuf>, what: &str) -> anyhow::Result<Option<Secret>> {
+    path.map(|path| secret_in(&path, what)).transpose()
+}
+
+/// Reads a text file, or standard input if the path is [`STANDARD_INPUT`].
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
     if path != Path::new(STANDARD_INPUT) {
         return text_file::read(path);
@@ -67,6 +101,7 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
         .context("can't read standard input")
 }
 
+/// Returns standard input. If that is a terminal, it first tells the user how to end the input.
 pub fn standard_input() -> std::io::Stdin {
     let input = std::io::stdin();
     if std::io::IsTerminal::is_terminal(&input) {

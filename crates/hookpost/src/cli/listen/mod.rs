@@ -1,8 +1,9 @@
-//! `hookpost listen`: a receiver that is an endpoint of the app for as long as it runs.
+//! `hookpost listen`, which runs a local receiver and registers it as an endpoint until it stops.
 
 mod receiver;
 
-use super::client::{Client, ServerArguments, http_client, http_url, is_refusal};
+use super::client::{Client, ServerArguments, has_code, http_client, http_url};
+use super::record::{Record, field};
 use super::signals::first_of;
 use super::terminal;
 use anyhow::{Context, ensure};
@@ -11,13 +12,13 @@ use hookpost_core::ids::{AppId, EndpointId};
 use hookpost_core::profile::{Profile, Profiles};
 use hookpost_core::secret::Secret;
 use hookpost_server::paths::CONSOLE_PREFIX;
+use hookpost_service::apps::AppFields;
+use hookpost_service::endpoints::{EndpointFields, EndpointView};
 use hookpost_service::error::Code;
 use hookpost_verify::Keyring;
 use http::{Method, StatusCode};
 use receiver::Receiver;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use tokio::net::TcpListener;
@@ -26,42 +27,36 @@ use url::Url;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The app to receive from. It is created if need be
+    /// The app whose webhooks to receive. It is created if it doesn't exist
     #[arg(long)]
     app: AppId,
 
-    /// open, wk or standard
+    /// How the webhooks are signed and retried: open, wk or standard
     #[arg(long, default_value = "standard", value_parser = built_in_profile)]
     profile: Arc<Profile>,
 
-    /// A name or a prefix.* pattern (repeatable) [default: all; open needs names]
+    /// An event type to receive, or a pattern such as order.* (repeatable). The open profile requires exact names [default: all]
     #[arg(long, value_name = "TYPE", value_delimiter = ',')]
     event_type: Vec<TypePattern>,
 
-    /// Pass each request on to this URL, and answer as it does
+    /// Forward each request to this URL, and return its response
     #[arg(long, value_name = "URL", value_parser = http_url)]
     forward: Option<Url>,
 
-    /// Answer with this status [default: 200, or 401 to a bad signature]
+    /// Respond with this status [default: 200, or 401 for an invalid signature]
     #[arg(long, value_parser = clap::value_parser!(u16).range(200..600))]
     status: Option<u16>,
 
-    /// The secret to sign with [default: a new one]
+    /// The endpoint's signing secret [default: a generated secret]
     #[arg(long, env = "HOOKPOST_SECRET", hide_env_values = true)]
     secret: Option<Secret>,
 
-    /// The port on 127.0.0.1 [default: any free one]
+    /// The port to listen on at 127.0.0.1 [default: any free port]
     #[arg(long)]
     port: Option<u16>,
 
     #[command(flatten)]
     server: ServerArguments,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Created {
-    endpoint_id: EndpointId,
 }
 
 fn built_in_profile(name: &str) -> Result<Arc<Profile>, &'static str> {
@@ -118,9 +113,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     for id in registered {
         let path = format!("{CONSOLE_PREFIX}/apps/{}/endpoints/{id}", arguments.app);
         match client.call(Method::DELETE, &path).await {
-            Err(error)
-                if !is_refusal(&error, Code::NoEndpoint) && !is_refusal(&error, Code::NoApp) =>
-            {
+            Err(error) if !has_code(&error, Code::NoEndpoint) && !has_code(&error, Code::NoApp) => {
                 result = result.and(Err(error.context(format!("can't remove the endpoint {id}"))));
             }
             _ => terminal::print(format_args!("Removed the endpoint {id}.")),
@@ -129,7 +122,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     result
 }
 
-/// Adds to `registered` as it goes, so that a failure halfway leaves nothing behind.
+/// Creates the app if necessary, and then the endpoints. Each is added to `registered` as soon as
+/// it exists, so that the caller can remove it even if a later step fails.
 async fn register(
     client: &Client,
     arguments: &Arguments,
@@ -139,14 +133,12 @@ async fn register(
 ) -> anyhow::Result<()> {
     let (app, types) = (&arguments.app, &arguments.event_type[..]);
     let endpoints = format!("{CONSOLE_PREFIX}/apps/{app}/endpoints");
-    // Looking first lets a token that is limited to this app get by without creating it.
+    // Check for the app first, because a token that is limited to one app can't create apps.
     match client.call(Method::GET, &endpoints).await {
-        Err(error) if is_refusal(&error, Code::NoApp) => {
-            match client
-                .post::<IgnoredAny>(&format!("{CONSOLE_PREFIX}/apps"), &json!({"appId": app}))
-                .await
-            {
-                Err(error) if !is_refusal(&error, Code::Exists) => return Err(error),
+        Err(error) if has_code(&error, Code::NoApp) => {
+            let app = AppFields { app_id: Some(app.clone()), name: None };
+            match client.post::<IgnoredAny>(&format!("{CONSOLE_PREFIX}/apps"), &app).await {
+                Err(error) if !has_code(&error, Code::Exists) => return Err(error),
                 _ => {}
             }
         }
@@ -159,23 +151,25 @@ async fn register(
         false => vec![Some(types).filter(|types| !types.is_empty())],
     };
     for event_types in groups {
-        let fields = json!({
-            "callbackUrl": url,
-            "profile": arguments.profile.name,
-            "eventTypes": event_types,
-            "secret": secret.expose(),
-            "description": "hookpost listen",
-        });
-        let created = client.post::<Created>(&endpoints, &fields).await.map_err(|error| {
-            let is_local_url_refused =
-                is_refusal(&error, Code::UrlNotHttps) || is_refusal(&error, Code::UrlNotPublic);
-            if is_local_url_refused {
+        let fields = EndpointFields {
+            callback_url: Some(Some(url.parse()?)),
+            profile: Some(arguments.profile.name.to_string()),
+            event_types: event_types.map(|types| Some(types.to_vec())),
+            secret: Some(secret.clone()),
+            description: Some(Some("hookpost listen".parse()?)),
+            ..EndpointFields::default()
+        };
+        let created = client.post::<Record>(&endpoints, &fields).await.map_err(|error| {
+            let is_local_url_rejected =
+                has_code(&error, Code::UrlNotHttps) || has_code(&error, Code::UrlNotPublic);
+            if is_local_url_rejected {
                 error.context("`listen` needs a server that was started with --dev")
             } else {
                 error
             }
         })?;
-        registered.push(created.endpoint_id);
+        let id = created.get(field!(EndpointView.endpoint_id));
+        registered.push(id.context("the response has no endpoint id; check --url")?);
     }
     Ok(())
 }

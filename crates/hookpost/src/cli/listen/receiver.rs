@@ -1,4 +1,4 @@
-//! Judges, prints and answers each request.
+//! The local receiver of `hookpost listen`. It verifies, prints and responds to each request.
 
 use crate::cli::terminal;
 use axum::Router;
@@ -17,9 +17,11 @@ use url::Url;
 
 const MAX_BODY_LEN: usize = 257 << 20;
 
+/// Decides how to respond to each request.
 pub struct Receiver {
     pub keyring: Keyring,
     pub profile: Arc<Profile>,
+    /// The status to respond with, whatever the request is.
     pub status: Option<StatusCode>,
     pub forward: Option<(reqwest::Client, Url)>,
 }
@@ -38,8 +40,8 @@ impl Receiver {
             .with_state(Arc::new(self))
     }
 
-    /// Whether to trust the request, and the verdict in words.
-    fn judge(&self, headers: &HeaderMap, body: &[u8], is_handshake: bool) -> (bool, String) {
+    /// Returns whether to trust the request, and a description of the result.
+    fn verify(&self, headers: &HeaderMap, body: &[u8], is_handshake: bool) -> (bool, String) {
         let is_signed = headers.contains_key(&self.profile.signing.headers.signature);
         if is_handshake && !is_signed && !self.profile.signing.signs_verification {
             return (true, "URL verification, which is unsigned".into());
@@ -58,7 +60,7 @@ async fn receive(
     body: Bytes,
 ) -> (StatusCode, Bytes) {
     let handshake = serde_json::from_slice::<Handshake>(&body).ok();
-    let (trusted, verdict) = receiver.judge(&headers, &body, handshake.is_some());
+    let (trusted, verdict) = receiver.verify(&headers, &body, handshake.is_some());
     headers.remove(HOST);
     let mut details = String::new();
     for (name, value) in &headers {
@@ -70,8 +72,8 @@ async fn receive(
         _ if !trusted => ((StatusCode::UNAUTHORIZED, Bytes::new()), String::new()),
         (Some((client, url)), _) => {
             match forward(client.post(url.clone()).headers(headers).body(body)).await {
-                Ok(answer) => {
-                    (answer.clone(), format!(", forwarded and got {}", answer.0.as_u16()))
+                Ok(response) => {
+                    (response.clone(), format!(", forwarded and got {}", response.0.as_u16()))
                 }
                 Err(error) => (
                     (StatusCode::BAD_GATEWAY, Bytes::new()),

@@ -1,22 +1,34 @@
-use super::prelude::*;
+//! `hookpost app`.
 
-const COLUMNS: Columns = &["appId", "createdAt", "name"];
-const HISTORY: Columns = &["createdAt", "action", "endpointId", "fields", "cause", "actor"];
+use super::context::{Context, NoFields};
+use super::flags::{Limit, TopLevel};
+use super::help::example;
+use super::resource::{Deletable, Delete, List, Resource};
+use crate::cli::prompt::Consent;
+use crate::cli::record::field;
+use crate::cli::table::{Columns, columns};
+use crate::cli::{terminal, values};
+use anyhow::Result;
+use hookpost_core::ids::AppId;
+use hookpost_core::time::Timestamp;
+use hookpost_service::apps::{App, AppFields};
+use hookpost_service::history::HistoryEntry;
+use hookpost_service::portal::{NewPortalLink, PortalLink};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// List the tenant's apps
     #[command(after_help = example("app list"))]
-    List(Limit),
+    List(List<OneApp>),
     /// Show an app
     #[command(after_help = example("app show shop"))]
-    Show(One),
+    Show(OneApp),
     /// Create an app
     #[command(after_help = example("app create shop --name 'Online shop'"))]
     Create {
-        /// Its id, which can't change [default: a new one]
+        /// The app's id, which can't be changed later [default: a generated id]
         app: Option<AppId>,
-        /// Its name for people
+        /// A display name
         #[arg(long)]
         name: Option<String>,
     },
@@ -24,79 +36,86 @@ pub enum Action {
     #[command(after_help = example("app update shop --name 'Web shop'"))]
     Update {
         #[command(flatten)]
-        one: One,
-        /// Its name for people
+        one: OneApp,
+        /// A display name
         #[arg(long)]
         name: String,
     },
     /// Delete an app, with its endpoints, sources and log
     #[command(after_help = example("app delete shop"))]
-    Delete {
-        #[command(flatten)]
-        one: One,
-        #[command(flatten)]
-        consent: Consent,
-    },
+    Delete(Delete<OneApp>),
     /// List the changes to an app's endpoints and circuits
     #[command(after_help = example("app history shop"))]
     History {
         #[command(flatten)]
-        one: One,
+        one: OneApp,
         #[command(flatten)]
         limit: Limit,
     },
-    /// Close an app's circuits, so that sending goes on at once
+    /// Close an app's circuit breakers, so that its deliveries resume immediately
     #[command(after_help = example("app reset-circuit shop"))]
-    ResetCircuit(One),
-    /// Print a link with which your customer manages this app's endpoints
+    ResetCircuit(OneApp),
+    /// Print a portal link, which lets your customer manage this app's endpoints
     #[command(after_help = example("app portal-link shop --expires 1d"))]
     PortalLink {
         #[command(flatten)]
-        one: One,
-        /// A time, or how long from now [default: 1h]
+        one: OneApp,
+        /// When the link expires: a time, or a duration from now [default: 1h]
         #[arg(long, value_name = "TIME", value_parser = values::future)]
         expires: Option<Timestamp>,
     },
 }
 
 #[derive(clap::Args)]
-pub struct One {
+pub struct OneApp {
     /// The app's id
     app: AppId,
 }
 
-impl One {
-    fn path(&self, rest: &str) -> String {
-        format!("/apps/{}{rest}", self.app)
+impl Resource for OneApp {
+    type Parent = TopLevel;
+    const COLLECTION: &str = "apps";
+    const COLUMNS: Columns = columns!(App: app_id, created_at, name);
+
+    fn path(&self) -> String {
+        format!("/{}/{}", Self::COLLECTION, self.app)
     }
 }
 
-pub async fn run(action: Action, session: &Session) -> Result<()> {
-    let fields = Record::default();
+impl Deletable for OneApp {
+    fn confirm_deletion(&self, consent: &Consent) -> Result<()> {
+        let effect = format!("This deletes {} with its endpoints, sources and log.", self.app);
+        consent.by_name(&effect, self.app.as_str())
+    }
+}
+
+pub async fn run(action: Action, context: &Context) -> Result<()> {
     match action {
-        Action::List(limit) => session.list("/apps", limit, COLUMNS).await,
-        Action::Show(one) => session.show(&one.path("")).await,
+        Action::List(list) => list.run(context).await,
+        Action::Show(one) => one.show(context).await,
+        Action::Delete(delete) => delete.run(context).await,
         Action::Create { app, name } => {
-            session.create("/apps", fields.with("appId", app).with("name", name)).await
+            let name = values::parse_optional("--name", name)?.map(Some);
+            context.post_and_print("/apps", &AppFields { app_id: app, name }).await
         }
         Action::Update { one, name } => {
-            session.update(&one.path(""), fields.with("name", Some(name))).await
+            let name = Some(Some(values::parse("--name", &name)?));
+            context.update(&one.path(), &AppFields { app_id: None, name }).await
         }
-        Action::Delete { one, consent } => {
-            let effect = format!("This deletes {} with its endpoints, sources and log.", one.app);
-            session.delete(&one.path(""), || consent.by_name(&effect, one.app.as_str())).await
+        Action::History { one, limit } => {
+            let columns =
+                columns!(HistoryEntry: created_at, action, endpoint_id, fields, cause, actor);
+            context.list(&(one.path() + "/history"), &NoFields {}, limit, columns).await
         }
-        Action::History { one, limit } => session.list(&one.path("/history"), limit, HISTORY).await,
         Action::ResetCircuit(one) => {
-            session.post(&one.path("/circuit/reset"), &fields).await?;
+            context.post(&(one.path() + "/circuit/reset"), &NoFields {}).await?;
             terminal::note("The app's circuits are closed.");
             Ok(())
         }
         Action::PortalLink { one, expires } => {
-            let link = session
-                .post(&one.path("/portal-links"), &fields.with("expiresAt", expires))
-                .await?;
-            session.output.one_field(&link, "url")
+            let request = NewPortalLink { expires_at: expires };
+            let link = context.post(&(one.path() + "/portal-links"), &request).await?;
+            context.output.one_field(&link, field!(PortalLink.url))
         }
     }
 }

@@ -1,19 +1,29 @@
-use super::follow;
-use super::prelude::*;
-use crate::cli::output;
+//! `hookpost delivery`.
 
-pub const COLUMNS: Columns =
-    &["deliveryId", "appId", "eventId", "status", "attemptCount", "createdAt", "eventType"];
+use super::context::{Context, NoFields};
+use super::flags::{InApp, Limit, MaybeInApp, Parent, TimeRange};
+use super::follow;
+use super::help::example;
+use super::resource::Resource;
+use crate::cli::prompt::Consent;
+use crate::cli::record::{Record, field};
+use crate::cli::table::{Columns, columns};
+use crate::cli::{output, values};
+use anyhow::Result;
+use hookpost_core::delivery::{AttemptError, DeliveryStatus};
+use hookpost_core::ids::{DeliveryKey, EndpointId, EventType};
+use hookpost_service::log::{Attempt, Delivery, DeliveryDetail, DeliveryQuery};
+use hookpost_service::wait_reasons::Held;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// List deliveries, the newest first
+    /// List deliveries, newest first
     #[command(after_help = example("delivery list --status failed --since 2h"))]
     List {
         #[command(flatten)]
         selection: Selection,
         #[command(flatten)]
-        period: Period,
+        range: TimeRange,
         #[command(flatten)]
         limit: Limit,
     },
@@ -22,97 +32,106 @@ pub enum Action {
     Follow(Selection),
     /// Show a delivery, with its attempts
     #[command(after_help = example("delivery show --app shop $DELIVERY"))]
-    Show(One),
-    /// Make a pending delivery due now. For one that has ended, use `event replay`
+    Show(OneDelivery),
+    /// Make a pending delivery due now. To resend a finished one, use `event replay`
     #[command(after_help = example("delivery retry --app shop $DELIVERY"))]
-    Retry(One),
-    /// Give up a pending delivery
+    Retry(OneDelivery),
+    /// Cancel a pending delivery
     #[command(after_help = example("delivery cancel --app shop $DELIVERY"))]
     Cancel {
         #[command(flatten)]
-        one: One,
+        one: OneDelivery,
         #[command(flatten)]
         consent: Consent,
     },
 }
 
-#[derive(clap::Args, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(clap::Args)]
 pub struct Selection {
     #[command(flatten)]
-    #[serde(skip)]
-    pub app: MaybeInApp,
+    app: MaybeInApp,
 
-    /// Only to this endpoint
+    /// Only deliveries to this endpoint
     #[arg(long = "endpoint", value_name = "ID")]
     endpoint_id: Option<EndpointId>,
 
-    /// Only of this type
+    /// Only deliveries of this event type
     #[arg(long, value_name = "TYPE")]
     event_type: Option<EventType>,
 
-    /// Only with this status
-    #[arg(long, value_parser = ["pending", "succeeded", "failed", "dropped"], ignore_case = true)]
-    pub status: Option<String>,
-}
-
-#[derive(clap::Args, Serialize)]
-pub struct Period {
-    /// From this time on, or from this long ago
-    #[arg(long, value_name = "TIME", value_parser = values::past)]
-    since: Option<Timestamp>,
-
-    /// Before this time, or before this long ago
-    #[arg(long, value_name = "TIME", value_parser = values::past)]
-    until: Option<Timestamp>,
+    /// Only deliveries with this status
+    #[arg(long, value_parser = values::one_of::<DeliveryStatus>(&["pending", "succeeded", "failed", "dropped"]), ignore_case = true)]
+    status: Option<DeliveryStatus>,
 }
 
 #[derive(clap::Args)]
-pub struct One {
+pub struct OneDelivery {
     #[command(flatten)]
     app: InApp,
     /// The delivery's id
     delivery: DeliveryKey,
 }
 
-impl One {
-    fn path(&self, rest: &str) -> String {
-        self.app.path(&format!("deliveries/{}{rest}", self.delivery))
+impl Resource for OneDelivery {
+    type Parent = MaybeInApp;
+    const COLLECTION: &str = "deliveries";
+    const COLUMNS: Columns = columns!(
+        Delivery: delivery_id, app_id, event_id, status, attempt_count, created_at, event_type
+    );
+
+    fn path(&self) -> String {
+        self.app.path(format!("{}/{}", Self::COLLECTION, self.delivery))
+    }
+
+    fn describe(reply: &Record) -> String {
+        describe_with_attempts(reply, "")
     }
 }
 
-pub async fn run(action: Action, session: &Session) -> Result<()> {
+impl Selection {
+    /// Returns the path and the query that list the selected deliveries.
+    fn into_request(self) -> (String, DeliveryQuery) {
+        let Self { app, endpoint_id, event_type, status } = self;
+        let query = DeliveryQuery { endpoint_id, event_type, status, ..DeliveryQuery::default() };
+        (app.path(OneDelivery::COLLECTION), query)
+    }
+}
+
+pub async fn run(action: Action, context: &Context) -> Result<()> {
     match action {
-        Action::List { selection, period: Period { since, until }, limit } => {
-            let filters = Record::of(&selection).with("since", since).with("until", until);
-            session.list_where(&selection.app.path("deliveries"), filters, limit, COLUMNS).await
+        Action::Show(one) => one.show(context).await,
+        Action::List { selection, range: TimeRange { since, until }, limit } => {
+            let (path, query) = selection.into_request();
+            let query = DeliveryQuery { since, until, ..query };
+            context.list(&path, &query, limit, OneDelivery::COLUMNS).await
         }
-        Action::Follow(selection) => follow::run(selection, session).await,
-        Action::Show(one) => {
-            let delivery = session.get(&one.path("")).await?;
-            session.output.record_as(&delivery, || described(&delivery, ""))
+        Action::Follow(selection) => {
+            let (path, query) = selection.into_request();
+            follow::run(context, path, query, OneDelivery::COLUMNS).await
         }
-        Action::Retry(one) => session.create(&one.path("/retry"), Record::default()).await,
+        Action::Retry(one) => context.post_and_print(&(one.path() + "/retry"), &NoFields {}).await,
         Action::Cancel { one, consent } => {
             consent.to("The delivery won't be tried again.")?;
-            session.create(&one.path("/cancel"), Record::default()).await
+            context.post_and_print(&(one.path() + "/cancel"), &NoFields {}).await
         }
     }
 }
 
-/// Its fields, and then each attempt's.
-pub fn described(delivery: &Record, indent: &str) -> String {
-    let held = delivery.get::<Record>("heldBy").map(|held| held.text("cause"));
-    let mut text =
-        output::fields(&delivery.clone().without("attempts").with("heldBy", held), indent);
-    for attempt in delivery.records("attempts") {
-        let error = attempt.get::<Record>("error");
-        let error = error.map(|error| format!("{}: {}", error.text("kind"), error.text("message")));
-        text += &format!("\n{indent}Attempt {}\n", attempt.count("number"));
-        text += &output::fields(
-            &attempt.without("number").with("error", error),
-            &format!("{indent}  "),
-        );
+/// Formats a delivery's fields for people, followed by the fields of each attempt.
+pub fn describe_with_attempts(delivery: &Record, indent: &str) -> String {
+    let held_by = delivery.record(field!(Delivery.held_by));
+    let cause = held_by.map(|held_by| held_by.text(field!(Held.cause)));
+    let summary = delivery.clone().without(field!(DeliveryDetail.attempts));
+    let mut text = output::fields(&summary.with(field!(Delivery.held_by), cause), indent);
+    for attempt in delivery.records(field!(DeliveryDetail.attempts)) {
+        let error = attempt.record(field!(Attempt.error)).map(|error| {
+            let kind = error.text(field!(AttemptError.kind));
+            format!("{kind}: {}", error.text(field!(AttemptError.message)))
+        });
+        let number = attempt.get(field!(Attempt.number)).unwrap_or_default();
+        let attempt = attempt.without(field!(Attempt.number)).with(field!(Attempt.error), error);
+        text += &format!("\n{indent}Attempt {number}\n");
+        text += &output::fields(&attempt, &format!("{indent}  "));
     }
     text
 }

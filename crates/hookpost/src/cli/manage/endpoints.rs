@@ -1,53 +1,65 @@
-use super::prelude::*;
-use super::replays::Launch;
+//! `hookpost endpoint`.
+
+use super::context::Context;
+use super::flags::{InApp, Parent};
+use super::help::example;
+use super::launch::{Launch, Phase};
+use super::resource::{Deletable, Delete, List, Resource};
 use crate::cli::exit::Exit;
+use crate::cli::prompt::Consent;
+use crate::cli::record::field;
+use crate::cli::table::{Columns, columns};
+use crate::cli::{terminal, values};
+use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-use hookpost_core::endpoint::TypePattern;
+use hookpost_core::endpoint::{EndpointStatus, Ordering, TypePattern};
+use hookpost_core::ids::{EndpointId, EventType};
 use hookpost_core::replay::until_as_of;
-use indicatif::HumanCount;
+use hookpost_core::secret::Secret;
+use hookpost_core::time::Timestamp;
+use hookpost_service::endpoint_tests::TestEvent;
+use hookpost_service::endpoints::{EndpointFields, EndpointView, NewSecret, Rotation};
+use hookpost_service::publish::Published;
+use hookpost_service::recovery::Recovery;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-const COLUMNS: Columns =
-    &["endpointId", "profile", "status", "circuitState", "eventTypes", "callbackUrl"];
+/// Sets one field of a request to `null`, and returns whether another flag had already set it.
+type Clear = fn(&mut EndpointFields) -> bool;
 
-/// Each flag that `--clear` can name, and its field.
-const CLEARABLE: [(&str, &str); 9] = [
-    ("description", "description"),
-    ("event-type", "eventTypes"),
-    ("header", "headers"),
-    ("ordering", "ordering"),
-    ("rate-limit", "rateLimitPerSecond"),
-    ("max-concurrency", "maxConcurrency"),
-    ("filter", "filter"),
-    ("pause-until", "pausedUntil"),
-    ("disable-after", "disableAfterSeconds"),
+/// The flags that `--clear` accepts.
+const CLEARABLE: [(&str, Clear); 9] = [
+    ("description", |request| request.description.replace(None).is_some()),
+    ("event-type", |request| request.event_types.replace(None).is_some()),
+    ("header", |request| request.headers.replace(None).is_some()),
+    ("ordering", |request| request.ordering.replace(None).is_some()),
+    ("rate-limit", |request| request.rate_limit_per_second.replace(None).is_some()),
+    ("max-concurrency", |request| request.max_concurrency.replace(None).is_some()),
+    ("filter", |request| request.filter.replace(None).is_some()),
+    ("pause-until", |request| request.paused_until.replace(None).is_some()),
+    ("disable-after", |request| request.disable_after_seconds.replace(None).is_some()),
 ];
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// List an app's endpoints, its subscriptions among them
+    /// List an app's endpoints, including its subscriptions
     #[command(after_help = example("endpoint list --app shop"))]
-    List {
-        #[command(flatten)]
-        app: InApp,
-        #[command(flatten)]
-        limit: Limit,
-    },
+    List(List<OneEndpoint>),
     /// Show an endpoint
     #[command(after_help = example("endpoint show --app shop $ENDPOINT"))]
-    Show(One),
+    Show(OneEndpoint),
     /// Create an endpoint, and show its secret once
     #[command(after_help = example("endpoint create --app shop https://example.com/hooks --event-type 'order.*'"))]
     Create {
         #[command(flatten)]
         app: InApp,
-        /// Where deliveries go
+        /// The URL that deliveries are sent to
         callback_url: String,
-        /// How deliveries are signed and retried: standard, open, wk, or a custom one
+        /// How deliveries are signed and retried: standard, open, wk, or a custom profile
         #[arg(long, default_value = "standard")]
         profile: String,
-        /// A file with the secret that the receiver has already [default: a new secret]
+        /// Import an existing signing secret from this file [default: a generated secret]
         #[arg(long, value_name = "FILE")]
         secret_file: Option<PathBuf>,
         #[command(flatten)]
@@ -57,51 +69,46 @@ pub enum Action {
     #[command(after_help = example("endpoint update --app shop $ENDPOINT --rate-limit 50 --clear pause-until"))]
     Update {
         #[command(flatten)]
-        one: One,
-        /// Where deliveries go
+        one: OneEndpoint,
+        /// The URL that deliveries are sent to
         #[arg(long, value_name = "URL")]
         callback_url: Option<String>,
-        /// Turn off what these flags set
+        /// Reset the settings of these flags to their defaults
         #[arg(long, value_name = "FLAG", value_delimiter = ',', value_parser = PossibleValuesParser::new(CLEARABLE.map(|(flag, _)| flag)))]
         clear: Vec<String>,
         #[command(flatten)]
         fields: Fields,
     },
-    /// Delete an endpoint, and drop what is pending for it
+    /// Delete an endpoint, and drop its pending deliveries
     #[command(after_help = example("endpoint delete --app shop $ENDPOINT"))]
-    Delete {
-        #[command(flatten)]
-        one: One,
-        #[command(flatten)]
-        consent: Consent,
-    },
-    /// Send a challenge to an endpoint's URL, and fail if it isn't answered
+    Delete(Delete<OneEndpoint>),
+    /// Send a verification request to an endpoint's URL, and fail unless it returns a 2xx status
     #[command(after_help = example("endpoint verify --app shop $ENDPOINT"))]
-    Verify(One),
-    /// Send a test event to this endpoint alone, and print its id
+    Verify(OneEndpoint),
+    /// Send a test event to this endpoint only, and print the event's id
     #[command(after_help = example("endpoint test --app shop $ENDPOINT --event-type order.paid"))]
     Test {
         #[command(flatten)]
-        one: One,
-        /// The event's type [default: a subscription's own, or hookpost.test]
+        one: OneEndpoint,
+        /// The event's type [default: the subscription's type, or else hookpost.test]
         #[arg(long, value_name = "TYPE")]
         event_type: Option<EventType>,
-        /// The event's data: JSON, or @FILE [default: its type's example]
+        /// The event's data: JSON, or @FILE [default: the event type's example]
         #[arg(value_parser = values::json)]
         json_data: Option<Box<RawValue>>,
     },
-    /// Send an endpoint everything that it missed in an outage
+    /// Send an endpoint everything that it missed during an outage
     ///
-    /// It closes the endpoint's circuit, makes its pending retries due now, and replays what failed
-    /// or was dropped in the period.
+    /// This closes the endpoint's circuit breaker, sends its pending retries now, and replays the
+    /// deliveries that failed or were dropped in the time range.
     #[command(after_help = example("endpoint recover --app shop $ENDPOINT --since 2d"))]
     Recover {
         #[command(flatten)]
-        one: One,
-        /// From this time on, or from this long ago
+        one: OneEndpoint,
+        /// Replay events created at or after this time, or this long ago, such as 2d
         #[arg(long, value_name = "TIME", value_parser = values::past)]
         since: Timestamp,
-        /// Before this time, or before this long ago [default: now]
+        /// Replay events created before this time, or this long ago [default: now]
         #[arg(long, value_name = "TIME", value_parser = values::past)]
         until: Option<Timestamp>,
         #[command(flatten)]
@@ -111,11 +118,11 @@ pub enum Action {
     #[command(after_help = example("endpoint rotate-secret --app shop $ENDPOINT --overlap 1d"))]
     RotateSecret {
         #[command(flatten)]
-        one: One,
-        /// Sign with the old secret too, for this long. Only for the standard profile
+        one: OneEndpoint,
+        /// Keep signing with the old secret as well for this long. Only the standard profile supports this
         #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
         overlap: Option<u64>,
-        /// A file with the new secret [default: one is made]
+        /// Read the new secret from this file [default: a generated secret]
         #[arg(long, value_name = "FILE")]
         secret_file: Option<PathBuf>,
         #[command(flatten)]
@@ -124,142 +131,164 @@ pub enum Action {
 }
 
 #[derive(clap::Args)]
-pub struct One {
+pub struct OneEndpoint {
     #[command(flatten)]
     app: InApp,
     /// The endpoint's id
     endpoint: EndpointId,
 }
 
-impl One {
+impl Resource for OneEndpoint {
+    type Parent = InApp;
+    const COLLECTION: &str = "endpoints";
+    const COLUMNS: Columns = columns!(
+        EndpointView: endpoint_id, profile, status, circuit_state, event_types, callback_url
+    );
+
     fn path(&self) -> String {
-        self.app.path(&format!("endpoints/{}", self.endpoint))
+        self.app.path(format!("{}/{}", Self::COLLECTION, self.endpoint))
     }
 }
 
-#[derive(clap::Args, Serialize)]
-#[serde(rename_all = "camelCase")]
+impl Deletable for OneEndpoint {
+    fn confirm_deletion(&self, consent: &Consent) -> Result<()> {
+        consent.to("This deletes the endpoint, and drops its pending deliveries.")
+    }
+}
+
+#[derive(clap::Args)]
 pub struct Fields {
-    /// A name or a prefix.* pattern (repeatable) [default: all]
+    /// An event type to subscribe to, or a pattern such as order.* (repeatable) [default: all]
     #[arg(long = "event-type", value_name = "TYPE", value_delimiter = ',')]
     event_types: Option<Vec<TypePattern>>,
 
-    /// A note for people
+    /// A description, for your own reference
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
 
-    /// A disabled endpoint's events are dropped
-    #[arg(long, value_parser = ["active", "disabled"], ignore_case = true)]
-    status: Option<String>,
+    /// Enable or disable it. Events for a disabled endpoint are dropped
+    #[arg(long, value_parser = values::one_of::<EndpointStatus>(&["active", "disabled"]), ignore_case = true)]
+    status: Option<EndpointStatus>,
 
-    /// A header for every delivery (repeatable). They replace all that it has
+    /// A custom header for every delivery (repeatable). These replace all existing custom headers
     #[arg(long, short = 'H', value_name = "NAME: VALUE")]
-    #[serde(skip)]
     header: Vec<String>,
 
-    /// Allow a private address and plain HTTP. Only for an admin
+    /// Exempt it from SSRF protection, to allow a private address and plain HTTP. Only an admin can set this
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     internal: Option<bool>,
 
-    /// Deliver one at a time: for the whole endpoint, or for each resource
-    #[arg(long, value_parser = ["none", "endpoint", "resource"], ignore_case = true)]
-    ordering: Option<String>,
+    /// Deliver in order, one at a time: for the whole endpoint, or for each resource
+    #[arg(long, value_parser = values::one_of::<Ordering>(&["none", "endpoint", "resource"]), ignore_case = true)]
+    ordering: Option<Ordering>,
 
-    /// The most attempts in a second
+    /// The maximum number of attempts per second
     #[arg(long = "rate-limit", value_name = "COUNT")]
     rate_limit_per_second: Option<u32>,
 
-    /// The most attempts at once
+    /// The maximum number of attempts in progress at the same time
     #[arg(long, value_name = "COUNT")]
     max_concurrency: Option<u32>,
 
-    /// A shape that the body must match: JSON, or @FILE
+    /// Deliver only events whose body matches this filter: JSON, or @FILE
     #[arg(long, value_name = "JSON", value_parser = values::json)]
     filter: Option<Box<RawValue>>,
 
-    /// Keep deliveries waiting until then: a time, or how long from now
+    /// Pause deliveries until this time, or for this long from now
     #[arg(long = "pause-until", value_name = "TIME", value_parser = values::future)]
     paused_until: Option<Timestamp>,
 
-    /// Disable it once it has failed for this long
+    /// Disable it automatically after it has failed for this long without a success
     #[arg(long = "disable-after", value_name = "DURATION", value_parser = values::seconds)]
     disable_after_seconds: Option<u64>,
 }
 
 impl Fields {
-    fn record(&self) -> Result<Record> {
-        let mut headers = BTreeMap::new();
-        for header in &self.header {
-            let refused =
-                || Exit::Usage.error("each --header must be 'Name: value', with a name of its own");
-            let (name, value) = header.split_once(':').ok_or_else(refused)?;
-            if headers.insert(name.trim(), value.trim()).is_some() {
-                return Err(refused());
-            }
-        }
-        Ok(Record::of(self).with("headers", (!headers.is_empty()).then_some(headers)))
+    fn into_request(self) -> Result<EndpointFields> {
+        let headers = parse_headers(&self.header)?;
+        Ok(EndpointFields {
+            event_types: self.event_types.map(Some),
+            description: values::parse_optional("--description", self.description)?.map(Some),
+            status: self.status.map(Some),
+            headers: (!headers.is_empty()).then_some(Some(headers)),
+            internal: self.internal.map(Some),
+            ordering: self.ordering.map(Some),
+            rate_limit_per_second: self.rate_limit_per_second.map(|count| Some(count.into())),
+            max_concurrency: self.max_concurrency.map(|count| Some(count.into())),
+            // Only --clear removes a filter.
+            filter: self.filter.filter(|json| json.get() != "null").map(Some),
+            paused_until: self.paused_until.map(Some),
+            disable_after_seconds: self.disable_after_seconds.map(Some),
+            ..EndpointFields::default()
+        })
     }
 }
 
-pub async fn run(action: Action, session: &Session) -> Result<()> {
+fn parse_headers(flags: &[String]) -> Result<BTreeMap<String, Option<Secret>>> {
+    let invalid = || Exit::Usage.error("each --header must be 'Name: value', with a unique name");
+    let mut headers = BTreeMap::new();
+    for flag in flags {
+        let (name, value) = flag.split_once(':').ok_or_else(invalid)?;
+        if headers.insert(name.trim().into(), Some(Secret::new(value.trim()))).is_some() {
+            return Err(invalid());
+        }
+    }
+    Ok(headers)
+}
+
+pub async fn run(action: Action, context: &Context) -> Result<()> {
     match action {
-        Action::List { app, limit } => session.list(&app.path("endpoints"), limit, COLUMNS).await,
-        Action::Show(one) => session.show(&one.path()).await,
+        Action::List(list) => list.run(context).await,
+        Action::Show(one) => one.show(context).await,
+        Action::Delete(delete) => delete.run(context).await,
         Action::Create { app, callback_url, profile, secret_file, fields } => {
-            let fields = fields
-                .record()?
-                .with("callbackUrl", Some(callback_url))
-                .with("profile", Some(profile));
-            session
-                .create(&app.path("endpoints"), fields.with_secret("secret", secret_file)?)
-                .await?;
-            terminal::note("Store the secret now: it is shown only this once.");
+            let mut request = fields.into_request()?;
+            request.secret = values::optional_secret_in(secret_file, "secret")?;
+            request.callback_url = Some(Some(values::parse("the callback URL", &callback_url)?));
+            request.profile = Some(profile);
+            context.post_and_print(&app.path(OneEndpoint::COLLECTION), &request).await?;
+            terminal::note("Store the secret now: it is shown only once.");
             Ok(())
         }
         Action::Update { one, callback_url, clear, fields } => {
-            let mut fields = fields.record()?.with("callbackUrl", callback_url);
-            for (flag, field) in
-                CLEARABLE.iter().filter(|(flag, _)| clear.iter().any(|one| one == flag))
-            {
-                if fields.has(field) {
-                    return Err(Exit::Usage.error(format!("give --{flag} or clear it, not both")));
+            let mut request = fields.into_request()?;
+            for (flag, clear_field) in CLEARABLE {
+                if clear.iter().any(|name| name == flag) && clear_field(&mut request) {
+                    return Err(
+                        Exit::Usage.error(format!("use --{flag} or --clear {flag}, not both"))
+                    );
                 }
-                fields = fields.cleared(field, true);
             }
-            session.update(&one.path(), fields).await
+            request.callback_url =
+                values::parse_optional("--callback-url", callback_url)?.map(Some);
+            context.update(&one.path(), &request).await
         }
-        Action::Delete { one, consent } => {
-            let effect = "This deletes the endpoint, and drops what is pending for it.";
-            session.delete(&one.path(), || consent.to(effect)).await
-        }
-        Action::Verify(one) => session.verify(&one.path()).await,
+        Action::Verify(one) => context.verify(&one.path()).await,
         Action::Test { one, event_type, json_data } => {
-            let event = Record::default().with("eventType", event_type).with("data", json_data);
-            session
-                .output
-                .one_field(&session.post(&(one.path() + "/test"), &event).await?, "eventId")
+            let event = TestEvent { event_type, data: json_data };
+            let published = context.post(&(one.path() + "/test"), &event).await?;
+            context.output.one_field(&published, field!(Published.event_id))
         }
         Action::Recover { one, since, until, launch } => {
-            let confirm = |counted: &Record, fields: Record| {
-                let count = HumanCount(counted.count("count"));
-                let effect = format!(
-                    "This retries what is pending now. Deliveries that it would also make: {count}."
-                );
-                let end = counted.get("asOf").map(|as_of| until_as_of(since, until, as_of));
-                (effect, fields.with("until", end))
+            let request = |Phase { dry_run, counted_at }| {
+                let until = counted_at.map(|as_of| until_as_of(since, until, as_of)).or(until);
+                Recovery { since, until, dry_run }
             };
-            let fields = Record::default().with("since", Some(since)).with("until", until);
-            launch.run(session, &one.app, &(one.path() + "/recover"), fields, confirm).await
+            let effect = |count| {
+                format!(
+                    "This retries the pending deliveries. Deliveries that it would also create: {count}."
+                )
+            };
+            launch.run(context, &one.app, &(one.path() + "/recover"), request, effect).await
         }
         Action::RotateSecret { one, overlap, secret_file, consent } => {
-            let rotation = Record::default()
-                .with("overlapSeconds", overlap)
-                .with_secret("secret", secret_file)?;
+            let secret = values::optional_secret_in(secret_file, "secret")?;
             if overlap.unwrap_or(0) == 0 {
-                consent.to("The old secret stops signing at once.")?;
+                consent.to("The old secret stops being used immediately.")?;
             }
-            session
-                .reveal(&session.post(&(one.path() + "/rotate-secret"), &rotation).await?, "secret")
+            let rotation = Rotation { secret, overlap_seconds: overlap };
+            let rotated = context.post(&(one.path() + "/rotate-secret"), &rotation).await?;
+            context.print_secret(&rotated, field!(NewSecret.secret))
         }
     }
 }

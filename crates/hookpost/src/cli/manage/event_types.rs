@@ -1,90 +1,104 @@
-use super::prelude::*;
-use crate::cli::client::is_refusal;
+//! `hookpost event-type`.
+
+use super::context::Context;
+use super::flags::TopLevel;
+use super::help::example;
+use super::resource::{Deletable, Delete, List, Resource};
+use crate::cli::client::has_code;
+use crate::cli::prompt::Consent;
+use crate::cli::table::{Columns, columns};
+use crate::cli::values;
+use anyhow::Result;
+use hookpost_core::ids::EventType;
 use hookpost_service::error::Code;
+use hookpost_service::event_types::{CatalogEntry, EventTypeFields};
 use http::Method;
 use serde_json::value::RawValue;
 
-const COLUMNS: Columns = &["eventType", "updatedAt", "description"];
-
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// List the catalog
+    /// List the event types in the catalog
     #[command(after_help = example("event-type list"))]
-    List(Limit),
+    List(List<OneEventType>),
     /// Show an event type, with its schema and example
     #[command(after_help = example("event-type show order.paid"))]
-    Show(One),
-    /// Add an event type to the catalog, or change what is named of it
+    Show(OneEventType),
+    /// Add an event type to the catalog, or change the fields that you specify
     #[command(after_help = example("event-type set order.paid --description 'An order was paid.' --schema @schema.json"))]
     Set {
         #[command(flatten)]
-        one: One,
+        one: OneEventType,
         #[command(flatten)]
         fields: Fields,
     },
     /// Remove an event type from the catalog
     #[command(after_help = example("event-type delete order.paid"))]
-    Delete {
-        #[command(flatten)]
-        one: One,
-        #[command(flatten)]
-        consent: Consent,
-    },
+    Delete(Delete<OneEventType>),
 }
 
 #[derive(clap::Args)]
-pub struct One {
-    /// Such as order.paid
+pub struct OneEventType {
+    /// The event type, such as order.paid
     event_type: EventType,
 }
 
-impl One {
+impl Resource for OneEventType {
+    type Parent = TopLevel;
+    const COLLECTION: &str = "event-types";
+    const COLUMNS: Columns = columns!(CatalogEntry: event_type, updated_at, description);
+
     fn path(&self) -> String {
-        format!("/event-types/{}", self.event_type)
+        format!("/{}/{}", Self::COLLECTION, self.event_type)
+    }
+}
+
+impl Deletable for OneEventType {
+    fn confirm_deletion(&self, consent: &Consent) -> Result<()> {
+        consent.to("Events of this type will no longer be checked against its schema.")
     }
 }
 
 #[derive(clap::Args)]
 pub struct Fields {
-    /// What it means
+    /// What the event means
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
 
-    /// A JSON Schema that publishes must match: JSON, @FILE, or null for none
+    /// A JSON Schema that published events must match: JSON, @FILE, or null for none
     #[arg(long, value_name = "JSON", value_parser = values::json)]
     schema: Option<Box<RawValue>>,
 
-    /// The data of its test events: JSON, @FILE, or null for none
+    /// The data for test events of this type: JSON, @FILE, or null for none
     #[arg(long, value_name = "JSON", value_parser = values::json)]
     example: Option<Box<RawValue>>,
 }
 
-pub async fn run(action: Action, session: &Session) -> Result<()> {
+pub async fn run(action: Action, context: &Context) -> Result<()> {
     match action {
-        Action::List(limit) => session.list("/event-types", limit, COLUMNS).await,
-        Action::Show(one) => session.show(&one.path()).await,
-        Action::Set { one, fields: Fields { description, schema, example } } => {
-            let fields = Record::default()
-                .with("description", description)
-                .with("schema", schema)
-                .with("example", example);
-            let path = one.path();
-            let patch = || session.send(Method::PATCH, &path, &fields);
-            let mut saved = patch().await;
-            if saved.as_ref().is_err_and(|error| is_refusal(error, Code::NoEventType)) {
-                let new = fields.clone().with("eventType", Some(&one.event_type));
-                saved = session.post("/event-types", &new).await;
-            }
-            // It was created in between, and its other fields must stay.
-            if saved.as_ref().is_err_and(|error| is_refusal(error, Code::Exists)) {
-                saved = patch().await;
-            }
-            session.output.record(&saved?)
-        }
-        Action::Delete { one, consent } => {
-            session
-                .delete(&one.path(), || consent.to("Its publishes will no longer be checked."))
-                .await
-        }
+        Action::List(list) => list.run(context).await,
+        Action::Show(one) => one.show(context).await,
+        Action::Delete(delete) => delete.run(context).await,
+        Action::Set { one, fields } => set(context, one, fields).await,
     }
+}
+
+/// Changes the given fields of an event type, or creates the type if it doesn't exist.
+async fn set(context: &Context, one: OneEventType, fields: Fields) -> Result<()> {
+    let path = one.path();
+    let mut request = EventTypeFields {
+        event_type: None,
+        description: values::parse_optional("--description", fields.description)?.map(Some),
+        schema: fields.schema.map(Some),
+        example: fields.example.map(Some),
+    };
+    let mut saved = context.send(Method::PATCH, &path, &request).await;
+    if saved.as_ref().is_err_and(|error| has_code(error, Code::NoEventType)) {
+        request.event_type = Some(one.event_type);
+        saved = context.post("/event-types", &request).await;
+    }
+    // Someone else created it in the meantime. A PATCH keeps the other fields that they set.
+    if saved.as_ref().is_err_and(|error| has_code(error, Code::Exists)) {
+        saved = context.send(Method::PATCH, &path, &request).await;
+    }
+    context.output.record(&saved?)
 }

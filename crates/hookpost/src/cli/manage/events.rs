@@ -1,112 +1,129 @@
-use super::deliveries::{self, Period};
-use super::prelude::*;
-use crate::cli::exit::Exit;
-use crate::cli::output;
+//! `hookpost event`.
 
-const COLUMNS: Columns = &["eventId", "appId", "eventType", "createdAt", "dropReason"];
+use super::context::Context;
+use super::deliveries::describe_with_attempts;
+use super::flags::{Limit, MaybeInApp, Parent, TimeRange};
+use super::help::example;
+use crate::cli::exit::Exit;
+use crate::cli::record::{Record, field};
+use crate::cli::table::{Columns, columns};
+use crate::cli::{output, terminal};
+use anyhow::Result;
+use hookpost_core::ids::{EndpointId, EventType};
+use hookpost_service::log::{Delivery, Event, EventDetail, EventQuery};
+use hookpost_service::replays::{EventReplay, Replayed};
+
+const COLUMNS: Columns = columns!(Event: event_id, app_id, event_type, created_at, drop_reason);
+/// How many events to fetch when searching by id. Several sources can send the same id.
+const MAX_MATCHES: usize = 10;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// List events, the newest first
+    /// List events, newest first
     #[command(after_help = example("event list --app shop --dropped --since 1d"))]
     List {
         #[command(flatten)]
         app: MaybeInApp,
-        /// Only of this type
+        /// Only events of this type
         #[arg(long, value_name = "TYPE")]
         event_type: Option<EventType>,
-        /// Only those that no endpoint was sent
+        /// Only events that were not sent to any endpoint
         #[arg(long)]
         dropped: bool,
         #[command(flatten)]
-        period: Period,
+        range: TimeRange,
         #[command(flatten)]
         limit: Limit,
     },
     /// Show an event, with its deliveries and their attempts
     #[command(after_help = example("event show order-1-paid"))]
-    Show(One),
-    /// Print an event's body. In a pipe, it is the exact bytes
+    Show(OneEvent),
+    /// Print an event's body. If the output is not a terminal, the bytes are unchanged
     #[command(after_help = example("event body order-1-paid > body.json"))]
-    Body(One),
+    Body(OneEvent),
     /// Send an event again, with the same id and body
     #[command(after_help = example("event replay order-1-paid"))]
     Replay {
         #[command(flatten)]
-        one: One,
-        /// Only to this endpoint [default: all that want it]
+        one: OneEvent,
+        /// Send it only to this endpoint [default: every endpoint that matches the event]
         #[arg(long, value_name = "ID")]
         endpoint: Option<EndpointId>,
     },
 }
 
 #[derive(clap::Args)]
-pub struct One {
+pub struct OneEvent {
     #[command(flatten)]
     app: MaybeInApp,
-    /// The event's id, or its sender's
+    /// The event's id, or the id that its original sender gave it
     event: String,
 }
 
-impl One {
-    async fn find(&self, session: &Session) -> Result<String> {
-        let (wanted, most) = (self.event.trim(), 10);
-        let filter = Record::default().with("eventId", Some(wanted));
-        let found = session.page(&self.app.path("events"), &filter, most).await?.items;
-        let own = found.iter().find(|event| event.text("eventId") == wanted);
-        match (own, &found[..]) {
+impl OneEvent {
+    /// Finds the event by Hookpost's id or by its sender's, and returns its path.
+    async fn find(&self, context: &Context) -> Result<String> {
+        let wanted = self.event.trim();
+        let query = EventQuery { event_id: Some(wanted.into()), ..EventQuery::default() };
+        let found = context.page(&self.app.path("events"), &query, None, MAX_MATCHES).await?.items;
+        let id = |event: &Record| event.text(field!(Event.event_id));
+        match (found.iter().find(|event| id(event) == wanted), &found[..]) {
             (Some(event), _) | (None, [event]) => {
-                Ok(format!("/apps/{}/events/{}", event.text("appId"), event.text("eventId")))
+                Ok(format!("/apps/{}/events/{}", event.text(field!(Event.app_id)), id(event)))
             }
             (None, []) => Err(Exit::NotFound.error(format!(
-                "there is no event {wanted}; check --tenant, and that it isn't older than the log"
+                "there is no event {wanted}; check --tenant, and that it is within the retention period"
             ))),
-            (None, several) => {
-                let ids: Vec<_> = several.iter().map(|event| event.text("eventId")).collect();
-                Err(Exit::Usage.error(format!(
-                    "several sources have sent this id; give one of {}",
-                    ids.join(", ")
-                )))
-            }
+            (None, several) => Err(Exit::Usage.error(format!(
+                "several sources have sent this id; use one of {}",
+                several.iter().map(id).collect::<Vec<_>>().join(", ")
+            ))),
         }
     }
 }
 
-pub async fn run(action: Action, session: &Session) -> Result<()> {
+pub async fn run(action: Action, context: &Context) -> Result<()> {
     match action {
-        Action::List { app, event_type, dropped, period, limit } => {
-            let filters = Record::of(&period)
-                .with("eventType", event_type)
-                .with("dropped", dropped.then_some(true));
-            session.list_where(&app.path("events"), filters, limit, COLUMNS).await
+        Action::List { app, event_type, dropped, range: TimeRange { since, until }, limit } => {
+            let dropped = dropped.then_some(true);
+            let query = EventQuery { event_type, dropped, since, until, ..EventQuery::default() };
+            context.list(&app.path("events"), &query, limit, COLUMNS).await
         }
         Action::Show(one) => {
-            let event: Record = session.get(&one.find(session).await?).await?;
-            session.output.record_as(&event, || {
-                let deliveries = event.records("deliveries").into_iter();
-                let deliveries = deliveries
-                    .map(|one| one.without("appId").without("eventId").without("eventType"));
-                let head = output::fields(&event.clone().without("deliveries"), "");
-                deliveries.fold(head, |text, one| text + "\n" + &deliveries::described(&one, "  "))
-            })
+            let event = context.get(&one.find(context).await?).await?;
+            context.output.record_as(&event, || describe_with_deliveries(&event))
         }
         Action::Body(one) => {
-            let body = session.bytes(&(one.find(session).await? + "/body")).await?;
+            let body = context.get_bytes(&(one.find(context).await? + "/body")).await?;
             if terminal::is_watched() {
                 return terminal::write(terminal::harmless(String::from_utf8_lossy(&body)) + "\n");
             }
             terminal::write(body)
         }
         Action::Replay { one, endpoint } => {
-            let path = one.find(session).await? + "/replay";
-            let replayed =
-                session.post(&path, &Record::default().with("endpointId", endpoint)).await?;
-            session.output.record(&replayed)?;
+            let path = one.find(context).await? + "/replay";
+            let replayed = context.post(&path, &EventReplay { endpoint_id: endpoint }).await?;
+            context.output.record(&replayed)?;
             anyhow::ensure!(
-                replayed.count("deliveryCount") > 0,
-                "no active endpoint wants this event, so nothing was sent"
+                replayed.get(field!(Replayed.delivery_count)).is_some_and(|count| count > 0),
+                "no active endpoint matches this event, so nothing was sent"
             );
             Ok(())
         }
     }
+}
+
+/// Formats an event's fields for people, followed by its deliveries. Fields that a delivery shares
+/// with its event are not repeated.
+fn describe_with_deliveries(event: &Record) -> String {
+    let mut text = output::fields(&event.clone().without(field!(EventDetail.deliveries)), "");
+    for delivery in event.records(field!(EventDetail.deliveries)) {
+        let delivery = delivery
+            .without(field!(Delivery.app_id))
+            .without(field!(Delivery.event_id))
+            .without(field!(Delivery.event_type));
+        text += "\n";
+        text += &describe_with_attempts(&delivery, "  ");
+    }
+    text
 }

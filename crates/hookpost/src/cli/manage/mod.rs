@@ -1,15 +1,22 @@
-//! The commands that do what the console does, each through the API's own routes.
+//! The management commands. They do what the console does, through the public API.
+//!
+//! Each noun has a module, which turns flags into the service's request types. [`resource`] has the
+//! `list`, `show` and `delete` commands that the nouns share.
 
 mod apps;
 mod backlog;
+mod context;
 mod deliveries;
 mod endpoints;
 mod event_types;
 mod events;
+mod flags;
 mod follow;
+mod help;
+mod launch;
 mod login;
 mod replays;
-mod session;
+mod resource;
 mod sources;
 mod subscriptions;
 mod tenants;
@@ -19,35 +26,36 @@ mod users;
 use super::client::ServerArguments;
 use super::exit::Exit;
 use super::output::Output;
-use session::Session;
+use context::Context;
+pub use help::example;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Manage apps, to which events are published
+    /// Manage apps, which events are published to
     #[command(after_help = example("app create shop --name 'Online shop'"))]
     App(Group<apps::Action>),
-    /// Manage the URLs that receive an app's events
+    /// Manage endpoints, the URLs that receive an app's events
     #[command(after_help = example("endpoint list --app shop"))]
     Endpoint(Group<endpoints::Action>),
-    /// Manage subscriptions: one event type to one URL, with the open protocol
+    /// Manage subscriptions, which send one event type to one URL with the open profile
     #[command(after_help = example("subscription list --app shop"))]
     Subscription(Group<subscriptions::Action>),
-    /// Manage the URLs that take other platforms' webhooks
+    /// Manage sources, the URLs that accept webhooks from other platforms
     #[command(after_help = example("source create --app shop --scheme github"))]
     Source(Group<sources::Action>),
     /// Manage the catalog of event types
     #[command(after_help = example("event-type list"))]
     EventType(Group<event_types::Action>),
-    /// Find events, see what became of them, and replay them
+    /// Find events, see their deliveries, and replay them
     #[command(after_help = example("event show order-1-paid"))]
     Event(Group<events::Action>),
     /// List, follow, retry and cancel deliveries
     #[command(after_help = example("delivery list --status failed --since 2h"))]
     Delivery(Group<deliveries::Action>),
-    /// See what is still to be sent, or give it up
+    /// Count, retry or cancel pending deliveries in bulk
     #[command(after_help = example("backlog list"))]
     Backlog(Group<backlog::Action>),
-    /// Send again what failed in a period
+    /// Resend the deliveries that failed in a time range
     #[command(after_help = example("replay start --app shop --since 2h"))]
     Replay(Group<replays::Action>),
     /// Manage access tokens
@@ -59,7 +67,7 @@ pub enum Command {
     /// Manage users
     #[command(after_help = example("user create support --role developer --tenants default"))]
     User(Group<users::Action>),
-    /// Print a token for a user, which lasts 12 hours
+    /// Sign in as a user, and print an access token that is valid for 12 hours
     #[command(after_help = "Example:\n  export HOOKPOST_TOKEN=$(hookpost login support)")]
     Login(login::Arguments),
 }
@@ -79,22 +87,22 @@ pub struct Group<A: clap::Subcommand> {
 impl<A: clap::Subcommand> Group<A> {
     async fn run(
         self,
-        act: impl AsyncFnOnce(A, &Session) -> anyhow::Result<()>,
+        act: impl AsyncFnOnce(A, &Context) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        act(self.action, &Session { client: self.server.client()?, output: self.output }).await
+        act(self.action, &Context { client: self.server.client()?, output: self.output }).await
     }
 }
 
 pub async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::App(group) => group.run(apps::run).await,
-        // The token would go to a receiver.
+        // Someone who means --callback-url would otherwise send their token to the receiver.
         Command::Endpoint(Group { action: endpoints::Action::Update { .. }, server, .. })
             if server.url_flag_has_path() =>
         {
             Err(Exit::Usage.error(
-                "--url is Hookpost's own; for the endpoint's, give --callback-url. \
-                 A server under a path goes in HOOKPOST_URL",
+                "--url is the Hookpost server's URL; to change the endpoint's, use --callback-url. \
+                 If the server's URL has a path, set it in HOOKPOST_URL",
             ))
         }
         Command::Endpoint(group) => group.run(endpoints::run).await,
@@ -110,23 +118,4 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
         Command::User(group) => group.run(users::run).await,
         Command::Login(arguments) => login::run(arguments).await,
     }
-}
-
-pub fn example(arguments: &str) -> String {
-    format!("Example:\n  hookpost {arguments}")
-}
-
-/// What nearly every command needs.
-mod prelude {
-    pub(super) use super::example;
-    pub(super) use super::session::{InApp, Limit, MaybeInApp, Session};
-    pub(super) use crate::cli::prompt::Consent;
-    pub(super) use crate::cli::record::Record;
-    pub(super) use crate::cli::table::Columns;
-    pub(super) use crate::cli::{terminal, values};
-    pub(super) use anyhow::Result;
-    pub(super) use hookpost_core::ids::*;
-    pub(super) use hookpost_core::time::Timestamp;
-    pub(super) use serde::Serialize;
-    pub(super) use std::path::PathBuf;
 }

@@ -1,77 +1,90 @@
-use super::prelude::*;
+//! `hookpost token`.
 
-const COLUMNS: Columns =
-    &["tokenId", "role", "appId", "expiresAt", "name", "allTenants", "owner", "createdBy"];
+use super::context::Context;
+use super::flags::TopLevel;
+use super::help::example;
+use super::resource::{Deletable, Delete, List, Resource};
+use crate::cli::prompt::Consent;
+use crate::cli::record::field;
+use crate::cli::table::{Columns, columns};
+use crate::cli::values;
+use anyhow::Result;
+use hookpost_core::access::Role;
+use hookpost_core::ids::{AppId, TokenId};
+use hookpost_core::time::Timestamp;
+use hookpost_service::tokens::{CreatedToken, NewToken, Token};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// List the tokens that reach the tenant, and who created each
+    /// List the tokens that can access the tenant, and who created each
     #[command(after_help = example("token list"))]
-    List(Limit),
-    /// Show what a token may do
+    List(List<OneToken>),
+    /// Show a token's role, scope and expiry
     #[command(after_help = example("token show $TOKEN_ID"))]
-    Show(One),
+    Show(OneToken),
     /// Create a token, and print it
     #[command(after_help = example("token create orders --role publisher --expires 90d"))]
     Create(Fields),
     /// Revoke a token
     #[command(after_help = example("token revoke $TOKEN_ID"), alias = "delete")]
-    Revoke {
-        #[command(flatten)]
-        one: One,
-        #[command(flatten)]
-        consent: Consent,
-    },
+    Revoke(Delete<OneToken>),
 }
 
 #[derive(clap::Args)]
-pub struct One {
+pub struct OneToken {
     /// The token's id, as `token list` shows it
     token_id: TokenId,
 }
 
-impl One {
+impl Resource for OneToken {
+    type Parent = TopLevel;
+    const COLLECTION: &str = "tokens";
+    const COLUMNS: Columns =
+        columns!(Token: token_id, role, app_id, expires_at, name, all_tenants, owner, created_by);
+
     fn path(&self) -> String {
-        format!("/tokens/{}", self.token_id)
+        format!("/{}/{}", Self::COLLECTION, self.token_id)
     }
 }
 
-#[derive(clap::Args, Serialize)]
-#[serde(rename_all = "camelCase")]
+impl Deletable for OneToken {
+    fn confirm_deletion(&self, consent: &Consent) -> Result<()> {
+        consent.to("Anything that uses this token loses access immediately.")
+    }
+}
+
+#[derive(clap::Args)]
 pub struct Fields {
-    /// What will use it
+    /// A name that says what uses the token
     name: String,
 
-    /// What it may do
-    #[arg(long, value_parser = ["publisher", "portal", "developer", "admin"], ignore_case = true)]
-    role: String,
+    /// The role, which sets what the token can do
+    #[arg(long, value_parser = values::one_of::<Role>(&["publisher", "portal", "developer", "admin"]), ignore_case = true)]
+    role: Role,
 
-    /// Limit it to this app. The portal role needs one
+    /// Limit the token to this app. Required for the portal role
     #[arg(long = "app", value_name = "APP")]
     app_id: Option<AppId>,
 
-    /// A time, or how long from now [default: never]
+    /// When the token expires: a time, or a duration from now [default: never]
     #[arg(long = "expires", value_name = "TIME", value_parser = values::future)]
     expires_at: Option<Timestamp>,
 
-    /// Whether it reaches every tenant [default: for an admin's with no --app]
+    /// Whether the token can access every tenant [default: true for the admin role without --app]
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     all_tenants: Option<bool>,
 }
 
-pub async fn run(action: Action, session: &Session) -> Result<()> {
+pub async fn run(action: Action, context: &Context) -> Result<()> {
     match action {
-        Action::List(limit) => session.list("/tokens", limit, COLUMNS).await,
-        Action::Show(one) => session.show(&one.path()).await,
-        Action::Create(fields) => {
-            session.reveal(&session.post("/tokens", &Record::of(&fields)).await?, "accessToken")
-        }
-        Action::Revoke { one, consent } => {
-            session
-                .delete(&one.path(), || {
-                    consent.to("Whatever uses this token is refused from now on.")
-                })
-                .await
+        Action::List(list) => list.run(context).await,
+        Action::Show(one) => one.show(context).await,
+        Action::Revoke(delete) => delete.run(context).await,
+        Action::Create(Fields { name, role, app_id, expires_at, all_tenants }) => {
+            let name = values::parse("the name", &name)?;
+            let token = NewToken { name, role, app_id, expires_at, all_tenants };
+            let created = context.post("/tokens", &token).await?;
+            context.print_secret(&created, field!(CreatedToken.access_token))
         }
     }
 }

@@ -1,28 +1,43 @@
-use super::prelude::*;
-use crate::cli::prompt;
+//! `hookpost user`.
 
-const COLUMNS: Columns = &["username", "role", "createdAt", "tenantIds"];
-const TOKEN_COLUMNS: Columns =
-    &["tokenId", "role", "tenantId", "appId", "expiresAt", "createdBy", "name"];
-const MOST_TOKENS_NAMED: usize = 10;
+use super::context::{Context, NoFields};
+use super::flags::{Limit, TopLevel};
+use super::help::example;
+use super::resource::{List, Resource};
+use crate::cli::prompt::Consent;
+use crate::cli::record::field;
+use crate::cli::table::{Columns, columns};
+use crate::cli::{prompt, terminal, values};
+use anyhow::Result;
+use hookpost_core::access::Role;
+use hookpost_core::ids::{TenantId, Username};
+use hookpost_core::secret::Secret;
+use hookpost_service::users::{NewUser, User, UserDeletion, UserPatch, UserToken, UserTokenQuery};
+use std::path::PathBuf;
+
+const TOKEN_COLUMNS: Columns = columns!(
+    UserToken: token.token_id, token.role, tenant_id, token.app_id, token.expires_at,
+    token.created_by, token.name
+);
+const MAX_TOKENS_NAMED: usize = 10;
 const ROLES: [&str; 2] = ["developer", "admin"];
 
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// List the users
     #[command(after_help = example("user list"))]
-    List(Limit),
+    List(List<OneUser>),
     /// Show a user
     #[command(after_help = example("user show support"))]
-    Show(One),
+    Show(OneUser),
     /// Create a user
     #[command(after_help = example("user create support --role developer --tenants default --password-file password.txt"))]
     Create {
         #[command(flatten)]
-        one: One,
-        /// What they may do
-        #[arg(long, value_parser = ROLES, ignore_case = true)]
-        role: String,
+        one: OneUser,
+        /// The role, which sets what the user can do
+        #[arg(long, value_parser = values::one_of::<Role>(&ROLES), ignore_case = true)]
+        role: Role,
         #[command(flatten)]
         fields: Fields,
     },
@@ -30,11 +45,11 @@ pub enum Action {
     #[command(after_help = example("user update support --role admin"))]
     Update {
         #[command(flatten)]
-        one: One,
-        /// What they may do
-        #[arg(long, value_parser = ROLES, ignore_case = true)]
-        role: Option<String>,
-        /// Ask for a new password
+        one: OneUser,
+        /// The role, which sets what the user can do
+        #[arg(long, value_parser = values::one_of::<Role>(&ROLES), ignore_case = true)]
+        role: Option<Role>,
+        /// Prompt for a new password
         #[arg(long, conflicts_with = "password_file")]
         password: bool,
         #[command(flatten)]
@@ -44,7 +59,7 @@ pub enum Action {
     #[command(after_help = example("user tokens support"))]
     Tokens {
         #[command(flatten)]
-        one: One,
+        one: OneUser,
         #[command(flatten)]
         limit: Limit,
     },
@@ -52,8 +67,8 @@ pub enum Action {
     #[command(after_help = example("user delete support"))]
     Delete {
         #[command(flatten)]
-        one: One,
-        /// Leave their tokens working
+        one: OneUser,
+        /// Don't revoke the user's tokens
         #[arg(long)]
         keep_tokens: bool,
         #[command(flatten)]
@@ -62,63 +77,57 @@ pub enum Action {
 }
 
 #[derive(clap::Args)]
-pub struct One {
-    /// The name that they sign in with
+pub struct OneUser {
+    /// The name that the user signs in with
     username: Username,
 }
 
-impl One {
+impl Resource for OneUser {
+    type Parent = TopLevel;
+    const COLLECTION: &str = "users";
+    const COLUMNS: Columns = columns!(User: username, role, created_at, tenant_ids);
+
     fn path(&self) -> String {
-        format!("/users/{}", self.username)
+        format!("/{}/{}", Self::COLLECTION, self.username)
     }
 }
 
 #[derive(clap::Args)]
 pub struct Fields {
-    /// Their tenants, between commas. An admin has all
+    /// The tenants that the user can access, separated by commas. An admin can access all tenants
     #[arg(long, value_delimiter = ',')]
     tenants: Option<Vec<TenantId>>,
 
-    /// A file with the password. - is standard input
+    /// Read the password from this file, or from standard input if it is -
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
 }
 
-impl Fields {
-    fn record(self, needs_password: bool) -> Result<Record> {
-        let fields = Record::default()
-            .with("tenantIds", self.tenants)
-            .with_secret("password", self.password_file)?;
-        if needs_password && !fields.has("password") {
-            return Ok(fields.with("password", Some(prompt::new_password()?.expose())));
-        }
-        Ok(fields)
-    }
-}
-
-pub async fn run(action: Action, session: &Session) -> Result<()> {
+pub async fn run(action: Action, context: &Context) -> Result<()> {
     match action {
-        Action::List(limit) => session.list("/users", limit, COLUMNS).await,
-        Action::Show(one) => session.show(&one.path()).await,
-        Action::Create { one, role, fields } => {
-            session
-                .create(
-                    "/users",
-                    fields
-                        .record(true)?
-                        .with("username", Some(one.username))
-                        .with("role", Some(role)),
-                )
-                .await
+        Action::List(list) => list.run(context).await,
+        Action::Show(one) => one.show(context).await,
+        Action::Create { one, role, fields: Fields { tenants, password_file } } => {
+            let password = read_password(password_file)?;
+            let user = NewUser { username: one.username, password, role, tenant_ids: tenants };
+            context.post_and_print("/users", &user).await
         }
-        Action::Update { one, role, password, fields } => {
-            session.update(&one.path(), fields.record(password)?.with("role", role)).await
+        Action::Update { one, role, password, fields: Fields { tenants, password_file } } => {
+            let changes_password = password || password_file.is_some();
+            let password = changes_password.then(|| read_password(password_file)).transpose()?;
+            let changes = UserPatch {
+                username: None,
+                password: password.map(Some),
+                role: role.map(Some),
+                tenant_ids: tenants.map(Some),
+            };
+            context.update(&one.path(), &changes).await
         }
         Action::Tokens { one, limit } => {
-            session.list(&format!("{}/tokens", one.path()), limit, TOKEN_COLUMNS).await
+            context.list(&(one.path() + "/tokens"), &NoFields {}, limit, TOKEN_COLUMNS).await
         }
         Action::Delete { one, keep_tokens, consent } => {
-            let tokens = match (owned_tokens(session, &one).await?, keep_tokens) {
+            let tokens = match (token_names(context, &one).await?, keep_tokens) {
                 (None, _) => String::new(),
                 (Some(tokens), true) => format!(" Their tokens keep working: {tokens}."),
                 (Some(tokens), false) => {
@@ -126,22 +135,30 @@ pub async fn run(action: Action, session: &Session) -> Result<()> {
                 }
             };
             consent.to(&format!("The user is signed out and deleted.{tokens}"))?;
-            session.remove(&format!("{}?keepTokens={keep_tokens}", one.path()), "Deleted.").await
+            let query =
+                serde_urlencoded::to_string(UserDeletion { keep_tokens: Some(keep_tokens) })?;
+            context.delete(&format!("{}?{query}", one.path()), "Deleted.").await
         }
     }
 }
 
-/// Names the user's newest tokens. Portal links come last, since there can be very many.
-async fn owned_tokens(session: &Session, user: &One) -> Result<Option<String>> {
-    let (path, mut names, mut has_more) = (format!("{}/tokens", user.path()), Vec::new(), false);
+/// Reads a new password from the file, or asks for one if there is no file.
+fn read_password(file: Option<PathBuf>) -> Result<Secret> {
+    file.map_or_else(prompt::new_password, |path| values::secret_in(&path, "password"))
+}
+
+/// Returns the names of the user's newest tokens, or `None` if there are none. Portal links come
+/// last, because there can be very many of them.
+async fn token_names(context: &Context, user: &OneUser) -> Result<Option<String>> {
+    let (path, mut names, mut has_more) = (user.path() + "/tokens", Vec::new(), false);
     for portal in [false, true] {
-        let filter = Record::default().with("portal", Some(portal));
-        let page = session.page(&path, &filter, MOST_TOKENS_NAMED).await?;
-        names.extend(page.items.iter().map(|token| token.text("name")));
+        let query = UserTokenQuery { portal: Some(portal), ..UserTokenQuery::default() };
+        let page = context.page(&path, &query, None, MAX_TOKENS_NAMED).await?;
+        names.extend(page.items.iter().map(|token| token.text(field!(UserToken.token.name))));
         has_more |= page.next_cursor.is_some();
     }
-    if has_more || names.len() > MOST_TOKENS_NAMED {
-        names.truncate(MOST_TOKENS_NAMED);
+    if has_more || names.len() > MAX_TOKENS_NAMED {
+        names.truncate(MAX_TOKENS_NAMED);
         names.push(format!("and more, which `hookpost user tokens {}` lists", user.username));
     }
     Ok((!names.is_empty()).then(|| terminal::one_line(&names.join(", "))))

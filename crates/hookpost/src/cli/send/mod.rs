@@ -1,4 +1,4 @@
-//! `hookpost send`: one event from the command line, or any number from a file.
+//! `hookpost send`, which publishes one event from the command line, or many from a file.
 
 mod batch;
 mod file;
@@ -6,12 +6,13 @@ mod records;
 
 use super::client::ServerArguments;
 use super::output::Output;
-use super::record::Record;
+use super::record::{Record, field};
 use super::{terminal, values};
+use hookpost_core::event::Reference;
 use hookpost_core::ids::{AppId, EventId, EventType};
 use hookpost_core::time::Timestamp;
 use hookpost_server::paths::PUBLISH_PREFIX;
-use serde::Serialize;
+use hookpost_service::publish::{Publication, Published};
 use serde_json::value::RawValue;
 
 pub const EXAMPLES: &str = r#"Examples:
@@ -23,7 +24,7 @@ Each record of a file is a publish request:
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The app to publish to. A file's records may each name their own
+    /// The app to publish to. Optional with --file, if each record has an appId
     #[arg(long, required_unless_present = "file")]
     app: Option<AppId>,
 
@@ -40,25 +41,22 @@ pub struct Arguments {
     server: ServerArguments,
 }
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 #[group(conflicts_with_all = ["file", "resume", "wait"])]
-#[serde(rename_all = "camelCase")]
 struct Event {
-    /// Such as order.paid
+    /// The event type, such as order.paid
     #[arg(required_unless_present = "file")]
     event_type: Option<EventType>,
 
     /// The event's data: JSON, @FILE, or @- for standard input
     #[arg(required_unless_present = "file", allow_negative_numbers = true, value_parser = values::json)]
-    #[serde(skip)]
     data: Option<Box<RawValue>>,
 
-    /// Send the JSON as the whole body, with no envelope
+    /// Send the JSON as the entire webhook body, without the envelope
     #[arg(long)]
-    #[serde(skip)]
     raw: bool,
 
-    /// The event's id, which makes it safe to send again [default: a new one]
+    /// The event's id. Sending the same id again doesn't create a duplicate [default: a generated id]
     #[arg(long, value_name = "ID")]
     event_id: Option<EventId>,
 
@@ -66,7 +64,7 @@ struct Event {
     #[arg(long, value_name = "ID")]
     message_id: Option<String>,
 
-    /// What the event is about. An endpoint can ask for each resource's events in order
+    /// The id of the resource that the event is about. An endpoint can receive each resource's events in order
     #[arg(long, value_name = "ID")]
     resource_id: Option<String>,
 
@@ -74,11 +72,11 @@ struct Event {
     #[arg(long, value_name = "NUMBER")]
     resource_version: Option<i64>,
 
-    /// When it happened: a time, or how long ago [default: now]
+    /// When the event happened: a time, or a duration before now [default: now]
     #[arg(long, value_name = "TIME", value_parser = values::past)]
     occurred_at: Option<Timestamp>,
 
-    /// Don't deliver it before then: a time, or how long from now
+    /// Schedule the delivery for this time, or for this long from now
     #[arg(long, value_name = "TIME", value_parser = values::future)]
     deliver_at: Option<Timestamp>,
 }
@@ -88,17 +86,27 @@ pub async fn run(Arguments { app, event, file, output, server }: Arguments) -> a
     let (Some(app), Some(event_type)) = (&app, &event.event_type) else {
         return file::send(file, app, &client, &output).await;
     };
-    let request =
-        Record::of(&event).with(if event.raw { "body" } else { "data" }, event.data.as_ref());
-    let answer: Record =
+    let request = Publication {
+        app_id: None,
+        event_type: event_type.clone(),
+        data: event.data.as_deref().filter(|_| !event.raw),
+        body: event.data.as_deref().filter(|_| event.raw),
+        event_id: event.event_id,
+        message_id: event.message_id.map(Reference::Text),
+        resource_id: event.resource_id.map(Reference::Text),
+        resource_version: event.resource_version,
+        occurred_at: event.occurred_at,
+        deliver_at: event.deliver_at,
+    };
+    let reply: Record =
         client.post(&format!("{PUBLISH_PREFIX}/apps/{app}/events"), &request).await?;
 
-    output.one_field(&answer, "eventId")?;
-    if answer.get("duplicate") == Some(true) {
+    output.one_field(&reply, field!(Published.event_id))?;
+    if reply.get(field!(Published.duplicate)) == Some(true) {
         terminal::note("This event was published before, so nothing is sent.");
-    } else if answer.count("deliveryCount") == 0 {
+    } else if reply.get(field!(Published.delivery_count)) == Some(0) {
         terminal::note(format_args!(
-            "No endpoint of {app} wanted {event_type}, so the event was logged and dropped.\n\
+            "No endpoint of {app} matched this {event_type} event, so it was logged and dropped.\n\
              To receive the next one here, run: hookpost listen --app {app}"
         ));
     }

@@ -1,23 +1,25 @@
-//! Reads JSON Lines or a JSON array one record at a time, and knows the line of each.
+//! Reads JSON Lines or a JSON array one record at a time, and tracks the line number of each.
 
 use bytesize::ByteSize;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::io::{BufRead, BufReader, Read};
 
-/// The most that a server can be set to take. It ends a record that lacks its own end.
+/// The largest event size that a server can be configured for. The limit stops an unterminated
+/// record from consuming all memory.
 const MAX_RECORD: ByteSize = ByteSize::mib(256);
 
+/// One record of the input.
 #[derive(Debug, PartialEq)]
 pub struct Entry {
-    /// Where it begins.
+    /// The line on which the record begins.
     pub line: u64,
-    /// A JSON object, or what is wrong. Nothing can be read after that.
+    /// The text of a JSON object, or an error message. An error is always the last entry.
     pub json: Result<String, String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum State {
     Start,
     InLines,
     InArray,
@@ -28,36 +30,36 @@ enum Place {
 pub struct Records<R> {
     text: BufReader<R>,
     line: u64,
-    place: Place,
+    state: State,
 }
 
 impl<R: Read> Records<R> {
     pub fn new(text: R) -> Self {
-        Self { text: BufReader::with_capacity(64 << 10, text), line: 1, place: Place::Start }
+        Self { text: BufReader::with_capacity(64 << 10, text), line: 1, state: State::Start }
     }
 
     /// Moves to the next record, if there is one.
     fn advance(&mut self) -> Result<bool, String> {
         loop {
-            let (place, next) = (self.place, self.peek()?);
-            self.place = match (place, next) {
-                (Place::InArray, None) => {
-                    return Err("the array has no closing ]; is the file whole?".into());
+            let (state, next) = (self.state, self.peek()?);
+            self.state = match (state, next) {
+                (State::InArray, None) => {
+                    return Err("the array has no closing ]; is the file complete?".into());
                 }
                 (_, None) => return Ok(false),
-                (Place::Start, Some(b'[')) => Place::InArray,
-                (Place::InArray, Some(b',')) => place,
-                (Place::InArray, Some(b']')) => Place::AfterArray,
-                (Place::AfterArray, _) => {
+                (State::Start, Some(b'[')) => State::InArray,
+                (State::InArray, Some(b',')) => state,
+                (State::InArray, Some(b']')) => State::AfterArray,
+                (State::AfterArray, _) => {
                     return Err("nothing may follow the array's closing ]".into());
                 }
                 (_, Some(b'{')) => {
-                    self.place = if place == Place::Start { Place::InLines } else { place };
+                    self.state = if state == State::Start { State::InLines } else { state };
                     return Ok(true);
                 }
                 (_, Some(0xEF)) => {
                     return Err(
-                        "here is a byte order mark, as when files are joined; send them one by one"
+                        "found a byte order mark; if you joined several files, send them separately"
                             .into(),
                     );
                 }
@@ -67,7 +69,7 @@ impl<R: Read> Records<R> {
         }
     }
 
-    /// The next byte that is not white space.
+    /// Skips white space, and returns the next byte without consuming it.
     fn peek(&mut self) -> Result<Option<u8>, String> {
         loop {
             let buffered =
@@ -82,24 +84,25 @@ impl<R: Read> Records<R> {
         }
     }
 
-    /// The parser reads no further than an object's closing brace.
+    /// Reads one object. The parser consumes nothing after the object's closing brace.
     fn object(&mut self) -> Result<String, String> {
-        let mut bounded = (&mut self.text).take(MAX_RECORD.as_u64());
+        let mut limited = (&mut self.text).take(MAX_RECORD.as_u64());
         let parsed =
-            Box::<RawValue>::deserialize(&mut serde_json::Deserializer::from_reader(&mut bounded));
+            Box::<RawValue>::deserialize(&mut serde_json::Deserializer::from_reader(&mut limited));
         let error = match parsed {
             Ok(object) => {
                 self.line += object.get().matches('\n').count() as u64;
-                // It can only be white space, and must not make a repeat count as another event.
+                // A carriage return can only be white space here. Removing it makes an event the same
+                // whichever line endings its file has.
                 return Ok(object.get().replace('\r', ""));
             }
             Err(error) => error,
         };
-        let place = format!(" at line {} column {}", error.line(), error.column());
-        let cause = error.to_string().replace(&place, "");
+        let position = format!(" at line {} column {}", error.line(), error.column());
+        let cause = error.to_string().replace(&position, "");
         let line = self.line + error.line().saturating_sub(1) as u64;
         Err(match &*cause {
-            _ if bounded.limit() == 0 => format!("the record is longer than {MAX_RECORD}"),
+            _ if limited.limit() == 0 => format!("the record is longer than {MAX_RECORD}"),
             _ if error.is_io() => format!("can't read it: {cause}"),
             _ if error.is_eof() => "the file ends in the middle of this record".into(),
             "invalid unicode code point" => "the text is not UTF-8; save the file as UTF-8".into(),
@@ -113,7 +116,7 @@ impl<R: Read> Iterator for Records<R> {
     type Item = Entry;
 
     fn next(&mut self) -> Option<Entry> {
-        if self.place == Place::End {
+        if self.state == State::End {
             return None;
         }
         let found = self.advance();
@@ -121,10 +124,10 @@ impl<R: Read> Iterator for Records<R> {
         let json = match found {
             Ok(false) => return None,
             Ok(true) => self.object(),
-            Err(fault) => Err(fault),
+            Err(message) => Err(message),
         };
         if json.is_err() {
-            self.place = Place::End;
+            self.state = State::End;
         }
         Some(Entry { line, json })
     }
@@ -152,7 +155,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fault_is_the_last_entry_and_names_its_line() {
+    fn an_error_is_the_last_entry_and_names_its_line() {
         for (text, words) in [
             (&b"{}\n{\"a\":1\n{}\n{}"[..], "found on line 3"),
             (b"{}\n{a:1}\n{}", "key must be a string"),
@@ -163,8 +166,10 @@ mod tests {
             (b"[{},\n", "no closing ]"),
             (b"[{}]\n[{}]", "nothing may follow"),
         ] {
-            let [(1, Ok(_)), (2, Err(fault))] = &read(text)[..] else { panic!("{:?}", read(text)) };
-            assert!(fault.contains(words), "{fault}");
+            let [(1, Ok(_)), (2, Err(message))] = &read(text)[..] else {
+                panic!("{:?}", read(text))
+            };
+            assert!(message.contains(words), "{message}");
         }
     }
 }

@@ -1,0 +1,77 @@
+//! Flags that several management commands share.
+
+use crate::cli::values;
+use hookpost_core::ids::AppId;
+use hookpost_core::time::Timestamp;
+use std::fmt::Display;
+use std::num::NonZeroUsize;
+
+/// Flags that say where a collection is: in an app, or at the top level of the API.
+pub trait Parent: clap::Args {
+    /// Returns the path of `route` under this parent.
+    fn path(&self, route: impl Display) -> String;
+}
+
+/// The parent of a collection that is not in an app. It has no flags.
+#[derive(clap::Args)]
+pub struct TopLevel {}
+
+impl Parent for TopLevel {
+    fn path(&self, route: impl Display) -> String {
+        format!("/{route}")
+    }
+}
+
+#[derive(clap::Args)]
+pub struct InApp {
+    /// The app's id
+    #[arg(long)]
+    app: AppId,
+}
+
+impl Parent for InApp {
+    fn path(&self, route: impl Display) -> String {
+        format!("/apps/{}/{route}", self.app)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct MaybeInApp {
+    /// Only in this app [default: all of the tenant's apps]
+    #[arg(long)]
+    app: Option<AppId>,
+}
+
+impl Parent for MaybeInApp {
+    fn path(&self, route: impl Display) -> String {
+        self.app.as_ref().map_or_else(|| format!("/{route}"), |app| format!("/apps/{app}/{route}"))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Limit {
+    /// The maximum number of items to list
+    #[arg(long, short = 'L', value_name = "COUNT", default_value = "50")]
+    limit: NonZeroUsize,
+
+    /// List all items, with no limit
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
+}
+
+impl Limit {
+    pub fn max_items(&self) -> usize {
+        if self.all { usize::MAX } else { self.limit.get() }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct TimeRange {
+    /// Only those created at or after this time, or this long ago, such as 2h
+    #[arg(long, value_name = "TIME", value_parser = values::past)]
+    pub since: Option<Timestamp>,
+
+    /// Only those created before this time, or this long ago
+    #[arg(long, value_name = "TIME", value_parser = values::past)]
+    pub until: Option<Timestamp>,
+}
