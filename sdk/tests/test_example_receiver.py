@@ -157,7 +157,7 @@ class ExampleReceiverTest(unittest.TestCase):
 
         self.assertEqual(self.post(self.signed(reformatted), reformatted), 200)
         self.assertEqual(self.column("SELECT body FROM inbox"), [reformatted])
-        self.assertIn("refused a request", self.receiver.output())
+        self.assertIn("rejected a request", self.receiver.output())
         self.assertNotIn(self.secret[6:], self.receiver.output())
 
     def test_an_unsigned_event_that_poses_as_url_verification_is_not_stored(self) -> None:
@@ -213,6 +213,48 @@ class ExampleReceiverTest(unittest.TestCase):
         self.start()
         self.assertEqual(self.post(self.signed(BODY), BODY), 200)
         self.assertEqual(self.writes_when_idle(), ["direct"])
+
+    def test_only_open_drops_a_message_that_comes_again_with_a_new_event_id(self) -> None:
+        for scheme in SCHEMES:
+            self.receiver.kill()
+            self.start(scheme)
+            events = [self.deliver(scheme, messageId=scheme) for _ in range(2)]
+            expected = [True, scheme != "open"]
+            self.assertEqual([event in self.stored() for event in events], expected, scheme)
+
+    def test_a_message_is_new_if_its_type_resource_or_version_is(self) -> None:
+        self.receiver.kill()
+        self.start("open")
+        endpoint = {"callbackUrl": self.receiver.url, "profile": "open", "secret": self.secret}
+        self.app.console("POST", "/endpoints", endpoint | {"eventTypes": ["order.paid"]})
+        first = {"messageId": "m-1", "resourceId": "order-1", "resourceVersion": 1}
+        cases: list[tuple[dict[str, Any], bool]] = [
+            (first, True),
+            (first, False),
+            (first | {"resourceVersion": 2}, True),
+            (first, False),
+            ({"messageId": "m-1", "resourceId": "order-1"}, False),
+            (first | {"messageId": "m-2"}, True),
+            (first | {"resourceId": "order-2"}, True),
+            (first | {"eventType": "order.paid"}, True),
+            ({"messageId": "m-1"}, True),
+            ({"messageId": "m-1"}, False),
+            ({}, True),
+            ({}, True),
+        ]
+        for fields, is_new in cases:
+            event_id = self.app.publish("data", **fields)
+            self.assertEqual(self.statuses(event_id, 1), [200])
+            self.assertEqual(event_id in self.stored(), is_new, fields)
+
+    def test_a_message_that_could_not_be_stored_is_not_a_duplicate(self) -> None:
+        self.receiver.kill()
+        self.start("open")
+        self.break_inserts("messages")
+        self.assertEqual(self.statuses(self.app.publish("lost", messageId="m-1"), 1), [503])
+        self.assertEqual(self.stored(), [])
+        self.repair()
+        self.assertIn(self.deliver("kept", messageId="m-1"), self.stored())
 
     def test_an_older_version_never_overwrites_a_newer(self) -> None:
         for version in [9, 2, 10, 8]:

@@ -18,7 +18,7 @@ from .worker import work
 def main() -> None:
     parser = argparse.ArgumentParser(prog="receiver", description=__doc__)
     parser.add_argument("--scheme", choices=["open", "wk", "standard"], default="standard")
-    parser.add_argument("--secrets-file", type=Path, required=True, help="one secret a line")
+    parser.add_argument("--secrets-file", type=Path, required=True, help="one secret per line")
     parser.add_argument("--tls-cert", type=Path, required=True)
     parser.add_argument("--tls-key", type=Path, required=True)
     parser.add_argument("--database", type=Path, default=Path("receiver.db"))
@@ -38,7 +38,8 @@ def main() -> None:
     except OSError as error:
         parser.error(f"--tls-cert, --tls-key: {error}")
 
-    server = Server((options.host, options.port), tls, verifier, Inbox(connect(options.database)))
+    inbox = Inbox(connect(options.database), deduplicate_messages=options.scheme == "open")
+    server = Server((options.host, options.port), tls, verifier, inbox)
     worker_db = connect(options.database)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     print(f"listening on https://{options.host}:{server.server_port}", flush=True)

@@ -13,6 +13,15 @@ CREATE TABLE IF NOT EXISTS inbox (
 );
 CREATE INDEX IF NOT EXISTS inbox_due ON inbox (due_at) WHERE due_at IS NOT NULL;
 
+-- The messageId of each stored event, if the protocol is `open`.
+CREATE TABLE IF NOT EXISTS messages (
+    message_id  TEXT NOT NULL,
+    event_type  TEXT NOT NULL,
+    resource_id TEXT,
+    version     INTEGER
+);
+CREATE INDEX IF NOT EXISTS messages_by_id ON messages (message_id);
+
 CREATE TABLE IF NOT EXISTS newest (
     resource_id TEXT PRIMARY KEY,
     version     INTEGER,

@@ -11,6 +11,7 @@ class Event:
     event_id: str
     event_type: str
     occurred_at: datetime
+    message_id: str | None
     resource_id: str | None
     resource_version: int | None
     data: Any
@@ -23,11 +24,13 @@ def parse_event(body: bytes) -> Event | None:
     """
     try:
         fields = json.loads(body)
+        message_id = fields.get("messageId")
         resource_id, version = fields.get("resourceId"), fields.get("resourceVersion")
         return Event(
             event_id=str(fields["eventId"]),
             event_type=str(fields["eventType"]),
             occurred_at=datetime.fromisoformat(fields["occurredAt"]),
+            message_id=None if message_id is None else str(message_id),
             resource_id=None if resource_id is None else str(resource_id),
             resource_version=None if version is None else int(version),
             data=fields["data"],

@@ -65,14 +65,14 @@ class Handler(BaseHTTPRequestHandler):
             # `open` doesn't sign its URL verification. It is safe to answer, as nothing is stored.
             if "X-Open-Signature" not in self.headers and is_url_verification(body):
                 return HTTPStatus.OK
-            log.warning("refused a request: %s", error)
+            log.warning("rejected a request: %s", error)
             return HTTPStatus.UNAUTHORIZED
 
         event = parse_event(body)
         if event is None:
             return HTTPStatus.OK if is_url_verification(body) else HTTPStatus.BAD_REQUEST
         try:
-            self.server.inbox.add(event.event_id, body)
+            self.server.inbox.add(event, body)
         except sqlite3.Error as error:
             log.error("can't store event %s: %s", event.event_id, error)
             return HTTPStatus.SERVICE_UNAVAILABLE
