@@ -58,12 +58,28 @@ fn read_file(path: &Path) -> anyhow::Result<Settings> {
 fn explain(error: &toml::de::Error, text: &str) -> String {
     let before = &text[..error.span().map_or(0, |span| span.start)];
     let line = before.rsplit('\n').next().unwrap_or_default();
-    let key = line.split_once('=').map(|(key, _)| format!(" ({})", key.trim())).unwrap_or_default();
+    // A Base64 secret that is pasted on a line of its own also ends in `=`. Unlike a key, it has
+    // capital letters.
+    let key = line.split_once('=').filter(|(key, _)| !key.contains(char::is_uppercase));
+    let key = key.map(|(key, _)| format!(" ({})", key.trim())).unwrap_or_default();
     let cause = match error.message().rsplit_once(", expected ") {
-        Some((found, expected)) if found.starts_with("invalid ") => format!("must be {expected}"),
+        Some((found, expected)) if found.starts_with("invalid ") => {
+            format!("must be {}", describe_type(expected))
+        }
         _ => error.message().into(),
     };
     format!("line {}{key}: {cause}", before.matches('\n').count() + 1)
+}
+
+/// Rewords the descriptions of types that serde gives in Rust's terms.
+fn describe_type(expected: &str) -> &str {
+    match expected {
+        "usize" | "u32" => "a whole number, without quotes",
+        "a nonzero usize" => "a whole number above 0, without quotes",
+        "a nonzero u16" => "a whole number from 1 to 65535, without quotes",
+        "parsable string" => r#"a size such as "16MiB""#,
+        other => other,
+    }
 }
 
 #[cfg(test)]
@@ -86,6 +102,17 @@ mod tests {
         assert_eq!(settings.max_event_size, ByteSize::b(7));
         assert_eq!(settings.max_json_depth, 128);
         assert_eq!(settings.max_batch_size, ByteSize::mib(16));
+    }
+
+    #[test]
+    fn an_error_names_the_key_and_the_cause_but_no_secret() {
+        let error = |toml| explain(&toml::from_str::<Settings>(toml).unwrap_err(), toml);
+        assert_eq!(
+            error("max_batch_events = '2'"),
+            "line 1 (max_batch_events): must be a whole number above 0, without quotes"
+        );
+        assert!(error("max_event_size = 'big'").contains("must be a size"));
+        assert!(!error("hushAAAA=").contains("hush"));
     }
 
     #[test]
