@@ -3,7 +3,14 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { launch, openPage, press, sees, accessibilityViolations, signIn } from "./support/browser.js";
+import {
+  accessibilityViolations,
+  launch,
+  openPage,
+  press,
+  sees,
+  signIn,
+} from "./support/browser.js";
 import { startHookpost } from "./support/servers.js";
 
 const APP = "/t/default/apps/shop";

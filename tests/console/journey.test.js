@@ -4,14 +4,14 @@ import assert from "node:assert/strict";
 import { text } from "node:stream/consumers";
 import { after, before, test } from "node:test";
 import {
+  accessibilityViolations,
+  expectHttpError,
   follow,
   launch,
   openPage,
   press,
   sees,
-  accessibilityViolations,
   signIn,
-  expectHttpError,
 } from "./support/browser.js";
 import { startHookpost, startReceiver, until } from "./support/servers.js";
 

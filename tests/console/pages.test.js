@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { launch, openPage, sees, accessibilityViolations, signIn } from "./support/browser.js";
+import { accessibilityViolations, launch, openPage, sees, signIn } from "./support/browser.js";
 import { fillWithSample } from "./support/sample.js";
 import { startHookpost } from "./support/servers.js";
 

@@ -3,13 +3,13 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import {
+  accessibilityViolations,
+  expectHttpError,
   follow,
   launch,
   openPage,
   press,
   sees,
-  accessibilityViolations,
-  expectHttpError,
 } from "./support/browser.js";
 import { startHookpost, startReceiver, until } from "./support/servers.js";
 

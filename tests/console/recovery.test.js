@@ -3,12 +3,12 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import {
+  accessibilityViolations,
   follow,
   launch,
   openPage,
   press,
   sees,
-  accessibilityViolations,
   signIn,
 } from "./support/browser.js";
 import { startHookpost, startReceiver, until } from "./support/servers.js";

@@ -1,7 +1,7 @@
 // Downloads a file in the portal. A plain link can't send the portal's token, so the file is
 // fetched with the token and then saved from memory.
 
-import { request, showOffline, reportIfExpired } from "./request.js";
+import { reportIfExpired, request, showOffline } from "./request.js";
 
 /** @param {HTMLAnchorElement} link */
 export async function download(link) {

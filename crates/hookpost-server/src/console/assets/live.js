@@ -1,6 +1,6 @@
 // Prepares the server's HTML for display, and regularly refreshes the elements with `data-live`.
 
-import { pageOf, request, reportIfExpired } from "./request.js";
+import { pageOf, reportIfExpired, request } from "./request.js";
 import { localize } from "./times.js";
 
 const FOCUSABLE = "a, button, summary, [tabindex]";
