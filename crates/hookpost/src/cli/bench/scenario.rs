@@ -1,28 +1,46 @@
-use super::Arguments;
+//! The scenarios that can be measured, and the workload of each.
+
 use clap::ValueEnum;
 use std::time::Duration;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Scenario {
-    /// One event a request, to one endpoint
+    /// One event per request, to one endpoint
     Single,
-    /// 100 events a request
+    /// 100 events per request
     Batches,
-    /// The receiver speaks TLS
+    /// The receiver uses HTTPS
     Tls,
-    /// The receiver takes 100 ms, and allows 1,000 requests at once
+    /// The receiver takes 100 ms to respond, and allows 1,000 concurrent requests
     Slow,
     /// Each event goes to 50 endpoints
     FanOut,
     /// Events are spread over 1,000 apps
     ManyApps,
-    /// Signed events come in through a source
+    /// Signed events arrive through a source
     Inbound,
-    /// 2,000 events a second, for the latency of a server that keeps up
+    /// 2,000 events per second, to measure latency when the server is not overloaded
     Paced,
 }
 
-pub struct Shape {
+// The flags that scale every scenario.
+#[derive(clap::Args)]
+pub struct LoadArguments {
+    /// The number of deliveries in each run. The slow and paced scenarios use fewer
+    #[arg(long, value_name = "COUNT", default_value = "100000", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    events: u32,
+
+    /// The number of connections that publish concurrently
+    #[arg(long, value_name = "COUNT", default_value = "64", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    connections: u16,
+
+    /// The size of each event's data, in bytes
+    #[arg(long, value_name = "BYTES", default_value = "1024", value_parser = clap::value_parser!(u32).range(..=100_000))]
+    size: u32,
+}
+
+/// What one run sends, and how its receiver behaves.
+pub struct Workload {
     pub events: usize,
     pub size: usize,
     pub connections: usize,
@@ -33,7 +51,7 @@ pub struct Shape {
     pub receiver_delay: Duration,
     pub is_tls: bool,
     pub is_inbound: bool,
-    /// Between one event and the next. Without it, they go as fast as they are accepted.
+    /// The time between events. If it is `None`, they are sent as fast as they are accepted.
     pub pace: Option<Duration>,
 }
 
@@ -42,9 +60,9 @@ impl Scenario {
         self.to_possible_value().expect("no scenario is hidden").get_name().into()
     }
 
-    pub fn shape(self, arguments: &Arguments) -> Shape {
+    pub fn workload(self, arguments: &LoadArguments) -> Workload {
         let events = arguments.events as usize;
-        let plain = Shape {
+        let base = Workload {
             events,
             size: arguments.size as usize,
             connections: arguments.connections.into(),
@@ -58,26 +76,26 @@ impl Scenario {
             pace: None,
         };
         match self {
-            Self::Single => plain,
-            Self::Batches => Shape {
+            Self::Single => base,
+            Self::Batches => Workload {
                 events_per_request: 100,
-                connections: plain.connections.div_ceil(8),
-                ..plain
+                connections: base.connections.div_ceil(8),
+                ..base
             },
-            Self::Tls => Shape { is_tls: true, ..plain },
-            Self::Slow => Shape {
+            Self::Tls => Workload { is_tls: true, ..base },
+            Self::Slow => Workload {
                 events: events.div_ceil(2),
                 receiver_delay: Duration::from_millis(100),
                 max_concurrency: Some(1000),
-                ..plain
+                ..base
             },
-            Self::FanOut => Shape { events: events.div_ceil(50), endpoints_per_app: 50, ..plain },
-            Self::ManyApps => Shape { apps: events.min(1000), ..plain },
-            Self::Inbound => Shape { is_inbound: true, ..plain },
-            Self::Paced => Shape {
+            Self::FanOut => Workload { events: events.div_ceil(50), endpoints_per_app: 50, ..base },
+            Self::ManyApps => Workload { apps: events.min(1000), ..base },
+            Self::Inbound => Workload { is_inbound: true, ..base },
+            Self::Paced => Workload {
                 events: events.div_ceil(5),
                 pace: Some(Duration::from_micros(500)),
-                ..plain
+                ..base
             },
         }
     }
