@@ -1,43 +1,52 @@
-//! For each endpoint: how much is pending, since when, and what holds it.
+//! Describes each endpoint's backlog: how many deliveries are pending, since when, and why.
 
 use crate::error::Result;
 use crate::input::{List, Paging};
 use crate::log::ReadScope;
-use crate::wait_reasons::{Held, Hold, Lane};
+use crate::wait_reasons::{EndpointState, Held, Hold};
 use hookpost_core::ids::{AppId, Cursor, EndpointId};
 use hookpost_core::profile::Profiles;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::clock;
-use hookpost_store::EndpointStore;
-use hookpost_store::PendingGroup;
+use hookpost_store::{EndpointStore, PendingGroup};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
-/// Any endpoint may have this many in flight. More that are due are taking turns.
-const FEWEST_AT_ONCE: u64 = 8;
+/// Any endpoint may have this many attempts in progress. If more deliveries than this are due, they
+/// are reported as waiting for the concurrency limit.
+const MIN_CONCURRENCY: u64 = 8;
 
+/// The pending deliveries of one endpoint.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Backlog {
+    /// The app's id.
     pub app_id: AppId,
+    /// The endpoint's id.
     pub endpoint_id: EndpointId,
+    /// The URL that deliveries are sent to. In responses, a password in the URL is masked.
     pub callback_url: String,
+    /// The number of pending deliveries.
     pub pending_count: u64,
-    /// When the oldest of them was created.
+    /// When the oldest pending delivery was created.
     pub oldest_at: Timestamp,
-    /// Those that none of these holds are in flight, or about to be.
+    /// Why the deliveries are waiting, with a count for each reason. Deliveries that are not
+    /// counted here are being sent, or are about to be.
     pub holds: Vec<HeldCount>,
 }
 
+/// The number of deliveries that are waiting for one reason.
 #[derive(Serialize, ToSchema)]
 pub struct HeldCount {
-    /// `until` is that of the first to be let go.
+    /// The reason. Its `until` is the earliest one among these deliveries.
     #[serde(flatten)]
     pub held: Held,
+    /// The number of deliveries.
     pub count: u64,
 }
 
+/// Splits groups that are sorted by endpoint into one slice for each endpoint.
 pub(crate) fn by_endpoint(groups: &[PendingGroup]) -> Vec<&[PendingGroup]> {
     groups.chunk_by(|a, b| a.endpoint == b.endpoint).collect()
 }
@@ -55,13 +64,13 @@ pub struct Backlogs {
 }
 
 impl Backlogs {
-    /// Only endpoints that have something pending.
+    /// Lists the backlogs of the endpoints that have pending deliveries.
     pub async fn list(&self, reader: ReadScope<'_>, paging: &Paging) -> Result<List<Backlog>> {
         let (page, now) = (paging.request()?, clock::now());
         let mut groups = self.backlog.groups(reader.whole_log(), now).await?;
         groups.retain(|group| page.cursor.is_none_or(|cursor| group.endpoint.0 < cursor.0));
-        let lanes = by_endpoint(&groups);
-        let (shown, rest) = lanes.split_at(page.limit.min(lanes.len()));
+        let per_endpoint = by_endpoint(&groups);
+        let (shown, rest) = per_endpoint.split_at(page.limit.min(per_endpoint.len()));
         let last = shown.last().filter(|_| !rest.is_empty());
         Ok(List {
             items: self.describe_backlogs(shown, now).await?,
@@ -69,21 +78,23 @@ impl Backlogs {
         })
     }
 
+    /// Describes each slice from [`by_endpoint`]. Deleted endpoints are left out.
     pub(crate) async fn describe_backlogs(
         &self,
-        lanes: &[&[PendingGroup]],
+        per_endpoint: &[&[PendingGroup]],
         now: Timestamp,
     ) -> Result<Vec<Backlog>> {
-        let keys = lanes.iter().map(|groups| groups[0].endpoint).collect();
+        let keys = per_endpoint.iter().map(|groups| groups[0].endpoint).collect();
         let endpoints = self.endpoints.get_live(keys).await?;
         let describe = |groups: &&[PendingGroup]| {
             let live = endpoints.get(&groups[0].endpoint)?;
             let mut holds = BTreeMap::<Hold, HeldCount>::new();
             for group in *groups {
-                let crowded = Held { cause: Hold::Concurrency, until: None };
-                let crowded = (group.count > FEWEST_AT_ONCE).then_some(crowded);
-                let Some(held) =
-                    Lane::of(live, &self.profiles).hold(group.position, now).or(crowded)
+                let at_limit = Held { cause: Hold::Concurrency, until: None };
+                let at_limit = (group.count > MIN_CONCURRENCY).then_some(at_limit);
+                let Some(held) = EndpointState::of(live, &self.profiles)
+                    .wait_reason(group.position, now)
+                    .or(at_limit)
                 else {
                     continue;
                 };
@@ -100,6 +111,6 @@ impl Backlogs {
                 holds: holds.into_values().collect(),
             })
         };
-        Ok(lanes.iter().filter_map(describe).collect())
+        Ok(per_endpoint.iter().filter_map(describe).collect())
     }
 }

@@ -1,69 +1,75 @@
-//! Cancelling a backlog, or retrying it at once. Each answers when it is done. If it fails halfway,
-//! asking again does the rest.
+//! Cancels pending deliveries or makes them due now, one at a time or in bulk.
+//!
+//! A bulk action returns when it has finished. If it fails halfway, repeating it does the rest.
 
-use crate::access::guard_internal;
-use crate::access::{AppScope, Portal};
+use crate::access::{AppScope, Portal, admin_only, guard_internal};
 use crate::endpoints::EndpointFinder;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::input::Input;
+use crate::log::{Delivery, Log};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::EndpointId;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::CatalogSync;
-use hookpost_engine::Waker;
-use hookpost_engine::clock;
-use hookpost_store::BacklogSelection;
+use hookpost_engine::{CatalogSync, Waker, clock};
+use hookpost_store::{BacklogSelection, PendingChange};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+/// Selects the pending deliveries to cancel.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Cancellation {
-    /// By default, all of the app's endpoints. Only an admin cancels for an internal one.
+    /// Only deliveries to this endpoint. The default is all of the app's endpoints. Only an admin
+    /// can cancel deliveries to an internal endpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint_id: Option<EndpointId>,
-    /// Deliveries created before this time. By default, all that are pending now.
+    /// Only deliveries created before this time. The default is all that are pending.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
 }
 
 impl Input for Cancellation {}
 
+/// The result of cancelling pending deliveries.
 #[derive(Serialize, ToSchema)]
 pub struct Cancelled {
-    /// How many deliveries were given up.
+    /// The number of deliveries that were cancelled.
     pub count: usize,
 }
 
+/// Selects the pending deliveries to retry now.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BacklogRetry {
-    /// By default, all of the app's active endpoints.
+    /// Only deliveries to this endpoint. The default is all of the app's active endpoints.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint_id: Option<EndpointId>,
-    /// Deliveries created before this time. By default, all that are pending now.
+    /// Only deliveries created before this time. The default is all that are pending.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
 }
 
 impl Input for BacklogRetry {}
 
+/// The result of retrying pending deliveries.
 #[derive(Serialize, ToSchema)]
 pub struct Retried {
-    /// How many deliveries were made due now.
+    /// The number of deliveries that were made due now.
     pub count: usize,
 }
 
-/// Cancels or retries many pending deliveries at once.
+/// Cancels or retries pending deliveries.
 #[derive(Clone)]
 pub struct BacklogActions {
     pub(crate) backlog: hookpost_store::Backlog,
     pub(crate) catalog: CatalogSync,
     pub(crate) waker: Waker,
     pub(crate) finder: EndpointFinder,
+    pub(crate) log: Log,
 }
 
 impl BacklogActions {
+    /// Cancels the selected deliveries.
     pub async fn cancel(
         &self,
         scope: &AppScope<Portal>,
@@ -82,7 +88,8 @@ impl BacklogActions {
         })
     }
 
-    /// A pause, an open circuit and a rate limit still apply, and scheduled events keep their time.
+    /// Makes the selected retries due now. A pause, an open circuit and a rate limit still apply,
+    /// and scheduled events keep their scheduled time.
     pub async fn retry(
         &self,
         scope: &AppScope<Portal>,
@@ -100,5 +107,32 @@ impl BacklogActions {
         let endpoints = endpoint.as_ref().map_or(scope.endpoints(), std::slice::from_ref);
         self.waker.deliveries_changed(endpoints.iter().map(Endpoint::lane));
         Ok(Retried { count })
+    }
+
+    /// Retries or cancels one delivery, and returns its new state. It fails if the delivery is not
+    /// pending.
+    pub async fn change_one(
+        &self,
+        scope: &AppScope<Portal>,
+        id: &str,
+        change: PendingChange,
+    ) -> Result<Delivery> {
+        let before = self.log.find_delivery(scope, id).await?.delivery;
+        if change == PendingChange::Cancel && before.endpoint_is_internal && !scope.is_admin() {
+            return Err(admin_only("the delivery's endpoint is internal"));
+        }
+        let was_pending = self
+            .catalog
+            .apply(self.backlog.change_one(scope.app().key, before.key, change, clock::now()))
+            .await?;
+        self.waker.schedule_changed();
+        let delivery = self.log.delivery(scope, id).await?.delivery;
+        if !was_pending {
+            let status = delivery.status;
+            return Err(Code::NotPending.error(format!(
+                "the delivery is {status}, not PENDING; to send it again, replay its event"
+            )));
+        }
+        Ok(delivery)
     }
 }

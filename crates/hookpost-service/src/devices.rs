@@ -1,8 +1,8 @@
-//! Lets a browser prove that it has signed in before, so that its wrong passwords are counted apart
-//! from those of its address. The proof grants nothing else.
+//! Lets a browser prove that it has signed in before, so that its failed logins are counted
+//! separately from those of its IP address. The proof grants nothing else.
 //!
-//! It is an id with a MAC under the user's password hash. So it needs no storage, works on every
-//! node, and ends when the password changes.
+//! A proof is a random id with a MAC whose key is the user's password hash. So it needs no storage,
+//! works on every node, and stops being valid when the password changes.
 
 use hmac::{Hmac, KeyInit, Mac};
 use hookpost_core::secret::Secret;
@@ -13,13 +13,14 @@ fn mac(password_hash: &Secret, id: &[u8; 16]) -> Hmac<Sha256> {
     keyed.expect("HMAC takes a key of any length").chain_update("hookpost device").chain_update(id)
 }
 
+/// Creates a proof for a new device.
 pub fn new_proof(password_hash: &Secret) -> Secret {
     let id = rand::random();
     let tag = mac(password_hash, &id).finalize().into_bytes();
     Secret::new(hex::encode(id) + &hex::encode(tag))
 }
 
-/// The device's id, if the proof was made for this password hash.
+/// Returns the device's id, if the proof was made for this password hash.
 pub fn verify(proof: &Secret, password_hash: &Secret) -> Option<[u8; 16]> {
     let bytes = hex::decode(proof.expose()).ok()?;
     let (id, tag) = bytes.split_first_chunk()?;

@@ -1,20 +1,17 @@
-//! Two ways to try an endpoint: URL verification, and a test event.
+//! Two ways to test an endpoint: verifying its URL, and sending it a test event.
 
-use crate::access::guard_internal;
-use crate::access::{AppScope, Portal};
-use crate::endpoints::EndpointFinder;
-use crate::endpoints::require_active;
+use crate::access::{AppScope, Portal, guard_internal};
+use crate::endpoints::{EndpointFinder, require_active};
 use crate::error::{Code, Error, Result};
 use crate::input::{Input, present};
 use crate::limits::RequestLimits;
-use crate::publish::{Published, refuse_reserved};
+use crate::publish::{Published, reject_reserved};
 use hookpost_core::delivery::AttemptError;
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::event::{Content, Submission};
 use hookpost_core::ids::EventType;
-use hookpost_engine::Event;
-use hookpost_engine::Intake;
 use hookpost_engine::transport::Transports;
+use hookpost_engine::{Event, Intake};
 use hookpost_store::EventTypeStore;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -23,26 +20,30 @@ use utoipa::ToSchema;
 const TEST_EVENT_TYPE: &str = "hookpost.test";
 const TEST_DATA: &str = r#"{"test":true}"#;
 
+/// The result of verifying a URL.
 #[derive(Serialize, ToSchema)]
 pub struct Verification {
     /// Always `000000`.
     pub code: &'static str,
-    /// Whether the receiver answered with a 2xx.
+    /// Whether the receiver returned a 2xx status.
     pub value: bool,
+    /// Why verification failed. It is left out if verification succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// The reason's kind, and the status that the receiver gave.
+    /// The error and the receiver's status, for the console. It is not part of the JSON.
     #[serde(skip)]
     pub failure: Option<(AttemptError, Option<u16>)>,
 }
 
+/// A test event to send to one endpoint.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TestEvent {
-    /// By default a subscription's own type, or else `hookpost.test`.
+    /// The event's type. The default is the subscription's type, or else `hookpost.test`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event_type: Option<EventType>,
-    /// By default the type's example in the catalog, or else `{"test":true}`.
+    /// The event's data. The default is the example of its type in the catalog, or else
+    /// `{"test":true}`.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<serde_json::Value>)]
     pub data: Option<Box<RawValue>>,
@@ -61,11 +62,14 @@ pub struct EndpointTests {
 }
 
 impl EndpointTests {
+    /// Sends a verification request to the endpoint. A failure of the receiver is reported in the
+    /// result, not as an error.
     pub async fn verify(&self, scope: &AppScope<Portal>, id: &str) -> Result<Verification> {
         self.send_challenge(scope, self.finder.find(scope, id).await?).await
     }
 
-    /// Sent once, at once: the breaker neither holds it back nor counts it.
+    /// Sends one verification request immediately. The circuit breaker neither delays nor counts
+    /// it.
     pub(crate) async fn send_challenge(
         &self,
         scope: &AppScope<Portal>,
@@ -80,7 +84,7 @@ impl EndpointTests {
         Ok(Verification { code: "000000", value: reason.is_none(), reason, failure })
     }
 
-    /// Publishes an event to this endpoint alone, whatever its event types and its filter.
+    /// Publishes an event to this endpoint only, ignoring its event types and its filter.
     pub async fn send_test_event(
         &self,
         scope: &AppScope<Portal>,
@@ -92,7 +96,7 @@ impl EndpointTests {
         require_active(&endpoint)?;
         let event_type = match test.event_type {
             Some(given) if given.as_str() == TEST_EVENT_TYPE => given,
-            Some(given) => refuse_reserved(given)?,
+            Some(given) => reject_reserved(given)?,
             None => match endpoint.settings.subscribed_type() {
                 Some(own) => own.clone(),
                 None => TEST_EVENT_TYPE.parse().map_err(Error::internal)?,

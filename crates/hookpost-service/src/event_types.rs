@@ -1,42 +1,43 @@
-//! A tenant's catalog of event types, and holding publishes to their schemas.
+//! A tenant's catalog of event types, with their descriptions, schemas and examples.
 
 use crate::access::{InTenant, Portal, TenantScope};
 use crate::error::{Code, Error, ForField, Result};
 use crate::input::{Input, List, Paging, present, unchanged, unless_null};
 use crate::limits::RequestLimits;
-use crate::publish::refuse_reserved;
+use crate::publish::reject_reserved;
 use crate::schema_validator::SchemaValidator;
 use crate::schemas::Schemas;
 use hookpost_core::event_schema::SchemaError;
 use hookpost_core::ids::{EventType, Label, TenantKey};
 use hookpost_core::time::Timestamp;
-use hookpost_engine::CatalogSync;
-use hookpost_engine::clock;
-use hookpost_store::EventTypeStore;
-use hookpost_store::{EventTypeDefinition, EventTypeEntry};
+use hookpost_engine::{CatalogSync, clock};
+use hookpost_store::{EventTypeDefinition, EventTypeEntry, EventTypeStore};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::sync::Arc;
 use utoipa::ToSchema;
 
 const MAX_EXAMPLE_LEN: usize = 64 << 10;
-/// How often a `PATCH` starts again because another write got in before it.
+/// How many times a `PATCH` is tried if other writes keep changing the definition first.
 const MAX_PATCH_TRIES: usize = 16;
 
+/// The definition of an event type to create or change.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EventTypeFields {
-    /// Required in a `POST`. Otherwise, if given, it must be the one of the path.
+    /// The type's name. It is required in a `POST`. In other requests it is optional, and must
+    /// match the path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event_type: Option<EventType>,
-    /// What the event means, for those who subscribe to it. Required in a `POST` or a `PUT`.
+    /// What the event means, for those who subscribe to it. It is required in a `POST` or a `PUT`.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub description: Option<Option<Label>>,
-    /// A JSON Schema that a publish's `data` or `body` must match. A `$ref` stays within it.
+    /// A JSON Schema that the `data` or `body` of published events must match. A `$ref` can refer
+    /// only to parts of the same schema.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<serde_json::Value>)]
     pub schema: Option<Option<Box<RawValue>>>,
-    /// The `data` of a test event of this type. It must match the schema.
+    /// The `data` for test events of this type. It must match the schema.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<serde_json::Value>)]
     pub example: Option<Option<Box<RawValue>>>,
@@ -46,21 +47,22 @@ impl Input for EventTypeFields {
     const READ_ONLY: &[&str] = &["schemaError", "createdAt", "updatedAt"];
 }
 
+/// An event type in the tenant's catalog.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CatalogEntry {
-    /// Its name.
+    /// The type's name.
     pub event_type: EventType,
     /// What the event means.
     pub description: Label,
-    /// The JSON Schema that publishes must match, as it was saved.
+    /// The JSON Schema that published events must match, exactly as it was saved.
     #[schema(value_type = Option<serde_json::Value>)]
     pub schema: Option<Box<RawValue>>,
-    /// The `data` of a test event.
+    /// The `data` for test events of this type.
     #[schema(value_type = Option<serde_json::Value>)]
     pub example: Option<Box<RawValue>>,
-    /// Why the stored schema can't be used, in which case events are accepted unchecked. Only
-    /// reading a single type gives it.
+    /// Why the stored schema can't be used, in which case events are accepted without being
+    /// checked. It is included only when you get a single event type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema_error: Option<String>,
     /// When it was first saved.
@@ -74,13 +76,12 @@ impl From<EventTypeEntry> for CatalogEntry {
         EventTypeEntry { name, definition, created_at, updated_at, .. }: EventTypeEntry,
     ) -> Self {
         let EventTypeDefinition { description, schema, example } = definition;
-        let schema_error = None;
         Self {
             event_type: name,
             description,
             schema,
             example,
-            schema_error,
+            schema_error: None,
             created_at,
             updated_at,
         }
@@ -115,6 +116,7 @@ pub struct EventTypes {
 }
 
 impl EventTypes {
+    /// Lists the tenant's event types, newest first.
     pub async fn list(
         &self,
         tenant: &InTenant<Portal>,
@@ -123,11 +125,12 @@ impl EventTypes {
         Ok(self.event_types.list(tenant.key(), paging.request()?).await?.into())
     }
 
-    /// The names of the newest types, without their schemas.
+    /// Returns the names of the newest types, without loading their schemas.
     pub async fn names(&self, tenant: &InTenant<Portal>, limit: usize) -> Result<Vec<EventType>> {
         Ok(self.event_types.names(tenant.key(), limit).await?)
     }
 
+    /// Returns one event type, and reports whether its schema can be used.
     pub async fn get(&self, tenant: &InTenant<Portal>, name: &str) -> Result<CatalogEntry> {
         let entry = CatalogEntry::from(self.find_event_type(tenant.key(), name).await?);
         let compiled = self.validator.load_schema(tenant.key(), &entry.event_type).await?;
@@ -135,34 +138,39 @@ impl EventTypes {
         Ok(CatalogEntry { schema_error, ..entry })
     }
 
+    /// Creates an event type, or replaces its whole definition.
     pub async fn put(
         &self,
         tenant: &TenantScope,
         name: &str,
         fields: EventTypeFields,
     ) -> Result<CatalogEntry> {
-        let name = refuse_reserved(name.parse().for_field("eventType")?)?;
+        let name = reject_reserved(name.parse().for_field("eventType")?)?;
         unchanged("eventType", fields.event_type.as_ref(), &name)?;
         let saved =
             self.save_event_type(tenant, &name, fields.into_definition()?, |_| true).await?;
         saved.ok_or_else(|| Code::NoTenant.error("the tenant has just been deleted"))
     }
 
-    /// Unlike a `PUT`, it never replaces a definition.
+    /// Creates an event type. Unlike [`Self::put`], it fails if the type exists.
     pub async fn create(
         &self,
         tenant: &TenantScope,
         fields: EventTypeFields,
     ) -> Result<CatalogEntry> {
         let name = fields.event_type.clone().ok_or_else(|| Error::missing("eventType"))?;
-        let (name, definition) = (refuse_reserved(name)?, fields.into_definition()?);
+        let (name, definition) = (reject_reserved(name)?, fields.into_definition()?);
         let saved = self.save_event_type(tenant, &name, definition, |stored| stored.is_none());
-        let exists = || Code::Exists.error("the catalog has it; edit that one").at("eventType");
+        let exists = || {
+            Code::Exists
+                .error("the catalog already has this event type; edit that one")
+                .at("eventType")
+        };
         saved.await?.ok_or_else(exists)
     }
 
-    /// Checking a schema is too slow for a transaction, so the result is saved only if the
-    /// definition that it was made from is still the stored one.
+    /// Changes the given fields. Compiling a schema is too slow to do in a transaction, so this
+    /// saves the result only if the stored definition has not changed, and otherwise starts again.
     pub async fn patch(
         &self,
         tenant: &TenantScope,
@@ -188,14 +196,15 @@ impl EventTypes {
         Err(Code::ChangedElsewhere.error("other requests keep changing this event type; try again"))
     }
 
-    /// Events of the type can still be published, and are no longer checked.
+    /// Removes a type from the catalog. Its events can still be published, without a schema check.
     pub async fn delete(&self, tenant: &TenantScope, name: &str) -> Result<()> {
         let parsed = name.parse().map_err(|_| no_event_type(name))?;
         let found = self.catalog.apply(self.event_types.delete(tenant.key(), &parsed)).await?;
         found.then_some(()).ok_or_else(|| no_event_type(name))
     }
 
-    /// Gives nothing if `allows` refuses the stored definition, or the tenant is gone.
+    /// Validates and saves a definition. Returns `None` if `allows` rejects the stored definition,
+    /// or if the tenant has been deleted.
     async fn save_event_type(
         &self,
         tenant: &TenantScope,

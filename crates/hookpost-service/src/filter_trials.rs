@@ -1,4 +1,4 @@
-//! Tries a filter on an app's recent events, before it is saved.
+//! Tests a filter against an app's recent events, so that a user can try it before saving it.
 
 use crate::access::{AppScope, Portal};
 use crate::endpoints::limit_event_types;
@@ -8,8 +8,7 @@ use crate::log::Event;
 use hookpost_core::controls::validate;
 use hookpost_core::endpoint::TypePattern;
 use hookpost_engine::blocking::block_if_large;
-use hookpost_store::EventLog;
-use hookpost_store::{EventFilter, LogScope, PageRequest};
+use hookpost_store::{EventFilter, EventLog, LogScope, PageRequest};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -17,39 +16,43 @@ use utoipa::ToSchema;
 const EVENTS_SEARCHED: usize = 500;
 const EVENTS_TRIED: usize = 20;
 
+/// A filter to test against recent events.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FilterTrial {
-    /// As an endpoint's `filter`.
+    /// The filter, in the same form as an endpoint's `filter`.
     #[schema(value_type = Object)]
     pub filter: Box<RawValue>,
-    /// Only events of these types are tried. All types by default.
+    /// Only events of these types are tested. The default is all types.
     pub event_types: Option<Vec<TypePattern>>,
 }
 
 impl Input for FilterTrial {}
 
+/// The result of testing a filter.
 #[derive(Serialize, ToSchema)]
 pub struct TriedEvents {
     /// Up to 20 of the app's last 500 events, newest first.
     pub items: Vec<TriedEvent>,
 }
 
+/// An event that a filter was tested against.
 #[derive(Serialize, ToSchema)]
 pub struct TriedEvent {
+    /// The event.
     #[serde(flatten)]
     pub event: Event,
-    /// Whether the filter lets it through.
+    /// Whether the event matches the filter.
     pub matches: bool,
 }
 
-/// Tries filters on recent events.
+/// Tests filters against recent events.
 pub struct FilterTrials {
     pub(crate) events: EventLog,
 }
 
 impl FilterTrials {
-    /// Changes nothing.
+    /// Reports which of the app's recent events match the filter. It changes nothing.
     pub async fn run(&self, scope: &AppScope<Portal>, trial: FilterTrial) -> Result<TriedEvents> {
         let filter = validate::filter(trial.filter)?;
         limit_event_types(trial.event_types.as_deref())?;
@@ -59,7 +62,7 @@ impl FilterTrials {
         let mut recent = self.events.list(log, &EventFilter::default(), page).await?.items;
         recent.retain(|event| patterns.iter().any(|pattern| pattern.matches(&event.event_type)));
         let mut items = Vec::new();
-        // One body at a time, since each may be large.
+        // Load one body at a time, because each may be large.
         for event in recent.into_iter().take(EVENTS_TRIED) {
             if let Some(payload) = self.events.payload(event.key).await? {
                 let matches = block_if_large(payload.body.len(), || filter.matches(&payload.body));

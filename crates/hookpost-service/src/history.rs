@@ -1,4 +1,4 @@
-//! Who changed an app's endpoints, and what Hookpost did to them and their circuits.
+//! An app's history: who changed its endpoints, and what Hookpost did to them and their circuits.
 
 use crate::access::{AppScope, Portal};
 use crate::error::Result;
@@ -12,19 +12,21 @@ use hookpost_store::HistoryStore;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+/// Selects entries of an app's history.
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct HistoryQuery {
-    /// Only this endpoint's entries, and those of circuits that span the app.
+    /// Only entries for this endpoint, and for circuit breakers that the whole app shares.
     pub endpoint_id: Option<EndpointId>,
-    /// How many items a page has at most. The default is 50.
+    /// The maximum number of results on a page. The default is 50.
     #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
     pub limit: Option<String>,
-    /// The `nextCursor` of the page before.
+    /// The `nextCursor` value from the previous page.
     pub cursor: Option<Cursor>,
 }
 
+/// One change to an endpoint or a circuit breaker.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HistoryEntry {
@@ -32,40 +34,47 @@ pub struct HistoryEntry {
     pub created_at: Timestamp,
     /// What happened.
     pub action: HistoryAction,
-    /// `null` for a circuit that spans the app.
+    /// The endpoint's id. `null` for a circuit breaker that the whole app shares.
     pub endpoint_id: Option<EndpointId>,
-    /// The names of the fields that a person changed. Their values are not kept.
+    /// The names of the fields that were changed. Their values are not recorded.
     pub fields: Vec<String>,
-    /// Why an endpoint was disabled by Hookpost, or a circuit opened or closed.
+    /// Why Hookpost disabled the endpoint, or why the circuit opened or closed.
     pub cause: Option<HistoryCause>,
-    /// The cause in words.
+    /// A human-readable explanation of the cause.
     pub message: Option<&'static str>,
-    /// Who did it.
+    /// Who made the change.
     pub actor: ActorView,
 }
 
+/// The user, token or system that did something.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Actor)]
 pub struct ActorView {
-    /// By what means they acted.
+    /// The kind of actor.
     pub kind: ActorKind,
-    /// A user name or a token's id. The `portal` role doesn't see it.
+    /// The username, or the token's id. It is hidden from the `portal` role.
     pub id: Option<String>,
-    /// A token's name. The `portal` role doesn't see it.
+    /// The token's name. It is hidden from the `portal` role.
     pub name: Option<String>,
 }
 
+/// The kind of actor: a user, an API token, the server's admin token, or Hookpost itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum ActorKind {
+    /// A logged-in user.
     User,
+    /// A caller with an API token.
     Token,
+    /// A caller with the admin token from the server's settings.
     AdminToken,
+    /// Hookpost itself.
     Hookpost,
 }
 
 impl ActorView {
-    /// The operator's customers are not told who works there.
+    /// Describes an actor to a caller with the role `reader`. Customers in the portal are not told
+    /// the names of the operator's staff or tokens.
     pub(crate) fn of(actor: Actor, reader: Role) -> Self {
         let (kind, id, name) = match actor {
             Actor::User(username) => (ActorKind::User, Some(username.to_string()), None),
@@ -86,6 +95,7 @@ pub struct History {
 }
 
 impl History {
+    /// Lists the app's history, newest first.
     pub async fn list(
         &self,
         scope: &AppScope<Portal>,

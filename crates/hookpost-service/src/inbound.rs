@@ -1,4 +1,8 @@
-//! Receiving: an inbound webhook is a verified publish.
+//! Receives the webhooks that other platforms send to sources, and submits them as events.
+//!
+//! A request is handled in two steps, so that it can be rejected before its body is read:
+//! [`Receiving::begin`], and then [`Receiving::receive`]. An event is acknowledged only after it
+//! has been committed. Requests that are not forwarded are recorded in the source's request log.
 
 use crate::compression::Compression;
 use crate::error::{Code, Error, Result};
@@ -8,16 +12,9 @@ use hookpost_core::event::Inbound;
 use hookpost_core::ids::{SourceId, SourceKey};
 use hookpost_core::inbound::{EventIdentity, InboundOutcome, normalize_id};
 use hookpost_core::sender_headers::SenderHeaders;
-use hookpost_engine::AppCache;
-use hookpost_engine::Cache;
-use hookpost_engine::CatalogSync;
-use hookpost_engine::Event;
-use hookpost_engine::Intake;
-use hookpost_engine::SourceLog;
 use hookpost_engine::blocking::block_if_large;
-use hookpost_engine::clock;
-use hookpost_store::SourceStore;
-use hookpost_store::{PublishStatus, Source, SourceRequest};
+use hookpost_engine::{AppCache, Cache, CatalogSync, Event, Intake, SourceLog, clock};
+use hookpost_store::{PublishStatus, Source, SourceRequest, SourceStore};
 use hookpost_verify::{Credential, Received, Verifier, VerifyError};
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
@@ -47,23 +44,27 @@ impl SourceEntry {
     }
 }
 
-/// A request to a source that exists.
+/// A request to an existing source, whose body has not been verified yet.
 pub struct InboundRequest {
     entry: Arc<SourceEntry>,
     headers: HeaderMap,
 }
 
-/// Each is answered with 200.
+/// An accepted request. The sender gets status 200 in every case.
 pub enum Receipt {
-    /// The JSON to answer with.
+    /// The sender is verifying the URL. This is the JSON to respond with.
     Handshake(String),
+    /// The request contained an event.
     Event {
+        /// Whether the event was received before, in which case it is not forwarded again.
         duplicate: bool,
     },
 }
 
 enum Verified {
+    /// The sender is verifying the URL. This is the JSON to respond with.
     Handshake(String),
+    /// The request contained an event.
     Event(Box<EventIdentity>, Bytes),
 }
 
@@ -72,11 +73,12 @@ fn no_source() -> Error {
 }
 
 impl InboundRequest {
+    /// Returns the key of the source that the request was sent to.
     pub fn source(&self) -> SourceKey {
         self.entry.source.key
     }
 
-    /// Whether the signature is valid, whatever the body holds.
+    /// Checks only the signature, and ignores the body's content.
     fn check_signature(&self, raw: &[u8]) -> Result<(), VerifyError> {
         match clock::at_either_time(|now| self.entry.verifier.receive(&self.headers, raw, now)) {
             Ok(_) | Err(VerifyError::Undecryptable) => Ok(()),
@@ -84,7 +86,7 @@ impl InboundRequest {
         }
     }
 
-    /// `content` is `raw` after decompression.
+    /// Verifies the request and identifies its event. `content` is `raw` after decompression.
     fn verify(&self, raw: &[u8], content: &Bytes) -> Result<Verified, VerifyError> {
         let SourceEntry { source: Source { scheme, settings, .. }, verifier } = &*self.entry;
         let receive = |now| verifier.receive_decompressed(&self.headers, raw, content, now);
@@ -116,7 +118,7 @@ pub struct Receiving {
 }
 
 impl Receiving {
-    /// What is decided before the body is read.
+    /// Makes the checks that need no body: that HTTPS was used, and that the source exists.
     pub async fn begin(
         &self,
         source_id: &str,
@@ -131,7 +133,7 @@ impl Receiving {
         let request = entry.map(|entry| InboundRequest { entry, headers });
         if !is_secure {
             let error = Code::NotHttps.error("sources accept only HTTPS");
-            let cause = "it didn't come over HTTPS; serve TLS, or name the proxy that does with --trusted-proxy";
+            let cause = "the request didn't use HTTPS; enable TLS, or set --trusted-proxy to the proxy that terminates it";
             request.inspect(|request| {
                 self.log_rejection(request, InboundOutcome::NotHttps, &error, cause)
             });
@@ -140,7 +142,7 @@ impl Receiving {
         request.ok_or_else(no_source)
     }
 
-    /// For a request whose body could not be read.
+    /// Records a failed request, such as one whose body could not be read, and returns the error.
     pub fn reject(&self, request: &InboundRequest, error: Error) -> Error {
         let outcome = match error.code {
             Code::InboundTooLarge => InboundOutcome::TooLarge,
@@ -151,8 +153,11 @@ impl Receiving {
         error
     }
 
-    /// `decompress` must keep to the limits on a body. It is called only for a valid signature, so
-    /// that a stranger's few bytes can't cost much.
+    /// Verifies the request and stores its event.
+    ///
+    /// `decompress` must enforce the size limit, and returns `None` if the body is not validly
+    /// compressed. It is called only after the signature is verified, so that a small forged
+    /// request can't cause much work.
     pub async fn receive(
         &self,
         mut request: InboundRequest,
@@ -169,7 +174,9 @@ impl Receiving {
             let decompressed =
                 block_if_large(self.limits.inbound_bytes, || decompress(compression, &raw));
             let decompressed = decompressed.map_err(|error| self.reject(&request, error))?;
-            // The sender signed it, so it is forwarded either way. Text was never compressed.
+            // The signature is valid, so the body is forwarded even if it could not be
+            // decompressed. If it is text, its Content-Encoding header was wrong, and is removed
+            // too.
             if decompressed.is_some() || str::from_utf8(&raw).is_ok() {
                 request.headers.remove(CONTENT_ENCODING);
             }
@@ -223,9 +230,10 @@ impl Receiving {
         self.source_cache.get(id, load).await
     }
 
-    /// The cause is for the operator. The caller gets the same words whatever it was.
+    /// Records the exact cause for the operator. The sender gets the same message for every kind of
+    /// verification failure.
     fn reject_unverified(&self, request: &InboundRequest, cause: &VerifyError) -> Error {
-        let forged = Code::BadSignature.error("the signature is missing, wrong or out of date");
+        let forged = Code::BadSignature.error("the signature is missing, invalid or expired");
         let (outcome, error) = match cause {
             VerifyError::NoSecret => {
                 let error = Error::unavailable("this source has no secret yet; try again later");
@@ -270,7 +278,7 @@ impl Receiving {
             PublishStatus::New => return,
             PublishStatus::Stale => (
                 InboundOutcome::Stale,
-                "its endpoints were sent a newer event of its resource before",
+                "a newer event for the same resource was already routed to its endpoints",
             ),
             PublishStatus::DuplicateEvent if identity.id_is_missing => {
                 (InboundOutcome::Duplicate, "it has no id, and the same body was accepted before")

@@ -1,4 +1,4 @@
-//! What requests and lists have in common.
+//! What requests and lists have in common: optional fields, `PATCH` rules and pagination.
 
 use crate::error::{Error, Result};
 use hookpost_core::ids::Cursor;
@@ -12,30 +12,33 @@ pub const MAX_PAGE_LEN: usize = 1000;
 
 /// The body of a request.
 pub trait Input {
-    /// Fields that are ignored, so that an object that was read can be written back.
+    /// The fields of the reply that a request ignores instead of rejecting as unknown. This lets a
+    /// client send back an object that it has read.
     const READ_ONLY: &[&str] = &[];
 }
 
-/// For `deserialize_with`, where `null` is not the same as absent.
+/// Deserializes a field that is present as `Some`, even if it is `null`. Use it with
+/// `#[serde(default, deserialize_with = "present")]` to tell `null` from a missing field.
 pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 
-/// A `PATCH` field that can be changed, but not cleared.
-pub fn unless_null<T>(field: &str, value: Option<Option<T>>) -> Result<Option<T>> {
+/// Unwraps a `PATCH` field that can be changed but not cleared. It fails if the field is `null`.
+pub(crate) fn unless_null<T>(field: &str, value: Option<Option<T>>) -> Result<Option<T>> {
     value
         .map(|value| {
             value.ok_or_else(|| {
-                Error::invalid(field, "can't be cleared; give a value, or leave it out")
+                Error::invalid(field, "can't be cleared; send a value, or leave it out")
             })
         })
         .transpose()
 }
 
-/// An id in a `PATCH` is there only because the object was read first.
-pub fn unchanged<T: PartialEq>(field: &str, given: Option<&T>, current: &T) -> Result<()> {
+/// Checks a field that can't be changed. A request may contain it only with its current value, as
+/// it does when a client sends back an object that it has read.
+pub(crate) fn unchanged<T: PartialEq>(field: &str, given: Option<&T>, current: &T) -> Result<()> {
     match given {
         Some(given) if given != current => {
             Err(Error::invalid(field, "can't be changed; leave it out"))
@@ -44,18 +47,20 @@ pub fn unchanged<T: PartialEq>(field: &str, given: Option<&T>, current: &T) -> R
     }
 }
 
+/// Selects one page of a list.
 #[derive(Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
-    /// How many items a page has at most. The default is 50.
+    /// The maximum number of results on a page. The default is 50.
     #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
     pub limit: Option<String>,
-    /// The `nextCursor` of the page before.
+    /// The `nextCursor` value from the previous page.
     #[param(value_type = Option<String>)]
     pub cursor: Option<Cursor>,
 }
 
 impl Paging {
+    /// Validates the limit, and returns the request for the store.
     pub fn request(&self) -> Result<PageRequest> {
         match self.limit.as_deref().map_or(Ok(DEFAULT_PAGE_LEN), str::parse) {
             Ok(limit @ 1..=MAX_PAGE_LEN) => Ok(PageRequest { limit, cursor: self.cursor }),
@@ -64,12 +69,13 @@ impl Paging {
     }
 }
 
-/// Newest first.
+/// One page of a list, newest first.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct List<T> {
+    /// The results on this page.
     pub items: Vec<T>,
-    /// `null` on the last page.
+    /// The `cursor` value for the next page. `null` on the last page.
     #[schema(required)]
     pub next_cursor: Option<Cursor>,
 }

@@ -1,8 +1,18 @@
 //! What users can do, and who may do it. The API, the console and the commands all use the request
-//! and reply types of this crate. It has no routes and no SQL.
+//! and reply types of this crate. It has no routes and no SQL, and it sees HTTP headers only in
+//! [`inbound`], because senders sign them.
 //!
-//! Each module has one service, with its requests and replies. [`Services`] lists them all. An action
-//! that needs a permission takes a scope from [`access`] as proof of it.
+//! Each public module has one service, with its requests and replies. [`Services`] lists them all.
+//! Doc comments on requests and replies become the descriptions in the OpenAPI document.
+//!
+//! # Invariants
+//!
+//! - An action that needs a permission takes a scope from [`access`] as proof of it.
+//! - A write that can make a cached record stale goes through [`hookpost_engine::CatalogSync`], so
+//!   that every node has seen it when the action returns.
+//! - A stored secret is returned in full only by the action that creates or replaces it.
+
+#![warn(missing_docs)]
 
 pub mod access;
 pub mod apps;

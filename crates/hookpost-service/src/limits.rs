@@ -1,14 +1,18 @@
 //! The limits on the size of requests.
 
+/// The size limits from the server's settings.
 #[derive(Debug, Clone, Copy)]
 pub struct RequestLimits {
-    /// Of an event's JSON object, as it is submitted.
+    /// The maximum size of one event's JSON object, as it is submitted.
     pub event_bytes: usize,
+    /// The maximum size of a batch's body.
     pub batch_bytes: usize,
+    /// The maximum number of events in a batch.
     pub batch_events: usize,
+    /// The maximum size of a request to a source.
     pub inbound_bytes: usize,
-    /// Of JSON that is parsed into a tree.
+    /// The maximum nesting depth of JSON that is parsed into a tree.
     pub json_depth: usize,
-    /// Of all large request bodies together.
+    /// The maximum total size of the large request bodies that are in memory at one time.
     pub memory_bytes: usize,
 }

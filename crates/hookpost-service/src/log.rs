@@ -1,146 +1,189 @@
-//! Reading the log, and retrying or cancelling what is pending in it.
+//! Reads the log of events, deliveries and attempts.
+//!
+//! What belongs to an internal endpoint is removed here for callers who may not see it.
 
-use crate::access::only_for_an_admin;
 use crate::access::{AppScope, Portal, TenantScope};
 use crate::error::{Code, Result};
 use crate::input::{List, Paging};
-use crate::wait_reasons::{Held, Lane, Outlook};
+use crate::wait_reasons::{EndpointState, Held, NextAttempt};
 use bytes::Bytes;
 use hookpost_core::delivery::{AttemptError, DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::ids::{AppId, Cursor, DeliveryKey, EndpointId, EventId, EventType, SourceId};
 use hookpost_core::profile::Profiles;
 use hookpost_core::secret::MASK;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::CatalogSync;
-use hookpost_engine::Waker;
 use hookpost_engine::clock;
-use hookpost_store::DeliveryLog;
-use hookpost_store::EndpointStore;
-use hookpost_store::EventLog;
 use hookpost_store::{
-    DeliveryFilter, DeliveryHistory, EventFilter, LastAttempt, LogScope, LoggedAttempt,
-    PendingChange,
+    DeliveryFilter, DeliveryHistory, DeliveryLog, EndpointStore, EventFilter, EventLog,
+    LastAttempt, LogScope, LoggedAttempt,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use utoipa::{IntoParams, ToSchema};
 
-/// Whose log a caller may read.
+/// The part of the log that a caller may read.
 #[derive(Clone, Copy)]
 pub enum ReadScope<'a> {
+    /// The logs of all the tenant's apps.
     Tenant(&'a TenantScope),
+    /// The log of one app.
     App(&'a AppScope<Portal>),
 }
 
+/// Selects events in the log.
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct EventQuery {
-    /// Hookpost's own id, or the one that an inbound event came with.
+    /// Only the event with this id. For a received event, you can also use its sender's id.
     pub event_id: Option<String>,
+    /// Only events of this type.
     pub event_type: Option<EventType>,
-    /// Only events that no endpoint wanted, or only the others.
+    /// If `true`, only events that were not sent to any endpoint. If `false`, only the others.
     pub dropped: Option<bool>,
-    /// Created at this time or later.
+    /// Only events created at or after this time.
     pub since: Option<Timestamp>,
-    /// Created before this time.
+    /// Only events created before this time.
     pub until: Option<Timestamp>,
+    /// The maximum number of results on a page. The default is 50.
     #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
     pub limit: Option<String>,
+    /// The `nextCursor` value from the previous page.
     pub cursor: Option<Cursor>,
 }
 
+/// Selects deliveries in the log.
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct DeliveryQuery {
-    /// Hookpost's own id, or the one that an inbound event came with.
+    /// Only deliveries of the event with this id. For a received event, you can also use its
+    /// sender's id.
     pub event_id: Option<String>,
+    /// Only deliveries of events of this type.
     pub event_type: Option<EventType>,
+    /// Only deliveries to this endpoint.
     pub endpoint_id: Option<EndpointId>,
+    /// Only deliveries with this status.
     pub status: Option<DeliveryStatus>,
-    /// Created at this time or later.
+    /// Only deliveries created at or after this time.
     pub since: Option<Timestamp>,
-    /// Created before this time.
+    /// Only deliveries created before this time.
     pub until: Option<Timestamp>,
+    /// The maximum number of results on a page. The default is 50.
     #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
     pub limit: Option<String>,
+    /// The `nextCursor` value from the previous page.
     pub cursor: Option<Cursor>,
 }
 
+/// An event that was published or received.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Event {
+    /// The event's id. Receivers use it to de-duplicate events.
     pub event_id: EventId,
+    /// The event's type.
     pub event_type: EventType,
+    /// The app's id.
     pub app_id: AppId,
+    /// When it was created.
     pub created_at: Timestamp,
+    /// Why the event was not sent to any endpoint.
     pub drop_reason: Option<Reason>,
-    /// Only for a scheduled event: no attempt is made before this time.
+    /// The earliest time of the first attempt. It is included only for a scheduled event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deliver_at: Option<Timestamp>,
-    /// These two are only for an event that a source received.
+    /// The id of the source that received the event. It is left out for a published event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_id: Option<SourceId>,
+    /// The id that the original sender gave the event. It is left out for a published event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_event_id: Option<String>,
 }
 
+/// An event with its deliveries and their attempts.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EventDetail {
+    /// The event.
     #[serde(flatten)]
     pub event: Event,
-    /// Only for an event that a source received: the sender's own headers, with names in lower case.
+    /// The sender's headers, with their names in lower case. They are included only for an event
+    /// that a source received.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub headers: Option<BTreeMap<String, String>>,
-    /// Oldest first.
+    /// The event's deliveries, oldest first.
     pub deliveries: Vec<DeliveryDetail>,
-    /// Whether earlier deliveries were left out, because these have 2,000 attempts.
+    /// Whether older deliveries were left out. That happens when those listed have 2,000 attempts
+    /// in total.
     pub has_more_deliveries: bool,
 }
 
+/// The job of sending one event to one endpoint.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Delivery {
+    /// The delivery's id.
     pub delivery_id: DeliveryKey,
+    /// The event's id. Receivers use it to de-duplicate events.
     pub event_id: EventId,
+    /// The event's type.
     pub event_type: EventType,
+    /// The app's id.
     pub app_id: AppId,
+    /// The endpoint's id.
     pub endpoint_id: EndpointId,
+    /// Whether the delivery is pending, or how it ended.
     pub status: DeliveryStatus,
+    /// Why the delivery failed or was dropped.
     pub reason: Option<Reason>,
+    /// The number of attempts that have finished.
     pub attempt_count: u32,
+    /// When the next attempt is due. `null` if the delivery is no longer pending.
     pub next_attempt_at: Option<Timestamp>,
+    /// When it was created.
     pub created_at: Timestamp,
-    /// Only for a pending delivery that is not about to be sent.
+    /// Why a pending delivery is waiting. It is left out if the delivery has ended, is being sent,
+    /// or is about to be.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_by: Option<Held>,
+    /// The latest attempt, for the console. It is not part of the JSON.
     #[serde(skip)]
     pub last_attempt: Option<LastAttempt>,
-    /// Where its last attempt went, or else where its first would.
+    /// The URL of the latest attempt, or else the endpoint's current URL. It is not part of the
+    /// JSON.
     #[serde(skip)]
     pub callback_url: Option<String>,
 }
 
+/// A delivery with its attempts.
 #[derive(Serialize, ToSchema)]
 pub struct DeliveryDetail {
+    /// The delivery.
     #[serde(flatten)]
     pub delivery: Delivery,
-    /// Oldest first.
+    /// The delivery's attempts, oldest first.
     pub attempts: Vec<Attempt>,
 }
 
+/// One HTTP request for a delivery.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Attempt {
+    /// The attempt's number, starting at 1.
     pub number: u32,
+    /// When it started.
     pub started_at: Timestamp,
+    /// How long the attempt took, in milliseconds.
     pub duration_ms: u32,
+    /// The URL that the attempt was sent to. A password in the URL is masked.
     pub callback_url: String,
+    /// The HTTP status of the response. `null` if there was no response.
     pub response_status: Option<u16>,
-    /// The first 4 KiB. Of an internal endpoint, only an admin sees it.
+    /// The first 4 KiB of the response body. For an internal endpoint, only an admin can see it.
     pub response_body: Option<String>,
+    /// Why the attempt failed. `null` if it succeeded.
     pub error: Option<AttemptError>,
 }
 
@@ -170,7 +213,11 @@ impl From<hookpost_store::Event> for Event {
 }
 
 impl Delivery {
-    fn of(delivery: hookpost_store::Delivery, outlook: Outlook, hides_internal: bool) -> Self {
+    fn of(
+        delivery: hookpost_store::Delivery,
+        next_attempt: NextAttempt,
+        hides_internal: bool,
+    ) -> Self {
         let last = delivery.last_attempt.as_ref().filter(|last| !(last.internal && hides_internal));
         let tried = last.map(|last| last.callback_url.clone());
         Self {
@@ -184,8 +231,8 @@ impl Delivery {
             attempt_count: delivery.attempt_count,
             next_attempt_at: delivery.next_attempt_at,
             created_at: delivery.created_at,
-            held_by: outlook.held_by,
-            callback_url: tried.or(outlook.callback_url),
+            held_by: next_attempt.held_by,
+            callback_url: tried.or(next_attempt.callback_url),
             last_attempt: delivery.last_attempt,
         }
     }
@@ -195,10 +242,11 @@ impl DeliveryDetail {
     fn shown_to(
         scope: &AppScope<Portal>,
         DeliveryHistory { delivery, attempts }: DeliveryHistory,
-        outlook: Outlook,
+        next_attempt: NextAttempt,
     ) -> Self {
         let show = |LoggedAttempt { mut attempt, mut callback_url }| {
-            // The endpoint is no longer internal, or this delivery would be hidden.
+            // The attempt was made while the endpoint was internal. It is not internal at present,
+            // because the whole delivery would then be hidden.
             if attempt.internal && scope.hides_internal() {
                 callback_url = MASK.into();
                 if let Some(error) = &mut attempt.error {
@@ -207,11 +255,11 @@ impl DeliveryDetail {
             }
             if (attempt.internal || delivery.endpoint_is_internal) && !scope.is_admin() {
                 attempt.response_body = None;
-                // The message of a redirect quotes the reply too.
+                // The error message for a redirect also quotes the response.
                 if let Some(error) =
                     attempt.error.as_mut().filter(|error| error.kind == ErrorKind::Status)
                 {
-                    error.message = "the receiver refused it; only an admin can read an internal endpoint's replies".into();
+                    error.message = "the receiver rejected it; only an admin can read an internal endpoint's responses".into();
                 }
             }
             Attempt {
@@ -227,7 +275,7 @@ impl DeliveryDetail {
             }
         };
         let attempts = attempts.into_iter().map(show).collect();
-        Self { attempts, delivery: Delivery::of(delivery, outlook, scope.hides_internal()) }
+        Self { attempts, delivery: Delivery::of(delivery, next_attempt, scope.hides_internal()) }
     }
 }
 
@@ -249,19 +297,17 @@ impl ReadScope<'_> {
     }
 }
 
-/// Reads events and deliveries, and retries or cancels a single delivery.
+/// Reads events and deliveries.
 #[derive(Clone)]
 pub struct Log {
     pub(crate) endpoints: EndpointStore,
-    pub(crate) backlog: hookpost_store::Backlog,
     pub(crate) events: EventLog,
     pub(crate) deliveries: DeliveryLog,
-    pub(crate) catalog: CatalogSync,
-    pub(crate) waker: Waker,
     pub(crate) profiles: Profiles,
 }
 
 impl Log {
+    /// Lists events, newest first.
     pub async fn events(&self, reader: ReadScope<'_>, query: EventQuery) -> Result<List<Event>> {
         let EventQuery { event_id, event_type, dropped, since, until, limit, cursor } = query;
         let filter = EventFilter { event_id, event_type, dropped };
@@ -269,14 +315,15 @@ impl Log {
         Ok(self.events.list(reader.during(since, until), &filter, page).await?.into())
     }
 
+    /// Returns one event, with the deliveries that the caller may see.
     pub async fn event(&self, scope: &AppScope<Portal>, id: &str) -> Result<EventDetail> {
         let event = self.find_event(scope, id).await?;
         let (mut histories, has_more_deliveries) = self.deliveries.of_event(event.key).await?;
         histories.retain(|history| is_shown(scope, history));
         let deliveries: Vec<_> = histories.iter().map(|history| &history.delivery).collect();
-        let outlooks = self.outlooks(deliveries).await?;
-        let show = |(history, outlook)| DeliveryDetail::shown_to(scope, history, outlook);
-        let deliveries = histories.into_iter().zip(outlooks).map(show).collect();
+        let next_attempts = self.next_attempts(deliveries).await?;
+        let show = |(history, next_attempt)| DeliveryDetail::shown_to(scope, history, next_attempt);
+        let deliveries = histories.into_iter().zip(next_attempts).map(show).collect();
         let headers = match event.source_id {
             Some(_) => Some(self.events.sender_headers(event.key).await?.as_text()),
             None => None,
@@ -284,6 +331,7 @@ impl Log {
         Ok(EventDetail { event: event.into(), headers, deliveries, has_more_deliveries })
     }
 
+    /// Returns an event's body, exactly as it is delivered.
     pub async fn event_body(&self, scope: &AppScope<Portal>, id: &str) -> Result<Bytes> {
         let key = self.find_event(scope, id).await?.key;
         let payload = self.events.payload(key).await?;
@@ -292,6 +340,7 @@ impl Log {
             .ok_or_else(|| Code::NoEvent.error("the event has just been removed"))
     }
 
+    /// Lists deliveries, newest first.
     pub async fn deliveries(
         &self,
         reader: ReadScope<'_>,
@@ -311,67 +360,49 @@ impl Log {
         let page = Paging { limit, cursor }.request()?;
         let log = reader.during(since, until);
         let page = self.deliveries.list(log, &filter, page).await?;
-        let mut outlooks = self.outlooks(&page.items).await?.into_iter();
-        let show = |one| Delivery::of(one, outlooks.next().unwrap_or_default(), log.hides_internal);
+        let mut next_attempts = self.next_attempts(&page.items).await?.into_iter();
+        let show =
+            |one| Delivery::of(one, next_attempts.next().unwrap_or_default(), log.hides_internal);
         Ok(page.map(show).into())
     }
 
+    /// Returns one delivery with its attempts.
     pub async fn delivery(&self, scope: &AppScope<Portal>, id: &str) -> Result<DeliveryDetail> {
         let history = self.find_delivery(scope, id).await?;
-        let outlook = self.outlooks([&history.delivery]).await?.pop().unwrap_or_default();
-        Ok(DeliveryDetail::shown_to(scope, history, outlook))
+        let next_attempt = self.next_attempts([&history.delivery]).await?.pop().unwrap_or_default();
+        Ok(DeliveryDetail::shown_to(scope, history, next_attempt))
     }
 
-    pub async fn change_pending(
+    /// Returns what is known about the next attempt of each delivery, in the same order.
+    async fn next_attempts<'a>(
+        &self,
+        deliveries: impl IntoIterator<Item = &'a hookpost_store::Delivery> + Clone,
+    ) -> Result<Vec<NextAttempt>> {
+        let needs_endpoint = |one: &&hookpost_store::Delivery| {
+            one.position().is_some() || one.last_attempt.is_none()
+        };
+        let keys =
+            deliveries.clone().into_iter().filter(needs_endpoint).map(|one| one.endpoint).collect();
+        let (endpoints, now) = (self.endpoints.get_live(keys).await?, clock::now());
+        let next_attempt = |delivery: &hookpost_store::Delivery| {
+            let live = endpoints.get(&delivery.endpoint)?;
+            let held_by = delivery.position().and_then(|position| {
+                EndpointState::of(live, &self.profiles).wait_reason(position, now)
+            });
+            Some(NextAttempt { held_by, callback_url: Some(live.endpoint.settings.url.masked()) })
+        };
+        Ok(deliveries.into_iter().map(|one| next_attempt(one).unwrap_or_default()).collect())
+    }
+
+    pub(crate) async fn find_delivery(
         &self,
         scope: &AppScope<Portal>,
         id: &str,
-        change: PendingChange,
-    ) -> Result<Delivery> {
-        let before = self.find_delivery(scope, id).await?.delivery;
-        if change == PendingChange::Cancel && before.endpoint_is_internal && !scope.is_admin() {
-            return Err(only_for_an_admin("the delivery's endpoint is internal"));
-        }
-        let was_pending = self
-            .catalog
-            .apply(self.backlog.change_one(scope.app().key, before.key, change, clock::now()))
-            .await?;
-        self.waker.schedule_changed();
-        let delivery = self.delivery(scope, id).await?.delivery;
-        if !was_pending {
-            let status = delivery.status;
-            return Err(Code::NotPending.error(format!(
-                "the delivery is {status}, not PENDING; to send it again, replay its event"
-            )));
-        }
-        Ok(delivery)
-    }
-
-    /// One for each delivery, in order.
-    async fn outlooks<'a>(
-        &self,
-        deliveries: impl IntoIterator<Item = &'a hookpost_store::Delivery> + Clone,
-    ) -> Result<Vec<Outlook>> {
-        let is_open = |one: &&hookpost_store::Delivery| {
-            one.position().is_some() || one.last_attempt.is_none()
-        };
-        let keys = deliveries.clone().into_iter().filter(is_open).map(|one| one.endpoint).collect();
-        let (endpoints, now) = (self.endpoints.get_live(keys).await?, clock::now());
-        let outlook = |delivery: &hookpost_store::Delivery| {
-            let live = endpoints.get(&delivery.endpoint)?;
-            let held_by = delivery
-                .position()
-                .and_then(|place| Lane::of(live, &self.profiles).hold(place, now));
-            Some(Outlook { held_by, callback_url: Some(live.endpoint.settings.url.masked()) })
-        };
-        Ok(deliveries.into_iter().map(|one| outlook(one).unwrap_or_default()).collect())
-    }
-
-    async fn find_delivery(&self, scope: &AppScope<Portal>, id: &str) -> Result<DeliveryHistory> {
-        let absent = || Code::NoDelivery.error(format!("this app has no delivery {id:.128}"));
+    ) -> Result<DeliveryHistory> {
+        let not_found = || Code::NoDelivery.error(format!("this app has no delivery {id:.128}"));
         let history =
-            self.deliveries.get(scope.app().key, id.parse().map_err(|_| absent())?).await?;
-        history.filter(|history| is_shown(scope, history)).ok_or_else(absent)
+            self.deliveries.get(scope.app().key, id.parse().map_err(|_| not_found())?).await?;
+        history.filter(|history| is_shown(scope, history)).ok_or_else(not_found)
     }
 
     pub(crate) async fn find_event(
@@ -379,8 +410,8 @@ impl Log {
         scope: &AppScope<Portal>,
         id: &str,
     ) -> Result<hookpost_store::Event> {
-        let absent = || Code::NoEvent.error(format!("this app has no event {id:.128}"));
+        let not_found = || Code::NoEvent.error(format!("this app has no event {id:.128}"));
         let log = ReadScope::App(scope).whole_log();
-        self.events.get(log, &id.parse().map_err(|_| absent())?).await?.ok_or_else(absent)
+        self.events.get(log, &id.parse().map_err(|_| not_found())?).await?.ok_or_else(not_found)
     }
 }

@@ -1,10 +1,10 @@
-//! The limit on wrong passwords.
+//! Limits failed logins.
 //!
-//! Only the client that gave wrong passwords is ever refused, never the user name as such, so a
-//! guesser can't lock its owner out. Guesses from many addresses lower what each of those addresses
-//! is allowed. The trade-off is that a guesser with more addresses gets more guesses.
+//! Only the client that sent wrong passwords is blocked, never the username itself, so an attacker
+//! can't lock a user out. When many addresses guess one user's password, each of them is allowed
+//! fewer guesses. The trade-off is that an attacker with more addresses gets more guesses.
 //!
-//! Nothing here knows whether a name exists, so the limit can't reveal that.
+//! This module doesn't know whether a username exists, so the limits can't reveal that.
 
 use hookpost_store::TokenHash;
 use ipnet::{IpNet, Ipv6Net};
@@ -16,35 +16,37 @@ use std::time::{Duration, Instant};
 const MINUTE: Duration = Duration::from_secs(60);
 const QUARTER_HOUR: Duration = Duration::from_mins(15);
 
-/// For one client and one name.
+/// The limit for one client and one username.
 const CLIENT_AT_NAME: Rate = Rate(5, MINUTE);
-/// For one address, whatever the names.
+/// The limit for one address, across all usernames.
 const ADDRESS: Rate = Rate(100, MINUTE);
-/// A name that has had this many, from all addresses together, is under attack.
+/// A username with this many failures, from all addresses together, counts as under attack.
 const ATTACK: Rate = Rate(20, QUARTER_HOUR);
-/// For one address and a name that is under attack. It leaves the owner room for one typo.
+/// The limit for one address and a username that is under attack. It allows the real user one typo.
 const ADDRESS_IN_ATTACK: Rate = Rate(2, QUARTER_HOUR);
-/// For an IPv6 /48, which one subscriber may hold. One /64 in it can't use these up.
+/// The limits for an IPv6 /48, which may all belong to one subscriber. They are high enough that a
+/// single /64 in it can't reach them.
 const SITE_AT_NAME: Rate = Rate(50, QUARTER_HOUR);
 const SITE: Rate = Rate(500, MINUTE);
 
-/// About 4 MiB. Each wrong password costs a hash and adds at most six, so filling it takes minutes.
+/// This many counters take about 4 MiB. Each failure costs a password hash and adds at most six
+/// counters, so it takes minutes to fill them.
 const MAX_COUNTERS: usize = 100_000;
 /// IPv4 clients arrive from here through a NAT64 gateway.
 const NAT64: Ipv6Net = Ipv6Net::new_assert(Ipv6Addr::new(0x64, 0xff9b, 0, 0, 0, 0, 0, 0), 96);
 
-/// Who is giving a password.
+/// Who is trying a password.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Client {
-    /// Known only by its address, which it may share with a guesser.
+    /// A client that is known only by its address, which it may share with an attacker.
     Address(IpAddr),
-    /// A browser that has signed in with this name's present password before.
+    /// A browser that has signed in before with this user's current password.
     Device([u8; 16]),
     /// A user who is logged in.
     Login(TokenHash),
 }
 
-/// So many wrong passwords in a window that begins with the first of them.
+/// A number of failures within a period that starts at the first of them.
 #[derive(Clone, Copy, Hash)]
 struct Rate(u32, Duration);
 
@@ -57,14 +59,15 @@ struct Counter {
     ends: Instant,
 }
 
+/// Counts failed logins, and says which clients must wait.
 #[derive(Default)]
-pub struct Guesses {
+pub struct LoginLimiter {
     /// Keys are keyed hashes, so they have one size, and nobody can choose two that collide.
     hasher: RandomState,
     counters: HashMap<u64, Counter>,
 }
 
-/// The network that counts as one address, and for IPv6 the site around it.
+/// Returns the network that counts as one address and, for IPv6, the /48 site that contains it.
 fn networks(address: IpAddr) -> (IpNet, Option<IpNet>) {
     match address.to_canonical() {
         IpAddr::V6(address) if NAT64.contains(&address) => {
@@ -78,11 +81,12 @@ fn networks(address: IpAddr) -> (IpNet, Option<IpNet>) {
     }
 }
 
-impl Guesses {
-    /// How long the client must wait before it may try this name, if at all.
+impl LoginLimiter {
+    /// Returns how long the client must wait before it may try this username, or `None` if it may
+    /// now.
     pub fn wait(&self, client: Client, name: &str, now: Instant) -> Option<Duration> {
-        let wait = |Limit(key, Rate(most, _))| {
-            self.counter(key, now).filter(|one| one.failures >= most).map(|one| one.ends - now)
+        let wait = |Limit(key, Rate(max, _))| {
+            self.counter(key, now).filter(|one| one.failures >= max).map(|one| one.ends - now)
         };
         let in_attack = self
             .attack_limits(client, name)
@@ -90,7 +94,7 @@ impl Guesses {
         self.limits(client, name).into_iter().filter_map(wait).chain(in_attack).max()
     }
 
-    /// Whether the client's address or site has given a wrong password in the last minute.
+    /// Returns whether the client's address or site has sent a wrong password in the last minute.
     pub fn is_suspect(&self, client: Client, now: Instant) -> bool {
         let Client::Address(address) = client else { return false };
         self.limits_for_any_name(address).any(|Limit(key, _)| self.counter(key, now).is_some())
@@ -108,7 +112,7 @@ impl Guesses {
         }
     }
 
-    /// Reaching any one of these makes the client wait.
+    /// Returns the limits of which any one makes the client wait.
     fn limits(&self, client: Client, name: &str) -> Vec<Limit> {
         let Client::Address(address) = client else {
             return vec![self.limit((client, name), CLIENT_AT_NAME)];
@@ -124,7 +128,7 @@ impl Guesses {
         [self.limit(own, ADDRESS)].into_iter().chain(site.map(|site| self.limit(site, SITE)))
     }
 
-    /// Reaching both of these makes the client wait.
+    /// Returns two limits that make the client wait only if both are reached.
     fn attack_limits(&self, client: Client, name: &str) -> Option<[Limit; 2]> {
         let Client::Address(address) = client else { return None };
         let (own, _) = networks(address);
@@ -139,8 +143,8 @@ impl Guesses {
         self.counters.get(&key).filter(|counter| counter.ends > now)
     }
 
-    /// Frees at least half. The lowest counts go first, so that a flood of single guesses doesn't
-    /// release those who are waiting.
+    /// Frees at least half of the counters. The lowest counts are removed first, so that a flood of
+    /// single guesses doesn't unblock the clients that are waiting.
     fn make_room(&mut self, now: Instant) {
         let mut kept: Vec<_> = self.counters.drain().filter(|(_, one)| one.ends > now).collect();
         kept.sort_unstable_by_key(|(_, one)| std::cmp::Reverse((one.failures, one.ends)));
@@ -156,54 +160,56 @@ mod tests {
         Client::Address(address.parse().unwrap())
     }
 
-    /// Guesses until it is refused, and gives the number of guesses.
-    fn exhaust(guesses: &mut Guesses, client: Client, name: &str, now: Instant) -> usize {
+    /// Guesses until the client is blocked, and returns the number of guesses.
+    fn exhaust(limiter: &mut LoginLimiter, client: Client, name: &str, now: Instant) -> usize {
         let guess = |_: &usize| {
-            let may = guesses.wait(client, name, now).is_none();
-            may.then(|| guesses.record_failure(client, name, now)).is_some()
+            let may = limiter.wait(client, name, now).is_none();
+            may.then(|| limiter.record_failure(client, name, now)).is_some()
         };
         (0..1000).take_while(guess).count()
     }
 
     #[test]
     fn a_guesser_waits_out_its_minute_and_nobody_else_does() {
-        let (mut guesses, now, guesser) = (Guesses::default(), Instant::now(), at("192.0.2.1"));
-        assert_eq!(exhaust(&mut guesses, guesser, "dev", now), 5);
-        assert_eq!(guesses.wait(guesser, "dev", now), Some(MINUTE));
-        assert_eq!(guesses.wait(guesser, "dev", now + MINUTE), None);
-        assert_eq!(guesses.wait(guesser, "other", now), None);
-        assert!(guesses.is_suspect(guesser, now));
+        let (mut limiter, now, guesser) =
+            (LoginLimiter::default(), Instant::now(), at("192.0.2.1"));
+        assert_eq!(exhaust(&mut limiter, guesser, "dev", now), 5);
+        assert_eq!(limiter.wait(guesser, "dev", now), Some(MINUTE));
+        assert_eq!(limiter.wait(guesser, "dev", now + MINUTE), None);
+        assert_eq!(limiter.wait(guesser, "other", now), None);
+        assert!(limiter.is_suspect(guesser, now));
         for owner in [at("192.0.2.2"), Client::Device([1; 16])] {
-            assert!(!guesses.is_suspect(owner, now));
-            assert_eq!(exhaust(&mut guesses, owner, "dev", now), 5);
+            assert!(!limiter.is_suspect(owner, now));
+            assert_eq!(exhaust(&mut limiter, owner, "dev", now), 5);
         }
     }
 
     #[test]
     fn one_address_is_limited_across_names_and_over_time() {
-        let (mut guesses, now, guesser) = (Guesses::default(), Instant::now(), at("192.0.2.1"));
-        let names = (0..30).map(|name| exhaust(&mut guesses, guesser, &name.to_string(), now));
+        let (mut limiter, now, guesser) =
+            (LoginLimiter::default(), Instant::now(), at("192.0.2.1"));
+        let names = (0..30).map(|name| exhaust(&mut limiter, guesser, &name.to_string(), now));
         assert_eq!(names.sum::<usize>(), 100);
-        let minutes = (1..16).map(|n| exhaust(&mut guesses, guesser, "dev", now + MINUTE * n));
+        let minutes = (1..16).map(|n| exhaust(&mut limiter, guesser, "dev", now + MINUTE * n));
         assert_eq!(minutes.sum::<usize>(), 20);
     }
 
     #[test]
     fn many_addresses_get_two_guesses_each_and_the_owner_still_gets_in() {
-        let (mut guesses, now) = (Guesses::default(), Instant::now());
-        let mut from = |n, now| exhaust(&mut guesses, at(&format!("192.0.2.{n}")), "dev", now);
+        let (mut limiter, now) = (LoginLimiter::default(), Instant::now());
+        let mut from = |n, now| exhaust(&mut limiter, at(&format!("192.0.2.{n}")), "dev", now);
         assert_eq!((1..=100).map(|n| from(n, now)).sum::<usize>(), 4 * 5 + 96 * 2);
         assert_eq!((1..=100).map(|n| from(n, now + MINUTE * 14)).sum::<usize>(), 0);
         let owner = at("192.0.2.200");
-        guesses.record_failure(owner, "dev", now);
-        assert_eq!(guesses.wait(owner, "dev", now), None);
-        assert_eq!(guesses.wait(at("192.0.2.1"), "dev", now + QUARTER_HOUR), None);
+        limiter.record_failure(owner, "dev", now);
+        assert_eq!(limiter.wait(owner, "dev", now), None);
+        assert_eq!(limiter.wait(at("192.0.2.1"), "dev", now + QUARTER_HOUR), None);
     }
 
     #[test]
     fn an_ipv6_prefix_counts_as_one_address() {
-        let (mut guesses, now) = (Guesses::default(), Instant::now());
-        let mut from = |address: &str| exhaust(&mut guesses, at(address), "dev", now);
+        let (mut limiter, now) = (LoginLimiter::default(), Instant::now());
+        let mut from = |address: &str| exhaust(&mut limiter, at(address), "dev", now);
         assert_eq!([from("2001:db8:1:0::1"), from("2001:db8:1:0:ffff::2")], [5, 0]);
         let rest_of_site = (1..200).map(|n| from(&format!("2001:db8:1:{n:x}::1")));
         assert_eq!(rest_of_site.sum::<usize>(), 45);
@@ -214,13 +220,14 @@ mod tests {
 
     #[test]
     fn a_flood_neither_grows_memory_nor_releases_a_guesser() {
-        let (mut guesses, now, guesser) = (Guesses::default(), Instant::now(), at("192.0.2.1"));
-        exhaust(&mut guesses, guesser, "dev", now);
+        let (mut limiter, now, guesser) =
+            (LoginLimiter::default(), Instant::now(), at("192.0.2.1"));
+        exhaust(&mut limiter, guesser, "dev", now);
         for n in 0..MAX_COUNTERS as u32 / 3 {
             let flooder = Client::Address(Ipv4Addr::from_bits(n).into());
-            guesses.record_failure(flooder, &n.to_string(), now);
-            assert!(guesses.counters.len() < MAX_COUNTERS + 6);
+            limiter.record_failure(flooder, &n.to_string(), now);
+            assert!(limiter.counters.len() < MAX_COUNTERS + 6);
         }
-        assert_eq!(guesses.wait(guesser, "dev", now), Some(MINUTE));
+        assert_eq!(limiter.wait(guesser, "dev", now), Some(MINUTE));
     }
 }

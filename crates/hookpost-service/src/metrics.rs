@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
-/// In the order of [`crate::error::Overload`]'s variants.
+/// The label values of the overload counter, in the order of [`crate::error::Overload`]'s variants.
 const LIMITS: [&str; 6] = ["connections", "bodies", "answers", "queue", "logins", "schemas"];
 
-/// The service's metrics, for a scrape.
+/// Returns the registry of the service's metrics.
 pub fn registry() -> &'static Registry {
     &METRICS.registry
 }

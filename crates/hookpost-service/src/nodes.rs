@@ -1,3 +1,5 @@
+//! The readiness of this node, and the list of nodes in the cluster.
+
 use crate::access::AdminScope;
 use crate::error::Result;
 use crate::input::List;
@@ -5,24 +7,27 @@ use hookpost_core::ids::NodeId;
 use hookpost_core::shard::ShardSet;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::Health;
-use hookpost_store::Cluster;
-use hookpost_store::NodeStatus;
+use hookpost_store::{Cluster, NodeStatus};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+/// One running server process.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Node {
-    /// New at every start.
+    /// The node's id. It is different after every restart.
     pub node_id: NodeId,
+    /// The host name of the node's machine.
     pub host: String,
-    /// What it listens on.
+    /// The address that the node listens on.
     pub address: String,
+    /// The version of Hookpost.
     pub version: String,
+    /// When it started.
     pub started_at: Timestamp,
-    /// It is stopping, and handing its shards over.
+    /// Whether the node is shutting down and handing its shards over to other nodes.
     pub leaving: bool,
-    /// Those of the 128 shards that it sends for.
+    /// The shards whose deliveries this node sends. There are 128 shards in total.
     pub shards: Vec<i64>,
 }
 
@@ -41,11 +46,12 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    /// Succeeds if this node can accept and send events now. Anyone may ask.
+    /// Succeeds if this node can accept and send events. It requires no permission.
     pub async fn check_ready(&self) -> Result<()> {
         Ok(self.health.check_ready().await?)
     }
 
+    /// Lists the cluster's nodes, or only this one if there is no cluster.
     pub async fn list(&self, _: &AdminScope) -> Result<List<Node>> {
         let nodes = match &self.cluster {
             Some(cluster) => cluster.nodes().await?,

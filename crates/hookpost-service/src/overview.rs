@@ -1,63 +1,73 @@
-//! How a tenant or an app is doing: its attempts over time, and what needs attention now.
+//! Summaries for the console: attempts over time, and the endpoints that need attention.
 
 use crate::access::{AppScope, Portal};
-use crate::backlog::Backlogs;
-use crate::backlog::{Backlog, by_endpoint, pending_count};
-use crate::endpoints::EndpointFinder;
-use crate::endpoints::EndpointView;
+use crate::backlog::{Backlog, Backlogs, by_endpoint, pending_count};
+use crate::endpoints::{EndpointFinder, EndpointView};
 use crate::error::Result;
 use crate::log::ReadScope;
 use hookpost_core::ids::AppId;
 use hookpost_core::profile::Profiles;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::clock;
-use hookpost_store::CircuitStore;
-use hookpost_store::EndpointStore;
-use hookpost_store::Statistics;
-use hookpost_store::{AttemptTotals, OpenCircuit};
+use hookpost_store::{AttemptTotals, CircuitStore, EndpointStore, OpenCircuit, Statistics};
 use std::cmp::Reverse;
 
 const HOUR_MS: i64 = 3_600_000;
-/// How many of the worst an overview names.
-const NAMED: usize = 8;
+/// The maximum number of items in each list of an overview.
+const TOP_LEN: usize = 8;
 
-/// A stretch of time that ends with the present hour, cut into steps.
+/// A time range that ends with the current hour, divided into equal steps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Period {
+    /// The number of steps.
     pub steps: usize,
+    /// The length of each step.
     pub hours_per_step: usize,
 }
 
+/// The attempts made in one step of a [`Period`].
 pub struct Step {
+    /// The start of the step.
     pub since: Timestamp,
+    /// The end of the step, exclusive.
     pub until: Timestamp,
+    /// The counts and the total duration of its attempts.
     pub totals: AttemptTotals,
 }
 
-/// The first few, and how many there are in all.
+/// The first few items of a list.
 pub struct Top<T> {
+    /// The first items.
     pub items: Vec<T>,
+    /// The length of the whole list.
     pub count: usize,
 }
 
+/// The state of a tenant or an app.
 pub struct Overview {
-    /// Oldest first.
+    /// The attempts in each step of the period, oldest first.
     pub steps: Vec<Step>,
+    /// The number of pending deliveries.
     pub pending_count: u64,
+    /// The largest backlogs.
     pub backlogs: Top<Backlog>,
+    /// The endpoints that are failing, each with its app.
     pub failing: Top<(AppId, EndpointView)>,
-    /// With its endpoint, unless it spans its app.
+    /// The circuits that are not closed. Each has its endpoint, unless the whole app shares it.
     pub circuits: Top<(OpenCircuit, Option<EndpointView>)>,
 }
 
-/// An endpoint, with what is in its way.
+/// An endpoint, with whatever is delaying its deliveries.
 pub struct EndpointHealth {
+    /// The endpoint.
     pub endpoint: EndpointView,
-    /// Present while its circuit is not closed.
+    /// When its circuit becomes half-open, or `None` if the circuit is closed.
     pub open_until: Option<Timestamp>,
+    /// Its pending deliveries, if it has any.
     pub backlog: Option<Backlog>,
 }
 
+/// Returns the sum of two totals.
 pub fn add_totals(sum: AttemptTotals, more: AttemptTotals) -> AttemptTotals {
     AttemptTotals {
         succeeded: sum.succeeded + more.succeeded,
@@ -74,10 +84,11 @@ pub struct Overviews {
     pub(crate) statistics: Statistics,
     pub(crate) profiles: Profiles,
     pub(crate) finder: EndpointFinder,
-    pub(crate) backlog_service: Backlogs,
+    pub(crate) backlogs: Backlogs,
 }
 
 impl Overviews {
+    /// Returns the overview of a tenant or an app for one period.
     pub async fn get(&self, reader: ReadScope<'_>, period: Period) -> Result<Overview> {
         let (log, now) = (reader.whole_log(), clock::now());
         let (steps, groups, failing, circuits) = tokio::join!(
@@ -87,12 +98,14 @@ impl Overviews {
             self.statistics.open_circuits(log),
         );
         let (groups, mut circuits) = (groups?, circuits?);
-        let mut lanes = by_endpoint(&groups);
-        lanes.sort_by_key(|groups| Reverse(pending_count(groups)));
-        let longest =
-            self.backlog_service.describe_backlogs(&lanes[..NAMED.min(lanes.len())], now).await?;
+        let mut per_endpoint = by_endpoint(&groups);
+        per_endpoint.sort_by_key(|groups| Reverse(pending_count(groups)));
+        let longest = self
+            .backlogs
+            .describe_backlogs(&per_endpoint[..TOP_LEN.min(per_endpoint.len())], now)
+            .await?;
         let circuit_count = circuits.len();
-        circuits.truncate(NAMED);
+        circuits.truncate(TOP_LEN);
         let keys = circuits.iter().filter_map(|circuit| circuit.endpoint).collect();
         let mut endpoints = self.endpoints.get_live(keys).await?;
         let with_endpoint = |circuit: OpenCircuit| {
@@ -106,12 +119,13 @@ impl Overviews {
         Ok(Overview {
             steps: steps?,
             pending_count: pending_count(&groups),
-            backlogs: Top { items: longest, count: lanes.len() },
+            backlogs: Top { items: longest, count: per_endpoint.len() },
             failing: failing?,
             circuits: Top { items: circuits, count: circuit_count },
         })
     }
 
+    /// Returns an endpoint with its circuit and its backlog.
     pub async fn endpoint_health(
         &self,
         scope: &AppScope<Portal>,
@@ -124,11 +138,7 @@ impl Overviews {
         groups.retain(|group| group.endpoint == endpoint.key);
         Ok(EndpointHealth {
             open_until: circuits.open_until(circuit.as_ref()),
-            backlog: self
-                .backlog_service
-                .describe_backlogs(&by_endpoint(&groups), now)
-                .await?
-                .pop(),
+            backlog: self.backlogs.describe_backlogs(&by_endpoint(&groups), now).await?.pop(),
             endpoint: EndpointView::new(endpoint, &circuits, &self.profiles),
         })
     }
@@ -158,9 +168,9 @@ impl Overviews {
 
     async fn failing(&self, reader: ReadScope<'_>) -> Result<Top<(AppId, EndpointView)>> {
         let keys = self.statistics.failing_endpoints(reader.whole_log()).await?;
-        let worst = &keys[..NAMED.min(keys.len())];
-        let mut endpoints = self.endpoints.get_live(worst.iter().copied().collect()).await?;
-        let items = worst.iter().filter_map(|key| endpoints.remove(key));
+        let top = &keys[..TOP_LEN.min(keys.len())];
+        let mut endpoints = self.endpoints.get_live(top.iter().copied().collect()).await?;
+        let items = top.iter().filter_map(|key| endpoints.remove(key));
         let items = items.map(|live| {
             (live.app_id, EndpointView::new(live.endpoint, &live.circuits, &self.profiles))
         });

@@ -1,8 +1,7 @@
-//! Password hashing, and the queue in which checks wait for it.
+//! Hashes and checks passwords, one at a time, and applies the limits on failed logins.
 
-use crate::error::Overload;
-use crate::error::{Code, Error, Result};
-use crate::login_limits::{Client, Guesses};
+use crate::error::{Code, Error, Overload, Result};
+use crate::login_limits::{Client, LoginLimiter};
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
@@ -12,46 +11,49 @@ use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 
 const PASSWORD_CHARS: std::ops::RangeInclusive<usize> = 8..=1024;
-/// A few seconds of work.
-const MOST_WAITING_CHECKS: usize = 64;
-const MOST_WAITING_SUSPECTS: usize = 32;
-const MOST_WAITING_KNOWN: usize = 16;
+/// This many checks take a few seconds.
+const MAX_WAITING_CHECKS: usize = 64;
+const MAX_WAITING_SUSPECTS: usize = 32;
+const MAX_WAITING_KNOWN: usize = 16;
 
+/// The queue in which all password hashing on this node waits.
 pub struct Passwords {
-    /// A hash takes 19 MiB and a core for a while, so they are made one at a time.
+    /// A hash needs 19 MiB and a whole core, so only one is computed at a time.
     hashing: Semaphore,
-    /// Each kind of client has its own places in the queue, so that guessers can't take them all.
+    /// Each kind of client has its own share of the queue, so that attackers can't fill all of it.
     waiting: Semaphore,
     waiting_suspects: Semaphore,
     waiting_known: Semaphore,
-    guesses: Mutex<Guesses>,
+    limiter: Mutex<LoginLimiter>,
 }
 
 impl Default for Passwords {
     fn default() -> Self {
         Self {
             hashing: Semaphore::new(1),
-            waiting: Semaphore::new(MOST_WAITING_CHECKS),
-            waiting_suspects: Semaphore::new(MOST_WAITING_SUSPECTS),
-            waiting_known: Semaphore::new(MOST_WAITING_KNOWN),
-            guesses: Mutex::default(),
+            waiting: Semaphore::new(MAX_WAITING_CHECKS),
+            waiting_suspects: Semaphore::new(MAX_WAITING_SUSPECTS),
+            waiting_known: Semaphore::new(MAX_WAITING_KNOWN),
+            limiter: Mutex::default(),
         }
     }
 }
 
 impl Passwords {
+    /// Validates and hashes a new password. `field` names it in the error.
     pub async fn hash(&self, password: Secret, field: &str) -> Result<Secret> {
         if !PASSWORD_CHARS.contains(&password.expose().chars().count()) {
             return Err(Error::invalid(field, "must be 8 to 1024 characters"));
         }
-        let _turn = self.hashing.acquire().await;
+        let _hashing = self.hashing.acquire().await;
         let hash =
-            off_thread(move || Argon2::default().hash_password(password.expose().as_bytes()))
+            run_blocking(move || Argon2::default().hash_password(password.expose().as_bytes()))
                 .await?;
         Ok(Secret::new(hash.map_err(Error::internal)?.to_string()))
     }
 
-    /// With no `hash`, the user is unknown. That takes as long, and counts as a failure too.
+    /// Returns whether the password matches. `hash` is `None` for an unknown user, which takes just
+    /// as long and also counts as a failure, so that the result doesn't reveal who exists.
     pub async fn check(
         &self,
         name: &str,
@@ -60,19 +62,19 @@ impl Passwords {
         hash: Option<Secret>,
     ) -> Result<bool> {
         self.admit(client, name)?;
-        let is_suspect = self.guesses().is_suspect(client, Instant::now());
-        let place = match client {
+        let is_suspect = self.limiter().is_suspect(client, Instant::now());
+        let permit = match client {
             Client::Address(_) if is_suspect => self.waiting_suspects.try_acquire(),
             Client::Address(_) => self.waiting.try_acquire(),
             Client::Device(_) | Client::Login(_) => {
                 self.waiting_known.try_acquire().or_else(|_| self.waiting.try_acquire())
             }
         };
-        let _place = place.map_err(|_| Overload::Logins.error())?;
-        let _turn = self.hashing.acquire().await;
-        // Guesses that were sent together are counted by now.
+        let _queued = permit.map_err(|_| Overload::Logins.error())?;
+        let _hashing = self.hashing.acquire().await;
+        // Check again, because concurrent guesses may have been counted during the wait.
         self.admit(client, name)?;
-        let matches = off_thread(move || {
+        let matches = run_blocking(move || {
             let password = password.expose().as_bytes();
             match hash.and_then(|hash| PasswordHash::new(hash.expose()).ok()) {
                 Some(hash) => Argon2::default().verify_password(password, &hash).is_ok(),
@@ -84,7 +86,7 @@ impl Passwords {
         })
         .await?;
         if !matches {
-            self.guesses().record_failure(client, name, Instant::now());
+            self.limiter().record_failure(client, name, Instant::now());
             // The name stays out of the log, since people type passwords there by mistake.
             if let (Client::Address(address), Err(_)) = (client, self.admit(client, name)) {
                 tracing::warn!(
@@ -96,19 +98,20 @@ impl Passwords {
         Ok(matches)
     }
 
+    /// Fails if the client has sent too many wrong passwords.
     fn admit(&self, client: Client, name: &str) -> Result<()> {
-        let Some(wait) = self.guesses().wait(client, name, Instant::now()) else { return Ok(()) };
+        let Some(wait) = self.limiter().wait(client, name, Instant::now()) else { return Ok(()) };
         let wait = wait.as_secs() + 1;
         let error =
             Code::TooManyLogins.error(format!("too many wrong passwords; try again in {wait} s"));
         Err(Error { retry_after: Some(Duration::from_secs(wait)), ..error })
     }
 
-    fn guesses(&self) -> MutexGuard<'_, Guesses> {
-        self.guesses.lock().unwrap_or_else(PoisonError::into_inner)
+    fn limiter(&self) -> MutexGuard<'_, LoginLimiter> {
+        self.limiter.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(Error::internal)
 }

@@ -1,65 +1,71 @@
-//! Links that open one app's pages for the operator's own customer.
+//! Portal links, which let one of the operator's customers manage their own app.
 
 use crate::access::{AppScope, Developer};
 use crate::error::{Error, Result};
 use crate::input::Input;
-use crate::tokens::Tokens;
-use crate::tokens::choose_expiry;
+use crate::tokens::{Tokens, choose_expiry};
 use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::ids::{AppId, TenantId};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::clock;
-use hookpost_engine::transport::http::HttpClient;
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
 use std::time::Duration;
 use utoipa::ToSchema;
 
-const DEFAULT_LIFE: Duration = Duration::from_hours(1);
+const DEFAULT_LIFETIME: Duration = Duration::from_hours(1);
 const TOKEN_NAME: &str = "portal link";
 
+/// The settings of a portal link to create.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewPortalLink {
-    /// In an hour by default, or with the token that makes it, if that is sooner.
+    /// When the link expires. The default is in one hour, or when the token that creates it expires
+    /// if that is sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
 }
 
 impl Input for NewPortalLink {}
 
+/// A link that opens the portal for one app.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PortalLink {
-    /// The token is in its fragment, which browsers send to no server.
+    /// The link to give to your customer. Its token is in the URL's fragment, which browsers don't
+    /// send to servers.
     #[serde(serialize_with = "Secret::reveal")]
     pub url: Secret,
+    /// The link's token, which also works with the API. It is shown only once.
     #[serde(serialize_with = "Secret::reveal")]
     pub access_token: Secret,
+    /// When the link and its token expire.
     pub expires_at: Timestamp,
 }
 
+/// Returns the path under which an app's portal pages are served.
 pub fn portal_path(tenant: &TenantId, app: &AppId) -> String {
     format!("/portal/{tenant}/{app}")
 }
 
 /// Creates portal links.
 pub struct PortalLinks {
-    pub(crate) http: Arc<HttpClient>,
+    pub(crate) is_dev_mode: bool,
     pub(crate) public_url: Option<String>,
-    pub(crate) token_service: Tokens,
+    pub(crate) tokens: Tokens,
 }
 
 impl PortalLinks {
-    /// The base of links: `--public-url`, or else where the request was sent.
+    /// Returns the base URL for links: `--public-url`, or else the host that the request was sent
+    /// to.
     pub fn base_url(&self, host: &str, is_secure: bool) -> String {
-        // In dev mode every request counts as secure, whatever its scheme.
-        let is_https = is_secure && !self.http.connector().policy().allow_loopback;
+        // In dev mode, `is_secure` is true even for plain HTTP.
+        let is_https = is_secure && !self.is_dev_mode;
         let guess = || format!("{}://{host}", if is_https { "https" } else { "http" });
         self.public_url.clone().unwrap_or_else(guess)
     }
 
+    /// Creates a token with the `portal` role for the app, and returns a link that contains it.
     pub async fn create(
         &self,
         scope: &AppScope<Developer>,
@@ -68,13 +74,13 @@ impl PortalLinks {
     ) -> Result<PortalLink> {
         let (app, now) = (scope.app(), clock::now());
         let chosen = choose_expiry(scope.caller(), new.expires_at, now)?;
-        let usual = chosen.into_iter().fold(now + DEFAULT_LIFE, Timestamp::min);
+        let usual = chosen.into_iter().fold(now + DEFAULT_LIFETIME, Timestamp::min);
         let expires_at = new.expires_at.unwrap_or(usual);
         let access = AccessScope::App(app.tenant, app.key);
         let grant = Grant { role: Role::Portal, scope: access, expires_at: Some(expires_at) };
         let name = TOKEN_NAME.parse().map_err(Error::internal)?;
         let (token, access_token) =
-            self.token_service.issue_token(scope.caller(), name, grant, now).await?;
+            self.tokens.issue_token(scope.caller(), name, grant, now).await?;
         let tenant_id =
             token.tenant_id.ok_or_else(|| Error::internal("an app's token has no tenant"))?;
         let path = portal_path(&tenant_id, &app.id);

@@ -1,4 +1,4 @@
-//! The profiles, as data.
+//! Describes the built-in and custom profiles.
 
 use crate::access::Caller;
 use crate::error::{Error, Result};
@@ -10,40 +10,61 @@ use serde::Serialize;
 use std::time::Duration;
 use utoipa::ToSchema;
 
+/// How an endpoint's deliveries are signed and retried.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = Profile)]
 pub struct ProfileView {
+    /// The profile's name.
     pub name: ProfileName,
+    /// The signature scheme that requests are signed with.
     pub scheme: &'static str,
+    /// The names of the headers that are sent with each delivery.
     pub headers: Vec<String>,
-    /// Failures with these statuses are retried, as are network errors and timeouts.
+    /// The HTTP statuses that are retried. Network errors and timeouts are always retried.
     pub retried_statuses: Vec<StatusRange>,
-    /// Ends the delivery and disables the endpoint, whatever `retriedStatuses` says.
+    /// The HTTP status that ends the delivery and disables the endpoint, even if it is in
+    /// `retriedStatuses`.
     pub disabling_status: Option<u16>,
+    /// The maximum number of attempts, counting the first attempt and all retries.
     pub max_attempts: usize,
+    /// The delay before each retry, in milliseconds.
     pub retry_delays_ms: Vec<u64>,
+    /// The percentage by which each retry delay may vary at random.
     pub jitter_percent: u32,
+    /// Whether a receiver's `Retry-After` header can lengthen a retry delay.
     pub obeys_retry_after: bool,
+    /// The total time allowed for DNS lookup, TCP connection and TLS handshake, in milliseconds.
     pub connect_timeout_ms: u64,
+    /// How long the receiver has to respond once it is connected, in milliseconds.
     pub read_timeout_ms: u64,
+    /// When to stop sending to a failing receiver for a while. `null` if the profile has no circuit
+    /// breaker.
     pub circuit_breaker: Option<CircuitBreaker>,
 }
 
-/// Both ends are part of it.
+/// An inclusive range of HTTP statuses.
 #[derive(Serialize, ToSchema)]
 pub struct StatusRange {
+    /// The lowest HTTP status in the range.
     pub from: u16,
+    /// The highest HTTP status in the range.
     pub to: u16,
 }
 
+/// When to stop sending to a failing receiver, and for how long.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CircuitBreaker {
+    /// Whether the app's endpoints share one circuit breaker, or each endpoint has its own.
     pub scope: BreakerScope,
+    /// The length of the sliding window in which attempts are counted, in milliseconds.
     pub window_ms: u64,
+    /// The circuit opens only if there were at least this many attempts in `windowMs`.
     pub min_attempts: u32,
+    /// The circuit opens when at least this percentage of the attempts in `windowMs` have failed.
     pub failure_percent: u32,
+    /// How long the circuit stays open before one delivery is sent as a probe, in milliseconds.
     pub open_ms: u64,
 }
 
@@ -92,7 +113,8 @@ pub struct ProfileList {
 }
 
 impl ProfileList {
-    /// Each with the name that it has in the built-in profile of its scheme.
+    /// Returns the headers that a custom profile has renamed. Each pair is the custom name and the
+    /// name in the built-in profile of the same scheme.
     pub fn renamed_headers(&self, profile: &str) -> Vec<(String, String)> {
         let built_in = Profiles::built_in();
         let pair = self
@@ -106,6 +128,7 @@ impl ProfileList {
         renamed.map(|(own, usual)| (own.clone(), usual.clone())).collect()
     }
 
+    /// Lists all profiles. The caller needs the `portal` role or a higher one.
     pub fn list(&self, caller: &Caller) -> Result<Vec<ProfileView>> {
         caller.require(Role::Portal)?;
         Ok(self.profiles.iter().map(|profile| profile.as_ref().into()).collect())

@@ -1,26 +1,27 @@
 //! Publishing: checks an event, and submits it to the engine.
 
-use crate::access::Authenticator;
-use crate::access::{AppScope, InTenant, Publisher};
+use crate::access::{AppScope, Authenticator, InTenant, Publisher};
 use crate::error::{Code, Error, Result};
 use crate::input::{Input, present};
 use crate::schema_validator::SchemaValidator;
 use hookpost_core::event::{Content, Reference, Submission};
 use hookpost_core::ids::{AppId, EventId, EventType};
 use hookpost_core::time::Timestamp;
-use hookpost_engine::Intake;
-use hookpost_engine::{Event, Receipt, SubmitError};
+use hookpost_engine::{Event, Intake, Receipt, SubmitError};
 use hookpost_store::PublishStatus;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
+/// An event to publish.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Publication<'a> {
-    /// Required in a batch. Elsewhere it must be the app of the path.
+    /// The app to publish to. It is required in a batch. Otherwise it is optional, and must match
+    /// the path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub app_id: Option<AppId>,
+    /// The event's type.
     pub event_type: EventType,
     /// Any JSON value. It goes into the envelope with its bytes untouched.
     #[serde(
@@ -29,38 +30,49 @@ pub struct Publication<'a> {
         deserialize_with = "present",
         skip_serializing_if = "Option::is_none"
     )]
+    /// The event's data, which can be any JSON value. Its bytes are copied unchanged into the
+    /// envelope.
     #[schema(value_type = Option<serde_json::Value>)]
     pub data: Option<&'a RawValue>,
-    /// In place of `data`: a JSON value whose bytes are the whole webhook body.
+    /// A JSON value to send unchanged as the entire webhook body, with no envelope. Use it instead
+    /// of `data`.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<serde_json::Value>)]
     pub body: Option<&'a RawValue>,
-    /// Unique in the tenant, which makes it safe to publish again. Generated if absent.
+    /// The event's id, which must be unique in the tenant. Publishing the same event again with the
+    /// same id doesn't create a duplicate. By default, an id is generated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event_id: Option<EventId>,
+    /// Your own id for the message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message_id: Option<Reference>,
+    /// The id of the resource that the event is about. An endpoint can be set to receive each
+    /// resource's events in order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_id: Option<Reference>,
+    /// The resource's version after the event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_version: Option<i64>,
-    /// Now by default.
+    /// When the event happened. The default is now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub occurred_at: Option<Timestamp>,
-    /// The first attempt is not before this time.
+    /// Schedules the event. No attempt is made before this time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deliver_at: Option<Timestamp>,
 }
 
 impl Input for Publication<'_> {}
 
+/// Confirms that an event is stored.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Published {
+    /// The event's id. Receivers use it to de-duplicate events.
     pub event_id: EventId,
-    /// 0 if no endpoint wanted the event. For a duplicate, the count of the first publish.
+    /// The number of deliveries that were created, which is 0 if no endpoint matched. For a
+    /// duplicate, it is the number for the original event.
     pub delivery_count: u32,
-    /// The same event was published before, and nothing is sent for this one.
+    /// Whether the same event was published before. If so, it is not sent again.
     pub duplicate: bool,
 }
 
@@ -70,7 +82,8 @@ impl From<Receipt> for Published {
     }
 }
 
-pub(crate) fn refuse_reserved(event_type: EventType) -> Result<EventType> {
+/// Fails if the type is one that only Hookpost itself may publish.
+pub(crate) fn reject_reserved(event_type: EventType) -> Result<EventType> {
     if event_type.is_reserved() {
         return Err(Error::invalid(
             "eventType",
@@ -80,6 +93,7 @@ pub(crate) fn refuse_reserved(event_type: EventType) -> Result<EventType> {
     Ok(event_type)
 }
 
+/// Returns the field name that errors use for one event of a batch.
 pub fn batch_field(index: usize) -> String {
     format!("events[{index}]")
 }
@@ -92,6 +106,7 @@ pub struct Publishing {
 }
 
 impl Publishing {
+    /// Validates an event and stores it. It returns once the event is on disk.
     pub async fn publish(
         &self,
         scope: &AppScope<Publisher>,
@@ -102,7 +117,8 @@ impl Publishing {
         Ok(self.intake.submit(scope.entry(), event).await?.into())
     }
 
-    /// Stores all of the events, or none.
+    /// Validates and stores several events, which may be for different apps. Either all of them are
+    /// stored, or none is.
     pub async fn publish_batch(
         &self,
         tenant: &InTenant<Publisher>,
@@ -130,20 +146,23 @@ impl Publishing {
         Ok(receipts.into_iter().map(Published::from).collect())
     }
 
-    /// Returns the event's id, if it was given one, and its content.
+    /// Validates an event. Returns its id, if it has one, and its content.
     async fn check<'a>(
         &self,
         scope: &AppScope<Publisher>,
         publication: Publication<'a>,
     ) -> Result<(Option<EventId>, Submission<'a>)> {
         if publication.app_id.is_some_and(|id| id != scope.app().id) {
-            return Err(Error::invalid("appId", "is not the app of the path; leave it out"));
+            return Err(Error::invalid("appId", "doesn't match the app in the path; leave it out"));
         }
         let content = match (publication.data, publication.body) {
             (Some(data), None) => Content::Data(data),
             (None, Some(body)) => Content::Body(body),
             (Some(_), Some(_)) => {
-                return Err(Error::invalid("body", "can't go with data; give one of them"));
+                return Err(Error::invalid(
+                    "body",
+                    "can't be combined with data; send only one of them",
+                ));
             }
             (None, None) => {
                 return Err(Code::MissingField
@@ -152,7 +171,7 @@ impl Publishing {
             }
         };
         let submission = Submission {
-            event_type: refuse_reserved(publication.event_type)?,
+            event_type: reject_reserved(publication.event_type)?,
             content,
             message_id: publication.message_id,
             resource_id: publication.resource_id,

@@ -1,52 +1,51 @@
 //! Recovering from an outage: closing circuits, and sending an endpoint everything that it missed.
 
 use crate::access::{AppScope, Developer, Portal};
-use crate::backlog_actions::BacklogActions;
-use crate::backlog_actions::BacklogRetry;
-use crate::endpoints::EndpointFinder;
-use crate::endpoints::require_active;
+use crate::backlog_actions::{BacklogActions, BacklogRetry};
+use crate::endpoints::{EndpointFinder, require_active};
 use crate::error::Result;
 use crate::input::Input;
-use crate::replays::Replays;
-use crate::replays::{NewReplay, ReplayStart};
+use crate::replays::{NewReplay, ReplayStart, Replays};
 use hookpost_core::profile::Profiles;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::CircuitControl;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+/// The time range of an outage to recover from.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Recovery {
-    /// Replays events created at this time or later. Pending retries are sent whatever their age.
+    /// Events created at or after this time are replayed. Pending retries are sent whatever their
+    /// age.
     pub since: Timestamp,
-    /// Replays events created before this time. By default, all that there are now.
+    /// Only events created before this time are replayed. The default is now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
-    /// Only counts the deliveries that the replay would make, and changes nothing.
+    /// If `true`, only counts the deliveries that would be created, and changes nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dry_run: Option<bool>,
 }
 
 impl Input for Recovery {}
 
-/// Gets deliveries going again after an outage.
+/// Resumes deliveries after an outage.
 pub struct Recoveries {
     pub(crate) circuit_control: CircuitControl,
     pub(crate) profiles: Profiles,
     pub(crate) finder: EndpointFinder,
     pub(crate) backlog_actions: BacklogActions,
-    pub(crate) replay_service: Replays,
+    pub(crate) replays: Replays,
 }
 
 impl Recoveries {
-    /// Closes all of the app's circuits, so that its deliveries are tried again at once.
+    /// Closes all of the app's circuits, so that its deliveries resume immediately.
     pub async fn reset_circuits(&self, scope: &AppScope<Developer>) -> Result<()> {
         Ok(self.circuit_control.close(scope.entry(), None, &scope.caller().actor).await?)
     }
 
-    /// Closes the endpoint's circuit, makes its retries due now, and replays what failed or was
-    /// dropped. The replay skips what is pending, so nothing goes twice, and it is safe to ask again.
+    /// Closes the endpoint's circuit, makes its retries due now, and replays the deliveries that
+    /// failed or were dropped. The replay skips pending deliveries, so it is safe to repeat.
     pub async fn recover_endpoint(
         &self,
         scope: &AppScope<Portal>,
@@ -58,9 +57,9 @@ impl Recoveries {
         let endpoint_id = Some(endpoint.id.clone());
         let replay =
             NewReplay { until, endpoint_id: endpoint_id.clone(), ..NewReplay::since(since) };
-        let selection = self.replay_service.select_replay(scope, replay).await?;
+        let selection = self.replays.select_replay(scope, replay).await?;
         if dry_run == Some(true) {
-            return self.replay_service.count_replay(scope, &selection).await;
+            return self.replays.count_replay(scope, &selection).await;
         }
         if let Some((circuit, _)) = self.profiles.circuit_of(&endpoint) {
             self.circuit_control
@@ -68,6 +67,6 @@ impl Recoveries {
                 .await?;
         }
         self.backlog_actions.retry(scope, BacklogRetry { endpoint_id, until: None }).await?;
-        self.replay_service.create_replay(scope, &selection).await
+        self.replays.create_replay(scope, &selection).await
     }
 }

@@ -1,73 +1,86 @@
-//! Sending stored events again: one, or all of a period.
+//! Sends stored events again: a single event, or all those in a time range.
 
-use crate::access::guard_internal;
-use crate::access::{AppScope, Portal};
-use crate::endpoints::EndpointFinder;
-use crate::endpoints::limit_event_types;
+use crate::access::{AppScope, Portal, guard_internal};
+use crate::endpoints::{EndpointFinder, limit_event_types};
 use crate::error::{Code, Error, Result};
 use crate::input::{Input, List, Paging};
-use crate::log::Log;
-use crate::log::ReadScope;
+use crate::log::{Log, ReadScope};
 use hookpost_core::endpoint::{Endpoint, TypePattern};
 use hookpost_core::ids::{DeliveryKey, EndpointId, EventId, ReplayId};
 use hookpost_core::replay::{ReplayCount, ReplaySelection, ReplayStatus, Skipped};
 use hookpost_core::time::Timestamp;
-use hookpost_engine::Waker;
 use hookpost_engine::blocking::block_if_large;
-use hookpost_engine::clock;
-use hookpost_engine::new_id;
+use hookpost_engine::{Waker, clock, new_id};
 use hookpost_store::ReplayStore;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+/// Where to send an event again.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EventReplay {
-    /// By default, every endpoint that wants the event today.
+    /// Only to this endpoint. The default is every active endpoint that currently matches the
+    /// event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint_id: Option<EndpointId>,
 }
 
 impl Input for EventReplay {}
 
+/// The deliveries that were created by replaying an event.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Replayed {
+    /// The event's id. Receivers use it to de-duplicate events.
     pub event_id: EventId,
+    /// The number of deliveries that were created.
     pub delivery_count: usize,
+    /// The ids of the new deliveries.
     pub delivery_ids: Vec<DeliveryKey>,
 }
 
+/// Selects the events for a bulk replay.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewReplay {
-    /// Events created at this time or later.
+    /// Only events created at or after this time.
     pub since: Timestamp,
-    /// Events created before this time. By default, all that there are now.
+    /// Only events created before this time. The default is now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
+    /// Only deliveries to this endpoint. The default is all of the app's endpoints.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint_id: Option<EndpointId>,
+    /// Only events of these types: names, and patterns such as `order.*`. The default is all types.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event_types: Option<Vec<TypePattern>>,
+    /// Whether events that were delivered successfully are also sent again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub include_succeeded: Option<bool>,
-    /// Also sends the events that the endpoint wants and has no delivery of. It needs `endpointId`.
+    /// If `true`, also sends matching events that were never routed to the endpoint, for example
+    /// because it is new. It requires `endpointId`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backfill: Option<bool>,
-    /// A dry run's `asOf`, so that only what it counted is sent. Now by default.
+    /// The `asOf` value of a dry run, so that only what it counted is sent. The default is now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub as_of: Option<Timestamp>,
-    /// Only counts the deliveries that it would make.
+    /// If `true`, only counts the deliveries that would be created, and changes nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dry_run: Option<bool>,
 }
 
 impl NewReplay {
     pub(crate) fn since(since: Timestamp) -> Self {
-        let (until, endpoint_id, event_types, include_succeeded, backfill, as_of, dry_run) =
-            Default::default();
-        Self { since, until, endpoint_id, event_types, include_succeeded, backfill, as_of, dry_run }
+        Self {
+            since,
+            until: None,
+            endpoint_id: None,
+            event_types: None,
+            include_succeeded: None,
+            backfill: None,
+            as_of: None,
+            dry_run: None,
+        }
     }
 }
 
@@ -86,57 +99,74 @@ impl Input for NewReplay {
     ];
 }
 
+/// A bulk replay and its progress.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Replay {
+    /// The bulk replay's id.
     pub replay_id: ReplayId,
+    /// Whether the replay is still running, or how it ended.
     pub status: ReplayStatus,
+    /// The start of the time range.
     pub since: Timestamp,
+    /// The end of the time range, exclusive. `null` if none was given.
     pub until: Option<Timestamp>,
+    /// The endpoint that the replay is limited to, if any.
     pub endpoint_id: Option<EndpointId>,
+    /// Event type names, and wildcard patterns such as `order.*`.
     pub event_types: Vec<TypePattern>,
+    /// Whether events that were delivered successfully are also sent again.
     pub include_succeeded: bool,
-    /// Whether it also sends the events that the endpoint has no delivery of.
+    /// Whether it also sends matching events that were never routed to the endpoint.
     pub backfill: bool,
-    /// The events of the period.
+    /// The number of events in the time range.
     pub event_count: u64,
-    /// How many of them it has looked at.
+    /// The number of those events that have been examined so far.
     pub scanned_count: u64,
-    /// The deliveries that it has made.
+    /// The number of deliveries that have been created so far.
     pub replayed_count: u64,
+    /// When it was created.
     pub created_at: Timestamp,
 }
 
-/// The counts are of the replay's own deliveries, as far as the log still has them.
+/// A bulk replay with the results of its deliveries. Only deliveries that are still in the log are
+/// counted.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ReplayDetail {
+    /// The replay.
     #[serde(flatten)]
     pub replay: Replay,
-    /// How many of its deliveries have not ended.
+    /// The number of its deliveries that are still pending.
     pub pending_count: u64,
-    /// How many of its deliveries have succeeded.
+    /// The number of its deliveries that succeeded.
     pub succeeded_count: u64,
-    /// How many of its deliveries have failed for good.
+    /// The number of its deliveries that failed, and will not be retried.
     pub failed_count: u64,
-    /// How many of its deliveries were cancelled, or dropped for their endpoint's sake.
+    /// The number of its deliveries that were dropped, for example because they were cancelled or
+    /// their endpoint was disabled.
     pub dropped_count: u64,
 }
 
+/// The result of a dry run.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = ReplayCount)]
 pub struct DryRun {
-    /// How many deliveries it would make.
+    /// The number of deliveries that would be created.
     pub count: u64,
-    /// What it would leave out.
+    /// The number of deliveries that would be skipped, for each reason.
     pub skipped: Skipped,
-    /// When it counted. A replay with this `asOf` leaves out what has failed or arrived since.
+    /// When the count was made. Pass it as a replay's `asOf` to leave out whatever has failed or
+    /// arrived since.
     pub as_of: Timestamp,
 }
 
+/// The result of asking for a bulk replay.
 pub enum ReplayStart {
+    /// The replay is running in the background.
     Started(ReplayId),
+    /// It was a dry run, and nothing was changed.
     Counted(DryRun),
 }
 
@@ -178,6 +208,8 @@ pub struct Replays {
 }
 
 impl Replays {
+    /// Creates a new delivery of one event for each endpoint that matches it. A test event matches
+    /// only the endpoint that it was sent to.
     pub async fn replay_event(
         &self,
         scope: &AppScope<Portal>,
@@ -186,27 +218,29 @@ impl Replays {
     ) -> Result<Replayed> {
         let event = self.log.find_event(scope, id).await?;
         let body = self.log.event_body(scope, id).await?;
-        let admits = |endpoint: &Endpoint| {
+        let passes_filter = |endpoint: &Endpoint| {
             block_if_large(body.len(), || endpoint.settings.controls.passes_filter(&body))
         };
-        let wants = |endpoint: &&Endpoint| {
-            let is_meant = match event.only_endpoint {
+        let matches = |endpoint: &&Endpoint| {
+            let is_match = match event.only_endpoint {
                 Some(tested) => endpoint.key == tested,
-                None => endpoint.settings.subscribes_to(&event.event_type) && admits(endpoint),
+                None => {
+                    endpoint.settings.subscribes_to(&event.event_type) && passes_filter(endpoint)
+                }
             };
-            is_meant && endpoint.settings.is_active() && scope.shows(endpoint)
+            is_match && endpoint.settings.is_active() && scope.shows(endpoint)
         };
         let chosen = self.finder.active(scope, replay.endpoint_id.as_ref()).await?;
         let endpoints: Vec<&Endpoint> = match &chosen {
-            Some(endpoint) if !wants(&endpoint) => {
+            Some(endpoint) if !matches(&endpoint) => {
                 let message = format!(
-                    "the endpoint doesn't want {}, its filter refuses this event, or the event was a test of another one",
+                    "the endpoint doesn't subscribe to {}, its filter doesn't match this event, or the event was a test for another endpoint",
                     event.event_type
                 );
                 return Err(Code::EventNotMatched.error(message).at("endpointId"));
             }
             Some(endpoint) => vec![endpoint],
-            None => scope.endpoints().iter().filter(wants).collect(),
+            None => scope.endpoints().iter().filter(matches).collect(),
         };
         if event.only_endpoint.is_some() {
             endpoints.iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
@@ -217,6 +251,7 @@ impl Replays {
         Ok(Replayed { event_id: event.id, delivery_count: delivery_ids.len(), delivery_ids })
     }
 
+    /// Starts a bulk replay, or only counts its deliveries if it is a dry run.
     pub async fn start(&self, scope: &AppScope<Portal>, new: NewReplay) -> Result<ReplayStart> {
         let is_dry_run = new.dry_run == Some(true);
         let selection = self.select_replay(scope, new).await?;
@@ -227,6 +262,7 @@ impl Replays {
         }
     }
 
+    /// Validates a request, and fills in its defaults.
     pub(crate) async fn select_replay(
         &self,
         scope: &AppScope<Portal>,
@@ -246,7 +282,7 @@ impl Replays {
         if backfill && new.endpoint_id.is_none() {
             return Err(Error::invalid(
                 "backfill",
-                "needs an endpointId; name the endpoint to fill",
+                "needs an endpointId; name the endpoint to backfill",
             ));
         }
         self.finder.active(scope, new.endpoint_id.as_ref()).await?;
@@ -282,10 +318,12 @@ impl Replays {
         Ok(ReplayStart::Started(id))
     }
 
+    /// Lists the app's bulk replays, newest first.
     pub async fn list(&self, scope: &AppScope<Portal>, paging: &Paging) -> Result<List<Replay>> {
         Ok(self.replays.list(ReadScope::App(scope).whole_log(), paging.request()?).await?.into())
     }
 
+    /// Returns a bulk replay with the results of its deliveries.
     pub async fn get(&self, scope: &AppScope<Portal>, id: &str) -> Result<ReplayDetail> {
         let replay = self.find_replay(scope, id).await?;
         let results = self.replays.results(replay.key).await?;
@@ -298,7 +336,7 @@ impl Replays {
         })
     }
 
-    /// The deliveries that it has made so far are still sent.
+    /// Stops a bulk replay. The deliveries that it has already created are still sent.
     pub async fn stop(&self, scope: &AppScope<Portal>, id: &str) -> Result<()> {
         Ok(self.replays.stop(self.find_replay(scope, id).await?.key).await?)
     }
@@ -308,10 +346,10 @@ impl Replays {
         scope: &AppScope<Portal>,
         id: &str,
     ) -> Result<hookpost_store::Replay> {
-        let absent = || Code::NoReplay.error(format!("this app has no replay {id:.128}"));
+        let not_found = || Code::NoReplay.error(format!("this app has no replay {id:.128}"));
         self.replays
-            .get(ReadScope::App(scope).whole_log(), &id.parse().map_err(|_| absent())?)
+            .get(ReadScope::App(scope).whole_log(), &id.parse().map_err(|_| not_found())?)
             .await?
-            .ok_or_else(absent)
+            .ok_or_else(not_found)
     }
 }

@@ -3,8 +3,7 @@
 use crate::error::{Code, Result};
 use crate::limits::RequestLimits;
 use crate::metrics::METRICS;
-use crate::schemas::Schemas;
-use crate::schemas::{Compiled, SchemaHash};
+use crate::schemas::{Compiled, SchemaHash, Schemas};
 use hookpost_core::event::{Content, Submission};
 use hookpost_core::event_schema::SchemaError;
 use hookpost_core::ids::{EventType, TenantKey};
@@ -24,8 +23,10 @@ pub struct SchemaValidator {
 }
 
 impl SchemaValidator {
-    /// An earlier version may have stored a schema that is past the limits. Events of its type are
-    /// accepted unchecked, since refusing them all would lose them.
+    /// Fails if the event doesn't match the schema of its type.
+    ///
+    /// A stored schema may exceed the limits of this version. Events of that type are accepted
+    /// without a check, because rejecting them all would lose them.
     pub async fn check_schema(&self, tenant: TenantKey, submission: &Submission<'_>) -> Result<()> {
         let name = &submission.event_type;
         let Some(hash) = self.schema_hash(tenant, name).await? else { return Ok(()) };
@@ -49,7 +50,7 @@ impl SchemaValidator {
         checked.map_err(|error| Code::SchemaMismatch.error(error.to_string()).at(error.path))
     }
 
-    /// Gives nothing if the type has no schema.
+    /// Loads and compiles the schema of an event type. Returns `None` if the type has no schema.
     pub async fn load_schema(
         &self,
         tenant: TenantKey,
@@ -69,7 +70,7 @@ impl SchemaValidator {
         self.schemas.compile_stored(tenant, json, report).await.map(Some)
     }
 
-    /// Identifies the schema of an event type, if it has one.
+    /// Returns the hash of an event type's schema, or `None` if it has no schema.
     async fn schema_hash(
         &self,
         tenant: TenantKey,

@@ -1,9 +1,10 @@
-//! Compiles event types' schemas and checks events with them, without holding up the runtime.
+//! Compiles the schemas of event types and checks events against them. Slow work runs on separate
+//! threads, so that it never blocks the runtime.
 //!
-//! A compiled schema is found by the hash of its text, so no change to the catalog makes it stale.
+//! A compiled schema is cached under the hash of its text, so a change to the catalog can't make it
+//! stale.
 
-use crate::error::Overload;
-use crate::error::{Error, Result};
+use crate::error::{Error, Overload, Result};
 use crate::metrics::METRICS;
 use hookpost_core::event_schema::{
     CheckError, EventSchema, MAX_JSON_DEPTH, STACK_BYTES, SchemaError,
@@ -17,14 +18,14 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
-/// Past this, the schemas that were used longest ago are dropped.
+/// When the cache exceeds this size, the least recently used schemas are evicted.
 const MAX_CACHED_BYTES: usize = 256 << 20;
-/// What a refused schema counts as.
-const SMALLEST_ENTRY_BYTES: usize = 4 << 10;
-/// A light check that takes longer starts again on a thread of its own.
-const LONGEST_INLINE_CHECK: Duration = Duration::from_millis(1);
-const LONGEST_CHECK: Duration = Duration::from_secs(10);
-const LONGEST_WAIT_FOR_A_THREAD: Duration = Duration::from_secs(20);
+/// The size that is counted for an entry that is very small, invalid or still compiling.
+const MIN_ENTRY_BYTES: usize = 4 << 10;
+/// A check on the runtime's thread that takes longer than this is restarted on a separate thread.
+const INLINE_CHECK_TIMEOUT: Duration = Duration::from_millis(1);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+const THREAD_WAIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The hash of a schema's text.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,7 +40,7 @@ impl SchemaHash {
 /// A compiled schema, or why a stored one can't be compiled.
 pub type Compiled = Result<Arc<Schema>, SchemaError>;
 
-/// Holds its schema until it is dropped.
+/// A compiled schema. The option is `None` only while it is being dropped.
 pub struct Schema(Option<EventSchema>);
 
 impl Drop for Schema {
@@ -56,7 +57,7 @@ fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
 }
 
 struct Entry {
-    /// Requests that need it while it is being compiled wait for that.
+    /// Requests that need the schema while it is being compiled wait on this cell.
     compiled: Arc<OnceLock<Compiled>>,
     used_at: Instant,
 }
@@ -64,15 +65,16 @@ struct Entry {
 impl Entry {
     fn bytes(&self) -> usize {
         let schema = self.compiled.get().and_then(|it| it.as_ref().ok()?.0.as_ref());
-        schema.map_or(0, EventSchema::bytes).max(SMALLEST_ENTRY_BYTES)
+        schema.map_or(0, EventSchema::bytes).max(MIN_ENTRY_BYTES)
     }
 }
 
+/// The cache of compiled schemas, and the limits on the threads that compile and apply them.
 pub struct Schemas {
     cache: Arc<Mutex<HashMap<SchemaHash, Entry>>>,
     threads: Arc<Semaphore>,
     /// Each tenant may use half of the threads.
-    threads_a_tenant: usize,
+    threads_per_tenant: usize,
     tenants: Mutex<HashMap<TenantKey, Weak<Semaphore>>>,
 }
 
@@ -83,15 +85,16 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Schemas {
     pub fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get());
-        let threads_a_tenant = cores.div_ceil(2);
+        let threads_per_tenant = cores.div_ceil(2);
         Self {
             cache: Arc::default(),
-            threads: Semaphore::new(2 * threads_a_tenant).into(),
-            threads_a_tenant,
+            threads: Semaphore::new(2 * threads_per_tenant).into(),
+            threads_per_tenant,
             tenants: Mutex::default(),
         }
     }
 
+    /// Returns the cached result for a schema, unless it is missing or still compiling.
     pub fn cached(&self, hash: SchemaHash) -> Option<Compiled> {
         let mut cache = lock(&self.cache);
         let entry = cache.get_mut(&hash)?;
@@ -99,21 +102,21 @@ impl Schemas {
         entry.compiled.get().cloned()
     }
 
-    /// Compiles a stored schema unless that has been done. `when_refused` is called at most once
-    /// while the result is cached.
+    /// Compiles a stored schema, unless it is cached. `on_invalid` is called at most once while the
+    /// result stays cached.
     pub async fn compile_stored(
         &self,
         tenant: TenantKey,
         json: Box<RawValue>,
-        when_refused: impl FnOnce(&SchemaError) + Send + 'static,
+        on_invalid: impl FnOnce(&SchemaError) + Send + 'static,
     ) -> Result<Compiled> {
         let (cache, hash) = (self.cache.clone(), SchemaHash::of(&json));
         if let Some(compiled) = self.cached(hash) {
             return Ok(compiled);
         }
-        // It was saved under whatever --max-json-depth was then.
-        let compile = move || compile(&json, MAX_JSON_DEPTH).inspect_err(when_refused);
-        self.on_a_thread(tenant, move || keep(&cache, hash, compile)).await
+        // Use the highest depth, because --max-json-depth may have been lowered since it was saved.
+        let compile = move || compile(&json, MAX_JSON_DEPTH).inspect_err(on_invalid);
+        self.run_on_thread(tenant, move || get_or_compile(&cache, hash, compile)).await
     }
 
     /// Compiles a schema that is about to be saved.
@@ -126,12 +129,13 @@ impl Schemas {
         let cache = self.cache.clone();
         let compile = move || {
             let schema = compile(&json, max_depth)?;
-            keep(&cache, SchemaHash::of(&json), || Ok(schema))
+            get_or_compile(&cache, SchemaHash::of(&json), || Ok(schema))
         };
-        self.on_a_thread(tenant, compile).await
+        self.run_on_thread(tenant, compile).await
     }
 
-    /// The inner error says why `json`, which the request calls `field`, is refused.
+    /// Checks `json`, which the request calls `field`, against a schema. The inner error says why
+    /// it doesn't match. The outer error means that the check could not be completed.
     pub async fn check(
         &self,
         tenant: TenantKey,
@@ -146,37 +150,38 @@ impl Schemas {
         };
         let mut checked = Err(CheckError::TimedOut);
         if schema.0.as_ref().is_some_and(|schema| schema.is_cheap_to_check(json)) {
-            // A batch has many events, and other requests get turns between them.
+            // Yield regularly, so that a large batch doesn't block other requests.
             tokio::task::coop::consume_budget().await;
-            checked = check(&schema, json, LONGEST_INLINE_CHECK);
+            checked = check(&schema, json, INLINE_CHECK_TIMEOUT);
         }
         if checked == Err(CheckError::TimedOut) {
             let json = json.to_owned();
             checked =
-                self.on_a_thread(tenant, move || check(&schema, &json, LONGEST_CHECK)).await?;
+                self.run_on_thread(tenant, move || check(&schema, &json, CHECK_TIMEOUT)).await?;
         }
         match checked {
             Ok(()) => Ok(Ok(())),
             Err(CheckError::Rejected(error)) => Ok(Err(error)),
             Err(late @ CheckError::TimedOut) => {
-                let seconds = LONGEST_CHECK.as_secs();
+                let seconds = CHECK_TIMEOUT.as_secs();
                 let message = format!("{late}, over {seconds} s; simplify the schema");
                 Err(Error { message, ..Overload::Schemas.error() })
             }
         }
     }
 
-    /// The thread keeps its permits until it ends, also if the request is given up.
-    async fn on_a_thread<T: Send + 'static>(
+    /// Runs `work` on a new thread, when the tenant and the server both have one to spare. The
+    /// thread keeps its permits until it ends, even if the request is cancelled.
+    async fn run_on_thread<T: Send + 'static>(
         &self,
         tenant: TenantKey,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
         let permits = async {
-            let own = self.share_of(tenant).acquire_owned().await;
+            let own = self.tenant_permits(tenant).acquire_owned().await;
             (own, self.threads.clone().acquire_owned().await)
         };
-        let permits = timeout(LONGEST_WAIT_FOR_A_THREAD, permits).await;
+        let permits = timeout(THREAD_WAIT_TIMEOUT, permits).await;
         let permits = permits.map_err(|_| Overload::Schemas.error())?;
         let (reply, result) = oneshot::channel();
         let spawned = spawn(move || {
@@ -187,11 +192,11 @@ impl Schemas {
         result.await.map_err(Error::internal)
     }
 
-    fn share_of(&self, tenant: TenantKey) -> Arc<Semaphore> {
+    fn tenant_permits(&self, tenant: TenantKey) -> Arc<Semaphore> {
         let mut tenants = lock(&self.tenants);
         tenants.retain(|_, share| share.strong_count() > 0);
         tenants.get(&tenant).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let share = Arc::new(Semaphore::new(self.threads_a_tenant));
+            let share = Arc::new(Semaphore::new(self.threads_per_tenant));
             tenants.insert(tenant, Arc::downgrade(&share));
             share
         })
@@ -203,8 +208,9 @@ fn compile(json: &RawValue, max_depth: usize) -> Compiled {
     EventSchema::new(json, max_depth).map(|schema| Schema(Some(schema)).into())
 }
 
-/// Gives what the cache has under `hash`, or else what `compile` gives, and makes room for it.
-fn keep(
+/// Returns the cached result for `hash`, or else calls `compile` and caches its result. It evicts
+/// other schemas if the cache is then too large.
+fn get_or_compile(
     cache: &Mutex<HashMap<SchemaHash, Entry>>,
     hash: SchemaHash,
     compile: impl FnOnce() -> Compiled,

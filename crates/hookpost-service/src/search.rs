@@ -1,27 +1,28 @@
-//! One search for any id that a person may have been given.
+//! The console's search, which finds a record by any of its ids.
 
-use crate::access::Caller;
 use crate::apps::App;
 use crate::error::Result;
-use crate::log::Log;
-use crate::log::{Event, EventQuery, ReadScope};
+use crate::log::{Event, EventQuery, Log, ReadScope};
 use hookpost_core::access::Role;
 use hookpost_core::ids::{AppId, DeliveryKey, EndpointId, EventId};
 use hookpost_engine::SourceLog;
-use hookpost_store::{AccessibleTenant, UnforwardedRequest};
+use hookpost_store::UnforwardedRequest;
 
-const MOST_FOUND: usize = 20;
-const MOST_HOMES: usize = 200;
+const MAX_RESULTS: usize = 20;
 
+/// Everything that matches a search.
 #[derive(Default)]
 pub struct SearchResults {
-    /// By Hookpost's id, or by the sender's.
+    /// The events with this id, whether it is Hookpost's or the sender's.
     pub events: Vec<Event>,
+    /// The delivery with this id, with its app and event.
     pub delivery: Option<(AppId, EventId, DeliveryKey)>,
+    /// The endpoint with this id, with its app.
     pub endpoint: Option<(AppId, EndpointId)>,
-    /// Only for a reader of the whole tenant.
+    /// The apps that match the text. It is empty unless the whole tenant was searched.
     pub apps: Vec<App>,
-    /// Only for a developer.
+    /// Requests to sources that had this event id and were not forwarded. It is empty unless the
+    /// caller is a developer or an admin.
     pub unforwarded_requests: Vec<UnforwardedRequest>,
 }
 
@@ -33,6 +34,7 @@ pub struct Search {
 }
 
 impl Search {
+    /// Searches everything that the caller may read.
     pub async fn find(&self, reader: ReadScope<'_>, text: &str) -> Result<SearchResults> {
         let (log, mut found) = (reader.whole_log(), SearchResults::default());
         let query = EventQuery { event_id: Some(text.into()), ..EventQuery::default() };
@@ -45,20 +47,18 @@ impl Search {
             found.endpoint = self.search.app_of_endpoint(log, &id).await?.map(|app| (app, id));
         }
         if let ReadScope::Tenant(_) = reader {
-            let apps = self.search.apps_like(log, text, MOST_FOUND).await?;
+            let apps = self.search.apps_like(log, text, MAX_RESULTS).await?;
             found.apps = apps.into_iter().map(App::from).collect();
         }
-        if !matches!(reader, ReadScope::App(scope) if scope.caller().require(Role::Developer).is_err())
-        {
+        let is_developer = match reader {
+            ReadScope::Tenant(_) => true,
+            ReadScope::App(scope) => scope.caller().grant.role.includes(Role::Developer),
+        };
+        if is_developer {
             self.source_log.flush().await;
             found.unforwarded_requests =
-                self.search.unforwarded_requests(log, text, MOST_FOUND).await?;
+                self.search.unforwarded_requests(log, text, MAX_RESULTS).await?;
         }
         Ok(found)
-    }
-
-    /// Where a caller may go.
-    pub async fn accessible_tenants(&self, caller: &Caller) -> Result<Vec<AccessibleTenant>> {
-        Ok(self.search.accessible_tenants(&caller.grant.scope, MOST_HOMES).await?)
     }
 }

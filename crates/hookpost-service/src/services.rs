@@ -5,14 +5,11 @@ use crate::apps::Apps;
 use crate::backlog::Backlogs;
 use crate::backlog_actions::BacklogActions;
 use crate::endpoint_tests::EndpointTests;
-use crate::endpoints::EndpointEditor;
-use crate::endpoints::EndpointFinder;
-use crate::endpoints::Endpoints;
+use crate::endpoints::{EndpointEditor, EndpointFinder, Endpoints};
 use crate::event_types::EventTypes;
 use crate::filter_trials::FilterTrials;
 use crate::history::History;
-use crate::inbound::Receiving;
-use crate::inbound::SourceEntry;
+use crate::inbound::{Receiving, SourceEntry};
 use crate::limits::RequestLimits;
 use crate::log::Log;
 use crate::login::Logins;
@@ -40,7 +37,7 @@ use std::sync::Arc;
 
 /// The settings that the services need.
 pub struct Config {
-    /// Present if other nodes may share the database.
+    /// The cluster, if other nodes may share the database.
     pub cluster: Option<Cluster>,
     /// This node, as the list of nodes shows it.
     pub node: Node,
@@ -48,9 +45,9 @@ pub struct Config {
     pub profiles: Profiles,
     /// The limits on the size of requests.
     pub limits: RequestLimits,
-    /// The base of the links that users are given, with no slash at its end.
+    /// The base URL of the links that are shown to users, with no trailing slash.
     pub public_url: Option<String>,
-    /// The token that may do everything.
+    /// The token that has every permission.
     pub admin_token: Secret,
 }
 
@@ -76,7 +73,7 @@ pub struct Services {
     pub endpoints: Endpoints,
     /// Verifies the URL of an endpoint, and sends it test events.
     pub endpoint_tests: EndpointTests,
-    /// Tries filters on recent events.
+    /// Tests filters against recent events.
     pub filter_trials: FilterTrials,
     /// Manages subscriptions.
     pub subscriptions: Subscriptions,
@@ -88,17 +85,17 @@ pub struct Services {
     pub publishing: Publishing,
     /// Accepts the webhooks that other platforms send to sources.
     pub receiving: Receiving,
-    /// Reads events and deliveries, and retries or cancels a single delivery.
+    /// Reads events and deliveries.
     pub log: Log,
     /// Reads the history of changes to endpoints and circuits.
     pub history: History,
     /// Describes the pending deliveries of each endpoint.
     pub backlogs: Backlogs,
-    /// Cancels or retries many pending deliveries at once.
+    /// Cancels or retries pending deliveries.
     pub backlog_actions: BacklogActions,
     /// Sends stored events again.
     pub replays: Replays,
-    /// Gets deliveries going again after an outage.
+    /// Resumes deliveries after an outage.
     pub recoveries: Recoveries,
     /// Summarises how a tenant, an app or an endpoint is doing.
     pub overviews: Overviews,
@@ -140,6 +137,7 @@ impl Services {
         let tenants = Tenants {
             tenants: store.catalog.tenants.clone(),
             apps: store.catalog.apps.clone(),
+            search: store.log.search.clone(),
             catalog: engine.catalog.clone(),
             waker: engine.waker.clone(),
             auth: auth.clone(),
@@ -162,9 +160,9 @@ impl Services {
             auth: auth.clone(),
         };
         let portal_links = PortalLinks {
-            http: engine.http.clone(),
+            is_dev_mode: engine.http.connector().policy().allow_loopback,
             public_url: public_url.clone(),
-            token_service: tokens.clone(),
+            tokens: tokens.clone(),
         };
         let apps = Apps {
             apps: store.catalog.apps.clone(),
@@ -226,11 +224,8 @@ impl Services {
         };
         let log = Log {
             endpoints: store.catalog.endpoints.clone(),
-            backlog: store.backlog.clone(),
             events: store.log.events.clone(),
             deliveries: store.log.deliveries.clone(),
-            catalog: engine.catalog.clone(),
-            waker: engine.waker.clone(),
             profiles: profiles.clone(),
         };
         let history = History { history: store.catalog.history.clone() };
@@ -244,6 +239,7 @@ impl Services {
             catalog: engine.catalog.clone(),
             waker: engine.waker.clone(),
             finder: finder.clone(),
+            log: log.clone(),
         };
         let replays = Replays {
             replays: store.log.replays.clone(),
@@ -256,7 +252,7 @@ impl Services {
             profiles: profiles.clone(),
             finder: finder.clone(),
             backlog_actions: backlog_actions.clone(),
-            replay_service: replays.clone(),
+            replays: replays.clone(),
         };
         let overviews = Overviews {
             endpoints: store.catalog.endpoints.clone(),
@@ -265,7 +261,7 @@ impl Services {
             statistics: store.log.statistics.clone(),
             profiles: profiles.clone(),
             finder: finder.clone(),
-            backlog_service: backlogs.clone(),
+            backlogs: backlogs.clone(),
         };
         let search = Search {
             search: store.log.search.clone(),

@@ -1,3 +1,6 @@
+//! Manages sources, which are the URLs that accept webhooks from other platforms. The requests to
+//! those URLs are handled in [`crate::inbound`].
+
 use crate::access::{AppScope, Developer};
 use crate::error::{Code, Error, ForField, Result};
 use crate::expose::expose;
@@ -6,53 +9,59 @@ use hookpost_core::ids::{Cursor, Label, SecretId, SourceId};
 use hookpost_core::inbound::{InboundOutcome, Pointers, normalize_id};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::CatalogSync;
-use hookpost_engine::SourceLog;
-use hookpost_engine::clock;
-use hookpost_engine::new_id;
-use hookpost_store::SourceRequestLog;
-use hookpost_store::SourceStore;
-use hookpost_store::{Source, SourceRequest, SourceSecret, SourceSettings};
+use hookpost_engine::{CatalogSync, SourceLog, clock, new_id};
+use hookpost_store::{
+    Source, SourceRequest, SourceRequestLog, SourceSecret, SourceSettings, SourceStore,
+};
 use hookpost_verify::Scheme;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 const MAX_SECRETS: usize = 200;
-/// A forged request costs a pass over its body for each secret that might have signed it.
+/// A forged request's body is hashed once for each secret that could have signed it, so this limits
+/// the work that such a request can cause.
 const MAX_SECRETS_TRIED: usize = 10;
 
+/// The settings of a source to create or change.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SourceFields {
-    /// Required at creation, and can't be changed: open, wk, standard, github, stripe, slack,
-    /// shopify or feishu.
+    /// The sender's signature scheme: `open`, `wk`, `standard`, `github`, `stripe`, `slack`,
+    /// `shopify` or `feishu`. It is required to create a source, and can't be changed later.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scheme: Option<String>,
-    /// Only at creation. Later, secrets are added and removed one at a time.
+    /// The sender's secrets. You can set them here only when you create the source. After that, add
+    /// and remove them one at a time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secrets: Option<Vec<SecretFields>>,
+    /// A display name.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub name: Option<Option<Label>>,
-    /// Replaces all pointers.
+    /// JSON Pointers that say where to find the event's id, type and other fields in the request
+    /// body. They replace all existing pointers.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub pointers: Option<Option<Pointers>>,
-    /// Doesn't send an endpoint an event that is older than one routed to it for the same resource,
-    /// and keeps the rest in order.
+    /// If `true`, an event is not sent to an endpoint if a newer event for the same resource was
+    /// already routed to it. The remaining events are delivered in order.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub skip_stale: Option<Option<bool>>,
+    /// Whether a request with no event id is treated as a duplicate if the same body was received
+    /// before.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub deduplicate_by_body: Option<Option<bool>>,
 }
 
+/// A secret to add to a source.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SecretFields {
+    /// The secret that the sender signs its requests with.
     #[serde(serialize_with = "expose")]
     pub secret: Secret,
-    /// The only type that it verifies, spelled as the sender spells it.
+    /// If set, the secret verifies only events of this type. Spell the type as the sender does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event_type: Option<Label>,
-    /// The token that Feishu's handshake must have.
+    /// Feishu's verification token, which its URL verification request must contain.
     #[serde(serialize_with = "expose", skip_serializing_if = "Option::is_none")]
     pub verification_token: Option<Secret>,
 }
@@ -66,59 +75,86 @@ impl Input for SecretFields {
     const READ_ONLY: &[&str] = &["secretId", "createdAt"];
 }
 
+/// A URL that accepts webhooks from another platform.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = Source)]
 pub struct SourceView {
+    /// The source's id.
     pub source_id: SourceId,
+    /// The path on this server that the sender posts its webhooks to.
     pub path: String,
-    /// What to give the sender. It is `null` unless the server has a `--public-url`.
+    /// The URL to give to the sender. `null` unless the server has a `--public-url`.
     pub url: Option<String>,
+    /// The signature scheme that requests are signed with.
     pub scheme: &'static str,
+    /// A display name.
     pub name: Option<Label>,
+    /// The source's secrets. A request is accepted if it is signed with any of them.
     pub secrets: Vec<SecretView>,
+    /// JSON Pointers that say where to find the event's id, type and other fields in the request
+    /// body.
     pub pointers: Pointers,
+    /// Whether to skip an event for an endpoint if a newer event for the same resource was already
+    /// routed to that endpoint.
     pub skip_stale: bool,
+    /// Whether a request with no event id is treated as a duplicate if the same body was received
+    /// before.
     pub deduplicate_by_body: bool,
-    /// Events that came with no id, so that their body's hash stood in.
+    /// The number of events that arrived without an id.
     pub missed_id_count: u64,
-    /// Events that came with no type, and so are `unknown`.
+    /// The number of events that arrived without a type, and so have the type `unknown`.
     pub missed_type_count: u64,
+    /// When it was created.
     pub created_at: Timestamp,
 }
 
-/// With its secrets masked.
+/// One of a source's secrets, masked.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = SourceSecret)]
 pub struct SecretView {
+    /// The id of the source's secret.
     pub secret_id: SecretId,
+    /// The secret, masked.
     pub secret: String,
+    /// If set, the secret verifies only events of this type.
     pub event_type: Option<String>,
+    /// Feishu's verification token, masked.
     pub verification_token: Option<String>,
+    /// When it was created.
     pub created_at: Timestamp,
 }
 
+/// Selects entries of a source's request log.
 #[derive(Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct RequestQuery {
-    /// The sender's own id.
+    /// Only requests with this event id, as the sender gave it.
     pub event_id: Option<String>,
+    /// The maximum number of results on a page. The default is 50.
     #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
     pub limit: Option<String>,
+    /// The `nextCursor` value from the previous page.
     pub cursor: Option<Cursor>,
 }
 
+/// A request to a source that was not forwarded.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = SourceRequest)]
 pub struct RequestView {
+    /// When the request was received.
     pub received_at: Timestamp,
-    /// For a refusal, only what its headers claimed.
+    /// The id that the sender gave the event. For a rejected request, it is taken from the headers
+    /// and is not verified.
     pub source_event_id: Option<String>,
+    /// The HTTP status that Hookpost returned to the sender.
     pub response_status: u16,
+    /// Why the request was not forwarded.
     pub outcome: InboundOutcome,
+    /// A human-readable explanation of the cause.
     pub message: String,
 }
 
@@ -156,6 +192,7 @@ impl SourceFields {
             .transpose()
     }
 
+    /// Applies every field but the scheme and the secrets. `null` resets a field to its default.
     fn apply(self, scheme: Scheme, settings: &mut SourceSettings) -> Result<()> {
         settings.name = self.name.unwrap_or(settings.name.take());
         settings.pointers =
@@ -174,6 +211,7 @@ impl SourceFields {
 }
 
 impl SecretFields {
+    /// Validates the secret, and adds it to a source's secrets.
     fn add_to(self, scheme: Scheme, secrets: &mut Vec<SourceSecret>) -> Result<()> {
         let event_type = self
             .event_type
@@ -186,13 +224,13 @@ impl SecretFields {
             ));
         }
         let type_is_in_a_header = matches!(scheme, Scheme::Open | Scheme::Github | Scheme::Shopify);
-        let alike = secrets
+        let candidates = secrets
             .iter()
             .filter(|other| !type_is_in_a_header || other.event_type == event_type)
             .count();
-        if secrets.len() >= MAX_SECRETS || alike >= MAX_SECRETS_TRIED {
+        if secrets.len() >= MAX_SECRETS || candidates >= MAX_SECRETS_TRIED {
             let rule = format!(
-                "is one too many: a source has {MAX_SECRETS_TRIED}, or with open, github and shopify that many for each eventType, up to {MAX_SECRETS}"
+                "exceeds the limit: a source can have {MAX_SECRETS_TRIED} secrets, or with open, github and shopify {MAX_SECRETS_TRIED} for each eventType and {MAX_SECRETS} in total"
             );
             return Err(Error::invalid("secret", rule));
         }
@@ -224,6 +262,7 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// Creates a source with a random id.
     pub async fn create(
         &self,
         scope: &AppScope<Developer>,
@@ -231,19 +270,20 @@ impl Sources {
     ) -> Result<SourceView> {
         let scheme = new.scheme()?.ok_or_else(|| Error::missing("scheme"))?;
         let mut settings = SourceSettings::default();
-        for (place, secret) in new.secrets.take().into_iter().flatten().enumerate() {
+        for (index, secret) in new.secrets.take().into_iter().flatten().enumerate() {
             secret
                 .add_to(scheme, &mut settings.secrets)
-                .map_err(|error| error.within(&format!("secrets[{place}]")))?;
+                .map_err(|error| error.within(&format!("secrets[{index}]")))?;
         }
         new.apply(scheme, &mut settings)?;
-        // Random, so that one source's URL is no help in guessing another's.
+        // The id is fully random, so that one source's URL doesn't help to guess another's.
         let id: SourceId =
             format!("src_{}", uuid::Uuid::new_v4().simple()).parse().map_err(Error::internal)?;
         self.sources.create(scope.app().key, &id, scheme, &settings, clock::now()).await?;
         self.get(scope, id.as_str()).await
     }
 
+    /// Lists the app's sources, newest first.
     pub async fn list(
         &self,
         scope: &AppScope<Developer>,
@@ -258,11 +298,13 @@ impl Sources {
             .into())
     }
 
+    /// Returns one source, with its secrets masked.
     pub async fn get(&self, scope: &AppScope<Developer>, id: &str) -> Result<SourceView> {
         self.source_log.flush().await;
         Ok(self.view_source(self.find_source(scope, id).await?))
     }
 
+    /// Changes the given fields of a source.
     pub async fn patch(
         &self,
         scope: &AppScope<Developer>,
@@ -272,7 +314,8 @@ impl Sources {
         self.patch_if(scope, id, patch, |_| Ok(())).await
     }
 
-    /// `check` sees the stored settings in the transaction that changes them, and can refuse.
+    /// Like [`Self::patch`], but first calls `check` with the stored settings, in the same
+    /// transaction. If `check` fails, nothing is changed.
     pub async fn patch_if(
         &self,
         scope: &AppScope<Developer>,
@@ -298,12 +341,14 @@ impl Sources {
         Ok(self.view_source(patched.await?))
     }
 
+    /// Deletes a source. Its URL stops working before this returns.
     pub async fn delete(&self, scope: &AppScope<Developer>, id: &str) -> Result<()> {
         let source = self.find_source(scope, id).await?;
         self.catalog.apply(self.sources.delete(&source, clock::now())).await?;
         Ok(())
     }
 
+    /// Adds a secret to a source, and returns it masked.
     pub async fn add_secret(
         &self,
         scope: &AppScope<Developer>,
@@ -316,6 +361,7 @@ impl Sources {
         Ok(source.settings.secrets.last().expect("one has just been added").into())
     }
 
+    /// Removes a secret. Requests that are signed with it are rejected once this returns.
     pub async fn delete_secret(
         &self,
         scope: &AppScope<Developer>,
@@ -323,16 +369,17 @@ impl Sources {
         secret_id: &str,
     ) -> Result<()> {
         let removed = self.edit_source(scope, id, |_, settings| {
-            let place = settings.secrets.iter().position(|saved| saved.id.as_str() == secret_id);
-            let place = place.ok_or_else(|| {
+            let index = settings.secrets.iter().position(|saved| saved.id.as_str() == secret_id);
+            let index = index.ok_or_else(|| {
                 Code::NoSourceSecret.error("this source has no secret with that secretId")
             })?;
-            settings.secrets.remove(place);
+            settings.secrets.remove(index);
             Ok(())
         });
         removed.await.map(drop)
     }
 
+    /// Lists the requests to a source that were not forwarded, newest first.
     pub async fn requests(
         &self,
         scope: &AppScope<Developer>,

@@ -1,10 +1,8 @@
-//! Subscriptions: a view of the endpoints that have the `open` profile.
+//! Subscriptions, which are the endpoints that have the `open` profile, addressed by event type.
 
 use crate::access::{AppScope, Portal};
-use crate::endpoint_tests::EndpointTests;
-use crate::endpoint_tests::Verification;
-use crate::endpoints::EndpointEditor;
-use crate::endpoints::{EndpointView, check_settings, choose_secret};
+use crate::endpoint_tests::{EndpointTests, Verification};
+use crate::endpoints::{EndpointEditor, EndpointView, check_settings, choose_secret};
 use crate::error::{Code, Error, ForField, Result};
 use crate::expose::expose;
 use crate::input::Input;
@@ -17,19 +15,20 @@ use hookpost_core::profile::Profiles;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::new_id;
-use hookpost_store::CircuitStore;
-use hookpost_store::EndpointStore;
-use hookpost_store::{CircuitStates, EndpointEdit, EndpointSelector};
+use hookpost_store::{CircuitStates, CircuitStore, EndpointEdit, EndpointSelector, EndpointStore};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+/// The settings of a subscription to create or replace.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SubscriptionFields {
+    /// The URL that deliveries are sent to.
     #[serde(serialize_with = "expose")]
     #[schema(value_type = String)]
     pub callback_url: CallbackUrl,
-    /// `ACTIVE` by default, at every PUT.
+    /// Whether it is active. If you leave it out, the subscription becomes `ACTIVE`, even if it was
+    /// disabled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<EndpointStatus>,
 }
@@ -38,23 +37,33 @@ impl Input for SubscriptionFields {
     const READ_ONLY: &[&str] = &["eventType", "failureCount", "circuitState", "updatedAt"];
 }
 
+/// A subscription's new signing secret.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Credential {
+    /// The subscription's event type.
     pub credential_id: EventType,
+    /// The signing secret. It is shown only once.
     #[serde(serialize_with = "Secret::reveal")]
     pub secret: Secret,
 }
 
+/// An endpoint that has the `open` profile and exactly one event type.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Subscription {
+    /// The event type that it receives.
     pub event_type: EventType,
+    /// The URL that deliveries are sent to. In responses, a password in the URL is masked.
     pub callback_url: String,
+    /// Whether it is active. Events for a disabled subscription are dropped.
     pub status: EndpointStatus,
-    /// Failed attempts since the last success or PUT.
+    /// The number of failed attempts since the last success or `PUT`.
     pub failure_count: u32,
+    /// The state of the circuit breaker. While it is `OPEN`, deliveries wait without using up their
+    /// attempts.
     pub circuit_state: CircuitState,
+    /// When it was last changed.
     pub updated_at: Timestamp,
 }
 
@@ -73,7 +82,7 @@ pub struct Subscriptions {
 }
 
 impl Subscriptions {
-    /// Sorted by event type.
+    /// Returns all the subscriptions that the caller may see, sorted by event type.
     pub async fn list(&self, scope: &AppScope<Portal>) -> Result<Vec<Subscription>> {
         let endpoints = self.endpoints.list_all(scope.app().key).await?;
         let circuits = self.circuits.of_app(scope.app().key).await?;
@@ -86,12 +95,14 @@ impl Subscriptions {
         Ok(subscriptions)
     }
 
+    /// Returns the subscription for an event type.
     pub async fn get(&self, scope: &AppScope<Portal>, event_type: &str) -> Result<Subscription> {
         let endpoint = self.find_subscription(scope, event_type).await?;
         let circuits = self.circuits.of_app(scope.app().key).await?;
         self.as_subscription(endpoint, &circuits).ok_or_else(|| no_subscription(event_type))
     }
 
+    /// Creates or updates a subscription. It always replaces the secret, with no overlap.
     pub async fn put(
         &self,
         scope: &AppScope<Portal>,
@@ -101,7 +112,8 @@ impl Subscriptions {
         self.put_if(scope, event_type, fields, |_| Ok(())).await
     }
 
-    /// `check` sees the stored subscription in the transaction that replaces it, and can refuse.
+    /// Like [`Self::put`], but first calls `check` with the stored subscription, in the same
+    /// transaction. If `check` fails, nothing is changed.
     pub async fn put_if(
         &self,
         scope: &AppScope<Portal>,
@@ -112,7 +124,7 @@ impl Subscriptions {
         let event_type: EventType = event_type.parse().for_field("eventType")?;
         let profile = find_profile(&self.profiles, EndpointSettings::SUBSCRIPTION_PROFILE)?;
         let secret = choose_secret(None, profile)?;
-        let lookup = self.editor.look_up(&fields.callback_url).await;
+        let resolution = self.editor.resolve(&fields.callback_url).await;
 
         let decide = |current: Option<&Endpoint>| {
             let current = current.map(|endpoint| &endpoint.settings);
@@ -134,31 +146,29 @@ impl Subscriptions {
             settings.event_types = vec![TypePattern::Exact(event_type.clone())];
             settings.status = fields.status.unwrap_or(EndpointStatus::Active);
             check_settings(scope, &settings, profile)?;
-            self.editor.check_callback(&settings, &lookup)?;
+            self.editor.check_url_allowed(&settings, &resolution)?;
             Ok(match current {
                 Some(_) => EndpointEdit::Update { settings, clears_failures: true },
                 None => EndpointEdit::Create(new_id("ep"), settings),
             })
         };
-        let saved = self
-            .editor
-            .edit_endpoint(scope, EndpointSelector::Subscription(&event_type), decide)
-            .await?;
+        let saved =
+            self.editor.edit(scope, EndpointSelector::Subscription(&event_type), decide).await?;
         Ok(Credential { credential_id: event_type, secret: saved.settings.secret })
     }
 
+    /// Deletes a subscription, and drops its pending deliveries.
     pub async fn delete(&self, scope: &AppScope<Portal>, event_type: &str) -> Result<()> {
-        let absent = || no_subscription(event_type);
-        let parsed = event_type.parse().map_err(|_| absent())?;
+        let not_found = || no_subscription(event_type);
+        let parsed = event_type.parse().map_err(|_| not_found())?;
         self.find_subscription(scope, event_type).await?;
-        let decide =
-            |current: Option<&Endpoint>| current.map(|_| EndpointEdit::Delete).ok_or_else(absent);
-        self.editor
-            .edit_endpoint(scope, EndpointSelector::Subscription(&parsed), decide)
-            .await
-            .map(drop)
+        let decide = |current: Option<&Endpoint>| {
+            current.map(|_| EndpointEdit::Delete).ok_or_else(not_found)
+        };
+        self.editor.edit(scope, EndpointSelector::Subscription(&parsed), decide).await.map(drop)
     }
 
+    /// Sends a verification request to the subscription's URL.
     pub async fn verify(&self, scope: &AppScope<Portal>, event_type: &str) -> Result<Verification> {
         self.tests.send_challenge(scope, self.find_subscription(scope, event_type).await?).await
     }
@@ -168,13 +178,13 @@ impl Subscriptions {
         scope: &AppScope<Portal>,
         event_type: &str,
     ) -> Result<Endpoint> {
-        let absent = || no_subscription(event_type);
-        let parsed = event_type.parse().map_err(|_| absent())?;
+        let not_found = || no_subscription(event_type);
+        let parsed = event_type.parse().map_err(|_| not_found())?;
         self.endpoints
             .get(scope.app().key, EndpointSelector::Subscription(&parsed))
             .await?
             .filter(|endpoint| scope.shows(endpoint))
-            .ok_or_else(absent)
+            .ok_or_else(not_found)
     }
 
     fn as_subscription(

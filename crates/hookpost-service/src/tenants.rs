@@ -1,39 +1,43 @@
-use crate::access::Authenticator;
-use crate::access::{AdminScope, Caller};
+//! Tenants. A tenant is a separate workspace, with its own apps, event types and tokens.
+
+use crate::access::{AdminScope, Authenticator, Caller};
 use crate::error::{Code, OrExists, Result};
 use crate::input::{Input, List, Paging, present, unchanged};
 use hookpost_core::access::AccessScope;
 use hookpost_core::ids::{AppId, Label, TenantId};
 use hookpost_core::time::Timestamp;
-use hookpost_engine::CatalogSync;
-use hookpost_engine::Waker;
-use hookpost_engine::clock;
-use hookpost_store::AppStore;
-use hookpost_store::TenantStore;
-use hookpost_store::{AccessibleTenant, TenantChange};
+use hookpost_engine::{CatalogSync, Waker, clock};
+use hookpost_store::{AccessibleTenant, AppStore, TenantChange, TenantStore};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+const MAX_ACCESSIBLE_LISTED: usize = 200;
+
+/// A tenant to create.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewTenant {
+    /// The tenant's id.
     pub tenant_id: TenantId,
+    /// A display name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Label>,
-    /// The app that receives the tenant's alerts. It is made with the tenant.
+    /// The id of an app to create with the tenant, which then receives its alerts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alert_app_id: Option<AppId>,
 }
 
+/// The fields of a tenant to change.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TenantPatch {
-    /// Can't be changed.
+    /// The tenant's id. It can't be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant_id: Option<TenantId>,
+    /// A display name.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub name: Option<Option<Label>>,
-    /// One of the tenant's apps, which then receives its alerts.
+    /// The existing app that receives the tenant's alerts. `null` turns alerts off.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub alert_app_id: Option<Option<AppId>>,
 }
@@ -46,13 +50,17 @@ impl Input for TenantPatch {
     const READ_ONLY: &[&str] = NewTenant::READ_ONLY;
 }
 
+/// A separate workspace, with its own apps, event types and tokens.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Tenant {
+    /// The tenant's id.
     pub tenant_id: TenantId,
+    /// A display name.
     pub name: Option<Label>,
     /// The app that receives the tenant's alerts.
     pub alert_app_id: Option<AppId>,
+    /// When it was created.
     pub created_at: Timestamp,
 }
 
@@ -71,12 +79,14 @@ impl From<hookpost_store::Tenant> for Tenant {
 pub struct Tenants {
     pub(crate) tenants: TenantStore,
     pub(crate) apps: AppStore,
+    pub(crate) search: hookpost_store::Search,
     pub(crate) catalog: CatalogSync,
     pub(crate) waker: Waker,
     pub(crate) auth: Authenticator,
 }
 
 impl Tenants {
+    /// Creates a tenant. It fails if one with that id exists.
     pub async fn create(&self, _: &AdminScope, new: NewTenant) -> Result<Tenant> {
         let created =
             self.tenants.create(new.tenant_id, new.name, new.alert_app_id, clock::now()).await;
@@ -85,37 +95,45 @@ impl Tenants {
             .or_exists("tenantId", "a tenant with this tenantId exists; choose another")
     }
 
+    /// Lists all tenants, newest first.
     pub async fn list(&self, _: &AdminScope, paging: &Paging) -> Result<List<Tenant>> {
         Ok(self.tenants.list(paging.request()?).await?.into())
     }
 
+    /// Returns one tenant.
     pub async fn get(&self, _: &AdminScope, id: &str) -> Result<Tenant> {
         self.find_tenant(id).await.map(Tenant::from)
     }
 
-    /// The tenant, if it exists and the caller reaches all of it.
+    /// Returns the tenant if it exists and the caller can access all of it.
     pub async fn accessible(&self, caller: &Caller, id: &str) -> Result<Option<AccessibleTenant>> {
         let Ok(id) = id.parse() else { return Ok(None) };
         let Some(tenant) = self.auth.tenant(&id).await? else { return Ok(None) };
-        let is_reached = caller.grant.scope.includes(&AccessScope::Tenants(vec![tenant.key]));
-        Ok(is_reached.then(|| AccessibleTenant {
+        let has_access = caller.grant.scope.includes(&AccessScope::Tenants(vec![tenant.key]));
+        Ok(has_access.then(|| AccessibleTenant {
             tenant_id: id,
             tenant_name: tenant.name.clone(),
             app_id: None,
         }))
     }
 
+    /// Lists the tenants that the caller can access, or the one app that its token is limited to.
+    pub async fn list_accessible(&self, caller: &Caller) -> Result<Vec<AccessibleTenant>> {
+        Ok(self.search.accessible_tenants(&caller.grant.scope, MAX_ACCESSIBLE_LISTED).await?)
+    }
+
+    /// Changes a tenant's name or its alert app.
     pub async fn patch(&self, _: &AdminScope, id: &str, patch: TenantPatch) -> Result<Tenant> {
         let tenant = self.find_tenant(id).await?;
         unchanged("tenantId", patch.tenant_id.as_ref(), &tenant.id)?;
         let alert_app = match &patch.alert_app_id {
             Some(Some(app_id)) => {
-                let absent = || {
+                let not_found = || {
                     Code::NoApp
                         .error(format!("this tenant has no app {app_id}; create it first"))
                         .at("alertAppId")
                 };
-                Some(Some(self.apps.get(tenant.key, app_id).await?.ok_or_else(absent)?.key))
+                Some(Some(self.apps.get(tenant.key, app_id).await?.ok_or_else(not_found)?.key))
             }
             Some(None) => Some(None),
             None => None,
@@ -125,6 +143,7 @@ impl Tenants {
         self.find_tenant(id).await.map(Tenant::from)
     }
 
+    /// Deletes a tenant. Its records are removed in the background.
     pub async fn delete(&self, _: &AdminScope, id: &str) -> Result<()> {
         let tenant = self.find_tenant(id).await?;
         self.catalog.apply(self.tenants.delete(tenant.key, clock::now())).await?;
@@ -133,7 +152,7 @@ impl Tenants {
     }
 
     async fn find_tenant(&self, id: &str) -> Result<hookpost_store::Tenant> {
-        let absent = || Code::NoTenant.error(format!("there is no tenant {id:.128}"));
-        self.tenants.get(&id.parse().map_err(|_| absent())?).await?.ok_or_else(absent)
+        let not_found = || Code::NoTenant.error(format!("there is no tenant {id:.128}"));
+        self.tenants.get(&id.parse().map_err(|_| not_found())?).await?.ok_or_else(not_found)
     }
 }

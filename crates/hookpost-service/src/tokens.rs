@@ -1,5 +1,7 @@
-use crate::access::Authenticator;
-use crate::access::{Caller, TenantScope, new_token};
+//! API tokens. A token never has a higher role, wider access or a later expiry than the API token
+//! that created it.
+
+use crate::access::{Authenticator, Caller, TenantScope, new_token};
 use crate::error::{Code, Error, Result};
 use crate::history::ActorView;
 use crate::input::{Input, List, Paging, present, unchanged, unless_null};
@@ -7,41 +9,49 @@ use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::ids::{AppId, Label, TokenId, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::CatalogSync;
-use hookpost_engine::clock;
-use hookpost_engine::new_id;
-use hookpost_store::TokenStore;
-use hookpost_store::{DeletedParent, TokenHash};
+use hookpost_engine::{CatalogSync, clock, new_id};
+use hookpost_store::{DeletedParent, TokenHash, TokenStore};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+/// An API token to create.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewToken {
+    /// A name that says what uses the token.
     pub name: Label,
+    /// The role, which sets what the user or token is allowed to do.
     pub role: Role,
-    /// Limits it to one app. The `portal` role needs that.
+    /// Limits the token to this app. It is required for the `portal` role.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub app_id: Option<AppId>,
-    /// By default it expires with the token that makes it, if that one does.
+    /// When the token expires. By default, it expires with the API token that creates it, or else
+    /// never.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
-    /// True by default for an `admin` token with no `appId`, and false for the rest.
+    /// Whether the token can access every tenant. The default is `true` for an `admin` token with
+    /// no `appId`, and otherwise `false`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub all_tenants: Option<bool>,
 }
 
-/// Only the name can change. The other fields may be given as they are.
+/// A change to a token. Only the name can be changed. The other fields are accepted only with their
+/// current values.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TokenPatch {
+    /// A name that says what uses the token.
     #[serde(default, deserialize_with = "present")]
     pub name: Option<Option<Label>>,
+    /// The token's role. It can't be changed.
     pub role: Option<Role>,
+    /// The app that the token is limited to. It can't be changed.
     #[serde(default, deserialize_with = "present")]
     pub app_id: Option<Option<AppId>>,
+    /// When the token expires. It can't be changed.
     #[serde(default, deserialize_with = "present")]
     pub expires_at: Option<Option<Timestamp>>,
+    /// Whether the token can access every tenant. It can't be changed.
     pub all_tenants: Option<bool>,
 }
 
@@ -53,28 +63,39 @@ impl Input for TokenPatch {
     const READ_ONLY: &[&str] = NewToken::READ_ONLY;
 }
 
+/// An API token, without its secret value.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Token {
+    /// The token's id. The id is not a secret.
     pub token_id: TokenId,
+    /// A name that says what uses the token.
     pub name: Label,
+    /// The role, which sets what the user or token is allowed to do.
     pub role: Role,
+    /// If set, the token can access only this app.
     pub app_id: Option<AppId>,
+    /// Whether the token can access every tenant.
     pub all_tenants: bool,
+    /// When the token expires. `null` if it never does.
     pub expires_at: Option<Timestamp>,
-    /// The user or the token that created it. It is `null` for a token that 0.1.0 stored.
+    /// The user or token that created it. `null` for a token that was created by Hookpost 0.1.0.
     pub created_by: Option<ActorView>,
-    /// The user who created it, directly or through other tokens. Deleting them revokes it.
+    /// The user who created it, directly or through other tokens. By default, deleting that user
+    /// revokes the token.
     pub owner: Option<Username>,
+    /// When it was created.
     pub created_at: Timestamp,
 }
 
+/// A new API token, with its secret value.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CreatedToken {
+    /// The token's details.
     #[serde(flatten)]
     pub token: Token,
-    /// Shown only here.
+    /// The access token. Send it in the `Authorization: Bearer` header. It is shown only once.
     #[serde(serialize_with = "Secret::reveal")]
     pub access_token: Secret,
 }
@@ -88,7 +109,7 @@ impl From<hookpost_store::Token> for Token {
             app_id: token.app_id,
             all_tenants: token.grant.scope == AccessScope::AllTenants,
             expires_at: token.grant.expires_at,
-            // No lesser role can read tokens.
+            // Only developers and admins can read tokens, and both may see who the creator is.
             created_by: token.created_by.map(|actor| ActorView::of(actor, Role::Developer)),
             owner: token.owner,
             created_at: token.created_at,
@@ -96,33 +117,36 @@ impl From<hookpost_store::Token> for Token {
     }
 }
 
+/// Fails if the role or the scope exceeds the caller's own.
 fn check_within(caller: &Caller, role: Role, scope: &AccessScope) -> Result<()> {
     if !caller.grant.role.includes(role) {
         let message =
-            format!("a {} can't make or manage a token with the {role} role", caller.grant.role);
+            format!("a {} can't create or manage a token with the {role} role", caller.grant.role);
         return Err(Code::ExceedsCreator.error(message).at("role"));
     }
     if !caller.grant.scope.includes(scope) {
-        let message = "only a token that reaches all tenants can make or manage another that does";
+        let message =
+            "only a token with access to all tenants can create or manage another such token";
         return Err(Code::ExceedsCreator.error(message).at("allTenants"));
     }
     Ok(())
 }
 
+/// Validates the requested expiry of a new token, or returns the default if there is none.
 pub(crate) fn choose_expiry(
-    maker: &Caller,
+    creator: &Caller,
     asked: Option<Timestamp>,
     now: Timestamp,
 ) -> Result<Option<Timestamp>> {
-    // A login is short-lived, but the person behind it is not.
-    let latest = maker.grant.expires_at.filter(|_| maker.login.is_none());
+    // A login's expiry is not a limit, because its user can simply log in again.
+    let latest = creator.grant.expires_at.filter(|_| creator.login.is_none());
     match (asked, latest) {
         (Some(asked), _) if asked <= now => {
             Err(Error::invalid("expiresAt", "must be in the future"))
         }
         (Some(asked), Some(latest)) if asked > latest => {
             let message = format!(
-                "expiresAt can't be later than {latest}, when the token that makes it expires"
+                "expiresAt can't be later than {latest}, when the token that creates it expires"
             );
             Err(Code::ExceedsCreator.error(message).at("expiresAt"))
         }
@@ -139,12 +163,16 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// Creates a token. The reply is the only place where its secret value appears.
     pub async fn create(&self, tenant: &TenantScope, new: NewToken) -> Result<CreatedToken> {
         let all_tenants =
             new.all_tenants.unwrap_or(new.role == Role::Admin && new.app_id.is_none());
         let scope = match &new.app_id {
             Some(_) if all_tenants => {
-                return Err(Error::invalid("allTenants", "can't go with appId; give one of them"));
+                return Err(Error::invalid(
+                    "allTenants",
+                    "can't be combined with appId; send only one of them",
+                ));
             }
             Some(id) => {
                 let scope = self
@@ -171,7 +199,8 @@ impl Tokens {
         Ok(CreatedToken { token: token.into(), access_token })
     }
 
-    /// Every token is stored through here, so each records its creator. Gives it with its secret.
+    /// Stores a new token, and returns it with its secret value. Every token is created here, so
+    /// each one records its creator.
     pub(crate) async fn issue_token(
         &self,
         creator: &Caller,
@@ -193,21 +222,24 @@ impl Tokens {
         }
     }
 
+    /// Lists the tokens that can access the tenant and that the caller may manage, newest first.
     pub async fn list(&self, tenant: &TenantScope, paging: &Paging) -> Result<List<Token>> {
         Ok(self.tokens.list(tenant.key(), &tenant.caller().grant, paging.request()?).await?.into())
     }
 
+    /// Returns one token. It fails if the token has more access than the caller.
     pub async fn get(&self, tenant: &TenantScope, id: &str) -> Result<Token> {
-        let absent = || Code::NoToken.error("no token with that tokenId reaches this tenant");
+        let not_found = || Code::NoToken.error("this tenant has no token with that tokenId");
         let token = self
             .tokens
-            .get(tenant.key(), &id.parse().map_err(|_| absent())?)
+            .get(tenant.key(), &id.parse().map_err(|_| not_found())?)
             .await?
-            .ok_or_else(absent)?;
+            .ok_or_else(not_found)?;
         check_within(tenant.caller(), token.grant.role, &token.grant.scope)?;
         Ok(token.into())
     }
 
+    /// Renames a token.
     pub async fn patch(&self, tenant: &TenantScope, id: &str, patch: TokenPatch) -> Result<Token> {
         let mut token = self.get(tenant, id).await?;
         unchanged("role", patch.role.as_ref(), &token.role)?;
@@ -215,13 +247,14 @@ impl Tokens {
         unchanged("expiresAt", patch.expires_at.as_ref(), &token.expires_at)?;
         unchanged("allTenants", patch.all_tenants.as_ref(), &token.all_tenants)?;
         if let Some(name) = unless_null("name", patch.name)? {
-            // Callers are cached with their token's name, which what they create then records.
+            // Cached callers include their token's name, which is recorded in what they create.
             self.catalog.apply(self.tokens.rename(&token.token_id, &name)).await?;
             token.name = name;
         }
         Ok(token)
     }
 
+    /// Revokes a token. It is rejected on every node once this returns.
     pub async fn delete(&self, tenant: &TenantScope, id: &str) -> Result<()> {
         let token = self.get(tenant, id).await?;
         self.catalog.apply(self.tokens.delete(&token.token_id)).await?;

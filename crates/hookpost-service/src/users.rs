@@ -1,5 +1,6 @@
-use crate::access::AdminScope;
-use crate::access::Authenticator;
+//! Users, who sign in with a password. Only an admin can manage them.
+
+use crate::access::{AdminScope, Authenticator};
 use crate::error::{Code, Error, OrExists, Result};
 use crate::expose::expose;
 use crate::input::{Input, List, Paging, present, unchanged, unless_null};
@@ -9,40 +10,43 @@ use hookpost_core::access::Role;
 use hookpost_core::ids::{Cursor, TenantId, TenantKey, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::CatalogSync;
-use hookpost_engine::clock;
-use hookpost_store::TokenStore;
-use hookpost_store::UserChange;
-use hookpost_store::UserStore;
+use hookpost_engine::{CatalogSync, clock};
+use hookpost_store::{TokenStore, UserChange, UserStore};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use utoipa::{IntoParams, ToSchema};
 
+/// A user to create.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewUser {
+    /// The name to sign in with.
     pub username: Username,
-    /// At least 8 characters.
+    /// The password, from 8 to 1,024 characters long.
     #[serde(serialize_with = "expose")]
     pub password: Secret,
+    /// The role, which sets what the user or token is allowed to do.
     pub role: Role,
-    /// An admin reaches all tenants, whatever is listed.
+    /// The tenants that the user can access. An admin can access every tenant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant_ids: Option<Vec<TenantId>>,
 }
 
+/// The fields of a user to change.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UserPatch {
-    /// Can't be changed.
+    /// The name to sign in with. It can't be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub username: Option<Username>,
-    /// Ends the user's logins.
+    /// A new password. Setting it signs the user out everywhere.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[serde(serialize_with = "expose")]
     pub password: Option<Option<Secret>>,
+    /// The role, which sets what the user or token is allowed to do.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub role: Option<Option<Role>>,
+    /// The tenants that the user can access. An admin can access every tenant.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub tenant_ids: Option<Option<Vec<TenantId>>>,
 }
@@ -55,12 +59,17 @@ impl Input for UserPatch {
     const READ_ONLY: &[&str] = NewUser::READ_ONLY;
 }
 
+/// A person who can sign in to the console and the API.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct User {
+    /// The name to sign in with.
     pub username: Username,
+    /// The role, which sets what the user or token is allowed to do.
     pub role: Role,
+    /// The tenants that the user can access. An admin can access every tenant.
     pub tenant_ids: Vec<TenantId>,
+    /// When it was created.
     pub created_at: Timestamp,
 }
 
@@ -71,32 +80,37 @@ impl From<hookpost_store::User> for User {
     }
 }
 
+/// How to delete a user.
 #[derive(Serialize, Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct UserDeletion {
-    /// Leaves the user's tokens working. By default they are revoked.
+    /// If `true`, the user's API tokens keep working. By default, they are revoked.
     pub keep_tokens: Option<bool>,
 }
 
+/// Selects among a user's tokens.
 #[derive(Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct UserTokenQuery {
-    /// Only tokens with the `portal` role, such as portal links, or only the others.
+    /// If `true`, only tokens with the `portal` role, such as portal links. If `false`, only the
+    /// others.
     pub portal: Option<bool>,
-    /// How many items a page has at most. The default is 50.
+    /// The maximum number of results on a page. The default is 50.
     #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
     pub limit: Option<String>,
-    /// The `nextCursor` of the page before.
+    /// The `nextCursor` value from the previous page.
     pub cursor: Option<Cursor>,
 }
 
+/// An API token that a user owns.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UserToken {
+    /// The token's details.
     #[serde(flatten)]
     pub token: Token,
-    /// The token's tenant. It is `null` if the token reaches all tenants.
+    /// The token's tenant. `null` if the token can access every tenant.
     pub tenant_id: Option<TenantId>,
 }
 
@@ -110,15 +124,15 @@ fn check_role(role: Role) -> Result<Role> {
     if role == Role::Portal {
         return Err(Error::invalid(
             "role",
-            "can't be portal, which is for one app; make a token with an appId",
+            "can't be portal, which is for one app; create a token with an appId instead",
         ));
     }
     Ok(role)
 }
 
 pub(crate) async fn find_user(users: &UserStore, username: &str) -> Result<hookpost_store::User> {
-    let absent = || Code::NoUser.error(format!("there is no user {username:.128}"));
-    users.get(&username.parse().map_err(|_| absent())?).await?.ok_or_else(absent)
+    let not_found = || Code::NoUser.error(format!("there is no user {username:.128}"));
+    users.get(&username.parse().map_err(|_| not_found())?).await?.ok_or_else(not_found)
 }
 
 /// Manages users.
@@ -131,6 +145,7 @@ pub struct Users {
 }
 
 impl Users {
+    /// Creates a user. It fails if the username is taken.
     pub async fn create(&self, admin: &AdminScope, new: NewUser) -> Result<User> {
         let role = check_role(new.role)?;
         let tenants = self.tenant_keys(&new.tenant_ids.unwrap_or_default()).await?;
@@ -140,14 +155,17 @@ impl Users {
         self.get(admin, new.username.as_str()).await
     }
 
+    /// Lists all users, newest first.
     pub async fn list(&self, _: &AdminScope, paging: &Paging) -> Result<List<User>> {
         Ok(self.users.list(paging.request()?).await?.into())
     }
 
+    /// Returns one user.
     pub async fn get(&self, _: &AdminScope, username: &str) -> Result<User> {
         find_user(&self.users, username).await.map(User::from)
     }
 
+    /// Changes a user's role, tenants or password.
     pub async fn patch(
         &self,
         admin: &AdminScope,
@@ -170,7 +188,7 @@ impl Users {
         self.get(admin, username).await
     }
 
-    /// The unexpired tokens that deleting the user would revoke, in every tenant.
+    /// Lists the user's unexpired tokens in every tenant. These are what deleting the user revokes.
     pub async fn tokens(
         &self,
         _: &AdminScope,
@@ -182,7 +200,7 @@ impl Users {
         Ok(self.tokens.list_owned_by(user.key, portal, clock::now(), page).await?.into())
     }
 
-    /// Ends the user's logins, and revokes their tokens unless asked to keep them.
+    /// Deletes a user and ends their logins. It revokes their tokens, unless asked to keep them.
     pub async fn delete(
         &self,
         _: &AdminScope,
@@ -199,10 +217,10 @@ impl Users {
     async fn tenant_keys(&self, ids: &[TenantId]) -> Result<Vec<TenantKey>> {
         let mut keys = Vec::new();
         for (index, id) in ids.iter().enumerate() {
-            let absent = || {
+            let not_found = || {
                 Error::invalid(&format!("tenantIds[{index}]"), "is not a tenant; create it first")
             };
-            keys.push(self.auth.tenant(id).await?.ok_or_else(absent)?.key);
+            keys.push(self.auth.tenant(id).await?.ok_or_else(not_found)?.key);
         }
         keys.sort_unstable();
         keys.dedup();

@@ -112,7 +112,7 @@ async fn retry_delivery(
     Id(id): Id,
     _: JsonBody<NoFields>,
 ) -> Result<Json<Delivery>> {
-    Ok(Json(services.log.change_pending(&scope, &id, PendingChange::Retry).await?))
+    Ok(Json(services.backlog_actions.change_one(&scope, &id, PendingChange::Retry).await?))
 }
 
 /// Cancel a pending delivery
@@ -123,5 +123,5 @@ async fn cancel_delivery(
     Id(id): Id,
     _: JsonBody<NoFields>,
 ) -> Result<Json<Delivery>> {
-    Ok(Json(services.log.change_pending(&scope, &id, PendingChange::Cancel).await?))
+    Ok(Json(services.backlog_actions.change_one(&scope, &id, PendingChange::Cancel).await?))
 }

@@ -11,7 +11,7 @@ pub async fn accessible(
     caller: &Caller,
     wanted: &str,
 ) -> Result<Vec<AccessibleTenant>> {
-    let mut tenants = services.search.accessible_tenants(caller).await?;
+    let mut tenants = services.tenants.list_accessible(caller).await?;
     if find(&tenants, wanted).is_none() {
         tenants.extend(services.tenants.accessible(caller, wanted).await?);
     }

@@ -6,14 +6,8 @@ use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::history::Actor;
 use hookpost_core::ids::TenantId;
 use hookpost_core::secret::Secret;
-use hookpost_engine::AppCache;
-use hookpost_engine::Cache;
-use hookpost_engine::CatalogSync;
-use hookpost_engine::clock;
-use hookpost_store::TenantStore;
-use hookpost_store::TokenStore;
-use hookpost_store::UserStore;
-use hookpost_store::{Tenant, TokenHash};
+use hookpost_engine::{AppCache, Cache, CatalogSync, clock};
+use hookpost_store::{Tenant, TenantStore, TokenHash, TokenStore, UserStore};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -36,6 +30,7 @@ pub struct Authenticator {
 }
 
 impl Authenticator {
+    /// Returns the caller that a token belongs to. It fails if the token is unknown or has expired.
     pub async fn authenticate(&self, token: &Secret) -> Result<Arc<Caller>> {
         self.catalog.ensure_fresh().await?;
         let hash = TokenHash::of(token);
@@ -47,13 +42,15 @@ impl Authenticator {
         match self.caller(hash).await? {
             Some(caller) if !caller.grant.has_expired(clock::now()) => Ok(caller),
             Some(_) => {
-                Err(Code::BadToken.error("the token has expired; log in again, or make a new one"))
+                Err(Code::BadToken
+                    .error("the token has expired; log in again, or create a new one"))
             }
             None => Err(Code::BadToken
-                .error("the token is unknown or was revoked; log in, or make a new one")),
+                .error("the token is unknown or was revoked; log in, or create a new one")),
         }
     }
 
+    /// Checks that the caller has the role `N` in the tenant, or in one of its apps.
     pub async fn enter_tenant<N: RequiredRole>(
         &self,
         caller: Arc<Caller>,
@@ -63,17 +60,18 @@ impl Authenticator {
         let scope = &caller.grant.scope;
         match self.tenant(id).await? {
             Some(tenant) if scope.overlaps_tenant(tenant.key) => {
-                Ok(InTenant { caller, tenant: tenant.key, need: PhantomData })
+                Ok(InTenant { caller, tenant: tenant.key, role: PhantomData })
             }
             None if *scope == AccessScope::AllTenants => {
                 Err(Code::NoTenant.error(format!("there is no tenant {id}")))
             }
-            // Whether it exists is none of this caller's business.
+            // Don't reveal whether the tenant exists to a caller who can't access it.
             _ => Err(Code::OutOfScope
-                .error(format!("this token is not for the tenant {id}; check X-Open-Tenant-Id"))),
+                .error(format!("this token can't access the tenant {id}; check X-Open-Tenant-Id"))),
         }
     }
 
+    /// Checks that the app exists in the tenant, and that the caller can access it.
     pub async fn enter_app<N>(&self, within: &InTenant<N>, id: &str) -> Result<AppScope<N>> {
         let entry = match id.parse() {
             Ok(id) => self.app_cache.get(within.tenant, &id).await?,
@@ -89,7 +87,7 @@ impl Authenticator {
                 "this tenant has no app {id:.128}; check the id, or create the app first"
             ))
         })?;
-        Ok(AppScope { caller: within.caller.clone(), entry, need: PhantomData })
+        Ok(AppScope { caller: within.caller.clone(), entry, role: PhantomData })
     }
 
     /// Finds a tenant in the cache. It checks no permission.
@@ -97,6 +95,7 @@ impl Authenticator {
         Ok(self.tenant_cache.get(id, || self.tenants.get(id)).await?)
     }
 
+    /// Finds the caller for an API token or a login, in the cache or else in the store.
     async fn caller(&self, hash: TokenHash) -> Result<Option<Arc<Caller>>> {
         let load = || async {
             if let Some(token) = self.tokens.get_by_hash(hash).await? {

@@ -1,5 +1,5 @@
-//! Who may see and change an `internal` endpoint. It belongs to the operator, so the operator's
-//! customers in the portal don't see it or its deliveries, and only an admin may change it.
+//! Who may see and change an `internal` endpoint. Such an endpoint belongs to the operator.
+//! Customers in the portal can't see it or its deliveries, and only an admin can change it.
 
 use super::scopes::AppScope;
 use crate::error::{Code, Error, Result};
@@ -7,27 +7,31 @@ use hookpost_core::access::Role;
 use hookpost_core::endpoint::Endpoint;
 
 impl<N> AppScope<N> {
+    /// Returns whether internal endpoints are hidden from this caller.
     pub(crate) fn hides_internal(&self) -> bool {
         !self.caller().grant.role.includes(Role::Developer)
     }
 
+    /// Returns whether this caller may see the endpoint.
     pub(crate) fn shows(&self, endpoint: &Endpoint) -> bool {
         !(endpoint.settings.internal && self.hides_internal())
     }
 }
 
+/// Fails if the endpoint is internal and the caller is not an admin. The error names the endpoint
+/// only if the caller may see it.
 pub fn guard_internal<N>(scope: &AppScope<N>, endpoint: &Endpoint) -> Result<()> {
     if !endpoint.settings.internal || scope.is_admin() {
         return Ok(());
     }
     let id = &endpoint.id;
-    Err(only_for_an_admin(&if scope.shows(endpoint) {
+    Err(admin_only(&if scope.shows(endpoint) {
         format!("the endpoint {id} is internal")
     } else {
-        "the operator has reserved it".into()
+        "it is reserved by the operator".into()
     }))
 }
 
-pub fn only_for_an_admin(cause: &str) -> Error {
+pub fn admin_only(cause: &str) -> Error {
     Code::InternalEndpoint.error(format!("{cause}, so only an admin may do this"))
 }

@@ -10,48 +10,55 @@ use hookpost_store::{App, Login, TokenHash};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+/// Whoever presented a valid token.
 pub struct Caller {
+    /// The token's role, the tenants or app that it can access, and its expiry.
     pub grant: Grant,
-    /// Present if the token came from logging in.
+    /// The user and the token's hash, if the token came from logging in.
     pub login: Option<(Username, TokenHash)>,
+    /// How the history records this caller.
     pub actor: Actor,
 }
 
-/// The least role that an action needs.
+/// The minimum role that an action requires, as a type.
 pub trait RequiredRole: Send + Sync + 'static {
+    /// The role that this type stands for.
     const ROLE: Role;
 }
 
-macro_rules! needs {
+/// Declares a [`RequiredRole`] type for each of the given roles.
+macro_rules! required_roles {
     ($($role:ident),+) => {$(
+        #[doc = concat!("Requires at least [`Role::", stringify!($role), "`].")]
         pub enum $role {}
 
         impl RequiredRole for $role {
+            /// The role that this type stands for.
             const ROLE: Role = Role::$role;
         }
     )+};
 }
 
-needs!(Publisher, Portal, Developer);
+required_roles!(Publisher, Portal, Developer);
 
-/// The caller has the role, and may manage the whole installation.
+/// Proof that the caller is an admin with access to all tenants.
 pub struct AdminScope(());
 
-/// The caller has the role, in all of the tenant or in one of its apps.
+/// Proof that the caller has the role `N`, either in the whole tenant or in one of its apps.
 pub struct InTenant<N> {
     pub(super) caller: Arc<Caller>,
     pub(super) tenant: TenantKey,
-    pub(super) need: PhantomData<N>,
+    pub(super) role: PhantomData<N>,
 }
 
-/// The caller is a developer, or more, in all of the tenant.
+/// Proof that the caller is a developer or an admin in the whole tenant.
 pub struct TenantScope(InTenant<Developer>);
 
-/// The caller has the role in this app.
+/// Proof that the caller has the role `N` in one app.
 pub struct AppScope<N> {
     pub(super) caller: Arc<Caller>,
     pub(super) entry: Arc<AppEntry>,
-    pub(super) need: PhantomData<N>,
+    pub(super) role: PhantomData<N>,
 }
 
 impl Caller {
@@ -67,20 +74,23 @@ impl Caller {
         }
     }
 
+    /// Fails unless the caller has this role or a higher one.
     pub fn require(&self, role: Role) -> Result<()> {
         if self.grant.role.includes(role) {
             return Ok(());
         }
         let own = self.grant.role;
-        Err(Code::WrongRole
-            .error(format!("this needs a token with the {role} role, and this one's is {own}")))
+        Err(Code::WrongRole.error(format!(
+            "this needs a token with the {role} role, but this token has the {own} role"
+        )))
     }
 
+    /// Fails unless the caller is an admin with access to all tenants.
     pub fn as_admin(&self) -> Result<AdminScope> {
         self.require(Role::Admin)?;
         if self.grant.scope != AccessScope::AllTenants {
             return Err(
-                Code::OutOfScope.error("this needs an admin token that reaches all tenants")
+                Code::OutOfScope.error("this needs an admin token that can access all tenants")
             );
         }
         Ok(AdminScope(()))
@@ -88,12 +98,14 @@ impl Caller {
 }
 
 impl<N> InTenant<N> {
+    /// Returns the tenant's key.
     pub fn key(&self) -> TenantKey {
         self.tenant
     }
 }
 
 impl InTenant<Developer> {
+    /// Fails if the caller's token is limited to one app.
     pub fn whole_tenant(self) -> Result<TenantScope> {
         match self.caller.grant.scope {
             AccessScope::App(..) => Err(limited_to_one_app()),
@@ -103,24 +115,29 @@ impl InTenant<Developer> {
 }
 
 impl TenantScope {
+    /// Returns the tenant's key.
     pub fn key(&self) -> TenantKey {
         self.0.tenant
     }
 
+    /// Returns the caller that the scope was checked for.
     pub fn caller(&self) -> &Caller {
         &self.0.caller
     }
 
+    /// Returns the weaker scope that this one includes, with which an app can be entered.
     pub fn inner(&self) -> &InTenant<Developer> {
         &self.0
     }
 }
 
 impl<N> AppScope<N> {
+    /// Returns the app, as it was when the scope was created.
     pub fn app(&self) -> &App {
         &self.entry.app
     }
 
+    /// Returns the caller that the scope was checked for.
     pub fn caller(&self) -> &Caller {
         &self.caller
     }
@@ -133,6 +150,7 @@ impl<N> AppScope<N> {
         &self.entry.endpoints
     }
 
+    /// Returns whether the caller has the admin role, even if only in this app.
     pub fn is_admin(&self) -> bool {
         self.caller.grant.role == Role::Admin
     }
@@ -143,7 +161,7 @@ pub(super) fn limited_to_one_app() -> Error {
         .error("this token is limited to one app; use that app's routes, or another token")
 }
 
-/// The caller is a user who has logged in.
+/// Proof that the caller is a user who has logged in, and is not using an API token.
 pub struct LoginScope(Username, TokenHash);
 
 impl LoginScope {
@@ -157,10 +175,11 @@ impl LoginScope {
 }
 
 impl Caller {
+    /// Fails unless the caller's token came from logging in.
     pub fn as_login(&self) -> Result<LoginScope> {
         let (username, hash) = self.login.clone().ok_or_else(|| {
             Code::NotALogin
-                .error("this needs the token of a login; any other is revoked at /tokens")
+                .error("this needs a token from logging in; to revoke an API token, use /tokens")
         })?;
         Ok(LoginScope(username, hash))
     }

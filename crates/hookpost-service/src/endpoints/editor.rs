@@ -1,23 +1,21 @@
-//! The one path by which an endpoint is written.
+//! Writes endpoints, and applies SSRF protection to their URLs.
 
 use crate::access::{AppScope, Portal, guard_internal};
 use crate::error::{Code, Result};
 use hookpost_core::callback_url::CallbackUrl;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
-use hookpost_engine::CatalogSync;
-use hookpost_engine::Waker;
-use hookpost_engine::clock;
 use hookpost_engine::transport::http::HttpClient;
-use hookpost_store::EndpointStore;
-use hookpost_store::{EndpointEdit, EndpointSelector};
+use hookpost_engine::{CatalogSync, Waker, clock};
+use hookpost_store::{EndpointEdit, EndpointSelector, EndpointStore};
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 const RESOLVE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A host's addresses, looked up before the transaction in which they are judged.
-pub struct Lookup(Result<Vec<IpAddr>, String>);
+/// The result of resolving a host name. The lookup is slow, so it is done before the transaction
+/// that checks the addresses.
+pub struct Resolution(Result<Vec<IpAddr>, String>);
 
 /// Checks and writes endpoints.
 #[derive(Clone)]
@@ -29,8 +27,9 @@ pub struct EndpointEditor {
 }
 
 impl EndpointEditor {
-    /// Every write to an endpoint comes through here, so none can skip the guard.
-    pub async fn edit_endpoint(
+    /// Calls `decide` with the stored endpoint inside a transaction, and applies its result. Every
+    /// write to an endpoint goes through here, so none can skip the check for internal endpoints.
+    pub async fn edit(
         &self,
         scope: &AppScope<Portal>,
         selector: EndpointSelector<'_>,
@@ -42,13 +41,15 @@ impl EndpointEditor {
             decide(current)
         });
         let edited = self.catalog.apply(editing).await?;
-        // A new `ordering` or a deletion moves deliveries that the scheduler has never seen.
+        // Changing `ordering` or deleting the endpoint affects deliveries that the scheduler has
+        // not loaded.
         self.waker.deliveries_changed([edited.lane()]);
         Ok(edited)
     }
 
-    pub async fn look_up(&self, url: &CallbackUrl) -> Lookup {
-        Lookup(
+    /// Resolves the URL's host. A failure is reported later, by [`Self::check_url_allowed`].
+    pub async fn resolve(&self, url: &CallbackUrl) -> Resolution {
+        Resolution(
             match tokio::time::timeout(RESOLVE_TIMEOUT, self.http.connector().resolve(url)).await {
                 Ok(found) => found.map_err(|error| error.message),
                 Err(_) => Err(format!(
@@ -59,19 +60,28 @@ impl EndpointEditor {
         )
     }
 
-    /// The callback rule, at saving.
-    pub fn check_callback(&self, settings: &EndpointSettings, lookup: &Lookup) -> Result<()> {
-        let refused = |code: Code, cause: &dyn std::fmt::Display| {
-            code.error(format!("callbackUrl is refused: {cause}")).at("callbackUrl")
+    /// Checks that the URL's host resolves and, unless the endpoint is internal, that SSRF
+    /// protection allows its scheme and all its addresses.
+    pub fn check_url_allowed(
+        &self,
+        settings: &EndpointSettings,
+        resolution: &Resolution,
+    ) -> Result<()> {
+        let rejected = |code: Code, cause: &dyn std::fmt::Display| {
+            code.error(format!("callbackUrl is rejected: {cause}")).at("callbackUrl")
         };
-        let rule = (!settings.internal).then_some(self.http.connector().policy());
-        if let Some(rule) = rule {
-            rule.check_scheme(settings.url.is_https())
-                .map_err(|cause| refused(Code::UrlNotHttps, &cause))?;
+        let policy = (!settings.internal).then_some(self.http.connector().policy());
+        if let Some(policy) = policy {
+            policy
+                .check_scheme(settings.url.is_https())
+                .map_err(|cause| rejected(Code::UrlNotHttps, &cause))?;
         }
-        let addresses = lookup.0.as_ref().map_err(|cause| refused(Code::UrlNotResolved, cause))?;
-        if let Some(rule) = rule {
-            rule.check_addresses(addresses).map_err(|cause| refused(Code::UrlNotPublic, &cause))?;
+        let addresses =
+            resolution.0.as_ref().map_err(|cause| rejected(Code::UrlNotResolved, cause))?;
+        if let Some(policy) = policy {
+            policy
+                .check_addresses(addresses)
+                .map_err(|cause| rejected(Code::UrlNotPublic, &cause))?;
         }
         Ok(())
     }

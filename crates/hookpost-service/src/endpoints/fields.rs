@@ -149,7 +149,7 @@ impl EndpointFields {
         if moved && self.headers.is_none() && !current.headers.is_empty() {
             return Err(Error::invalid(
                 "headers",
-                "must be given again, or be null, when the URL moves to another host",
+                "must be given again, or be null, when the URL changes to another host",
             ));
         }
         let none = CustomHeaders::default();

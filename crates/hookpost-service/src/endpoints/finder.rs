@@ -4,13 +4,13 @@ use crate::access::AppScope;
 use crate::error::{Code, Error, Result};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::EndpointId;
-use hookpost_store::EndpointSelector;
-use hookpost_store::EndpointStore;
+use hookpost_store::{EndpointSelector, EndpointStore};
 
 pub(super) fn no_endpoint(id: &str) -> Error {
     Code::NoEndpoint.error(format!("this app has no endpoint {id:.128}"))
 }
 
+/// Fails if the endpoint is disabled.
 pub fn require_active(endpoint: &Endpoint) -> Result<()> {
     if endpoint.settings.is_active() {
         return Ok(());
@@ -25,6 +25,7 @@ pub struct EndpointFinder {
 }
 
 impl EndpointFinder {
+    /// Returns the app's endpoint with this id. One that is hidden from the caller is not found.
     pub async fn find<N>(&self, scope: &AppScope<N>, id: &str) -> Result<Endpoint> {
         let parsed = id.parse().map_err(|_| no_endpoint(id))?;
         self.endpoints
@@ -34,7 +35,7 @@ impl EndpointFinder {
             .ok_or_else(|| no_endpoint(id))
     }
 
-    /// The endpoint that a request's `endpointId` names, if it has one.
+    /// Returns the endpoint that a request's optional `endpointId` field names.
     pub async fn named<N>(
         &self,
         scope: &AppScope<N>,
@@ -44,7 +45,7 @@ impl EndpointFinder {
         self.find(scope, id.as_str()).await.map(Some).map_err(|error| error.at("endpointId"))
     }
 
-    /// As [`Self::named`], but it refuses a disabled one.
+    /// Like [`Self::named`], but it also fails if the endpoint is disabled.
     pub async fn active<N>(
         &self,
         scope: &AppScope<N>,

@@ -2,8 +2,7 @@
 
 use super::editor::EndpointEditor;
 use super::fields::EndpointFields;
-use super::finder::EndpointFinder;
-use super::finder::no_endpoint;
+use super::finder::{EndpointFinder, no_endpoint};
 use super::rules::{check_settings, choose_secret};
 use super::view::EndpointView;
 use crate::access::{AppScope, Portal, guard_internal};
@@ -16,11 +15,8 @@ use hookpost_core::headers::CustomHeaders;
 use hookpost_core::ids::EndpointId;
 use hookpost_core::profile::Profiles;
 use hookpost_core::secret::Secret;
-use hookpost_engine::clock;
-use hookpost_engine::new_id;
-use hookpost_store::CircuitStore;
-use hookpost_store::EndpointStore;
-use hookpost_store::{EndpointEdit, EndpointSelector};
+use hookpost_engine::{clock, new_id};
+use hookpost_store::{CircuitStore, EndpointEdit, EndpointSelector, EndpointStore};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use utoipa::ToSchema;
@@ -30,13 +26,15 @@ const MAX_OVERLAP_SECONDS: u64 = 30 * 24 * 3600;
 const SUBSCRIPTION_EXISTS: &str =
     "this app has a subscription for that event type; change that one";
 
+/// How to replace an endpoint's signing secret.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Rotation {
-    /// Generated if absent.
+    /// The new secret. By default, one is generated.
     #[serde(serialize_with = "expose", skip_serializing_if = "Option::is_none")]
     pub secret: Option<Secret>,
-    /// For how long the old secret signs too. Only `standard` can overlap.
+    /// How many seconds to keep signing with the old secret as well. The default is 0. Only the
+    /// `standard` scheme supports an overlap.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(maximum = 2_592_000)]
     pub overlap_seconds: Option<u64>,
@@ -44,8 +42,10 @@ pub struct Rotation {
 
 impl Input for Rotation {}
 
+/// An endpoint's new signing secret.
 #[derive(Serialize, ToSchema)]
 pub struct NewSecret {
+    /// The signing secret. It is shown only once.
     #[serde(serialize_with = "Secret::reveal")]
     pub secret: Secret,
 }
@@ -60,6 +60,7 @@ pub struct Endpoints {
 }
 
 impl Endpoints {
+    /// Creates an endpoint. The reply contains its secret in full.
     pub async fn create(
         &self,
         scope: &AppScope<Portal>,
@@ -75,15 +76,16 @@ impl Endpoints {
         settings.status = new.status.flatten().unwrap_or(settings.status);
         new.apply_optional(&mut settings, &CustomHeaders::default())?;
         check_settings(scope, &settings, profile)?;
-        self.editor.check_callback(&settings, &self.editor.look_up(&settings.url).await)?;
+        self.editor.check_url_allowed(&settings, &self.editor.resolve(&settings.url).await)?;
 
         let id: EndpointId = new_id("ep");
         let create = |_: Option<&Endpoint>| Ok(EndpointEdit::Create(id.clone(), settings));
-        let created = self.editor.edit_endpoint(scope, EndpointSelector::Id(&id), create).await;
+        let created = self.editor.edit(scope, EndpointSelector::Id(&id), create).await;
         let view = self.view_one(created.or_exists("eventTypes", SUBSCRIPTION_EXISTS)?).await?;
         Ok(EndpointView { secret: Some(secret.expose().into()), ..view })
     }
 
+    /// Lists the endpoints that the caller may see, newest first.
     pub async fn list(
         &self,
         scope: &AppScope<Portal>,
@@ -95,7 +97,7 @@ impl Endpoints {
         Ok(page.map(|endpoint| EndpointView::new(endpoint, &circuits, &self.profiles)).into())
     }
 
-    /// Oldest first.
+    /// Returns all the endpoints that the caller may see, oldest first.
     pub async fn list_all(&self, scope: &AppScope<Portal>) -> Result<Vec<EndpointView>> {
         let endpoints = self.endpoints.list_all(scope.app().key).await?;
         let circuits = self.circuits.of_app(scope.app().key).await?;
@@ -106,10 +108,12 @@ impl Endpoints {
             .collect())
     }
 
+    /// Returns one endpoint, with its secrets masked.
     pub async fn get(&self, scope: &AppScope<Portal>, id: &str) -> Result<EndpointView> {
         self.view_one(self.finder.find(scope, id).await?).await
     }
 
+    /// Changes the given fields of an endpoint.
     pub async fn patch(
         &self,
         scope: &AppScope<Portal>,
@@ -118,11 +122,12 @@ impl Endpoints {
     ) -> Result<EndpointView> {
         let before = self.finder.find(scope, id).await?;
         guard_internal(scope, &before)?;
-        // A URL that stays as it is must not stand in the way of, say, disabling its endpoint.
+        // An unchanged URL is not checked again, so that an endpoint whose host has stopped
+        // resolving can still be disabled.
         let (old, new) = (&before.settings, patch.patched(&before.settings)?);
         let is_new_url = new.url.typed().expose() != old.url.typed().expose();
         let needs_check = is_new_url || (old.internal && !new.internal);
-        let lookup = if needs_check { Some(self.editor.look_up(&new.url).await) } else { None };
+        let resolution = if needs_check { Some(self.editor.resolve(&new.url).await) } else { None };
 
         let patched = self.update_endpoint(scope, id, |current| {
             let settings = patch.patched(current)?;
@@ -131,16 +136,20 @@ impl Endpoints {
                 &settings,
                 find_profile(&self.profiles, current.profile.as_str())?,
             )?;
-            lookup.iter().try_for_each(|lookup| self.editor.check_callback(&settings, lookup))?;
+            resolution
+                .iter()
+                .try_for_each(|resolution| self.editor.check_url_allowed(&settings, resolution))?;
             Ok(EndpointEdit::Update { settings, clears_failures: false })
         });
         self.view_one(patched.await.or_exists("eventTypes", SUBSCRIPTION_EXISTS)?).await
     }
 
+    /// Deletes an endpoint, and drops its pending deliveries.
     pub async fn delete(&self, scope: &AppScope<Portal>, id: &str) -> Result<()> {
         self.update_endpoint(scope, id, |_| Ok(EndpointEdit::Delete)).await.map(drop)
     }
 
+    /// Replaces an endpoint's signing secret, and returns the new one.
     pub async fn rotate_secret(
         &self,
         scope: &AppScope<Portal>,
@@ -184,7 +193,7 @@ impl Endpoints {
         let parsed = self.finder.find(scope, id).await?.id;
         let decide =
             |current: Option<&Endpoint>| decide(&current.ok_or_else(|| no_endpoint(id))?.settings);
-        self.editor.edit_endpoint(scope, EndpointSelector::Id(&parsed), decide).await
+        self.editor.edit(scope, EndpointSelector::Id(&parsed), decide).await
     }
 
     async fn view_one(&self, endpoint: Endpoint) -> Result<EndpointView> {

@@ -1,4 +1,4 @@
-//! What an endpoint's settings must satisfy, by whichever route they are saved.
+//! The rules that an endpoint's settings must satisfy, whichever action saves them.
 
 use crate::access::AppScope;
 use crate::error::{Code, Error, ForField, Result};
@@ -8,7 +8,7 @@ use hookpost_core::secret::Secret;
 
 const MAX_EVENT_TYPES: usize = 500;
 
-/// The secret that a user gave, or else a new one.
+/// Validates the secret that a user provided, or generates one if there is none.
 pub fn choose_secret(given: Option<&Secret>, profile: &Profile) -> Result<Secret> {
     match given {
         Some(secret) => Secret::imported(secret, profile.signing.scheme).for_field("secret"),
@@ -16,6 +16,7 @@ pub fn choose_secret(given: Option<&Secret>, profile: &Profile) -> Result<Secret
     }
 }
 
+/// Checks the rules that involve more than one setting, the profile or the caller's role.
 pub fn check_settings<N>(
     scope: &AppScope<N>,
     settings: &EndpointSettings,
@@ -46,13 +47,13 @@ pub fn check_settings<N>(
         ));
     }
     if settings.url.basic_auth().is_some() && settings.headers.get("authorization").is_some() {
-        let rule = "has user:password@, which can't go with a custom Authorization header; keep one of them";
+        let rule = "has user:password@, which can't be combined with a custom Authorization header; keep one of them";
         return Err(Error::invalid("callbackUrl", rule));
     }
     Ok(())
 }
 
-/// For a list that selects events. Each event is compared with each entry.
+/// Limits the length of a list of patterns, because every event is compared with each of them.
 pub fn limit_event_types<T>(given: Option<&[T]>) -> Result<()> {
     if given.is_some_and(|patterns| patterns.len() > MAX_EVENT_TYPES) {
         let rule = format!("must have at most {MAX_EVENT_TYPES} entries");

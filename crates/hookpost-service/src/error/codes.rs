@@ -1,12 +1,17 @@
+//! The error codes of the API.
+
+/// Declares [`Code`] and [`MEANINGS`] from one list.
 macro_rules! codes {
     ($($name:ident = $number:literal, $meaning:literal;)+) => {
-        /// The first three digits are the HTTP status. Clients match on these, so they never change.
+        /// The six-digit code of an error. Its first three digits are the HTTP status. Clients
+        /// match on these numbers, so they must never change.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         #[repr(u32)]
         pub enum Code {
             $(#[doc = $meaning] $name = $number),+
         }
 
+        /// Every code with its description, for the OpenAPI document.
         pub const MEANINGS: &[(u32, &str)] = &[$(($number, $meaning)),+];
     };
 }

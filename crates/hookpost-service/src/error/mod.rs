@@ -1,4 +1,4 @@
-//! Every way in which a request is rejected.
+//! The errors that actions return, and their stable codes.
 
 mod codes;
 mod overload;

@@ -13,16 +13,17 @@ pub enum Overload {
     Bodies,
     /// The memory for large responses.
     Responses,
-    /// The memory for events that wait to be committed.
+    /// The memory for events that are waiting to be committed.
     Queue,
-    /// The password checks that may wait.
+    /// The queue of password checks.
     Logins,
     /// The threads that compile and apply schemas.
     Schemas,
 }
 
 impl Overload {
-    /// Counts the overload, and returns a 503 with `Retry-After`. Nothing of the request has been stored.
+    /// Counts the overload, and returns an error that asks the caller to retry. Nothing from the
+    /// request has been stored.
     pub fn error(self) -> Error {
         METRICS.overloads[self as usize].inc();
         let message = match self {
@@ -30,10 +31,12 @@ impl Overload {
                 "every connection is busy; try again shortly, or raise --max-connections"
             }
             Self::Bodies => {
-                "too many large requests are under way; try again shortly, or raise --max-body-memory"
+                "too many large requests are in progress; try again shortly, or raise --max-body-memory"
             }
-            Self::Responses => "too many large answers are under way; try again shortly",
-            Self::Queue => "events arrive faster than the database takes them; try again shortly",
+            Self::Responses => "too many large responses are in progress; try again shortly",
+            Self::Queue => {
+                "events are arriving faster than the database can store them; try again shortly"
+            }
             Self::Logins => "too many passwords are being checked; try again shortly",
             Self::Schemas => "too many schemas are being compiled or applied; try again shortly",
         };

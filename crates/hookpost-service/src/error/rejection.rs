@@ -8,70 +8,82 @@ use hookpost_store::StoreError;
 use std::fmt::Display;
 use std::time::Duration;
 
+/// The result of an action.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why an action failed. Everything in it is shown to the caller, so it must not contain a secret.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
+    /// The stable code, which programs can match on.
     pub code: Code,
+    /// The cause, and how to fix it if the caller can.
     pub message: String,
+    /// The path of the invalid field in the request, if there is one.
     pub field: Option<String>,
+    /// How long the caller should wait before trying again.
     pub retry_after: Option<Duration>,
 }
 
 impl Code {
+    /// Returns an error with this code.
     pub fn error(self, message: impl Into<String>) -> Error {
         Error { code: self, message: message.into(), field: None, retry_after: None }
     }
 
-    /// The HTTP status that goes with it.
+    /// Returns the HTTP status for this code.
     pub fn status(self) -> u16 {
         (self as u32 / 1000) as u16
     }
 }
 
 impl Error {
-    /// `rule` follows the field's name: "must be …".
+    /// Returns the error for an invalid field. `rule` follows the field's name, as in "must be a
+    /// URL".
     pub fn invalid(field: &str, rule: impl Display) -> Self {
         Code::InvalidValue.error(format!("{field} {rule}")).at(field)
     }
 
+    /// Returns the error for a required field that is missing.
     pub fn missing(field: &str) -> Self {
         Code::MissingField.error(format!("{field} is required; add it")).at(field)
     }
 
+    /// Returns the error for a temporary failure, which asks the caller to retry in a second.
     pub fn unavailable(message: &str) -> Self {
         Self { retry_after: Some(Duration::from_secs(1)), ..Code::Unavailable.error(message) }
     }
 
-    /// The cause goes to the log, not to the caller.
+    /// Logs the cause, and returns an error that doesn't reveal it.
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!(%cause, "a request failed");
-        Code::Internal.error("the server met a fault of its own; its log has the cause")
+        Code::Internal.error("an internal error occurred; the server's log has the cause")
     }
 
+    /// Sets the field that the error is about.
     pub fn at(self, field: impl Into<String>) -> Self {
         Self { field: Some(field.into()), ..self }
     }
 
-    /// Moves the blame into a part of the request, such as `events[17]`.
-    pub fn within(self, place: &str) -> Self {
-        let field = self.field.as_ref().map_or(place.into(), |field| format!("{place}.{field}"));
-        Self { message: format!("in {place}: {}", self.message), field: Some(field), ..self }
+    /// Says which part of the request the error is in, such as `events[17]`. It prefixes both the
+    /// field and the message.
+    pub fn within(self, part: &str) -> Self {
+        let field = self.field.as_ref().map_or(part.into(), |field| format!("{part}.{field}"));
+        Self { message: format!("in {part}: {}", self.message), field: Some(field), ..self }
     }
 }
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Exists => Code::Exists.error("that exists already"),
+            StoreError::Exists => Code::Exists.error("it already exists"),
             StoreError::Unavailable(_) | StoreError::RolledBack => {
                 tracing::error!(error = %Causes(&error), "a request failed");
                 Self::unavailable("the database is not available; try again shortly")
             }
             StoreError::DiskFull => {
                 tracing::error!(error = %Causes(&error), "a request failed");
-                Self::unavailable("the server's disk is full; try again when there is room")
+                Self::unavailable("the server's disk is full; try again when space has been freed")
             }
             StoreError::Unreadable { .. } => Self::internal(Causes(&error)),
         }
@@ -93,8 +105,9 @@ impl From<NotReady> for Error {
     }
 }
 
-/// Names the field that a refused value came from.
+/// Converts a validation error into an error about one field of the request.
 pub trait ForField<T> {
+    /// Names the field that the invalid value came from.
     fn for_field(self, field: &str) -> Result<T>;
 }
 
@@ -104,8 +117,9 @@ impl<T> ForField<T> for Result<T, Invalid> {
     }
 }
 
-/// Says what it is that exists already.
+/// Makes the store's "already exists" error specific.
 pub trait OrExists<T> {
+    /// Sets the field and the message of a [`Code::Exists`] error. Other errors are unchanged.
     fn or_exists(self, field: &str, message: &str) -> Result<T>;
 }
 

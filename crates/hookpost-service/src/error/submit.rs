@@ -1,4 +1,4 @@
-//! What a caller is told when the engine does not acknowledge their events.
+//! The errors that a caller gets when the engine does not acknowledge their events.
 
 use super::codes::Code;
 use super::overload::Overload;
@@ -10,7 +10,7 @@ impl From<SubmitError> for Error {
         match error {
             SubmitError::Overloaded => Overload::Queue.error(),
             SubmitError::Unconfirmed => Self::unavailable(
-                "the database is not available; it may have been stored, so send it again under the same id",
+                "the database is not available; the event may have been stored, so send it again with the same eventId",
             ),
             SubmitError::IdConflict(_) => {
                 let message = "this tenant has a different event with this eventId; use a new id, or repeat the same fields";

@@ -1,5 +1,5 @@
-//! Formats records as a table. On a terminal, the columns are aligned under a header. Otherwise they
-//! are separated by tabs, with no header, and nothing is truncated.
+//! Formats records as a table. On a terminal, the columns are aligned under a header. Otherwise
+//! they are separated by tabs, with no header, and nothing is truncated.
 
 use super::record::{Record, json_name};
 use super::terminal;

@@ -125,7 +125,10 @@ async fn replay(req: Arc<PageRequest>) -> Result<Reply> {
 
 async fn change_pending(req: &PageRequest, change: PendingChange, done: &str) -> Result<Reply> {
     let cx = &req.cx;
-    let changed =
-        req.services.log.change_pending(&req.app().await?, cx.url.param("delivery"), change).await;
+    let changed = req
+        .services
+        .backlog_actions
+        .change_one(&req.app().await?, cx.url.param("delivery"), change)
+        .await;
     Ok(Reply::from_result(changed, &cx.url.item("events"), done))
 }

@@ -80,7 +80,7 @@ async fn form_page(req: &PageRequest, form: Form) -> Result<Reply> {
     let cx = &req.cx;
     cx.session.admin()?;
     let is_new = cx.url.id().is_empty();
-    let tenants = req.services.search.accessible_tenants(&*cx.session.caller()?).await?;
+    let tenants = req.services.tenants.list_accessible(&*cx.session.caller()?).await?;
     let tenants = tenants.iter().map(|tenant| tenant.tenant_id.to_string());
     let body = html! {
         (form.post(cx, &cx.url.path, if is_new { cx.t("create") } else { cx.t("save") }, |f| html! {

@@ -35,7 +35,8 @@ pub struct Arguments {
     #[arg(long, default_value = "standard", value_parser = built_in_profile)]
     profile: Arc<Profile>,
 
-    /// An event type to receive, or a pattern such as order.* (repeatable). The open profile requires exact names [default: all]
+    /// An event type to receive, or a pattern such as order.* (repeatable). The open profile
+    /// requires exact names [default: all]
     #[arg(long, value_name = "TYPE", value_delimiter = ',')]
     event_type: Vec<TypePattern>,
 

@@ -119,7 +119,8 @@ pub enum Action {
     RotateSecret {
         #[command(flatten)]
         one: OneEndpoint,
-        /// Keep signing with the old secret as well for this long. Only the standard profile supports this
+        /// Keep signing with the old secret as well for this long. Only the standard profile
+        /// supports this
         #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
         overlap: Option<u64>,
         /// Read the new secret from this file [default: a generated secret]
@@ -174,7 +175,8 @@ pub struct Fields {
     #[arg(long, short = 'H', value_name = "NAME: VALUE")]
     header: Vec<String>,
 
-    /// Exempt it from SSRF protection, to allow a private address and plain HTTP. Only an admin can set this
+    /// Exempt it from SSRF protection, to allow a private address and plain HTTP. Only an admin can
+    /// set this
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     internal: Option<bool>,
 

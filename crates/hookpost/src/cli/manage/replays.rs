@@ -58,7 +58,8 @@ pub struct Fields {
     #[arg(long)]
     include_succeeded: bool,
 
-    /// Also send matching events that were never routed to the endpoint, for example because it is new
+    /// Also send matching events that were never routed to the endpoint, for example because it is
+    /// new
     #[arg(long, requires = "endpoint_id")]
     backfill: bool,
 }

@@ -129,7 +129,8 @@ pub struct Fields {
     #[arg(long, value_name = "JSON", value_parser = values::json)]
     pointers: Option<Box<RawValue>>,
 
-    /// Skip an event for an endpoint if a newer event for the same resource was already routed to it
+    /// Skip an event for an endpoint if a newer event for the same resource was already routed to
+    /// it
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     skip_stale: Option<bool>,
 

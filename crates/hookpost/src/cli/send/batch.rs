@@ -18,7 +18,8 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use uuid::Uuid;
 
-/// The server's default limit. If a server has a lower one and rejects a batch, the batch is halved.
+/// The server's default limit. If a server has a lower one and rejects a batch, the batch is
+/// halved.
 pub const MAX_EVENTS: usize = 1000;
 const MAX_BYTES: usize = 2 << 20;
 /// Enough to read one batch while another is being sent.

@@ -1,5 +1,5 @@
-//! Publishes a file's events in order, and stops at the first one that fails. Every earlier event is
-//! then stored and no later one is, so there is a single point to resume from.
+//! Publishes a file's events in order, and stops at the first one that fails. Every earlier event
+//! is then stored and no later one is, so there is a single point to resume from.
 
 use super::batch::{Bookmark, MAX_EVENTS, Queue};
 use super::records::{Entry, Records};
@@ -37,7 +37,8 @@ pub struct Arguments {
     #[arg(long, short, help_heading = "Many events")]
     file: Option<PathBuf>,
 
-    /// Continue from where an earlier run with the same file stopped, using the value that it printed
+    /// Continue from where an earlier run with the same file stopped, using the value that it
+    /// printed
     #[arg(long, value_name = "BOOKMARK", help_heading = "Many events")]
     resume: Option<Bookmark>,
 

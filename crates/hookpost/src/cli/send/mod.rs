@@ -56,7 +56,8 @@ struct Event {
     #[arg(long)]
     raw: bool,
 
-    /// The event's id. Sending the same id again doesn't create a duplicate [default: a generated id]
+    /// The event's id. Sending the same id again doesn't create a duplicate [default: a generated
+    /// id]
     #[arg(long, value_name = "ID")]
     event_id: Option<EventId>,
 
@@ -64,7 +65,8 @@ struct Event {
     #[arg(long, value_name = "ID")]
     message_id: Option<String>,
 
-    /// The id of the resource that the event is about. An endpoint can receive each resource's events in order
+    /// The id of the resource that the event is about. An endpoint can receive each resource's
+    /// events in order
     #[arg(long, value_name = "ID")]
     resource_id: Option<String>,
 

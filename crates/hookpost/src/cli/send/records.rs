@@ -92,8 +92,8 @@ impl<R: Read> Records<R> {
         let error = match parsed {
             Ok(object) => {
                 self.line += object.get().matches('\n').count() as u64;
-                // A carriage return can only be white space here. Removing it makes an event the same
-                // whichever line endings its file has.
+                // A carriage return can only be white space here. Removing it makes an event the
+                // same whichever line endings its file has.
                 return Ok(object.get().replace('\r', ""));
             }
             Err(error) => error,
