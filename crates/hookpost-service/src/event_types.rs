@@ -65,9 +65,9 @@ pub struct CatalogEntry {
     /// checked. It is included only when you get a single event type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema_error: Option<String>,
-    /// When it was first saved.
+    /// When it was created.
     pub created_at: Timestamp,
-    /// When it was last saved.
+    /// When it was last changed.
     pub updated_at: Timestamp,
 }
 

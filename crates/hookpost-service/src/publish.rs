@@ -23,15 +23,14 @@ pub struct Publication<'a> {
     pub app_id: Option<AppId>,
     /// The event's type.
     pub event_type: EventType,
-    /// Any JSON value. It goes into the envelope with its bytes untouched.
+    /// The event's data, which can be any JSON value. Its bytes are copied unchanged into the
+    /// envelope.
     #[serde(
         borrow,
         default,
         deserialize_with = "present",
         skip_serializing_if = "Option::is_none"
     )]
-    /// The event's data, which can be any JSON value. Its bytes are copied unchanged into the
-    /// envelope.
     #[schema(value_type = Option<serde_json::Value>)]
     pub data: Option<&'a RawValue>,
     /// A JSON value to send unchanged as the entire webhook body, with no envelope. Use it instead

@@ -39,7 +39,7 @@ async fn the_three_commands_work_together_with_no_settings() {
         assert!(listener.exit().await.success());
         assert_mentions(
             &Process::succeeds(&mut send).await.stderr(),
-            "No endpoint of demo wanted order.paid",
+            "No endpoint of demo matched this order.paid event",
         );
     }
 }

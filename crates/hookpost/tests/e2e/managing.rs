@@ -73,8 +73,12 @@ async fn a_failure_is_found_mended_and_replayed() {
     );
 
     let mend = format!("subscription set --app shop order.paid {}", receiver.url);
-    exits(&mut command(&server, &mend), 2, "replaces the subscription's secret at once. Add --yes")
-        .await;
+    exits(
+        &mut command(&server, &mend),
+        2,
+        "replaces the subscription's secret immediately. Add --yes",
+    )
+    .await;
     let secret = run(&server, &format!("{mend} --yes")).await;
     assert_eq!(
         run(&server, "replay start --app shop --since 1h --dry-run --field count").await,
