@@ -27,7 +27,7 @@ pub enum TemplateError {
     #[error(transparent)]
     Secret(#[from] SecretError),
     /// The URL or a header contains something that HTTP doesn't allow.
-    #[error("its URL or one of its headers is not valid in an HTTP request: {0}")]
+    #[error("its URL or one of its headers is not valid in an HTTP request")]
     Http(#[from] http::Error),
 }
 

@@ -13,6 +13,7 @@ pub fn routes() -> Routes {
 
 #[derive(Serialize, ToSchema)]
 struct Health {
+    /// Always `ok`. A check that fails returns an error.
     status: &'static str,
 }
 

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::input::{List, Paging};
 use crate::log::ReadScope;
-use crate::wait_reasons::{EndpointState, Held, Hold};
+use crate::wait_reasons::{EndpointState, WaitCause, WaitReason};
 use hookpost_core::ids::{AppId, Cursor, EndpointId};
 use hookpost_core::profile::Profiles;
 use hookpost_core::time::Timestamp;
@@ -33,15 +33,16 @@ pub struct Backlog {
     pub oldest_at: Timestamp,
     /// Why the deliveries are waiting, with a count for each reason. Deliveries that are not
     /// counted here are being sent, or are about to be.
-    pub holds: Vec<HeldCount>,
+    pub holds: Vec<WaitingCount>,
 }
 
 /// The number of deliveries that are waiting for one reason.
 #[derive(Serialize, ToSchema)]
-pub struct HeldCount {
+#[schema(as = HeldCount)]
+pub struct WaitingCount {
     /// The reason. Its `until` is the earliest one among these deliveries.
     #[serde(flatten)]
-    pub held: Held,
+    pub reason: WaitReason,
     /// The number of deliveries.
     pub count: u64,
 }
@@ -88,18 +89,18 @@ impl Backlogs {
         let endpoints = self.endpoints.get_live(keys).await?;
         let describe = |groups: &&[PendingGroup]| {
             let live = endpoints.get(&groups[0].endpoint)?;
-            let mut holds = BTreeMap::<Hold, HeldCount>::new();
+            let mut holds = BTreeMap::<WaitCause, WaitingCount>::new();
             for group in *groups {
-                let at_limit = Held { cause: Hold::Concurrency, until: None };
+                let at_limit = WaitReason { cause: WaitCause::Concurrency, until: None };
                 let at_limit = (group.count > MIN_CONCURRENCY).then_some(at_limit);
-                let Some(held) = EndpointState::of(live, &self.profiles)
+                let Some(reason) = EndpointState::of(live, &self.profiles)
                     .wait_reason(group.position, now)
                     .or(at_limit)
                 else {
                     continue;
                 };
-                let sum = holds.entry(held.cause).or_insert(HeldCount { held, count: 0 });
-                sum.held.until = sum.held.until.min(held.until);
+                let sum = holds.entry(reason.cause).or_insert(WaitingCount { reason, count: 0 });
+                sum.reason.until = sum.reason.until.min(reason.until);
                 sum.count += group.count;
             }
             Some(Backlog {

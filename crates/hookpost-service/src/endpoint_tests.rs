@@ -78,7 +78,7 @@ impl EndpointTests {
         guard_internal(scope, &endpoint)?;
         require_active(&endpoint)?;
         let target = self.transports.open(scope.app(), endpoint).map_err(Error::internal)?;
-        let report = target.transport.transport.verify().await;
+        let report = target.receiver.transport.verify().await;
         let failure = report.error.map(|error| (error, report.response_status));
         let reason = failure.as_ref().map(|(error, _)| error.message.clone());
         Ok(Verification { code: "000000", value: reason.is_none(), reason, failure })

@@ -5,7 +5,7 @@
 use crate::access::{AppScope, Portal, TenantScope};
 use crate::error::{Code, Result};
 use crate::input::{List, Paging};
-use crate::wait_reasons::{EndpointState, Held, NextAttempt};
+use crate::wait_reasons::{EndpointState, NextAttempt, WaitReason};
 use bytes::Bytes;
 use hookpost_core::delivery::{AttemptError, DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::ids::{AppId, Cursor, DeliveryKey, EndpointId, EventId, EventType, SourceId};
@@ -147,7 +147,7 @@ pub struct Delivery {
     /// Why a pending delivery is waiting. It is left out if the delivery has ended, is being sent,
     /// or is about to be.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub held_by: Option<Held>,
+    pub held_by: Option<WaitReason>,
     /// The latest attempt, for the console. It is not part of the JSON.
     #[serde(skip)]
     pub last_attempt: Option<LastAttempt>,

@@ -188,7 +188,7 @@ impl Schemas {
             let _permits = permits;
             let _ = reply.send(work());
         });
-        spawned.map_err(|error| Error::internal(format_args!("can't start a thread: {error}")))?;
+        spawned.map_err(|error| Error::internal(format!("can't start a thread: {error}")))?;
         result.await.map_err(Error::internal)
     }
 

@@ -223,14 +223,13 @@ impl SecretFields {
                 "is only for the feishu scheme; leave it out",
             ));
         }
-        let type_is_in_a_header = matches!(scheme, Scheme::Open | Scheme::Github | Scheme::Shopify);
         let candidates = secrets
             .iter()
-            .filter(|other| !type_is_in_a_header || other.event_type == event_type)
+            .filter(|other| !scheme.has_event_type_header() || other.event_type == event_type)
             .count();
         if secrets.len() >= MAX_SECRETS || candidates >= MAX_SECRETS_TRIED {
             let rule = format!(
-                "exceeds the limit: a source can have {MAX_SECRETS_TRIED} secrets, or with open, github and shopify {MAX_SECRETS_TRIED} for each eventType and {MAX_SECRETS} in total"
+                "exceeds the limit: a source can have {MAX_SECRETS_TRIED} secrets, or if its scheme has the event type in a header, {MAX_SECRETS_TRIED} for each eventType and {MAX_SECRETS} in total"
             );
             return Err(Error::invalid("secret", rule));
         }

@@ -11,7 +11,8 @@ use utoipa::ToSchema;
 /// Why a pending delivery is waiting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Hold {
+#[schema(as = Hold)]
+pub enum WaitCause {
     /// The endpoint is disabled. The delivery is dropped when it is due, unless the endpoint is
     /// enabled first.
     EndpointDisabled,
@@ -33,9 +34,10 @@ pub enum Hold {
 
 /// Why a pending delivery is waiting, and until when.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
-pub struct Held {
+#[schema(as = Held)]
+pub struct WaitReason {
     /// Why the delivery is waiting.
-    pub cause: Hold,
+    pub cause: WaitCause,
     /// When the wait ends. `null` if that is not known.
     pub until: Option<Timestamp>,
 }
@@ -43,7 +45,7 @@ pub struct Held {
 /// Why a delivery's next attempt is waiting, and the URL that it would be sent to.
 #[derive(Default)]
 pub(crate) struct NextAttempt {
-    pub held_by: Option<Held>,
+    pub held_by: Option<WaitReason>,
     pub callback_url: Option<String>,
 }
 
@@ -55,18 +57,18 @@ pub(crate) struct EndpointState {
     open_until: Option<Timestamp>,
     open_for: Duration,
     paused_until: Option<Timestamp>,
-    limit: Option<Hold>,
+    limit: Option<WaitCause>,
 }
 
 impl EndpointState {
     pub fn of(LiveEndpoint { endpoint, circuits, .. }: &LiveEndpoint, profiles: &Profiles) -> Self {
         let (circuit, breaker) = profiles.circuit_of(endpoint).unzip();
         let controls = &endpoint.settings.controls;
-        let rate_limit = controls.rate_limit_per_second.map(|_| Hold::RateLimit);
+        let rate_limit = controls.rate_limit_per_second.map(|_| WaitCause::RateLimit);
         Self {
             open_for: breaker.map(|breaker| breaker.open_for).unwrap_or_default(),
             paused_until: controls.paused_until,
-            limit: rate_limit.or(controls.max_concurrency.map(|_| Hold::Concurrency)),
+            limit: rate_limit.or(controls.max_concurrency.map(|_| WaitCause::Concurrency)),
             is_disabled: !endpoint.settings.is_active(),
             open_until: circuits.open_until(circuit.as_ref()),
         }
@@ -74,35 +76,41 @@ impl EndpointState {
 
     /// Returns why a delivery is waiting. If there are several reasons, it returns the one that
     /// lasts longest. `None` means that the delivery is being sent, or is about to be.
-    pub fn wait_reason(self, position: QueuePosition, now: Timestamp) -> Option<Held> {
-        let held = self.wait_reason_if_active(position, now);
-        let until = held.and_then(|held| held.until);
-        if self.is_disabled { Some(Held { cause: Hold::EndpointDisabled, until }) } else { held }
+    pub fn wait_reason(self, position: QueuePosition, now: Timestamp) -> Option<WaitReason> {
+        let reason = self.wait_reason_if_active(position, now);
+        let until = reason.and_then(|reason| reason.until);
+        if self.is_disabled {
+            Some(WaitReason { cause: WaitCause::EndpointDisabled, until })
+        } else {
+            reason
+        }
     }
 
-    fn wait_reason_if_active(self, position: QueuePosition, now: Timestamp) -> Option<Held> {
-        let held = |cause, until: Option<Timestamp>| {
-            Some(Held { cause, until: until.filter(|&until| until > now) })
+    fn wait_reason_if_active(self, position: QueuePosition, now: Timestamp) -> Option<WaitReason> {
+        let reason = |cause, until: Option<Timestamp>| {
+            Some(WaitReason { cause, until: until.filter(|&until| until > now) })
         };
 
         if position.is_behind_head {
-            return held(Hold::Order, None);
+            return reason(WaitCause::Order, None);
         }
         let outlasts = |until: &Timestamp| {
             *until > now && Some(*until) >= self.open_until && *until >= position.due_at
         };
         if let Some(until) = self.paused_until.filter(outlasts) {
-            return held(Hold::Pause, Some(until));
+            return reason(WaitCause::Pause, Some(until));
         }
         match self.open_until {
-            Some(until) if position.due_at <= until.max(now) => held(Hold::Circuit, Some(until)),
+            Some(until) if position.due_at <= until.max(now) => {
+                reason(WaitCause::Circuit, Some(until))
+            }
             // An event that is published while the circuit is not closed is delayed by `open_for`.
             Some(_) if !position.attempted && position.due_at <= now + self.open_for => {
-                held(Hold::Circuit, Some(position.due_at))
+                reason(WaitCause::Circuit, Some(position.due_at))
             }
-            _ if position.due_at <= now => held(self.limit?, None),
-            _ if position.attempted => held(Hold::Retry, Some(position.due_at)),
-            _ => held(Hold::Schedule, Some(position.due_at)),
+            _ if position.due_at <= now => reason(self.limit?, None),
+            _ if position.attempted => reason(WaitCause::Retry, Some(position.due_at)),
+            _ => reason(WaitCause::Schedule, Some(position.due_at)),
         }
     }
 }
@@ -115,10 +123,10 @@ mod tests {
     const DUE: QueuePosition =
         QueuePosition { is_behind_head: false, attempted: false, due_at: NOW };
 
-    fn hold(endpoint: EndpointState, position: QueuePosition) -> Option<(Hold, Option<i64>)> {
+    fn cause(endpoint: EndpointState, position: QueuePosition) -> Option<(WaitCause, Option<i64>)> {
         endpoint
             .wait_reason(position, NOW)
-            .map(|held| (held.cause, held.until.map(|until| until.0)))
+            .map(|reason| (reason.cause, reason.until.map(|until| until.0)))
     }
 
     #[test]
@@ -127,24 +135,24 @@ mod tests {
         let open = |until| EndpointState { open_until: Some(Timestamp(until)), ..free };
         let later = QueuePosition { due_at: Timestamp(150), ..DUE };
         let retry = QueuePosition { attempted: true, ..later };
-        assert_eq!(hold(free, DUE), None);
-        assert_eq!(hold(free, later), Some((Hold::Schedule, Some(150))));
-        assert_eq!(hold(open(120), retry), Some((Hold::Retry, Some(150))));
-        assert_eq!(hold(open(160), retry), Some((Hold::Circuit, Some(160))));
+        assert_eq!(cause(free, DUE), None);
+        assert_eq!(cause(free, later), Some((WaitCause::Schedule, Some(150))));
+        assert_eq!(cause(open(120), retry), Some((WaitCause::Retry, Some(150))));
+        assert_eq!(cause(open(160), retry), Some((WaitCause::Circuit, Some(160))));
         let opening = |ms| EndpointState { open_for: Duration::from_millis(ms), ..open(120) };
-        assert_eq!(hold(opening(50), later), Some((Hold::Circuit, Some(150))));
-        assert_eq!(hold(opening(49), later), Some((Hold::Schedule, Some(150))));
-        assert_eq!(hold(open(90), DUE), Some((Hold::Circuit, None)));
+        assert_eq!(cause(opening(50), later), Some((WaitCause::Circuit, Some(150))));
+        assert_eq!(cause(opening(49), later), Some((WaitCause::Schedule, Some(150))));
+        assert_eq!(cause(open(90), DUE), Some((WaitCause::Circuit, None)));
         assert_eq!(
-            hold(open(160), QueuePosition { is_behind_head: true, ..DUE }),
-            Some((Hold::Order, None))
+            cause(open(160), QueuePosition { is_behind_head: true, ..DUE }),
+            Some((WaitCause::Order, None))
         );
         let paused = |until| EndpointState { paused_until: Some(Timestamp(until)), ..open(160) };
-        assert_eq!(hold(paused(170), retry), Some((Hold::Pause, Some(170))));
-        assert_eq!(hold(paused(155), retry), Some((Hold::Circuit, Some(160))));
-        let limited = EndpointState { limit: Some(Hold::RateLimit), ..free };
-        assert_eq!(hold(limited, DUE), Some((Hold::RateLimit, None)));
+        assert_eq!(cause(paused(170), retry), Some((WaitCause::Pause, Some(170))));
+        assert_eq!(cause(paused(155), retry), Some((WaitCause::Circuit, Some(160))));
+        let limited = EndpointState { limit: Some(WaitCause::RateLimit), ..free };
+        assert_eq!(cause(limited, DUE), Some((WaitCause::RateLimit, None)));
         let disabled = EndpointState { is_disabled: true, ..open(160) };
-        assert_eq!(hold(disabled, retry), Some((Hold::EndpointDisabled, Some(160))));
+        assert_eq!(cause(disabled, retry), Some((WaitCause::EndpointDisabled, Some(160))));
     }
 }

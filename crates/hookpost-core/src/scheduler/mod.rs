@@ -2,7 +2,7 @@
 //!
 //! The scheduler is a state machine without I/O. Its caller, the driver, reports what has happened,
 //! calls [`Scheduler::poll`], and carries out the [`Action`]s that it returns. The scheduler does
-//! not use HTTP, URLs or signatures: it passes an opaque transport value from each [`Target`] to
+//! not use HTTP, URLs or signatures: it passes the opaque `receiver` from each [`Target`] to
 //! the driver, and learns only the [`Outcome`](crate::delivery::Outcome) of an attempt.
 //!
 //! Each endpoint's queue is a *lane*. The store has all of a lane's deliveries, and a limited

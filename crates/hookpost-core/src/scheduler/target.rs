@@ -20,19 +20,19 @@ pub struct Target<T> {
     /// The circuit that it belongs to, if its profile has a circuit breaker.
     pub circuit: Option<(CircuitId, BreakerPolicy)>,
     /// Whatever the caller needs to send to the endpoint. The scheduler never looks at it.
-    pub transport: T,
+    pub receiver: T,
     outdated: AtomicBool,
 }
 
 impl<T> Target<T> {
     /// Takes the retry policy and the circuit from `profile`, which must be the endpoint's.
-    pub fn new(endpoint: Endpoint, tenant: TenantKey, profile: &Profile, transport: T) -> Self {
+    pub fn new(endpoint: Endpoint, tenant: TenantKey, profile: &Profile, receiver: T) -> Self {
         Self {
             circuit: profile.circuit_of(&endpoint),
             retry: profile.retry.clone(),
             endpoint,
             tenant,
-            transport,
+            receiver,
             outdated: AtomicBool::new(false),
         }
     }

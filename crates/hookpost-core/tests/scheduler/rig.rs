@@ -389,7 +389,7 @@ impl Rig {
 
 fn report(dispatch: &Dispatch<HttpPolicy>, result: HttpResult, now: Timestamp) -> AttemptReport {
     let duration = now.since(dispatch.started_at);
-    let outcome = dispatch.target.transport.classify(&result, now);
+    let outcome = dispatch.target.receiver.classify(&result, now);
     let attempt = Attempt {
         number: dispatch.attempt_number(),
         started_at: dispatch.started_at,

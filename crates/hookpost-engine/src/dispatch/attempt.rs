@@ -57,7 +57,7 @@ impl AttemptContext {
             let payload = self.prepare(dispatch).await?;
             let (started_at, is_probe) = (*started_at, dispatch.is_probe());
             let delivery = Delivery { payload: &payload, started_at, is_probe, on_send };
-            Some((target.transport.transport.send(delivery).await, payload))
+            Some((target.receiver.transport.send(delivery).await, payload))
         };
         let (report, payload) = self.lease_expired.run_until_cancelled(sending).await??;
         let Report { outcome, response_status, response_body, error } = report;
@@ -66,7 +66,7 @@ impl AttemptContext {
         // URLs, headers and responses can contain secrets, so only ids and the kind are logged.
         if let Some(error) = &error {
             tracing::info!(
-                app = %target.transport.app_id,
+                app = %target.receiver.app_id,
                 endpoint = %target.endpoint.id,
                 event = %payload.event_id,
                 number,

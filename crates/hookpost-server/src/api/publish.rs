@@ -42,6 +42,7 @@ async fn publish(
 
 #[derive(Deserialize, ToSchema)]
 struct Batch<'a> {
+    /// The events to publish. Either all of them are stored, or none is.
     #[serde(borrow)]
     #[schema(value_type = Vec<Publication>)]
     events: Vec<&'a RawValue>,

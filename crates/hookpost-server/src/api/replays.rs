@@ -42,6 +42,7 @@ async fn replay_event(
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct StartedReplay {
+    /// The id of the bulk replay that was started.
     replay_id: ReplayId,
 }
 

@@ -55,8 +55,8 @@ impl Error {
     }
 
     /// Logs the cause, and returns an error that doesn't reveal it.
-    pub fn internal(cause: impl Display) -> Self {
-        tracing::error!(%cause, "a request failed");
+    pub fn internal(cause: impl Into<Box<dyn std::error::Error>>) -> Self {
+        tracing::error!(cause = %Causes(&*cause.into()), "a request failed");
         Code::Internal.error("an internal error occurred; the server's log has the cause")
     }
 
@@ -85,7 +85,7 @@ impl From<StoreError> for Error {
                 tracing::error!(error = %Causes(&error), "a request failed");
                 Self::unavailable("the server's disk is full; try again when space has been freed")
             }
-            StoreError::Unreadable { .. } => Self::internal(Causes(&error)),
+            StoreError::Unreadable { .. } => Self::internal(error),
         }
     }
 }

@@ -66,6 +66,12 @@ impl Scheme {
         names.filter_map(|name| headers.get(name)?.to_str().ok()).next()
     }
 
+    /// Returns whether a request names its event type in a header, so that a secret can be chosen
+    /// by the type.
+    pub fn has_event_type_header(self) -> bool {
+        self.rules().header_sets.iter().any(|header_set| header_set.event_type.is_some())
+    }
+
     /// Returns whether one request can be signed with both an old and a new secret.
     pub fn carries_several_signatures(self) -> bool {
         self.rules().several_signatures

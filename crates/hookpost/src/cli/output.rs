@@ -4,7 +4,7 @@
 use super::exit::Exit;
 use super::record::{Field, Record};
 use super::table::{Table, style_of};
-use super::terminal::{self, harmless_json, one_line};
+use super::terminal::{self, escaped_json, one_line};
 use console::style;
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ impl Output {
             Some(name) if record.has(name) => terminal::write(one_line(&record.text(name)) + "\n"),
             // Print the result anyway, because it may contain a secret that is shown only once.
             Some(name) => terminal::write(for_people()).and(Err(no_such_field(name, record))),
-            None if self.json => terminal::write(harmless_json(&record.json()) + "\n"),
+            None if self.json => terminal::write(escaped_json(&record.json()) + "\n"),
             None => terminal::write(for_people()),
         }
     }
@@ -68,7 +68,7 @@ pub struct Listing<'a> {
 impl Listing<'_> {
     pub fn add(&mut self, records: &[Record]) -> anyhow::Result<()> {
         let Some(first) = records.first() else { return Ok(()) };
-        let json = records.iter().map(|record| harmless_json(&record.json()));
+        let json = records.iter().map(|record| escaped_json(&record.json()));
         let text: String = match &self.output.field {
             Some(name) if self.len == 0 && !records.iter().any(|record| record.has(name)) => {
                 return Err(no_such_field(name, first));
@@ -97,7 +97,7 @@ impl Listing<'_> {
         match (self.output.json, self.len) {
             (true, 0) => terminal::write("[]\n")?,
             (true, _) => terminal::write("\n]\n")?,
-            (false, 0) if terminal::is_watched() => terminal::note("There are none."),
+            (false, 0) if terminal::is_stdout_a_terminal() => terminal::note("There are none."),
             (false, _) => {}
         }
         Ok(())

@@ -47,14 +47,14 @@ impl Table {
 
     /// Formats one page of rows. On a terminal, the first page includes the header.
     pub fn lines(&mut self, records: &[Record]) -> String {
-        let is_watched = terminal::is_watched();
+        let is_stdout_a_terminal = terminal::is_stdout_a_terminal();
         let cell = |record: &Record, name: &str| match record.parse(name) {
-            Some(time) if is_watched && self.shows_ages => age(time),
+            Some(time) if is_stdout_a_terminal && self.shows_ages => age(time),
             _ => terminal::one_line(&record.text(name)),
         };
         let row = |record| self.columns.iter().map(|name| cell(record, name)).collect();
         let rows: Vec<Vec<String>> = records.iter().map(row).collect();
-        if !is_watched || rows.is_empty() {
+        if !is_stdout_a_terminal || rows.is_empty() {
             return rows.iter().map(|row| row.join("\t") + "\n").collect();
         }
 

@@ -12,14 +12,14 @@ use std::io::{ErrorKind, IsTerminal, Write};
 pub struct ReaderGone;
 
 /// Returns whether standard output is a terminal.
-pub fn is_watched() -> bool {
+pub fn is_stdout_a_terminal() -> bool {
     std::io::stdout().is_terminal()
 }
 
 /// Writes a line to standard output. It ignores errors, so the command continues even if nothing
 /// reads its output.
 pub fn print(text: impl Display) {
-    let _ = writeln!(std::io::stdout(), "{}", harmless(text));
+    let _ = writeln!(std::io::stdout(), "{}", escaped(text));
 }
 
 /// Writes a command's result exactly as it is. The caller must have escaped any untrusted text.
@@ -35,13 +35,13 @@ pub fn write(bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
 
 /// Writes a message to standard error.
 pub fn note(text: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{}", harmless(text));
+    let _ = writeln!(std::io::stderr(), "{}", escaped(text));
 }
 
 /// Writes an error message to standard error.
 pub fn error(text: impl Display) {
     let label = style("error:").for_stderr().red().bold();
-    let _ = writeln!(std::io::stderr(), "{label} {}", harmless(text));
+    let _ = writeln!(std::io::stderr(), "{label} {}", escaped(text));
 }
 
 /// Returns a progress bar. It is drawn on standard error, and only if that is a terminal.
@@ -51,7 +51,7 @@ pub fn progress_bar(template: &str) -> ProgressBar {
 }
 
 /// Escapes control characters other than line feeds and tabs.
-pub fn harmless(text: impl Display) -> String {
+pub fn escaped(text: impl Display) -> String {
     escape(&text.to_string(), |character| matches!(character, '\n' | '\t'))
 }
 
@@ -63,7 +63,7 @@ pub fn one_line(text: &str) -> String {
 
 /// Returns the same JSON value on one line, and escapes the control characters that JSON allows
 /// unescaped in strings.
-pub fn harmless_json(json: &str) -> String {
+pub fn escaped_json(json: &str) -> String {
     let mut shown = String::with_capacity(json.len());
     for character in json.chars() {
         match character {

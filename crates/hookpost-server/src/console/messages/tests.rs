@@ -11,7 +11,7 @@ use hookpost_core::history::{HistoryAction, HistoryCause};
 use hookpost_core::inbound::InboundOutcome;
 use hookpost_core::replay::ReplayStatus;
 use hookpost_service::history::ActorKind;
-use hookpost_service::wait_reasons::Hold;
+use hookpost_service::wait_reasons::WaitCause;
 use std::collections::BTreeSet;
 use std::path::Path;
 use utoipa::PartialSchema;
@@ -98,7 +98,7 @@ fn every_state_and_every_error_code_has_a_message() {
         ("ordering", values::<Ordering>(), plain),
         ("reason", values::<Reason>(), explained),
         ("failure", values::<ErrorKind>(), explained),
-        ("wait", values::<Hold>(), explained),
+        ("wait", values::<WaitCause>(), explained),
         ("outcome", values::<InboundOutcome>(), explained),
         ("action", values::<HistoryAction>(), plain),
         ("cause", values::<HistoryCause>(), plain),

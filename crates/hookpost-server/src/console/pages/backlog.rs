@@ -75,7 +75,7 @@ pub fn wait_reasons(cx: &ViewContext, backlog: &Backlog) -> Markup {
     let waiting: u64 = backlog.holds.iter().map(|group| group.count).sum();
     html! {
         ul.waits {
-            @for group in &backlog.holds { li { b { (format_count(group.count)) } " " (states::wait_reason(cx, group.held)) } }
+            @for group in &backlog.holds { li { b { (format_count(group.count)) } " " (states::wait_reason(cx, group.reason)) } }
             @if backlog.pending_count > waiting {
                 li { b { (format_count(backlog.pending_count - waiting)) } " " (cx.t("sending")) }
             }

@@ -118,7 +118,7 @@ fn result(cx: &ViewContext, delivery: &Delivery) -> Markup {
         }
         span.under[delivery.last_attempt.is_some()] {
             @match (delivery.held_by, delivery.reason) {
-                (Some(held), _) => (states::wait_reason(cx, held)),
+                (Some(reason), _) => (states::wait_reason(cx, reason)),
                 (None, Some(reason)) => (cx.label("reason", reason)),
                 (None, None) => @if delivery.status == Pending { (cx.t("sending")) },
             }

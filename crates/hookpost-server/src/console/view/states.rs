@@ -9,7 +9,7 @@ use hookpost_core::endpoint::{EndpointStatus, TypePattern};
 use hookpost_core::ids::EndpointId;
 use hookpost_core::time::Timestamp;
 use hookpost_service::endpoints::EndpointView;
-use hookpost_service::wait_reasons::Held;
+use hookpost_service::wait_reasons::WaitReason;
 use maud::{Markup, html};
 
 pub fn delivery_badge(cx: &ViewContext, status: DeliveryStatus) -> Markup {
@@ -54,10 +54,10 @@ pub fn event_types(cx: &ViewContext, patterns: &[TypePattern], max_shown: usize)
     }
 }
 
-pub fn wait_reason(cx: &ViewContext, held: Held) -> Markup {
+pub fn wait_reason(cx: &ViewContext, reason: WaitReason) -> Markup {
     html! {
-        span title=(cx.help("wait", held.cause)) { (cx.label("wait", held.cause)) }
-        @if let Some(until) = held.until { span.muted { " · " (relative_time(until)) } }
+        span title=(cx.help("wait", reason.cause)) { (cx.label("wait", reason.cause)) }
+        @if let Some(until) = reason.until { span.muted { " · " (relative_time(until)) } }
     }
 }
 

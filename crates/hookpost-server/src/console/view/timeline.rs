@@ -6,7 +6,7 @@ use crate::console::context::ViewContext;
 use hookpost_core::delivery::DeliveryStatus;
 use hookpost_service::endpoints::EndpointView;
 use hookpost_service::log::{Attempt, Delivery, DeliveryDetail};
-use hookpost_service::wait_reasons::Hold;
+use hookpost_service::wait_reasons::WaitCause;
 use maud::{Markup, html};
 
 /// Renders a delivery. `endpoint` is `None` if the endpoint has been deleted.
@@ -43,7 +43,7 @@ pub fn delivery(
                     }
                     @if delivery.status == DeliveryStatus::Pending {
                         (confirm_button(cx, format!("{event_path}/{id}/cancel"), "cancel-delivery"))
-                        @if delivery.held_by.is_some_and(|held| matches!(held.cause, Hold::Retry | Hold::Schedule)) {
+                        @if delivery.held_by.is_some_and(|reason| matches!(reason.cause, WaitCause::Retry | WaitCause::Schedule)) {
                             (post_button(format!("{event_path}/{id}/retry"), cx.t("retry-now")))
                         }
                     } @else if endpoint.is_some() {
@@ -57,10 +57,10 @@ pub fn delivery(
 
 fn current_state(cx: &ViewContext, delivery: &Delivery) -> Markup {
     html! {
-        @if let Some(held) = delivery.held_by {
+        @if let Some(reason) = delivery.held_by {
             li.warn {
-                strong { (states::wait_reason(cx, held)) }
-                p.muted { (cx.help("wait", held.cause)) }
+                strong { (states::wait_reason(cx, reason)) }
+                p.muted { (cx.help("wait", reason.cause)) }
             }
         } @else if let Some(reason) = delivery.reason {
             li {

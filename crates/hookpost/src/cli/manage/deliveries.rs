@@ -13,7 +13,7 @@ use anyhow::Result;
 use hookpost_core::delivery::{AttemptError, DeliveryStatus};
 use hookpost_core::ids::{DeliveryKey, EndpointId, EventType};
 use hookpost_service::log::{Attempt, Delivery, DeliveryDetail, DeliveryQuery};
-use hookpost_service::wait_reasons::Held;
+use hookpost_service::wait_reasons::WaitReason;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -120,7 +120,7 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
 /// Formats a delivery's fields for people, followed by the fields of each attempt.
 pub fn describe_with_attempts(delivery: &Record, indent: &str) -> String {
     let held_by = delivery.record(field!(Delivery.held_by));
-    let cause = held_by.map(|held_by| held_by.text(field!(Held.cause)));
+    let cause = held_by.map(|held_by| held_by.text(field!(WaitReason.cause)));
     let summary = delivery.clone().without(field!(DeliveryDetail.attempts));
     let mut text = output::fields(&summary.with(field!(Delivery.held_by), cause), indent);
     for attempt in delivery.records(field!(DeliveryDetail.attempts)) {

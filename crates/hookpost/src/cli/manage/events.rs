@@ -95,8 +95,8 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
         }
         Action::Body(one) => {
             let body = context.get_bytes(&(one.find(context).await? + "/body")).await?;
-            if terminal::is_watched() {
-                return terminal::write(terminal::harmless(String::from_utf8_lossy(&body)) + "\n");
+            if terminal::is_stdout_a_terminal() {
+                return terminal::write(terminal::escaped(String::from_utf8_lossy(&body)) + "\n");
             }
             terminal::write(body)
         }
