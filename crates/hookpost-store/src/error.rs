@@ -1,78 +1,142 @@
+//! The ways in which the store fails.
+//!
+//! An error keeps its cause as its source. The exceptions are causes whose text could quote a
+//! secret or a stored row, and each of those is explained where the cause is left out.
+
 use std::error::Error;
 use std::path::PathBuf;
+use std::time::Duration;
 
+/// The result of a call to the store.
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
+/// The source of an error.
+pub type Cause = Box<dyn Error + Send + Sync>;
+
+/// Why a read or a write failed.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    /// A unique constraint refused the write.
+    /// The write would violate a unique constraint. Nothing was written.
     #[error("it exists already")]
     Exists,
+    /// The transaction conflicted with another, for example in a deadlock. Nothing was written, and
+    /// the call can be repeated.
     #[error("the database rolled the transaction back")]
     RolledBack,
-    /// After a write, this leaves it unknown whether the write was committed.
+    /// The database can't be reached, or reported an error. After a write, it is unknown whether
+    /// the write was committed.
     #[error("the database failed")]
-    Unavailable(#[source] Box<dyn Error + Send + Sync>),
-    /// Nothing was written. What is left of the disk is kept for the writes that free room.
-    #[error("the disk is full; free some of it, or delete an app, or shorten --retention")]
+    Unavailable(#[source] Cause),
+    /// Nothing was written. The remaining disk space is reserved for the writes that free space.
+    #[error("the disk is full; free some space, delete an app, or shorten --retention")]
     DiskFull,
+    /// A stored value is missing, is not valid, or can't be decrypted.
     #[error("can't read {column} from the database")]
     Unreadable {
+        /// The column's name, or a description of the value.
         column: String,
+        /// Why the value is not valid, if that is known and safe to log.
         #[source]
-        cause: Option<Box<dyn Error + Send + Sync>>,
+        cause: Option<Cause>,
     },
 }
 
 impl StoreError {
-    pub(crate) fn unreadable(column: &str) -> Self {
-        Self::Unreadable { column: column.into(), cause: None }
+    pub(crate) fn unavailable(cause: impl Error + Send + Sync + 'static) -> Self {
+        Self::Unavailable(Box::new(cause))
+    }
+
+    pub(crate) fn unreadable(column: &str, cause: Option<Cause>) -> Self {
+        Self::Unreadable { column: column.into(), cause }
     }
 }
 
+/// The causes of [`StoreError::Unavailable`] that the store detects itself.
+#[derive(Debug, thiserror::Error)]
+pub enum Unavailability {
+    #[error("no answer within {0:?}")]
+    TimedOut(Duration),
+    #[error("the connection was closed")]
+    ConnectionClosed,
+    #[error("its master key has been replaced")]
+    MasterKeyReplaced,
+}
+
+impl From<Unavailability> for StoreError {
+    fn from(cause: Unavailability) -> Self {
+        Self::unavailable(cause)
+    }
+}
+
+/// Why a database can't be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
+    /// Another process has locked this data folder.
     #[error("another Hookpost is using {}; stop it first, or choose another folder", .0.display())]
     InUse(PathBuf),
+    /// The data folder or the SQLite database in it can't be opened.
     #[error("can't open {}", .path.display())]
     File {
+        /// The folder or the file.
         path: PathBuf,
+        /// The error of the operating system or of SQLite.
         #[source]
-        cause: Box<dyn Error + Send + Sync>,
+        cause: Cause,
     },
+    /// This folder contains a backup that was interrupted or is still running.
     #[error(
-        "{} is a backup that did not finish, and holds no database; use another backup, or wait \
-         for this one if it is still being made",
+        "{} is a backup that did not finish, and contains no database; use another backup, or \
+         wait for this one if it is still running",
         .0.display()
     )]
     UnfinishedBackup(PathBuf),
+    /// A copy from SQLite into this PostgreSQL database was interrupted.
     #[error(
-        "a `hookpost copy` into this database did not finish, so it holds none of the data; run the \
-         copy again, or to start empty, drop the table unfinished_copy"
+        "a `hookpost copy` into this database did not finish, so it contains none of the data; \
+         run the copy again, or drop the table unfinished_copy to start with an empty database"
     )]
     UnfinishedCopy,
+    /// A newer release has migrated the schema in a way that this one can't work with.
     #[error(
         "the database needs a newer version of Hookpost (its schema is {needed} or later, and \
          this version knows {known}); nothing was changed, so upgrade Hookpost"
     )]
-    NeedsNewer { needed: u32, known: u32 },
+    NeedsNewer {
+        /// The oldest schema version whose release can work with the database.
+        needed: u32,
+        /// This release's schema version.
+        known: u32,
+    },
+    /// The database's secrets are encrypted with a different key.
     #[error(
         "the master key is not the one that this database was encrypted with; restore master.key \
          or set HOOKPOST_MASTER_KEY to the right one"
     )]
     WrongMasterKey,
+    /// The PostgreSQL URL breaks this rule. The text never quotes a value from the URL, which could
+    /// be part of a password.
     #[error("the database URL can't be used: {0}")]
     InvalidUrl(String),
+    /// The password file that the PostgreSQL URL names can't be read.
     #[error("the database URL can't be used: can't read its passfile")]
     Passfile(#[source] std::io::Error),
+    /// The PostgreSQL server is too old, or the database has the wrong encoding.
     #[error(
         "Hookpost needs PostgreSQL 15 or later and a UTF8 database; this is {version}, with {encoding}"
     )]
-    UnsupportedServer { version: i64, encoding: String },
+    UnsupportedServer {
+        /// The server's major version.
+        version: i64,
+        /// The database's encoding.
+        encoding: String,
+    },
+    /// The direct connection goes through a pooler, or to a different database.
     #[error(
-        "notices sent through the database don't come back; behind a pooler, give the same database's own URL as --database-direct"
+        "notifications sent through the database don't arrive; if you use a connection pooler, \
+         set --database-direct to a URL that reaches the same database without it"
     )]
     NoNotifications,
+    /// The database failed.
     #[error(transparent)]
     Store(#[from] StoreError),
 }

@@ -1,161 +1,131 @@
-//! What Hookpost asks of storage, in the domain's words. Each call of [`Store`] is one
-//! transaction, and a write is on disk when its call returns.
+//! Hookpost's storage, on SQLite or PostgreSQL. It knows nothing about HTTP or about who may do
+//! what.
+//!
+//! Connect with [`Database`], and then call [`Store::open`], which migrates the schema. A [`Store`]
+//! is only a collection of small types, such as [`AppStore`] and [`Queue`]. Each of them is cheap
+//! to clone, so a caller keeps just the ones that it uses.
+//!
+//! # Layers
+//!
+//! Each module imports only from the rows below its own, or from a module to its left.
+//!
+//! | modules | job |
+//! | --- | --- |
+//! | `copy`, `database`, `store` | Open a database and assemble the store. |
+//! | `catalog`, `log`, `queue`, `retention`, `maintenance`, `schema` | The public types and the migrations. Their SQL is written once, for both databases. |
+//! | `sqlite`, `postgres` | Implement `backend`, including the statements that run for every event. |
+//! | `backend` | The traits for what differs between the databases. |
+//! | `statements`, `batch` | Decide what a commit writes. They do no I/O. |
+//! | `error`, `sql`, `page`, `scan`, `master_key`, `throttle` | Building blocks. |
+//!
+//! To add a column, write a migration for each database, and add one line to the table's
+//! `writable_row!` or `bindings!` declaration. A new field of an endpoint's
+//! [`Controls`](hookpost_core::controls::Controls) needs no change here, because they are stored as
+//! one JSON text.
+//!
+//! # Invariants
+//!
+//! - A write is on disk when its call returns. It is one transaction, unless its documentation says
+//!   that it works in steps.
+//! - A key is never reused, even after its row has been deleted.
+//! - Every change to the catalog increments the [`CatalogVersion`], and versions commit in order.
+//! - After every commit, each ordering group that is not empty has exactly one head.
+//! - Endpoints' URLs, secrets and custom headers, and sources' secrets, are stored only encrypted.
+//!   No error quotes them.
+//!
+//! # Lock order
+//!
+//! SQLite has one writer, so its transactions take turns and can't deadlock. On PostgreSQL,
+//! [`Queue::commit`] takes its locks in this order, and skips those that it doesn't need:
+//!
+//! 1. The advisory lock on each app's resource ages, for sources that skip stale events.
+//! 2. The rows of this node's shards, shared, so that no other node takes them over meanwhile.
+//! 3. The `installation` row, and then the rows of the app and the endpoint, if a result disables
+//!    an endpoint. Every change to the catalog also begins with the `installation` row, so those
+//!    changes take turns.
+//! 4. Rows of `circuits`.
+//! 5. Rows of `deliveries` and then of `pending`, followed by the unique entries for new event ids
+//!    and de-duplication keys, which are inserted in sorted order.
+//! 6. The advisory lock on each app's ordering groups, in the order of the apps' keys, and then the
+//!    `pending` rows of the new heads.
+//! 7. Rows of `totals` and `endpoints`, for the counts of attempts.
+//!
+//! So a commit locks a delivery's rows before its ordering group. Regrouping after an endpoint's
+//! `ordering` has changed, cancelling, and releasing scheduled deliveries do the reverse: they take
+//! the lock on the ordering groups first, and then rows. Any of them can therefore deadlock with a
+//! commit that records a result for the same delivery. [`AlertStore::report_outage`] can deadlock
+//! with a commit too, because it locks its endpoint before the ordering groups of the alert app.
+//!
+//! PostgreSQL detects a deadlock after its `deadlock_timeout`, and rolls one side back with
+//! [`StoreError::RolledBack`]. That transaction has written nothing, so it is safe to repeat:
+//!
+//! - [`Queue::commit`] tries up to 50 times.
+//! - Each step of [`Backlog::cancel`] and [`Backlog::retry`] is tried up to 10 times.
+//! - Every other call returns the error. A background job repeats its work at its next poll, and a
+//!   user is asked to try again.
+
+#![warn(missing_docs)]
 
 #[macro_use]
 mod sql;
 
 mod backend;
-mod bulk;
+mod batch;
 mod catalog;
-mod clock_step;
 mod copy;
+mod database;
 mod error;
 mod log;
+mod maintenance;
+mod master_key;
 mod page;
 mod postgres;
 mod queue;
 mod retention;
-mod rotation;
+mod scan;
 mod schema;
 mod sqlite;
-mod vault;
-mod vitals;
+mod statements;
+mod store;
+mod throttle;
 
-pub use backend::Database;
-pub use catalog::*;
-pub use clock_step::ClockStep;
+pub use batch::{
+    AcceptedEvent, Alert, AttemptTotals, CommittedBatch, IdConflict, InboundOrigin, NewEvent,
+    PublishResult, PublishStatus, Route, WriteBatch,
+};
+pub use catalog::{
+    App, AppStore, CatalogChanges, CatalogVersion, ChangeFeed, CircuitStates, CircuitStore,
+    DeletedParent, EndpointEdit, EndpointSelector, EndpointStore, EventTypeDefinition,
+    EventTypeEntry, EventTypeStore, HistoryStore, LiveEndpoint, Login, NewToken, Source,
+    SourceSecret, SourceSettings, SourceStore, Tenant, TenantChange, TenantStore, Token, TokenHash,
+    TokenStore, User, UserChange, UserStore,
+};
 pub use copy::{CopiedTable, CopyError, copy};
+pub use database::Database;
 pub use error::{OpenError, Result, StoreError};
-pub use log::*;
+pub use log::{
+    AccessibleTenant, Delivery, DeliveryFilter, DeliveryHistory, DeliveryLog, Event, EventFilter,
+    EventLog, LastAttempt, LoggedAttempt, OpenCircuit, QueuePosition, Replay, ReplayResults,
+    ReplayStore, Search, SourceActivity, SourceRequest, SourceRequestLog, Statistics,
+    UnforwardedRequest,
+};
+pub use maintenance::{
+    ClockCorrection, ClockStep, DatabaseMonitor, DatabaseStats, DiskSpace, KeyRotation,
+    RotationError,
+};
+pub use master_key::MasterKey;
 pub use page::{Page, PageRequest};
-pub use postgres::{Cluster, Membership, Node, NodeStatus, Notification, NotificationListener};
-pub use postgres::{PostgresAddress, PostgresUrl, RootCertificates, TlsOptions};
-pub use queue::*;
-pub use retention::{RetentionCutoffs, RetentionPass};
-pub use rotation::RotationError;
-pub use sqlite::backup::{BackupError, BackupSource, PartialBackup, is_unused_folder};
-pub use vault::MasterKey;
-pub use vitals::DatabaseStats;
-
-use backend::Backend;
-use hookpost_core::time::Timestamp;
-use std::sync::Arc;
-
-#[doc(hidden)]
-#[derive(Clone)]
-pub struct Shared {
-    backend: Arc<dyn Backend>,
-    master_key: Arc<MasterKey>,
-    last_publish: Arc<bulk::LastPublish>,
-}
-
-macro_rules! parts {
-    ($($name:ident)*) => {$(
-        #[derive(Clone)]
-        pub struct $name(Shared);
-
-        impl std::ops::Deref for $name {
-            type Target = Shared;
-
-            fn deref(&self) -> &Shared {
-                &self.0
-            }
-        }
-    )*};
-}
-parts!(TenantStore AppStore EndpointStore EventTypeStore SourceStore TokenStore UserStore CircuitStore HistoryStore ChangeFeed Queue Backlog ScheduledDeliveries AlertStore EventLog DeliveryLog Statistics Search SourceRequestLog ReplayStore Retention DiskSpace KeyRotation ClockCorrection DatabaseMonitor BulkThrottle);
-
-#[derive(Clone)]
-pub struct Store {
-    pub queue: Queue,
-    pub backlog: Backlog,
-    pub scheduled: ScheduledDeliveries,
-    pub alerts: AlertStore,
-    pub retention: Retention,
-    pub throttle: BulkThrottle,
-    pub catalog: Catalog,
-    pub log: Log,
-    pub maintenance: Maintenance,
-}
-
-#[derive(Clone)]
-pub struct Catalog {
-    pub tenants: TenantStore,
-    pub apps: AppStore,
-    pub endpoints: EndpointStore,
-    pub event_types: EventTypeStore,
-    pub sources: SourceStore,
-    pub tokens: TokenStore,
-    pub users: UserStore,
-    pub circuits: CircuitStore,
-    pub history: HistoryStore,
-    pub changes: ChangeFeed,
-}
-
-#[derive(Clone)]
-pub struct Log {
-    pub events: EventLog,
-    pub deliveries: DeliveryLog,
-    pub statistics: Statistics,
-    pub search: Search,
-    pub source_requests: SourceRequestLog,
-    pub replays: ReplayStore,
-}
-
-#[derive(Clone)]
-pub struct Maintenance {
-    pub disk: DiskSpace,
-    pub keys: KeyRotation,
-    pub clock: ClockCorrection,
-    pub monitor: DatabaseMonitor,
-}
-
-impl Store {
-    /// Checks the schema's version and the master key, and only then migrates.
-    pub async fn open(
-        database: Database,
-        master_key: MasterKey,
-        now: Timestamp,
-    ) -> Result<Self, OpenError> {
-        schema::prepare(&*database.backend, &master_key, schema::MIGRATIONS, now).await?;
-        let shared = Shared {
-            backend: database.backend,
-            master_key: Arc::new(master_key),
-            last_publish: Arc::default(),
-        };
-        Ok(Self {
-            queue: Queue(shared.clone()),
-            backlog: Backlog(shared.clone()),
-            scheduled: ScheduledDeliveries(shared.clone()),
-            alerts: AlertStore(shared.clone()),
-            retention: Retention(shared.clone()),
-            throttle: BulkThrottle(shared.clone()),
-            catalog: Catalog {
-                tenants: TenantStore(shared.clone()),
-                apps: AppStore(shared.clone()),
-                endpoints: EndpointStore(shared.clone()),
-                event_types: EventTypeStore(shared.clone()),
-                sources: SourceStore(shared.clone()),
-                tokens: TokenStore(shared.clone()),
-                users: UserStore(shared.clone()),
-                circuits: CircuitStore(shared.clone()),
-                history: HistoryStore(shared.clone()),
-                changes: ChangeFeed(shared.clone()),
-            },
-            log: Log {
-                events: EventLog(shared.clone()),
-                deliveries: DeliveryLog(shared.clone()),
-                statistics: Statistics(shared.clone()),
-                search: Search(shared.clone()),
-                source_requests: SourceRequestLog(shared.clone()),
-                replays: ReplayStore(shared.clone()),
-            },
-            maintenance: Maintenance {
-                disk: DiskSpace(shared.clone()),
-                keys: KeyRotation(shared.clone()),
-                clock: ClockCorrection(shared.clone()),
-                monitor: DatabaseMonitor(shared.clone()),
-            },
-        })
-    }
-}
+pub use postgres::{
+    Cluster, Membership, Node, NodeStatus, Notification, NotificationListener, PostgresAddress,
+    PostgresUrl, RootCertificates, TlsOptions,
+};
+pub use queue::{
+    AlertApp, AlertStore, Backlog, BacklogSelection, LaneEndpoint, Outage, PendingChange,
+    PendingGroup, Queue, ScheduledDeliveries,
+};
+pub use retention::{Retention, RetentionCutoffs, RetentionPass};
+pub use scan::LogScope;
+pub use sqlite::{BackupError, BackupSource, PartialBackup, is_unused_folder};
+pub use statements::history::HistoryEntry;
+pub use store::{Catalog, Log, Maintenance, Store};
+pub use throttle::BulkThrottle;

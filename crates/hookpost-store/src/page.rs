@@ -1,32 +1,41 @@
+//! Cursor pagination. A list is sorted and split by the same key, newest first, so no page skips or
+//! repeats a row, even if rows are added in between.
+
 use crate::sql::Sql;
 use hookpost_core::ids::Cursor;
 
-/// Pages are cut and sorted by the same key, newest first, so none skips or doubles a row.
+/// Which page of a list to read.
 #[derive(Debug, Clone, Copy)]
 pub struct PageRequest {
+    /// The most items to return.
     pub limit: usize,
+    /// The previous page's `next_cursor`, or `None` for the first page.
     pub cursor: Option<Cursor>,
 }
 
+/// One page of a list.
 #[derive(Debug, Clone)]
 pub struct Page<T> {
+    /// The items, newest first.
     pub items: Vec<T>,
+    /// Where the next page starts, or `None` if this is the last.
     pub next_cursor: Option<Cursor>,
 }
 
 impl PageRequest {
-    /// One more than the limit, which tells whether there is a next page.
+    /// Returns one more than the limit. The extra row shows whether there is a next page.
     pub(crate) fn rows_to_read(self) -> usize {
         self.limit + 1
     }
 
-    /// Ends a statement that has a `WHERE`.
-    pub(crate) fn cut(self, select: Sql, key: &str) -> Sql {
-        select
-            .and(&format!("{key} < ?"), self.cursor)
-            .then(sql!(format!("ORDER BY {key} DESC LIMIT ?"), self.rows_to_read()))
+    /// Appends the cursor's condition, the order and the limit to a statement that ends in a
+    /// `WHERE` clause, and whose table has a `key`.
+    pub(crate) fn restrict(self, select: Sql) -> Sql {
+        let order = sql!("ORDER BY key DESC LIMIT ?", self.rows_to_read());
+        select.and("key < ?", self.cursor).then(order)
     }
 
+    /// Makes a page of the rows that a restricted statement returned.
     pub(crate) fn page<T>(self, mut items: Vec<T>, key: impl Fn(&T) -> i64) -> Page<T> {
         let has_more = items.len() > self.limit;
         items.truncate(self.limit);
@@ -36,7 +45,16 @@ impl PageRequest {
 }
 
 impl<T> Page<T> {
+    /// Converts each item, and keeps the cursor.
     pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
         Page { items: self.items.into_iter().map(convert).collect(), next_cursor: self.next_cursor }
+    }
+
+    pub(crate) fn try_map<U, E>(
+        self,
+        convert: impl FnMut(T) -> Result<U, E>,
+    ) -> Result<Page<U>, E> {
+        let items = self.items.into_iter().map(convert).collect::<Result<_, E>>()?;
+        Ok(Page { items, next_cursor: self.next_cursor })
     }
 }

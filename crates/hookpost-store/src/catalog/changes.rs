@@ -1,83 +1,94 @@
-//! How caches learn of changes.
-//!
-//! Every change counts up one row first. That makes changes take turns, so their versions commit
-//! in order, and a reader that has seen a version has missed none before it.
+//! Gives each change to the catalog a version, and lets caches find out what has changed.
 
-use crate::sql::{Row, Session, Sql};
-use crate::{Result, StoreError};
+use crate::backend::{Connections, Transaction};
+use crate::error::{Result, Unavailability};
+use crate::master_key::MasterKeyId;
+use crate::sql::Sql;
+use crate::statements::installation;
 use hookpost_core::ids::AppKey;
+use std::sync::Arc;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CatalogVersion {
-    number: i64,
-    /// Tells one run of a database server from another.
-    server_run: i64,
+row! {
+    /// Identifies a state of the catalog. Every change produces a new version.
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+    pub struct CatalogVersion {
+        number: i64 = "catalog_version",
+        /// Distinguishes one run of a database server from another.
+        server_start: i64,
+    }
 }
 
 impl CatalogVersion {
-    /// Whether this is `earlier` with only changes added. After a failover to a replica that
-    /// lagged, or a restore, changes may also be gone, and their numbers are used again.
+    /// Returns whether this version contains every change of `earlier`. That may be false after a
+    /// restore, or after a failover to a replica that lagged, when version numbers are used again.
     pub fn continues(self, earlier: Self) -> bool {
-        self.server_run == earlier.server_run && self.number >= earlier.number
+        self.server_start == earlier.server_start && self.number >= earlier.number
     }
 }
 
+/// What has changed since an earlier version.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CatalogChanges {
+    /// The current version.
     pub version: CatalogVersion,
-    /// The apps whose settings, endpoints, circuits or pending deliveries a person has changed.
+    /// The apps whose settings, endpoints or sources have changed, or whose circuits or pending
+    /// deliveries a user has changed.
     pub apps: Vec<AppKey>,
 }
 
-pub fn next_version() -> Sql {
-    sql!("UPDATE installation SET catalog_version = catalog_version + 1")
+/// Tells caches which apps have changed.
+#[derive(Clone)]
+pub struct ChangeFeed {
+    pub(crate) db: Arc<dyn Connections>,
+    pub(crate) server_start_sql: &'static str,
 }
 
-/// Assigns the version of the change under way, for a `SET`.
-pub const CHANGED_NOW: &str = "changed_in = (SELECT catalog_version FROM installation)";
-
-pub fn mark_app(app: AppKey) -> Sql {
-    sql!(format!("UPDATE apps SET {CHANGED_NOW} WHERE key = ?"), app)
-}
-
-impl crate::Shared {
-    pub(crate) async fn begin_change(&self) -> Result<Session> {
-        let mut tx = self.backend.begin().await?;
-        let under_own_key = sql!("WHERE master_key_id = ?", self.master_key.id());
-        if tx.execute(next_version().then(under_own_key)).await? == 0 {
-            return Err(StoreError::Unavailable("its master key has been replaced".into()));
-        }
-        Ok(tx)
-    }
-
-    /// Makes a change of one statement, and says whether it found a row.
-    pub(crate) async fn change(&self, statement: Sql) -> Result<bool> {
-        let mut tx = self.begin_change().await?;
-        let found = tx.execute(statement).await? > 0;
-        tx.commit().await?;
-        Ok(found)
-    }
-}
-
-impl crate::ChangeFeed {
+impl ChangeFeed {
+    /// Returns the current version.
     pub async fn version(&self) -> Result<CatalogVersion> {
-        let select =
-            format!("SELECT catalog_version, {} FROM installation", self.backend.server_run());
-        let read =
-            |row: &mut Row| Ok(CatalogVersion { number: row.take()?, server_run: row.take()? });
-        let version = self.backend.read_urgently().await?.first(sql!(select), read).await?;
-        version.ok_or(StoreError::unreadable("a catalog version"))
+        let start = self.server_start_sql;
+        let from = format!("FROM installation, (SELECT {start} AS server_start) AS server");
+        self.db.read_urgently().await?.one(select!(CatalogVersion, from)).await
     }
 
-    /// If the present version doesn't continue `seen`, every app counts as changed.
+    /// Returns the changes after `seen`. If the current version doesn't continue `seen`, every app
+    /// counts as changed.
     pub async fn since(&self, seen: CatalogVersion) -> Result<CatalogChanges> {
         let version = self.version().await?;
         let mut apps = Vec::new();
         if version != seen {
             let since = if version.continues(seen) { seen.number } else { -1 };
-            let select = "SELECT key FROM apps WHERE changed_in > ?";
-            apps = self.backend.read_urgently().await?.all(sql!(select, since), Row::take).await?;
+            let select = sql!("SELECT key FROM apps WHERE changed_in > ?", since);
+            apps = self.db.read_urgently().await?.values(select).await?;
         }
         Ok(CatalogChanges { version, apps })
+    }
+}
+
+/// Begins the transactions that change the catalog.
+#[derive(Clone)]
+pub struct CatalogWriter {
+    pub db: Arc<dyn Connections>,
+    pub master_key_id: MasterKeyId,
+}
+
+impl CatalogWriter {
+    /// Begins a transaction, and increments the version in it. It fails if the master key has been
+    /// replaced since the store was opened, so that nothing is encrypted with the old key.
+    pub async fn begin(&self) -> Result<Transaction> {
+        let mut tx = self.db.begin().await?;
+        let if_same_key = sql!("WHERE master_key_id = ?", self.master_key_id);
+        if tx.execute(installation::increment_version().then(if_same_key)).await? == 0 {
+            return Err(Unavailability::MasterKeyReplaced.into());
+        }
+        Ok(tx)
+    }
+
+    /// Commits a change that is one statement. Returns whether it changed a row.
+    pub async fn execute(&self, statement: Sql) -> Result<bool> {
+        let mut tx = self.begin().await?;
+        let changed = tx.execute(statement).await? > 0;
+        tx.commit().await?;
+        Ok(changed)
     }
 }

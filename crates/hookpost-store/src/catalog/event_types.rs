@@ -1,16 +1,31 @@
 //! A tenant's catalog of event types.
 
-use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result};
+use super::changes::CatalogWriter;
+use crate::backend::Connections;
+use crate::error::Result;
+use crate::page::{Page, PageRequest};
+use crate::sql::{Row, Sql, WritableRow};
 use hookpost_core::ids::{EventType, Label, TenantKey};
 use hookpost_core::time::Timestamp;
 use serde_json::value::RawValue;
+use std::sync::Arc;
 
-#[derive(Debug, Clone)]
-pub struct EventTypeDefinition {
-    pub description: Label,
-    pub schema: Option<Box<RawValue>>,
-    pub example: Option<Box<RawValue>>,
+/// Limits the schemas and examples of one page. A thousand of the largest would take 320 MiB, and
+/// are copied several times before they are sent.
+const MAX_PAGE_CHARS: usize = 4 << 20;
+
+writable_row! {
+    /// What a user has saved for an event type. Two definitions are equal only if their JSON has
+    /// the same text.
+    #[derive(Debug, Clone)]
+    pub struct EventTypeDefinition {
+        /// What the event means.
+        pub description: Label,
+        /// The JSON Schema that an event's data must match.
+        pub schema: Option<Box<RawValue>> = "json_schema",
+        /// An example of an event's data.
+        pub example: Option<Box<RawValue>>,
+    }
 }
 
 impl PartialEq for EventTypeDefinition {
@@ -24,39 +39,55 @@ impl PartialEq for EventTypeDefinition {
     }
 }
 
+/// An event type in a tenant's catalog.
 #[derive(Debug, Clone)]
 pub struct EventTypeEntry {
-    key: i64,
+    /// Its name, such as `order.paid`.
     pub name: EventType,
+    /// Its description, schema and example.
     pub definition: EventTypeDefinition,
+    /// When it was first saved.
     pub created_at: Timestamp,
+    /// When it was last saved.
     pub updated_at: Timestamp,
 }
 
-/// A thousand of the largest entries would take 320 MiB, several times over on their way out.
-const PAGE_CHARS: usize = 4 << 20;
-const COLUMNS: &str = "key, name, description, json_schema, example, created_at, updated_at";
-
-fn select(tenant: TenantKey) -> Sql {
-    sql!(format!("SELECT {COLUMNS} FROM event_types WHERE tenant_key = ?"), tenant)
+writable_row! {
+    impl EventTypeEntry {
+        name: EventType,
+        definition: EventTypeDefinition,
+        created_at: Timestamp,
+        updated_at: Timestamp,
+    }
 }
 
-fn read(row: &mut Row) -> Result<EventTypeEntry> {
-    Ok(EventTypeEntry {
-        key: row.take()?,
-        name: row.take()?,
-        definition: EventTypeDefinition {
-            description: row.take()?,
-            schema: row.take()?,
-            example: row.take()?,
-        },
-        created_at: row.take()?,
-        updated_at: row.take()?,
-    })
+writable_row! {
+    struct EventTypeRow {
+        tenant: TenantKey = "tenant_key",
+        entry: EventTypeEntry,
+    }
 }
 
-impl crate::EventTypeStore {
-    /// Gives nothing if the tenant is gone.
+row! {
+    struct StoredEventType {
+        key: i64,
+        entry: EventTypeEntry,
+    }
+}
+
+fn select_named(tenant: TenantKey, name: &EventType) -> Sql {
+    select!(EventTypeEntry, "FROM event_types WHERE tenant_key = ? AND name = ?", tenant, name)
+}
+
+/// Saves, reads and deletes event types.
+#[derive(Clone)]
+pub struct EventTypeStore {
+    pub(crate) db: Arc<dyn Connections>,
+    pub(crate) writer: CatalogWriter,
+}
+
+impl EventTypeStore {
+    /// Creates or replaces an event type. Returns `None` if the tenant has been deleted.
     pub async fn put(
         &self,
         tenant: TenantKey,
@@ -67,72 +98,78 @@ impl crate::EventTypeStore {
         self.put_if(tenant, name, definition, now, |_| true).await
     }
 
-    /// Gives nothing if the tenant is gone, or if `allows` refuses the definition that is stored
-    /// now. That is read in the same transaction.
+    /// Like [`Self::put`], but first passes the stored definition to `allows`, in the same
+    /// transaction. If that returns false, nothing changes and the result is `None`.
     pub async fn put_if(
         &self,
         tenant: TenantKey,
         name: &EventType,
-        EventTypeDefinition { description, schema, example }: &EventTypeDefinition,
+        definition: &EventTypeDefinition,
         now: Timestamp,
         allows: impl FnOnce(Option<&EventTypeDefinition>) -> bool,
     ) -> Result<Option<EventTypeEntry>> {
-        let put = format!(
-            "INSERT INTO event_types (tenant_key, name, description, json_schema, example, created_at, updated_at)
-             SELECT key, ?, ?, ?, ?, ?, ? FROM tenants WHERE key = ?
-             ON CONFLICT (tenant_key, name) DO UPDATE SET description = excluded.description,
-                 json_schema = excluded.json_schema, example = excluded.example, updated_at = excluded.updated_at
-             RETURNING {COLUMNS}"
-        );
-        let mut tx = self.begin_change().await?;
-        let stored = tx.first(select(tenant).and("name = ?", Some(name)), read).await?;
+        let mut tx = self.writer.begin().await?;
+        let stored: Option<EventTypeEntry> = tx.first(select_named(tenant, name)).await?;
         if !allows(stored.as_ref().map(|stored| &stored.definition)) {
             return Ok(None);
         }
-        let put = sql!(put, name, description, schema.as_ref(), example.as_ref(), now, now, tenant);
-        let saved = tx.first(put, read).await?;
+        let entry = EventTypeEntry {
+            name: name.clone(),
+            definition: definition.clone(),
+            created_at: now,
+            updated_at: now,
+        };
+        let upsert = EventTypeRow { tenant, entry }
+            .insert_where("event_types")
+            .then(sql!("AND EXISTS (SELECT 1 FROM tenants WHERE key = ?)", tenant))
+            .then(sql!("ON CONFLICT (tenant_key, name) DO UPDATE SET updated_at = ?,", now))
+            .then(definition.assignment())
+            .then(EventTypeEntry::returning());
+        let saved = tx.first(upsert).await?;
         tx.commit().await?;
         Ok(saved)
     }
 
+    /// Returns the tenant's event type with this name.
     pub async fn get(&self, tenant: TenantKey, name: &EventType) -> Result<Option<EventTypeEntry>> {
-        let select = select(tenant).and("name = ?", Some(name));
-        self.backend.read_urgently().await?.first(select, read).await
+        self.db.read_urgently().await?.first(select_named(tenant, name)).await
     }
 
-    /// A page ends early once its schemas and examples come to `PAGE_CHARS`.
+    /// Returns a page of the tenant's event types. The page ends early once its schemas and
+    /// examples add up to 4 MiB.
     pub async fn list(&self, tenant: TenantKey, page: PageRequest) -> Result<Page<EventTypeEntry>> {
         let lengths = "SELECT coalesce(length(json_schema), 0) + coalesce(length(example), 0)
                        FROM event_types WHERE tenant_key = ?";
-        let mut session = self.backend.read().await?;
-        let lengths: Vec<usize> =
-            session.all(page.cut(sql!(lengths, tenant), "key"), Row::take).await?;
+        let mut session = self.db.read().await?;
+        let lengths: Vec<usize> = session.values(page.restrict(sql!(lengths, tenant))).await?;
         let mut sum = 0;
         let last = lengths.iter().position(|length| {
             sum += length;
-            sum >= PAGE_CHARS
+            sum >= MAX_PAGE_CHARS
         });
-        let page =
-            PageRequest { limit: last.map_or(page.limit, |at| page.limit.min(at + 1)), ..page };
-        let types = session.all(page.cut(select(tenant), "key"), read).await?;
-        Ok(page.page(types, |cataloged| cataloged.key))
+        let limit = last.map_or(page.limit, |index| page.limit.min(index + 1));
+        let page = PageRequest { limit, ..page };
+        let select = select!(StoredEventType, "FROM event_types WHERE tenant_key = ?", tenant);
+        let rows: Vec<StoredEventType> = session.all(page.restrict(select)).await?;
+        Ok(page.page(rows, |row| row.key).map(|row| row.entry))
     }
 
-    /// The newest first.
+    /// Returns the names of the tenant's newest event types, newest first.
     pub async fn names(&self, tenant: TenantKey, limit: usize) -> Result<Vec<EventType>> {
         let select = "SELECT name FROM event_types WHERE tenant_key = ? ORDER BY key DESC LIMIT ?";
-        self.backend.read().await?.all(sql!(select, tenant, limit), Row::take).await
+        self.db.read().await?.values(sql!(select, tenant, limit)).await
     }
 
+    /// Returns the names of the tenant's event types that have a schema.
     pub async fn names_with_schema(&self, tenant: TenantKey) -> Result<Vec<EventType>> {
         let select =
             "SELECT name FROM event_types WHERE tenant_key = ? AND json_schema IS NOT NULL";
-        self.backend.read_urgently().await?.all(sql!(select, tenant), Row::take).await
+        self.db.read_urgently().await?.values(sql!(select, tenant)).await
     }
 
-    /// Says whether there was one.
+    /// Deletes an event type. Returns whether it was found.
     pub async fn delete(&self, tenant: TenantKey, name: &EventType) -> Result<bool> {
-        self.change(sql!("DELETE FROM event_types WHERE tenant_key = ? AND name = ?", tenant, name))
-            .await
+        let delete = "DELETE FROM event_types WHERE tenant_key = ? AND name = ?";
+        self.writer.execute(sql!(delete, tenant, name)).await
     }
 }

@@ -1,26 +1,30 @@
-//! What users set up: tenants, people, tokens, apps, endpoints and event types.
+//! What users set up: tenants, users, tokens, apps, endpoints, sources and event types.
+//!
+//! Every write here begins its transaction through [`changes::CatalogWriter`]. The writes therefore
+//! take turns, and what one of them has read can't be changed by another before it commits.
 
-mod actor;
-mod apps;
-pub(crate) mod changes;
+pub mod apps;
+pub mod changes;
 mod circuits;
+pub mod credentials;
+pub mod endpoint_rows;
+pub mod endpoint_urls;
 mod endpoints;
 mod event_types;
-pub(crate) mod history;
-pub(crate) mod sealed;
+mod history;
+mod regroup;
 mod sources;
 mod tenants;
 mod tokens;
-mod urls;
 mod users;
 
-pub use apps::App;
-pub use changes::{CatalogChanges, CatalogVersion};
-pub use circuits::CircuitStates;
-pub use endpoints::{EndpointEdit, EndpointSelector};
-pub use event_types::{EventTypeDefinition, EventTypeEntry};
-pub use history::HistoryEntry;
-pub use sources::{Source, SourceSecret, SourceSettings};
-pub use tenants::{Tenant, TenantChange};
-pub use tokens::{DeletedParent, NewToken, Token, TokenHash};
-pub use users::{Login, User, UserChange};
+pub use apps::{App, AppStore};
+pub use changes::{CatalogChanges, CatalogVersion, ChangeFeed};
+pub use circuits::{CircuitStates, CircuitStore};
+pub use endpoints::{EndpointEdit, EndpointSelector, EndpointStore, LiveEndpoint};
+pub use event_types::{EventTypeDefinition, EventTypeEntry, EventTypeStore};
+pub use history::HistoryStore;
+pub use sources::{Source, SourceSecret, SourceSettings, SourceStore};
+pub use tenants::{Tenant, TenantChange, TenantStore};
+pub use tokens::{DeletedParent, NewToken, Token, TokenHash, TokenStore};
+pub use users::{Login, User, UserChange, UserStore};

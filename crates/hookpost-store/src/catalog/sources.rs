@@ -1,8 +1,13 @@
-//! Sources and their secrets.
+//! Sources and their secrets. A deleted source keeps its row, without its secrets, because its
+//! events refer to it.
 
-use super::changes;
-use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result, StoreError};
+use super::changes::CatalogWriter;
+use crate::backend::{Connections, Session};
+use crate::error::{Result, StoreError};
+use crate::master_key::MasterKey;
+use crate::page::{Page, PageRequest};
+use crate::sql::{Sql, WritableRow};
+use crate::statements::installation;
 use bytes::Bytes;
 use hookpost_core::ids::{AppId, AppKey, Label, SecretId, SourceId, SourceKey, TenantKey};
 use hookpost_core::inbound::Pointers;
@@ -10,55 +15,107 @@ use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use hookpost_verify::Scheme;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
+/// A source, which receives inbound webhooks and publishes them to its app.
 #[derive(Debug, Clone)]
 pub struct Source {
+    /// Its key in the store.
     pub key: SourceKey,
+    /// The id in its URL. It is unique across all tenants.
     pub id: SourceId,
+    /// The tenant of its app.
     pub tenant: TenantKey,
+    /// The app that it publishes to.
     pub app: AppKey,
+    /// The id of that app.
     pub app_id: AppId,
+    /// How its requests are signed.
     pub scheme: Scheme,
+    /// What users can change.
     pub settings: SourceSettings,
-    /// Events that came with no id, and with no type.
+    /// The number of events that arrived without an id.
     pub missed_ids: u64,
+    /// The number of events that arrived without a type.
     pub missed_types: u64,
+    /// When it was created.
     pub created_at: Timestamp,
 }
 
+/// The settings of a source that users can change.
 #[derive(Debug, Clone, Default)]
 pub struct SourceSettings {
+    /// Its display name, if it has one.
     pub name: Option<Label>,
+    /// Where to find an event's id, type and resource in a request's body.
     pub pointers: Pointers,
+    /// Whether to drop an event that is older than the last one of its resource.
     pub skip_stale: bool,
-    /// Whether a body that comes again with no id is a repeat.
+    /// Whether a request without an id is a duplicate if the same body has arrived before.
     pub deduplicate_by_body: bool,
+    /// The secrets that a request may be signed with.
     pub secrets: Vec<SourceSecret>,
 }
 
-/// Its JSON is a storage format.
+/// One of a source's secrets. Its JSON is a storage format, and reveals the secret.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SourceSecret {
+    /// The id by which users refer to it.
     pub id: SecretId,
+    /// The secret that verifies signatures.
     #[serde(serialize_with = "Secret::reveal")]
     pub secret: Secret,
+    /// If set, the secret is valid only for events of this type.
     pub event_type: Option<String>,
+    /// The token that the sender includes in its requests, for schemes that have one.
     #[serde(serialize_with = "Secret::reveal_if_any")]
     pub verification_token: Option<Secret>,
+    /// When it was added.
     pub created_at: Timestamp,
 }
 
-const SETTINGS: &str = "name, pointers, skip_stale, deduplicate_by_body, sealed";
-
-fn select() -> Sql {
-    sql!(
-        "SELECT s.key, s.id, s.sealed, a.tenant_key, a.key, a.id, s.scheme, s.name, s.pointers, s.skip_stale,
-             s.deduplicate_by_body, s.missed_ids, s.missed_types, s.created_at
-         FROM sources s JOIN apps a ON a.key = s.app_key WHERE s.deleted_at IS NULL AND a.deleted_at IS NULL"
-    )
+writable_row! {
+    /// The columns that every save writes.
+    struct SettingsRow {
+        name: Option<Label>,
+        pointers: Pointers,
+        skip_stale: bool,
+        deduplicate_by_body: bool,
+        sealed: Bytes,
+    }
 }
 
-impl crate::SourceStore {
+writable_row! {
+    struct SourceRow {
+        id: SourceId,
+        app: AppKey = "app_key",
+        scheme: Scheme,
+        created_at: Timestamp,
+        settings: SettingsRow,
+    }
+}
+
+row! {
+    struct StoredSource {
+        key: SourceKey,
+        tenant: TenantKey = "tenant_key",
+        app_id: AppId,
+        missed_ids: u64,
+        missed_types: u64,
+        row: SourceRow,
+    }
+}
+
+/// Creates, reads, changes and deletes sources.
+#[derive(Clone)]
+pub struct SourceStore {
+    pub(crate) db: Arc<dyn Connections>,
+    pub(crate) writer: CatalogWriter,
+    pub(crate) master_key: Arc<MasterKey>,
+}
+
+impl SourceStore {
+    /// Creates a source in the app.
     pub async fn create(
         &self,
         app: AppKey,
@@ -67,93 +124,94 @@ impl crate::SourceStore {
         settings: &SourceSettings,
         now: Timestamp,
     ) -> Result<()> {
-        let insert = format!(
-            "INSERT INTO sources (id, app_key, scheme, created_at, {SETTINGS}) VALUES (?, ?, ?, ?,"
-        );
-        let insert = sql!(insert, id, app, scheme, now).then(self.source_values(id, settings));
-        self.change(insert.then(sql!(")"))).await.map(drop)
+        let settings = self.encrypt(id, settings);
+        let row = SourceRow { id: id.clone(), app, scheme, created_at: now, settings };
+        self.writer.execute(row.insert_into("sources")).await.map(drop)
     }
 
-    /// Of any tenant: a source's id is all that its sender has.
+    /// Returns the source with this id, in any tenant, because a sender knows only the id.
     pub async fn get(&self, id: &SourceId) -> Result<Option<Source>> {
-        self.backend
-            .read()
-            .await?
-            .first(select().and("s.id = ?", Some(id)), |row| self.read_source(row))
-            .await
+        Ok(self.find(&mut self.db.read().await?, sql!("AND id = ?", id)).await?.pop())
     }
 
+    /// Returns a page of the app's sources.
     pub async fn list(&self, app: AppKey, page: PageRequest) -> Result<Page<Source>> {
-        let select = page.cut(select().and("s.app_key = ?", Some(app)), "s.key");
-        let sources = self.backend.read().await?.all(select, |row| self.read_source(row)).await?;
+        let conditions = page.restrict(sql!("AND app_key = ?", app));
+        let sources = self.find(&mut self.db.read().await?, conditions).await?;
         Ok(page.page(sources, |source| source.key.0))
     }
 
-    /// Reads, edits and writes in one transaction. Gives nothing if the source is gone.
+    /// Reads the source, lets `edit` change its settings, and saves them, all in one transaction.
+    /// Nothing changes if `edit` fails. Returns `None` if the source has been deleted.
     pub async fn edit<E: From<StoreError>>(
         &self,
         source: SourceKey,
         edit: impl FnOnce(&mut SourceSettings) -> Result<(), E>,
     ) -> Result<Option<Source>, E> {
-        let mut tx = self.begin_change().await?;
-        let found =
-            tx.first(select().and("s.key = ?", Some(source)), |row| self.read_source(row)).await?;
-        let Some(mut source) = found else { return Ok(None) };
+        let mut tx = self.writer.begin().await?;
+        let Some(mut source) = self.find(&mut tx, sql!("AND key = ?", source)).await?.pop() else {
+            return Ok(None);
+        };
         edit(&mut source.settings)?;
-        let update = sql!(format!("UPDATE sources SET ({SETTINGS}) ="))
-            .subquery(self.source_values(&source.id, &source.settings));
-        tx.execute(update.then(sql!("WHERE key = ?", source.key))).await?;
-        tx.execute(changes::mark_app(source.app)).await?;
+        let update = sql!("UPDATE sources SET")
+            .then(self.encrypt(&source.id, &source.settings).assignment())
+            .then(sql!("WHERE key = ?", source.key));
+        tx.execute(update).await?;
+        tx.execute(installation::mark_app_changed(source.app)).await?;
         tx.commit().await?;
         Ok(Some(source))
     }
 
-    /// Its row stays, without its secrets, because its events name it.
+    /// Deletes the source, its secrets and its logged requests. Its events are kept.
     pub async fn delete(&self, source: &Source, now: Timestamp) -> Result<()> {
-        let mut tx = self.begin_change().await?;
-        tx.execute(sql!(
-            "UPDATE sources SET deleted_at = ?, sealed = NULL WHERE key = ?",
-            now,
-            source.key
-        ))
-        .await?;
+        let mark = "UPDATE sources SET deleted_at = ?, sealed = NULL WHERE key = ?";
+        let mut tx = self.writer.begin().await?;
+        tx.execute(sql!(mark, now, source.key)).await?;
         tx.execute(sql!("DELETE FROM source_requests WHERE source_key = ?", source.key)).await?;
-        tx.execute(changes::mark_app(source.app)).await?;
+        tx.execute(installation::mark_app_changed(source.app)).await?;
         tx.commit().await
     }
-}
 
-impl crate::Shared {
-    /// In the order of [`SETTINGS`].
-    fn source_values(&self, id: &SourceId, settings: &SourceSettings) -> Sql {
-        let SourceSettings { name, pointers, skip_stale, deduplicate_by_body, secrets } = settings;
-        let secrets = serde_json::to_vec(secrets).expect("strings are valid JSON");
-        let sealed = self.master_key.seal(id.as_str(), &secrets);
-        sql!("?, ?, ?, ?, ?", name, pointers, skip_stale, deduplicate_by_body, sealed)
+    /// Returns the sources that match `conditions`, unless they or their apps have been deleted.
+    async fn find(&self, session: &mut Session, conditions: Sql) -> Result<Vec<Source>> {
+        let select = select!(
+            StoredSource,
+            "FROM sources JOIN (
+                 SELECT key AS app_key, tenant_key, id AS app_id FROM apps WHERE deleted_at IS NULL
+             ) AS app USING (app_key)
+             WHERE deleted_at IS NULL"
+        );
+        let rows = session.all(select.then(conditions)).await?;
+        rows.into_iter().map(|row| self.decrypt(row)).collect()
     }
 
-    fn read_source(&self, row: &mut Row) -> Result<Source> {
-        let (key, id): (_, SourceId) = (row.take()?, row.take()?);
-        let json = self.master_key.unseal(id.as_str(), &row.take::<Bytes>()?)?;
-        let secrets = serde_json::from_slice(&json)
-            .map_err(|_| StoreError::unreadable("a source's secrets"))?;
+    fn encrypt(&self, id: &SourceId, settings: &SourceSettings) -> SettingsRow {
+        let SourceSettings { name, pointers, skip_stale, deduplicate_by_body, secrets } =
+            settings.clone();
+        let secrets = serde_json::to_vec(&secrets).expect("strings are valid JSON");
+        let sealed = self.master_key.seal(id.as_str(), &secrets);
+        SettingsRow { name, pointers, skip_stale, deduplicate_by_body, sealed }
+    }
+
+    fn decrypt(&self, stored: StoredSource) -> Result<Source> {
+        let StoredSource { key, tenant, app_id, missed_ids, missed_types, row } = stored;
+        let SourceRow { id, app, scheme, created_at, settings } = row;
+        let SettingsRow { name, pointers, skip_stale, deduplicate_by_body, sealed } = settings;
+        // The cause is left out, because the parser's error can quote the decrypted text.
+        let secrets = serde_json::from_slice(&self.master_key.unseal(id.as_str(), &sealed)?)
+            .map_err(|_| StoreError::unreadable("a source's secrets", None))?;
+        let settings = SourceSettings { name, pointers, skip_stale, deduplicate_by_body, secrets };
         Ok(Source {
             key,
             id,
-            tenant: row.take()?,
-            app: row.take()?,
-            app_id: row.take()?,
-            scheme: row.take()?,
-            settings: SourceSettings {
-                name: row.take()?,
-                pointers: row.take()?,
-                skip_stale: row.take()?,
-                deduplicate_by_body: row.take()?,
-                secrets,
-            },
-            missed_ids: row.take()?,
-            missed_types: row.take()?,
-            created_at: row.take()?,
+            tenant,
+            app,
+            app_id,
+            scheme,
+            settings,
+            missed_ids,
+            missed_types,
+            created_at,
         })
     }
 }

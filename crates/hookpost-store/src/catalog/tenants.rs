@@ -1,47 +1,73 @@
-use super::apps::delete_apps;
-use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result};
+//! Tenants.
+
+use super::apps::{self, AppRow};
+use super::changes::CatalogWriter;
+use crate::backend::Connections;
+use crate::error::Result;
+use crate::page::{Page, PageRequest};
+use crate::sql::WritableRow;
 use hookpost_core::ids::{AppId, AppKey, Label, TenantId, TenantKey};
 use hookpost_core::time::Timestamp;
+use std::sync::Arc;
 
+/// A tenant, which owns apps and event types.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tenant {
+    /// Its key in the store.
     pub key: TenantKey,
+    /// The id that users see.
     pub id: TenantId,
+    /// Its display name, if it has one.
     pub name: Option<Label>,
+    /// The app that receives alerts about its other apps, if it has one.
     pub alert_app_id: Option<AppId>,
+    /// When it was created.
     pub created_at: Timestamp,
 }
 
-/// What is absent stays as it is.
+/// A change to a tenant. `None` leaves a setting as it is, and `Some(None)` removes it.
 #[derive(Debug, Clone, Default)]
 pub struct TenantChange {
+    /// The new display name.
     pub name: Option<Option<Label>>,
+    /// The new alert app.
     pub alert_app: Option<Option<AppKey>>,
 }
 
-impl Tenant {
-    fn select() -> Sql {
-        sql!(
-            "SELECT key, id, name, (SELECT id FROM apps WHERE key = alert_app_key AND deleted_at IS NULL),
-                 created_at
-             FROM tenants WHERE TRUE"
-        )
-    }
-
-    fn read(row: &mut Row) -> Result<Self> {
-        Ok(Self {
-            key: row.take()?,
-            id: row.take()?,
-            name: row.take()?,
-            alert_app_id: row.take()?,
-            created_at: row.take()?,
-        })
+writable_row! {
+    struct TenantRow {
+        id: TenantId,
+        name: Option<Label>,
+        created_at: Timestamp,
     }
 }
 
-impl crate::TenantStore {
-    /// A new tenant has no apps, so its alert app is made with it.
+row! {
+    struct StoredTenant {
+        key: TenantKey,
+        row: TenantRow,
+        alert_app_id: Option<AppId> =
+            "(SELECT id FROM apps WHERE key = alert_app_key AND deleted_at IS NULL)",
+    }
+}
+
+impl From<StoredTenant> for Tenant {
+    fn from(StoredTenant { key, row, alert_app_id }: StoredTenant) -> Self {
+        let TenantRow { id, name, created_at } = row;
+        Self { key, id, name, alert_app_id, created_at }
+    }
+}
+
+/// Creates, reads, changes and deletes tenants.
+#[derive(Clone)]
+pub struct TenantStore {
+    pub(crate) db: Arc<dyn Connections>,
+    pub(crate) writer: CatalogWriter,
+}
+
+impl TenantStore {
+    /// Creates a tenant, and also its alert app if `alert_app_id` is given. Fails with
+    /// [`Exists`](crate::StoreError::Exists) if the id is taken.
     pub async fn create(
         &self,
         id: TenantId,
@@ -49,32 +75,36 @@ impl crate::TenantStore {
         alert_app_id: Option<AppId>,
         now: Timestamp,
     ) -> Result<Tenant> {
-        let insert = "INSERT INTO tenants (id, name, created_at) VALUES (?, ?, ?) RETURNING key";
-        let mut tx = self.begin_change().await?;
-        let key = tx.value(sql!(insert, id, name, now)).await?;
-        if let Some(app_id) = &alert_app_id {
-            let insert =
-                "INSERT INTO apps (tenant_key, id, created_at) VALUES (?, ?, ?) RETURNING key";
-            let app: AppKey = tx.value(sql!(insert, key, app_id, now)).await?;
+        let row = TenantRow { id, name, created_at: now };
+        let mut tx = self.writer.begin().await?;
+        let key = tx.value(row.insert_into("tenants").then(sql!("RETURNING key"))).await?;
+        if let Some(id) = alert_app_id.clone() {
+            let app = AppRow { tenant: key, id, name: None, created_at: now };
+            let app: AppKey = tx.value(app.insert_into("apps").then(sql!("RETURNING key"))).await?;
             tx.execute(sql!("UPDATE tenants SET alert_app_key = ? WHERE key = ?", app, key))
                 .await?;
         }
         tx.commit().await?;
-        Ok(Tenant { key, id, name, alert_app_id, created_at: now })
+        Ok(StoredTenant { key, row, alert_app_id }.into())
     }
 
+    /// Returns the tenant with this id.
     pub async fn get(&self, id: &TenantId) -> Result<Option<Tenant>> {
-        let select = Tenant::select().and("id = ?", Some(id));
-        self.backend.read_urgently().await?.first(select, Tenant::read).await
+        let select = select!(StoredTenant, "FROM tenants WHERE id = ?", id);
+        let found = self.db.read_urgently().await?.first::<StoredTenant>(select).await?;
+        Ok(found.map(Tenant::from))
     }
 
+    /// Returns a page of all tenants.
     pub async fn list(&self, page: PageRequest) -> Result<Page<Tenant>> {
-        let select = page.cut(Tenant::select(), "key");
-        let tenants = self.backend.read().await?.all(select, Tenant::read).await?;
-        Ok(page.page(tenants, |tenant| tenant.key.0))
+        let select = page.restrict(select!(StoredTenant, "FROM tenants WHERE TRUE"));
+        let tenants: Vec<StoredTenant> = self.db.read().await?.all(select).await?;
+        Ok(page.page(tenants, |tenant| tenant.key.0).map(Tenant::from))
     }
 
+    /// Applies the change. Returns whether the tenant was found.
     pub async fn update(&self, tenant: TenantKey, change: TenantChange) -> Result<bool> {
+        // The first assignment keeps the statement valid when the change is empty.
         let mut update = sql!("UPDATE tenants SET created_at = created_at");
         if let Some(name) = change.name {
             update = update.then(sql!(", name = ?", name));
@@ -82,14 +112,14 @@ impl crate::TenantStore {
         if let Some(app) = change.alert_app {
             update = update.then(sql!(", alert_app_key = ?", app));
         }
-        self.change(update.then(sql!("WHERE key = ?", tenant))).await
+        self.writer.execute(update.then(sql!("WHERE key = ?", tenant))).await
     }
 
-    /// Its apps are deleted as if one by one. Its own tokens go with it, and those that reach all
-    /// tenants stay.
+    /// Deletes the tenant with its apps, event types and tokens. Tokens that can access all tenants
+    /// are kept.
     pub async fn delete(&self, tenant: TenantKey, now: Timestamp) -> Result<()> {
-        let mut tx = self.begin_change().await?;
-        tx.execute(delete_apps(now).and("tenant_key = ?", Some(tenant))).await?;
+        let mut tx = self.writer.begin().await?;
+        tx.execute(apps::mark_deleted(now).then(sql!("AND tenant_key = ?", tenant))).await?;
         tx.execute(sql!("DELETE FROM tenants WHERE key = ?", tenant)).await?;
         tx.commit().await
     }

@@ -1,93 +1,161 @@
-use super::actor;
-use crate::sql::{Row, Sql};
-use crate::{Page, PageRequest, Result, StoreError};
+//! Access tokens. Only a hash of a token's secret is stored.
+
+use super::changes::CatalogWriter;
+use crate::backend::Connections;
+use crate::error::{Result, StoreError};
+use crate::page::{Page, PageRequest};
+use crate::sql::{Sql, WritableRow};
+use crate::statements::actor::ActorColumns;
 use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::history::Actor;
-use hookpost_core::ids::{AppId, Label, TenantId, TenantKey, TokenId, UserKey, Username};
+use hookpost_core::ids::{AppId, AppKey, Label, TenantId, TenantKey, TokenId, UserKey, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use sha2::{Digest, Sha256};
+use std::sync::Arc;
 
-/// All that is stored of a token. Tokens are long and random, so a fast hash is enough.
+/// The SHA-256 of a token's secret. Tokens are long and random, so a fast hash is enough.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct TokenHash(pub(crate) [u8; 32]);
+pub struct TokenHash([u8; 32]);
+
+byte_array_column!(TokenHash);
 
 impl TokenHash {
+    /// Hashes the secret of an access token or a login.
     pub fn of(token: &Secret) -> Self {
         Self(Sha256::digest(token.expose()).into())
     }
 }
 
+/// An access token that is about to be created.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NewToken {
+    /// The id that users see.
     pub id: TokenId,
+    /// What it is for.
     pub name: Label,
-    /// Its reach is all tenants, one tenant, or one app.
+    /// What it may do. Its scope must be all tenants, one tenant, or one app.
     pub grant: Grant,
+    /// Who creates it.
     pub created_by: Actor,
+    /// When it is created.
     pub created_at: Timestamp,
 }
 
+/// A stored access token.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Token {
+    /// The id that users see.
     pub id: TokenId,
+    /// What it is for.
     pub name: Label,
-    /// Its reach is all tenants, one tenant, or one app.
+    /// What it may do. Its scope is all tenants, one tenant, or one app.
     pub grant: Grant,
-    /// Absent if it reaches all tenants.
+    /// Its tenant, or `None` if it can access all tenants.
     pub tenant_id: Option<TenantId>,
+    /// Its app, if it is limited to one.
     pub app_id: Option<AppId>,
-    /// Absent if it was stored before creators were recorded.
+    /// Who created it, or `None` for a token from a version that did not record that.
     pub created_by: Option<Actor>,
-    /// The user who created it, directly or through other tokens, while that user exists.
+    /// The user who created it, directly or through other tokens, for as long as that user exists.
     pub owner: Option<Username>,
+    /// When it was created.
     pub created_at: Timestamp,
 }
 
 /// What was deleted while a token was being created.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DeletedParent {
+    /// The tenant that the token was for.
     Tenant,
+    /// The user or the token that was creating it.
     Creator,
 }
 
-fn select() -> Sql {
-    sql!(
-        "SELECT t.key, t.tenant_key, t.app_key, t.all_tenants, t.id, t.name, t.role, t.expires_at,
-             n.id, a.id, u.username, t.created_at, t.creator_kind, t.creator_id, t.creator_name
-         FROM tokens t LEFT JOIN tenants n ON n.key = t.tenant_key
-             LEFT JOIN apps a ON a.key = t.app_key LEFT JOIN users u ON u.key = t.owner_key
-         WHERE TRUE"
-    )
+writable_row! {
+    struct TokenRow {
+        id: TokenId,
+        hash: TokenHash = "token_hash",
+        tenant: Option<TenantKey> = "tenant_key",
+        app: Option<AppKey> = "app_key",
+        all_tenants: bool,
+        role: Role,
+        name: Label,
+        expires_at: Option<Timestamp>,
+        created_at: Timestamp,
+        creator_kind: Option<String>,
+        creator_id: Option<String>,
+        creator_name: Option<Label>,
+        owner: Option<UserKey> = "owner_key",
+    }
 }
 
-/// The tenant's own tokens, and those that reach all tenants.
-fn select_reaching(tenant: TenantKey) -> Sql {
-    select().and("(t.tenant_key = ? OR t.tenant_key IS NULL)", Some(tenant))
+row! {
+    struct StoredToken {
+        key: i64,
+        row: TokenRow,
+        tenant_id: Option<TenantId> = "(SELECT id FROM tenants WHERE key = tokens.tenant_key)",
+        app_id: Option<AppId> = "(SELECT id FROM apps WHERE key = tokens.app_key)",
+        owner: Option<Username> = "(SELECT username FROM users WHERE key = tokens.owner_key)",
+    }
 }
 
-fn read(row: &mut Row) -> Result<(i64, Token)> {
-    let key = row.take()?;
-    let scope = match (row.take()?, row.take()?, row.take()?) {
-        (Some(tenant), Some(app), _) => AccessScope::App(tenant, app),
-        (_, None, true) => AccessScope::AllTenants,
-        (Some(tenant), None, false) => AccessScope::Tenants(vec![tenant]),
-        _ => return Err(StoreError::unreadable("a token's scope")),
-    };
-    let token = Token {
-        id: row.take()?,
-        name: row.take()?,
-        grant: Grant { role: row.take()?, scope, expires_at: row.take()? },
-        tenant_id: row.take()?,
-        app_id: row.take()?,
-        owner: row.take()?,
-        created_at: row.take()?,
-        created_by: actor::read(row)?,
-    };
-    Ok((key, token))
+impl TokenRow {
+    fn new(token: &NewToken, hash: TokenHash, owner: Option<UserKey>) -> Self {
+        let (tenant, app) = match &token.grant.scope {
+            AccessScope::AllTenants => (None, None),
+            AccessScope::Tenants(tenants) => (tenants.first().copied(), None),
+            AccessScope::App(tenant, app) => (Some(*tenant), Some(*app)),
+        };
+        let creator = ActorColumns::of(&token.created_by);
+        Self {
+            id: token.id.clone(),
+            hash,
+            tenant,
+            app,
+            all_tenants: token.grant.scope == AccessScope::AllTenants,
+            role: token.grant.role,
+            name: token.name.clone(),
+            expires_at: token.grant.expires_at,
+            created_at: token.created_at,
+            creator_kind: Some(creator.kind),
+            creator_id: creator.id,
+            creator_name: creator.name,
+            owner,
+        }
+    }
 }
 
-/// Selects the owner of the tokens that `creator` creates, and no row if the creator is gone.
+impl StoredToken {
+    fn into_token(self) -> Result<Token> {
+        let Self { row, tenant_id, app_id, owner, .. } = self;
+        let scope = match (row.tenant, row.app, row.all_tenants) {
+            (Some(tenant), Some(app), _) => AccessScope::App(tenant, app),
+            (_, None, true) => AccessScope::AllTenants,
+            (Some(tenant), None, false) => AccessScope::Tenants(vec![tenant]),
+            _ => return Err(StoreError::unreadable("a token's scope", None)),
+        };
+        let (id, name) = (row.creator_id, row.creator_name);
+        let creator = row.creator_kind.map(|kind| ActorColumns { kind, id, name });
+        Ok(Token {
+            id: row.id,
+            name: row.name,
+            grant: Grant { role: row.role, scope, expires_at: row.expires_at },
+            tenant_id,
+            app_id,
+            created_by: creator.map(ActorColumns::into_actor).transpose()?,
+            owner,
+            created_at: row.created_at,
+        })
+    }
+}
+
+/// Selects the tenant's own tokens, and those that can access all tenants.
+fn select_with_access_to(tenant: TenantKey) -> Sql {
+    select!(StoredToken, "FROM tokens WHERE (tenant_key = ? OR tenant_key IS NULL)", tenant)
+}
+
+/// Selects the owner of the tokens that `creator` creates, or no row if the creator is gone.
 fn select_owner(creator: &Actor) -> Option<Sql> {
     match creator {
         Actor::User(username) => Some(sql!("SELECT key FROM users WHERE username = ?", username)),
@@ -96,76 +164,62 @@ fn select_owner(creator: &Actor) -> Option<Sql> {
     }
 }
 
-impl crate::TokenStore {
-    /// The creator is looked up in the same transaction, so a user who is being deleted can't leave
-    /// a new token behind.
+/// Creates, reads, renames and revokes access tokens.
+#[derive(Clone)]
+pub struct TokenStore {
+    pub(crate) db: Arc<dyn Connections>,
+    pub(crate) writer: CatalogWriter,
+}
+
+impl TokenStore {
+    /// Creates a token. Its creator is looked up in the same transaction, so a user who is being
+    /// deleted can't leave a new token behind.
     pub async fn create(
         &self,
         token: &NewToken,
         hash: TokenHash,
     ) -> Result<Result<Token, DeletedParent>> {
-        let (tenant, app) = match &token.grant.scope {
-            AccessScope::AllTenants => (None, None),
-            AccessScope::Tenants(tenants) => (tenants.first().copied(), None),
-            AccessScope::App(tenant, app) => (Some(*tenant), Some(*app)),
+        let mut tx = self.writer.begin().await?;
+        let owner = match select_owner(&token.created_by) {
+            Some(select) => tx.first_value::<Option<UserKey>>(select).await?,
+            None => Some(None),
         };
-        let mut tx = self.begin_change().await?;
-        let mut owner: Option<UserKey> = None;
-        if let Some(select) = select_owner(&token.created_by) {
-            let Some(found) = tx.first(select, Row::take).await? else {
-                return Ok(Err(DeletedParent::Creator));
-            };
-            owner = found;
-        }
-        let (creator_kind, creator_id, creator_name) = actor::columns(&token.created_by);
-        let insert = sql!(
-            "INSERT INTO tokens (id, token_hash, tenant_key, app_key, all_tenants, role, name,
-                 expires_at, created_at, creator_kind, creator_id, creator_name, owner_key)
-             SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE TRUE",
-            token.id,
-            hash,
-            tenant,
-            app,
-            token.grant.scope == AccessScope::AllTenants,
-            token.grant.role,
-            token.name,
-            token.grant.expires_at,
-            token.created_at,
-            creator_kind,
-            creator_id,
-            creator_name,
-            owner,
-        );
-        tx.execute(insert.and("EXISTS (SELECT 1 FROM tenants WHERE key = ?)", tenant)).await?;
-        let created = tx.first(select().and("t.id = ?", Some(&token.id)), read).await?;
+        let Some(owner) = owner else { return Ok(Err(DeletedParent::Creator)) };
+        let row = TokenRow::new(token, hash, owner);
+        let tenant_exists = "EXISTS (SELECT 1 FROM tenants WHERE key = ?)";
+        tx.execute(row.insert_where("tokens").and(tenant_exists, row.tenant)).await?;
+        let created = tx.first(select!(StoredToken, "FROM tokens WHERE id = ?", token.id)).await?;
+        let created = created.map(StoredToken::into_token).transpose()?;
         tx.commit().await?;
-        Ok(created.map(|(_, token)| token).ok_or(DeletedParent::Tenant))
+        Ok(created.ok_or(DeletedParent::Tenant))
     }
 
+    /// Returns the token whose secret has this hash, even if it has expired.
     pub async fn get_by_hash(&self, hash: TokenHash) -> Result<Option<Token>> {
-        self.first_token(select().and("t.token_hash = ?", Some(hash))).await
+        self.first(select!(StoredToken, "FROM tokens WHERE token_hash = ?", hash)).await
     }
 
-    /// Finds one of the tenant's own tokens, or one that reaches all tenants.
+    /// Returns the token with this id, if it belongs to the tenant or can access all tenants.
     pub async fn get(&self, tenant: TenantKey, id: &TokenId) -> Result<Option<Token>> {
-        self.first_token(select_reaching(tenant).and("t.id = ?", Some(id))).await
+        self.first(select_with_access_to(tenant).then(sql!("AND id = ?", id))).await
     }
 
-    /// The tokens that reach the tenant, and go no further than `viewer` does.
+    /// Returns a page of the tokens that can access the tenant. It leaves out admin tokens unless
+    /// `viewer` is an admin, and tokens for all tenants unless `viewer` can access all tenants.
     pub async fn list(
         &self,
         tenant: TenantKey,
         viewer: &Grant,
         page: PageRequest,
     ) -> Result<Page<Token>> {
-        let select = select_reaching(tenant)
-            .and("t.role <> ?", (viewer.role != Role::Admin).then_some(Role::Admin))
-            .and("t.all_tenants = ?", (viewer.scope != AccessScope::AllTenants).then_some(false));
-        self.token_page(select, page).await
+        let select = select_with_access_to(tenant)
+            .and("role <> ?", (viewer.role != Role::Admin).then_some(Role::Admin))
+            .and("all_tenants = ?", (viewer.scope != AccessScope::AllTenants).then_some(false));
+        self.page(select, page).await
     }
 
-    /// The user's unexpired tokens, in every tenant. `portal` keeps only those with the portal role,
-    /// or only the others.
+    /// Returns a page of the user's unexpired tokens, in every tenant. `Some(true)` for `portal`
+    /// keeps only those with the portal role, and `Some(false)` only the others.
     pub async fn list_owned_by(
         &self,
         user: UserKey,
@@ -173,32 +227,31 @@ impl crate::TokenStore {
         now: Timestamp,
         page: PageRequest,
     ) -> Result<Page<Token>> {
-        let by_role = if portal == Some(true) { "t.role = ?" } else { "t.role <> ?" };
-        let select = select()
-            .and("t.owner_key = ?", Some(user))
-            .and("(t.expires_at IS NULL OR t.expires_at > ?)", Some(now))
+        let by_role = if portal == Some(true) { "role = ?" } else { "role <> ?" };
+        let select = select!(StoredToken, "FROM tokens WHERE owner_key = ?", user)
+            .then(sql!("AND (expires_at IS NULL OR expires_at > ?)", now))
             .and(by_role, portal.map(|_| Role::Portal));
-        self.token_page(select, page).await
+        self.page(select, page).await
     }
 
-    /// Says whether there was one.
+    /// Renames a token. Returns whether it was found.
     pub async fn rename(&self, id: &TokenId, name: &Label) -> Result<bool> {
-        self.change(sql!("UPDATE tokens SET name = ? WHERE id = ?", name, id)).await
+        self.writer.execute(sql!("UPDATE tokens SET name = ? WHERE id = ?", name, id)).await
     }
 
-    /// Says whether there was one. The tokens that it created stay, and keep their owner.
+    /// Revokes a token, and returns whether it was found. The tokens that it created stay valid,
+    /// and keep their owner.
     pub async fn delete(&self, id: &TokenId) -> Result<bool> {
-        self.change(sql!("DELETE FROM tokens WHERE id = ?", id)).await
-    }
-}
-
-impl crate::Shared {
-    async fn first_token(&self, select: Sql) -> Result<Option<Token>> {
-        Ok(self.backend.read_urgently().await?.first(select, read).await?.map(|(_, token)| token))
+        self.writer.execute(sql!("DELETE FROM tokens WHERE id = ?", id)).await
     }
 
-    async fn token_page(&self, select: Sql, page: PageRequest) -> Result<Page<Token>> {
-        let tokens = self.backend.read().await?.all(page.cut(select, "t.key"), read).await?;
-        Ok(page.page(tokens, |(key, _)| *key).map(|(_, token)| token))
+    async fn first(&self, select: Sql) -> Result<Option<Token>> {
+        let found = self.db.read_urgently().await?.first(select).await?;
+        found.map(StoredToken::into_token).transpose()
+    }
+
+    async fn page(&self, select: Sql, page: PageRequest) -> Result<Page<Token>> {
+        let rows: Vec<StoredToken> = self.db.read().await?.all(page.restrict(select)).await?;
+        page.page(rows, |row| row.key).try_map(StoredToken::into_token)
     }
 }

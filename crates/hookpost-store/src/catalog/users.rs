@@ -1,76 +1,126 @@
-use crate::sql::{Session, Sql};
-use crate::{Page, PageRequest, Result, TokenHash};
+//! Users, the tenants that they belong to, and their logins.
+
+use super::changes::CatalogWriter;
+use super::tokens::TokenHash;
+use crate::backend::{Connections, Session, Transaction};
+use crate::error::Result;
+use crate::page::{Page, PageRequest};
+use crate::sql::{Sql, WritableRow};
 use hookpost_core::access::Role;
 use hookpost_core::ids::{TenantId, TenantKey, UserKey, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
+use std::sync::Arc;
 
+/// A person who can log in.
 #[derive(Debug, Clone)]
 pub struct User {
+    /// Their key in the store.
     pub key: UserKey,
+    /// The name with which they log in.
     pub username: Username,
+    /// The hash of their password.
     pub password_hash: Secret,
+    /// What they may do.
     pub role: Role,
+    /// When the user was created.
     pub created_at: Timestamp,
+    /// The tenants that they belong to, oldest first.
     pub tenants: Vec<(TenantKey, TenantId)>,
 }
 
+/// A user's session.
 #[derive(Debug, Clone)]
 pub struct Login {
+    /// Who has logged in.
     pub user: User,
+    /// When the session ends.
     pub expires_at: Timestamp,
 }
 
-/// What is absent stays as it is.
+/// A change to a user. `None` leaves a setting as it is.
 #[derive(Debug, Default)]
 pub struct UserChange {
-    /// Ends the user's logins, but for `kept_login`.
+    /// The hash of a new password. Setting it ends the user's logins, apart from `kept_login`.
     pub password_hash: Option<Secret>,
+    /// The login that stays valid when the password changes.
     pub kept_login: Option<TokenHash>,
-    /// Nothing changes unless this is still the user's password hash.
+    /// If set, nothing changes unless this is still the user's password hash.
     pub if_password_hash: Option<Secret>,
+    /// The new role.
     pub role: Option<Role>,
+    /// The new list of tenants, which replaces the old one.
     pub tenants: Option<Vec<TenantKey>>,
 }
 
-fn select() -> Sql {
-    sql!("SELECT key, username, password_hash, role, created_at FROM users WHERE TRUE")
-}
-
-async fn read_users(session: &mut Session, select: Sql) -> Result<Vec<User>> {
-    let users = session.all(select, |row| {
-        Ok(User {
-            key: row.take()?,
-            username: row.take()?,
-            password_hash: Secret::new(row.take::<String>()?),
-            role: row.take()?,
-            created_at: row.take()?,
-            tenants: Vec::new(),
-        })
-    });
-    let mut users = users.await?;
-    let select =
-        sql!("SELECT user_key, key, id FROM user_tenants JOIN tenants ON key = tenant_key")
-            .then(sql!("WHERE user_key IN"))
-            .list(users.iter().map(|user| user.key))
-            .then(sql!("ORDER BY key"));
-    let memberships = session.all(select, |row| Ok((row.take()?, (row.take()?, row.take()?))));
-    for (member, tenant) in memberships.await? {
-        if let Some(user) = users.iter_mut().find(|user| user.key == member) {
-            user.tenants.push(tenant);
-        }
+writable_row! {
+    struct UserRow {
+        username: Username,
+        password_hash: String,
+        role: Role,
+        created_at: Timestamp,
     }
-    Ok(users)
 }
 
-async fn set_tenants(tx: &mut Session, user: UserKey, tenants: &[TenantKey]) -> Result<()> {
+row! {
+    struct StoredUser {
+        key: UserKey,
+        row: UserRow,
+    }
+}
+
+row! {
+    struct MembershipRow {
+        user: UserKey = "user_key",
+        tenant: TenantKey = "tenant_key",
+        tenant_id: TenantId = "tenants.id",
+    }
+}
+
+writable_row! {
+    struct LoginRow {
+        hash: TokenHash = "token_hash",
+        user: UserKey = "user_key",
+        expires_at: Timestamp,
+    }
+}
+
+/// Returns the users that match `conditions`, which start with `AND`. It runs two statements, so
+/// the session should be a snapshot.
+async fn find(session: &mut Session, conditions: Sql) -> Result<Vec<User>> {
+    let select = select!(StoredUser, "FROM users WHERE TRUE").then(conditions);
+    let users: Vec<StoredUser> = session.all(select).await?;
+    let select = select!(MembershipRow, "FROM user_tenants JOIN tenants ON key = tenant_key")
+        .then(sql!("WHERE user_key IN"))
+        .list(users.iter().map(|user| user.key))
+        .then(sql!("ORDER BY key"));
+    let memberships: Vec<MembershipRow> = session.all(select).await?;
+    let with_tenants = |StoredUser { key, row }| {
+        let UserRow { username, password_hash, role, created_at } = row;
+        let own = memberships.iter().filter(|membership| membership.user == key);
+        let tenants = own.map(|it| (it.tenant, it.tenant_id.clone())).collect();
+        User { key, username, password_hash: Secret::new(password_hash), role, created_at, tenants }
+    };
+    Ok(users.into_iter().map(with_tenants).collect())
+}
+
+/// Skips the tenants that have been deleted.
+async fn set_tenants(tx: &mut Transaction, user: UserKey, tenants: &[TenantKey]) -> Result<()> {
     tx.execute(sql!("DELETE FROM user_tenants WHERE user_key = ?", user)).await?;
     let insert = "INSERT INTO user_tenants (user_key, tenant_key)
                   SELECT u.key, t.key FROM users u, tenants t WHERE u.key = ? AND t.key IN";
     tx.execute(sql!(insert, user).list(tenants)).await.map(drop)
 }
 
-impl crate::UserStore {
+/// Creates, reads, changes and deletes users and their logins.
+#[derive(Clone)]
+pub struct UserStore {
+    pub(crate) db: Arc<dyn Connections>,
+    pub(crate) writer: CatalogWriter,
+}
+
+impl UserStore {
+    /// Creates a user. Fails with [`Exists`](crate::StoreError::Exists) if the name is taken.
     pub async fn create(
         &self,
         username: &Username,
@@ -79,34 +129,35 @@ impl crate::UserStore {
         tenants: &[TenantKey],
         now: Timestamp,
     ) -> Result<()> {
-        let insert = "INSERT INTO users (username, password_hash, role, created_at)
-                      VALUES (?, ?, ?, ?) RETURNING key";
-        let mut tx = self.begin_change().await?;
-        let key =
-            tx.value(sql!(insert, username, password_hash.expose().to_owned(), role, now)).await?;
+        let password_hash = password_hash.expose().into();
+        let row = UserRow { username: username.clone(), password_hash, role, created_at: now };
+        let mut tx = self.writer.begin().await?;
+        let key = tx.value(row.insert_into("users").then(sql!("RETURNING key"))).await?;
         set_tenants(&mut tx, key, tenants).await?;
         tx.commit().await
     }
 
+    /// Returns the user with this name.
     pub async fn get(&self, username: &Username) -> Result<Option<User>> {
-        let select = select().and("username = ?", Some(username));
-        Ok(read_users(&mut self.backend.snapshot().await?, select).await?.pop())
+        let mut session = self.db.snapshot().await?;
+        Ok(find(&mut session, sql!("AND username = ?", username)).await?.pop())
     }
 
+    /// Returns a page of all users.
     pub async fn list(&self, page: PageRequest) -> Result<Page<User>> {
-        let users =
-            read_users(&mut self.backend.snapshot().await?, page.cut(select(), "key")).await?;
+        let users = find(&mut self.db.snapshot().await?, page.restrict(Sql::default())).await?;
         Ok(page.page(users, |user| user.key.0))
     }
 
-    /// Says whether the user is still there, with the password that the change asks for.
+    /// Applies the change. Returns false, and changes nothing, if the user has been deleted or
+    /// doesn't have the password that `if_password_hash` requires.
     pub async fn update(&self, user: UserKey, change: UserChange) -> Result<bool> {
         let password_hash = change.password_hash.map(|hash| hash.expose().to_owned());
         let update = "UPDATE users SET password_hash = coalesce(?, password_hash),
                           role = coalesce(?, role) WHERE key = ?";
         let update = sql!(update, password_hash, change.role, user)
             .and("password_hash = ?", change.if_password_hash.map(|hash| hash.expose().to_owned()));
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.writer.begin().await?;
         if tx.execute(update).await? == 0 {
             return Ok(false);
         }
@@ -121,9 +172,10 @@ impl crate::UserStore {
         Ok(true)
     }
 
-    /// Ends the user's logins. The tokens that they own are revoked, or else lose their owner.
+    /// Deletes the user and ends their logins. The tokens that they own are revoked, unless
+    /// `keep_tokens` is set, in which case those tokens have no owner afterwards.
     pub async fn delete(&self, user: UserKey, keep_tokens: bool) -> Result<()> {
-        let mut tx = self.begin_change().await?;
+        let mut tx = self.writer.begin().await?;
         if !keep_tokens {
             tx.execute(sql!("DELETE FROM tokens WHERE owner_key = ?", user)).await?;
         }
@@ -131,34 +183,37 @@ impl crate::UserStore {
         tx.commit().await
     }
 
-    /// Says whether the user still has the password that was checked.
+    /// Stores a login, and removes expired ones. Returns false, and stores nothing, if the user has
+    /// been deleted or their password has changed since `login.user` was read.
     pub async fn create_login(
         &self,
         hash: TokenHash,
         login: &Login,
         now: Timestamp,
     ) -> Result<bool> {
-        let insert = "INSERT INTO logins (token_hash, user_key, expires_at)
-                      SELECT ?, key, ? FROM users WHERE key = ? AND password_hash = ?";
-        let checked = login.user.password_hash.expose().to_owned();
-        let mut tx = self.begin_change().await?;
+        let Login { user, expires_at } = login;
+        let same_password = "AND EXISTS (SELECT 1 FROM users WHERE key = ? AND password_hash = ?)";
+        let insert = LoginRow { hash, user: user.key, expires_at: *expires_at }
+            .insert_where("logins")
+            .then(sql!(same_password, user.key, user.password_hash.expose().to_owned()));
+        let mut tx = self.writer.begin().await?;
         tx.execute(sql!("DELETE FROM logins WHERE expires_at <= ?", now)).await?;
-        let created =
-            tx.execute(sql!(insert, hash, login.expires_at, login.user.key, checked)).await?;
+        let created = tx.execute(insert).await? > 0;
         tx.commit().await?;
-        Ok(created > 0)
+        Ok(created)
     }
 
+    /// Returns the login whose token has this hash, even if it has expired.
     pub async fn get_login(&self, hash: TokenHash) -> Result<Option<Login>> {
-        let mut session = self.backend.snapshot().await?;
-        let find = sql!("SELECT user_key, expires_at FROM logins WHERE token_hash = ?", hash);
-        let found = session.first(find, |row| Ok((row.take::<UserKey>()?, row.take()?)));
-        let Some((user, expires_at)) = found.await? else { return Ok(None) };
-        let user = read_users(&mut session, select().and("key = ?", Some(user))).await?.pop();
-        Ok(user.map(|user| Login { user, expires_at }))
+        let mut session = self.db.snapshot().await?;
+        let select = select!(LoginRow, "FROM logins WHERE token_hash = ?", hash);
+        let Some(login) = session.first::<LoginRow>(select).await? else { return Ok(None) };
+        let user = find(&mut session, sql!("AND key = ?", login.user)).await?.pop();
+        Ok(user.map(|user| Login { user, expires_at: login.expires_at }))
     }
 
+    /// Ends a login. Returns whether it was found.
     pub async fn delete_login(&self, hash: TokenHash) -> Result<bool> {
-        self.change(sql!("DELETE FROM logins WHERE token_hash = ?", hash)).await
+        self.writer.execute(sql!("DELETE FROM logins WHERE token_hash = ?", hash)).await
     }
 }

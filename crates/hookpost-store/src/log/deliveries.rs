@@ -1,158 +1,266 @@
-use super::events::events_called;
-use super::scan::{Scan, Subset};
-use crate::sql::{Row, Sql};
-use crate::{LogScope, Page, PageRequest, QueuePosition, Result};
+//! Reads deliveries and their attempts from the log.
+
+use super::events::select_keys_with_id;
+use crate::backend::{Connections, LogIndex};
+use crate::catalog::endpoint_urls::SealedUrl;
+use crate::error::Result;
+use crate::master_key::MasterKey;
+use crate::page::{Page, PageRequest};
+use crate::scan::{LogScope, Scan, Subset};
+use crate::sql::Sql;
+use bytes::Bytes;
 use hookpost_core::delivery::{Attempt, AttemptError, DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::ids::{
-    AppId, AppKey, DeliveryKey, EndpointId, EndpointKey, EventId, EventKey, EventType,
+    AppId, AppKey, DeliveryKey, EndpointId, EndpointKey, EventId, EventKey, EventType, UrlKey,
 };
 use hookpost_core::time::Timestamp;
+use std::sync::Arc;
 
-/// Limits the memory that reading one event takes. A delivery with no attempt counts as one.
-const ATTEMPTS_OF_AN_EVENT: usize = 2000;
+/// Limits the memory needed to read one event. A delivery with no attempts counts as one.
+const MAX_ATTEMPTS_PER_EVENT: usize = 2000;
 
+/// The sending of one event to one endpoint.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Delivery {
+    /// Its key, which users see as its id.
     pub key: DeliveryKey,
+    /// The id of its event.
     pub event_id: EventId,
+    /// The type of its event.
     pub event_type: EventType,
+    /// The id of its app.
     pub app_id: AppId,
+    /// The id of its endpoint, which may have been deleted.
     pub endpoint_id: EndpointId,
+    /// The key of its endpoint.
     pub endpoint: EndpointKey,
+    /// Whether its endpoint is currently internal.
     pub endpoint_is_internal: bool,
+    /// Whether it is pending, or how it ended.
     pub status: DeliveryStatus,
+    /// Why it failed or was dropped.
     pub reason: Option<Reason>,
+    /// How many attempts have been recorded.
     pub attempt_count: u32,
+    /// When it is due, if it is pending.
     pub next_attempt_at: Option<Timestamp>,
+    /// When it was created, by a publish or by a replay.
     pub created_at: Timestamp,
-    /// It is in a line, behind another.
+    /// Whether it is waiting for an earlier delivery of its ordering group.
     pub is_behind_head: bool,
+    /// Its latest attempt, if it has had one.
     pub last_attempt: Option<LastAttempt>,
 }
 
-/// What a list shows of a delivery's attempts.
+/// The summary of a delivery's latest attempt that a list shows.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LastAttempt {
+    /// Where it was sent, with any password masked.
     pub callback_url: String,
+    /// Whether the endpoint was internal at the time.
     pub internal: bool,
+    /// How long it took.
     pub duration_ms: u32,
+    /// The HTTP status, if there was a response.
     pub response_status: Option<u16>,
+    /// How it failed, or `None` if it succeeded.
     pub error_kind: Option<ErrorKind>,
 }
 
-impl Delivery {
-    /// Only a pending delivery has one.
-    pub fn position(&self) -> Option<QueuePosition> {
-        let (waiting, attempted) = (self.is_behind_head, self.attempt_count > 0);
-        self.next_attempt_at.map(|due_at| QueuePosition {
-            is_behind_head: waiting,
-            attempted,
-            due_at,
-        })
+row! {
+    /// The facts about a pending delivery that explain why it is waiting.
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub struct QueuePosition {
+        /// Whether it is waiting for an earlier delivery of its ordering group.
+        pub is_behind_head: bool,
+        /// Whether it has had an attempt.
+        pub attempted: bool,
+        /// When it is due.
+        pub due_at: Timestamp,
     }
 }
 
+impl Delivery {
+    /// Returns its position in the queue, or `None` if it is not pending.
+    pub fn position(&self) -> Option<QueuePosition> {
+        let (is_behind_head, attempted) = (self.is_behind_head, self.attempt_count > 0);
+        self.next_attempt_at.map(|due_at| QueuePosition { is_behind_head, attempted, due_at })
+    }
+}
+
+/// A delivery with all of its attempts.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DeliveryHistory {
+    /// The delivery.
     pub delivery: Delivery,
-    /// Oldest first.
+    /// Its attempts, oldest first.
     pub attempts: Vec<LoggedAttempt>,
 }
 
+/// An attempt, with the URL that it was sent to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LoggedAttempt {
+    /// What was recorded.
     pub attempt: Attempt,
-    /// With its password masked.
+    /// Where it was sent, with any password masked.
     pub callback_url: String,
 }
 
+/// Conditions for a list of deliveries. `None` matches everything.
 #[derive(Debug, Clone, Default)]
 pub struct DeliveryFilter {
-    /// Hookpost's own id, or a sender's.
+    /// An event's own id, or the id that its sender gave it.
     pub event_id: Option<String>,
+    /// An exact event type.
     pub event_type: Option<EventType>,
+    /// The id of an endpoint, which may have been deleted.
     pub endpoint_id: Option<EndpointId>,
+    /// The delivery's current status.
     pub status: Option<DeliveryStatus>,
 }
 
-fn select(keys: Sql, direction: &str) -> Sql {
-    sql!(
-        "SELECT d.key, e.id, d.event_type, a.id, n.id, n.key, n.internal, d.status, d.reason,
-             d.attempt_count, p.due_at, d.created_at, coalesce(p.waiting, 0) = 1,
-             t.internal, u.id, u.sealed, t.duration_ms, t.response_status, t.error_kind
-         FROM deliveries d
-         JOIN events e ON e.key = d.event_key
-         JOIN apps a ON a.key = d.app_key
-         JOIN endpoints n ON n.key = d.endpoint_key
-         LEFT JOIN pending p ON p.delivery_key = d.key
-         LEFT JOIN attempts t ON t.delivery_key = d.key AND t.number = d.attempt_count
-         LEFT JOIN endpoint_urls u ON u.key = t.url_key
-         WHERE d.key IN"
-    )
-    .subquery(keys)
-    .then(sql!(format!("ORDER BY d.key {direction}")))
+row! {
+    struct StoredDelivery {
+        key: DeliveryKey = "d.key",
+        event_id: EventId = "e.id",
+        event_type: EventType = "d.event_type",
+        app_id: AppId = "a.id",
+        endpoint_id: EndpointId = "n.id",
+        endpoint: EndpointKey = "n.key",
+        endpoint_is_internal: bool = "n.internal",
+        status: DeliveryStatus = "d.status",
+        reason: Option<Reason> = "d.reason",
+        attempt_count: u32 = "d.attempt_count",
+        next_attempt_at: Option<Timestamp> = "p.due_at",
+        created_at: Timestamp = "d.created_at",
+        is_behind_head: bool = "coalesce(p.waiting, 0) = 1",
+        last_internal: Option<bool> = "t.internal",
+        last_duration_ms: Option<u32> = "t.duration_ms",
+        last_response_status: Option<u16> = "t.response_status",
+        last_error_kind: Option<ErrorKind> = "t.error_kind",
+        last_url: SealedUrl,
+    }
 }
 
-fn read_delivery(store: &crate::Shared, row: &mut Row) -> Result<Delivery> {
-    Ok(Delivery {
-        key: row.take()?,
-        event_id: row.take()?,
-        event_type: row.take()?,
-        app_id: row.take()?,
-        endpoint_id: row.take()?,
-        endpoint: row.take()?,
-        endpoint_is_internal: row.take()?,
-        status: row.take()?,
-        reason: row.take()?,
-        attempt_count: row.take()?,
-        next_attempt_at: row.take()?,
-        created_at: row.take()?,
-        is_behind_head: row.take()?,
-        last_attempt: match row.take()? {
-            Some(internal) => Some(LastAttempt {
+impl StoredDelivery {
+    fn select(keys: Sql, direction: &str) -> Sql {
+        select!(
+            Self,
+            "FROM deliveries d
+             JOIN events e ON e.key = d.event_key
+             JOIN apps a ON a.key = d.app_key
+             JOIN endpoints n ON n.key = d.endpoint_key
+             LEFT JOIN pending p ON p.delivery_key = d.key
+             LEFT JOIN attempts t ON t.delivery_key = d.key AND t.number = d.attempt_count
+             LEFT JOIN endpoint_urls u ON u.key = t.url_key
+             WHERE d.key IN"
+        )
+        .subquery(keys)
+        .then(sql!(format!("ORDER BY d.key {direction}")))
+    }
+
+    fn decrypt(self, master_key: &MasterKey) -> Delivery {
+        let last = self.last_internal.zip(self.last_duration_ms);
+        Delivery {
+            key: self.key,
+            event_id: self.event_id,
+            event_type: self.event_type,
+            app_id: self.app_id,
+            endpoint_id: self.endpoint_id,
+            endpoint: self.endpoint,
+            endpoint_is_internal: self.endpoint_is_internal,
+            status: self.status,
+            reason: self.reason,
+            attempt_count: self.attempt_count,
+            next_attempt_at: self.next_attempt_at,
+            created_at: self.created_at,
+            is_behind_head: self.is_behind_head,
+            last_attempt: last.map(|(internal, duration_ms)| LastAttempt {
+                callback_url: self.last_url.unseal(master_key),
                 internal,
-                callback_url: store.read_url(row)?,
-                duration_ms: row.take()?,
-                response_status: row.take()?,
-                error_kind: row.take()?,
+                duration_ms,
+                response_status: self.last_response_status,
+                error_kind: self.last_error_kind,
             }),
-            None => None,
-        },
-    })
+        }
+    }
 }
 
-fn read_attempt(store: &crate::Shared, row: &mut Row) -> Result<LoggedAttempt> {
-    let attempt = Attempt {
-        number: row.take()?,
-        started_at: row.take()?,
-        duration_ms: row.take()?,
-        url_key: row.take()?,
-        internal: row.take()?,
-        response_status: row.take()?,
-        response_body: row.take()?,
-        error: Option::zip(row.take()?, row.take()?)
-            .map(|(kind, message)| AttemptError { kind, message }),
-    };
-    Ok(LoggedAttempt { attempt, callback_url: store.read_url(row)? })
+row! {
+    struct StoredAttempt {
+        delivery: DeliveryKey = "delivery_key",
+        number: u32,
+        started_at: Timestamp,
+        duration_ms: u32,
+        url_key: UrlKey,
+        internal: bool,
+        response_status: Option<u16>,
+        response_body: Option<Bytes>,
+        error_kind: Option<ErrorKind>,
+        error_message: Option<String>,
+        url: SealedUrl,
+    }
 }
 
-impl crate::DeliveryLog {
+impl StoredAttempt {
+    fn decrypt(self, master_key: &MasterKey) -> LoggedAttempt {
+        let error = self.error_kind.zip(self.error_message);
+        let attempt = Attempt {
+            number: self.number,
+            started_at: self.started_at,
+            duration_ms: self.duration_ms,
+            url_key: self.url_key,
+            internal: self.internal,
+            response_status: self.response_status,
+            response_body: self.response_body,
+            error: error.map(|(kind, message)| AttemptError { kind, message }),
+        };
+        LoggedAttempt { attempt, callback_url: self.url.unseal(master_key) }
+    }
+}
+
+row! {
+    struct EndpointKeys {
+        endpoint: EndpointKey = "key",
+        app: AppKey = "app_key",
+    }
+}
+
+row! {
+    struct DeliverySize {
+        key: DeliveryKey,
+        attempt_count: usize,
+    }
+}
+
+/// Reads deliveries and their attempts.
+#[derive(Clone)]
+pub struct DeliveryLog {
+    pub(crate) db: Arc<dyn Connections>,
+    pub(crate) log_index: Arc<dyn LogIndex>,
+    pub(crate) master_key: Arc<MasterKey>,
+}
+
+impl DeliveryLog {
+    /// Returns a page of the scope's deliveries that match the filter.
     pub async fn list(
         &self,
         mut scope: LogScope,
         filter: &DeliveryFilter,
         page: PageRequest,
     ) -> Result<Page<Delivery>> {
-        let mut conditions = scope.shows("endpoint_key", "key").and("status = ?", filter.status);
+        let mut session = self.db.read().await?;
+        let mut conditions =
+            scope.and_visible("endpoint_key", "key").and("status = ?", filter.status);
         if let Some(id) = &filter.endpoint_id {
-            // Only its app's part of the log need be walked.
-            let select = sql!("SELECT key, app_key FROM endpoints WHERE id = ? AND app_key IN", id);
-            let read = |row: &mut Row| Ok((row.take::<EndpointKey>()?, row.take()?));
-            let found =
-                self.backend.read().await?.first(select.subquery(scope.apps()), read).await?;
-            let Some((endpoint, app)) = found else { return Ok(page.page(Vec::new(), |_| 0)) };
-            (scope.app, conditions) =
-                (Some(app), conditions.and("endpoint_key = ?", Some(endpoint)));
+            let select = select!(EndpointKeys, "FROM endpoints WHERE id = ? AND app_key IN", id);
+            let found = session.first(select.subquery(scope.select_apps())).await?;
+            let Some(EndpointKeys { endpoint, app }) = found else {
+                return Ok(Page { items: Vec::new(), next_cursor: None });
+            };
+            // Only the part of the log that belongs to the endpoint's app has to be scanned.
+            scope.app = Some(app);
+            conditions = conditions.then(sql!("AND endpoint_key = ?", endpoint));
         }
         let subset = filter.status.and_then(|status| match status {
             DeliveryStatus::Pending => Some(Subset::Pending),
@@ -161,60 +269,52 @@ impl crate::DeliveryLog {
         });
         let event_type = filter.event_type.clone();
         let scan = Scan { subset, event_type, ..Scan::page("deliveries", scope, conditions, page) };
-        let lookup =
-            filter.event_id.as_ref().map(|id| sql!("event_key IN").subquery(events_called(id)));
-        let keys = self.scanned_keys(&scan, lookup);
-        let deliveries = self
-            .backend
-            .read()
-            .await?
-            .all(select(keys, "DESC"), |row| read_delivery(self, row))
-            .await?;
-        Ok(page.page(deliveries, |delivery| delivery.key.0))
+        let keys = match &filter.event_id {
+            Some(id) => scan.select_keys_by(sql!("event_key IN").subquery(select_keys_with_id(id))),
+            None => self.log_index.select_keys(&scan),
+        };
+        let rows: Vec<StoredDelivery> = session.all(StoredDelivery::select(keys, "DESC")).await?;
+        Ok(page.page(rows, |row| row.key.0).map(|row| row.decrypt(&self.master_key)))
     }
 
+    /// Returns one of the app's deliveries, with its attempts.
     pub async fn get(&self, app: AppKey, key: DeliveryKey) -> Result<Option<DeliveryHistory>> {
         Ok(self.histories(sql!("key = ? AND app_key = ?", key, app)).await?.pop())
     }
 
-    /// The newest of them, oldest first, and whether the event has earlier ones.
+    /// Returns the event's newest deliveries, in the order of their creation, and whether it has
+    /// earlier ones. It stops adding deliveries once they have 2,000 attempts in total.
     pub async fn of_event(&self, event: EventKey) -> Result<(Vec<DeliveryHistory>, bool)> {
-        let select = "SELECT key, attempt_count FROM deliveries WHERE event_key = ? ORDER BY key DESC LIMIT ?";
-        let read = |row: &mut Row| Ok((row.take::<DeliveryKey>()?, row.take::<usize>()?));
-        let select = sql!(select, event, ATTEMPTS_OF_AN_EVENT + 1);
-        let newest = self.backend.read().await?.all(select, read).await?;
+        let from = "FROM deliveries WHERE event_key = ? ORDER BY key DESC LIMIT ?";
+        let select = select!(DeliverySize, from, event, MAX_ATTEMPTS_PER_EVENT + 1);
+        let newest = self.db.read().await?.all(select).await?;
         let mut attempts = 0;
-        let left_out = newest.into_iter().find_map(|(key, count)| {
-            let is_full = attempts >= ATTEMPTS_OF_AN_EVENT;
-            attempts += count.max(1);
+        let left_out = newest.into_iter().find_map(|DeliverySize { key, attempt_count }| {
+            let is_full = attempts >= MAX_ATTEMPTS_PER_EVENT;
+            attempts += attempt_count.max(1);
             is_full.then_some(key)
         });
         let histories = self.histories(sql!("event_key = ?", event).and("key > ?", left_out));
         Ok((histories.await?, left_out.is_some()))
     }
-}
 
-impl crate::Shared {
+    /// Returns the deliveries that match `condition`, oldest first.
     async fn histories(&self, condition: Sql) -> Result<Vec<DeliveryHistory>> {
         let keys = sql!("SELECT key FROM deliveries WHERE").then(condition);
-        let select_attempts = sql!(
-            "SELECT delivery_key, number, started_at, duration_ms, url_key, internal,
-                 response_status, response_body, error_kind, error_message, u.id, u.sealed
-             FROM attempts LEFT JOIN endpoint_urls u ON u.key = url_key WHERE delivery_key IN"
-        )
-        .subquery(keys.clone())
-        .then(sql!("ORDER BY delivery_key, number"));
+        let from = "FROM attempts LEFT JOIN endpoint_urls u ON u.key = url_key";
+        let select_attempts = select!(StoredAttempt, from)
+            .then(sql!("WHERE delivery_key IN").subquery(keys.clone()))
+            .then(sql!("ORDER BY delivery_key, number"));
 
-        let mut session = self.backend.snapshot().await?;
-        let deliveries = session.all(select(keys, "ASC"), |row| read_delivery(self, row)).await?;
-        let attempts =
-            session.all(select_attempts, |row| Ok((row.take()?, read_attempt(self, row)?))).await?;
+        let mut session = self.db.snapshot().await?;
+        let deliveries = session.all(StoredDelivery::select(keys, "ASC")).await?;
+        let attempts: Vec<StoredAttempt> = session.all(select_attempts).await?;
         let mut attempts = attempts.into_iter().peekable();
-        let history = |delivery: Delivery| {
-            let own = || attempts.next_if(|(key, _): &(DeliveryKey, _)| *key == delivery.key);
-            let attempts = std::iter::from_fn(own).map(|(_, attempt)| attempt).collect();
-            DeliveryHistory { delivery, attempts }
+        let with_attempts = |delivery: StoredDelivery| {
+            let own = std::iter::from_fn(|| attempts.next_if(|it| it.delivery == delivery.key));
+            let attempts = own.map(|attempt| attempt.decrypt(&self.master_key)).collect();
+            DeliveryHistory { delivery: delivery.decrypt(&self.master_key), attempts }
         };
-        Ok(deliveries.into_iter().map(history).collect())
+        Ok(deliveries.into_iter().map(with_attempts).collect())
     }
 }

@@ -1,7 +1,14 @@
-use super::scan::{Scan, Subset};
-use crate::sql::{Row, Sql};
-use crate::{LogScope, Page, PageRequest, Result};
+//! Reads events from the log.
+
+use super::payloads;
+use crate::backend::{Connections, LogIndex};
+use crate::error::Result;
+use crate::page::{Page, PageRequest};
+use crate::scan::{LogScope, Scan, Subset};
+use crate::sql::Sql;
+use bytes::Bytes;
 use hookpost_core::delivery::Reason;
+use hookpost_core::event::Payload;
 use hookpost_core::ids::{AppId, EndpointKey, EventId, EventKey, EventType, SourceId};
 use hookpost_core::inbound::{DedupKeys, normalize_id};
 use hookpost_core::replay::Candidate;
@@ -9,118 +16,126 @@ use hookpost_core::sender_headers::SenderHeaders;
 use hookpost_core::time::Timestamp;
 use std::sync::Arc;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Event {
-    pub key: EventKey,
-    pub id: EventId,
-    pub event_type: EventType,
-    pub app_id: AppId,
-    pub created_at: Timestamp,
-    pub drop_reason: Option<Reason>,
-    pub body_len: usize,
-    pub resource_id: Option<Arc<str>>,
-    pub only_endpoint: Option<EndpointKey>,
-    pub always_ordered: bool,
-    pub deliver_at: Option<Timestamp>,
-    pub source_id: Option<SourceId>,
-    pub source_event_id: Option<Arc<str>>,
+row! {
+    /// A stored event, without its body.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct Event {
+        /// Its key in the store.
+        pub key: EventKey,
+        /// The id that users and receivers see.
+        pub id: EventId,
+        /// Its type.
+        pub event_type: EventType = "type",
+        /// The app that it was published to.
+        pub app_id: AppId = "(SELECT id FROM apps WHERE key = e.app_key)",
+        /// When it was accepted.
+        pub created_at: Timestamp,
+        /// Why it was not queued for any endpoint, if it was not.
+        pub drop_reason: Option<Reason>,
+        /// The length of its body in bytes.
+        pub body_len: usize,
+        /// The resource that it is about, which selects its ordering group.
+        pub resource_id: Option<Arc<str>>,
+        /// Set for a test event, which a replay must never send to another endpoint.
+        pub only_endpoint: Option<EndpointKey> = "only_endpoint_key",
+        /// Whether it is ordered by its resource even for an endpoint that asks for no order.
+        pub always_ordered: bool,
+        /// The earliest time to deliver it, if the publisher scheduled it.
+        pub deliver_at: Option<Timestamp>,
+        /// The source that received it, if it is an inbound event.
+        pub source_id: Option<SourceId> = "(SELECT id FROM sources WHERE key = e.source_key)",
+        /// The sender's id for it, if it is an inbound event.
+        pub source_event_id: Option<Arc<str>>,
+    }
 }
 
+impl Event {
+    /// Selects the events that match `condition`. The table has the alias `e`.
+    pub(super) fn select_where(condition: Sql) -> Sql {
+        select!(Event, "FROM events e WHERE").then(condition)
+    }
+
+    pub(super) fn replay_candidate(&self) -> Candidate<'_> {
+        let Self { ref event_type, created_at, drop_reason, only_endpoint, .. } = *self;
+        Candidate { event_type, created_at, drop_reason, only_endpoint }
+    }
+}
+
+/// Conditions for a list of events. `None` matches everything.
 #[derive(Debug, Clone, Default)]
 pub struct EventFilter {
-    /// Hookpost's own id, or a sender's.
+    /// An event's own id, or the id that its sender gave it.
     pub event_id: Option<String>,
+    /// An exact event type.
     pub event_type: Option<EventType>,
+    /// Whether the event was queued for no endpoint.
     pub dropped: Option<bool>,
 }
 
-/// Selects the events, of any tenant, that have this id or came with it.
-pub(super) fn events_called(id: &str) -> Sql {
-    // It may be given as it was sent, or as the log shows it.
+/// Selects the keys of the events, in any tenant, that have this id or that arrived with it.
+pub(super) fn select_keys_with_id(id: &str) -> Sql {
+    // A sender's id may be given as it was sent, or as the log shows it.
     let stored = normalize_id(id);
     let shown = if id.contains(char::is_control) { &stored } else { id };
-    let came_with = |id| {
+    let arrived_with = |id| {
         let (first, end) = DedupKeys::range_of_event(id);
         sql!("UNION ALL SELECT event_key FROM inbox_keys WHERE name >= ? AND name < ?", first, end)
     };
     sql!("SELECT key FROM events WHERE id = ?", stored)
-        .then(came_with(&stored))
-        .then(came_with(shown))
+        .then(arrived_with(&stored))
+        .then(arrived_with(shown))
 }
 
-impl Event {
-    pub(crate) fn candidate(&self) -> Candidate<'_> {
-        let Self { ref event_type, created_at, drop_reason, only_endpoint, .. } = *self;
-        Candidate { event_type, created_at, drop_reason, only_endpoint }
-    }
-
-    pub(crate) fn select() -> Sql {
-        sql!(
-            "SELECT e.key, e.id, e.type, (SELECT id FROM apps WHERE key = e.app_key), e.created_at,
-                 e.drop_reason, e.body_len, e.resource_id, e.only_endpoint_key, e.always_ordered, e.deliver_at,
-                 (SELECT id FROM sources WHERE key = e.source_key), e.source_event_id
-             FROM events e WHERE"
-        )
-    }
-
-    pub(crate) fn read(row: &mut Row) -> Result<Self> {
-        Ok(Self {
-            key: row.take()?,
-            id: row.take()?,
-            event_type: row.take()?,
-            app_id: row.take()?,
-            created_at: row.take()?,
-            drop_reason: row.take()?,
-            body_len: row.take()?,
-            resource_id: row.take()?,
-            only_endpoint: row.take()?,
-            always_ordered: row.take()?,
-            deliver_at: row.take()?,
-            source_id: row.take()?,
-            source_event_id: row.take()?,
-        })
-    }
+/// Reads events and their bodies.
+#[derive(Clone)]
+pub struct EventLog {
+    pub(crate) db: Arc<dyn Connections>,
+    pub(crate) log_index: Arc<dyn LogIndex>,
 }
 
-impl crate::EventLog {
-    pub async fn payload(
-        &self,
-        event: EventKey,
-    ) -> Result<Option<Arc<hookpost_core::event::Payload>>> {
-        Ok(crate::Queue(self.0.clone()).payloads(&[event]).await?.remove(&event))
-    }
-
+impl EventLog {
+    /// Returns the event with this id, if it is in the scope. The scope's period is ignored.
     pub async fn get(&self, scope: LogScope, id: &EventId) -> Result<Option<Event>> {
-        let identity = sql!("e.id = ? AND e.tenant_key = ?", id, scope.tenant)
+        let condition = sql!("e.id = ? AND e.tenant_key = ?", id, scope.tenant)
             .and("e.app_key = ?", scope.app)
-            .then(scope.shows("e.only_endpoint_key", "key"));
-        self.backend.read().await?.first(Event::select().then(identity), Event::read).await
+            .then(scope.and_visible("e.only_endpoint_key", "key"));
+        self.db.read().await?.first(Event::select_where(condition)).await
     }
 
+    /// Returns what is sent for the event, or `None` if retention has removed it.
+    pub async fn payload(&self, event: EventKey) -> Result<Option<Arc<Payload>>> {
+        let mut session = self.db.read_urgently().await?;
+        Ok(payloads::read(&mut session, &[event]).await?.remove(&event))
+    }
+
+    /// Returns the headers that an inbound event arrived with. Other events have none.
     pub async fn sender_headers(&self, event: EventKey) -> Result<SenderHeaders> {
         let select = sql!("SELECT headers FROM bodies WHERE event_key = ?", event);
-        let headers = self.backend.read().await?.first(select, Row::take::<Option<_>>).await?;
+        let headers = self.db.read().await?.first_value::<Option<Bytes>>(select).await?;
         Ok(SenderHeaders(headers.flatten().unwrap_or_default()))
     }
 
+    /// Returns a page of the scope's events that match the filter.
     pub async fn list(
         &self,
         scope: LogScope,
         filter: &EventFilter,
         page: PageRequest,
     ) -> Result<Page<Event>> {
-        let kept = if filter.dropped == Some(false) { "AND drop_reason IS NULL" } else { "" };
-        let shown = scope.shows("only_endpoint_key", "key");
+        let queued = if filter.dropped == Some(false) { "AND drop_reason IS NULL" } else { "" };
+        let conditions = sql!(queued).then(scope.and_visible("only_endpoint_key", "key"));
         let scan = Scan {
             subset: (filter.dropped == Some(true)).then_some(Subset::Unsent),
             event_type: filter.event_type.clone(),
-            ..Scan::page("events", scope, sql!(kept).then(shown), page)
+            ..Scan::page("events", scope, conditions, page)
         };
-        let lookup = filter.event_id.as_ref().map(|id| sql!("key IN").subquery(events_called(id)));
-        let keys = self.scanned_keys(&scan, lookup);
+        let keys = match &filter.event_id {
+            Some(id) => scan.select_keys_by(sql!("key IN").subquery(select_keys_with_id(id))),
+            None => self.log_index.select_keys(&scan),
+        };
         let select =
-            Event::select().then(sql!("e.key IN")).subquery(keys).then(sql!("ORDER BY e.key DESC"));
-        let events = self.backend.read().await?.all(select, Event::read).await?;
+            Event::select_where(sql!("e.key IN").subquery(keys)).then(sql!("ORDER BY e.key DESC"));
+        let events: Vec<Event> = self.db.read().await?.all(select).await?;
         Ok(page.page(events, |event| event.key.0))
     }
 }

@@ -1,21 +1,20 @@
-//! The log of events, deliveries and attempts, and the long jobs that work through it.
+//! Reads the log of events, deliveries and attempts, and replays from it.
 
-mod backlog;
 mod deliveries;
 mod events;
-mod overview;
-mod purge;
+pub mod payloads;
 mod replay_step;
 mod replays;
-mod requests;
-pub(crate) mod scan;
 mod search;
+mod source_requests;
+mod statistics;
 
-pub use backlog::{LiveEndpoint, PendingGroup, QueuePosition};
-pub use deliveries::{Delivery, DeliveryFilter, DeliveryHistory, LastAttempt, LoggedAttempt};
-pub use events::{Event, EventFilter};
-pub use overview::OpenCircuit;
-pub use replays::{Replay, ReplayResults};
-pub use requests::{SourceActivity, SourceRequest};
-pub use scan::LogScope;
-pub use search::{AccessibleTenant, UnforwardedRequest};
+pub use deliveries::{
+    Delivery, DeliveryFilter, DeliveryHistory, DeliveryLog, LastAttempt, LoggedAttempt,
+    QueuePosition,
+};
+pub use events::{Event, EventFilter, EventLog};
+pub use replays::{Replay, ReplayResults, ReplayStore};
+pub use search::{AccessibleTenant, Search, UnforwardedRequest};
+pub use source_requests::{SourceActivity, SourceRequest, SourceRequestLog};
+pub use statistics::{OpenCircuit, Statistics};

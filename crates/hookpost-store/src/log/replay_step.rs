@@ -1,109 +1,126 @@
-//! Walks the period of a bulk replay, and decides what becomes of each event for each endpoint.
-//! A dry run and a replay take the same steps, so they agree.
+//! Walks the period of a bulk replay in steps, and decides what happens to each event for each
+//! endpoint. A dry run and a replay take the same steps, so their counts agree.
 
-use super::scan::Scan;
-use crate::sql::Session;
-use crate::{App, Event, LogScope, Result};
-use hookpost_core::delivery::Reason;
+use super::events::Event;
+use super::payloads;
+use crate::backend::{LogIndex, Session};
+use crate::catalog::App;
+use crate::error::Result;
+use crate::scan::{LogScope, Scan};
+use hookpost_core::delivery::{DeliveryStatus, Reason};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::{EndpointKey, EventKey};
 use hookpost_core::replay::{Decision, LatestDelivery, ReplaySelection};
+use hookpost_core::time::Timestamp;
 use std::collections::HashMap;
 
-/// Bounds a step's events times its endpoints.
-const PAIRS_A_STEP: usize = 128;
-/// Bounds the bodies that a step reads for filters.
-const FILTERED_BYTES_A_STEP: usize = 4 << 20;
+/// Limits a step's number of events multiplied by its number of endpoints.
+const PAIRS_PER_STEP: usize = 128;
+/// Limits the bodies that a step reads in order to evaluate filters.
+const FILTERED_BYTES_PER_STEP: usize = 4 << 20;
 
-/// It has dealt with the events up to `done`, and stops at `last`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Progress {
-    pub done: EventKey,
-    pub last: EventKey,
+writable_row! {
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub struct Progress {
+        /// The events up to and including this one have been handled.
+        pub done: EventKey = "done_key",
+        /// The last event of the period when the replay began. Later ones are ignored.
+        pub last: EventKey = "last_key",
+    }
+}
+
+row! {
+    pub struct PeriodSize {
+        pub event_count: u64 = "count(*)",
+        last: EventKey = "coalesce(max(key), 0)",
+    }
+}
+
+impl PeriodSize {
+    /// Returns the progress of a walk that has not begun.
+    pub fn start(&self) -> Progress {
+        Progress { done: EventKey(0), last: self.last }
+    }
 }
 
 pub struct Step<'a> {
     pub events: Vec<Event>,
-    /// Each with the place of its event in `events`.
+    /// Each has the index of its event in `events`.
     pub decisions: Vec<(usize, &'a Endpoint, Decision)>,
     pub is_last: bool,
 }
 
-fn period(app: &App, selection: &ReplaySelection, limit: usize) -> Scan {
-    let (since, until) = (Some(selection.since), selection.until);
-    Scan::new("events", LogScope { since, until, ..LogScope::of_app(app.tenant, app.key) }, limit)
+/// The events that a replay selects from one app's log.
+pub struct Period<'a> {
+    pub log_index: &'a dyn LogIndex,
+    pub app: &'a App,
+    pub selection: &'a ReplaySelection,
 }
 
-fn has_filter(endpoint: &Endpoint) -> bool {
-    endpoint.settings.controls.filter.is_some()
-}
-
-impl crate::Shared {
-    /// How many events the period has now, and the progress of a walk that has not begun.
-    pub(super) async fn measure_period(
-        &self,
-        app: &App,
-        selection: &ReplaySelection,
-    ) -> Result<(u64, Progress)> {
-        let keys = self.scanned_keys(&period(app, selection, i64::MAX as usize), None);
-        let select = sql!("SELECT count(*), coalesce(max(key), 0) FROM")
-            .subquery(keys)
-            .then(sql!("AS found"));
-        let mut session = self.backend.read().await?;
-        let found = session.first(select, |row| Ok((row.take()?, row.take()?))).await?;
-        let (count, last) = found.unwrap_or((0, EventKey(0)));
-        Ok((count, Progress { done: EventKey(0), last }))
+impl Period<'_> {
+    pub async fn measure(&self, session: &mut Session) -> Result<PeriodSize> {
+        let keys = self.log_index.select_keys(&self.scan(i64::MAX as usize));
+        session.one(select!(PeriodSize, "FROM").subquery(keys).then(sql!("AS found"))).await
     }
 
-    /// `endpoints` are all of the app's.
-    pub(super) async fn next_step<'a>(
+    /// Decides for the events that follow `progress`. `endpoints` must be all of the app's.
+    pub async fn next_step<'e>(
         &self,
         session: &mut Session,
-        app: &App,
-        endpoints: &'a [Endpoint],
-        selection: &ReplaySelection,
+        endpoints: &'e [Endpoint],
         progress: Progress,
-    ) -> Result<Step<'a>> {
+    ) -> Result<Step<'e>> {
+        let selection = self.selection;
         let endpoints: Vec<_> = endpoints.iter().filter(|one| selection.covers(one)).collect();
-        let limit = PAIRS_A_STEP.div_ceil(endpoints.len().max(1));
+        let limit = PAIRS_PER_STEP.div_ceil(endpoints.len().max(1));
         let (above, below) = (Some(progress.done.0), Some(progress.last.0 + 1));
-        let keys = self.scanned_keys(&Scan { above, below, ..period(app, selection, limit) }, None);
+        let keys = self.log_index.select_keys(&Scan { above, below, ..self.scan(limit) });
         let select =
-            Event::select().then(sql!("e.key IN")).subquery(keys).then(sql!("ORDER BY e.key"));
-        let mut events = session.all(select, Event::read).await?;
+            Event::select_where(sql!("e.key IN").subquery(keys)).then(sql!("ORDER BY e.key"));
+        let mut events: Vec<Event> = session.all(select).await?;
         let mut is_last = events.len() < limit;
         if endpoints.iter().copied().any(has_filter) {
             let (found, mut bytes) = (events.len(), 0);
             events.retain(|event| {
                 bytes += event.body_len;
-                bytes - event.body_len < FILTERED_BYTES_A_STEP
+                bytes - event.body_len < FILTERED_BYTES_PER_STEP
             });
             is_last &= events.len() == found;
         }
 
         let latest = latest_deliveries(session, &events, &endpoints).await?;
         let mut decisions = Vec::new();
-        for (place, event) in events.iter().enumerate() {
+        for (index, event) in events.iter().enumerate() {
             for &endpoint in &endpoints {
                 let latest = latest.get(&(event.key, endpoint.key)).copied();
-                let mut decision = selection.decide(event.candidate(), endpoint, latest);
+                let mut decision = selection.decide(event.replay_candidate(), endpoint, latest);
                 if (decision, latest, event.drop_reason)
                     == (Some(Decision::Send), None, Some(Reason::Stale))
-                    && gets_the_newer_one(session, selection, event, endpoint).await?
+                    && is_stale_for(session, selection, event, endpoint).await?
                 {
                     decision = Some(Decision::Filtered);
                 }
-                decisions.extend(decision.map(|decision| (place, endpoint, decision)));
+                decisions.extend(decision.map(|decision| (index, endpoint, decision)));
             }
         }
         let mut step = Step { events, decisions, is_last };
         step.apply_filters(session).await?;
         Ok(step)
     }
+
+    fn scan(&self, limit: usize) -> Scan {
+        let (since, until) = (Some(self.selection.since), self.selection.until);
+        let scope = LogScope { since, until, ..LogScope::of_app(self.app.tenant, self.app.key) };
+        Scan::new("events", scope, limit)
+    }
+}
+
+fn has_filter(endpoint: &Endpoint) -> bool {
+    endpoint.settings.controls.filter.is_some()
 }
 
 impl Step<'_> {
-    /// Today's filter counts, whatever the filter was when the event was published.
+    /// Applies each endpoint's current filter, whatever it was when the event was published.
     async fn apply_filters(&mut self, session: &mut Session) -> Result<()> {
         let mut undecided: Vec<_> = (self.decisions.iter_mut())
             .filter(|(_, endpoint, decision)| {
@@ -114,8 +131,8 @@ impl Step<'_> {
         if undecided.is_empty() {
             return Ok(());
         }
-        let keys: Vec<_> = undecided.iter().map(|(place, ..)| self.events[*place].key).collect();
-        let payloads = crate::Shared::payloads_in(session, &keys).await?;
+        let keys: Vec<_> = undecided.iter().map(|(index, ..)| self.events[*index].key).collect();
+        let payloads = payloads::read(session, &keys).await?;
         for ((_, endpoint, decision), key) in undecided.iter_mut().zip(&keys) {
             let controls = &endpoint.settings.controls;
             if !payloads.get(key).is_some_and(|payload| controls.passes_filter(&payload.body)) {
@@ -126,9 +143,10 @@ impl Step<'_> {
     }
 }
 
-/// An event that was stale for other endpoints is stale for this one only if this one has had, or
-/// gets from this replay, the last event of its resource that was routed before it.
-async fn gets_the_newer_one(
+/// Returns whether an event that was stale for other endpoints is stale for this one too. It is if
+/// this endpoint has received the event that made it stale, or receives that from this replay. That
+/// event is the last one of the same resource that was routed before it.
+async fn is_stale_for(
     session: &mut Session,
     selection: &ReplaySelection,
     stale: &Event,
@@ -143,40 +161,50 @@ async fn gets_the_newer_one(
         stale.resource_id,
         stale.key
     );
-    let found = session.all(Event::select().then(last_routed), Event::read).await?;
+    let found: Vec<Event> = session.all(Event::select_where(last_routed)).await?;
     let Some(newer) = found.first() else { return Ok(false) };
-    if let Some(had) = latest_deliveries(session, &found, &[endpoint]).await?.values().next()
-        && had.reason != Some(Reason::Filtered)
+    if let Some(delivery) = latest_deliveries(session, &found, &[endpoint]).await?.values().next()
+        && delivery.reason != Some(Reason::Filtered)
     {
         return Ok(true);
     }
     if newer.created_at < selection.since
-        || selection.decide(newer.candidate(), endpoint, None).is_none()
+        || selection.decide(newer.replay_candidate(), endpoint, None).is_none()
     {
         return Ok(false);
     }
-    let payload = crate::Shared::payloads_in(session, &[newer.key]).await?.remove(&newer.key);
+    let payload = payloads::read(session, &[newer.key]).await?.remove(&newer.key);
     Ok(payload.is_some_and(|payload| endpoint.settings.controls.passes_filter(&payload.body)))
 }
 
+row! {
+    impl LatestDelivery {
+        status: DeliveryStatus,
+        reason: Option<Reason>,
+        ended_at: Option<Timestamp>,
+    }
+}
+
+row! {
+    struct EarlierDelivery {
+        event: EventKey = "event_key",
+        endpoint: EndpointKey = "endpoint_key",
+        state: LatestDelivery,
+    }
+}
+
+/// Returns, for each event and endpoint, a delivery that is pending, or else the newest delivery.
 async fn latest_deliveries(
     session: &mut Session,
     events: &[Event],
     endpoints: &[&Endpoint],
 ) -> Result<HashMap<(EventKey, EndpointKey), LatestDelivery>> {
     let only = if let [only] = endpoints { Some(only.key) } else { None };
-    let select = sql!("SELECT event_key, endpoint_key, status, reason, ended_at FROM deliveries")
-        .then(sql!("WHERE event_key IN"))
+    let select = select!(EarlierDelivery, "FROM deliveries WHERE event_key IN")
         .list(events.iter().map(|event| event.key))
         .and("endpoint_key = ?", only)
-        // The last of each pair is kept: one that is pending, or else the newest.
+        // A later row replaces an earlier one in the map.
         .then(sql!("ORDER BY status = 'PENDING', key"));
-    let deliveries = session.all(select, |row| {
-        let pair = (row.take()?, row.take()?);
-        Ok((
-            pair,
-            LatestDelivery { status: row.take()?, reason: row.take()?, ended_at: row.take()? },
-        ))
-    });
-    Ok(deliveries.await?.into_iter().collect())
+    let rows: Vec<EarlierDelivery> = session.all(select).await?;
+    Ok(rows.into_iter().map(|row| ((row.event, row.endpoint), row.state)).collect())
 }

@@ -1,115 +1,125 @@
-//! Finds things by what a person has at hand, which is seldom the app that they belong to.
+//! Finds things by an id or a name, for a user who doesn't know which app they belong to.
 
-use crate::{App, LogScope, Result, SourceRequest};
+use super::source_requests::SourceRequest;
+use crate::backend::Connections;
+use crate::catalog::apps::{self, App};
+use crate::error::Result;
+use crate::scan::LogScope;
+use crate::sql::Sql;
 use hookpost_core::access::AccessScope;
 use hookpost_core::ids::{AppId, DeliveryKey, EndpointId, EventId, Label, SourceId, TenantId};
 use hookpost_core::inbound::normalize_id;
+use std::sync::Arc;
 
-/// A tenant that a token reaches, or its one app.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct AccessibleTenant {
-    pub tenant_id: TenantId,
-    pub tenant_name: Option<Label>,
-    pub app_id: Option<AppId>,
+row! {
+    /// A tenant that a caller can access.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct AccessibleTenant {
+        /// The tenant's id.
+        pub tenant_id: TenantId = "t.id",
+        /// The tenant's display name, if it has one.
+        pub tenant_name: Option<Label> = "t.name",
+        /// The only app that the caller can access, if they are limited to one.
+        pub app_id: Option<AppId> = "a.id",
+    }
 }
 
-/// A request that a source didn't forward.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct UnforwardedRequest {
-    pub app_id: AppId,
-    pub source_id: SourceId,
-    pub request: SourceRequest,
+row! {
+    /// A request that a source did not forward, and where it arrived.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct UnforwardedRequest {
+        /// The id of the source's app.
+        pub app_id: AppId = "a.id",
+        /// The source's id.
+        pub source_id: SourceId = "s.id",
+        /// The request, and why it was not forwarded.
+        pub request: SourceRequest,
+    }
 }
 
-impl crate::Search {
-    /// The oldest tenant comes first.
+row! {
+    struct EventLocation {
+        app_id: AppId = "a.id",
+        event_id: EventId = "e.id",
+    }
+}
+
+/// Looks things up across the apps of a scope.
+#[derive(Clone)]
+pub struct Search {
+    pub(crate) db: Arc<dyn Connections>,
+}
+
+impl Search {
+    /// Returns the tenants in an access scope, oldest first.
     pub async fn accessible_tenants(
         &self,
         scope: &AccessScope,
         limit: usize,
     ) -> Result<Vec<AccessibleTenant>> {
-        let (app, within) = match scope {
-            AccessScope::AllTenants => (None, sql!("")),
-            AccessScope::Tenants(tenants) => (None, sql!("WHERE key IN").list(tenants)),
-            AccessScope::App(tenant, app) => (Some(*app), sql!("WHERE key = ?", tenant)),
+        let (app, in_scope) = match scope {
+            AccessScope::AllTenants => (None, Sql::default()),
+            AccessScope::Tenants(tenants) => (None, sql!("WHERE t.key IN").list(tenants)),
+            AccessScope::App(tenant, app) => (Some(*app), sql!("WHERE t.key = ?", tenant)),
         };
-        let select = sql!("SELECT id, name, (SELECT id FROM apps WHERE key = ?) FROM tenants", app)
-            .then(within)
-            .then(sql!("ORDER BY key LIMIT ?", limit));
-        let mut session = self.backend.read().await?;
-        let homes = session.all(select, |row| {
-            Ok(AccessibleTenant {
-                tenant_id: row.take()?,
-                tenant_name: row.take()?,
-                app_id: row.take()?,
-            })
-        });
-        homes.await
+        let select = select!(AccessibleTenant, "FROM tenants t LEFT JOIN apps a ON a.key = ?", app)
+            .then(in_scope)
+            .then(sql!("ORDER BY t.key LIMIT ?", limit));
+        self.db.read().await?.all(select).await
     }
 
-    /// The apps that have `part` in their id or name. One whose id it is comes first.
+    /// Returns the apps whose id or name contains `part`, ignoring case. An app whose id is exactly
+    /// `part` comes first, and the others are sorted by id.
     pub async fn apps_like(&self, scope: LogScope, part: &str, limit: usize) -> Result<Vec<App>> {
+        // PostgreSQL rejects a NUL in text.
         let part = part.replace('\0', "");
         let escaped = part.replace('!', "!!").replace('%', "!%").replace('_', "!_");
         let pattern = format!("%{escaped}%");
-        let select = App::select()
-            .and("tenant_key = ?", Some(scope.tenant))
+        let conditions = sql!("AND tenant_key = ?", scope.tenant)
             .and("key = ?", scope.app)
             .then(sql!("AND (lower(id) LIKE lower(?) ESCAPE '!'", pattern))
             .then(sql!("OR lower(name) LIKE lower(?) ESCAPE '!')", pattern))
             .then(sql!("ORDER BY id = ? DESC, id LIMIT ?", part, limit));
-        self.backend.read().await?.all(select, App::read).await
+        apps::find(&mut self.db.read().await?, conditions).await
     }
 
+    /// Returns the ids of a delivery's app and event, if the delivery is in the scope.
     pub async fn event_of_delivery(
         &self,
         scope: LogScope,
         delivery: DeliveryKey,
     ) -> Result<Option<(AppId, EventId)>> {
-        let select = "SELECT a.id, e.id FROM deliveries d JOIN events e ON e.key = d.event_key
-                      JOIN apps a ON a.key = d.app_key WHERE d.key = ? AND a.key IN";
-        let select = sql!(select, delivery)
-            .subquery(scope.apps())
-            .then(scope.shows("d.endpoint_key", "key"));
-        self.backend.read().await?.first(select, |row| Ok((row.take()?, row.take()?))).await
+        let from = "FROM deliveries d JOIN events e ON e.key = d.event_key
+                    JOIN apps a ON a.key = d.app_key WHERE d.key = ? AND a.key IN";
+        let select = select!(EventLocation, from, delivery)
+            .subquery(scope.select_apps())
+            .then(scope.and_visible("d.endpoint_key", "key"));
+        let found: Option<EventLocation> = self.db.read().await?.first(select).await?;
+        Ok(found.map(|found| (found.app_id, found.event_id)))
     }
 
+    /// Returns the id of an endpoint's app, if the endpoint is in the scope and not deleted.
     pub async fn app_of_endpoint(&self, scope: LogScope, id: &EndpointId) -> Result<Option<AppId>> {
         let select = "SELECT a.id FROM endpoints n JOIN apps a ON a.key = n.app_key
                       WHERE n.id = ? AND n.deleted_at IS NULL AND a.key IN";
-        let select = sql!(select, id).subquery(scope.apps()).then(scope.shows("n.key", "key"));
-        self.backend.read().await?.first(select, |row| row.take()).await
+        let select =
+            sql!(select, id).subquery(scope.select_apps()).then(scope.and_visible("n.key", "key"));
+        self.db.read().await?.first_value(select).await
     }
 
-    /// Newest first.
+    /// Returns the requests with this sender's id that were not forwarded, newest first.
     pub async fn unforwarded_requests(
         &self,
         scope: LogScope,
         source_event_id: &str,
         limit: usize,
     ) -> Result<Vec<UnforwardedRequest>> {
-        let select =
-            "SELECT a.id, s.id, received_at, source_event_id, response_status, outcome, message
-                      FROM source_requests r JOIN sources s ON s.key = r.source_key
-                      JOIN apps a ON a.key = s.app_key
-                      WHERE source_event_id = ? AND s.deleted_at IS NULL AND a.key IN";
-        let select = sql!(select, normalize_id(source_event_id))
-            .subquery(scope.apps())
+        let from = "FROM source_requests r JOIN sources s ON s.key = r.source_key
+                    JOIN apps a ON a.key = s.app_key
+                    WHERE source_event_id = ? AND s.deleted_at IS NULL AND a.key IN";
+        let select = select!(UnforwardedRequest, from, normalize_id(source_event_id))
+            .subquery(scope.select_apps())
             .then(sql!("ORDER BY r.key DESC LIMIT ?", limit));
-        let mut session = self.backend.read().await?;
-        let requests = session.all(select, |row| {
-            Ok(UnforwardedRequest {
-                app_id: row.take()?,
-                source_id: row.take()?,
-                request: SourceRequest {
-                    received_at: row.take()?,
-                    source_event_id: row.take()?,
-                    response_status: row.take()?,
-                    outcome: row.take()?,
-                    message: row.take()?,
-                },
-            })
-        });
-        requests.await
+        self.db.read().await?.all(select).await
     }
 }

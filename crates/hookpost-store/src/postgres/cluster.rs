@@ -1,129 +1,182 @@
-//! Nodes and their leases on shards. Each call is one statement, so a node that stalls in the
-//! middle of one holds no lock.
+//! Nodes and their leases on shards.
+//!
+//! Each write is a single statement, so a node that stalls between two of them holds no lock. A
+//! lease's times come from the database's clock, so the nodes' clocks don't have to agree.
 
-use super::Postgres;
-use super::session::Loan;
-use crate::sql::{Row, Session};
-use crate::{Result, StoreError};
+use super::connect::PostgresAddress;
+use super::epochs::ShardEpochs;
+use super::notifications::{self, Notification, NotificationListener};
+use super::pool::Pool;
+use crate::backend::Session;
+use crate::error::{Result, StoreError};
+use crate::sql::{Row, Sql, WritableRow};
 use hookpost_core::ids::NodeId;
 use hookpost_core::shard::{Shard, ShardSet};
 use hookpost_core::time::Timestamp;
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-/// This node's place among the others.
-#[derive(Clone)]
-pub struct Cluster(pub(crate) Arc<Postgres>);
+/// The end of a lease that starts now. Its parameter is the lease's length in milliseconds.
+const LEASE_END: &str = "now() + ? * interval '1 millisecond'";
+const OWN_NOTIFICATION_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Node {
-    pub id: NodeId,
-    pub host: String,
-    pub address: String,
-    pub version: String,
-    pub started_at: Timestamp,
+writable_row! {
+    /// A server process, as it describes itself to the cluster.
+    #[derive(Debug, Clone, PartialEq, Eq)]
+    pub struct Node {
+        /// Its id, which is new each time the process starts.
+        pub id: NodeId,
+        /// The name of its machine.
+        pub host: String,
+        /// The address that it listens on.
+        pub address: String,
+        /// The version of Hookpost that it runs.
+        pub version: String,
+        /// When it started.
+        pub started_at: Timestamp,
+    }
 }
 
+/// A node whose lease has not expired.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NodeStatus {
+    /// The node.
     pub node: Node,
+    /// Whether it is shutting down.
     pub leaving: bool,
+    /// The shards that it owns.
     pub shards: ShardSet,
 }
 
-/// What a heartbeat learns.
+/// What a node learns from a heartbeat.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Membership {
+    /// The shards whose leases were renewed.
     pub owned: ShardSet,
-    /// This node's share, if it is staying.
+    /// How many shards this node should own, unless it is leaving.
     pub quota: usize,
-    /// Whether a node has missed its heartbeats, and is still listed.
+    /// Whether a node is still listed although its lease has expired.
     pub has_dead_nodes: bool,
-    /// Whether this node's own lease had run out. Then the database was away or its clock has
-    /// jumped ahead, and the other nodes may be alive although their leases have run out too.
+    /// Whether this node's own lease had expired. In that case the database was unreachable or its
+    /// clock has jumped ahead, so other nodes with expired leases may well be alive.
     pub own_lease_had_expired: bool,
-    /// Whether a lease ends later than any can, because the database's clock was set back.
+    /// Whether a lease ends later than it possibly could, because the database's clock was set back.
     pub has_overlong_lease: bool,
 }
 
-const AFTER_LEASE: &str = "now() + ? * interval '1 millisecond'";
+row! {
+    /// A heartbeat returns one of these for each renewed shard, or one without a shard.
+    struct HeartbeatRow {
+        /// The number of other nodes that are staying and whose ids sort before this node's.
+        rank: usize,
+        staying: usize,
+        dead: usize,
+        own_lease_had_expired: bool =
+            "EXISTS (SELECT FROM nodes n, me WHERE n.id = me.id AND n.expires_at <= now())",
+        has_overlong_lease: bool = "greatest((SELECT max(expires_at) FROM nodes),
+                (SELECT max(expires_at) FROM shards), now())
+            > (SELECT expires_at + interval '5 seconds' FROM me)",
+        shard: Option<Shard>,
+        epoch: Option<i64>,
+    }
+}
+
+row! {
+    struct AcquiredShard {
+        shard: Shard = "s.shard",
+        epoch: i64,
+    }
+}
+
+row! {
+    struct ShardOwner {
+        node: NodeId = "node_id",
+        shard: Shard,
+    }
+}
+
+row! {
+    struct StoredNode {
+        node: Node,
+        leaving: bool,
+    }
+}
+
+/// This node's membership in a cluster: its leases, and its notifications to the other nodes.
+#[derive(Clone)]
+pub struct Cluster {
+    pub(super) node: NodeId,
+    /// It is separate so that slow queries can't delay a heartbeat.
+    pub(super) leases: Pool,
+    pub(super) general: Pool,
+    pub(super) urgent: Pool,
+    pub(super) direct: PostgresAddress,
+    pub(super) epochs: ShardEpochs,
+}
 
 impl Cluster {
-    /// Joins if need be, and renews the leases that nobody has taken, for `lease` from now.
+    /// Joins the cluster if necessary, and renews this node's leases until `lease` from now. A lease
+    /// that has expired is renewed too, unless another node has acquired its shard.
     pub async fn heartbeat(
         &self,
         node: &Node,
         leaving: bool,
         lease: Duration,
     ) -> Result<Membership> {
-        let (id, lease_ms) = (&self.0.node, lease.as_millis() as i64);
-        let beat = sql!(
-            format!(
-                "WITH me AS (
-                    INSERT INTO nodes (id, host, address, version, started_at, leaving, expires_at)
-                    VALUES (?, ?, ?, ?, ?, ? = 1, {AFTER_LEASE})
-                    ON CONFLICT (id) DO UPDATE SET leaving = excluded.leaving, expires_at = excluded.expires_at
-                    RETURNING id, expires_at
-                ), renewed AS (
-                    UPDATE shards SET expires_at = me.expires_at FROM me WHERE node_id = me.id RETURNING shard, epoch
-                ), others AS (
-                    SELECT count(*) FILTER (WHERE n.expires_at > now() AND NOT leaving AND n.id < me.id) AS rank,
-                        count(*) FILTER (WHERE n.expires_at > now() AND NOT leaving) AS staying,
-                        count(*) FILTER (WHERE n.expires_at <= now()) AS dead
-                    FROM nodes n, me WHERE n.id <> me.id
-                )
-                SELECT rank, staying, dead,
-                    EXISTS (SELECT FROM nodes n, me WHERE n.id = me.id AND n.expires_at <= now()),
-                    greatest((SELECT max(expires_at) FROM nodes), (SELECT max(expires_at) FROM shards), now())
-                        > (SELECT expires_at + interval '5 seconds' FROM me),
-                    shard, epoch
-                FROM others LEFT JOIN renewed ON TRUE"
-            ),
-            id,
-            node.host,
-            node.address,
-            node.version,
-            node.started_at,
-            leaving,
-            lease_ms,
-        );
-        let read = |row: &mut Row| {
-            let others: (usize, usize, usize, bool, bool) =
-                (row.take()?, row.take()?, row.take()?, row.take()?, row.take()?);
-            Ok((others, Option::zip(row.take()?, row.take()?)))
-        };
-        let rows = self.session().await?.all(beat, read).await?;
-        let (rank, staying, dead, own_lease_had_expired, has_overlong_lease) =
-            rows.first().ok_or(StoreError::unreadable("a census"))?.0;
-        let epochs: BTreeMap<Shard, i64> =
-            rows.into_iter().filter_map(|(_, lease)| lease).collect();
-        let held = epochs.keys().copied().collect();
-        *self.0.epochs() = epochs;
+        let node = Node { id: self.node.clone(), ..node.clone() };
+        let join = sql!(format!("INSERT INTO nodes ({}, leaving, expires_at)", Node::columns()))
+            .then(sql!("VALUES ("))
+            .then(node.values())
+            .then(sql!(format!(", ? = 1, {LEASE_END})"), leaving, lease.as_millis() as i64))
+            .then(sql!(
+                "ON CONFLICT (id) DO UPDATE
+                 SET leaving = excluded.leaving, expires_at = excluded.expires_at
+                 RETURNING id, expires_at"
+            ));
+        let renew_and_count = ", renewed AS (
+                UPDATE shards SET expires_at = me.expires_at FROM me WHERE node_id = me.id
+                RETURNING shard, epoch
+            ), others AS (
+                SELECT
+                    count(*) FILTER (WHERE n.expires_at > now() AND NOT leaving AND n.id < me.id)
+                        AS rank,
+                    count(*) FILTER (WHERE n.expires_at > now() AND NOT leaving) AS staying,
+                    count(*) FILTER (WHERE n.expires_at <= now()) AS dead
+                FROM nodes n, me WHERE n.id <> me.id
+            )";
+        let heartbeat = sql!("WITH me AS")
+            .subquery(join)
+            .then(sql!(renew_and_count))
+            .then(select!(HeartbeatRow, "FROM others LEFT JOIN renewed ON TRUE"));
+
+        let rows: Vec<HeartbeatRow> = self.lease_session().await?.all(heartbeat).await?;
+        let first = rows.first().ok_or_else(|| StoreError::unreadable("the cluster", None))?;
+        let mut epochs = self.epochs.lock();
+        *epochs = rows.iter().filter_map(|row| row.shard.zip(row.epoch)).collect();
         Ok(Membership {
-            owned: held,
-            quota: Shard::quota(rank, staying + 1),
-            has_dead_nodes: dead > 0,
-            own_lease_had_expired,
-            has_overlong_lease,
+            owned: epochs.keys().copied().collect(),
+            quota: Shard::quota(first.rank, first.staying + 1),
+            has_dead_nodes: first.dead > 0,
+            own_lease_had_expired: first.own_lease_had_expired,
+            has_overlong_lease: first.has_overlong_lease,
         })
     }
 
-    /// Makes the leases that are too long end `lease` from now, so that a dead node's do run out.
+    /// Makes all leases end no later than `lease` from now, so that those of a dead node expire even
+    /// after the database's clock was set back.
     pub async fn shorten_leases(&self, lease: Duration) -> Result<()> {
         let lease_ms = lease.as_millis() as i64;
         for (table, key) in [("nodes", "id"), ("shards", "shard")] {
             let shorten = format!(
-                "UPDATE {table} SET expires_at = {AFTER_LEASE} WHERE {key} IN
-                 (SELECT {key} FROM {table} WHERE expires_at > {AFTER_LEASE} FOR UPDATE SKIP LOCKED)"
+                "UPDATE {table} SET expires_at = {LEASE_END} WHERE {key} IN
+                 (SELECT {key} FROM {table} WHERE expires_at > {LEASE_END} FOR UPDATE SKIP LOCKED)"
             );
-            self.session().await?.execute(sql!(shorten, lease_ms, lease_ms)).await?;
+            self.execute(sql!(shorten, lease_ms, lease_ms)).await?;
         }
         Ok(())
     }
 
-    /// Takes up to `count` of the `wanted` shards that were released or, if `also_expired`, whose
-    /// lease has run out. Gives all that this node then holds.
+    /// Acquires up to `count` of the `wanted` shards that have no owner or, if `also_expired` is
+    /// set, whose lease has expired. Returns all shards that this node then owns.
     pub async fn acquire(
         &self,
         wanted: ShardSet,
@@ -131,95 +184,99 @@ impl Cluster {
         also_expired: bool,
         lease: Duration,
     ) -> Result<ShardSet> {
-        let free = sql!(
-            "SELECT shard FROM shards WHERE (node_id IS NULL OR (? = 1 AND expires_at <= now()))",
-            also_expired
-        )
-        .then(sql!("AND shard IN"))
-        .list(wanted.iter())
-        .then(sql!("ORDER BY shard LIMIT ? FOR UPDATE SKIP LOCKED", count));
-        let take = format!(
-            "UPDATE shards s SET node_id = ?, epoch = epoch + 1, expires_at = {AFTER_LEASE}
-             FROM free WHERE s.shard = free.shard RETURNING s.shard, epoch"
+        let free = "SELECT shard FROM shards
+                    WHERE (node_id IS NULL OR (? = 1 AND expires_at <= now())) AND shard IN";
+        let free = sql!(free, also_expired)
+            .list(wanted.iter())
+            .then(sql!("ORDER BY shard LIMIT ? FOR UPDATE SKIP LOCKED", count));
+        let update = format!(
+            "UPDATE shards s SET node_id = ?, epoch = epoch + 1, expires_at = {LEASE_END}
+             FROM free WHERE s.shard = free.shard"
         );
-        let take = sql!("WITH free AS MATERIALIZED").subquery(free).then(sql!(
-            take,
-            self.0.node,
-            lease.as_millis() as i64
-        ));
-        let taken = self
-            .session()
-            .await?
-            .all(take, |row| Ok((row.take::<Shard>()?, row.take::<i64>()?)))
-            .await?;
-        let mut epochs = self.0.epochs();
-        epochs.extend(taken);
+        let acquire = sql!("WITH free AS MATERIALIZED")
+            .subquery(free)
+            .then(sql!(update, self.node, lease.as_millis() as i64))
+            .then(AcquiredShard::returning());
+        let acquired: Vec<AcquiredShard> = self.lease_session().await?.all(acquire).await?;
+        let mut epochs = self.epochs.lock();
+        epochs.extend(acquired.iter().map(|row| (row.shard, row.epoch)));
         Ok(epochs.keys().copied().collect())
     }
 
-    /// Their results must all have been recorded.
+    /// Releases shards for other nodes to acquire. Record all their results first, because a later
+    /// commit ignores them.
     pub async fn release(&self, shards: ShardSet) -> Result<()> {
-        self.0.epochs().retain(|&shard, _| !shards.contains(shard));
+        self.epochs.lock().retain(|&shard, _| !shards.contains(shard));
         let release =
             "UPDATE shards SET node_id = NULL, expires_at = NULL WHERE node_id = ? AND shard IN";
-        self.session()
-            .await?
-            .execute(sql!(release, self.0.node).list(shards.iter()))
-            .await
-            .map(drop)
+        let release = sql!(release, self.node).list(shards.iter());
+        self.execute(release).await
     }
 
+    /// Removes this node from the list of nodes.
     pub async fn leave(&self) -> Result<()> {
-        self.session()
-            .await?
-            .execute(sql!("DELETE FROM nodes WHERE id = ?", self.0.node))
-            .await
-            .map(drop)
+        self.execute(sql!("DELETE FROM nodes WHERE id = ?", self.node)).await
     }
 
-    /// Unlists the nodes that have missed their heartbeats, and ends their open transactions.
+    /// Removes the nodes whose leases have expired, and ends their open transactions.
     pub async fn remove_dead_nodes(&self) -> Result<()> {
-        let bury = "WITH dead AS (DELETE FROM nodes WHERE expires_at <= now() RETURNING id),
+        let remove = "WITH dead AS (DELETE FROM nodes WHERE expires_at <= now() RETURNING id),
                 stuck AS MATERIALIZED (
-                    SELECT pid FROM pg_stat_activity JOIN dead ON application_name = 'hookpost ' || dead.id
+                    SELECT pid FROM pg_stat_activity
+                    JOIN dead ON application_name = 'hookpost ' || dead.id
                     WHERE usename = current_user
                 )
             SELECT pg_terminate_backend(pid) FROM stuck";
-        self.session().await?.execute(sql!(bury)).await.map(drop)
+        self.execute(sql!(remove)).await
     }
 
+    /// Returns whether no other node has a valid lease.
     pub async fn is_alone(&self) -> Result<bool> {
         let select = "SELECT NOT EXISTS (SELECT FROM nodes WHERE id <> ? AND expires_at > now())";
-        Session::new(Loan::from(&self.0.urgent).await?).value(sql!(select, self.0.node)).await
+        Session::new(self.urgent.get().await?).value(sql!(select, self.node)).await
     }
 
-    /// The living nodes, newest first.
+    /// Returns the nodes that have a valid lease, newest first.
     pub async fn nodes(&self) -> Result<Vec<NodeStatus>> {
-        let mut session = Session::new(Loan::from(&self.0.general).await?);
-        let select = sql!("SELECT node_id, shard FROM shards WHERE expires_at > now()");
-        let owners =
-            session.all(select, |row| Ok((row.take::<NodeId>()?, row.take::<Shard>()?))).await?;
-        let select = "SELECT id, host, address, version, started_at, leaving FROM nodes
-                      WHERE expires_at > now() ORDER BY id DESC";
-        let read = |row: &mut Row| {
-            let node = Node {
-                id: row.take()?,
-                host: row.take()?,
-                address: row.take()?,
-                version: row.take()?,
-                started_at: row.take()?,
-            };
-            let shards = owners
-                .iter()
-                .filter(|(owner, _)| *owner == node.id)
-                .map(|(_, shard)| *shard)
-                .collect();
-            Ok(NodeStatus { node, leaving: row.take()?, shards })
+        let mut session = Session::new(self.general.get().await?);
+        let owners: Vec<ShardOwner> =
+            session.all(select!(ShardOwner, "FROM shards WHERE expires_at > now()")).await?;
+        let select = select!(StoredNode, "FROM nodes WHERE expires_at > now() ORDER BY id DESC");
+        let nodes = session.all(select).await?;
+        let with_shards = |StoredNode { node, leaving }| {
+            let shards = owners.iter().filter(|it| it.node == node.id).map(|it| it.shard).collect();
+            NodeStatus { node, leaving, shards }
         };
-        session.all(sql!(select), read).await
+        Ok(nodes.into_iter().map(with_shards).collect())
     }
 
-    async fn session(&self) -> Result<Session> {
-        Loan::from(&self.0.lease).await.map(Session::new)
+    /// Sends a notification to every node, including this one.
+    pub async fn notify(&self, notification: &Notification) -> Result<()> {
+        notifications::send(&mut Session::new(self.urgent.get().await?), notification).await
+    }
+
+    /// Starts to listen for notifications. It opens a new direct connection, because a pooler in
+    /// transaction mode doesn't pass them on.
+    pub async fn listen(&self) -> Result<NotificationListener> {
+        NotificationListener::connect(&self.direct).await
+    }
+
+    /// Returns whether a notification arrives on the direct connection. It does only if that is a
+    /// session of its own, on the same database.
+    pub(crate) async fn receives_own_notifications(&self) -> Result<bool> {
+        let mut listener = self.listen().await?;
+        self.notify(&Notification::Rebalance).await?;
+        match tokio::time::timeout(OWN_NOTIFICATION_TIMEOUT, listener.next()).await {
+            Ok(received) => received.map(|_| true),
+            Err(_) => Ok(false),
+        }
+    }
+
+    async fn lease_session(&self) -> Result<Session> {
+        self.leases.get().await.map(Session::new)
+    }
+
+    async fn execute(&self, statement: Sql) -> Result<()> {
+        self.lease_session().await?.execute(statement).await.map(drop)
     }
 }

@@ -1,9 +1,9 @@
-//! Helps the planner where it can't know how the log is laid out.
+//! Scans the log. The planner can't know that keys grow with time, so these statements help it.
 
-use crate::log::scan::{Scan, Subset};
+use crate::scan::{Scan, Subset};
 use crate::sql::Sql;
 
-pub fn keys(scan: &Scan) -> Sql {
+pub fn select_keys(scan: &Scan) -> Sql {
     let (table, direction) = (scan.table, scan.direction());
     let select = |order: &str, also: Sql| {
         let is_pending = scan.subset == Some(Subset::Pending);
@@ -20,8 +20,9 @@ pub fn keys(scan: &Scan) -> Sql {
     let Scan { until: Some(until), app: None, subset: None, below: None, .. } = scan else {
         return select("key", Sql::default());
     };
-    // It would walk back through all that is newer than the period. Where that is more than the
-    // period holds, the period is read by its index and sorted.
+    // A scan by key has to pass every row that is newer than the period. If that stretch is more
+    // than twice as long as the period, it is faster to find the period by its index and sort it.
+    // Only one half of the union runs.
     let end =
         |direction| format!("(SELECT created_at FROM {table} ORDER BY key {direction} LIMIT 1)");
     let is_far_back = |not| {

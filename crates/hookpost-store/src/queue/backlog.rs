@@ -1,105 +1,186 @@
-//! Cancelling or retrying a whole backlog, in short steps.
+//! Summarizes, cancels and retries pending deliveries. A whole backlog is changed in short steps,
+//! so that a publish never waits for more than one of them.
 
-use super::control::PendingChange;
-use crate::catalog::changes;
-use crate::sql::{Row, Sql};
-use crate::{Result, StoreError};
+use super::pending_change::PendingChange;
+use crate::backend::Connections;
+use crate::catalog::changes::CatalogWriter;
+use crate::error::{Result, StoreError};
+use crate::log::QueuePosition;
+use crate::scan::LogScope;
+use crate::sql::Sql;
+use crate::statements::installation;
+use crate::throttle::BulkThrottle;
 use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey};
 use hookpost_core::time::Timestamp;
+use std::sync::Arc;
 use std::time::Instant;
 
-/// Publishes wait for one step at most.
-const DELIVERIES_A_STEP: usize = 250;
+const DELIVERIES_PER_STEP: usize = 250;
+/// A step can deadlock with a commit, and is then tried again.
 const MAX_TRIES: usize = 10;
 
-/// Some of an app's pending deliveries.
+/// Selects some of an app's pending deliveries.
 #[derive(Debug, Clone, Copy)]
 pub struct BacklogSelection {
+    /// The app.
     pub app: AppKey,
+    /// Only the deliveries to this endpoint.
     pub endpoint: Option<EndpointKey>,
-    /// Only those that were created before this time.
+    /// Only the deliveries that were created before this time.
     pub until: Option<Timestamp>,
+    /// Leaves out the deliveries to internal endpoints.
     pub excludes_internal: bool,
 }
 
 impl BacklogSelection {
+    /// Selects all of the app's pending deliveries.
     pub fn of(app: AppKey) -> Self {
         Self { app, endpoint: None, until: None, excludes_internal: false }
     }
 
-    /// Selects their keys. `endpoints` is a further condition on the endpoints, after an `AND`.
-    fn select(&self, endpoints: Sql) -> Sql {
+    /// `endpoint_conditions` are further conditions on the endpoints, and start with `AND`.
+    fn select_keys(&self, endpoint_conditions: Sql) -> Sql {
         let endpoints = sql!("SELECT key FROM endpoints WHERE app_key = ?", self.app)
             .and("key = ?", self.endpoint)
             .and("internal = ?", self.excludes_internal.then_some(false))
-            .then(endpoints);
-        // `+ 0` keeps the walk on the primary key, so that all steps together read the queue once.
+            .then(endpoint_conditions);
+        // `+ 0` keeps the scan on the primary key, so that all steps together read the queue once.
         sql!("SELECT delivery_key FROM pending WHERE endpoint_key + 0 IN")
             .subquery(endpoints)
             .and("(SELECT created_at FROM deliveries WHERE key = delivery_key) < ?", self.until)
     }
 }
 
-impl crate::Backlog {
-    /// Cancels what is pending now, and gives how many. It goes newest first, so no line moves up
-    /// to send what is about to be cancelled.
+row! {
+    /// An endpoint's pending deliveries that are waiting for the same reason. Either all of them
+    /// are due, or none is.
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub struct PendingGroup {
+        /// Their endpoint.
+        pub endpoint: EndpointKey = "endpoint_key",
+        /// The position of the one that is due first.
+        pub position: QueuePosition,
+        /// How many there are.
+        pub count: u64 = "size",
+        /// When the oldest of them was created.
+        pub oldest_at: Timestamp = "(SELECT created_at FROM deliveries WHERE key = oldest)",
+    }
+}
+
+/// Summarizes, cancels and retries pending deliveries.
+#[derive(Clone)]
+pub struct Backlog {
+    pub(crate) db: Arc<dyn Connections>,
+    pub(crate) writer: CatalogWriter,
+    pub(crate) throttle: BulkThrottle,
+}
+
+impl Backlog {
+    /// Summarizes the scope's pending deliveries, with the newest endpoint's first. It reads every
+    /// one of them, so it takes longer if the backlog is long.
+    pub async fn groups(&self, scope: LogScope, now: Timestamp) -> Result<Vec<PendingGroup>> {
+        let endpoints = sql!("SELECT key FROM endpoints WHERE deleted_at IS NULL AND app_key IN")
+            .subquery(scope.select_apps())
+            .then(scope.and_visible("key", "key"));
+        let pending_where = |condition: &str| {
+            let select = format!(
+                "SELECT endpoint_key, waiting = 1 AS is_behind_head, attempt_count > 0 AS attempted,
+                     due_at > ? AS later, due_at, delivery_key
+                 FROM pending WHERE {condition} AND endpoint_key IN"
+            );
+            sql!(select, now).subquery(endpoints.clone())
+        };
+        // Each half of the union has its own partial index.
+        let rows = pending_where("waiting = 0")
+            .then(sql!("UNION ALL"))
+            .then(pending_where("line IS NOT NULL AND waiting > 0"));
+        let groups = sql!(
+            "SELECT endpoint_key, is_behind_head, attempted, min(due_at) AS due_at,
+                 count(*) AS size, min(delivery_key) AS oldest FROM"
+        )
+        .subquery(rows)
+        .then(sql!("AS found GROUP BY endpoint_key, is_behind_head, attempted, later"));
+        let select = select!(PendingGroup, "FROM")
+            .subquery(groups)
+            .then(sql!("AS grouped ORDER BY endpoint_key DESC"));
+        self.db.read().await?.all(select).await
+    }
+
+    /// Retries or cancels one delivery. Returns false if the app has no such pending delivery.
+    pub async fn change_one(
+        &self,
+        app: AppKey,
+        delivery: DeliveryKey,
+        change: PendingChange,
+        now: Timestamp,
+    ) -> Result<bool> {
+        let mut tx = self.writer.begin().await?;
+        tx.execute(installation::mark_app_changed(app)).await?;
+        let was_pending = change.apply(&mut tx, app, &[delivery], now).await? > 0;
+        if was_pending {
+            tx.commit().await?;
+        }
+        Ok(was_pending)
+    }
+
+    /// Cancels the selected deliveries in steps, and returns their number. It starts with the
+    /// newest, so that no ordering group advances to a delivery that is about to be cancelled.
     pub async fn cancel(&self, backlog: BacklogSelection, now: Timestamp) -> Result<usize> {
-        let (app, select) = (backlog.app, backlog.select(Sql::default()));
+        let select = backlog.select_keys(Sql::default());
         let (mut below, mut count) = (None, 0);
         loop {
-            let next = sql!("ORDER BY delivery_key DESC LIMIT ?", DELIVERIES_A_STEP);
-            let next = select.clone().and("delivery_key < ?", below).then(next);
-            let deliveries = self.backend.read().await?.all(next, Row::take).await?;
-            count += self.change_backlog(app, &deliveries, PendingChange::Cancel, now).await?;
-            if deliveries.len() < DELIVERIES_A_STEP {
+            let order = sql!("ORDER BY delivery_key DESC LIMIT ?", DELIVERIES_PER_STEP);
+            let next = select.clone().and("delivery_key < ?", below).then(order);
+            let deliveries = self.db.read().await?.values(next).await?;
+            count += self.apply_step(backlog.app, &deliveries, PendingChange::Cancel, now).await?;
+            if deliveries.len() < DELIVERIES_PER_STEP {
                 return Ok(count);
             }
             below = deliveries.last().copied();
         }
     }
 
-    /// Makes what waits for a later attempt due now, oldest first, and gives how many. It leaves
-    /// alone what is scheduled, and what a disabled endpoint would only drop sooner.
+    /// Makes the selected deliveries due now, in steps and oldest first, and returns how many were
+    /// not due yet. It skips those that the publisher scheduled for later, and those of disabled
+    /// endpoints, which would only be dropped sooner.
     pub async fn retry(&self, backlog: BacklogSelection, now: Timestamp) -> Result<usize> {
         let newest = sql!("SELECT coalesce(max(delivery_key), 0) FROM pending");
-        let newest: DeliveryKey = self.backend.read().await?.value(newest).await?;
-        let waits = "AND delivery_key <= ? AND due_at > ? AND (attempt_count > 0
+        let newest: DeliveryKey = self.db.read().await?.value(newest).await?;
+        let not_due = "AND delivery_key <= ? AND due_at > ? AND (attempt_count > 0
             OR coalesce((SELECT deliver_at FROM events WHERE key = event_key), 0) <= ?)";
-        let select =
-            backlog.select(sql!("AND status = 'ACTIVE'")).then(sql!(waits, newest, now, now));
+        let select = backlog
+            .select_keys(sql!("AND status = 'ACTIVE'"))
+            .then(sql!(not_due, newest, now, now));
         let (mut above, mut count) = (None, 0);
         loop {
-            let next = sql!("ORDER BY delivery_key LIMIT ?", DELIVERIES_A_STEP);
-            let next = select.clone().and("delivery_key > ?", above).then(next);
-            let deliveries = self.backend.read().await?.all(next, Row::take).await?;
-            count +=
-                self.change_backlog(backlog.app, &deliveries, PendingChange::Retry, now).await?;
-            if deliveries.len() < DELIVERIES_A_STEP {
+            let order = sql!("ORDER BY delivery_key LIMIT ?", DELIVERIES_PER_STEP);
+            let next = select.clone().and("delivery_key > ?", above).then(order);
+            let deliveries = self.db.read().await?.values(next).await?;
+            count += self.apply_step(backlog.app, &deliveries, PendingChange::Retry, now).await?;
+            if deliveries.len() < DELIVERIES_PER_STEP {
                 return Ok(count);
             }
             above = deliveries.last().copied();
         }
     }
-}
 
-impl crate::Shared {
-    /// One step of a change to a backlog. A step that is not full is the last, and only that one
-    /// is news for the scheduler. Gives how many deliveries it changed.
-    async fn change_backlog(
+    /// Commits one step, and returns how many deliveries it changed. A step that is not full is the
+    /// last. Only that one marks the app as changed, so the scheduler reloads it just once.
+    async fn apply_step(
         &self,
         app: AppKey,
         deliveries: &[DeliveryKey],
         change: PendingChange,
         now: Timestamp,
     ) -> Result<usize> {
-        let (began, is_last) = (Instant::now(), deliveries.len() < DELIVERIES_A_STEP);
+        let (began, is_last) = (Instant::now(), deliveries.len() < DELIVERIES_PER_STEP);
         let mut tries = 1;
         let count = loop {
             let step = async {
-                let mut tx = self.backend.begin().await?;
+                let mut tx = self.db.begin().await?;
                 if is_last {
-                    tx.execute(changes::next_version()).await?;
-                    tx.execute(changes::mark_app(app)).await?;
+                    tx.execute(installation::increment_version()).await?;
+                    tx.execute(installation::mark_app_changed(app)).await?;
                 }
                 let count = change.apply(&mut tx, app, deliveries, now).await?;
                 tx.commit().await.map(|()| count)
@@ -110,7 +191,7 @@ impl crate::Shared {
             }
         };
         if !is_last {
-            crate::BulkThrottle(self.clone()).yield_to_publishing(began).await;
+            self.throttle.yield_to_publishing(began).await;
         }
         Ok(count)
     }

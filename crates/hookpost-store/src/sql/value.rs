@@ -1,22 +1,10 @@
-//! How the domain's types are kept in columns.
+//! The three kinds of value that the schema uses, and the conversion of Rust types to them.
 
+use crate::error::Cause;
 use bytes::Bytes;
-use hookpost_core::access::Role;
-use hookpost_core::delivery::{DeliveryStatus, ErrorKind, Reason};
-use hookpost_core::endpoint::{EndpointStatus, Ordering, TypePattern};
-use hookpost_core::event::Fingerprint;
-use hookpost_core::filter::Filter;
-use hookpost_core::history::{HistoryAction, HistoryCause};
-use hookpost_core::ids::*;
-use hookpost_core::inbound::{InboundOutcome, Pointers};
-use hookpost_core::replay::ReplayStatus;
-use hookpost_core::shard::Shard;
-use hookpost_core::time::Timestamp;
-use hookpost_verify::Scheme;
-use serde_json::value::RawValue;
 use std::sync::Arc;
 
-/// A null keeps its type, which some databases insist on.
+/// The value of one cell. A null keeps its type, because PostgreSQL needs that for a parameter.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Value {
     Integer(Option<i64>),
@@ -24,12 +12,17 @@ pub enum Value {
     Blob(Option<Bytes>),
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("it is null or has the wrong type")]
+pub struct WrongType;
+
+/// A type that is stored in one column.
 pub trait Column: Sized {
     const NULL: Value;
 
     fn to_value(&self) -> Value;
 
-    fn from_value(value: Value) -> Option<Self>;
+    fn from_value(value: Value) -> Result<Self, Cause>;
 }
 
 impl<T: Column> Column for Option<T> {
@@ -39,15 +32,15 @@ impl<T: Column> Column for Option<T> {
         self.as_ref().map_or(T::NULL, T::to_value)
     }
 
-    fn from_value(value: Value) -> Option<Self> {
+    fn from_value(value: Value) -> Result<Self, Cause> {
         match value {
-            Value::Integer(None) | Value::Text(None) | Value::Blob(None) => Some(None),
+            Value::Integer(None) | Value::Text(None) | Value::Blob(None) => Ok(None),
             value => T::from_value(value).map(Some),
         }
     }
 }
 
-/// For passing values; a reference is never read back.
+/// Lets a reference be passed as a parameter. It can't be read back.
 impl<T: Column> Column for &T {
     const NULL: Value = T::NULL;
 
@@ -55,61 +48,45 @@ impl<T: Column> Column for &T {
         T::to_value(self)
     }
 
-    fn from_value(_: Value) -> Option<Self> {
-        None
+    fn from_value(_: Value) -> Result<Self, Cause> {
+        Err(WrongType.into())
     }
 }
 
-macro_rules! columns {
-    ($kind:ident: $($type:ty),+ => |$own:ident| $to:expr, |$stored:ident| $from:expr) => {$(
-        impl Column for $type {
-            const NULL: Value = Value::$kind(None);
+/// Implements [`Column`] for some types. The first closure writes a value, and the second reads
+/// one and may use `?`.
+macro_rules! column_types {
+    ($kind:ident: $($type:ty),+ => |$own:ident| $write:expr, |$stored:ident| $read:expr) => {$(
+        impl $crate::sql::Column for $type {
+            const NULL: $crate::sql::Value = $crate::sql::Value::$kind(None);
 
-            fn to_value(&self) -> Value {
+            fn to_value(&self) -> $crate::sql::Value {
                 let $own = self;
-                Value::$kind(Some($to))
+                $crate::sql::Value::$kind(Some($write))
             }
 
-            fn from_value(value: Value) -> Option<Self> {
-                let Value::$kind(Some($stored)) = value else { return None };
-                $from
+            fn from_value(value: $crate::sql::Value) -> Result<Self, $crate::error::Cause> {
+                match value {
+                    $crate::sql::Value::$kind(Some($stored)) => Ok($read),
+                    _ => Err($crate::sql::WrongType.into()),
+                }
             }
         }
     )+};
 }
 
-columns!(Integer: i64 => |number| *number, |number| Some(number));
-columns!(Integer: u16, u32, u64, usize => |number| *number as i64, |number| number.try_into().ok());
-columns!(Integer: Shard => |shard| shard.number(), |number| Shard::from_number(number));
-columns!(Integer: bool => |flag| i64::from(*flag), |number| Some(number != 0));
-columns!(
-    Integer: Timestamp, Cursor, TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey, ReplayKey, SourceKey, UrlKey
-    => |own| own.0, |number| Some(Self(number))
-);
-columns!(Text: String, Arc<str> => |text| text.to_string(), |text| Some(text.as_str().into()));
-columns!(
-    Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, NodeId, SourceId, Ordering, InboundOutcome, Username, ProfileName,
-    Label, Role, EndpointStatus, DeliveryStatus, Reason, ErrorKind, ReplayStatus, HistoryAction, HistoryCause
-    => |own| own.to_string(), |text| text.parse().ok()
-);
-columns!(
-    Text: Vec<TypePattern>
-    => |patterns| patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "),
-    |text| text.split_whitespace().map(|pattern| pattern.parse().ok()).collect()
-);
-columns!(Text: Box<RawValue> => |json| json.get().into(), |json| RawValue::from_string(json).ok());
-columns!(
-    Text: Filter
-    => |filter| filter.json().get().into(), |json| Filter::new(RawValue::from_string(json).ok()?).ok()
-);
-columns!(Text: Scheme => |scheme| scheme.name().into(), |name| name.parse().ok());
-columns!(
-    Text: Pointers
-    => |pointers| serde_json::to_string(pointers).expect("strings are valid JSON"),
-    |json| serde_json::from_str(&json).ok()
-);
-columns!(Blob: Bytes => |bytes| bytes.clone(), |bytes| Some(bytes));
-columns!(
-    Blob: Fingerprint, crate::TokenHash
-    => |own| Bytes::copy_from_slice(&own.0), |bytes| bytes[..].try_into().ok().map(Self)
-);
+/// Implements [`Column`] for a tuple struct around an array of bytes.
+macro_rules! byte_array_column {
+    ($type:ty) => {
+        column_types!(
+            Blob: $type
+            => |own| bytes::Bytes::copy_from_slice(&own.0), |bytes| Self(bytes[..].try_into()?)
+        );
+    };
+}
+
+column_types!(Integer: i64 => |number| *number, |number| number);
+column_types!(Integer: u16, u32, u64, usize => |number| *number as i64, |number| number.try_into()?);
+column_types!(Integer: bool => |flag| i64::from(*flag), |number| number != 0);
+column_types!(Text: String, Arc<str> => |text| text.to_string(), |text| Self::from(text));
+column_types!(Blob: Bytes => |bytes| bytes.clone(), |bytes| bytes);

@@ -1,50 +1,44 @@
-//! Copies the database as of one moment, whether or not a server is writing to it.
+//! Copies the database as it is at one moment, even while a server is writing to it.
 
-use super::{DATABASE_FILE, LOCK_FILE, connect_reader};
-use crate::OpenError;
-use std::error::Error;
+use super::files::{self, DATABASE_FILE, LOCK_FILE, PARTIAL_BACKUP_FILE, connect_reader};
+use crate::error::{Cause, OpenError};
 use std::fs::{self, File};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-const DRAFT_FILE: &str = "hookpost.db.partial";
-
-type Cause = Box<dyn Error + Send + Sync>;
-
+/// Why a backup failed.
 #[derive(Debug, thiserror::Error)]
 pub enum BackupError {
+    /// There is no SQLite database at this path.
     #[error(
-        "there is no SQLite database at {}; --data is the data folder, and PostgreSQL is backed up with its own tools",
+        "there is no SQLite database at {}; --data must be the data folder, and PostgreSQL is \
+         backed up with its own tools",
         .0.display()
     )]
     NoSource(PathBuf),
+    /// The copy could not be written, or is damaged.
     #[error("can't copy the database to {}", .path.display())]
     Failed {
+        /// The file that was being written.
         path: PathBuf,
+        /// The error of the operating system or of SQLite.
         #[source]
         cause: Cause,
     },
+    /// The source can't be opened.
     #[error(transparent)]
     Open(#[from] OpenError),
 }
 
-/// Whether no server and no backup has begun to make a database in `folder`.
+/// Returns whether neither a server nor a backup has begun to create a database in `folder`.
 pub fn is_unused_folder(folder: &Path) -> bool {
-    ![DATABASE_FILE, DRAFT_FILE, LOCK_FILE].iter().any(|name| folder.join(name).exists())
+    ![DATABASE_FILE, PARTIAL_BACKUP_FILE, LOCK_FILE].iter().any(|name| folder.join(name).exists())
 }
 
-/// Such a folder would otherwise pass for that of a new installation.
-pub(super) fn refuse_unfinished(folder: &Path) -> Result<(), OpenError> {
-    if folder.join(DRAFT_FILE).exists() && !folder.join(DATABASE_FILE).exists() {
-        return Err(OpenError::UnfinishedBackup(folder.into()));
-    }
-    Ok(())
-}
-
-/// A data folder that holds a database.
+/// A SQLite database that can be backed up.
 pub struct BackupSource(PathBuf);
 
-/// The file that becomes the backup's database. While it exists, the folder can't be opened.
+/// A backup that has begun. Until it is finished, no server can open its folder.
 pub struct PartialBackup {
     source: PathBuf,
     folder: PathBuf,
@@ -52,15 +46,16 @@ pub struct PartialBackup {
 }
 
 impl BackupSource {
+    /// Finds the database in a data folder.
     pub fn find(folder: &Path) -> Result<Self, BackupError> {
-        refuse_unfinished(folder)?;
+        files::reject_unfinished_backup(folder)?;
         let path = folder.join(DATABASE_FILE);
         if path.exists() { Ok(Self(path)) } else { Err(BackupError::NoSource(path)) }
     }
 
-    /// Marks `folder` as an unfinished backup. Call it before anything else is put there.
+    /// Marks `folder` as an unfinished backup. Call it before any other file is written there.
     pub fn begin(self, folder: &Path) -> Result<PartialBackup, BackupError> {
-        let path = folder.join(DRAFT_FILE);
+        let path = folder.join(PARTIAL_BACKUP_FILE);
         let created = File::options().write(true).create_new(true).mode(0o600).open(&path);
         match created.and_then(|file| File::open(folder)?.sync_all().map(|()| file)) {
             Ok(file) => Ok(PartialBackup { source: self.0, folder: folder.into(), file }),
@@ -70,27 +65,30 @@ impl BackupSource {
 }
 
 impl PartialBackup {
-    /// Blocks. The copy gets its name only once it is whole, checked and on disk. Gives its size.
+    /// Copies the database, and returns the size of the copy in bytes. The file gets its final name
+    /// only when it is complete, checked and on disk. This call blocks.
     pub fn finish(self) -> Result<u64, BackupError> {
-        let (draft, path) = (self.folder.join(DRAFT_FILE), self.folder.join(DATABASE_FILE));
+        let (partial, path) =
+            (self.folder.join(PARTIAL_BACKUP_FILE), self.folder.join(DATABASE_FILE));
         let copy = || -> Result<u64, Cause> {
-            // SQLite would take a name that begins with `file:` for a URL.
-            let name = std::path::absolute(&draft)?;
+            // SQLite would interpret a name that begins with `file:` as a URL.
+            let name = std::path::absolute(&partial)?;
             let name = name.to_str().ok_or("its path is not valid UTF-8")?;
             connect_reader(&self.source)?.execute("VACUUM INTO ?", [name])?;
             let status: String =
-                connect_reader(&draft)?.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+                connect_reader(&partial)?
+                    .query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
             if status != "ok" {
                 return Err(format!("the copy is damaged ({status})").into());
             }
             self.file.sync_all()?;
-            fs::rename(&draft, &path)?;
+            fs::rename(&partial, &path)?;
             File::open(&self.folder)?.sync_all()?;
             Ok(self.file.metadata()?.len())
         };
         copy().map_err(|cause| {
-            // The draft stays as the mark, and gives its room back.
-            if draft.exists() {
+            // The file is emptied to free its space, and stays to mark the backup as unfinished.
+            if partial.exists() {
                 let _ = self.file.set_len(0);
             }
             BackupError::Failed { path, cause }

@@ -1,11 +1,13 @@
-//! Lends out SQLite connections, and runs their blocking calls off the async threads.
+//! A pool of SQLite connections, whose blocking calls run outside the async runtime's threads.
 
-use super::reserve::{self, Write};
-use crate::{Result, StoreError};
+use super::reserve::{self, WriteKind};
+use crate::error::{Result, StoreError};
 use rusqlite::Connection;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+
+const USED_AFTER_CANCEL: &str = "a connection is not used after a call on it was cancelled";
 
 pub type Connect = fn(&Path) -> rusqlite::Result<Connection>;
 
@@ -14,77 +16,82 @@ pub struct Pool {
     size: usize,
     connect: Connect,
     idle: Mutex<Vec<Connection>>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
-
-/// Goes back to its pool when dropped, rolled back if it is in a transaction.
-struct Loan {
-    pool: Arc<Pool>,
-    connection: Option<Connection>,
-    _turn: OwnedSemaphorePermit,
-}
-
-pub struct Lease(Option<Loan>);
 
 impl Pool {
+    /// Connections are opened when they are first used.
     pub fn new(path: &Path, size: usize, connect: Connect) -> Arc<Self> {
-        let turns = Arc::new(Semaphore::new(size));
-        Arc::new(Self { path: path.into(), size, connect, idle: Mutex::default(), turns })
+        let permits = Arc::new(Semaphore::new(size));
+        Arc::new(Self { path: path.into(), size, connect, idle: Mutex::default(), permits })
     }
 
-    /// Callers are served in the order in which they came.
-    pub async fn lease(self: &Arc<Self>) -> Lease {
-        let turn = self.turns.clone().acquire_owned().await.expect("the semaphore is never closed");
+    /// Waits for a free connection. Callers are served in the order in which they arrived.
+    pub async fn get(self: &Arc<Self>) -> PooledConnection {
+        let permit =
+            self.permits.clone().acquire_owned().await.expect("the semaphore is never closed");
         let connection = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        Lease(Some(Loan { pool: self.clone(), connection, _turn: turn }))
+        PooledConnection(Some(Checkout { pool: self.clone(), connection, _permit: permit }))
     }
 
-    /// Waits for all loans to come back, and lends nothing until the answer is dropped.
-    pub async fn shut(&self) -> SemaphorePermit<'_> {
-        self.turns.acquire_many(self.size as u32).await.expect("the semaphore is never closed")
+    /// Waits until no connection is in use, and keeps it so until the result is dropped.
+    pub async fn pause(&self) -> SemaphorePermit<'_> {
+        self.permits.acquire_many(self.size as u32).await.expect("the semaphore is never closed")
     }
 }
 
-impl Lease {
-    /// If the caller goes away, `work` still runs to its end, and only then is the loan returned.
+/// A connection that returns to its pool when it is dropped. An open transaction is rolled back.
+pub struct PooledConnection(Option<Checkout>);
+
+impl PooledConnection {
+    /// Runs `work` on a blocking thread. If the caller is cancelled, `work` still runs to its end,
+    /// and only then does the connection return to the pool.
     pub async fn run<T: Send + 'static>(
         &mut self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let mut loan = self.0.take().expect("a session is not used after a cancelled call");
-        let task = tokio::task::spawn_blocking(move || (loan.connection().and_then(work), loan));
-        let (result, loan) = task.await.map_err(|error| StoreError::Unavailable(error.into()))?;
-        self.0 = Some(loan);
+        let mut checkout = self.0.take().expect(USED_AFTER_CANCEL);
+        let task =
+            tokio::task::spawn_blocking(move || (checkout.connection().and_then(work), checkout));
+        let (result, checkout) = task.await.map_err(StoreError::unavailable)?;
+        self.0 = Some(checkout);
         result.map_err(|error| match error.sqlite_extended_error_code() {
             Some(rusqlite::ffi::SQLITE_CONSTRAINT_UNIQUE) => StoreError::Exists,
-            _ => StoreError::Unavailable(error.into()),
+            _ => StoreError::unavailable(error),
         })
     }
 
-    /// As `run`, and `work` is also given the path of the database.
-    pub async fn run_at<T: Send + 'static>(
+    /// Like [`Self::run`], and also passes the database's path.
+    pub(super) async fn run_with_path<T: Send + 'static>(
         &mut self,
         work: impl FnOnce(&Connection, &Path) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let pool =
-            self.0.as_ref().expect("a session is not used after a cancelled call").pool.clone();
+        let pool = self.0.as_ref().expect(USED_AFTER_CANCEL).pool.clone();
         self.run(move |connection| work(connection, &pool.path)).await
     }
 
-    /// As `run`, outside a transaction, and only if the disk has room for such a write.
-    pub async fn write<T: Send + 'static>(
+    /// Like [`Self::run`], but fails if the disk has no space for this kind of write. Call it
+    /// outside a transaction.
+    pub(super) async fn write<T: Send + 'static>(
         &mut self,
-        write: Write,
+        kind: WriteKind,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let admitted = move |connection: &Connection, path: &Path| {
-            reserve::admit(connection, path, write)?.then(|| work(connection)).transpose()
+        let if_admitted = move |connection: &Connection, path: &Path| {
+            reserve::admit(connection, path, kind)?.then(|| work(connection)).transpose()
         };
-        self.run_at(admitted).await?.ok_or(StoreError::DiskFull)
+        self.run_with_path(if_admitted).await?.ok_or(StoreError::DiskFull)
     }
 }
 
-impl Loan {
+/// The part of a pooled connection that moves to the blocking thread during a call.
+struct Checkout {
+    pool: Arc<Pool>,
+    connection: Option<Connection>,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Checkout {
     fn connection(&mut self) -> rusqlite::Result<&Connection> {
         let connection = match self.connection.take() {
             Some(connection) => connection,
@@ -94,7 +101,7 @@ impl Loan {
     }
 }
 
-impl Drop for Loan {
+impl Drop for Checkout {
     fn drop(&mut self) {
         if let Some(connection) = self.connection.take()
             && (connection.is_autocommit() || connection.execute_batch("ROLLBACK").is_ok())

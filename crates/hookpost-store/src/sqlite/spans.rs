@@ -1,6 +1,11 @@
-//! The log's sequence and its spans, which the first migration explains.
+//! Allocates the log's keys, and scans the log by them.
+//!
+//! Events and deliveries take their keys from one sequence, which is divided into spans of 2,048
+//! keys. The indexes by app begin with the span, so a commit writes a few pages at their end, and
+//! not one page for each app. Each span records its period, its tenants and its event types, so a
+//! scan can skip the spans that have nothing for it.
 
-use crate::log::scan::{Scan, Subset};
+use crate::scan::{Scan, Subset};
 use crate::sql::Sql;
 use hookpost_core::ids::{EventType, TenantKey};
 use hookpost_core::time::Timestamp;
@@ -8,11 +13,11 @@ use rusqlite::{Connection, OptionalExtension};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-/// Fixed by the indexes of the first migration.
-pub const SPAN_BITS: u32 = 11;
+/// The indexes of the first migration use the same number.
+const SPAN_BITS: u32 = 11;
 
-/// Keys for rows that were created between `first_at` and `last_at`.
-pub fn take_keys(
+/// Returns new keys for rows that were created between `first_at` and `last_at`.
+pub fn allocate_keys(
     connection: &Connection,
     count: usize,
     first_at: Timestamp,
@@ -21,11 +26,11 @@ pub fn take_keys(
     if count == 0 {
         return Ok(0..0);
     }
-    let taken: Option<i64> = connection
+    let last_used: Option<i64> = connection
         .prepare_cached("SELECT last_key FROM log_spans ORDER BY span DESC LIMIT 1")?
         .query_row([], |row| row.get(0))
         .optional()?;
-    let first = taken.unwrap_or(0) + 1;
+    let first = last_used.unwrap_or(0) + 1;
     let last = first + count as i64 - 1;
     let mut widen = connection.prepare_cached(
         "INSERT INTO log_spans (span, first_at, last_at, last_key) VALUES (?1, ?2, ?3, ?4)
@@ -38,8 +43,8 @@ pub fn take_keys(
     Ok(first..last + 1)
 }
 
-/// Each row is given by its key.
-pub fn note_types<'a>(
+/// Records each row's tenant and event type for the span of its key.
+pub fn record_types<'a>(
     connection: &Connection,
     rows: impl Iterator<Item = (i64, TenantKey, &'a EventType)>,
 ) -> rusqlite::Result<()> {
@@ -51,21 +56,21 @@ pub fn note_types<'a>(
     distinct.into_iter().try_for_each(|row| insert.execute(row).map(drop))
 }
 
-/// A `CROSS JOIN` fixes which table is walked first.
-pub fn scan(scan: &Scan) -> Sql {
+/// In these statements, `CROSS JOIN` and `INDEXED BY` decide how SQLite reads the tables.
+pub fn select_keys(scan: &Scan) -> Sql {
     let (table, direction) = (scan.table, scan.direction());
     let (first, last) =
         (scan.above.map_or(0, |key| key + 1), scan.below.map_or(i64::MAX, |key| key - 1));
     let of_spans = |joined: Sql| {
-        let holds_any =
+        let has_matches =
             sql!("SELECT 1 FROM span_types WHERE span = s.span AND tenant_key = ?", scan.tenant)
                 .and("type = ?", scan.event_type.as_ref());
         let spans = sql!("WHERE span BETWEEN ? AND ?", first >> SPAN_BITS, last >> SPAN_BITS)
             .and("last_at >= ?", scan.since)
             .and("first_at < ?", scan.until)
-            // SQLite may turn an EXISTS into a join, and try it after reading the span.
+            // SQLite may turn an `EXISTS` into a join, and evaluate it only after reading the span.
             .then(sql!("AND 1 ="))
-            .subquery(holds_any);
+            .subquery(has_matches);
         let rows = sql!(format!("log_spans s CROSS JOIN {table}")).then(joined).then(spans);
         (rows, format!("span {direction}, key {direction}"))
     };
@@ -83,8 +88,8 @@ pub fn scan(scan: &Scan) -> Sql {
             first,
             last
         )),
-        // SQLite seeks by only one bound on each side, so the cursor is folded into these.
-        // Left to itself, it would build a passing index of the whole table.
+        // SQLite seeks by only one limit on each side, so the cursor is merged into the span's.
+        // Without `NOT INDEXED`, it would build a temporary index of the whole table.
         (None, None) => of_spans(sql!(
             format!(
                 "NOT INDEXED ON key BETWEEN max(?, span << {SPAN_BITS}) AND min(?, (span + 1 << {SPAN_BITS}) - 1)"
@@ -100,6 +105,24 @@ pub fn scan(scan: &Scan) -> Sql {
     };
     sql!("SELECT key FROM")
         .then(rows)
-        .then(scan.conditions_but_for_key())
+        .then(scan.conditions_except_key())
         .then(sql!(format!("ORDER BY {order} LIMIT ?"), scan.limit))
+}
+
+/// Deletes the spans that ended before this time and have no rows left. The newest span is always
+/// kept, because it stores the sequence.
+pub fn delete_empty(connection: &Connection, before: Timestamp) -> rusqlite::Result<()> {
+    let is_empty = |table| {
+        format!(
+            "NOT EXISTS (SELECT 1 FROM {table}
+                 WHERE key >= span << {SPAN_BITS} AND key < (span + 1) << {SPAN_BITS})"
+        )
+    };
+    let delete = format!(
+        "DELETE FROM log_spans
+         WHERE last_at < ? AND span < (SELECT max(span) FROM log_spans) AND {} AND {}",
+        is_empty("events"),
+        is_empty("deliveries"),
+    );
+    connection.execute(&delete, [before.0]).map(drop)
 }

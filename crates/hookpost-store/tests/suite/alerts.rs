@@ -1,3 +1,5 @@
+//! The history entries and alerts that results cause.
+
 use crate::fixture::*;
 use hookpost_core::alert::AlertKind;
 use hookpost_core::breaker::CircuitId;
@@ -10,7 +12,7 @@ use std::sync::Arc;
 const KINDS: [AlertKind; 3] =
     [AlertKind::DeliveryFailed, AlertKind::EndpointDisabled, AlertKind::CircuitOpened];
 
-/// Commits a result with all three consequences `times` over, and gives the alerts raised.
+/// Commits a result that has all three effects `times` times, and returns the alerts raised.
 async fn raised(f: &Fixture, times: usize) -> Vec<String> {
     let (alerts_app, alerts_endpoint) = add_app(&f.store, "alerts").await;
     let pending = f.publish(f.event("cause")).await;
@@ -40,7 +42,7 @@ async fn raised(f: &Fixture, times: usize) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn a_result_that_is_committed_twice_is_told_once() {
+async fn a_result_that_is_committed_twice_is_reported_once() {
     let f = Fixture::new().await;
     assert_eq!(raised(&f, 2).await, ["DeliveryFailed-0", "EndpointDisabled-0", "CircuitOpened-0"]);
     let history = f.store.catalog.history.list(f.log(), None, EVERYTHING).await.unwrap().items;
@@ -50,7 +52,7 @@ async fn a_result_that_is_committed_twice_is_told_once() {
 }
 
 #[tokio::test]
-async fn what_a_later_change_has_voided_raises_no_alert() {
+async fn an_effect_that_a_later_change_overrides_raises_no_alert() {
     let f = Fixture::new().await;
     f.reset_circuits().await;
     let settings = f.endpoint.settings.clone();

@@ -1,3 +1,5 @@
+//! Changes to the catalog, as caches and the scheduler see them.
+
 use crate::fixture::*;
 use hookpost_core::history::Actor;
 use hookpost_store::*;

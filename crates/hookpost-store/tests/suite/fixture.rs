@@ -1,3 +1,5 @@
+//! A database for one test, and shortcuts for filling it.
+
 use bytes::Bytes;
 use hookpost_core::delivery::Attempt;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
@@ -95,7 +97,7 @@ pub async fn open(database: Database) -> Store {
     Store::open(database, key, NOW).await.unwrap()
 }
 
-/// A node that has joined, and holds no shard yet.
+/// Returns a node that has joined the cluster, and owns no shard yet.
 pub async fn join(database: &TestDatabase, id: &str) -> (Store, Cluster, Node) {
     let (host, listen, version) = Default::default();
     let node = Node { id: id.parse().unwrap(), host, address: listen, version, started_at: NOW };
@@ -107,7 +109,7 @@ pub async fn join(database: &TestDatabase, id: &str) -> (Store, Cluster, Node) {
 }
 
 impl Fixture {
-    /// On whichever database this run is for.
+    /// Uses the kind of database that this run tests.
     pub async fn new() -> Self {
         Self::on(runs_on_postgres().then(TestDatabase::new)).await
     }
@@ -158,7 +160,7 @@ impl Fixture {
         self.commit(vec![], vec![result]).await;
     }
 
-    /// An attempt that succeeded if `next` says so, and else got a 500.
+    /// Returns the result of an attempt, which got a 200 if `next` is a success, and otherwise a 500.
     pub fn result(&self, pending: &PendingDelivery, next: NextState) -> DeliveryResult {
         let reply = Reply {
             status: if next == NextState::Succeeded { 200 } else { 500 },
@@ -211,7 +213,7 @@ impl Fixture {
             .unwrap()
     }
 
-    /// One whole pass, with a retention of a day.
+    /// Runs one whole pass of retention, with a period of one day.
     pub async fn prune(&self, now: Timestamp) {
         let mut pass =
             RetentionPass::new(RetentionCutoffs::new(now, Duration::from_millis(DAY as u64)));

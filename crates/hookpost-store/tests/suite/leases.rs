@@ -87,7 +87,7 @@ async fn nodes_that_publish_the_same_ids_at_once_store_each_once() {
 }
 
 #[tokio::test]
-async fn a_notice_of_many_lanes_arrives_whole() {
+async fn a_notification_of_many_lanes_arrives_whole() {
     let f = Fixture::on(Some(TestDatabase::new())).await;
     let (cluster, _) = f.member.as_ref().unwrap();
     let mut listener = cluster.listen().await.unwrap();

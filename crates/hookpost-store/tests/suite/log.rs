@@ -1,3 +1,5 @@
+//! Listing and replaying the log.
+
 use crate::fixture::*;
 use hookpost_core::delivery::Reason;
 use hookpost_core::queue::NextState;
@@ -8,9 +10,9 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use std::sync::Arc;
 
-/// Enough for several spans, with times that go back and forth as a clock can.
+/// It stores enough events to fill several spans, with times that are not in order.
 #[tokio::test]
-async fn pages_hold_every_match_once_and_in_order() {
+async fn pages_contain_every_match_once_and_in_order() {
     let f = Fixture::new().await;
     let owners = [(f.app.clone(), f.endpoint.clone()), add_app(&f.store, "other").await];
     let mut runner = TestRunner::deterministic();

@@ -1,11 +1,13 @@
-//! What every database must do.
+//! What every database must do. `HOOKPOST_TEST_DATABASE` selects the one to test.
 
 mod alerts;
 mod catalog;
+mod controls;
 mod fixture;
 mod leases;
-mod lines;
 mod log;
+mod migrations;
+mod ordering;
 mod queue;
 mod retention;
 mod tables;

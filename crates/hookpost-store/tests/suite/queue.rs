@@ -1,3 +1,5 @@
+//! Committing events and results, and loading pending deliveries.
+
 use crate::fixture::*;
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::delivery::{DeliveryStatus, Reason};
@@ -11,7 +13,7 @@ use hookpost_store::*;
 use std::time::Duration;
 
 #[tokio::test]
-async fn a_conflict_refuses_its_own_publish_and_no_neighbour() {
+async fn a_conflict_rejects_its_own_publish_and_no_other() {
     let f = Fixture::new().await;
     f.publish(f.event("old")).await;
     let different = |id| NewEvent { fingerprint: Fingerprint([1; 16]), ..f.event(id) };
@@ -120,7 +122,7 @@ async fn a_delivery_cancelled_in_flight_stays_so_unless_it_arrived() {
 }
 
 #[tokio::test]
-async fn a_circuit_holds_events_from_the_round_that_opens_it_until_a_reset() {
+async fn a_circuit_delays_events_from_the_batch_that_opens_it_until_a_reset() {
     let f = Fixture::new().await;
     let id = CircuitId { app: f.app.key, name: "open".into() };
     let due_after = async |name: &str, open_until: Option<Timestamp>, resets| {

@@ -1,3 +1,5 @@
+//! Removing expired data.
+
 use crate::fixture::*;
 use hookpost_core::endpoint::EndpointSettings;
 use hookpost_core::queue::{DeliveryResult, NextState};

@@ -1,5 +1,5 @@
-//! These go by the schema's own list of tables, so they fail for a table that they don't fill, that
-//! a copy doesn't carry over, or that deleting an app or retention doesn't clear.
+//! These tests take the list of tables from the schema. So they fail for a new table that they don't
+//! fill, that a copy doesn't transfer, or that deleting an app or retention doesn't clear.
 
 use crate::fixture::*;
 use hookpost_core::access::{AccessScope, Grant, Role};
@@ -71,7 +71,11 @@ fn in_sqlite(folder: &Path) -> Contents {
 }
 
 pub fn of(f: &Fixture) -> Contents {
-    f.postgres.as_ref().map_or_else(|| in_sqlite(f.folder.path()), in_postgres)
+    in_database(f.postgres.as_ref(), f.folder.path())
+}
+
+pub fn in_database(postgres: Option<&TestDatabase>, folder: &Path) -> Contents {
+    postgres.map_or_else(|| in_sqlite(folder), in_postgres)
 }
 
 async fn fill_app(f: &Fixture) {

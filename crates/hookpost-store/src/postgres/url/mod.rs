@@ -1,8 +1,8 @@
-//! A PostgreSQL URL, with the meaning that libpq 18 gives it. The driver's own parser knows fewer
-//! than half of the parameters.
+//! Parses a PostgreSQL URL as libpq 18 does. The driver's own parser knows fewer than half of the
+//! parameters.
 //!
-//! A parameter is followed, or ignored if it changes nothing here. One that asks for a protection
-//! which Hookpost doesn't have is refused, by name.
+//! A parameter is applied, or is ignored if it would change nothing here. One that asks for a
+//! protection which Hookpost lacks is rejected, with an error that names it.
 
 mod parameters;
 mod passfile;
@@ -12,8 +12,8 @@ mod tls;
 
 pub use tls::{RootCertificates, TlsOptions};
 
-use crate::OpenError;
-use parameters::{Parameters, bad};
+use crate::error::OpenError;
+use parameters::{Parameters, invalid_url};
 use rand::seq::SliceRandom;
 use std::fmt;
 use std::net::IpAddr;
@@ -25,16 +25,17 @@ use tokio_postgres::config::{ChannelBinding, SslNegotiation};
 
 const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// libpq has the same.
-const SHORTEST_CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-/// A failover may leave connections silent, with no reset. These two find that out.
+/// libpq has the same minimum.
+const MIN_CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// After a failover, a connection may go silent without being reset. These two detect that.
 const DEFAULT_TCP_USER_TIMEOUT_MS: u64 = 10_000;
 const DEFAULT_KEEPALIVES_IDLE_SECONDS: u64 = 30;
-/// Where Linux distributions have the server's socket, and where PostgreSQL itself has it.
+/// Where Linux distributions put the server's socket.
 const PACKAGED_SOCKET_FOLDER: &str = "/var/run/postgresql";
+/// Where PostgreSQL puts it by default.
 const PLAIN_SOCKET_FOLDER: &str = "/tmp";
 
-/// These concern a client's display or debugging, or a way to sign in that the driver refuses
+/// These concern a client's display or debugging, or a way to sign in that the driver rejects
 /// if the server asks for it.
 const IGNORED: [&str; 12] = [
     "client_encoding",
@@ -48,17 +49,17 @@ const IGNORED: [&str; 12] = [
     "oauth_scope",
     "sslcompression",
     "sslkeylogfile",
-    // A key that needs it is refused when it is read.
+    // A key that needs it is rejected when it is read.
     "sslpassword",
 ];
 
-/// It may hold a password, so it has no `Debug`.
+/// A parsed `postgres://` URL. It may contain a password, so it doesn't implement `Debug`.
 pub struct PostgresUrl {
     /// In the order in which they are tried.
     pub(super) hosts: Vec<Host>,
-    /// All that is the same for every host.
+    /// The settings that are the same for every host.
     pub(super) config: Config,
-    /// For each address of each host.
+    /// It applies to each address of each host separately.
     pub(super) connect_timeout: Duration,
     tls: TlsOptions,
 }
@@ -66,10 +67,10 @@ pub struct PostgresUrl {
 pub(super) struct Host {
     /// A name, an IP address, or the folder of a Unix socket.
     pub name: String,
-    /// It is dialled in place of what the name resolves to.
+    /// If set, it is used without resolving the name.
     pub address: Option<IpAddr>,
     pub port: u16,
-    /// From `passfile`. It counts only if no other is given.
+    /// The password from `passfile`, which is used only if no other is given.
     pub password: Option<String>,
 }
 
@@ -86,10 +87,12 @@ impl fmt::Display for Host {
 }
 
 impl PostgresUrl {
+    /// Returns what the URL requires of the TLS configuration.
     pub fn tls_options(&self) -> &TlsOptions {
         &self.tls
     }
 
+    /// Sets the password, replacing any from the URL or its password file.
     pub fn set_password(&mut self, password: &str) {
         self.config.password(password);
     }
@@ -112,15 +115,15 @@ impl FromStr for PostgresUrl {
         }
         let connect_timeout = positive(&mut parameters, "connect_timeout")?
             .map_or(DEFAULT_CONNECT_TIMEOUT, Duration::from_secs)
-            .max(SHORTEST_CONNECT_TIMEOUT);
-        refuse_unsupported(&mut parameters, &config, &hosts)?;
+            .max(MIN_CONNECT_TIMEOUT);
+        reject_unsupported(&mut parameters, &config, &hosts)?;
         IGNORED.iter().for_each(|name| drop(parameters.bytes(name)));
-        parameters.refuse_unknown()?;
+        parameters.reject_unknown()?;
         Ok(Self { hosts, config, connect_timeout, tls })
     }
 }
 
-/// Zero and less stand for the default.
+/// Returns `None` for zero or a negative number, which both mean the default.
 fn positive(parameters: &mut Parameters, name: &str) -> Result<Option<u64>, OpenError> {
     let number = parameters.number::<i32>(name)?;
     Ok(number.and_then(|number| number.try_into().ok()).filter(|&number| number > 0))
@@ -131,24 +134,26 @@ fn hosts(parameters: &mut Parameters) -> Result<Vec<Host>, OpenError> {
     let ports = parameters.list("port")?;
     let count = names.len().max(addresses.len()).max(1);
     if ![names.len(), addresses.len()].iter().all(|&len| len == 0 || len == count) {
-        return Err(bad("host and hostaddr must list the same number of hosts"));
+        return Err(invalid_url("host and hostaddr must list the same number of hosts"));
     }
     if ports.len() > 1 && ports.len() != count {
-        return Err(bad("port must be one number, or one for each host"));
+        return Err(invalid_url("port must be one number, or one for each host"));
     }
-    let host = |place: usize| {
-        let item = |list: &[String], place: usize| {
-            list.get(place).filter(|item| !item.is_empty()).cloned()
+    let host = |index: usize| {
+        let item = |list: &[String], index: usize| {
+            list.get(index).filter(|item| !item.is_empty()).cloned()
         };
-        let address = item(&addresses, place).map(|address| address.parse::<IpAddr>()).transpose();
-        let address = address.map_err(|_| bad("hostaddr must be an IP address"))?;
-        let port = item(&ports, if ports.len() == 1 { 0 } else { place })
+        let address = item(&addresses, index).map(|address| address.parse::<IpAddr>()).transpose();
+        let address = address.map_err(|_| invalid_url("hostaddr must be an IP address"))?;
+        let port = item(&ports, if ports.len() == 1 { 0 } else { index })
             .map_or(Ok(DEFAULT_PORT), |port| port.parse())
-            .map_err(|_| bad("port must be a number up to 65535"))?;
-        let name = (item(&names, place).or(address.map(|address| address.to_string())))
+            .map_err(|_| invalid_url("port must be a number up to 65535"))?;
+        let name = (item(&names, index).or(address.map(|address| address.to_string())))
             .unwrap_or_else(|| default_socket_folder().into());
         if name.starts_with('@') {
-            return Err(bad("host can't be an abstract socket; give the folder of a socket file"));
+            return Err(invalid_url(
+                "host can't be an abstract socket; give the folder of a socket file",
+            ));
         }
         Ok(Host { name, address, port, password: None })
     };
@@ -216,11 +221,11 @@ fn configure_tcp(parameters: &mut Parameters, config: &mut Config) -> Result<(),
 fn read_passwords(path: &str, config: &Config, hosts: &mut [Host]) -> Result<(), OpenError> {
     let decode = |file| std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file));
     let file = match std::fs::File::open(path).and_then(decode) {
-        // libpq goes on without it, too.
+        // libpq also ignores a missing file.
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
         read => read.map_err(OpenError::Passfile)?,
     };
-    let user = config.get_user().ok_or_else(|| bad("passfile needs a user in the URL"))?;
+    let user = config.get_user().ok_or_else(|| invalid_url("passfile needs a user in the URL"))?;
     let database = config.get_dbname().unwrap_or(user);
     for host in hosts {
         let name = if host.name == default_socket_folder() { "localhost" } else { &host.name };
@@ -229,7 +234,7 @@ fn read_passwords(path: &str, config: &Config, hosts: &mut [Host]) -> Result<(),
     Ok(())
 }
 
-fn refuse_unsupported(
+fn reject_unsupported(
     parameters: &mut Parameters,
     config: &Config,
     hosts: &[Host],
@@ -255,7 +260,7 @@ fn refuse_unsupported(
     let is_auth_enforced = methods.is_empty()
         || (allows_scram && config.get_channel_binding() == ChannelBinding::Require);
 
-    let refusals = [
+    let rules = [
         (
             wants_read_only,
             "target_session_attrs asks for a read-only server, and Hookpost must write",
@@ -277,5 +282,8 @@ fn refuse_unsupported(
             "service is not supported; put the service's parameters in the URL",
         ),
     ];
-    refusals.iter().find(|(applies, _)| *applies).map_or(Ok(()), |&(_, reason)| Err(bad(reason)))
+    rules
+        .iter()
+        .find(|(applies, _)| *applies)
+        .map_or(Ok(()), |&(_, reason)| Err(invalid_url(reason)))
 }

@@ -1,7 +1,8 @@
-//! The syntax of a libpq URL. Every part of it is a named parameter, and the last one of a name
-//! counts. No error quotes a value, since any of them may be part of a password.
+//! The syntax of a libpq URL. Each part of it is treated as a named parameter, and if a name is
+//! repeated, the last value is used. No error quotes a value or keeps a parser's error as its source,
+//! because any value may be part of a password.
 
-use crate::OpenError;
+use crate::error::OpenError;
 use percent_encoding::percent_decode_str;
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -9,7 +10,7 @@ use std::str::FromStr;
 /// Each is removed as it is read, so that those which are left are the unknown ones.
 pub struct Parameters(BTreeMap<String, Vec<u8>>);
 
-pub fn bad(reason: impl Into<String>) -> OpenError {
+pub fn invalid_url(reason: impl Into<String>) -> OpenError {
     OpenError::InvalidUrl(reason.into())
 }
 
@@ -17,14 +18,14 @@ impl Parameters {
     pub fn parse(url: &str) -> Result<Self, OpenError> {
         let rest = (["postgres://", "postgresql://"].iter())
             .find_map(|scheme| url.trim().strip_prefix(scheme))
-            .ok_or_else(|| bad("it must be like postgres://user@host/database"))?;
+            .ok_or_else(|| invalid_url("it must be like postgres://user@host/database"))?;
         let mut parameters = Self(BTreeMap::new());
         let (credentials, rest) = split_credentials(rest);
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, database) = rest.split_once('/').unwrap_or((rest, ""));
         if hosts.contains('@') {
-            return Err(bad("an @ in the user or the password must be written as %40"));
+            return Err(invalid_url("an @ in the user or the password must be written as %40"));
         }
         let (hosts, ports): (Vec<_>, Vec<_>) =
             hosts.split(',').map(split_port).collect::<Result<_, _>>()?;
@@ -35,7 +36,10 @@ impl Parameters {
         parameters.set("dbname", database);
 
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            match pair.split_once('=').ok_or_else(|| bad("each parameter must be NAME=VALUE"))? {
+            match pair
+                .split_once('=')
+                .ok_or_else(|| invalid_url("each parameter must be NAME=VALUE"))?
+            {
                 ("ssl", "true") | ("requiressl", "1") => parameters.set("sslmode", "require"),
                 ("requiressl", "0") => {}
                 (name, value) => {
@@ -57,12 +61,12 @@ impl Parameters {
 
     pub fn text(&mut self, name: &str) -> Result<Option<String>, OpenError> {
         let text = self.bytes(name).map(String::from_utf8).transpose();
-        text.map_err(|_| bad(format!("{name} must be UTF-8")))
+        text.map_err(|_| invalid_url(format!("{name} must be UTF-8")))
     }
 
     pub fn number<T: FromStr>(&mut self, name: &str) -> Result<Option<T>, OpenError> {
         let number = self.text(name)?.map(|text| text.trim().parse()).transpose();
-        number.map_err(|_| bad(format!("{name} must be a whole number")))
+        number.map_err(|_| invalid_url(format!("{name} must be a whole number")))
     }
 
     pub fn choice(
@@ -74,24 +78,26 @@ impl Parameters {
         let found = choices.iter().find(|choice| choice.eq_ignore_ascii_case(&value));
         found
             .map(|&choice| Some(choice))
-            .ok_or_else(|| bad(format!("{name} must be one of {}", choices.join(", "))))
+            .ok_or_else(|| invalid_url(format!("{name} must be one of {}", choices.join(", "))))
     }
 
-    /// The items between commas, or none.
+    /// Splits the value at its commas. A missing parameter is an empty list.
     pub fn list(&mut self, name: &str) -> Result<Vec<String>, OpenError> {
         Ok(self.text(name)?.iter().flat_map(|text| text.split(',')).map(Into::into).collect())
     }
 
-    pub fn refuse_unknown(self) -> Result<(), OpenError> {
+    pub fn reject_unknown(self) -> Result<(), OpenError> {
         match self.0.keys().next() {
-            Some(name) => Err(bad(format!("{name} is not a parameter of a PostgreSQL URL"))),
+            Some(name) => {
+                Err(invalid_url(format!("{name} is not a parameter of a PostgreSQL URL")))
+            }
             None => Ok(()),
         }
     }
 }
 
 /// The first `@` ends the credentials, unless it is in a parameter's value. That also allows a
-/// password with a `/` that is not encoded, as Base64 often has.
+/// password with a `/` that is not percent-encoded, which is common in Base64.
 fn split_credentials(rest: &str) -> (&str, &str) {
     let reaches_value = |start: &str| {
         let query = start.split_once('/').and_then(|(_, path)| path.split_once('?'));
@@ -106,5 +112,5 @@ fn split_port(host: &str) -> Result<(&str, &str), OpenError> {
     };
     (bracketed.split_once("]:"))
         .or_else(|| Some((bracketed.strip_suffix(']')?, "")))
-        .ok_or_else(|| bad("an IPv6 host must be like [::1]:5432"))
+        .ok_or_else(|| invalid_url("an IPv6 host must be like [::1]:5432"))
 }

@@ -1,6 +1,6 @@
 //! libpq's password file, whose lines are `host:port:database:user:password`.
 
-/// The password of the first line whose four fields match `wanted`. A `*` matches anything.
+/// Returns the password of the first line whose four fields match `wanted`. A `*` matches anything.
 pub fn look_up(file: &str, wanted: [&str; 4]) -> Option<String> {
     file.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
         let mut fields = fields(line).into_iter();

@@ -23,7 +23,7 @@ fn hosts_and_ports_come_from_either_part_of_the_url() {
 }
 
 #[test]
-fn credentials_may_hold_reserved_characters() {
+fn credentials_may_contain_reserved_characters() {
     for (rest, user, password) in [
         ("u%40corp:p%40ss@h/d", "u@corp", "p@ss"),
         ("u:a/b+c:d=@h/d?sslmode=require", "u", "a/b+c:d="),
@@ -84,7 +84,7 @@ fn the_other_parameters_of_libpq_are_followed_or_ignored() {
 }
 
 #[test]
-fn what_cannot_be_followed_is_refused_by_name_and_no_value_is_quoted() {
+fn what_cannot_be_followed_is_rejected_by_name_and_no_value_is_quoted() {
     for query in [
         "colour=hush",
         "connect_timeout=hush",
@@ -110,13 +110,13 @@ fn what_cannot_be_followed_is_refused_by_name_and_no_value_is_quoted() {
         "target_session_attrs=read-only",
         "target_session_attrs=standby",
     ] {
-        let refusal = format!("postgres://u:hush@h/d?{query}").parse::<PostgresUrl>().err();
-        let refusal = refusal.expect(query).to_string();
-        assert!(refusal.contains(query.split('=').next().unwrap()), "{query}: {refusal}");
-        assert!(!refusal.contains("hush"), "{refusal}");
+        let error = format!("postgres://u:hush@h/d?{query}").parse::<PostgresUrl>().err();
+        let error = error.expect(query).to_string();
+        assert!(error.contains(query.split('=').next().unwrap()), "{query}: {error}");
+        assert!(!error.contains("hush"), "{error}");
     }
-    let refusal = "postgres://u:p@hush@h/d".parse::<PostgresUrl>().err().unwrap().to_string();
-    assert!(refusal.contains("%40") && !refusal.contains("hush"), "{refusal}");
+    let error = "postgres://u:p@hush@h/d".parse::<PostgresUrl>().err().unwrap().to_string();
+    assert!(error.contains("%40") && !error.contains("hush"), "{error}");
 }
 
 #[test]

@@ -1,35 +1,40 @@
 //! The parameters of a URL that concern TLS.
 
-use super::parameters::{Parameters, bad};
-use crate::OpenError;
+use super::parameters::{Parameters, invalid_url};
+use crate::error::OpenError;
 use rustls::SupportedProtocolVersion;
 use rustls::version::{TLS12, TLS13};
 use std::path::PathBuf;
 use tokio_postgres::config::SslMode;
 
 const MODES: [&str; 6] = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
-/// In ascending order, also as text.
+/// They are in ascending order, both as versions and as strings.
 const VERSIONS: [&str; 4] = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
 
-/// What a URL asks of the TLS configuration that goes with it.
+/// What a PostgreSQL URL requires of the TLS configuration.
 #[derive(Debug, Clone)]
 pub struct TlsOptions {
-    /// Who must have issued the server's certificate. With none, it is not checked.
+    /// Who must have issued the server's certificate. If `None`, it is not checked.
     pub roots: Option<RootCertificates>,
+    /// Whether the certificate must be valid for the host's name.
     pub checks_name: bool,
     /// The files of the client's certificate and of its key.
     pub client_certificate: Option<(PathBuf, PathBuf)>,
+    /// The allowed versions of TLS. There is at least one.
     pub versions: Vec<&'static SupportedProtocolVersion>,
     /// Whether the handshake names the host (SNI).
     pub sends_name: bool,
-    /// Whether TLS begins at once, which the server accepts only with ALPN.
+    /// Whether TLS begins without a negotiation, which the server accepts only with ALPN.
     pub is_direct: bool,
-    pub(in crate::postgres) mode: SslMode,
+    pub(crate) mode: SslMode,
 }
 
+/// The authorities that are trusted to issue the server's certificate.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RootCertificates {
+    /// Those that the operating system trusts.
     System,
+    /// Those in this PEM file.
     File(PathBuf),
 }
 
@@ -46,15 +51,17 @@ impl TlsOptions {
             ("disable", _) => None,
             // Anyone can get a certificate from a public authority, so only its name proves anything.
             ("allow" | "prefer" | "verify-ca", _) if is_system => {
-                return Err(bad("sslrootcert=system needs sslmode=verify-full"));
+                return Err(invalid_url("sslrootcert=system needs sslmode=verify-full"));
             }
-            ("verify-ca", None) => return Err(bad("sslmode=verify-ca needs sslrootcert=FILE")),
+            ("verify-ca", None) => {
+                return Err(invalid_url("sslmode=verify-ca needs sslrootcert=FILE"));
+            }
             ("verify-full", None) => Some(RootCertificates::System),
             (_, root) => root,
         };
         for name in ["sslcrl", "sslcrldir"] {
             if parameters.bytes(name).is_some() && roots.is_some() {
-                return Err(bad(format!(
+                return Err(invalid_url(format!(
                     "{name} is not supported, and ignoring it would accept a revoked certificate"
                 )));
             }
@@ -62,7 +69,7 @@ impl TlsOptions {
         let is_direct =
             parameters.choice("sslnegotiation", &["postgres", "direct"])? == Some("direct");
         if is_direct && matches!(mode, "disable" | "allow" | "prefer") {
-            return Err(bad("sslnegotiation=direct needs sslmode=require or stricter"));
+            return Err(invalid_url("sslnegotiation=direct needs sslmode=require or stricter"));
         }
         Ok(Self {
             roots,
@@ -87,7 +94,7 @@ fn client_certificate(
 ) -> Result<Option<(PathBuf, PathBuf)>, OpenError> {
     let (chain, key) = (parameters.text("sslcert")?, parameters.text("sslkey")?);
     match (parameters.choice("sslcertmode", &["disable", "allow", "require"])?, chain) {
-        (Some("require"), None) => Err(bad("sslcertmode=require needs sslcert=FILE")),
+        (Some("require"), None) => Err(invalid_url("sslcertmode=require needs sslcert=FILE")),
         (Some("disable"), _) | (_, None) => Ok(None),
         (_, Some(chain)) => Ok(Some((chain.clone().into(), key.unwrap_or(chain).into()))),
     }
@@ -103,7 +110,7 @@ fn versions(
         .filter_map(|(name, version)| (oldest..=newest).contains(&name).then_some(version))
         .collect();
     if versions.is_empty() {
-        return Err(bad(
+        return Err(invalid_url(
             "ssl_min_protocol_version and ssl_max_protocol_version must allow TLSv1.2 or TLSv1.3",
         ));
     }

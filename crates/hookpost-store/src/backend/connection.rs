@@ -1,0 +1,63 @@
+//! What can be asked of one connection. Each trait is one job.
+
+use crate::batch::WriteBatch;
+use crate::batch::ordering::OrderingGroup;
+use crate::batch::rows::DeliveryRow;
+use crate::error::Result;
+use crate::sql::{Sql, Value};
+use async_trait::async_trait;
+use hookpost_core::ids::AppKey;
+use hookpost_core::time::Timestamp;
+use std::collections::BTreeSet;
+
+/// Runs the SQL that is the same on every database.
+#[async_trait]
+pub trait SqlConnection: Send {
+    async fn query(&mut self, sql: Sql) -> Result<Vec<Vec<Value>>>;
+
+    /// Returns the number of rows changed.
+    async fn execute(&mut self, sql: Sql) -> Result<u64>;
+
+    async fn commit(&mut self) -> Result<()>;
+}
+
+/// Inspects and changes the schema.
+#[async_trait]
+pub trait SchemaConnection: Send {
+    async fn has_schema(&mut self) -> Result<bool>;
+
+    /// Runs several statements that have no parameters.
+    async fn run_script(&mut self, script: &'static str) -> Result<()>;
+}
+
+/// Changes the queue as part of a larger transaction.
+#[async_trait]
+pub trait QueueConnection: Send {
+    /// Returns new keys for rows of the log that are created `now`, in ascending order.
+    async fn allocate_log_keys(&mut self, count: usize, now: Timestamp) -> Result<Vec<i64>>;
+
+    /// Inserts deliveries of events that are already stored. It fails if retention has removed one
+    /// of the events, and otherwise protects them from removal until this transaction ends.
+    async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()>;
+
+    /// Stores the events of a batch that has no results.
+    async fn publish(&mut self, batch: WriteBatch) -> Result<()>;
+
+    /// Keeps other transactions from advancing the app's ordering groups until this one ends.
+    async fn lock_groups(&mut self, app: AppKey) -> Result<()>;
+
+    /// Makes the oldest delivery the head in each of these ordering groups that has no head.
+    async fn advance_groups(&mut self, groups: BTreeSet<OrderingGroup>) -> Result<()>;
+}
+
+/// Frees disk space as part of a larger transaction.
+#[async_trait]
+pub trait DiskConnection: Send {
+    /// Returns some of the space of deleted rows to the file system.
+    async fn release_space(&mut self) -> Result<()>;
+}
+
+/// A connection that can do all of these jobs.
+pub trait Connection: SqlConnection + SchemaConnection + QueueConnection + DiskConnection {}
+
+impl<T: SqlConnection + SchemaConnection + QueueConnection + DiskConnection> Connection for T {}

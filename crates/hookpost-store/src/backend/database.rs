@@ -1,0 +1,125 @@
+//! What can be asked of a database as a whole. Each trait is one job, and each of the store's types
+//! holds only the traits that it uses.
+
+use super::session::{Session, Transaction};
+use crate::batch::WriteBatch;
+use crate::batch::plan::BatchPlan;
+use crate::error::Result;
+use crate::scan::Scan;
+use crate::sql::Sql;
+use async_trait::async_trait;
+use hookpost_core::queue::{PendingDelivery, WindowRequest};
+use hookpost_core::time::Timestamp;
+use std::sync::Arc;
+
+/// A statement, and the number of rows that it must change, if that is known.
+pub struct CheckedStatement {
+    pub sql: Sql,
+    pub expected_rows: Option<u64>,
+}
+
+/// Provides connections for the SQL that is the same on every database.
+#[async_trait]
+pub trait Connections: Send + Sync {
+    /// For reads that need not be consistent with each other.
+    async fn read(&self) -> Result<Session>;
+
+    /// For the short reads that publishing and sending wait for. These have their own pool, so they
+    /// never wait behind a search of the log.
+    async fn read_urgently(&self) -> Result<Session>;
+
+    /// For reads that must all see the database at the same moment.
+    async fn snapshot(&self) -> Result<Session>;
+
+    async fn begin(&self) -> Result<Transaction>;
+
+    /// Runs the statements in one transaction, and commits only if each of them changed the
+    /// expected number of rows. Returns whether it committed.
+    async fn execute_checked(&self, statements: Vec<CheckedStatement>) -> Result<bool> {
+        let mut tx = self.begin().await?;
+        for CheckedStatement { sql, expected_rows } in statements {
+            let changed = tx.execute(sql).await?;
+            if expected_rows.is_some_and(|expected| expected != changed) {
+                return Ok(false);
+            }
+        }
+        tx.commit().await.map(|()| true)
+    }
+}
+
+/// Which of a migration's scripts a database runs.
+#[derive(Debug, Clone, Copy)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+/// Runs migrations.
+#[async_trait]
+pub trait Migrator: Connections {
+    fn dialect(&self) -> Dialect;
+
+    /// Begins a transaction during which no other node can migrate.
+    async fn begin_migration(&self) -> Result<Transaction>;
+
+    /// Makes sure that what a committed migration has erased is gone from the files too.
+    async fn finish_migration(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Runs the statements that every event needs. Each database has its own, tuned for it.
+#[async_trait]
+pub trait QueueBackend: Send + Sync {
+    /// Writes the batch in one transaction, and returns what was written.
+    async fn commit_batch(&self, batch: &Arc<WriteBatch>) -> Result<BatchPlan>;
+
+    /// Returns, for each request, the lane's first `limit + 1` deliveries that are not skipped,
+    /// whether or not they are due.
+    async fn earliest_pending(
+        &self,
+        requests: &[WindowRequest],
+    ) -> Result<Vec<Vec<PendingDelivery>>>;
+}
+
+/// Walks the log by the database's own indexes.
+#[async_trait]
+pub trait LogIndex: Send + Sync {
+    /// Returns a statement that selects the keys that `scan` describes.
+    fn select_keys(&self, scan: &Scan) -> Sql;
+
+    /// Removes the index's entries for rows that were created before this time and are gone.
+    async fn prune_index(&self, _before: Timestamp) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Keeps the database's files small. The defaults suit a server, which does that by itself.
+#[async_trait]
+pub trait Disk: Send + Sync {
+    /// Returns a little unused space to the file system, and returns whether there may be more.
+    async fn shrink(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Empties the write-ahead log if it is too large. Returns whether it is within its limit.
+    async fn limit_wal(&self) -> Result<bool> {
+        Ok(true)
+    }
+}
+
+/// Reports facts about the database itself.
+#[async_trait]
+pub trait DatabaseInfo: Send + Sync {
+    async fn size_bytes(&self) -> Result<u64>;
+
+    /// Returns an SQL expression for a number that changes when the server restarts or fails over.
+    fn server_start_sql(&self) -> &'static str {
+        "0"
+    }
+}
+
+/// A database that can do all of these jobs.
+pub trait Backend: Migrator + QueueBackend + LogIndex + Disk + DatabaseInfo {}
+
+impl<T: Migrator + QueueBackend + LogIndex + Disk + DatabaseInfo> Backend for T {}

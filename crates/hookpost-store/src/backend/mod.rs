@@ -1,0 +1,12 @@
+//! The traits for what differs between SQLite and PostgreSQL. All other SQL is written once.
+
+mod connection;
+mod database;
+mod session;
+
+pub use connection::{DiskConnection, QueueConnection, SchemaConnection, SqlConnection};
+pub use database::{
+    Backend, CheckedStatement, Connections, DatabaseInfo, Dialect, Disk, LogIndex, Migrator,
+    QueueBackend,
+};
+pub use session::{Session, Transaction};

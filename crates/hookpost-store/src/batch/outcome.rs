@@ -1,0 +1,46 @@
+//! What the store reports after it has committed a batch.
+
+use hookpost_core::ids::LaneId;
+use hookpost_core::queue::PendingDelivery;
+use hookpost_core::time::Timestamp;
+
+/// What a commit stored.
+#[derive(Debug)]
+pub struct CommittedBatch {
+    /// One result for each publish, in order.
+    pub publish_results: Vec<PublishResult>,
+    /// The new pending deliveries that are in no ordering group.
+    pub deliveries: Vec<(LaneId, PendingDelivery)>,
+    /// The lanes in which an ordering group has a new head, and when that head is due.
+    pub new_heads: Vec<(LaneId, Timestamp)>,
+}
+
+/// The outcome of each event of a publish, or the reason why none of them was stored.
+pub type PublishResult = Result<Vec<AcceptedEvent>, IdConflict>;
+
+/// The outcome of one event of an accepted publish.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct AcceptedEvent {
+    /// The number of active endpoints that want it. A repeated id reports the original's number.
+    pub delivery_count: u32,
+    /// Whether it was stored.
+    pub status: PublishStatus,
+}
+
+/// Whether an accepted event is new.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PublishStatus {
+    /// It was stored.
+    New,
+    /// It was stored, but is not sent, because the active endpoints that want it already have a
+    /// newer event of its resource.
+    Stale,
+    /// Its event id was accepted before. Nothing was stored.
+    DuplicateEvent,
+    /// Its source has accepted its message id before. Nothing was stored.
+    DuplicateMessage,
+}
+
+/// The event at this index of a publish has the id of a different event.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct IdConflict(pub usize);

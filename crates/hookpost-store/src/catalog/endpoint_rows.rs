@@ -1,0 +1,144 @@
+//! The columns of `endpoints`, and their conversion to and from an [`Endpoint`].
+//!
+//! A deleted endpoint keeps its row, without its credentials, because the log refers to it. Nothing
+//! here returns such a row.
+
+use super::credentials::{self, Credentials};
+use crate::backend::Session;
+use crate::error::Result;
+use crate::master_key::MasterKey;
+use crate::sql::Sql;
+use bytes::Bytes;
+use hookpost_core::controls::Controls;
+use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, Ordering, TypePattern};
+use hookpost_core::ids::{AppKey, EndpointId, EndpointKey, EventType, Label, ProfileName, UrlKey};
+use hookpost_core::time::Timestamp;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+writable_row! {
+    /// The columns that every save writes.
+    pub struct SettingsRow {
+        event_types: Vec<TypePattern>,
+        /// Set only for a subscription. A unique index allows one for each app and event type.
+        subscribed_type: Option<EventType>,
+        status: EndpointStatus,
+        description: Option<Label>,
+        internal: bool,
+        ordering: Ordering,
+        controls: Controls,
+        sealed: Bytes,
+        url_key: UrlKey,
+        updated_at: Timestamp,
+    }
+}
+
+writable_row! {
+    /// The columns that are written when an endpoint is created.
+    pub struct EndpointRow {
+        pub id: EndpointId,
+        pub app: AppKey = "app_key",
+        pub profile: ProfileName,
+        pub created_at: Timestamp,
+        pub settings: SettingsRow,
+    }
+}
+
+row! {
+    pub struct StoredEndpoint {
+        key: EndpointKey,
+        revision: i64,
+        failure_count: u32,
+        failing_since: Option<Timestamp>,
+        row: Result<EndpointRow>,
+    }
+}
+
+impl SettingsRow {
+    pub fn new(
+        master_key: &MasterKey,
+        id: &EndpointId,
+        settings: &EndpointSettings,
+        url_key: UrlKey,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            event_types: settings.event_types.clone(),
+            subscribed_type: settings.subscribed_type().cloned(),
+            status: settings.status,
+            description: settings.description.clone(),
+            internal: settings.internal,
+            ordering: settings.ordering,
+            controls: settings.controls.clone(),
+            sealed: credentials::seal(master_key, id, settings),
+            url_key,
+            updated_at: now,
+        }
+    }
+}
+
+/// Reads endpoints, and decrypts their credentials.
+#[derive(Clone)]
+pub struct EndpointReader {
+    pub master_key: Arc<MasterKey>,
+}
+
+impl EndpointReader {
+    /// Returns the endpoints that match `conditions`, which start with `AND`.
+    pub async fn find(&self, session: &mut Session, conditions: Sql) -> Result<Vec<Endpoint>> {
+        let rows = select_rows(session, conditions).await?;
+        rows.into_iter().map(|row| self.decrypt(row)).collect()
+    }
+
+    /// Returns all of the app's endpoints, oldest first.
+    pub async fn of_app(&self, session: &mut Session, app: AppKey) -> Result<Vec<Endpoint>> {
+        self.find(session, sql!("AND app_key = ? ORDER BY key", app)).await
+    }
+
+    /// Returns a result for each endpoint, so that one damaged endpoint doesn't affect the others.
+    pub async fn by_key(
+        &self,
+        session: &mut Session,
+        keys: impl IntoIterator<Item = EndpointKey>,
+    ) -> Result<HashMap<EndpointKey, Result<Endpoint>>> {
+        let conditions = sql!("AND key IN").list(keys);
+        let rows = select_rows(session, conditions).await?;
+        Ok(rows.into_iter().map(|row| (row.key, self.decrypt(row))).collect())
+    }
+
+    pub fn decrypt(&self, stored: StoredEndpoint) -> Result<Endpoint> {
+        let StoredEndpoint { key, revision, failure_count, failing_since, row } = stored;
+        let EndpointRow { id, app, profile, created_at, settings } = row?;
+        let Credentials { url, secret, previous_secret, headers } =
+            credentials::unseal(&self.master_key, &id, &settings.sealed)?;
+        Ok(Endpoint {
+            key,
+            id,
+            app,
+            settings: EndpointSettings {
+                url,
+                secret,
+                previous_secret,
+                headers,
+                profile,
+                event_types: settings.event_types,
+                status: settings.status,
+                description: settings.description,
+                internal: settings.internal,
+                ordering: settings.ordering,
+                controls: settings.controls,
+            },
+            revision,
+            failure_count,
+            failing_since,
+            url_key: settings.url_key,
+            created_at,
+            updated_at: settings.updated_at,
+        })
+    }
+}
+
+async fn select_rows(session: &mut Session, conditions: Sql) -> Result<Vec<StoredEndpoint>> {
+    let select = select!(StoredEndpoint, "FROM endpoints WHERE deleted_at IS NULL");
+    session.all(select.then(conditions)).await
+}

@@ -1,0 +1,156 @@
+//! Looks up what is needed to write an alert, and records which outages have been reported.
+//!
+//! A quiet endpoint may have no attempt for hours, so the alerts about an outage can't be raised by
+//! a result. A result only updates the endpoint's row. A background job finds the outage later, and
+//! commits its alert together with a mark that it has been reported.
+
+use crate::backend::Connections;
+use crate::batch::{NewEvent, WriteBatch};
+use crate::catalog::apps::{self, App};
+use crate::catalog::endpoint_rows::EndpointReader;
+use crate::error::Result;
+use hookpost_core::alert::{AlertSubject, DeliveryInfo};
+use hookpost_core::controls::Controls;
+use hookpost_core::endpoint::Endpoint;
+use hookpost_core::ids::{
+    AppId, DeliveryKey, EndpointId, EndpointKey, EventId, EventType, Label, LaneId, TenantKey,
+};
+use hookpost_core::time::Timestamp;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+/// The app to which a tenant's alerts are published.
+pub struct AlertApp {
+    /// The app.
+    pub app: App,
+    /// All of its endpoints, oldest first.
+    pub endpoints: Vec<Endpoint>,
+}
+
+row! {
+    /// The start or the end of an endpoint's outage, which no alert has reported yet.
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub struct Outage {
+        /// The tenant to alert.
+        pub tenant: TenantKey = "tenant_key",
+        /// The endpoint and its app.
+        pub lane: LaneId,
+        /// The time of the outage's first failure.
+        pub failing_since: Timestamp,
+        /// Whether the endpoint has had a success since the outage was reported.
+        pub has_ended: bool,
+    }
+}
+
+row! {
+    struct OutageCandidate {
+        outage: Outage,
+        controls: Result<Controls>,
+    }
+}
+
+row! {
+    struct SubjectRow {
+        delivery: DeliveryKey = "d.key",
+        tenant: TenantKey = "t.key",
+        endpoint: EndpointKey = "d.endpoint_key",
+        app_id: AppId = "a.id",
+        app_name: Option<Label> = "a.name",
+        endpoint_id: Option<EndpointId> = "(SELECT id FROM endpoints WHERE key = d.endpoint_key)",
+        event_id: EventId = "(SELECT id FROM events WHERE key = d.event_key)",
+        event_type: EventType = "d.event_type",
+        is_pending: bool = "d.status = 'PENDING'",
+    }
+}
+
+/// Looks up what alerts are about and where they go, and records reported outages.
+#[derive(Clone)]
+pub struct AlertStore {
+    pub(crate) db: Arc<dyn Connections>,
+    pub(crate) endpoints: EndpointReader,
+}
+
+impl AlertStore {
+    /// Describes those of the deliveries that can raise an alert. They are the ones whose tenant
+    /// has an alert app, and that don't belong to that app themselves.
+    pub async fn subjects(
+        &self,
+        deliveries: &[DeliveryKey],
+    ) -> Result<HashMap<DeliveryKey, (TenantKey, DeliveryInfo)>> {
+        let select = select!(
+            SubjectRow,
+            "FROM deliveries d JOIN tenants t ON t.key = d.tenant_key JOIN apps a ON a.key = d.app_key
+             WHERE t.alert_app_key <> d.app_key AND a.deleted_at IS NULL AND d.key IN"
+        );
+        let mut session = self.db.read_urgently().await?;
+        let rows: Vec<SubjectRow> = session.all(select.list(deliveries)).await?;
+        let keys: HashSet<_> = rows.iter().map(|row| row.endpoint).collect();
+        let endpoints = self.endpoints.by_key(&mut session, keys).await?;
+        let describe = |row: SubjectRow| {
+            // An endpoint that was deleted during the attempt is described only by its id.
+            let endpoint = endpoints.get(&row.endpoint).and_then(|read| read.as_ref().ok());
+            let subject = AlertSubject::new(row.app_id, row.app_name, endpoint);
+            let info = DeliveryInfo {
+                subject: AlertSubject { endpoint_id: row.endpoint_id, ..subject },
+                event_id: row.event_id,
+                event_type: row.event_type,
+                is_pending: row.is_pending,
+            };
+            (row.delivery, (row.tenant, info))
+        };
+        Ok(rows.into_iter().map(describe).collect())
+    }
+
+    /// Returns the tenant's alert app, if it has one.
+    pub async fn alert_app(&self, tenant: TenantKey) -> Result<Option<AlertApp>> {
+        let condition = sql!("AND key = (SELECT alert_app_key FROM tenants WHERE key = ?)", tenant);
+        let mut session = self.db.read_urgently().await?;
+        let Some(app) = apps::find(&mut session, condition).await?.pop() else { return Ok(None) };
+        Ok(Some(AlertApp { endpoints: self.endpoints.of_app(&mut session, app.key).await?, app }))
+    }
+
+    /// Returns the outages whose start or end has to be reported.
+    ///
+    /// An outage starts to count when an active endpoint has had only failures since `failing_by`,
+    /// and has not been paused since then. An endpoint whose tenant can't be alerted is ignored.
+    pub async fn unreported_outages(&self, failing_by: Timestamp) -> Result<Vec<Outage>> {
+        // On SQLite, `CROSS JOIN` makes the planner start with the partial indexes of `endpoints`.
+        let from = "FROM (
+            SELECT a.tenant_key, e.app_key, e.key AS endpoint_key, e.failing_since,
+                FALSE AS has_ended, e.controls
+            FROM endpoints e CROSS JOIN apps a CROSS JOIN tenants t
+            WHERE e.failing_since IS NOT NULL AND e.reported_outage IS NULL AND e.status = 'ACTIVE'
+                AND e.deleted_at IS NULL AND e.failing_since <= ?
+                AND a.key = e.app_key AND a.deleted_at IS NULL
+                AND t.key = a.tenant_key AND t.alert_app_key <> a.key
+            UNION ALL
+            SELECT a.tenant_key, e.app_key, e.key, e.reported_outage, TRUE, e.controls
+            FROM endpoints e CROSS JOIN apps a WHERE e.has_recovered = 1 AND a.key = e.app_key
+        ) AS outages";
+        let found = self.db.read().await?.all(select!(OutageCandidate, from, failing_by)).await?;
+        let unless_paused = |OutageCandidate { outage, controls }| {
+            let was_paused = controls.is_ok_and(|it| it.pause_at(failing_by).is_some());
+            (outage.has_ended || !was_paused).then_some(outage)
+        };
+        Ok(found.into_iter().filter_map(unless_paused).collect())
+    }
+
+    /// Marks the outage as reported, and publishes its alert in the same transaction. It does
+    /// neither if the endpoint's state has changed since the outage was read.
+    pub async fn report_outage(&self, outage: Outage, alert: Option<Arc<NewEvent>>) -> Result<()> {
+        let mark = if outage.has_ended {
+            "UPDATE endpoints SET reported_outage = NULL, has_recovered = 0
+             WHERE key = ? AND reported_outage = ? AND has_recovered = 1"
+        } else {
+            "UPDATE endpoints SET reported_outage = failing_since
+             WHERE key = ? AND failing_since = ? AND reported_outage IS NULL"
+        };
+        let mut tx = self.db.begin().await?;
+        if tx.execute(sql!(mark, outage.lane.endpoint, outage.failing_since)).await? > 0
+            && let Some(alert) = alert
+        {
+            tx.queue().publish(WriteBatch::of(vec![alert])).await?;
+        }
+        tx.commit().await
+    }
+}

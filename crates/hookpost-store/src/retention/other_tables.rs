@@ -1,0 +1,79 @@
+//! Removes expired rows from the tables outside the log that would otherwise grow without limit.
+
+use super::pass::RetentionPass;
+use crate::backend::Connections;
+use crate::error::Result;
+use crate::sql::Sql;
+use hookpost_core::time::Timestamp;
+use std::time::Duration;
+
+const ROWS_PER_STEP: usize = 512;
+
+/// Selects the rows of one table that are no longer needed.
+struct ExpiryRule {
+    table: &'static str,
+    /// The columns of its primary key, separated by commas.
+    key: &'static str,
+    condition: Sql,
+}
+
+fn rules(pass: &RetentionPass) -> Vec<ExpiryRule> {
+    let (cutoffs, last_event) = (pass.cutoffs, pass.last_event);
+    let rule = |table, key, condition| ExpiryRule { table, key, condition };
+    // An event that was being published during a deletion is a little newer than the deletion, and
+    // a row of totals covers the hour after its time.
+    let hour_before = |time: Timestamp| time - Duration::from_hours(1);
+    let (log, inbound) = (hour_before(cutoffs.log), hour_before(cutoffs.inbound));
+    // Only old events can refer to what was deleted that long ago, and the pass has left few.
+    let unused_endpoint = "deleted_at < ? AND key NOT IN
+        (SELECT DISTINCT endpoint_key FROM deliveries WHERE event_key <= ?)";
+    let unused_url = "retired_at < ? AND key NOT IN (SELECT DISTINCT url_key FROM attempts
+        WHERE delivery_key IN (SELECT key FROM deliveries WHERE event_key <= ?))";
+    let unused_source = "deleted_at < ? AND key NOT IN
+        (SELECT DISTINCT source_key FROM events WHERE key <= ? AND source_key IS NOT NULL)";
+    let unused_circuit = "name IN (SELECT id FROM endpoints WHERE deleted_at < ?)";
+    let age_key = "source_key, resource_id, endpoint_key, while_disabled";
+    vec![
+        rule("logins", "token_hash", sql!("expires_at <= ?", cutoffs.now)),
+        rule("tokens", "key", sql!("expires_at < ?", cutoffs.log)),
+        rule("totals", "hour, app_key", sql!("hour < ?", log)),
+        rule("tenant_totals", "hour, tenant_key", sql!("hour < ?", log)),
+        rule("replays", "key", sql!("status <> 'RUNNING' AND created_at < ?", cutoffs.log)),
+        rule("history", "key", sql!("created_at < ?", cutoffs.log)),
+        rule("source_requests", "key", sql!("received_at < ?", cutoffs.log)),
+        rule("routed_ages", age_key, sql!("seen_at < ?", cutoffs.inbound)),
+        rule("circuits", "app_key, name", sql!(unused_circuit, cutoffs.log)),
+        rule("endpoints", "key", sql!(unused_endpoint, log, last_event)),
+        rule("endpoint_urls", "key", sql!(unused_url, log, last_event)),
+        rule("sources", "key", sql!(unused_source, inbound, last_event)),
+    ]
+}
+
+pub async fn prune(db: &dyn Connections, pass: &RetentionPass) -> Result<()> {
+    for rule in rules(pass) {
+        while prune_step(db, &rule).await? {}
+    }
+    Ok(())
+}
+
+/// Returns whether there may be more. The search can read a whole table, so it runs outside the
+/// transaction, and the delete checks the condition again.
+async fn prune_step(db: &dyn Connections, rule: &ExpiryRule) -> Result<bool> {
+    let ExpiryRule { table, key, condition } = rule;
+    let select = sql!(format!("SELECT {key} FROM {table} WHERE"))
+        .then(condition.clone())
+        .then(sql!("LIMIT ?", ROWS_PER_STEP));
+    let found = db.read().await?.untyped_rows(select).await?;
+    if found.is_empty() {
+        return Ok(false);
+    }
+    let is_full = found.len() == ROWS_PER_STEP;
+    let delete = sql!(format!("DELETE FROM {table} WHERE ({key}) IN (SELECT * FROM (VALUES"))
+        .then(Sql::tuples(found.into_iter().map(Sql::placeholders)))
+        .then(sql!(") AS found) AND"))
+        .then(condition.clone());
+    let mut tx = db.begin().await?;
+    let removed = tx.execute(delete).await?;
+    tx.commit().await?;
+    Ok(removed > 0 && is_full)
+}

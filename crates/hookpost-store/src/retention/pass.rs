@@ -1,0 +1,86 @@
+//! What counts as expired, and how far one pass through the log has come.
+
+use hookpost_core::ids::EventKey;
+use hookpost_core::time::Timestamp;
+use std::time::Duration;
+
+/// Sources recognize duplicates for at least this long, because senders retry for days, and people
+/// resend by hand for even longer.
+const MIN_DEDUP_RETENTION: Duration = Duration::from_hours(30 * 24);
+/// A step delays commits, so it removes only as many events as it needs to keep up with them.
+const MIN_EVENTS_PER_STEP: usize = 256;
+const MAX_EVENTS_PER_STEP: usize = 8192;
+/// A row from further in the future was written by a wrong clock, so it doesn't show that the rows
+/// after it are recent.
+const CLOCK_TOLERANCE: Duration = Duration::from_secs(60);
+
+/// The times before which data has expired.
+#[derive(Debug, Clone, Copy)]
+pub struct RetentionCutoffs {
+    pub(super) now: Timestamp,
+    pub(super) log: Timestamp,
+    /// For what sources remember in order to recognize duplicates and stale events.
+    pub(super) inbound: Timestamp,
+}
+
+impl RetentionCutoffs {
+    /// Computes the cutoffs for a clock that has never jumped.
+    pub fn new(now: Timestamp, retention: Duration) -> Self {
+        Self::with_clock(now, retention, |age| now - age)
+    }
+
+    /// Computes the cutoffs for a clock that may have jumped. `ago` returns the stored time before
+    /// which everything is certain to have a given age.
+    pub fn with_clock(
+        now: Timestamp,
+        retention: Duration,
+        ago: impl Fn(Duration) -> Timestamp,
+    ) -> Self {
+        Self { now, log: ago(retention), inbound: ago(retention.max(MIN_DEDUP_RETENTION)) }
+    }
+}
+
+/// The progress of one pass through the log, from its oldest row up to the recent ones.
+#[derive(Debug)]
+pub struct RetentionPass {
+    pub(super) cutoffs: RetentionCutoffs,
+    /// Every old event up to this one has been removed, or must be kept.
+    pub(super) last_event: EventKey,
+    /// The same for the de-duplication keys, or `None` once they are finished.
+    pub(super) last_dedup_event: Option<EventKey>,
+    /// The log's newest key at the previous step.
+    newest_event: Option<EventKey>,
+    pub(super) events_per_step: usize,
+    /// The number of events removed so far.
+    pub removed_events: u64,
+    /// The time spent on steps that found only events which must be kept.
+    pub unproductive_time: Duration,
+}
+
+impl RetentionPass {
+    /// Starts a pass at the oldest event.
+    pub fn new(cutoffs: RetentionCutoffs) -> Self {
+        Self {
+            cutoffs,
+            last_event: EventKey(0),
+            last_dedup_event: Some(EventKey(0)),
+            newest_event: None,
+            events_per_step: MIN_EVENTS_PER_STEP,
+            removed_events: 0,
+            unproductive_time: Duration::ZERO,
+        }
+    }
+
+    /// Returns whether a row is so recent that the pass can stop at it.
+    pub(super) fn is_recent(&self, created_at: Timestamp, cutoff: Timestamp) -> bool {
+        (cutoff..=self.cutoffs.now + CLOCK_TOLERANCE).contains(&created_at)
+    }
+
+    /// Sizes the next step by the number of keys used since the previous one. Each event and each
+    /// delivery uses a key, so a step removes about twice as many events as have arrived.
+    pub(super) fn adapt_step(&mut self, newest: EventKey) {
+        let used = self.newest_event.replace(newest).map_or(0, |before| newest.0 - before.0);
+        self.events_per_step =
+            (used.max(0) as usize).clamp(MIN_EVENTS_PER_STEP, MAX_EVENTS_PER_STEP);
+    }
+}

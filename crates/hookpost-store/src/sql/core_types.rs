@@ -1,0 +1,66 @@
+//! How the core's types are stored in columns. Each conversion is a storage format, so a change to
+//! one needs a migration.
+
+use hookpost_core::access::Role;
+use hookpost_core::breaker::CircuitId;
+use hookpost_core::controls::Controls;
+use hookpost_core::delivery::{DeliveryStatus, ErrorKind, Reason};
+use hookpost_core::endpoint::{EndpointStatus, Ordering, TypePattern};
+use hookpost_core::event::Fingerprint;
+use hookpost_core::history::{HistoryAction, HistoryCause};
+use hookpost_core::ids::{
+    AppId, AppKey, Cursor, DeliveryKey, EndpointId, EndpointKey, EventId, EventKey, EventType,
+    Label, LaneId, NodeId, ProfileName, ReplayId, ReplayKey, SourceId, SourceKey, TenantId,
+    TenantKey, TokenId, UrlKey, UserKey, Username,
+};
+use hookpost_core::inbound::{InboundOutcome, Pointers};
+use hookpost_core::replay::ReplayStatus;
+use hookpost_core::shard::Shard;
+use hookpost_core::time::Timestamp;
+use hookpost_verify::Scheme;
+use serde_json::value::RawValue;
+use std::sync::Arc;
+
+column_types!(
+    Integer: Timestamp, Cursor, TenantKey, AppKey, EndpointKey, EventKey, DeliveryKey, UserKey,
+    ReplayKey, SourceKey, UrlKey
+    => |own| own.0, |number| Self(number)
+);
+column_types!(
+    Integer: Shard
+    => |shard| shard.number(), |number| Shard::from_number(number).ok_or("it is out of range")?
+);
+column_types!(
+    Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, NodeId, SourceId,
+    Username, ProfileName, Label, Ordering, InboundOutcome, Role, EndpointStatus, DeliveryStatus,
+    Reason, ErrorKind, ReplayStatus, HistoryAction, HistoryCause
+    => |own| own.to_string(), |text| text.parse()?
+);
+column_types!(Text: Scheme => |scheme| scheme.name().into(), |name| name.parse()?);
+column_types!(
+    Text: Vec<TypePattern>
+    => |patterns| patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "),
+    |text| text.split_whitespace().map(str::parse).collect::<Result<_, _>>()?
+);
+column_types!(Text: Box<RawValue> => |json| json.get().into(), |json| RawValue::from_string(json)?);
+// These are text rather than `jsonb`, which would rewrite a filter's white space and numbers.
+column_types!(
+    Text: Controls, Pointers
+    => |own| serde_json::to_string(own).expect("settings can be written as JSON"),
+    |json| serde_json::from_str(&json)?
+);
+byte_array_column!(Fingerprint);
+
+row! {
+    impl LaneId {
+        app: AppKey = "app_key",
+        endpoint: EndpointKey = "endpoint_key",
+    }
+}
+
+row! {
+    impl CircuitId {
+        app: AppKey = "app_key",
+        name: Arc<str>,
+    }
+}

@@ -1,0 +1,77 @@
+//! Builds a statement together with its values, so that a value is never part of the text.
+
+use super::value::{Column, Value};
+
+/// Makes an [`Sql`] from a text with a `?` for each of the values that follow it.
+macro_rules! sql {
+    ($text:expr $(, $value:expr)* $(,)?) => {
+        $crate::sql::Sql {
+            text: String::from($text),
+            values: vec![$($crate::sql::Column::to_value(&$value)),*],
+        }
+    };
+}
+
+/// Like `format!`, but formats only the first time, and returns a `&'static str`. The statements
+/// that run for every event use it to include declared column lists at no cost.
+macro_rules! format_once {
+    ($($arguments:tt)+) => {{
+        static TEXT: std::sync::LazyLock<String> =
+            std::sync::LazyLock::new(|| format!($($arguments)+));
+        TEXT.as_str()
+    }};
+}
+
+/// A statement, or part of one, with a `?` for each value.
+#[derive(Debug, Clone, Default)]
+pub struct Sql {
+    pub text: String,
+    pub values: Vec<Value>,
+}
+
+impl Sql {
+    /// Returns `?, ?, …` with these values.
+    pub fn placeholders(values: Vec<Value>) -> Self {
+        Self { text: vec!["?"; values.len()].join(", "), values }
+    }
+
+    /// Returns `(…), (…), …`, for a `VALUES` clause.
+    pub fn tuples(tuples: impl IntoIterator<Item = Sql>) -> Self {
+        let parenthesized = tuples.into_iter().map(|tuple| Self::default().subquery(tuple));
+        parenthesized.reduce(|list, tuple| list.then_text(",").then(tuple)).unwrap_or_default()
+    }
+
+    /// Appends a space and `more`.
+    pub fn then(self, more: Sql) -> Self {
+        let mut joined = self.then_text(&more.text);
+        joined.values.extend(more.values);
+        joined
+    }
+
+    /// Appends `AND` and a condition with one `?`, unless `value` is `None`.
+    pub fn and(self, condition: &str, value: Option<impl Column>) -> Self {
+        let Some(value) = value else { return self };
+        let mut joined = self.then_text("AND").then_text(condition);
+        joined.values.push(value.to_value());
+        joined
+    }
+
+    /// Appends `(?, ?, …)`, for an `IN`. An empty list becomes `(NULL)`, which matches nothing.
+    pub fn list(self, values: impl IntoIterator<Item = impl Column>) -> Self {
+        let values: Vec<Value> = values.into_iter().map(|value| value.to_value()).collect();
+        let placeholders =
+            if values.is_empty() { "NULL".into() } else { vec!["?"; values.len()].join(",") };
+        self.then(Sql { text: format!("({placeholders})"), values })
+    }
+
+    /// Appends `inner` in parentheses.
+    pub fn subquery(self, inner: Sql) -> Self {
+        self.then_text("(").then(inner).then_text(")")
+    }
+
+    fn then_text(mut self, text: &str) -> Self {
+        self.text.push(' ');
+        self.text.push_str(text);
+        self
+    }
+}

@@ -1,0 +1,36 @@
+//! The transaction that commits a batch. It writes row by row, with cached statements.
+
+use super::values::execute;
+use super::{ordering, publish, results};
+use crate::batch::counts::AttemptCounts;
+use crate::batch::plan::BatchPlan;
+use crate::batch::rows::joined_groups;
+use crate::batch::{WriteBatch, effects};
+use rusqlite::{Connection, Result};
+use std::collections::HashSet;
+
+pub fn commit(connection: &Connection, batch: &WriteBatch) -> Result<BatchPlan> {
+    connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+    // The results come first, so that the new events see a circuit that has just opened.
+    let mut happened = HashSet::new();
+    for (statement, effect) in effects::statements(&batch.results) {
+        if execute(connection, &statement)? > 0 {
+            happened.extend(effect);
+        }
+    }
+    let (applied, mut changed_groups) = results::record(connection, &batch.results)?;
+    let reports = effects::reports(batch, &applied, happened);
+    results::add_counts(connection, &AttemptCounts::of(applied))?;
+
+    let mut plan = publish::publish(connection, batch)?;
+    for entry in reports.history {
+        execute(connection, &entry)?;
+    }
+    if let Some(alerts) = reports.alerts {
+        plan.add_alerts(publish::publish(connection, &alerts)?);
+    }
+    changed_groups.extend(joined_groups(&plan.deliveries));
+    plan.new_heads = ordering::advance(connection, &changed_groups)?;
+    connection.prepare_cached("COMMIT")?.execute([])?;
+    Ok(plan)
+}

@@ -1,0 +1,51 @@
+//! Reads and writes what sources have seen, for the inbound events of a batch.
+
+use super::values::{Insert, read_row};
+use crate::batch::WriteBatch;
+use crate::batch::inbound::{InboundState, Resource, StoredAge};
+use crate::batch::plan::BatchPlan;
+use crate::batch::rows::{AGE, AgeRow, DEDUP_KEY, DedupKeyRow};
+use crate::sql::Row;
+use rusqlite::{Connection, Result};
+use std::sync::LazyLock;
+
+static INSERT_KEY: LazyLock<Insert<DedupKeyRow>> = LazyLock::new(|| {
+    Insert::new(DEDUP_KEY, "inbox_keys", |columns, values| {
+        format!("INSERT OR FAIL INTO inbox_keys ({columns}) VALUES ({values})")
+    })
+});
+static REPLACE_AGE: LazyLock<Insert<AgeRow>> = LazyLock::new(|| {
+    Insert::new(AGE, "routed_ages", |columns, values| {
+        format!("INSERT OR REPLACE INTO routed_ages ({columns}) VALUES ({values})")
+    })
+});
+
+pub fn look_up(connection: &Connection, batch: &WriteBatch) -> Result<InboundState> {
+    let mut state = InboundState::default();
+    for origin in batch.origins() {
+        let mut find_key = connection
+            .prepare_cached("SELECT 1 FROM inbox_keys WHERE name = ? AND source_key = ?")?;
+        for key in origin.keys.all() {
+            if find_key.exists((key, origin.source.0))? {
+                state.remember(origin.source, key);
+            }
+        }
+        let Some(resource) = Resource::of(origin) else { continue };
+        let mut find_ages = connection.prepare_cached(format_once!(
+            "SELECT {} FROM routed_ages WHERE source_key = ? AND resource_id = ?",
+            StoredAge::columns()
+        ))?;
+        for age in find_ages.query_map((resource.source.0, &*resource.id), read_row::<StoredAge>)? {
+            let (routed, recency) = age?.into_entry(resource.clone());
+            state.newest.insert(routed, recency);
+        }
+    }
+    Ok(state)
+}
+
+pub fn write(connection: &Connection, plan: &BatchPlan) -> Result<()> {
+    let mut insert_key = INSERT_KEY.prepare(connection)?;
+    plan.dedup_keys.iter().try_for_each(|row| insert_key.execute(row))?;
+    let mut replace_age = REPLACE_AGE.prepare(connection)?;
+    plan.ages().try_for_each(|row| replace_age.execute(&row))
+}

@@ -1,0 +1,100 @@
+//! Records the results of attempts and drops.
+
+use super::values::Insert;
+use crate::batch::counts::{AttemptCounts, FailureChange, TotalsChange};
+use crate::batch::ordering::OrderingGroup;
+use crate::batch::rows::{RESULT, TOTALS};
+use hookpost_core::delivery::Reason;
+use hookpost_core::queue::DeliveryResult;
+use rusqlite::{Connection, OptionalExtension, Result};
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+static INSERT_ATTEMPT: LazyLock<Insert<DeliveryResult>> = LazyLock::new(|| {
+    Insert::new(RESULT, "attempts", |columns, values| {
+        format!("INSERT OR FAIL INTO attempts ({columns}) VALUES ({values})")
+    })
+});
+static ADD_TOTALS: LazyLock<Insert<TotalsChange>> = LazyLock::new(|| {
+    Insert::new(TOTALS, "totals", |columns, values| {
+        format!(
+            "INSERT INTO totals ({columns}) VALUES ({values})
+             ON CONFLICT DO UPDATE SET succeeded = succeeded + excluded.succeeded,
+                 failed = failed + excluded.failed, duration_ms = duration_ms + excluded.duration_ms"
+        )
+    })
+});
+
+/// Returns the results that applied, and the ordering groups that have lost a delivery. A result
+/// applies only if its delivery still has the attempt count that the scheduler loaded.
+pub fn record<'a>(
+    connection: &Connection,
+    results: &'a [DeliveryResult],
+) -> Result<(Vec<&'a DeliveryResult>, BTreeSet<OrderingGroup>)> {
+    // A delivery that was cancelled during its attempt stays cancelled, unless the attempt succeeded.
+    let mut update = connection.prepare_cached(
+        "UPDATE OR FAIL deliveries SET attempt_count = attempt_count + ?3,
+             reason = iif(status = 'PENDING' OR ?4 = 'SUCCEEDED', ?5, reason),
+             ended_at = iif(status = 'PENDING' OR ?4 = 'SUCCEEDED', ?6, ended_at),
+             status = iif(status = 'PENDING' OR ?4 = 'SUCCEEDED', ?4, status)
+         WHERE key = ?1 AND attempt_count = ?2",
+    )?;
+    let mut postpone = connection.prepare_cached(
+        "UPDATE OR FAIL pending SET due_at = ?, attempt_count = attempt_count + 1
+         WHERE delivery_key = ?",
+    )?;
+    // `RETURNING` needs a temporary table, so the usual case has a statement without it.
+    let mut remove_ungrouped =
+        connection.prepare_cached("DELETE FROM pending WHERE delivery_key = ? AND line IS NULL")?;
+    let mut remove_grouped =
+        connection.prepare_cached("DELETE FROM pending WHERE delivery_key = ? RETURNING line")?;
+    let mut insert_attempt = INSERT_ATTEMPT.prepare(connection)?;
+
+    let (mut applied, mut groups) = (Vec::with_capacity(results.len()), BTreeSet::new());
+    for result in results {
+        let (key, next) = (result.delivery.0, result.next);
+        let changed = update.execute((
+            key,
+            result.attempt_count,
+            result.attempt.is_some(),
+            next.status().as_str(),
+            next.reason().map(Reason::as_str),
+            next.retry_at().is_none().then_some(result.at.0),
+        ))?;
+        if changed == 0 {
+            continue;
+        }
+        if let Some(due_at) = next.retry_at() {
+            postpone.execute((due_at.0, key))?;
+        } else if remove_ungrouped.execute([key])? == 0 {
+            let name = remove_grouped.query_row([key], |row| row.get(0)).optional()?;
+            groups.extend(name.map(|name| OrderingGroup { lane: result.lane, name }));
+        }
+        if result.attempt.is_some() {
+            insert_attempt.execute(result)?;
+        }
+        applied.push(result);
+    }
+    Ok((applied, groups))
+}
+
+pub fn add_counts(connection: &Connection, counts: &AttemptCounts) -> Result<()> {
+    // The last condition avoids a write for an endpoint that is healthy and stays healthy.
+    let mut update_endpoint = connection.prepare_cached(
+        "UPDATE OR FAIL endpoints SET failure_count = iif(?2, 0, failure_count) + ?3,
+             failing_since = iif(?2, ?4, coalesce(failing_since, ?4)),
+             has_recovered = has_recovered OR (?2 AND reported_outage IS NOT NULL)
+         WHERE key = ?1 AND (failure_count > 0 OR ?3 > 0 OR reported_outage IS NOT NULL)",
+    )?;
+    for FailureChange { endpoint, had_success, failures, first_failure } in counts.failures.values()
+    {
+        update_endpoint.execute((
+            endpoint.0,
+            had_success,
+            failures,
+            first_failure.map(|at| at.0),
+        ))?;
+    }
+    let mut add_totals = ADD_TOTALS.prepare(connection)?;
+    counts.totals.values().try_for_each(|change| add_totals.execute(change))
+}

@@ -1,0 +1,5 @@
+//! The statements that both a change to the catalog and the commit of a batch run.
+
+pub mod actor;
+pub mod history;
+pub mod installation;

@@ -1,0 +1,173 @@
+//! Assembles the store's types, and passes each of them only what it needs.
+
+use crate::backend::Connections;
+use crate::catalog::changes::CatalogWriter;
+use crate::catalog::endpoint_rows::EndpointReader;
+use crate::catalog::{
+    AppStore, ChangeFeed, CircuitStore, EndpointStore, EventTypeStore, HistoryStore, SourceStore,
+    TenantStore, TokenStore, UserStore,
+};
+use crate::database::Database;
+use crate::error::OpenError;
+use crate::log::{DeliveryLog, EventLog, ReplayStore, Search, SourceRequestLog, Statistics};
+use crate::maintenance::{ClockCorrection, DatabaseMonitor, DiskSpace, KeyRotation};
+use crate::master_key::MasterKey;
+use crate::queue::{AlertStore, Backlog, Queue, ScheduledDeliveries};
+use crate::retention::Retention;
+use crate::schema;
+use crate::throttle::BulkThrottle;
+use hookpost_core::time::Timestamp;
+use std::sync::Arc;
+
+/// All parts of an open database. The database is closed when the last part is dropped.
+#[derive(Clone)]
+pub struct Store {
+    /// Commits events and results, and loads what the scheduler needs.
+    pub queue: Queue,
+    /// Summarizes, cancels and retries pending deliveries.
+    pub backlog: Backlog,
+    /// Adds scheduled deliveries to their ordering groups when they are due.
+    pub scheduled: ScheduledDeliveries,
+    /// Looks up what alerts need, and records which outages have been reported.
+    pub alerts: AlertStore,
+    /// Removes expired data and the data of deleted apps.
+    pub retention: Retention,
+    /// Slows bulk work down while events are being published.
+    pub throttle: BulkThrottle,
+    /// What users set up.
+    pub catalog: Catalog,
+    /// What has happened.
+    pub log: Log,
+    /// Work on the database as a whole.
+    pub maintenance: Maintenance,
+}
+
+/// The parts of the store for what users set up.
+#[derive(Clone)]
+pub struct Catalog {
+    /// Tenants, which own apps.
+    pub tenants: TenantStore,
+    /// Apps, which own endpoints, sources and events.
+    pub apps: AppStore,
+    /// Endpoints, including subscriptions.
+    pub endpoints: EndpointStore,
+    /// Each tenant's event types and their schemas.
+    pub event_types: EventTypeStore,
+    /// Sources and their secrets.
+    pub sources: SourceStore,
+    /// Access tokens.
+    pub tokens: TokenStore,
+    /// Users and their logins.
+    pub users: UserStore,
+    /// The circuits that are not closed.
+    pub circuits: CircuitStore,
+    /// The changes to each app's endpoints and circuits, and who made them.
+    pub history: HistoryStore,
+    /// Tells caches which apps have changed.
+    pub changes: ChangeFeed,
+}
+
+/// The parts of the store for reading and replaying what has happened.
+#[derive(Clone)]
+pub struct Log {
+    /// Events and their bodies.
+    pub events: EventLog,
+    /// Deliveries and their attempts.
+    pub deliveries: DeliveryLog,
+    /// Hourly totals, failing endpoints and open circuits.
+    pub statistics: Statistics,
+    /// Lookups that don't need the app to be known.
+    pub search: Search,
+    /// The requests that sources did not forward.
+    pub source_requests: SourceRequestLog,
+    /// Replays of one event or of a period.
+    pub replays: ReplayStore,
+}
+
+/// The parts of the store that work on the database as a whole.
+#[derive(Clone)]
+pub struct Maintenance {
+    /// Returns unused space to the file system.
+    pub disk: DiskSpace,
+    /// Replaces the master key.
+    pub keys: KeyRotation,
+    /// Corrects stored times after the clock has been set back.
+    pub clock: ClockCorrection,
+    /// Reads the figures for monitoring.
+    pub monitor: DatabaseMonitor,
+}
+
+impl Store {
+    /// Opens the store, and creates or migrates its schema. Nothing is written if the schema is too
+    /// new for this version, or if the database was encrypted with another key.
+    pub async fn open(
+        database: Database,
+        master_key: MasterKey,
+        now: Timestamp,
+    ) -> Result<Self, OpenError> {
+        let backend = database.backend;
+        schema::migrate(&*backend, &master_key, schema::MIGRATIONS, now).await?;
+
+        let master_key = Arc::new(master_key);
+        let db = || -> Arc<dyn Connections> { backend.clone() };
+        let writer = || CatalogWriter { db: db(), master_key_id: master_key.id() };
+        let endpoints = || EndpointReader { master_key: master_key.clone() };
+        let throttle = BulkThrottle::new();
+        Ok(Self {
+            queue: Queue {
+                db: db(),
+                backend: backend.clone(),
+                endpoints: endpoints(),
+                throttle: throttle.clone(),
+            },
+            backlog: Backlog { db: db(), writer: writer(), throttle: throttle.clone() },
+            scheduled: ScheduledDeliveries { db: db() },
+            alerts: AlertStore { db: db(), endpoints: endpoints() },
+            retention: Retention {
+                db: db(),
+                log_index: backend.clone(),
+                statistics: Statistics { db: db() },
+            },
+            catalog: Catalog {
+                tenants: TenantStore { db: db(), writer: writer() },
+                apps: AppStore { db: db(), writer: writer() },
+                endpoints: EndpointStore {
+                    db: db(),
+                    writer: writer(),
+                    reader: endpoints(),
+                    master_key: master_key.clone(),
+                },
+                event_types: EventTypeStore { db: db(), writer: writer() },
+                sources: SourceStore { db: db(), writer: writer(), master_key: master_key.clone() },
+                tokens: TokenStore { db: db(), writer: writer() },
+                users: UserStore { db: db(), writer: writer() },
+                circuits: CircuitStore { db: db(), writer: writer() },
+                history: HistoryStore { db: db() },
+                changes: ChangeFeed { db: db(), server_start_sql: backend.server_start_sql() },
+            },
+            log: Log {
+                events: EventLog { db: db(), log_index: backend.clone() },
+                deliveries: DeliveryLog {
+                    db: db(),
+                    log_index: backend.clone(),
+                    master_key: master_key.clone(),
+                },
+                statistics: Statistics { db: db() },
+                search: Search { db: db() },
+                source_requests: SourceRequestLog { db: db() },
+                replays: ReplayStore {
+                    db: db(),
+                    log_index: backend.clone(),
+                    endpoints: endpoints(),
+                },
+            },
+            maintenance: Maintenance {
+                disk: DiskSpace { disk: backend.clone() },
+                keys: KeyRotation { db: db(), writer: writer(), master_key: master_key.clone() },
+                clock: ClockCorrection { db: db(), writer: writer(), throttle: throttle.clone() },
+                monitor: DatabaseMonitor { db: db(), info: backend.clone() },
+            },
+            throttle,
+        })
+    }
+}
