@@ -58,7 +58,10 @@ async fn only_heads_are_loaded_and_a_head_stays_until_it_is_final() {
 async fn until_blocked(observer: &Client, count: i64) {
     let select = "SELECT count(*) FROM pg_stat_activity
                   WHERE datname = current_database() AND wait_event_type = 'Lock'";
-    while observer.query_one(select, &[]).await.unwrap().get::<_, i64>(0) < count {}
+    let start = std::time::Instant::now();
+    while observer.query_one(select, &[]).await.unwrap().get::<_, i64>(0) < count {
+        assert!(start.elapsed().as_secs() < 60, "still waiting for {count} blocked connections");
+    }
 }
 
 async fn connect(database: &TestDatabase) -> Client {

@@ -133,7 +133,7 @@ impl Server {
         listeners
             .extend(inbound_socket.map(|socket| (socket, serving(router::inbound_only(state)))));
         if let Some((socket, address)) = metrics_socket {
-            tracing::info!(%address, "serving metrics without authentication");
+            tracing::info!(%address, "metrics are served without authentication");
             let metrics = Listener {
                 tls: None,
                 max_connections: METRICS_CONNECTIONS,
