@@ -88,5 +88,6 @@ macro_rules! byte_array_column {
 column_types!(Integer: i64 => |number| *number, |number| number);
 column_types!(Integer: u16, u32, u64, usize => |number| *number as i64, |number| number.try_into()?);
 column_types!(Integer: bool => |flag| i64::from(*flag), |number| number != 0);
-column_types!(Text: String, Arc<str> => |text| text.to_string(), |text| Self::from(text));
+column_types!(Text: String => |text| text.clone(), |text| text);
+column_types!(Text: Arc<str> => |text| text.to_string(), |text| Self::from(text));
 column_types!(Blob: Bytes => |bytes| bytes.clone(), |bytes| bytes);
