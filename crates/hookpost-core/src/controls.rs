@@ -135,7 +135,14 @@ impl Controls {
     /// The limit on concurrent attempts for an endpoint that doesn't set `max_concurrency`.
     pub const DEFAULT_CONCURRENCY: u32 = 64;
 
-    /// Returns whether an event's body matches the filter. Every body passes if there is no filter.
+    /// Returns whether [`Self::passes_filter`] can reject anything. If not, a caller need not load
+    /// the body.
+    pub fn has_filter(&self) -> bool {
+        self.filter.is_some()
+    }
+
+    /// Returns whether an event with this body is delivered. Routing and replays both decide by
+    /// this alone.
     pub fn passes_filter(&self, body: &[u8]) -> bool {
         self.filter.as_ref().is_none_or(|filter| filter.matches(body))
     }

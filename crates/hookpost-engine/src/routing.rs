@@ -69,9 +69,9 @@ pub fn route(
     let subscribed =
         endpoints.iter().filter(|endpoint| endpoint.settings.subscribes_to(event_type));
     new.routes.extend(subscribed.map(|endpoint| {
-        let filter = endpoint.settings.controls.filter.as_ref();
+        let controls = &endpoint.settings.controls;
         let is_filtered =
-            filter.is_some_and(|filter| !block_if_large(body.len(), || filter.matches(body)));
+            controls.has_filter() && !block_if_large(body.len(), || controls.passes_filter(body));
         route_to(profiles, endpoint, is_filtered)
     }));
     Arc::new(new)

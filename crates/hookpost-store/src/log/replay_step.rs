@@ -79,7 +79,7 @@ impl Period<'_> {
             Event::select_where(sql!("e.key IN").subquery(keys)).then(sql!("ORDER BY e.key"));
         let mut events: Vec<Event> = session.all(select).await?;
         let mut is_last = events.len() < limit;
-        if endpoints.iter().copied().any(has_filter) {
+        if endpoints.iter().copied().any(|endpoint| endpoint.settings.controls.has_filter()) {
             let (found, mut bytes) = (events.len(), 0);
             events.retain(|event| {
                 bytes += event.body_len;
@@ -115,16 +115,12 @@ impl Period<'_> {
     }
 }
 
-fn has_filter(endpoint: &Endpoint) -> bool {
-    endpoint.settings.controls.filter.is_some()
-}
-
 impl Step<'_> {
     /// Applies each endpoint's current filter, whatever it was when the event was published.
     async fn apply_filters(&mut self, session: &mut Session) -> Result<()> {
         let mut undecided: Vec<_> = (self.decisions.iter_mut())
             .filter(|(_, endpoint, decision)| {
-                has_filter(endpoint)
+                endpoint.settings.controls.has_filter()
                     && matches!(decision, Decision::Send | Decision::EndpointDisabled)
             })
             .collect();

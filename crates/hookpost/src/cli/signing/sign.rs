@@ -21,7 +21,7 @@ pub struct Arguments {
     #[arg(long, value_name = "ID", value_parser = header_value)]
     event_id: Option<String>,
 
-    /// The event type, for the schemes that have a header for it: open, github and shopify
+    /// The event type, for a scheme that has a header for it, such as open or github
     #[arg(long, value_name = "TYPE", value_parser = header_value)]
     event_type: Option<String>,
 
