@@ -21,6 +21,7 @@ pub mod address;
 pub mod alert;
 pub mod breaker;
 pub mod callback_url;
+mod causes;
 pub mod clock;
 pub mod controls;
 pub mod custom_profile;
@@ -48,4 +49,5 @@ pub mod signing;
 pub mod time;
 pub mod url_secrets;
 
+pub use causes::Causes;
 pub use text::Invalid;

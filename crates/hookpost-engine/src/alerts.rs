@@ -4,8 +4,8 @@
 //! store commits it in the same transaction as its cause. So a crash can neither lose it nor raise
 //! it for something that did not happen.
 
-use crate::error::Causes;
 use crate::routing::{self, Event};
+use hookpost_core::Causes;
 use hookpost_core::alert::{AlertData, AlertKind};
 use hookpost_core::event::{Content, Reference, Submission};
 use hookpost_core::ids::{AppKey, TenantKey};

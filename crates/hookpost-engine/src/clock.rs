@@ -99,12 +99,13 @@ fn log(change: ClockChange) {
                  {minutes} minutes, or the server is restarted"
             );
         }
-        ClockChange::Returned => tracing::warn!("the system clock has returned from its jump"),
+        ClockChange::Returned => tracing::warn!("the system clock is back at the expected time"),
         ClockChange::Followed { by_ms } => {
             let (direction, seconds) = describe(by_ms);
             tracing::warn!(
                 seconds,
-                "the system clock's jump {direction} has lasted {minutes} minutes, so it is followed"
+                "the system clock's jump {direction} has lasted {minutes} minutes, so Hookpost \
+                 now uses the new time"
             );
         }
     }

@@ -1,8 +1,6 @@
 //! The ways in which the engine fails.
 
 use hookpost_store::StoreError;
-use std::error::Error;
-use std::fmt;
 
 /// Why events were not acknowledged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -28,7 +26,7 @@ pub enum NotReady {
     #[error(transparent)]
     Store(#[from] StoreError),
     /// The writer or the driver has ended.
-    #[error("the sender has stopped")]
+    #[error("the delivery engine has stopped")]
     Stopped,
     /// The node's lease has expired.
     #[error("this node can't renew its lease in the database")]
@@ -45,7 +43,7 @@ pub enum NotReady {
 #[derive(Debug, thiserror::Error)]
 pub enum Fatal {
     /// The writer or the driver has ended.
-    #[error("the sender stopped unexpectedly")]
+    #[error("the delivery engine stopped unexpectedly")]
     SenderStopped,
     /// A background job has ended.
     #[error("the background work stopped unexpectedly")]
@@ -53,15 +51,4 @@ pub enum Fatal {
     /// This node can no longer decrypt secrets.
     #[error("the master key has been replaced; start again with the new one")]
     MasterKeyReplaced,
-}
-
-/// Displays an error followed by each of its sources, for a log line.
-pub struct Causes<'a>(pub &'a dyn Error);
-
-impl fmt::Display for Causes<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.0)?;
-        std::iter::successors(self.0.source(), |&cause| cause.source())
-            .try_for_each(|cause| write!(f, ": {cause}"))
-    }
 }

@@ -2,8 +2,8 @@
 //! do, and it contains no SQL.
 //!
 //! ```text
-//! Intake ─> route ─> admit ─> writer ─> scheduler ─> attempt ─> Transport ─> writer
-//!                             commits   decides      prepares   sends        records
+//! Intake ─> route ─> admit ─> writer ─> scheduler ─> Transport ─────────> writer
+//!                             commits   decides      prepares and sends   records
 //! ```
 //!
 //! [`Engine::start`] starts it and returns its [`Handles`]. Events enter through [`Intake`], and
@@ -49,7 +49,7 @@ mod waker;
 pub use catalog::{AppCache, AppEntry, Cache, CatalogSync, DependsOn};
 pub use circuits::CircuitControl;
 pub use engine::{Config, Engine, Handles};
-pub use error::{Causes, Fatal, NotReady, SubmitError};
+pub use error::{Fatal, NotReady, SubmitError};
 pub use health::Health;
 pub use ids::new_id;
 pub use intake::{Batch, Intake, Receipt};

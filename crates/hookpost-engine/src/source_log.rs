@@ -3,7 +3,7 @@
 //! It is written a few times a second, so that a flood of forged requests costs a limited amount of
 //! memory, disk and commits. Entries that can't be written are lost; no event depends on them.
 
-use crate::error::Causes;
+use hookpost_core::Causes;
 use hookpost_core::ids::SourceKey;
 use hookpost_store::{SourceActivity, SourceRequestLog};
 use std::collections::HashMap;

@@ -19,7 +19,7 @@ const BODY: &str = r#"{"z":1.10,"a":[{},"x\", é/<"]}"#;
 struct Outcome {
     code: Option<i32>,
     stdout: String,
-    /// Both streams.
+    /// Returns standard output and standard error together.
     text: String,
 }
 
@@ -287,7 +287,7 @@ fn a_damaged_request_never_crashes_verify() {
     }
 }
 
-/// Answers one request, and gives its bytes.
+/// Answers one request, and returns its bytes.
 fn capture(listener: &TcpListener) -> Vec<u8> {
     let mut stream = BufReader::new(listener.accept().unwrap().0);
     let mut head = String::new();

@@ -115,7 +115,7 @@ fn a_disabled_subscription_waits_for_the_probe_of_another() {
 }
 
 #[test]
-fn deleting_drops_at_once_what_is_not_due_and_what_was_in_fcheap() {
+fn deleting_drops_at_once_what_is_not_due_and_what_was_in_flight() {
     let mut rig = Rig::new();
     let lane = rig.endpoint(1, "wk", status(500));
     let mut deliveries = rig.publish_many(lane, 2000);

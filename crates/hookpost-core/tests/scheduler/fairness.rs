@@ -100,7 +100,7 @@ fn turns_go_round_by_tenant_however_many_lanes_each_has() {
 }
 
 #[test]
-fn bytes_in_fcheap_are_limited() {
+fn bytes_in_flight_are_limited() {
     let mut rig = Rig::with(Limits { pool_bytes: 300, ..Limits::default() });
     let lane = rig.endpoint(1, "wk", status(200).after(SECOND));
     rig.publish_many(lane, 100);

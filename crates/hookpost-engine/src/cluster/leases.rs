@@ -5,7 +5,7 @@
 //! results are recorded, and then releases it.
 
 use crate::dispatch::{SchedulerHandle, WriterHandle};
-use crate::error::Causes;
+use hookpost_core::Causes;
 use hookpost_core::shard::ShardSet;
 use hookpost_store::{Cluster, Node, Notification, StoreError};
 use std::sync::Arc;

@@ -3,8 +3,8 @@
 //! A notification only saves time. If one is lost, the next poll finds the work.
 
 use crate::dispatch::DueLanes;
-use crate::error::Causes;
 use crate::waker::Waker;
+use hookpost_core::Causes;
 use hookpost_store::{Cluster, Notification, StoreError};
 use std::collections::BTreeMap;
 use std::convert::Infallible;

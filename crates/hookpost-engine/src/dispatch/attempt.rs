@@ -1,9 +1,9 @@
-//! One attempt: it prepares a delivery, hands it to the endpoint's transport, and reports back.
+//! One attempt: it loads a delivery's event, hands it to the endpoint's transport, and reports back.
 
 use super::scheduler_handle::{SchedulerEvent, SchedulerHandle};
-use crate::error::Causes;
 use crate::metrics::{GaugeGuard, METRICS};
 use crate::transport::{Delivery, Receiver, Report};
+use hookpost_core::Causes;
 use hookpost_core::delivery::Attempt;
 use hookpost_core::event::Payload;
 use hookpost_core::scheduler::{AttemptReport, Dispatch};
@@ -40,7 +40,7 @@ impl AttemptContext {
     }
 
     /// Returns `None`, and the attempt is not counted, if the process stalled past `deadline`, if
-    /// the delivery can't be prepared, or if the lease expires.
+    /// the event can't be loaded, or if the lease expires.
     async fn attempt(
         &self,
         dispatch: &Dispatch<Receiver>,
@@ -54,7 +54,7 @@ impl AttemptContext {
         let _in_flight = GaugeGuard::new(&METRICS.attempts_in_flight);
         let Dispatch { target, started_at, .. } = dispatch;
         let sending = async {
-            let payload = self.prepare(dispatch).await?;
+            let payload = self.load_payload(dispatch).await?;
             let (started_at, is_probe) = (*started_at, dispatch.is_probe());
             let delivery = Delivery { payload: &payload, started_at, is_probe, on_send };
             Some((target.receiver.transport.send(delivery).await, payload))
@@ -88,9 +88,9 @@ impl AttemptContext {
         Some(AttemptReport { outcome, duration, attempt })
     }
 
-    /// The part of preparing that is the same for every transport: it returns the message to send.
-    /// If it had to wait, and the endpoint has changed meanwhile, it returns `None`.
-    async fn prepare(&self, dispatch: &Dispatch<Receiver>) -> Option<Arc<Payload>> {
+    /// Returns the event to send, from the store if it is not in memory. It returns `None` if reading
+    /// failed, or if the endpoint changed while it was reading.
+    async fn load_payload(&self, dispatch: &Dispatch<Receiver>) -> Option<Arc<Payload>> {
         if let Some(payload) = &dispatch.pending.payload {
             return Some(payload.clone());
         }

@@ -2,8 +2,8 @@
 
 use super::polling::POLL_INTERVAL;
 use crate::clock;
-use crate::error::Causes;
 use crate::waker::Waker;
+use hookpost_core::Causes;
 use hookpost_store::{BulkThrottle, ReplayStore, Retention, StoreError};
 use std::convert::Infallible;
 use std::time::Instant;

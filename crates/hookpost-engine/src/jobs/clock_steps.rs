@@ -4,8 +4,8 @@
 //! after one, the stored due times are too late by that much, so this job moves them.
 
 use crate::clock;
-use crate::error::Causes;
 use crate::waker::Waker;
+use hookpost_core::Causes;
 use hookpost_core::clock::MAX_CLOCK_STEP;
 use hookpost_core::shard::ShardSet;
 use hookpost_store::{ClockCorrection, ClockStep};

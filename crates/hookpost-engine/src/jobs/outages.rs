@@ -3,7 +3,7 @@
 use crate::alerts::Alerts;
 use crate::clock;
 use crate::dispatch::SchedulerHandle;
-use crate::error::Causes;
+use hookpost_core::Causes;
 use hookpost_core::alert::{AlertData, AlertDetails, AlertKind, AlertSubject};
 use hookpost_core::time::Timestamp;
 use hookpost_store::{BulkThrottle, LaneEndpoint, NewEvent, Outage, Queue, StoreError};

@@ -2,9 +2,9 @@
 
 use crate::catalog::CatalogSync;
 use crate::dispatch::SchedulerHandle;
-use crate::error::Causes;
 use crate::transport::http::HttpClient;
 use crate::waker::Waker;
+use hookpost_core::Causes;
 use hookpost_store::Queue;
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -2,8 +2,8 @@
 
 use crate::clock;
 use crate::dispatch::SchedulerHandle;
-use crate::error::Causes;
 use crate::metrics::METRICS;
+use hookpost_core::Causes;
 use hookpost_core::shard::Shard;
 use hookpost_store::{DiskSpace, Retention, RetentionCutoffs, RetentionPass, StoreError};
 use std::convert::Infallible;

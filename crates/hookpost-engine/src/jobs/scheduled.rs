@@ -3,8 +3,8 @@
 //! Other scheduled deliveries need no job: the scheduler waits for them as it does for a retry.
 
 use crate::clock;
-use crate::error::Causes;
 use crate::waker::Waker;
+use hookpost_core::Causes;
 use hookpost_store::{ScheduledDeliveries, StoreError};
 use std::convert::Infallible;
 use std::time::Duration;

@@ -1,6 +1,6 @@
 //! Keeps SQLite's write-ahead log from growing.
 
-use crate::error::Causes;
+use hookpost_core::Causes;
 use hookpost_store::DiskSpace;
 use std::convert::Infallible;
 use std::time::Duration;

@@ -20,8 +20,7 @@ macro_rules! declare_fields {
         $(#[$doc:meta])* $name:ident as $json_name:tt {
             stored: $stored:ty,
             $(#[$request_schema:meta])* request: $request:ty,
-            $(#[$reply_schema:meta])* reply: $reply:ty,
-            rule: $rule:expr,
+            $($rest:tt)*
         }
     )+) => {
         /// The settings of an endpoint to create or change. In a `PATCH`, a field that you leave

@@ -19,7 +19,7 @@ macro_rules! declare_view {
             stored: $stored:ty,
             $(#[$request_schema:meta])* request: $request:ty,
             $(#[$reply_schema:meta])* reply: $reply:ty,
-            rule: $rule:expr,
+            $($rest:tt)*
         }
     )+) => {
         /// A URL that receives an app's webhooks.

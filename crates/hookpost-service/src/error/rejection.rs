@@ -1,9 +1,10 @@
 //! The error that every action returns.
 
 use super::codes::Code;
+use hookpost_core::Causes;
 use hookpost_core::Invalid;
 use hookpost_core::controls::InvalidControl;
-use hookpost_engine::{Causes, NotReady};
+use hookpost_engine::NotReady;
 use hookpost_store::StoreError;
 use std::fmt::Display;
 use std::time::Duration;

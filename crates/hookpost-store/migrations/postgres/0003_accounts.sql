@@ -1,4 +1,4 @@
--- Tokens record who created them, and one that reaches all tenants belongs to none of them.
+-- Tokens record who created them, and a token for all tenants belongs to none of them.
 -- SQLite's migration explains the columns.
 
 ALTER TABLE tokens

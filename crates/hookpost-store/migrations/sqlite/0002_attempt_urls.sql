@@ -1,10 +1,10 @@
--- Lists the URLs that the log names. The conversion that follows this script encrypts them, and the
+-- Lists the URLs of logged attempts. The conversion that follows this script encrypts them, and the
 -- next migration moves them to `endpoint_urls`.
 
 CREATE TABLE clear_urls (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
     endpoint_key INTEGER NOT NULL,
-    -- Null stands for the endpoint's present URL.
+    -- Null means the endpoint's current URL.
     callback_url TEXT,
     sealed BLOB
 ) STRICT;

@@ -1,4 +1,4 @@
--- Tokens record who created them, and one that reaches all tenants belongs to none of them.
+-- Tokens record who created them, and a token for all tenants belongs to none of them.
 -- SQLite can't drop a NOT NULL, so the table is built again.
 
 ALTER TABLE tokens RENAME TO old_tokens;
@@ -7,7 +7,7 @@ CREATE TABLE tokens (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
     token_hash BLOB NOT NULL UNIQUE,
-    -- Null for a token that reaches all tenants, so that it outlives each of them.
+    -- Null for a token for all tenants, so that deleting a tenant does not delete it.
     tenant_key INTEGER REFERENCES tenants ON DELETE CASCADE,
     app_key INTEGER,
     all_tenants INTEGER NOT NULL,
@@ -15,7 +15,7 @@ CREATE TABLE tokens (
     name TEXT NOT NULL,
     expires_at INTEGER,
     created_at INTEGER NOT NULL,
-    -- As the history's actor. Null for a token that is older than these columns.
+    -- The creator, stored like the history's actor. Null for a token older than these columns.
     creator_kind TEXT,
     creator_id TEXT,
     creator_name TEXT,
@@ -23,7 +23,7 @@ CREATE TABLE tokens (
     owner_key INTEGER REFERENCES users ON DELETE SET NULL
 ) STRICT;
 
--- The counter moves too, so that the key of a revoked token is not used again.
+-- The key counter is copied too, so that the key of a revoked token is not used again.
 UPDATE sqlite_sequence SET name = 'tokens' WHERE name = 'old_tokens';
 
 INSERT INTO tokens (key, id, token_hash, tenant_key, app_key, all_tenants, role, name, expires_at,

@@ -1,4 +1,4 @@
--- The URLs that attempts went to. They may hold secrets, so each is kept once, encrypted.
+-- The URLs that attempts went to. They may contain secrets, so each is stored once, encrypted.
 
 CREATE TABLE endpoint_urls (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -19,7 +19,7 @@ ALTER TABLE endpoints ADD COLUMN url_key INTEGER NOT NULL DEFAULT 0;
 UPDATE endpoints SET url_key = coalesce((SELECT key FROM clear_urls
     WHERE endpoint_key = endpoints.key AND callback_url IS NULL AND sealed IS NOT NULL), 0);
 
--- The table is made anew, because dropping a column would leave its text in the files.
+-- The table is rebuilt, because dropping a column would leave its text in the files.
 CREATE TABLE new_attempts (
     delivery_key INTEGER NOT NULL,
     number INTEGER NOT NULL,
@@ -61,21 +61,21 @@ CREATE INDEX endpoints_recovered ON endpoints (key) WHERE has_recovered = 1;
 
 ALTER TABLE replays ADD COLUMN backfill INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE replays ADD COLUMN hides_internal INTEGER NOT NULL DEFAULT 0;
--- It takes the log as it was at this time.
+-- The replay reads the log as it was at this time.
 ALTER TABLE replays ADD COLUMN as_of INTEGER NOT NULL DEFAULT 0;
 UPDATE replays SET as_of = created_at;
 
--- The bulk replay that made the delivery.
+-- The bulk replay that created the delivery.
 ALTER TABLE deliveries ADD COLUMN replay_key INTEGER;
 CREATE INDEX deliveries_by_replay ON deliveries (replay_key) WHERE replay_key IS NOT NULL;
 
--- The inbox
+-- Inbound events
 
 ALTER TABLE sources ADD COLUMN deduplicate_by_body INTEGER NOT NULL DEFAULT 0;
 -- The sender's own headers, for an inbound event.
 ALTER TABLE bodies ADD COLUMN headers BLOB;
 
--- A message's key ends in its resource.
+-- The de-duplication key of a message id ends with the id of its resource.
 UPDATE inbox_keys
 SET name = name || char(9) || coalesce((SELECT resource_id FROM events WHERE key = event_key), '')
 WHERE name >= 'm ' AND name < 'm!';
@@ -87,7 +87,7 @@ CREATE TABLE routed_ages (
     endpoint_key INTEGER NOT NULL,
     -- Events that were dropped because the endpoint was disabled have a row of their own.
     while_disabled INTEGER NOT NULL,
-    -- Digits, since it may not fit in 64 bits.
+    -- The version is stored as digits, because it may not fit in 64 bits.
     version TEXT,
     -- In microseconds.
     occurred_at INTEGER,
@@ -98,7 +98,7 @@ CREATE TABLE routed_ages (
 CREATE INDEX routed_ages_by_time ON routed_ages (seen_at);
 CREATE INDEX events_by_resource ON events (source_key, resource_id, key) WHERE always_ordered = 1;
 
--- A resource's age holds for the endpoints that got the last of its events that was not stale.
+-- A resource's stored version goes to each endpoint that got its last event that was not stale.
 INSERT INTO routed_ages
 SELECT DISTINCT a.source_key, a.resource_id, d.endpoint_key, 0, a.version, a.occurred_at, a.seen_at
 FROM (

@@ -4,10 +4,11 @@
 //! closes them all. So when one of them finds that the server has become read-only or has been
 //! replaced, the others don't each have to wait for their own failure or timeout.
 
-use super::error::{DriverError, with_sources};
+use super::error::DriverError;
 use super::url::{Host, PostgresUrl};
 use crate::error::{Result, StoreError};
 use futures_util::future::{Either, select};
+use hookpost_core::Causes;
 use std::error::Error as _;
 use std::fmt;
 use std::future::poll_fn;
@@ -122,7 +123,7 @@ enum HostError {
     Timeout(Duration),
     #[error(transparent)]
     Driver(#[from] DriverError),
-    #[error("{}, and without TLS", with_sources(.with_tls))]
+    #[error("{}, and without TLS", Causes(.with_tls))]
     WithAndWithoutTls {
         with_tls: DriverError,
         #[source]
@@ -144,7 +145,7 @@ impl NoServer {
     fn add(&mut self, host: &Host, error: HostError) {
         let host = host.to_string();
         let is_repeat = self.0.last().is_some_and(|(last_host, last_error)| {
-            *last_host == host && with_sources(last_error) == with_sources(&error)
+            *last_host == host && Causes(last_error).to_string() == Causes(&error).to_string()
         });
         if !is_repeat {
             self.0.push((host, error));
@@ -158,7 +159,7 @@ impl fmt::Display for NoServer {
             return f.write_str("its host has no address");
         };
         for (host, error) in earlier {
-            write!(f, "{host}: {}; ", with_sources(error))?;
+            write!(f, "{host}: {}; ", Causes(error))?;
         }
         f.write_str(last_host)
     }
@@ -236,7 +237,7 @@ impl Connector {
             {
                 let plain = config.ssl_mode(SslMode::Disable).connect(self.tls.clone()).await;
                 let with_tls = DriverError(error);
-                let message = with_sources(&with_tls);
+                let message = Causes(&with_tls).to_string();
                 match plain.map_err(DriverError) {
                     Ok(connected) => {
                         tracing::warn!(
@@ -246,7 +247,7 @@ impl Connector {
                         );
                         connected
                     }
-                    Err(same) if with_sources(&same) == message => return Err(same.into()),
+                    Err(same) if Causes(&same).to_string() == message => return Err(same.into()),
                     Err(without_tls) => {
                         return Err(HostError::WithAndWithoutTls { with_tls, without_tls });
                     }

@@ -1,6 +1,7 @@
 //! Classifies the driver's errors, and keeps stored data out of their messages.
 
 use crate::error::StoreError;
+use hookpost_core::Causes;
 use std::error::Error;
 use std::fmt;
 use tokio_postgres::error::SqlState;
@@ -27,7 +28,7 @@ impl fmt::Display for DriverError {
 
 impl fmt::Debug for DriverError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("DriverError").field(&with_sources(self)).finish()
+        f.debug_tuple("DriverError").field(&Causes(self).to_string()).finish()
     }
 }
 
@@ -48,10 +49,4 @@ impl From<tokio_postgres::Error> for StoreError {
             _ => Self::unavailable(DriverError(error)),
         }
     }
-}
-
-/// Returns the error's message, followed by those of its sources.
-pub fn with_sources(error: &dyn Error) -> String {
-    let sources = std::iter::successors(error.source(), |&source| source.source());
-    sources.fold(error.to_string(), |text, source| format!("{text}: {source}"))
 }

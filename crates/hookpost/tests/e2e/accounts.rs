@@ -75,7 +75,7 @@ async fn guesses_are_limited_even_when_they_come_together() {
 }
 
 #[tokio::test]
-async fn a_token_never_exceeds_its_maker() {
+async fn a_token_never_exceeds_its_creator() {
     let server = Server::dev().await;
     let in_hours = |hours| now() + Duration::from_hours(hours);
     let expiry = in_hours(2);
@@ -147,6 +147,6 @@ async fn a_tenant_takes_its_apps_and_tokens_with_it() {
     for list in ["/apps", "/events"] {
         assert_eq!(acme.read(list).await["items"], json!([]));
     }
-    // Only the one for all tenants is left.
+    // Only the token for all tenants is left.
     assert_eq!(column(&acme.read("/tokens").await, "role"), ["publisher"]);
 }

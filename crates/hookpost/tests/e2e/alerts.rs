@@ -1,6 +1,6 @@
 use crate::support::*;
 
-/// Makes `ops` the alert app, and gives its endpoint's secret.
+/// Makes `ops` the alert app, and returns its endpoint's secret.
 async fn alert_to(server: &Server, receiver: &Receiver, profile: &str) -> String {
     server.create_app("ops").await;
     let fields = json!({"callbackUrl": receiver.url, "profile": profile, "ordering": "ENDPOINT"});
@@ -113,7 +113,7 @@ async fn a_quiet_endpoints_outage_is_told_once_and_so_is_its_end() {
     assert_eq!(failing["data"], data);
     assert!(millis(&failing["occurredAt"]) >= millis(&data["failingSince"]) + 1000);
 
-    // Neither a further failure, nor a restart, nor a new URL is the end of it.
+    // The outage does not end with another failure, a restart or a new URL.
     server.nothing_is_pending_in("ops").await;
     let server = server.restart(&flags).await;
     server.act_on(&failed, "retry").await.is(200);

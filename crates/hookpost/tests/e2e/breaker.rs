@@ -17,7 +17,7 @@ pub async fn states(api: &Api) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn it_holds_across_a_crash_and_sends_a_single_probe() {
+async fn it_stays_open_across_a_crash_and_sends_a_single_probe() {
     let server = Server::dev().await;
     let receiver = Receiver::answering(400).await;
     for event_type in ["a", "b"] {
@@ -38,7 +38,7 @@ async fn it_holds_across_a_crash_and_sends_a_single_probe() {
     let probe = receiver.request(6).await;
     assert!(probe.at - receiver.request(5).await.at >= Duration::from_millis(29_990));
     assert!((1..6).all(|earlier| receiver.received()[earlier - 1].connection != probe.connection));
-    // Another app's event gets through, by when a second probe would have too.
+    // By the time another app's event has arrived, a second probe would have arrived too.
     let other = Receiver::answering(200).await;
     server.create_app("other").await;
     server

@@ -93,7 +93,7 @@ async fn a_year_ahead_for_a_moment_destroys_nothing() {
     source.send(&server, &inbound).await.is(200);
     assert_eq!(server.metric("hookpost_duplicate_events_total").await, 1.0);
     set_clock(&server.installation, 0);
-    logs(&server, "the system clock has returned").await;
+    logs(&server, "the system clock is back").await;
     for waiting in [&paused, "later"] {
         assert_eq!(server.after_attempts(waiting, 0).await["status"], "PENDING");
     }
@@ -129,7 +129,8 @@ async fn signatures_and_certificates_keep_working_during_a_jump() {
 #[tokio::test]
 async fn nothing_is_stuck_or_lost_when_the_clock_moves_either_way() {
     let server = start_with_shop(&[]).await;
-    // The system clock's offset, and the one that the server goes by. Four minutes are followed.
+    // The system clock's offset, and the offset that the server uses. It follows a jump of four
+    // minutes.
     let moves = [(-HOUR, 0), (HOUR, 0), (240, 240), (0, 0)];
     for (number, (offset, followed)) in moves.into_iter().enumerate() {
         let event_type = &format!("move{number}");

@@ -1,4 +1,4 @@
-//! What the console must do whatever the browser. `tests/console` has the rest.
+//! Tests of the console that need no browser. `tests/console` has the rest.
 
 use crate::support::*;
 use http::HeaderMap;
@@ -79,7 +79,7 @@ async fn another_site_can_neither_post_nor_use_the_cookie_on_the_api() {
 }
 
 #[tokio::test]
-async fn the_backlog_says_what_holds_each_delivery() {
+async fn the_backlog_says_why_each_delivery_is_waiting() {
     let (server, receiver) = (Server::dev().await, Receiver::answering(500).await);
     let endpoint = async |mut fields: Value, event_type: &str| {
         (fields["callbackUrl"], fields["eventTypes"]) = (json!(receiver.url), json!([event_type]));

@@ -47,7 +47,8 @@ async fn kill_9_at_random_moments_loses_nothing_and_doubles_nothing_that_was_rec
             recorded.entry(id).or_insert(receiver.count());
         }
         if let Some(database) = &server.installation.postgres {
-            // Spares each round the wait for the lease, which the next test has.
+            // This saves waiting for the lease to expire after each crash. The next test covers
+            // that wait.
             database.query("UPDATE shards SET expires_at = now(); DELETE FROM nodes");
         }
         server = server.crash_and_restart().await;

@@ -1,4 +1,4 @@
-//! Each way for an attempt to fail has its own kind and its own words.
+//! Each way in which an attempt can fail has its own error kind and message.
 
 use crate::support::*;
 use tokio::net::{TcpListener, TcpSocket};

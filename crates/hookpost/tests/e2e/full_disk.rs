@@ -19,7 +19,7 @@ async fn create_hoard(server: &Server, receiver: &Receiver) {
     server.post("/apps/hoard/endpoints", paused).await.is(201);
 }
 
-/// Publishes to `hoard` until not even a small event fits, and gives how many were accepted.
+/// Publishes to `hoard` until not even a small event fits, and returns how many were accepted.
 async fn fill(server: &Server) -> usize {
     let mut accepted = 0;
     for len in [200_000, 20_000, 10] {

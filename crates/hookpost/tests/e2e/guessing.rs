@@ -1,4 +1,5 @@
-//! Wrong passwords slow whoever gave them, and not the user. The other addresses here are only
+//! Wrong passwords slow down the client that sent them, and not the real user. Other addresses are
+//! only
 //! text in `X-Forwarded-For`.
 
 use crate::support::*;
@@ -19,7 +20,7 @@ async fn log_in_from(server: &Server, address: &str, username: &str, password: &
     client.post("/login", json!({"username": username, "password": password})).await
 }
 
-/// Sends seven guesses at once, and gives how many were checked.
+/// Sends seven guesses at once, and returns how many were checked.
 async fn guesses_checked(server: &Server, address: impl Fn(u8) -> String, username: &str) -> usize {
     let guess =
         async |number| log_in_from(server, &address(number), username, "guess").await.status;

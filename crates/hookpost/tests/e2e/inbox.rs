@@ -283,7 +283,7 @@ async fn any_body_arrives_unchanged_with_its_content_type() {
 }
 
 #[tokio::test]
-async fn unverified_bodies_have_a_bound_that_spares_small_ones_and_other_sources() {
+async fn unverified_bodies_have_a_limit_that_spares_small_ones_and_other_sources() {
     let server = Server::dev().await;
     let source = Source::create(&server, "wk", json!({})).await;
     let head =

@@ -5,7 +5,7 @@ use crate::replays::{LONG_AGO, completed};
 use crate::support::*;
 use std::time::SystemTime;
 
-/// Says whether it was taken for a duplicate.
+/// Returns whether the request was treated as a duplicate.
 async fn send(api: &Api, source: &Source, id: &str, event_type: &str, body: Value) -> bool {
     let body = body.to_string();
     let headers = source.headers(id, event_type, body.as_bytes(), SystemTime::now());

@@ -71,7 +71,7 @@ async fn the_portal_sees_and_sends_nothing_of_an_internal_endpoint() {
     let started = portal.post(REPLAYS, json!({"since": LONG_AGO})).await.is(202);
     assert_eq!(completed(&portal, &started).await["replayedCount"], 0);
 
-    // What was tried while it was internal stays hidden.
+    // Attempts that were made while it was internal stay hidden.
     server.patch(&path, json!({"callbackUrl": receiver.url, "internal": false})).await.is(200);
     assert_eq!(portal.read(&event).await["deliveries"][0]["attempts"][0]["callbackUrl"], "****");
     let html = portal.raw("GET", "/portal/default/shop/deliveries", "").await.body;

@@ -1,4 +1,4 @@
-//! Small requests that would take memory or time out of all proportion, and values at the extremes.
+//! Tests small requests that could cost a great deal of memory or time, and extreme values.
 
 use crate::support::*;
 use futures_util::future::join_all;

@@ -11,7 +11,7 @@ async fn begin(server: &Server, bytes: &[u8]) -> TcpStream {
     stream
 }
 
-/// A publish that the server is at work on, and whose last byte never comes.
+/// Starts a publish request that the server begins to read, and never sends its last byte.
 async fn unfinished_publish(server: &Server, body_len: usize) -> TcpStream {
     let head = format!(
         "POST /api/open/v1/apps/shop/events HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\n\
@@ -67,7 +67,7 @@ async fn idle_connections_give_way_and_busy_ones_cause_a_503() {
 }
 
 #[tokio::test]
-async fn large_bodies_share_a_bound_and_give_it_back() {
+async fn large_bodies_share_a_memory_limit_and_release_it() {
     let server = Server::with(&["--max-body-memory", "4MiB"]).await;
     let large = json!({"eventType": "a", "data": "x".repeat(1_000_000)});
     let under_way = join_all((0..2).map(|_| unfinished_publish(&server, 1_000_000))).await;

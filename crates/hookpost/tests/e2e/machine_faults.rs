@@ -1,4 +1,4 @@
-//! A disk that fills, and receivers that won't let go.
+//! Tests a disk that fills up, and receivers that never finish their reply.
 #![cfg(target_os = "linux")]
 
 use crate::failures::assert_failed;
@@ -56,7 +56,8 @@ async fn a_receiver_that_resets_or_trickles_holds_no_attempt_past_its_timeout() 
         let event = server.publish(event_type).await;
         let (mut stream, _) = listener.accept().await.unwrap();
         stream.read_u8().await.unwrap();
-        // With no opening, it closes on unread bytes, which is a reset.
+        // If it sends nothing first, it closes with the request unread, which resets the
+        // connection.
         if let Some(opening) = opening {
             stream.write_all(opening).await.unwrap();
             let trickle = async || stream.write_all(b"x").await.is_err().then_some(());

@@ -48,7 +48,7 @@ fn every_command_has_an_example_that_parses() {
 }
 
 #[tokio::test]
-async fn a_failure_is_found_mended_and_replayed() {
+async fn a_failure_is_found_fixed_and_replayed() {
     let (server, receiver) = (Server::dev().await, Receiver::answering(200).await);
     let broken = Receiver::acting([Act::Write(response(404, "", b"gone\x1b[2J\xc2\x9b"))]).await;
     run(&server, &format!("subscription set --app shop order.paid {}", broken.url)).await;
@@ -72,14 +72,14 @@ async fn a_failure_is_found_mended_and_replayed() {
         broken.request(1).await.body
     );
 
-    let mend = format!("subscription set --app shop order.paid {}", receiver.url);
+    let fix = format!("subscription set --app shop order.paid {}", receiver.url);
     exits(
-        &mut command(&server, &mend),
+        &mut command(&server, &fix),
         2,
         "replaces the subscription's secret immediately. Add --yes",
     )
     .await;
-    let secret = run(&server, &format!("{mend} --yes")).await;
+    let secret = run(&server, &format!("{fix} --yes")).await;
     assert_eq!(
         run(&server, "replay start --app shop --since 1h --dry-run --field count").await,
         "1"

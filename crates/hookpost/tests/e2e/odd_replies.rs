@@ -1,4 +1,5 @@
-//! The status decides an attempt, however odd the rest of the reply and whenever it comes.
+//! The status decides an attempt, however unusual the rest of the reply is, and whenever it
+//! arrives.
 
 use crate::failures::assert_failed;
 use crate::support::*;
@@ -99,7 +100,7 @@ impl RawReceiver {
         let publishing = async { server.publish_to("shop", event).await.is(202) };
         let accepting = async {
             let (tcp, _) = self.listener.accept().await.unwrap();
-            // A close discards what Nagle's algorithm still holds back.
+            // Closing would discard any bytes that Nagle's algorithm has not sent yet.
             tcp.set_nodelay(true).unwrap();
             match &self.tls {
                 Some(tls) => Box::new(tls.accept(tcp).await.unwrap()) as Box<dyn Stream>,
@@ -133,7 +134,7 @@ async fn an_answer_counts_though_the_receiver_closes_before_it_has_read_the_requ
 
 #[tokio::test]
 async fn a_receiver_that_answers_before_it_reads_still_gets_the_whole_request() {
-    // More than the kernel's buffers take.
+    // This is more than fits in the kernel's buffers.
     const LEN: usize = 6 << 20;
     let (server, receivers) = RawReceiver::plain_and_tls(&["--max-event-size", "8MiB"]).await;
     for receiver in receivers {

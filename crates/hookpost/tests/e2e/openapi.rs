@@ -1,4 +1,4 @@
-//! The OpenAPI document is complete, true, and the one that is kept in `docs`.
+//! The OpenAPI document is complete, matches the server, and equals the copy in `docs`.
 
 use crate::support::*;
 use hookpost::server::settings::Settings;

@@ -100,7 +100,7 @@ async fn many_resources_keep_their_order_through_failures_and_a_restart() {
 }
 
 #[tokio::test]
-async fn what_waits_in_a_line_outlives_a_moment_of_being_disabled() {
+async fn an_ordered_backlog_survives_a_moment_of_being_disabled() {
     let server = Server::dev().await;
     let receiver = Receiver::acting([Act::Held(200)]).await;
     let (endpoint, _) =

@@ -1,5 +1,5 @@
 //! Every route against every kind of caller. The routes come from the server's own OpenAPI
-//! document, so a new one fails here until it is given its place in `NEEDS`.
+//! document, so a new route fails here until it has an entry in `NEEDS`.
 
 use crate::support::*;
 
@@ -149,7 +149,7 @@ async fn every_route_admits_exactly_its_roles() {
         }
         let untenanted = route.call(&server.in_tenant(None), &ids).await.json();
         assert_eq!(untenanted["code"] == "400005", route.is_in_tenant(), "{}", route.name);
-        // Those who are refused go first, as a deleted app takes its tokens with it.
+        // The callers who are denied go first, because deleting an app deletes its tokens.
         for admitted in [false, true] {
             for (number, (caller, may)) in callers.iter().enumerate() {
                 if admitted == (route.need == Nothing || may.contains(&route.need)) {

@@ -12,7 +12,8 @@ struct Tinyproxy {
 
 impl Tinyproxy {
     async fn start() -> Self {
-        // It can't be asked for any free port. A socket that is bound but doesn't listen keeps one.
+        // Tinyproxy can't choose a free port itself. A socket that is bound but doesn't listen
+        // reserves one.
         let keeper = TcpSocket::new_v4().unwrap();
         keeper.set_reuseaddr(true).unwrap();
         keeper.bind("127.0.0.1:0".parse().unwrap()).unwrap();

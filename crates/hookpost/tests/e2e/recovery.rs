@@ -96,7 +96,8 @@ async fn recovering_sends_everything_that_was_missed_once() {
     let (path, _) = server.endpoint(json!({"callbackUrl": receiver.url, "profile": "slow"})).await;
     let recover = format!("{path}/recover");
 
-    // One succeeds, one fails for good, one awaits a retry, and one is put off by the open circuit.
+    // One succeeds, one fails permanently, one waits for a retry, and one waits for the open
+    // circuit.
     let mut missed = Vec::new();
     for _ in 0..3 {
         missed.push(server.publish("a").await);
@@ -204,7 +205,7 @@ async fn a_dry_run_says_what_it_skips_and_only_what_it_counted_starts() {
         json!({"succeeded": 1, "pending": 2, "cancelled": 3, "filtered": 4, "endpointDisabled": 5});
     assert_eq!((&counted["count"], &counted["skipped"]), (&json!(1), &skipped));
 
-    // Two that were pending fail for good, and so does a new one.
+    // Two that were pending fail permanently, and so does a new one.
     eventually("a later time", async || (now().0 > millis(&counted["asOf"])).then_some(())).await;
     server.post("/apps/shop/deliveries/retry", Value::Null).await.is(200);
     attempt().await;

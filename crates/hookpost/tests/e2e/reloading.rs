@@ -1,4 +1,4 @@
-//! SIGHUP.
+//! Tests what the server reloads on SIGHUP.
 
 use crate::support::*;
 use rustix::process::Signal;

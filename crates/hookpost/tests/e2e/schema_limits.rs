@@ -5,7 +5,7 @@ use serde_json::Map;
 
 const COMPILATIONS: &str = "hookpost_schema_compilations_total";
 
-/// Definitions that each apply the next, and a last one for arrays of the first.
+/// Returns a chain of definitions that each refer to the next. The last is an array of the first.
 fn chain(links: usize) -> Value {
     let to = |number| json!({"$ref": format!("#/$defs/d{number}")});
     let mut definitions: Map<_, _> =

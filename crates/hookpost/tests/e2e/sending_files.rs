@@ -12,7 +12,7 @@ fn lines(numbers: std::ops::Range<usize>) -> String {
     numbers.map(|n| format!("{{\"eventType\":\"t{n}\",\"data\":{n}}}\n")).collect()
 }
 
-/// Oldest first.
+/// The events are listed oldest first.
 async fn stored_types(server: &Server) -> Vec<String> {
     let mut list = client(server, &["event", "list", "--all", "--field", "eventType"]);
     Process::succeeds(&mut list).await.stdout().lines().rev().map(Into::into).collect()
@@ -39,7 +39,8 @@ async fn a_file_means_the_same_however_it_was_saved() {
         for file in
             [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), windows.clone().into(), text.into()]
         {
-            // A record that differed in one byte would be refused, as another event with the id.
+            // A record that differed in one byte would be rejected as a different event with the
+            // same id.
             let tally: Value =
                 serde_json::from_str(&Process::succeeds(&mut send(&server, file)).await.stdout())
                     .unwrap();

@@ -39,7 +39,7 @@ async fn the_first_start_makes_private_files_and_says_where() {
 #[tokio::test]
 async fn a_flag_beats_a_variable_which_beats_the_file() {
     let installation = Installation::sqlite();
-    // As Notepad and PowerShell save files.
+    // These are the encodings that Notepad and PowerShell save files in.
     let config = "\u{feff}max_event_size = \"100 B\"\r\nmax_batch_events = 1\r\nmax_batch_size = 1000\r\ndev = true\r\nlog_level = \"WARN\"\r\nadmin_token = \"hidden\"\r\n";
     std::fs::write(installation.folder().join("hookpost.toml"), config).unwrap();
     let token = format!("\u{feff}{ADMIN_TOKEN}\r\n")

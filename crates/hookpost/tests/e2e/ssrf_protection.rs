@@ -1,4 +1,4 @@
-//! Only loopback addresses are ever dialled here. The other ranges are only saved, and refused.
+//! These tests connect only to loopback. For other ranges, they check only that saving is rejected.
 
 use crate::failures::assert_failed;
 use crate::support::*;
@@ -69,7 +69,7 @@ async fn by_default_loopback_and_http_are_refused_in_every_spelling() {
 }
 
 #[tokio::test]
-async fn a_narrower_rule_blocks_what_was_saved_but_not_an_internal_endpoint() {
+async fn narrower_allowed_addresses_block_what_was_saved_but_not_an_internal_endpoint() {
     let server = Server::dev().await;
     let receiver = Receiver::answering(200).await;
     let fields = |name: &str| json!({"callbackUrl": receiver.url, "profile": "wk", "eventTypes": [name], "internal": name == "inner"});

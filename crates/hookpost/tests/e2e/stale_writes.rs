@@ -1,4 +1,4 @@
-//! No write puts back what another has changed. `tests/console/forms.test.js` takes every form
+//! No write undoes a concurrent change. `tests/console/forms.test.js` takes every form
 //! through a browser.
 
 use crate::support::*;
@@ -22,7 +22,7 @@ impl OpenForm {
         Self { browser, path: path.into(), page }
     }
 
-    /// Sends the page's hidden fields with these, and moves on to the answer.
+    /// Submits the form with its hidden fields and these, and keeps the page that comes back.
     async fn save(&mut self, fields: &str) -> u16 {
         let hidden = self.page.split(r#"<input type="hidden" name=""#).skip(1).map(|rest| {
             let parts: Vec<_> = rest.splitn(4, '"').collect();

@@ -1,4 +1,4 @@
-//! How the server itself is reached.
+//! Tests the server's own listeners, with and without TLS.
 
 use crate::support::*;
 use std::time::SystemTime;

@@ -21,7 +21,7 @@ async fn new_user(server: &Server, username: &str, role: &str) -> Api {
     server.with_token(login.is(200)["accessToken"].as_str())
 }
 
-/// Gives the token, and a client that uses it.
+/// Returns the token, and a client that uses it.
 async fn create(creator: &Api, name: &str, mut fields: Value) -> (Value, Api) {
     fields["name"] = name.into();
     let token = creator.post("/tokens", fields).await.is(201);

@@ -1,4 +1,4 @@
-//! What a backup leaves when it is killed or fails must never start as an empty installation.
+//! A server must never mistake a killed or failed backup for an empty installation.
 
 use crate::support::*;
 use std::collections::BTreeSet;
@@ -21,7 +21,7 @@ async fn the_folder_of_a_backup_that_was_killed_or_failed_is_refused() {
     server.process.terminate().await;
     let source = &server.installation;
 
-    // It can't get past reading a key that is a pipe, so it is killed before it has copied anything.
+    // Reading the key from a pipe blocks, so the backup is killed before it has copied anything.
     let (killed, pipe) = (Installation::sqlite(), source.data().join("admin.token"));
     Process::succeeds(Command::new("mkfifo").arg(&pipe)).await;
     let mut backup =
@@ -71,7 +71,7 @@ async fn the_folders_that_a_killed_backup_of_0_1_0_left_are_refused() {
         assert_refused(&holding(names)).await;
     }
 
-    // A key that a setting names is there on purpose, and a folder with a lock is a server's own.
+    // These folders are not backups: a setting names the key, or a server has left its lock file.
     Server::with_shop(holding(&["master.key"]), &["--master-key-file", "hookpost-data/master.key"])
         .await;
     Server::with_shop(holding(&["master.key", "hookpost.lock"]), &[]).await;

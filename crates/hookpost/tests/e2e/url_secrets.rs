@@ -1,4 +1,4 @@
-//! The database holds no secret of a URL in the clear.
+//! The database never stores a URL's secret parts unencrypted.
 
 use crate::support::*;
 

@@ -36,7 +36,7 @@ impl Proxy {
         stream: TcpStream,
         to: SocketAddr,
     ) -> Result<TcpStream, String> {
-        let broken = |error: hyper::Error| format!("the proxy didn't answer as one ({error})");
+        let broken = |error: hyper::Error| format!("the proxy's response was not valid ({error})");
         let mut request = Request::connect(to.to_string()).header(HOST, to.to_string());
         if let Some(credentials) = self.url.basic_auth() {
             request = request.header(PROXY_AUTHORIZATION, credentials.expose());

@@ -5,12 +5,16 @@ use super::peers::{Connection, Receiver};
 use super::scenario::Workload;
 use super::server::Server;
 use anyhow::{Context, ensure};
+use hookpost_core::secret::Secret;
 use hookpost_server::paths::{CONSOLE_PREFIX, PUBLISH_PREFIX, TENANT_HEADER};
+use hookpost_service::apps::AppFields;
+use hookpost_service::endpoints::EndpointFields;
+use hookpost_service::sources::{SecretFields, SourceFields};
 use hookpost_verify::{Keyring, Scheme};
 use http::request::Builder;
 use http::{HeaderValue, Request};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::net::SocketAddr;
 use std::ops::Range;
 use std::sync::Arc;
@@ -133,13 +137,18 @@ impl Publisher {
     /// it.
     async fn set_up(&self, url: &str) -> anyhow::Result<Option<(String, Keyring)>> {
         let mut connection = Connection::to(self.address).await?;
-        let endpoint = json!({"callbackUrl": url, "maxConcurrency": self.workload.max_concurrency});
+        let endpoint = serde_json::to_string(&EndpointFields {
+            callback_url: Some(Some(url.parse()?)),
+            max_concurrency: Some(self.workload.max_concurrency.map(Into::into)),
+            ..EndpointFields::default()
+        })?;
         let apps = format!("{CONSOLE_PREFIX}/apps");
         for app in &self.apps {
-            connection.send(self.post(apps.clone()), json!({"appId": app}).to_string()).await?;
+            let fields = AppFields { app_id: Some(app.parse()?), name: None };
+            connection.send(self.post(apps.clone()), serde_json::to_string(&fields)?).await?;
             for _ in 0..self.workload.endpoints_per_app {
                 connection
-                    .send(self.post(format!("{apps}/{app}/endpoints")), endpoint.to_string())
+                    .send(self.post(format!("{apps}/{app}/endpoints")), endpoint.clone())
                     .await?;
             }
         }
@@ -147,10 +156,17 @@ impl Publisher {
             return Ok(None);
         }
         let secret = Scheme::Open.secret_from(&rand::random());
-        let source = json!({"scheme": "open", "secrets": [{"secret": secret}]});
-        let created = connection
-            .send(self.post(format!("{apps}/{}/sources", self.apps[0])), source.to_string())
-            .await?;
+        let source = serde_json::to_string(&SourceFields {
+            scheme: Some(Scheme::Open.name().into()),
+            secrets: Some(vec![SecretFields {
+                secret: Secret::new(secret.clone()),
+                event_type: None,
+                verification_token: None,
+            }]),
+            ..SourceFields::default()
+        })?;
+        let created =
+            connection.send(self.post(format!("{apps}/{}/sources", self.apps[0])), source).await?;
         let created: Value = serde_json::from_slice(&created)?;
         let path = created["path"].as_str().context("the source has no path")?;
         Ok(Some((path.into(), Keyring::new(Scheme::Open, [secret])?)))

@@ -1,4 +1,4 @@
-//! To the nodes, a jump of the database's clock looks like all leases moving the other way.
+//! When the database's clock jumps, every lease seems to expire early or late.
 
 use super::*;
 

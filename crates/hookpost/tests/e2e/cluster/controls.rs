@@ -2,7 +2,7 @@ use super::*;
 use std::time::Duration;
 
 #[tokio::test]
-async fn a_rate_limit_holds_whichever_nodes_accept_and_send() {
+async fn a_rate_limit_applies_whichever_nodes_accept_and_send() {
     const LIMIT: usize = 20;
     let mut nodes = start_nodes::<3>(TestDatabase::new()).await;
     let receiver = Receiver::answering(200).await;
@@ -19,7 +19,7 @@ async fn a_rate_limit_holds_whichever_nodes_accept_and_send() {
     let other = &nodes[(owner + 1) % 3];
     other.nothing_is_pending().await;
 
-    // A busy machine can bunch arrivals, so this goes by when each attempt started.
+    // A busy machine can bunch arrivals, so this uses the time when each attempt started.
     let mut starts = Vec::new();
     for id in receiver.event_ids() {
         starts.push(millis(&other.ended(&id).await["attempts"][0]["startedAt"]));
@@ -30,7 +30,7 @@ async fn a_rate_limit_holds_whichever_nodes_accept_and_send() {
 }
 
 #[tokio::test]
-async fn a_schema_and_a_scheduled_line_work_from_any_node() {
+async fn a_schema_and_scheduled_ordered_events_work_from_any_node() {
     let nodes = start_nodes::<2>(TestDatabase::new()).await;
     let receiver = Receiver::answering(200).await;
     nodes[0].create_app("shop").await;

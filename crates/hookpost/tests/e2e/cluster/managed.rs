@@ -1,4 +1,4 @@
-//! Databases as cloud providers hand them out.
+//! Tests the setups of managed PostgreSQL services: TLS and connection poolers.
 
 use super::*;
 use hookpost_testkit::{PASSWORD, PrivateServer, unprivileged};

@@ -25,7 +25,7 @@ async fn start_nodes<const N: usize>(database: TestDatabase) -> [Server; N] {
     nodes.try_into().ok().unwrap()
 }
 
-/// Waits until `count` nodes share all shards evenly, and gives the list.
+/// Waits until `count` nodes share all shards evenly, and returns the list.
 async fn balanced(api: &Api, count: usize) -> Value {
     eventually("the shards to spread", async || {
         let nodes = api.get("/nodes").await.json();
@@ -38,7 +38,7 @@ async fn balanced(api: &Api, count: usize) -> Value {
     .await
 }
 
-/// The place of the node that sends for the first app that was created, whose shard is 79.
+/// Returns the index of the node that sends for the first app that was created, whose shard is 79.
 async fn owner_of_first_app(nodes: &[Server]) -> usize {
     let list = balanced(&nodes[0], nodes.len()).await;
     let owner =
@@ -106,7 +106,7 @@ impl Load {
         nodes[turn % nodes.len()].clone()
     }
 
-    /// Gives how many events arrived more than once.
+    /// Returns how many events arrived more than once.
     async fn all_arrive(&self, api: &Api, receiver: &Receiver) -> usize {
         api.nothing_is_pending().await;
         let mut arrivals = HashMap::<String, usize>::new();

@@ -55,7 +55,7 @@ async fn an_app_has_one_breaker_and_one_probe_whichever_node_is_asked() {
 }
 
 #[tokio::test]
-async fn a_change_on_one_node_holds_at_once_on_all_even_without_notices() {
+async fn a_change_on_one_node_applies_at_once_on_all_even_without_notifications() {
     let postgres = PrivateServer::start("");
     for (loses_notices, rounds) in [(false, sized(6, 60)), (true, 2)] {
         let database = TestDatabase::on(&postgres.url());

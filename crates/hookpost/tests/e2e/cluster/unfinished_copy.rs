@@ -9,7 +9,7 @@ async fn no_node_starts_where_a_copy_was_killed_until_it_has_been_run_again() {
     let database = target.postgres.as_ref().unwrap();
     let name = database.query("SELECT current_database()");
 
-    // This holds the copy at its first index, in the middle of its transaction.
+    // This blocks the copy at its first index, in the middle of its transaction.
     server.as_superuser(
         &name,
         "CREATE FUNCTION hold() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); END';

@@ -1,4 +1,4 @@
-//! Makes a release's fixtures, by giving a server every kind of record.
+//! Creates a release's fixtures, by storing every kind of record in a server.
 
 use super::{FLAGS, surface};
 use crate::support::*;
@@ -31,7 +31,7 @@ async fn make() {
             || installation.select("SELECT name FROM sqlite_schema WHERE type = 'table'");
         let tables =
             installation.postgres.as_ref().map_or_else(sqlite_tables, TestDatabase::tables);
-        // A node that stops takes its row with it.
+        // A node deletes its row when it stops.
         for table in tables.iter().filter(|table| *table != "nodes") {
             assert_eq!(
                 installation.select(&format!("SELECT 'row' FROM {table} LIMIT 1")),
@@ -50,7 +50,7 @@ async fn make() {
     write("commands.txt", Vec::from_iter(surface::of_commands()).join("\n"));
 }
 
-pub async fn knock(server: &Server, path: &str, id: &str, version: u32) -> Answer {
+pub async fn post_to_source(server: &Server, path: &str, id: &str, version: u32) -> Answer {
     let body = json!({"resourceId": "order-1", "resourceVersion": version}).to_string();
     let keyring = Keyring::new(Scheme::Open, [SOURCE_SECRET]).unwrap();
     let signed =
@@ -60,7 +60,7 @@ pub async fn knock(server: &Server, path: &str, id: &str, version: u32) -> Answe
     server.with_headers(headers.collect()).raw("POST", path, body).await
 }
 
-/// Gives what a later release must still answer, and the secrets that must still work.
+/// Returns the replies that a later release must still give, and the secrets that must still work.
 async fn fill(server: &Server) -> Value {
     let (good, bad, down) = (
         Receiver::answering(200).await,
@@ -132,7 +132,7 @@ async fn fill(server: &Server) -> Value {
     let source = server.post("/apps/shop/sources", source).await.is(201);
     let requests = format!("/apps/shop/sources/{}/requests", text(&source["sourceId"]));
     for (id, version) in [("first", 2), ("first", 2), ("stale", 1)] {
-        knock(server, text(&source["path"]), id, version).await.is(200);
+        post_to_source(server, text(&source["path"]), id, version).await.is(200);
     }
     server
         .post("/apps/shop/replays", json!({"since": "2020-01-01T00:00:00Z", "eventTypes": ["bad"]}))

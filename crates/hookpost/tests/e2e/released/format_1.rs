@@ -1,4 +1,4 @@
-//! What the migrations make of records in storage format 1 that its fixture lacks.
+//! Tests the migration of format 1 records that the release's fixture does not contain.
 
 use super::fixture::SOURCE_SECRET;
 use super::restore;

@@ -1,4 +1,4 @@
-//! The two promises: what a release stored still opens, and what it offered is still there.
+//! A release's database still opens, and its routes, fields, flags and settings still exist.
 //! `testdata/released` has a folder for each release, which is never edited.
 
 mod fixture;
@@ -25,11 +25,11 @@ fn read_json(path: PathBuf) -> Value {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 
-/// An object may have gained fields.
+/// An object may have more fields than it had in the release.
 fn assert_kept(place: &str, then: &Value, now: &Value) {
     match (then, now) {
         (Value::Object(fields), _) => {
-            // A circuit moves on by itself.
+            // A circuit's state changes with time.
             for (name, value) in fields.iter().filter(|(name, _)| *name != "circuitState") {
                 assert_kept(&format!("{place}/{name}"), value, &now[name]);
             }
@@ -80,12 +80,13 @@ async fn each_released_database_opens_whole() {
             server.with_token(token.as_str()).read("/apps/shop").await;
         }
         assert_eq!(
-            fixture::knock(&server, text(&facts["sourcePath"]), "first", 2).await.is(200)["duplicate"],
+            fixture::post_to_source(&server, text(&facts["sourcePath"]), "first", 2).await.is(200)
+                ["duplicate"],
             true
         );
         assert_eq!(server.publish_to("shop", fixture::REPEATED).await.is(200)["duplicate"], true);
 
-        // What was pending goes out, signed with the secret that it had.
+        // Pending deliveries are sent, signed with the secret that the release stored.
         let receiver = Receiver::answering(200).await;
         let resumed = json!({"callbackUrl": receiver.url, "pausedUntil": null, "headers": {}});
         server.patch(text(&facts["pausedEndpoint"]), resumed).await.is(200);

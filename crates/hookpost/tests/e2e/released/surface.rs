@@ -1,4 +1,4 @@
-//! What programs can rely on, as lines that say `PLACE` or `PLACE: FACT`.
+//! Lists the routes, fields, flags and settings that programs can rely on, one on each line.
 
 use crate::support::*;
 use std::collections::BTreeSet;
@@ -7,7 +7,7 @@ pub type Surface = BTreeSet<String>;
 
 const DEMANDED: &str = ": must be given";
 
-/// What is gone, and what an old request would now lack.
+/// Returns what has been removed, and what has become required, since the release.
 pub fn breaks(then: &Surface, now: &Surface) -> Vec<String> {
     let gone = then.difference(now).filter(|line| !line.ends_with(DEMANDED));
     let demanded = now.difference(then).filter(|line| {

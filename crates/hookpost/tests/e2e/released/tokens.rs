@@ -30,7 +30,7 @@ async fn a_token_of_0_1_0_for_all_tenants_outlives_its_tenant_and_any_user() {
         assert_eq!([token.get("createdBy"), token.get("owner")], [Some(&Value::Null); 2]);
     }
 
-    // The four before it had keys of their own, and none is used again.
+    // The four earlier tokens keep their keys, so a new token gets a new one.
     everywhere.token(json!({"role": "publisher"})).await;
     assert_eq!(server.installation.select("SELECT CAST(max(key) AS TEXT) FROM tokens"), ["5"]);
 }

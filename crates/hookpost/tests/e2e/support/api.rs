@@ -29,7 +29,7 @@ impl Answer {
         self.json()
     }
 
-    /// Checks the error's shape, and gives its message.
+    /// Checks the error's status, code and field, and returns its message.
     #[track_caller]
     pub fn refuses(&self, code: u32, field: Option<&str>) -> String {
         let error = self.is((code / 1000) as u16);
@@ -43,7 +43,7 @@ impl Answer {
 }
 
 impl Api {
-    /// As the admin, in the tenant `default`.
+    /// Returns a client with the admin token, for the tenant `default`.
     pub fn new(url: String) -> Self {
         Self::trusting(url, hookpost_testkit::trusting_nothing())
     }
@@ -60,7 +60,7 @@ impl Api {
         }
     }
 
-    /// With no token, and these headers on every request.
+    /// Returns a client with no token, which sends these headers on every request.
     pub fn with_headers(&self, headers: HeaderMap) -> Self {
         Self { token: None, tenant: None, headers, ..self.clone() }
     }
@@ -135,7 +135,7 @@ impl Api {
         self.call("PUT", &format!("/apps/shop/subscriptions/{event_type}"), fields).await
     }
 
-    /// Gives the secret.
+    /// Returns the secret.
     pub async fn subscribe(&self, event_type: &str, url: &str) -> String {
         text(
             &self.put_subscription(event_type, json!({"callbackUrl": url})).await.is(200)["secret"],
@@ -143,7 +143,7 @@ impl Api {
         .into()
     }
 
-    /// An endpoint of `shop`. Gives its path and its secret.
+    /// An endpoint of `shop`. Returns its path and its secret.
     pub async fn endpoint(&self, fields: Value) -> (String, String) {
         let created = self.post("/apps/shop/endpoints", fields).await.is(201);
         (
@@ -164,13 +164,13 @@ impl Api {
         self.raw("POST", "/api/open/v1/events/batch", json!({"events": events}).to_string()).await
     }
 
-    /// Publishes to `shop`, and gives the event's id.
+    /// Publishes to `shop`, and returns the event's id.
     pub async fn publish(&self, event_type: &str) -> String {
         let event = json!({"eventType": event_type, "data": {"n": 1}});
         text(&self.publish_to("shop", event).await.is(202)["eventId"]).into()
     }
 
-    /// Waits until the event's latest delivery satisfies `done`, and gives it.
+    /// Waits until the event's latest delivery satisfies `done`, and returns it.
     pub async fn delivery_when(&self, event_id: &str, done: impl Fn(&Value) -> bool) -> Value {
         eventually("the delivery", async || {
             let event = self.read(&format!("/apps/shop/events/{event_id}")).await;
@@ -187,7 +187,7 @@ impl Api {
         self.delivery_when(event_id, |delivery| delivery["status"] != "PENDING").await
     }
 
-    /// Retries or cancels.
+    /// Retries or cancels a pending delivery.
     pub async fn act_on(&self, delivery: &Value, action: &str) -> Answer {
         self.post(
             &format!("/apps/shop/deliveries/{}/{action}", text(&delivery["deliveryId"])),

@@ -22,12 +22,12 @@ use std::time::{Duration, Instant};
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// The first by default, and the second with `HOOKPOST_TEST_SIZE=full`.
+/// Returns the first size by default, and the second with `HOOKPOST_TEST_SIZE=full`.
 pub fn sized(small: usize, full: usize) -> usize {
     if std::env::var("HOOKPOST_TEST_SIZE").is_ok_and(|size| size == "full") { full } else { small }
 }
 
-/// Asks until there is an answer.
+/// Repeats `check` until it returns a value, and panics if that takes too long.
 pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {

@@ -5,14 +5,15 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use tempfile::NamedTempFile;
 
-/// `hookpost`, run in `folder` with none of this process's settings, and far from UTC.
+/// Returns a `hookpost` command that runs in `folder`, with no inherited settings, in a time zone
+/// far from UTC.
 pub fn hookpost(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hookpost"));
     command.args(arguments).current_dir(folder).env_clear().env("TZ", "Pacific/Chatham");
     command
 }
 
-/// It is killed when dropped.
+/// A child process that is killed when this is dropped.
 pub struct Process {
     child: Child,
     stdout: NamedTempFile,
@@ -33,7 +34,7 @@ impl Process {
         process
     }
 
-    /// Gives what it said.
+    /// Returns its output.
     pub async fn fails(command: &mut Command) -> String {
         let mut process = Self::spawn(command);
         assert!(!process.exit().await.success(), "{}", process.stdout());
@@ -48,7 +49,7 @@ impl Process {
         std::fs::read_to_string(&self.stderr).unwrap()
     }
 
-    /// Waits for a line with `marker`, and gives the word after it.
+    /// Waits for a line with `marker`, and returns the word after it.
     pub async fn prints(&mut self, marker: &str) -> String {
         eventually(marker, async || {
             let exited = self.child.try_wait().unwrap();

@@ -20,7 +20,7 @@ pub struct Received {
     pub time: Timestamp,
     pub connection: usize,
     pub request_line: String,
-    /// Spelled as they came.
+    /// The names keep the case that they were sent in.
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
 }
@@ -39,7 +39,7 @@ pub enum Act {
 
 struct State {
     received: Vec<Received>,
-    /// The last act stays.
+    /// The last act is repeated for all later requests.
     script: VecDeque<Act>,
 }
 
@@ -238,7 +238,7 @@ impl Received {
             == BASE64_STANDARD.encode(hmac(secret, &[&self.body]))
     }
 
-    /// By the Standard Webhooks project's own library.
+    /// Verifies with the Standard Webhooks project's own library.
     pub fn passes_standard(&self, secret: &str) -> bool {
         let headers = self
             .headers

@@ -10,14 +10,14 @@ use tempfile::TempDir;
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
 pub const MASTER_KEY: &str = "dGhlIG1hc3RlciBrZXkgb2YgdGhlIHRlc3RzLi4uLi4=";
 
-/// What outlives a server's process: its folder and its database.
+/// A server's folder and database, which survive a restart of its process.
 pub struct Installation {
     folder: TempDir,
     pub postgres: Option<TestDatabase>,
 }
 
 impl Installation {
-    /// On whichever database this run is for.
+    /// Uses the database that `HOOKPOST_TEST_DATABASE` selects.
     pub fn new() -> Arc<Self> {
         Self::on(runs_on_postgres().then(TestDatabase::new))
     }
@@ -38,7 +38,7 @@ impl Installation {
         self.folder().join("hookpost-data")
     }
 
-    /// Writes the config file, and gives the flags of a `--dev` server that reads it.
+    /// Writes the config file, and returns the flags of a `--dev` server that reads it.
     pub fn configured(&self, toml: &str) -> [&'static str; 3] {
         std::fs::write(self.folder().join("hookpost.toml"), toml).unwrap();
         ["--dev", "--config", "hookpost.toml"]
@@ -77,7 +77,7 @@ impl Installation {
         }
     }
 
-    /// All that the database holds.
+    /// Returns everything in the database, as text.
     pub fn stored_text(&self) -> String {
         if let Some(database) = &self.postgres {
             let selects =
@@ -101,17 +101,17 @@ pub struct Server {
 }
 
 impl Server {
-    /// With `--dev` and the app `shop`.
+    /// Starts a server with `--dev` and the app `shop`.
     pub async fn dev() -> Self {
         Self::with(&["--dev"]).await
     }
 
-    /// With the app `shop`.
+    /// Starts a server with these flags and the app `shop`.
     pub async fn with(flags: &[&str]) -> Self {
         Self::with_shop(Installation::new(), flags).await
     }
 
-    /// With `--dev`, the app `shop`, and this config file.
+    /// Starts a server with `--dev`, the app `shop` and this config file.
     pub async fn configured(toml: &str) -> Self {
         let installation = Installation::new();
         let flags = installation.configured(toml);

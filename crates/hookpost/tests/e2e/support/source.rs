@@ -8,15 +8,15 @@ pub const SOURCE_SECRET: &str = "whsec_dGhlIHNvdXJjZSdzIHNlY3JldA==";
 
 /// A source of `shop`, and the platform that sends to it.
 pub struct Source {
-    /// Where it receives.
+    /// The path that the platform posts to.
     pub path: String,
-    /// Where it is managed.
+    /// The source's path in the management API.
     pub route: String,
     pub keyring: Keyring,
 }
 
 impl Source {
-    /// With `SOURCE_SECRET`, unless the fields name their own secrets.
+    /// Creates a source with `SOURCE_SECRET`, unless the fields name their own secrets.
     pub async fn create(api: &Api, scheme: &str, mut fields: Value) -> Self {
         fields["scheme"] = scheme.into();
         if fields["secrets"].is_null() {

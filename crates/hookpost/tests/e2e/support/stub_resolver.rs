@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 pub struct StubResolver(Mutex<&'static str>);
 
 impl StubResolver {
-    /// Addresses between spaces, `fail` or `stall`.
+    /// An answer is a list of addresses separated by spaces, or `fail`, or `stall`.
     pub fn answer(&self, answer: &'static str) {
         *self.0.lock().unwrap() = answer;
     }

@@ -3,7 +3,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::process::Command;
 
-/// Runs it on a terminal where `typed` has been typed. Gives its exit code and the screen.
+/// Runs it on a terminal where `typed` has been typed. Returns its exit code and the screen.
 pub async fn on_terminal(mut command: Command, typed: &str) -> (i32, String) {
     let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
     grantpt(&screen).and_then(|()| unlockpt(&screen)).unwrap();
@@ -16,7 +16,7 @@ pub async fn on_terminal(mut command: Command, typed: &str) -> (i32, String) {
         let mut child = command.spawn().unwrap();
         drop(command);
         let mut shown = Vec::new();
-        // Linux ends it with an error, once the other side is closed.
+        // On Linux, reading fails once the other side has closed the terminal.
         let _ = screen.read_to_end(&mut shown);
         (child.wait().unwrap().code().unwrap(), String::from_utf8(shown).unwrap())
     };
