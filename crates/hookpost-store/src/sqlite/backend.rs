@@ -1,5 +1,6 @@
 //! Opens a SQLite database, and implements the backend's traits for it.
 
+use super::error::DriverError;
 use super::files::{self, DATABASE_FILE, FolderLock, connect_reader, connect_writer};
 use super::pool::Pool;
 use super::reserve::{self, WriteKind};
@@ -56,7 +57,10 @@ impl Sqlite {
         let connect = if created.map(drop).is_ok() { connect_writer } else { connect_reader };
         connect(&path)
             .and_then(|connection| connection.execute_batch("SELECT 1 FROM sqlite_schema"))
-            .map_err(|error| OpenError::File { path: path.clone(), cause: error.into() })?;
+            .map_err(|error| OpenError::File {
+                path: path.clone(),
+                cause: DriverError(error).into(),
+            })?;
         Ok(Self {
             readers: Pool::new(&path, READERS, connect_reader),
             urgent_readers: Pool::new(&path, URGENT_READERS, connect_reader),

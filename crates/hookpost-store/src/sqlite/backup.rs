@@ -1,5 +1,6 @@
 //! Copies the database as it is at one moment, even while a server is writing to it.
 
+use super::error::DriverError;
 use super::files::{self, DATABASE_FILE, LOCK_FILE, PARTIAL_BACKUP_FILE, connect_reader};
 use crate::error::{Cause, OpenError};
 use std::fs::{self, File};
@@ -74,10 +75,11 @@ impl PartialBackup {
             // SQLite would interpret a name that begins with `file:` as a URL.
             let name = std::path::absolute(&partial)?;
             let name = name.to_str().ok_or("its path is not valid UTF-8")?;
-            connect_reader(&self.source)?.execute("VACUUM INTO ?", [name])?;
-            let status: String =
-                connect_reader(&partial)?
-                    .query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+            let copy_and_check = || -> rusqlite::Result<String> {
+                connect_reader(&self.source)?.execute("VACUUM INTO ?", [name])?;
+                connect_reader(&partial)?.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))
+            };
+            let status = copy_and_check().map_err(DriverError)?;
             if status != "ok" {
                 return Err(format!("the copy is damaged ({status})").into());
             }

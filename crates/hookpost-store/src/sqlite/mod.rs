@@ -6,6 +6,7 @@ mod backend;
 mod backup;
 mod commit;
 mod connection;
+mod error;
 pub mod files;
 mod inbound;
 mod ordering;

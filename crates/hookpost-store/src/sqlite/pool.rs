@@ -1,5 +1,6 @@
 //! A pool of SQLite connections, whose blocking calls run outside the async runtime's threads.
 
+use super::error::DriverError;
 use super::reserve::{self, WriteKind};
 use crate::error::{Result, StoreError};
 use rusqlite::Connection;
@@ -57,7 +58,7 @@ impl PooledConnection {
         self.0 = Some(checkout);
         result.map_err(|error| match error.sqlite_extended_error_code() {
             Some(rusqlite::ffi::SQLITE_CONSTRAINT_UNIQUE) => StoreError::Exists,
-            _ => StoreError::unavailable(error),
+            _ => StoreError::unavailable(DriverError(error)),
         })
     }
 
