@@ -44,10 +44,13 @@ async fn the_folder_of_a_backup_that_was_killed_or_failed_is_refused() {
 
     let failed = Installation::sqlite();
     std::fs::write(source.data().join("hookpost.db"), "not a database").unwrap();
-    Process::fails(
+    let backup = Process::fails(
         hookpost(source.folder(), &["backup", "--without-keys", "--to"]).arg(failed.data()),
     )
     .await;
+    for message in [backup, Process::fails(&mut source.serve(&[])).await] {
+        assert_eq!(message.matches("file is not a database").count(), 1, "{message}");
+    }
     assert_refused(&failed).await;
 }
 
