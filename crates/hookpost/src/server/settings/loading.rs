@@ -58,10 +58,13 @@ fn read_file(path: &Path) -> anyhow::Result<Settings> {
 fn explain(error: &toml::de::Error, text: &str) -> String {
     let before = &text[..error.span().map_or(0, |span| span.start)];
     let line = before.rsplit('\n').next().unwrap_or_default();
-    // A Base64 secret that is pasted on a line of its own also ends in `=`. Unlike a key, it has
-    // capital letters.
-    let key = line.split_once('=').filter(|(key, _)| !key.contains(char::is_uppercase));
-    let key = key.map(|(key, _)| format!(" ({})", key.trim())).unwrap_or_default();
+    // In a file that is not valid TOML, the text before `=` may be a pasted Base64 secret.
+    let is_key = |name: &&str| {
+        text.parse::<toml::Table>().is_ok()
+            || Settings::command().get_arguments().any(|flag| flag.get_id() == *name)
+    };
+    let key = line.split_once('=').map(|(name, _)| name.trim()).filter(is_key);
+    let key = key.map(|key| format!(" ({key})")).unwrap_or_default();
     let cause = match error.message().rsplit_once(", expected ") {
         Some((found, expected)) if found.starts_with("invalid ") => {
             format!("must be {}", describe_type(expected))
@@ -112,7 +115,10 @@ mod tests {
             "line 1 (max_batch_events): must be a whole number above 0, without quotes"
         );
         assert!(error("max_event_size = 'big'").contains("must be a size"));
-        assert!(!error("hushAAAA=").contains("hush"));
+        for pasted in ["hushAAAA=", "hushaaaa=", "hush1234==", "dev = true\nhush1234=\n"] {
+            assert!(!error(pasted).contains("hush"), "{pasted}");
+        }
+        assert!(error("admin_token = hush").starts_with("line 1 (admin_token): "));
     }
 
     #[test]
