@@ -1,4 +1,4 @@
-"""Starts programs, and drives the real server. scripts/test-sdks sets the variables."""
+"""Starts programs, and drives the real server. The script that runs the tests sets the variables."""
 
 import json
 import os
@@ -64,7 +64,8 @@ class Hookpost:
     def __init__(self, test: unittest.TestCase, *options: str | Path) -> None:
         data = temporary_folder(test)
         serve = [os.environ["SDK_TEST_BINARY"], "serve", "--listen", "127.0.0.1:0", "--data", data]
-        self._port = Program(test, [*serve, *options], data).port
+        program = Program(test, [*serve, *options], data)
+        self.url, self._port = program.url, program.port
         self._token = (data / "admin.token").read_text().strip()
 
     def call(self, method: str, path: str, fields: object = None) -> Any:

@@ -8,8 +8,10 @@
 //! store keeps [`Controls`] as JSON, so it needs no change. To let people set the control without
 //! the API, add a field and its messages to the console's form, and a flag to `hookpost endpoint`.
 
+use crate::event::Topic;
 use crate::filter::{Filter, FilterError, Filterable};
 use crate::ids::SourceId;
+use crate::labels::NameSet;
 use crate::time::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -77,6 +79,14 @@ macro_rules! with_controls {
                 rule: distinct_sources,
             }
 
+            /// The endpoint gets only events that have one of these channels. `null` means all
+            /// events, with or without channels.
+            channels as "channels" {
+                stored: $crate::labels::NameSet,
+                request: $crate::labels::NameSet,
+                reply: $crate::labels::NameSet,
+                rule: some_channels,
+            }
             /// Pauses the endpoint until this time. Its deliveries wait without using up their
             /// attempts.
             paused_until as "pausedUntil" {
@@ -183,9 +193,10 @@ impl Controls {
         Some(Duration::from_secs(self.delete_after_idle_seconds?.into()))
     }
 
-    /// Returns whether it wants events from this source, or published ones if that is `None`.
-    pub fn accepts_source(&self, source: Option<&SourceId>) -> bool {
+    /// Returns whether it wants an event with this source and these channels.
+    pub fn accepts(&self, Topic { source, channels, .. }: Topic<'_>) -> bool {
         self.source_ids.as_ref().is_none_or(|ids| source.is_some_and(|id| ids.contains(id)))
+            && self.channels.as_ref().is_none_or(|own| own.intersects(channels))
     }
 
     /// Returns whether [`Self::passes_filter`] can reject anything. If not, a caller need not load
@@ -248,6 +259,12 @@ fn distinct_sources(name: &str, ids: Vec<SourceId>) -> Result<Vec<SourceId>, Inv
     }
     let first_times = ids.iter().enumerate().filter(|(index, id)| !ids[..*index].contains(id));
     Ok(first_times.map(|(_, id)| id.clone()).collect())
+}
+
+/// An empty list is refused, as it is for sources.
+fn some_channels(name: &str, channels: NameSet) -> Result<NameSet, InvalidControl> {
+    let rule = "must have at least one name, or be null for all events".into();
+    Some(channels).filter(|it| !it.is_empty()).ok_or(InvalidControl { field: name.into(), rule })
 }
 
 fn compile_filter(_name: &str, json: Box<RawValue>) -> Result<Filter, InvalidControl> {

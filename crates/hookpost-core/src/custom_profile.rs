@@ -73,6 +73,8 @@ pub struct ProfileError {
 enum Problem {
     #[error(" has the name of another profile, which can't be redefined; choose a new name")]
     NameTaken,
+    #[error(" has a dot in its name, which only a built-in profile may have; choose a new name")]
+    DotInName,
     #[error(".{0} {1}")]
     Key(String, String),
 }
@@ -90,6 +92,7 @@ impl Profiles {
     ) -> Result<(), ProfileError> {
         let built = match self.find(name.as_str()) {
             Some(_) => Err(Problem::NameTaken),
+            None if name.as_str().contains('.') => Err(Problem::DotInName),
             None => custom.build(name.clone()),
         };
         self.add(built.map_err(|problem| ProfileError { profile: name, problem })?);
@@ -101,7 +104,8 @@ impl CustomProfile {
     fn build(&self, name: ProfileName) -> Result<Profile, Problem> {
         let built_in = Profiles::built_in();
         let base = built_in.find(&self.extends);
-        let base = base.ok_or_else(|| invalid("extends", "must be open, wk or standard"))?;
+        let base =
+            base.ok_or_else(|| invalid("extends", "must be open, wk, standard or svix.v1"))?;
         let mut profile = Profile { name, ..Profile::clone(base) };
 
         if let Some(delays) = &self.retry_delays {

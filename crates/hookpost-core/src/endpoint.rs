@@ -4,10 +4,12 @@
 use crate::callback_url::CallbackUrl;
 use crate::controls::Controls;
 use crate::delivery_method::{DeliveryMethod, EndpointKind};
-use crate::headers::CustomHeaders;
+use crate::event::Topic;
+use crate::headers::{CustomHeaders, is_credential_header};
 use crate::ids::{
-    AppKey, EndpointId, EndpointKey, EventType, Label, LaneId, ProfileName, SourceId, UrlKey,
+    AppKey, EndpointId, EndpointKey, EventType, Label, LaneId, ProfileName, Uid, UrlKey,
 };
+use crate::labels::Metadata;
 use crate::secret::Secret;
 use crate::text::Invalid;
 use crate::time::Timestamp;
@@ -65,14 +67,21 @@ pub struct EndpointSettings {
     pub status: EndpointStatus,
     /// The secret that signs its requests.
     pub secret: Secret,
-    /// The secret from before the last rotation, and the time until which it also signs requests.
-    pub previous_secret: Option<(Secret, Timestamp)>,
+    /// Secrets from before a rotation, newest first, each with the time until which it also signs.
+    pub previous_secrets: Vec<(Secret, Timestamp)>,
+    /// Whether its secret and most of its custom headers can be read back, as Svix's API allows.
+    /// It is set when the endpoint is created.
+    pub is_secret_readable: bool,
     /// Extra headers for every request.
     pub headers: CustomHeaders,
     /// How its events are changed before they are signed.
     pub transformation: Option<Transformation>,
     /// A note for people to read.
     pub description: Option<Label>,
+    /// The operator's own name for it, which is unique in its app.
+    pub uid: Option<Uid>,
+    /// The operator's own keys and values.
+    pub metadata: Metadata,
     /// Whether it is exempt from SSRF protection. Only an admin may set this.
     pub internal: bool,
     /// Which of its deliveries are sent in order.
@@ -101,7 +110,10 @@ impl EndpointSettings {
             event_types: vec![TypePattern::All],
             status: EndpointStatus::Active,
             secret,
-            previous_secret: None,
+            previous_secrets: Vec::new(),
+            is_secret_readable: false,
+            uid: None,
+            metadata: Metadata::default(),
             headers: CustomHeaders::default(),
             transformation: None,
             description: None,
@@ -127,7 +139,7 @@ impl EndpointSettings {
     pub fn secrets_for_host(&self) -> impl Iterator<Item = &'static str> {
         let push = self.method.push();
         let settings = [
-            ("headers", !self.headers.is_empty()),
+            ("headers", self.headers.iter().any(|(name, _)| !self.is_header_readable(name))),
             ("auth", push.is_some_and(|push| push.auth.is_some())),
             (
                 "tls",
@@ -139,6 +151,11 @@ impl EndpointSettings {
             ),
         ];
         settings.into_iter().filter_map(|(name, has_secret)| has_secret.then_some(name))
+    }
+
+    /// Returns whether the value of a custom header can be read back.
+    pub fn is_header_readable(&self, name: &str) -> bool {
+        self.is_secret_readable && !is_credential_header(name)
     }
 
     /// Returns whether consumers pull its deliveries.
@@ -177,11 +194,10 @@ impl EndpointSettings {
         self.status == EndpointStatus::Active
     }
 
-    /// Returns whether it wants events of this type from this source, whatever its status and its
-    /// filter. A published event has no source.
-    pub fn subscribes_to(&self, event_type: &EventType, source: Option<&SourceId>) -> bool {
-        self.event_types.iter().any(|pattern| pattern.matches(event_type))
-            && self.controls.accepts_source(source)
+    /// Returns whether it wants such an event, whatever its status and its filter.
+    pub fn subscribes_to(&self, topic: Topic<'_>) -> bool {
+        self.event_types.iter().any(|pattern| pattern.matches(topic.event_type))
+            && self.controls.accepts(topic)
     }
 }
 

@@ -4,6 +4,7 @@
 //! key order reach the receiver unchanged.
 
 use crate::ids::{AppId, EventId, EventType, SourceId};
+use crate::labels::{EventLabels, NameSet};
 use crate::sender_headers::SenderHeaders;
 use crate::time::Timestamp;
 use bytes::Bytes;
@@ -22,6 +23,9 @@ pub struct Payload {
     pub event_type: EventType,
     /// The exact bytes that are signed and sent.
     pub body: Bytes,
+    /// The `Content-Type` that it came with, in printable ASCII. Without one, a published event is
+    /// sent as JSON, and an inbound event with no type.
+    pub content_type: Option<Arc<str>>,
     /// Present if the event was received by a source, and not published.
     pub inbound: Option<Inbound>,
 }
@@ -33,10 +37,19 @@ pub struct Inbound {
     pub source_id: SourceId,
     /// The sender's id for the event, in printable ASCII.
     pub source_event_id: Arc<str>,
-    /// The `Content-Type` that it came with, in printable ASCII.
-    pub content_type: Option<Arc<str>>,
     /// The sender's headers that are forwarded.
     pub headers: SenderHeaders,
+}
+
+/// The facts about an event that endpoints subscribe by.
+#[derive(Debug, Clone, Copy)]
+pub struct Topic<'a> {
+    /// Its type.
+    pub event_type: &'a EventType,
+    /// The source that received it, unless it was published.
+    pub source: Option<&'a SourceId>,
+    /// Its channels.
+    pub channels: &'a NameSet,
 }
 
 /// A hash of a submission. When an event id is published again, it shows whether this is a retry of
@@ -55,21 +68,37 @@ pub enum Reference {
     Number(i128),
 }
 
-/// The JSON that a publisher submits.
+/// What a publisher submits to be sent.
 #[derive(Debug, Clone, Copy)]
 pub enum Content<'a> {
     /// It is sent as the `data` field of Hookpost's envelope.
     Data(&'a RawValue),
     /// It is sent as the whole body, with no envelope.
     Body(&'a RawValue),
+    /// It is sent as the whole body, and need not be JSON.
+    Text {
+        /// The body.
+        text: &'a str,
+        /// Its `Content-Type`, in printable ASCII. The default is JSON.
+        content_type: Option<&'a str>,
+    },
 }
 
 impl<'a> Content<'a> {
-    /// Returns the name of the request's field, and its JSON.
-    pub fn field(self) -> (&'static str, &'a RawValue) {
+    /// Returns the name of the request's field, and its text.
+    pub fn field(self) -> (&'static str, &'a str) {
         match self {
-            Self::Data(data) => ("data", data),
-            Self::Body(body) => ("body", body),
+            Self::Data(data) => ("data", data.get()),
+            Self::Body(body) => ("body", body.get()),
+            Self::Text { text, .. } => ("body", text),
+        }
+    }
+
+    /// Returns it as JSON, unless it is text that is not JSON.
+    pub fn json(self) -> Option<&'a RawValue> {
+        match self {
+            Self::Data(json) | Self::Body(json) => Some(json),
+            Self::Text { text, .. } => serde_json::from_str(text).ok(),
         }
     }
 }
@@ -91,6 +120,10 @@ pub struct Submission<'a> {
     pub occurred_at: Option<Timestamp>,
     /// The earliest time to deliver it. The default is at once.
     pub deliver_at: Option<Timestamp>,
+    /// Its channels and other labels.
+    pub labels: EventLabels,
+    /// If this is set, it alone tells a retry from a different event with the same id.
+    pub fixed_fingerprint: Option<Fingerprint>,
 }
 
 #[derive(Serialize)]
@@ -122,6 +155,8 @@ impl<'a> Submission<'a> {
             resource_version,
             occurred_at,
             deliver_at,
+            labels: EventLabels::default(),
+            fixed_fingerprint: None,
         }
     }
 
@@ -129,6 +164,7 @@ impl<'a> Submission<'a> {
     pub fn payload(&self, event_id: EventId, app_id: &AppId, now: Timestamp) -> Payload {
         let body = match self.content {
             Content::Body(body) => Bytes::copy_from_slice(body.get().as_bytes()),
+            Content::Text { text, .. } => Bytes::copy_from_slice(text.as_bytes()),
             Content::Data(data) => {
                 let envelope = Envelope {
                     event_id: &event_id,
@@ -145,12 +181,19 @@ impl<'a> Submission<'a> {
                 body.into()
             }
         };
-        Payload { event_id, event_type: self.event_type.clone(), body, inbound: None }
+        let content_type = match self.content {
+            Content::Text { content_type, .. } => content_type.map(Into::into),
+            Content::Data(_) | Content::Body(_) => None,
+        };
+        Payload { event_id, event_type: self.event_type.clone(), body, content_type, inbound: None }
     }
 
     /// Hashes all the fields. Fingerprints are stored, so the result for the existing fields must
     /// never change.
     pub fn fingerprint(&self) -> Fingerprint {
+        if let Some(fixed) = self.fixed_fingerprint {
+            return fixed;
+        }
         let (kind, content) = self.content.field();
         let fields = (
             &self.event_type,
@@ -161,10 +204,11 @@ impl<'a> Submission<'a> {
             self.deliver_at,
             kind,
         );
-        let fields = serde_json::to_vec(&fields).expect("the fields are valid JSON");
+        let mut fields = serde_json::to_vec(&fields).expect("the fields are valid JSON");
+        fields.extend(self.labels.channels.joined().unwrap_or_default().bytes());
         // The hash need not be cryptographic: a publisher who forges a match only loses their own
         // event.
-        Fingerprint(xxh3_128_with_seed(content.get().as_bytes(), xxh3_64(&fields)).to_be_bytes())
+        Fingerprint(xxh3_128_with_seed(content.as_bytes(), xxh3_64(&fields)).to_be_bytes())
     }
 }
 

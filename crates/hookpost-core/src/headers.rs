@@ -25,6 +25,14 @@ const RESERVED: [&str; 12] = [
     "upgrade",
     "user-agent",
 ];
+const CREDENTIAL_HEADERS: [&str; 6] = [
+    "authorization",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "www-authenticate",
+    "x-api-key",
+    "x-auth-token",
+];
 const PROFILE_PREFIX: &str = "x-open-";
 const PROFILE_HEADERS: [&str; 4] =
     ["webhook-id", "webhook-signature", "webhook-timestamp", "x-wk-signature"];
@@ -43,6 +51,11 @@ pub(crate) fn is_reserved_name(name: &str) -> bool {
 /// Returns whether one of the built-in profiles uses this header. `name` is in lower case.
 pub(crate) fn is_profile_header(name: &str) -> bool {
     PROFILE_HEADERS.contains(&name) || name.starts_with(PROFILE_PREFIX)
+}
+
+/// Returns whether this is one of the usual headers for a credential, in any letter case.
+pub fn is_credential_header(name: &str) -> bool {
+    CREDENTIAL_HEADERS.iter().any(|known| known.eq_ignore_ascii_case(name))
 }
 
 /// Makes the first letter of each word of a header's name upper case.

@@ -22,6 +22,8 @@ named_enum! {
         EndpointDeleted = "ENDPOINT_DELETED",
         /// An endpoint's secret was replaced, and nothing else changed.
         SecretRotated = "SECRET_ROTATED",
+        /// An endpoint's secret or custom headers were read back, through Svix's API.
+        SecretRead = "SECRET_READ",
         /// A closed circuit opened.
         CircuitOpened = "CIRCUIT_OPENED",
         /// A circuit closed.
@@ -118,6 +120,8 @@ impl EndpointChange {
             ("secret", old.secret != new.secret),
             ("headers", old.headers != new.headers),
             ("description", old.description != new.description),
+            ("uid", old.uid != new.uid),
+            ("metadata", old.metadata != new.metadata),
             ("internal", old.internal != new.internal),
             ("ordering", old.ordering != new.ordering),
         ];

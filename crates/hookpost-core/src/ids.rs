@@ -23,9 +23,9 @@ fn check_id(text: &str, punctuation: &str) -> Result<(), Invalid> {
     )))
 }
 
-/// Declares id types. Each allows letters, digits and the given punctuation.
-macro_rules! ids {
-    ($($(#[$doc:meta])* $name:ident with $punctuation:literal;)+) => {$(
+/// Declares an id type, from the function that checks its text and the pattern that describes it.
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident, $check:expr, $pattern:expr) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub struct $name(Arc<str>);
@@ -41,7 +41,7 @@ macro_rules! ids {
             type Err = Invalid;
 
             fn from_str(text: &str) -> Result<Self, Invalid> {
-                check_id(text, $punctuation).map(|()| Self(text.into()))
+                $check(text).map(|()| Self(text.into()))
             }
         }
 
@@ -51,9 +51,19 @@ macro_rules! ids {
             }
         }
 
-        json_string!($name, |schema| {
-            schema.pattern(Some(concat!("^[A-Za-z0-9][A-Za-z0-9", $punctuation, "]{0,127}$")))
-        });
+        json_string!($name, |schema| schema.pattern(Some($pattern)));
+    };
+}
+
+/// Declares id types. Each allows letters, digits and the given punctuation.
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident with $punctuation:literal;)+) => {$(
+        id! {
+            $(#[$doc])*
+            $name,
+            |text| check_id(text, $punctuation),
+            concat!("^[A-Za-z0-9][A-Za-z0-9", $punctuation, "]{0,127}$")
+        }
     )+};
 }
 
@@ -67,8 +77,6 @@ ids! {
     /// The id of an event. It can't contain a dot, because Standard Webhooks signs
     /// `eventId.timestamp.body`.
     EventId with "_:-";
-    /// The id of an endpoint.
-    EndpointId with "_-";
     /// The id of an access token. It is not the token's secret.
     TokenId with "_-";
     /// The id of a bulk replay.
@@ -82,7 +90,58 @@ ids! {
     /// The name with which a user logs in.
     Username with "_.:@+-";
     /// The name of a built-in or custom profile.
-    ProfileName with "_-";
+    ProfileName with "_.-";
+}
+
+const MAX_UID_LEN: usize = 256;
+const UID_PATTERN: &str = "^[A-Za-z0-9_.:-]{1,256}$";
+
+fn check_uid(text: &str) -> Result<(), Invalid> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_.:-".contains(c);
+    // A URL's path can't have a segment that is `.` or `..`.
+    if text.len() <= MAX_UID_LEN && text.chars().all(is_allowed) && text.contains(|c| c != '.') {
+        return Ok(());
+    }
+    Err(Invalid::new(format!(
+        "must be 1 to {MAX_UID_LEN} characters from A-Z a-z 0-9 _ . : -, and not only dots"
+    )))
+}
+
+id! {
+    /// A name that a user has chosen for a record, and can use in place of its id.
+    Uid, check_uid, UID_PATTERN
+}
+
+id! {
+    /// The id of an endpoint. In a request, it can also be the endpoint's [`Uid`].
+    EndpointId, check_uid, UID_PATTERN
+}
+
+impl EndpointId {
+    /// Every endpoint's id starts with this, and no endpoint's uid does.
+    pub const PREFIX: &str = "ep_";
+
+    /// Returns the uid that it stands for, unless it is an id.
+    pub fn as_uid(&self) -> Option<Uid> {
+        (!self.0.starts_with(Self::PREFIX)).then(|| Uid(self.0.clone()))
+    }
+}
+
+impl SourceId {
+    /// Every source's id starts with this, and no source's uid does.
+    pub const PREFIX: &str = "src_";
+}
+
+impl From<&Uid> for EndpointId {
+    fn from(uid: &Uid) -> Self {
+        Self(uid.0.clone())
+    }
+}
+
+impl From<&AppId> for Uid {
+    fn from(id: &AppId) -> Self {
+        Self(id.0.clone())
+    }
 }
 
 impl EventType {

@@ -41,6 +41,7 @@ pub mod history;
 pub mod ids;
 pub mod inbound;
 pub mod json;
+pub mod labels;
 pub mod lease;
 pub mod oauth2;
 pub mod profile;

@@ -111,6 +111,33 @@ impl Profile {
         }
     }
 
+    /// The name of the profile that sends what Svix sends. The name of a custom profile can't have
+    /// a dot, so an operator's own `svix` is a different profile.
+    pub const SVIX: &str = "svix.v1";
+
+    /// Returns the `svix.v1` profile: Standard Webhooks signatures in `svix-*` headers, 8 attempts
+    /// over about 28 hours for every failure, and no circuit breaker.
+    pub fn svix() -> Self {
+        let standard = Self::standard();
+        let hours = [2, 5, 10, 10].map(Duration::from_hours);
+        let headers = ProfileHeaders {
+            event_id: Some("svix-id".into()),
+            timestamp: Some("svix-timestamp".into()),
+            signature: "svix-signature".into(),
+            ..standard.signing.headers
+        };
+        Self {
+            name: Self::SVIX.parse().expect("it is a valid profile name"),
+            signing: Signing { headers, ..standard.signing },
+            retry: RetryPolicy {
+                delays: [seconds(&[5, 5 * 60, 30 * 60]), hours.to_vec()].concat(),
+                jitter: 0.0,
+            },
+            http: HttpPolicy { disabling_status: None, obeys_retry_after: false, ..standard.http },
+            breaker: None,
+        }
+    }
+
     /// Returns the circuit that an endpoint of this profile belongs to, or `None` if the profile
     /// has no circuit breaker. A pull endpoint has none either, since its consumers set the pace.
     pub fn circuit_of(&self, endpoint: &Endpoint) -> Option<(CircuitId, BreakerPolicy)> {
@@ -134,9 +161,13 @@ pub struct UnknownProfile(pub ProfileName);
 pub struct Profiles(Vec<Arc<Profile>>);
 
 impl Profiles {
-    /// Returns `open`, `wk` and `standard`.
+    /// Returns `open`, `wk`, `standard` and `svix.v1`.
     pub fn built_in() -> Self {
-        Self([Profile::open(), Profile::wk(), Profile::standard()].map(Arc::new).to_vec())
+        Self(
+            [Profile::open(), Profile::wk(), Profile::standard(), Profile::svix()]
+                .map(Arc::new)
+                .to_vec(),
+        )
     }
 
     pub(crate) fn add(&mut self, profile: Profile) {

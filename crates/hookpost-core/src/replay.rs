@@ -3,7 +3,8 @@
 
 use crate::delivery::{DeliveryStatus, Reason};
 use crate::endpoint::{Endpoint, TypePattern};
-use crate::ids::{EndpointId, EndpointKey, EventType, SourceId};
+use crate::event::Topic;
+use crate::ids::{EndpointId, EndpointKey};
 use crate::time::Timestamp;
 use serde::Serialize;
 use std::time::Duration;
@@ -45,16 +46,16 @@ pub struct ReplaySelection {
 /// What a replay needs to know about an event.
 #[derive(Debug, Clone, Copy)]
 pub struct Candidate<'a> {
-    /// The event's type.
-    pub event_type: &'a EventType,
-    /// The source that received it, unless it was published.
-    pub source_id: Option<&'a SourceId>,
+    /// Its type, source and channels.
+    pub topic: Topic<'a>,
     /// When the event was stored.
     pub created_at: Timestamp,
     /// Why the event was dropped when it was published, if it was.
     pub drop_reason: Option<Reason>,
     /// For a test event, the one endpoint that it was meant for.
     pub only_endpoint: Option<EndpointKey>,
+    /// Whether its body has been erased, so that it can't be sent again.
+    pub is_erased: bool,
 }
 
 /// The latest delivery of an event to an endpoint.
@@ -164,8 +165,9 @@ impl ReplaySelection {
         latest: Option<LatestDelivery>,
     ) -> Option<Decision> {
         let is_wanted = event.created_at <= self.as_of
-            && self.event_types.iter().any(|pattern| pattern.matches(event.event_type))
-            && endpoint.settings.subscribes_to(event.event_type, event.source_id)
+            && !event.is_erased
+            && self.event_types.iter().any(|pattern| pattern.matches(event.topic.event_type))
+            && endpoint.settings.subscribes_to(event.topic)
             && event.only_endpoint.is_none_or(|tested| tested == endpoint.key);
         match self.by_history(event.drop_reason, latest).filter(|_| is_wanted)? {
             Decision::Send if !endpoint.settings.is_active() => Some(Decision::EndpointDisabled),

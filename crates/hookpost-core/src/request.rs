@@ -17,6 +17,7 @@ use bytes::Bytes;
 use hookpost_verify::{Keyring, SecretError};
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
+use std::collections::BTreeSet;
 
 const VERIFICATION_TYPE: &str = "url_verification";
 const SOURCE_ID: HeaderName = HeaderName::from_static("hookpost-source-id");
@@ -44,8 +45,8 @@ pub struct RequestTemplate {
     names: HeaderNames,
     signs_verification: bool,
     keyring: Keyring,
-    /// After a rotation: the new and the old secret, and the time until which both sign.
-    overlap: Option<(Keyring, Timestamp)>,
+    /// After rotations: the secrets that sign until each time, earliest first.
+    overlaps: Vec<(Keyring, Timestamp)>,
 }
 
 /// A profile's header names, parsed.
@@ -94,12 +95,14 @@ impl RequestTemplate {
         let (head, ()) = request.body(())?.into_parts();
 
         let secret = settings.secret.expose();
-        let overlap = match &settings.previous_secret {
-            Some((old, until)) => {
-                Some((Keyring::new(signing.scheme, [secret, old.expose()])?, *until))
-            }
-            None => None,
+        let previous = &settings.previous_secrets;
+        let overlap_until = |end: Timestamp| {
+            let old =
+                previous.iter().filter(|(_, until)| *until >= end).map(|(old, _)| old.expose());
+            Ok((Keyring::new(signing.scheme, [secret].into_iter().chain(old))?, end))
         };
+        let ends = BTreeSet::from_iter(previous.iter().map(|(_, until)| *until));
+        let overlaps = ends.into_iter().map(overlap_until).collect::<Result<_, SecretError>>()?;
         Ok(Self {
             uri: head.uri,
             headers: head.headers,
@@ -107,7 +110,7 @@ impl RequestTemplate {
             names: HeaderNames::parse(&signing.headers)?,
             signs_verification: signing.signs_verification,
             keyring: Keyring::new(signing.scheme, [secret])?,
-            overlap,
+            overlaps,
         })
     }
 
@@ -133,7 +136,7 @@ impl RequestTemplate {
         if let Some(inbound) = &payload.inbound {
             request.headers_mut().remove(CONTENT_TYPE);
             let headers = [
-                (CONTENT_TYPE, inbound.content_type.as_deref()),
+                (CONTENT_TYPE, payload.content_type.as_deref()),
                 (SOURCE_ID, Some(inbound.source_id.as_str())),
                 (SOURCE_EVENT_ID, Some(&*inbound.source_event_id)),
                 (EVENT_TYPE, Some(event_type)),
@@ -142,6 +145,8 @@ impl RequestTemplate {
                 headers.into_iter().filter_map(|(name, value)| Some((name, value?.parse().ok()?)));
             request.headers_mut().extend(present);
             inbound.headers.add_to(request.headers_mut());
+        } else if let Some(value) = payload.content_type.as_ref().and_then(|it| it.parse().ok()) {
+            request.headers_mut().insert(CONTENT_TYPE, value);
         }
         transformed.inspect(|transformed| transformed.apply_to(request.headers_mut()));
         Ok(request)
@@ -182,10 +187,8 @@ impl RequestTemplate {
         body: Bytes,
         now: Timestamp,
     ) -> Result<Request<Bytes>, AttemptError> {
-        let keyring = match &self.overlap {
-            Some((both, until)) if now < *until => both,
-            _ => &self.keyring,
-        };
+        let overlap = self.overlaps.iter().find(|(_, until)| now < *until);
+        let keyring = overlap.map_or(&self.keyring, |(keyring, _)| keyring);
         let signature = keyring.sign(id.as_str(), &body, now.into());
         let names = &self.names;
         let headers = [

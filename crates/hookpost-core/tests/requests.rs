@@ -27,6 +27,7 @@ fn the_profiles_headers_follow_the_fixed_ones_and_open_verifies_without_them() {
         event_id: "e1".parse().unwrap(),
         event_type: "order.paid".parse().unwrap(),
         body: "{}".into(),
+        content_type: None,
         inbound: None,
     };
     let fixed = "host user-agent content-type authorization content-length";

@@ -34,7 +34,7 @@ impl CircuitControl {
         let alert_for = |circuit: &str| {
             let endpoint = by_id.get(circuit).copied();
             let data = AlertData {
-                subject: AlertSubject::new(app.id.clone(), app.name.clone(), endpoint),
+                subject: AlertSubject::new(app.id.clone(), app.settings.name.clone(), endpoint),
                 details: AlertDetails::Circuit { cause: HistoryCause::Reset, open_until: None },
             };
             let alert = self.alerts.event(recipient.as_ref()?, AlertKind::CircuitClosed, &data);

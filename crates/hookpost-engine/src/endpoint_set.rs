@@ -5,8 +5,9 @@
 
 use crate::blocking::block_if_large;
 use hookpost_core::endpoint::{Endpoint, TypePattern};
+use hookpost_core::event::Topic;
 use hookpost_core::filter::{Filter, FilterSet};
-use hookpost_core::ids::{EndpointKey, EventType, SourceId};
+use hookpost_core::ids::{EndpointKey, EventType};
 use hookpost_core::profile::Profiles;
 use hookpost_core::transformation::Transformation;
 use hookpost_store::Route;
@@ -28,6 +29,7 @@ const ENDPOINT_BYTES: usize = 512;
 const FILTER_COPIES: usize = 4;
 
 /// The endpoints of one app, oldest first.
+#[derive(Default)]
 pub struct EndpointSet {
     /// None is empty.
     blocks: Vec<Arc<Block>>,
@@ -136,32 +138,22 @@ impl EndpointSet {
         self.members().map(|member| &member.endpoint)
     }
 
-    /// Returns the endpoints that subscribe to the event type, whatever their status, sources and filter.
+    /// Returns the endpoints that subscribe to the event type, whatever their other settings.
     pub fn subscribed_to(&self, event_type: &EventType) -> impl Iterator<Item = &Endpoint> {
         self.subscribers(event_type).map(|member| &member.endpoint)
     }
 
     /// Returns the endpoints that subscribe to an event and whose filters accept it, whatever their
     /// status.
-    pub fn matching(
-        &self,
-        event_type: &EventType,
-        source: Option<&SourceId>,
-        body: &[u8],
-    ) -> Vec<&Endpoint> {
+    pub fn matching(&self, topic: Topic<'_>, body: &[u8]) -> Vec<&Endpoint> {
         let select = |member, passes: bool| passes.then_some(member);
-        let members = self.evaluate(event_type, source, body, select).into_iter().flatten();
+        let members = self.evaluate(topic, body, select).into_iter().flatten();
         members.map(|member| &member.endpoint).collect()
     }
 
     /// Returns a route for each endpoint that subscribes to an event.
-    pub(crate) fn routes(
-        &self,
-        event_type: &EventType,
-        source: Option<&SourceId>,
-        body: &[u8],
-    ) -> Vec<Route> {
-        self.evaluate(event_type, source, body, |member, passes| Route {
+    pub(crate) fn routes(&self, topic: Topic<'_>, body: &[u8]) -> Vec<Route> {
+        self.evaluate(topic, body, |member, passes| Route {
             is_filtered: !passes,
             ..member.route.clone()
         })
@@ -170,13 +162,13 @@ impl EndpointSet {
     /// Calls `map` with each subscriber, and with whether the body passes its filter.
     fn evaluate<'a, T>(
         &'a self,
-        event_type: &EventType,
-        source: Option<&SourceId>,
+        topic: Topic<'_>,
         body: &[u8],
         map: impl Fn(&'a Member, bool) -> T,
     ) -> Vec<T> {
-        let wants_source = |it: &&Member| it.endpoint.settings.controls.accepts_source(source);
-        let subscribers: Vec<&Member> = self.subscribers(event_type).filter(wants_source).collect();
+        let accepts = |it: &&Member| it.endpoint.settings.controls.accepts(topic);
+        let subscribers: Vec<&Member> =
+            self.subscribers(topic.event_type).filter(accepts).collect();
         let mut cost = subscribers.len() * ITEM_COST;
         let mut scanned = None;
         if subscribers.iter().any(|member| member.endpoint.settings.controls.has_filter()) {
@@ -259,6 +251,7 @@ impl Member {
             + tls.map_or(0, |tls| tls.byte_len())
             + settings.transformation.as_ref().and_then(Transformation::code).map_or(0, str::len)
             + headers.sum::<usize>()
+            + settings.metadata.byte_len()
             + settings.event_types.len() * size_of::<TypePattern>()
             + settings
                 .controls
@@ -335,11 +328,13 @@ mod tests {
             assert_eq!(set.len(), expected.values().flatten().count());
             for name in ["a", "a.b", "a.b.c", "ab", "a..c", "c"] {
                 let name = name.parse().unwrap();
+                let topic =
+                    Topic { event_type: &name, source: None, channels: &Default::default() };
                 let alone: Vec<_> = (expected.values().flatten())
-                    .filter(|one| one.settings.subscribes_to(&name, None))
+                    .filter(|one| one.settings.subscribes_to(topic))
                     .map(|one| (one.key, !one.settings.controls.passes_filter(body)))
                     .collect();
-                let routes = set.routes(&name, None, body).into_iter();
+                let routes = set.routes(topic, body).into_iter();
                 assert_eq!(Vec::from_iter(routes.map(|it| (it.endpoint, it.is_filtered))), alone);
             }
         }

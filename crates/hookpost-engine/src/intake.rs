@@ -9,6 +9,7 @@ use crate::turns::{Turn, Turns};
 use crate::waker::Waker;
 use hookpost_core::ids::{EventId, TenantKey};
 use hookpost_core::profile::Profiles;
+use hookpost_core::time::Timestamp;
 use hookpost_store::{AcceptedEvent, IdConflict, NewEvent, PublishStatus};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -39,6 +40,8 @@ pub struct Receipt {
     pub event_id: EventId,
     /// How many deliveries will be sent. For a duplicate, it is the count of the original.
     pub delivery_count: u32,
+    /// When this event was accepted, even if it is a duplicate.
+    pub accepted_at: Timestamp,
     /// Whether the event is new, stale or a duplicate.
     pub status: PublishStatus,
 }
@@ -105,7 +108,6 @@ impl Intake {
         apps: AppIds,
         turn: Option<Turn>,
     ) -> Result<Vec<Receipt>, SubmitError> {
-        let ids: Vec<EventId> = events.iter().map(|event| event.payload.event_id.clone()).collect();
         let is_released_later = events.iter().any(|event| event.is_scheduled_and_ordered());
         let mut in_progress = Some((turn, self.regrouper.track_commit()));
         let finish_later = |result: oneshot::Receiver<_>| {
@@ -128,12 +130,14 @@ impl Intake {
         }
         let accepted = committed?.map_err(|IdConflict(index)| SubmitError::IdConflict(index))?;
         self.regrouper.check_routes(&apps, &events).await;
-        let receipt = |(event_id, AcceptedEvent { delivery_count, status })| Receipt {
-            event_id,
-            delivery_count,
-            status,
-        };
-        Ok(ids.into_iter().zip(accepted).map(receipt).collect())
+        let receipt =
+            |(event, AcceptedEvent { delivery_count, status }): (&Arc<NewEvent>, _)| Receipt {
+                event_id: event.payload.event_id.clone(),
+                accepted_at: event.created_at,
+                delivery_count,
+                status,
+            };
+        Ok(events.iter().zip(accepted).map(receipt).collect())
     }
 }
 

@@ -101,7 +101,8 @@ impl Regrouper {
         let mut outdated = BTreeSet::new();
         for events in events.chunk_by(|one, next| one.app == next.app) {
             let app = events[0].app;
-            let Some(current) = self.apps.get(events[0].tenant, &apps[&app]).await? else {
+            let Some(current) = self.apps.get(events[0].tenant, &(&apps[&app]).into()).await?
+            else {
                 continue;
             };
             for route in events.iter().flat_map(|event| &event.routes) {

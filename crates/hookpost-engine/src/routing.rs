@@ -9,9 +9,10 @@ use crate::endpoint_set::{EndpointSet, route_to};
 use crate::ids::new_id;
 use bytes::Bytes;
 use hookpost_core::endpoint::Endpoint;
-use hookpost_core::event::{Content, Fingerprint, Inbound, Payload, Submission};
+use hookpost_core::event::{Fingerprint, Inbound, Payload, Submission, Topic};
 use hookpost_core::ids::EventId;
 use hookpost_core::inbound::EventIdentity;
+use hookpost_core::labels::EventLabels;
 use hookpost_core::profile::Profiles;
 use hookpost_store::{App, InboundOrigin, NewEvent, Source};
 use std::sync::Arc;
@@ -40,6 +41,8 @@ pub enum Event<'a> {
         identity: &'a EventIdentity,
         /// The sender's headers that are forwarded with it.
         metadata: Inbound,
+        /// The `Content-Type` that it came with, in printable ASCII.
+        content_type: Option<Arc<str>>,
         /// The body, decompressed and decrypted.
         body: Bytes,
     },
@@ -49,8 +52,7 @@ impl Event<'_> {
     pub(crate) fn body_len(&self) -> usize {
         match self {
             Self::Published { submission, .. } | Self::Test { submission, .. } => {
-                let (Content::Data(json) | Content::Body(json)) = submission.content;
-                json.get().len()
+                submission.content.field().1.len()
             }
             Self::Inbound { body, .. } => body.len(),
         }
@@ -67,8 +69,11 @@ pub fn route(
 ) -> Arc<NewEvent> {
     let mut new = match event {
         Event::Published { id, submission } => published(app, id, submission),
-        Event::Inbound { source, identity, metadata, body } => {
-            inbound(source, identity, metadata, body)
+        Event::Inbound { source, identity, metadata, content_type, body } => {
+            let (event_id, event_type) = (new_id("evt"), identity.event_type());
+            let payload =
+                Payload { event_id, event_type, body, content_type, inbound: Some(metadata) };
+            inbound(source, identity, payload)
         }
         Event::Test { endpoint, submission } => {
             return Arc::new(NewEvent {
@@ -79,14 +84,16 @@ pub fn route(
         }
     };
     let source = new.payload.inbound.as_ref().map(|inbound| &inbound.source_id);
-    new.routes = endpoints.routes(&new.payload.event_type, source, &new.payload.body);
+    let topic =
+        Topic { event_type: &new.payload.event_type, source, channels: &new.labels.channels };
+    new.routes = endpoints.routes(topic, &new.payload.body);
     Arc::new(new)
 }
 
 fn published(app: &App, id: Option<EventId>, submission: &Submission<'_>) -> NewEvent {
     let (now, id_was_given) = (clock::now(), id.is_some());
-    let (Content::Data(json) | Content::Body(json)) = submission.content;
-    let (payload, fingerprint) = block_if_large(json.get().len(), || {
+    let (_, text) = submission.content.field();
+    let (payload, fingerprint) = block_if_large(text.len(), || {
         let id = id.unwrap_or_else(|| new_id("evt"));
         (submission.payload(id, &app.id, now), submission.fingerprint())
     });
@@ -97,6 +104,7 @@ fn published(app: &App, id: Option<EventId>, submission: &Submission<'_>) -> New
         id_was_given,
         fingerprint,
         resource_id: submission.resource_id.as_ref().map(|id| id.to_string().into()),
+        labels: submission.labels.clone(),
         created_at: now,
         deliver_at: submission.deliver_at,
         routes: Vec::new(),
@@ -105,18 +113,18 @@ fn published(app: &App, id: Option<EventId>, submission: &Submission<'_>) -> New
     }
 }
 
-fn inbound(source: &Source, identity: &EventIdentity, metadata: Inbound, body: Bytes) -> NewEvent {
-    let (event_id, event_type) = (new_id("evt"), identity.event_type());
-    let keys = identity.dedup_keys(&event_id, source.settings.deduplicate_by_body);
+fn inbound(source: &Source, identity: &EventIdentity, payload: Payload) -> NewEvent {
+    let keys = identity.dedup_keys(&payload.event_id, source.settings.deduplicate_by_body);
     let resource = identity.resource_id.clone().filter(|_| source.settings.skip_stale);
     NewEvent {
         tenant: source.tenant,
         app: source.app,
-        payload: Arc::new(Payload { event_id, event_type, body, inbound: Some(metadata) }),
+        payload: Arc::new(payload),
         id_was_given: false,
         // No published event has this fingerprint, so none is taken for a repeat of this one.
         fingerprint: Fingerprint([0; 16]),
         resource_id: identity.resource_id.clone(),
+        labels: EventLabels::default(),
         created_at: clock::now(),
         deliver_at: None,
         routes: Vec::new(),

@@ -24,16 +24,18 @@ fn assert_never_mentions(module: &str, forbidden: &[&str]) {
 
 /// Their handlers are private to them, so the compiler rejects any other way to import one.
 #[test]
-fn the_api_the_console_and_inbound_do_not_import_each_other() {
-    assert_never_mentions("api", &["crate::console", "crate::inbound"]);
-    assert_never_mentions("console", &["crate::api", "crate::inbound"]);
-    assert_never_mentions("inbound.rs", &["crate::api", "crate::console"]);
-    assert_never_mentions("web", &["crate::api", "crate::console", "crate::inbound"]);
+fn the_apis_the_console_and_inbound_do_not_import_each_other() {
+    let parts = ["crate::api", "crate::console", "crate::inbound", "crate::svix"];
+    for module in ["api", "console", "inbound.rs", "svix", "web"] {
+        let others =
+            parts.into_iter().filter(|part| !part.ends_with(module.trim_end_matches(".rs")));
+        assert_never_mentions(module, &Vec::from_iter(others));
+    }
 }
 
 #[test]
 fn handlers_reach_the_store_and_the_engine_only_through_the_services() {
-    for module in ["api", "inbound.rs", "console/pages", "console/view"] {
+    for module in ["api", "svix", "inbound.rs", "console/pages", "console/view"] {
         assert_never_mentions(module, &["hookpost_store", "hookpost_engine", "::scheduler"]);
     }
 }

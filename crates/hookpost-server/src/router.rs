@@ -3,12 +3,12 @@
 use crate::openapi::Document;
 use crate::web::reply::ApiError;
 use crate::web::state::AppState;
-use crate::{api, console, health, inbound};
+use crate::{api, console, health, inbound, svix};
 use axum::Router;
 use hookpost_service::error::Code;
 use http::Method;
 
-/// Returns the routes of the main listener: the API, the console and the health checks. The inbound
+/// Returns the routes of the main listener: the APIs, the console and the health checks. The inbound
 /// URLs are included if `serves_sources` is true.
 pub fn main(state: AppState, serves_sources: bool) -> Router {
     let mut routes = api::routes(&state).merge(health::routes());
@@ -17,7 +17,10 @@ pub fn main(state: AppState, serves_sources: bool) -> Router {
     }
     let (router, spec) = routes.split_for_parts();
     let document = Document::new(spec);
-    let router = router.route("/openapi.json", document.route()).merge(console::router(document));
+    let router = router
+        .route("/openapi.json", document.route())
+        .merge(console::router(document))
+        .merge(svix::router(&state));
     with_fallbacks(router).with_state(state)
 }
 

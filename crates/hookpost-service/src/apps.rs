@@ -1,17 +1,23 @@
 //! Apps. An app is one recipient of webhooks, usually one of the operator's customers.
 
-use crate::access::{AppScope, Developer, TenantScope, guard_internal};
-use crate::error::{Code, OrExists, Result};
-use crate::input::{Input, List, Paging, present, unchanged};
-use hookpost_core::ids::{AppId, Label};
+use crate::access::{AppScope, Authenticator, Developer, InTenant, TenantScope, guard_internal};
+use crate::error::{Code, ForField, OrExists, Result, Unless};
+use crate::input::{Input, List, Paging, Preview, Saved, patch_field, present, unchanged};
+use crate::profiles::find_profile_for;
+use hookpost_core::ids::{AppId, Cursor, Label, ProfileName, Uid};
+use hookpost_core::labels::Metadata;
+use hookpost_core::profile::Profiles;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::{CatalogSync, Waker, clock, new_id};
-use hookpost_store::AppStore;
+use hookpost_store::{AppSettings, AppStore, PageRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+const UID_TAKEN: &str =
+    "another app of this tenant has this uid, or has it as its appId; choose another";
+
 /// The fields of an app to create or change.
-#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AppFields {
     /// The app's id. By default, one is generated. It can't be changed later.
@@ -20,10 +26,52 @@ pub struct AppFields {
     /// A display name.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub name: Option<Option<Label>>,
+    /// Another name for the app, which you can use in place of its id, and can change.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub uid: Option<Option<Uid>>,
+    /// Your own keys and values. They replace all existing ones.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Option<Metadata>>,
+    /// The profile of a new endpoint that names none. The default is `standard`.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub default_profile: Option<Option<ProfileName>>,
+    /// Svix's API stores and returns it. It is not part of the JSON.
+    #[serde(skip)]
+    pub throttle_rate: Option<Option<u16>>,
 }
 
 impl Input for AppFields {
-    const READ_ONLY: &[&str] = &["createdAt"];
+    const READ_ONLY: &[&str] = &["createdAt", "updatedAt"];
+}
+
+impl AppFields {
+    fn apply(self, settings: &mut AppSettings) {
+        patch_field(&mut settings.name, self.name.map(Some));
+        patch_field(&mut settings.uid, self.uid.map(Some));
+        patch_field(&mut settings.metadata, self.metadata);
+        patch_field(&mut settings.default_profile, self.default_profile.map(Some));
+        patch_field(&mut settings.throttle_rate, self.throttle_rate.map(Some));
+    }
+
+    fn applied_to(&self, mut settings: AppSettings) -> AppSettings {
+        self.clone().apply(&mut settings);
+        settings
+    }
+
+    /// Turns a `PUT` into a `PATCH`. The uid is kept if it is left out.
+    fn or_defaults(mut self) -> Self {
+        self.name.get_or_insert_default();
+        self.metadata.get_or_insert_default();
+        self.default_profile.get_or_insert_default();
+        self
+    }
+
+    /// Takes the id of a new app from the path.
+    fn named(self, id: &str) -> Result<Self> {
+        let id: AppId = id.parse().for_field("appId")?;
+        unchanged("appId", self.app_id.as_ref(), &id)?;
+        Ok(Self { app_id: Some(id), ..self })
+    }
 }
 
 /// One recipient of your webhooks, usually a customer.
@@ -34,38 +82,76 @@ pub struct App {
     pub app_id: AppId,
     /// A display name.
     pub name: Option<Label>,
+    /// Another name for the app, which you can use in place of its id.
+    pub uid: Option<Uid>,
+    /// Your own keys and values.
+    pub metadata: Metadata,
+    /// The profile of a new endpoint that names none. `null` means `standard`.
+    pub default_profile: Option<ProfileName>,
     /// When it was created.
     pub created_at: Timestamp,
+    /// When it was last changed.
+    pub updated_at: Timestamp,
+    /// Svix's API stores and returns it. It is not part of the JSON.
+    #[serde(skip)]
+    pub throttle_rate: Option<u16>,
+    /// Its position in the list. It is not part of the JSON.
+    #[serde(skip)]
+    pub cursor: Cursor,
 }
 
 impl From<hookpost_store::App> for App {
     fn from(app: hookpost_store::App) -> Self {
-        Self { app_id: app.id, name: app.name, created_at: app.created_at }
+        let hookpost_store::App { key, id, settings, created_at, updated_at, .. } = app;
+        let AppSettings { name, uid, metadata, default_profile, throttle_rate } = settings;
+        let (app_id, cursor) = (id, Cursor(key.0));
+        Self {
+            app_id,
+            name,
+            uid,
+            metadata,
+            default_profile,
+            created_at,
+            updated_at,
+            throttle_rate,
+            cursor,
+        }
     }
 }
 
 /// Manages apps.
 pub struct Apps {
     pub(crate) apps: AppStore,
+    pub(crate) auth: Authenticator,
     pub(crate) catalog: CatalogSync,
+    pub(crate) profiles: Profiles,
     pub(crate) waker: Waker,
+    pub(crate) max_endpoints: usize,
 }
 
 impl Apps {
-    /// Creates an app. It fails if the tenant already has one with that id.
+    /// Creates an app. It fails if the tenant already has one with that id or uid.
     pub async fn create(&self, tenant: &TenantScope, new: AppFields) -> Result<App> {
-        let (id, name) = (new.app_id.unwrap_or_else(|| new_id("app")), new.name.flatten());
-        let created = self.apps.create(tenant.key(), &id, name.as_ref(), clock::now()).await;
-        let created =
-            created.or_exists("appId", "this tenant has an app with this appId; choose another")?;
-        created
-            .map(App::from)
+        let new = self.checked(new)?;
+        let id = new.app_id.clone().unwrap_or_else(|| new_id("app"));
+        let settings = new.applied_to(AppSettings::default());
+        let (field, message) = match settings.uid {
+            Some(_) => ("uid", "this tenant has an app with this uid or appId; choose another"),
+            None => ("appId", "this tenant has an app with this appId; choose another"),
+        };
+        let created = self.apps.create(tenant.key(), &id, settings, clock::now()).await;
+        (created.or_exists(field, message)?.map(App::from))
             .ok_or_else(|| Code::NoTenant.error("the tenant has just been deleted"))
     }
 
     /// Lists the tenant's apps, newest first.
     pub async fn list(&self, tenant: &TenantScope, paging: &Paging) -> Result<List<App>> {
-        Ok(self.apps.list(tenant.key(), paging.request()?).await?.into())
+        self.page(tenant, paging.request()?).await
+    }
+
+    /// Like [`Self::list`], in either order.
+    pub async fn page(&self, tenant: &TenantScope, page: PageRequest) -> Result<List<App>> {
+        Ok(self.apps.list(tenant.key(), page).await?.into())
     }
 
     /// Returns the scope's app.
@@ -73,15 +159,88 @@ impl Apps {
         scope.app().clone().into()
     }
 
-    /// Changes the app's name.
+    /// Changes the given fields of the app. It writes nothing if they have those values already.
     pub async fn patch(&self, scope: &AppScope<Developer>, patch: AppFields) -> Result<App> {
-        let mut app = self.get(scope);
-        unchanged("appId", patch.app_id.as_ref(), &app.app_id)?;
-        if let Some(name) = patch.name {
-            self.catalog.apply(self.apps.rename(scope.app().key, name.as_ref())).await?;
-            app.name = name;
+        let (app, patch) = (scope.app(), self.checked(patch)?);
+        unchanged("appId", patch.app_id.as_ref(), &app.id)?;
+        if patch.applied_to(app.settings.clone()) == app.settings {
+            self.catalog.settle().await?;
+            return Ok(self.get(scope));
         }
-        Ok(app)
+        let editing = self.apps.edit(app.key, clock::now(), |settings| patch.apply(settings));
+        let edited = self.catalog.apply(editing).await.or_exists("uid", UID_TAKEN)?;
+        edited.map(App::from).ok_or_else(|| Code::NoApp.error("the app has just been deleted"))
+    }
+
+    /// Creates the app with this id, or replaces the settings of the one that has it.
+    pub async fn put(
+        &self,
+        tenant: &InTenant<Developer>,
+        id: &str,
+        fields: AppFields,
+    ) -> Result<Saved<App>> {
+        if self.auth.try_enter_app(tenant, id).await?.is_none() {
+            let (whole, new) = (tenant.with_role()?.whole_tenant()?, fields.clone().named(id)?);
+            if let Some(created) = self.create(&whole, new).await.unless(Code::Exists)? {
+                return Ok(Saved::Created(created));
+            }
+        }
+        // If it was missing above, either another request has created it or its uid is taken.
+        let scope = self.auth.try_enter_app(tenant, id).await?;
+        let scope = scope.ok_or_else(|| Code::Exists.error(UID_TAKEN).at("uid"))?;
+        self.patch(&scope, fields.or_defaults()).await.map(Saved::Updated)
+    }
+
+    /// Checks a [`Self::put`], and returns what it would do.
+    pub async fn preview(
+        &self,
+        tenant: &TenantScope,
+        id: &str,
+        fields: AppFields,
+    ) -> Result<Preview> {
+        let fields = self.checked(fields)?.or_defaults();
+        let scope = self.enter_or_imagine(tenant, id).await?;
+        let App { app_id, name, uid, metadata, default_profile, .. } = self.get(&scope);
+        unchanged("appId", fields.app_id.as_ref(), &app_id)?;
+        let new = fields.applied_to(scope.app().settings.clone());
+        if let Some(uid) = &new.uid
+            && let Some(other) = self.auth.try_enter_app(tenant.inner(), uid.as_str()).await?
+            && other.app().key != scope.app().key
+        {
+            return Err(Code::Exists.error(UID_TAKEN).at("uid"));
+        }
+        let settings = [
+            ("name", new.name != name),
+            ("uid", new.uid != uid),
+            ("metadata", new.metadata != metadata),
+            ("defaultProfile", new.default_profile != default_profile),
+        ];
+        let changed = settings.into_iter().filter_map(|(name, differs)| differs.then_some(name));
+        let preview = match self.auth.try_enter_app(tenant.inner(), id).await? {
+            Some(_) => Preview::of_change(changed),
+            None => Preview::default(),
+        };
+        let room = self.max_endpoints.saturating_sub(scope.endpoints().len());
+        Ok(Preview { room_for_endpoints: Some(room), ..preview })
+    }
+
+    /// Returns the scope for a preview in this app, which need not exist yet.
+    pub async fn enter_or_imagine(
+        &self,
+        tenant: &TenantScope,
+        id: &str,
+    ) -> Result<AppScope<Developer>> {
+        match self.auth.try_enter_app(tenant.inner(), id).await? {
+            Some(scope) => Ok(scope),
+            None => Ok(tenant.future_app(id.parse().for_field("appId")?)),
+        }
+    }
+
+    fn checked(&self, mut fields: AppFields) -> Result<AppFields> {
+        if let Some(Some(name)) = &mut fields.default_profile {
+            *name = find_profile_for("defaultProfile", &self.profiles, name.as_str())?.name.clone();
+        }
+        Ok(fields)
     }
 
     /// Deletes the app. Its records are removed in the background. Only an admin can delete an app

@@ -80,6 +80,7 @@ impl BacklogActions {
         let backlog = BacklogSelection {
             app: scope.app().key,
             endpoint: endpoint.map(|endpoint| endpoint.key),
+            event: None,
             until,
             excludes_internal: !scope.is_admin(),
         };
@@ -99,6 +100,7 @@ impl BacklogActions {
         let backlog = BacklogSelection {
             app: scope.app().key,
             endpoint: endpoint.as_ref().map(|endpoint| endpoint.key),
+            event: None,
             until,
             excludes_internal: scope.hides_internal(),
         };

@@ -112,7 +112,7 @@ impl EndpointTests {
         };
         let content = choose_content(data.as_deref(), test.body.as_deref())?;
         let (field, json) = content.field();
-        if json.get().len() > self.limits.event_bytes {
+        if json.len() > self.limits.event_bytes {
             let message = format!(
                 "{field} may be at most {} bytes; send less, or raise --max-event-size",
                 self.limits.event_bytes
@@ -131,6 +131,8 @@ impl EndpointTests {
         name: &EventType,
     ) -> Result<Box<RawValue>> {
         let cataloged = self.event_types.get(scope.app().tenant, name).await?;
+        let cataloged =
+            cataloged.filter(|it| !(it.definition.hidden && scope.caller().is_customer()));
         let example = cataloged.and_then(|cataloged| cataloged.definition.example);
         example.map_or_else(|| RawValue::from_string(TEST_DATA.into()).map_err(Error::internal), Ok)
     }

@@ -1,6 +1,7 @@
 //! An app's history: who changed its endpoints, and what Hookpost did to them and their circuits.
 
 use crate::access::{AppScope, Portal};
+use crate::endpoints::EndpointFinder;
 use crate::error::Result;
 use crate::input::{List, Paging};
 use crate::log::ReadScope;
@@ -92,6 +93,7 @@ impl ActorView {
 /// Reads the history of changes to endpoints and circuits.
 pub struct History {
     pub(crate) history: HistoryStore,
+    pub(crate) finder: EndpointFinder,
 }
 
 impl History {
@@ -102,6 +104,9 @@ impl History {
         HistoryQuery { endpoint_id, limit, cursor }: HistoryQuery,
     ) -> Result<List<HistoryEntry>> {
         let page = Paging { limit, cursor }.request()?;
+        // The id of a deleted endpoint still has its history.
+        let by_uid = endpoint_id.as_ref().filter(|name| name.as_uid().is_some());
+        let endpoint_id = self.finder.named(scope, by_uid).await?.map(|it| it.id).or(endpoint_id);
         let entries = self
             .history
             .list(ReadScope::App(scope).whole_log(), endpoint_id.as_ref(), page)

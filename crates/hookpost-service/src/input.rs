@@ -1,7 +1,8 @@
-//! What requests and lists have in common: optional fields, `PATCH` rules and pagination.
+//! What requests and lists have in common: optional fields, `PATCH` and `PUT` rules, and
+//! pagination.
 
 use crate::error::{Error, Result};
-use hookpost_core::ids::Cursor;
+use hookpost_core::ids::{Cursor, SecretId, Uid};
 use hookpost_core::secret::Secret;
 use hookpost_store::{Page, PageRequest};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -48,6 +49,56 @@ pub(crate) fn unchanged<T: PartialEq>(field: &str, given: Option<&T>, current: &
     }
 }
 
+/// Applies a `PATCH` field whose default is `T`'s: a missing one is kept, and `null` resets it.
+pub(crate) fn patch_field<T: Default>(stored: &mut T, given: Option<Option<T>>) {
+    if let Some(given) = given {
+        *stored = given.unwrap_or_default();
+    }
+}
+
+/// Fails if a uid could be taken for an id, all of which start with `prefix`.
+pub(crate) fn check_uid(uid: Option<&Uid>, prefix: &str) -> Result<()> {
+    if uid.is_some_and(|uid| uid.as_str().starts_with(prefix)) {
+        return Err(Error::invalid("uid", format_args!("must not begin with {prefix}, as ids do")));
+    }
+    Ok(())
+}
+
+/// The result of a `PUT`.
+pub enum Saved<T> {
+    /// It did not exist.
+    Created(T),
+    /// It existed, and now has the given settings.
+    Updated(T),
+}
+
+/// What a `PUT` would do.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    /// Whether the item exists. Otherwise it would be created.
+    pub exists: bool,
+    /// The names of the fields that would change, if it exists.
+    pub changed_fields: Vec<String>,
+    /// For an app: how many more endpoints it can have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub room_for_endpoints: Option<usize>,
+    /// For an endpoint that exists: whether the given `secret` differs from its own, which is kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub has_other_secret: Option<bool>,
+    /// For a source that exists: its secrets that are not among the given `secrets`, and are kept.
+    /// It is left out unless all the given ones are in full.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_secret_ids: Option<Vec<SecretId>>,
+}
+
+impl Preview {
+    pub(crate) fn of_change(fields: impl IntoIterator<Item = &'static str>) -> Self {
+        let changed_fields = fields.into_iter().map(Into::into).collect();
+        Self { exists: true, changed_fields, ..Self::default() }
+    }
+}
+
 /// Returns the secret that a request gives, or the `kept` one if the request has only its mask.
 pub(crate) fn unmasked<'a>(
     field: &str,
@@ -78,7 +129,9 @@ impl Paging {
     /// Validates the limit, and returns the request for the store.
     pub fn request(&self) -> Result<PageRequest> {
         match self.limit.as_deref().map_or(Ok(DEFAULT_PAGE_LEN), str::parse) {
-            Ok(limit @ 1..=MAX_PAGE_LEN) => Ok(PageRequest { limit, cursor: self.cursor }),
+            Ok(limit @ 1..=MAX_PAGE_LEN) => {
+                Ok(PageRequest { cursor: self.cursor, ..PageRequest::newest(limit) })
+            }
             _ => Err(Error::invalid("limit", format_args!("must be from 1 to {MAX_PAGE_LEN}"))),
         }
     }

@@ -10,7 +10,8 @@
 //! - An action that needs a permission takes a scope from [`access`] as proof of it.
 //! - A write that can make a cached record stale goes through [`hookpost_engine::CatalogSync`], so
 //!   that every node has seen it when the action returns.
-//! - A stored secret is returned in full only by the action that creates or replaces it.
+//! - A stored secret is returned in full only by the action that creates or replaces it. The
+//!   exception is an endpoint of Svix's API, and each read of its secret is recorded.
 
 #![warn(missing_docs)]
 
@@ -24,15 +25,18 @@ pub mod compression;
 mod devices;
 pub mod endpoint_tests;
 pub mod endpoints;
+pub mod erasure;
 pub mod error;
 pub mod event_types;
 mod expose;
 pub mod filter_trials;
 pub mod history;
+pub mod idempotency;
 pub mod inbound;
 pub mod input;
 pub mod limits;
 pub mod log;
+pub mod log_contents;
 pub mod login;
 mod login_limits;
 pub mod metrics;
@@ -64,4 +68,8 @@ pub use services::{Config, Services};
 // These records appear in the services' signatures. They are exported here so that a handler never
 // has to import the store.
 pub use hookpost_engine::blocking::block_if_large;
-pub use hookpost_store::{AccessibleTenant, AttemptTotals, PendingChange, SourceSettings};
+pub use hookpost_engine::clock::now;
+pub use hookpost_store::{
+    AccessibleTenant, AttemptFilter, AttemptTotals, DeliveryFilter, LabelFilter, PageRequest,
+    PendingChange, SourceSettings,
+};

@@ -2,13 +2,17 @@
 //!
 //! What belongs to an internal endpoint is removed here for callers who may not see it.
 
-use crate::access::{AppScope, Portal, TenantScope};
+use crate::access::{AppScope, Caller, Portal, TenantScope};
+use crate::endpoints::is_out_of_reach;
 use crate::error::{Code, Result};
 use crate::input::{List, Paging};
 use crate::wait_reasons::{EndpointState, NextAttempt, WaitReason};
 use bytes::Bytes;
 use hookpost_core::delivery::{AttemptError, DeliveryStatus, ErrorKind, Reason};
-use hookpost_core::ids::{AppId, Cursor, DeliveryKey, EndpointId, EventId, EventType, SourceId};
+use hookpost_core::ids::{
+    AppId, Cursor, DeliveryKey, EndpointId, EventId, EventKey, EventType, SourceId, Uid,
+};
+use hookpost_core::labels::NameSet;
 use hookpost_core::profile::Profiles;
 use hookpost_core::secret::MASK;
 use hookpost_core::time::Timestamp;
@@ -16,7 +20,7 @@ use hookpost_core::transformation::LoggedRequest;
 use hookpost_engine::clock;
 use hookpost_store::{
     DeliveryFilter, DeliveryHistory, DeliveryLog, EndpointStore, EventFilter, EventLog,
-    LastAttempt, LogScope, LoggedAttempt,
+    LastAttempt, LogScope, LoggedAttempt, PageRequest,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -30,6 +34,9 @@ pub enum ReadScope<'a> {
     /// The log of one app.
     App(&'a AppScope<Portal>),
 }
+
+/// The start and the exclusive end of a period. `None` means no limit.
+pub type Period = (Option<Timestamp>, Option<Timestamp>);
 
 /// Selects events in the log.
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
@@ -103,6 +110,18 @@ pub struct Event {
     /// The id that the original sender gave the event. It is left out for a published event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_event_id: Option<String>,
+    /// The event's channels. They are left out if it has none.
+    #[serde(skip_serializing_if = "NameSet::is_empty")]
+    pub channels: NameSet,
+    /// The tags that it was given through Svix's API. They are left out if it has none.
+    #[serde(skip_serializing_if = "NameSet::is_empty")]
+    pub tags: NameSet,
+    /// The `eventId` that it was given through Svix's API. It is left out if it has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<Uid>,
+    /// Its position in the list. It is not part of the JSON.
+    #[serde(skip)]
+    pub cursor: Cursor,
 }
 
 /// An event with its deliveries and their attempts.
@@ -158,6 +177,11 @@ pub struct Delivery {
     /// JSON.
     #[serde(skip)]
     pub callback_url: Option<String>,
+    /// Whether a replay created it. It is not part of the JSON.
+    #[serde(skip)]
+    pub is_replay: bool,
+    #[serde(skip)]
+    pub(crate) event: EventKey,
 }
 
 /// A delivery with its attempts.
@@ -217,6 +241,10 @@ impl From<hookpost_store::Event> for Event {
             deliver_at: event.deliver_at,
             source_id,
             source_event_id,
+            channels: event.labels.channels,
+            tags: event.labels.tags,
+            uid: event.labels.uid,
+            cursor: Cursor(event.key.0),
         }
     }
 }
@@ -243,12 +271,14 @@ impl Delivery {
             held_by: next_attempt.held_by,
             callback_url: tried.or(next_attempt.callback_url),
             last_attempt: delivery.last_attempt,
+            is_replay: delivery.is_replay,
+            event: delivery.event,
         }
     }
 }
 
 impl DeliveryDetail {
-    fn shown_to(
+    pub(crate) fn shown_to(
         scope: &AppScope<Portal>,
         DeliveryHistory { delivery, attempts }: DeliveryHistory,
         next_attempt: NextAttempt,
@@ -294,6 +324,13 @@ fn is_shown(scope: &AppScope<Portal>, history: &DeliveryHistory) -> bool {
 }
 
 impl ReadScope<'_> {
+    pub(crate) fn caller(&self) -> &Caller {
+        match self {
+            Self::Tenant(tenant) => tenant.caller(),
+            Self::App(scope) => scope.caller(),
+        }
+    }
+
     pub(crate) fn whole_log(&self) -> LogScope {
         self.during(None, None)
     }
@@ -321,7 +358,8 @@ impl Log {
     pub async fn events(&self, reader: ReadScope<'_>, query: EventQuery) -> Result<List<Event>> {
         let EventQuery { event_id, event_type, source_id, dropped, since, until, limit, cursor } =
             query;
-        let filter = EventFilter { event_id, event_type, source_id, dropped };
+        let filter =
+            EventFilter { event_id, event_type, source_id, dropped, ..EventFilter::default() };
         let page = Paging { limit, cursor }.request()?;
         Ok(self.events.list(reader.during(since, until), &filter, page).await?.into())
     }
@@ -367,10 +405,30 @@ impl Log {
             limit,
             cursor,
         } = query;
-        let filter = DeliveryFilter { event_id, event_type, endpoint_id, status };
+        let filter = DeliveryFilter {
+            event_id,
+            event_type,
+            endpoint_id,
+            status,
+            ..DeliveryFilter::default()
+        };
         let page = Paging { limit, cursor }.request()?;
+        self.matching_deliveries(reader, (since, until), &filter, page).await
+    }
+
+    /// Lists the deliveries that were created in a period and match the filter.
+    pub async fn matching_deliveries(
+        &self,
+        reader: ReadScope<'_>,
+        (since, until): Period,
+        filter: &DeliveryFilter,
+        page: PageRequest,
+    ) -> Result<List<Delivery>> {
+        if filter.endpoint_id.as_ref().is_some_and(|name| is_out_of_reach(reader.caller(), name)) {
+            return Ok(List { items: Vec::new(), next_cursor: None });
+        }
         let log = reader.during(since, until);
-        let page = self.deliveries.list(log, &filter, page).await?;
+        let page = self.deliveries.list(log, filter, page).await?;
         let mut next_attempts = self.next_attempts(&page.items).await?.into_iter();
         let show =
             |one| Delivery::of(one, next_attempts.next().unwrap_or_default(), log.hides_internal);

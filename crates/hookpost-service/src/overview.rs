@@ -115,7 +115,14 @@ impl Overviews {
             let live = circuit.endpoint.and_then(|key| endpoints.remove(&key));
             (
                 circuit,
-                live.map(|live| EndpointView::new(live.endpoint, &live.circuits, &self.profiles)),
+                live.map(|live| {
+                    EndpointView::new(
+                        live.endpoint,
+                        &live.circuits,
+                        &self.profiles,
+                        reader.caller(),
+                    )
+                }),
             )
         };
         let circuits = circuits.into_iter().map(with_endpoint).collect();
@@ -147,7 +154,7 @@ impl Overviews {
                 .describe_backlogs(&by_endpoint(&groups), counted_at)
                 .await?
                 .pop(),
-            endpoint: EndpointView::new(endpoint, &circuits, &self.profiles),
+            endpoint: EndpointView::new(endpoint, &circuits, &self.profiles, scope.caller()),
         })
     }
 
@@ -180,7 +187,10 @@ impl Overviews {
         let mut endpoints = self.endpoints.get_live(top.iter().copied().collect()).await?;
         let items = top.iter().filter_map(|key| endpoints.remove(key));
         let items = items.map(|live| {
-            (live.app_id, EndpointView::new(live.endpoint, &live.circuits, &self.profiles))
+            (
+                live.app_id,
+                EndpointView::new(live.endpoint, &live.circuits, &self.profiles, reader.caller()),
+            )
         });
         Ok(Top { items: items.collect(), count: keys.len() })
     }

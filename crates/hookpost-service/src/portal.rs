@@ -17,13 +17,16 @@ const DEFAULT_LIFETIME: Duration = Duration::from_hours(1);
 const TOKEN_NAME: &str = "portal link";
 
 /// The settings of a portal link to create.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewPortalLink {
     /// When the link expires. The default is in one hour, or when the token that creates it expires
     /// if that is sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
+    /// How long it lasts if it has no `expires_at`, in place of one hour. It is not part of the JSON.
+    #[serde(skip)]
+    pub lifetime: Option<Duration>,
 }
 
 impl Input for NewPortalLink {}
@@ -74,7 +77,8 @@ impl PortalLinks {
     ) -> Result<PortalLink> {
         let (app, now) = (scope.app(), clock::now());
         let chosen = choose_expiry(scope.caller(), new.expires_at, now)?;
-        let usual = chosen.into_iter().fold(now + DEFAULT_LIFETIME, Timestamp::min);
+        let usual =
+            chosen.into_iter().fold(now + new.lifetime.unwrap_or(DEFAULT_LIFETIME), Timestamp::min);
         let expires_at = new.expires_at.unwrap_or(usual);
         let access = AccessScope::App(app.tenant, app.key);
         let grant = Grant { role: Role::Portal, scope: access, expires_at: Some(expires_at) };

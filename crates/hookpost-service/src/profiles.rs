@@ -101,9 +101,18 @@ impl From<&Profile> for ProfileView {
 }
 
 pub(crate) fn find_profile<'a>(profiles: &'a Profiles, name: &str) -> Result<&'a Profile> {
+    find_profile_for("profile", profiles, name)
+}
+
+/// Like [`find_profile`], for a request's field that has another name.
+pub(crate) fn find_profile_for<'a>(
+    field: &str,
+    profiles: &'a Profiles,
+    name: &str,
+) -> Result<&'a Profile> {
     profiles.find(name).map(AsRef::as_ref).ok_or_else(|| {
         let names: Vec<&str> = profiles.iter().map(|profile| profile.name.as_str()).collect();
-        Error::invalid("profile", format_args!("must be one of {}", names.join(", ")))
+        Error::invalid(field, format_args!("must be one of {}", names.join(", ")))
     })
 }
 

@@ -2,11 +2,13 @@
 
 use crate::access::{AppScope, Authenticator, InTenant, Publisher};
 use crate::error::{Code, Error, Result};
+use crate::idempotency::{IdempotencyKey, key_reused};
 use crate::input::{Input, present};
 use crate::quotas::QuotaGate;
 use crate::schema_validator::SchemaValidator;
 use hookpost_core::event::{Content, Reference, Submission};
 use hookpost_core::ids::{AppId, EventId, EventType};
+use hookpost_core::labels::{EventLabels, NameSet};
 use hookpost_core::time::Timestamp;
 use hookpost_engine::{Batch, Event, Intake, Receipt, SubmitError};
 use hookpost_store::PublishStatus;
@@ -59,6 +61,9 @@ pub struct Publication<'a> {
     /// Schedules the event. No attempt is made before this time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deliver_at: Option<Timestamp>,
+    /// The event's channels. An endpoint that names channels gets only events that have one of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channels: Option<NameSet>,
 }
 
 impl Input for Publication<'_> {}
@@ -77,7 +82,7 @@ pub struct Published {
 }
 
 impl From<Receipt> for Published {
-    fn from(Receipt { event_id, delivery_count, status }: Receipt) -> Self {
+    fn from(Receipt { event_id, delivery_count, status, .. }: Receipt) -> Self {
         Self { event_id, delivery_count, duplicate: status == PublishStatus::DuplicateEvent }
     }
 }
@@ -124,15 +129,36 @@ pub struct Publishing {
 }
 
 impl Publishing {
-    /// Validates an event and stores it. It returns once the event is on disk.
+    /// Validates an event and stores it. It returns once the event is on disk. If the event has no
+    /// id, it gets one that depends only on the key.
     pub async fn publish(
         &self,
         scope: &AppScope<Publisher>,
         publication: Publication<'_>,
+        key: Option<&IdempotencyKey>,
     ) -> Result<Published> {
+        let key = key.filter(|_| publication.event_id.is_none());
         let (id, submission) = self.check(scope, publication).await?;
-        let event = Event::Published { id, submission: &submission };
-        Ok(self.gate.submit(scope, event).await?.into())
+        let id = id.or_else(|| Some(key?.event_id(scope.app().key, None)));
+        match self.gate.submit(scope, Event::Published { id, submission: &submission }).await {
+            Err(error) if error.code == Code::EventIdTaken && key.is_some() => Err(key_reused()),
+            submitted => submitted.map(Into::into),
+        }
+    }
+
+    /// Like [`Self::publish`], for a caller that has built the submission itself. Returns when the
+    /// event was accepted, or `None` if it is a duplicate.
+    pub async fn submit(
+        &self,
+        scope: &AppScope<Publisher>,
+        id: EventId,
+        submission: &Submission<'_>,
+    ) -> Result<Option<Timestamp>> {
+        reject_reserved(submission.event_type.clone())?;
+        self.validator.check_schema(scope.app().tenant, submission).await?;
+        let receipt =
+            self.gate.submit(scope, Event::Published { id: Some(id), submission }).await?;
+        Ok((receipt.status == PublishStatus::New).then_some(receipt.accepted_at))
     }
 
     /// Waits for the tenant's turn to publish a batch. Call it before parsing the events.
@@ -147,7 +173,10 @@ impl Publishing {
         tenant: &InTenant<Publisher>,
         mut batch: Batch<'_>,
         publications: Vec<Publication<'_>>,
+        key: Option<&IdempotencyKey>,
     ) -> Result<Vec<Published>> {
+        let is_keyed: Vec<_> =
+            publications.iter().map(|it| key.is_some() && it.event_id.is_none()).collect();
         let apps = publications.iter().filter_map(|event| event.app_id.clone()).collect();
         let types = publications.iter().map(|event| event.event_type.clone()).collect();
         let scopes = self.auth.enter_apps(tenant, apps).await;
@@ -160,10 +189,12 @@ impl Publishing {
             };
             let ((id, submission), scope) =
                 checked.await.map_err(|error| error.within(&batch_field(index)))?;
+            let id = id.or_else(|| Some(key?.event_id(scope.app().key, Some(index))));
             batch.add(scope.entry(), Event::Published { id, submission: &submission }).await?;
         }
         let submitted = self.gate.submit_batch(tenant.key(), tenant.quotas(), batch).await?;
         let receipts = submitted.map_err(|error| match error {
+            SubmitError::IdConflict(index) if is_keyed[index] => key_reused(),
             SubmitError::IdConflict(index) => Error::from(error).within(&batch_field(index)),
             other => other.into(),
         })?;
@@ -176,7 +207,9 @@ impl Publishing {
         scope: &AppScope<Publisher>,
         publication: Publication<'a>,
     ) -> Result<(Option<EventId>, Submission<'a>)> {
-        if publication.app_id.is_some_and(|id| id != scope.app().id) {
+        let is_other_app =
+            |id: AppId| id != scope.app().id && Some((&id).into()) != scope.app().settings.uid;
+        if publication.app_id.is_some_and(is_other_app) {
             return Err(Error::invalid("appId", "doesn't match the app in the path; leave it out"));
         }
         let content = choose_content(publication.data, publication.body)?;
@@ -188,6 +221,11 @@ impl Publishing {
             resource_version: publication.resource_version,
             occurred_at: publication.occurred_at,
             deliver_at: publication.deliver_at,
+            labels: EventLabels {
+                channels: publication.channels.unwrap_or_default(),
+                ..EventLabels::default()
+            },
+            fixed_fingerprint: None,
         };
         self.validator.check_schema(scope.app().tenant, &submission).await?;
         Ok((publication.event_id, submission))

@@ -26,7 +26,7 @@ impl RecentEvents {
         limit_event_types(types.as_deref())?;
         let patterns = types.unwrap_or_else(|| vec![TypePattern::All]);
         let log = LogScope::of_app(scope.app().tenant, scope.app().key);
-        let page = PageRequest { limit: EVENTS_SEARCHED, cursor: None };
+        let page = PageRequest::newest(EVENTS_SEARCHED);
         let recent = self.events.list(log, &EventFilter::default(), page).await?.items;
         let is_wanted = |event: &Event| patterns.iter().any(|it| it.matches(&event.event_type));
         Ok(recent.into_iter().filter(is_wanted).take(count).collect())

@@ -218,6 +218,11 @@ impl Replays {
         replay: EventReplay,
     ) -> Result<Replayed> {
         let event = self.log.find_event(scope, id).await?;
+        if event.is_erased {
+            return Err(
+                Code::EventErased.error("the event's body was erased, so it can't be sent again")
+            );
+        }
         let body = self.log.event_body(scope, id).await?;
         let is_open_to =
             |endpoint: &&Endpoint| endpoint.settings.is_active() && scope.shows(endpoint);
@@ -226,7 +231,7 @@ impl Replays {
             let is_match = match event.only_endpoint {
                 Some(tested) => endpoint.key == tested,
                 None => {
-                    settings.subscribes_to(&event.event_type, event.source_id.as_ref())
+                    settings.subscribes_to(event.topic())
                         && block_if_large(body.len(), || settings.controls.passes_filter(&body))
                 }
             };
@@ -236,7 +241,7 @@ impl Replays {
         let endpoints: Vec<&Endpoint> = match &chosen {
             Some(endpoint) if !matches(&endpoint) => {
                 let message = format!(
-                    "the endpoint doesn't subscribe to {}, its sources or its filter don't match this event, or the event was a test for another endpoint",
+                    "the endpoint doesn't subscribe to {}, its sources, channels or filter don't match this event, or the event was a test for another endpoint",
                     event.event_type
                 );
                 return Err(Code::EventNotMatched.error(message).at("endpointId"));
@@ -246,8 +251,7 @@ impl Replays {
                 scope.endpoints().iter().filter(matches).collect()
             }
             None => {
-                let matching =
-                    scope.endpoints().matching(&event.event_type, event.source_id.as_ref(), &body);
+                let matching = scope.endpoints().matching(event.topic(), &body);
                 matching.into_iter().filter(is_open_to).collect()
             }
         };
@@ -295,11 +299,11 @@ impl Replays {
                 "needs an endpointId; name the endpoint to backfill",
             ));
         }
-        self.finder.active(scope, new.endpoint_id.as_ref()).await?;
+        let endpoint = self.finder.active(scope, new.endpoint_id.as_ref()).await?;
         Ok(ReplaySelection {
             since: new.since,
             until: new.until,
-            endpoint_id: new.endpoint_id,
+            endpoint_id: endpoint.map(|endpoint| endpoint.id),
             event_types: new.event_types.unwrap_or_else(|| vec![TypePattern::All]),
             include_succeeded: new.include_succeeded.unwrap_or(false),
             backfill,

@@ -112,7 +112,10 @@ impl SchemaValidator {
             }
             None => return Ok(()),
         };
-        let content = submission.content.field();
+        let (field, _) = submission.content.field();
+        let not_json =
+            || Code::SchemaMismatch.error("the event's type has a schema, so it must be JSON");
+        let content = (field, submission.content.json().ok_or_else(|| not_json().at(field))?);
         let checked = self.schemas.check(tenant, schema, content, self.limits.json_depth).await?;
         checked.map_err(|error| Code::SchemaMismatch.error(error.to_string()).at(error.path))
     }

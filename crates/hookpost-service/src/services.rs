@@ -6,13 +6,18 @@ use crate::backlog::Backlogs;
 use crate::backlog_actions::BacklogActions;
 use crate::backlog_summaries::BacklogSummaries;
 use crate::endpoint_tests::EndpointTests;
-use crate::endpoints::{EndpointEditor, EndpointFinder, Endpoints};
+use crate::endpoints::{
+    EndpointChecker, EndpointEditor, EndpointFinder, EndpointSecrets, Endpoints,
+};
+use crate::erasure::Erasure;
 use crate::event_types::EventTypes;
 use crate::filter_trials::FilterTrials;
 use crate::history::History;
+use crate::idempotency::Idempotency;
 use crate::inbound::{Receiving, RequestLog};
 use crate::limits::RequestLimits;
 use crate::log::Log;
+use crate::log_contents::LogContents;
 use crate::login::Logins;
 use crate::nodes::Nodes;
 use crate::overview::Overviews;
@@ -80,6 +85,8 @@ pub struct Services {
     pub profiles: ProfileList,
     /// Manages endpoints.
     pub endpoints: Endpoints,
+    /// Replaces and reads the secrets of endpoints.
+    pub endpoint_secrets: EndpointSecrets,
     /// Verifies the URL of an endpoint, and sends it test events.
     pub endpoint_tests: EndpointTests,
     /// Tests filters against recent events.
@@ -102,6 +109,12 @@ pub struct Services {
     pub receiving: Receiving,
     /// Reads events and deliveries.
     pub log: Log,
+    /// Reads events with their bodies, and deliveries with their attempts.
+    pub log_contents: LogContents,
+    /// Erases content from the log.
+    pub erasure: Erasure,
+    /// Saves the responses to requests that have an idempotency key.
+    pub idempotency: Idempotency,
     /// Reads the history of changes to endpoints and circuits.
     pub history: History,
     /// Describes the pending deliveries of each endpoint.
@@ -188,6 +201,9 @@ impl Services {
             tokens: tokens.clone(),
         };
         let apps = Apps {
+            auth: auth.clone(),
+            profiles: profiles.clone(),
+            max_endpoints: limits.endpoints_per_app,
             apps: store.catalog.apps.clone(),
             catalog: engine.catalog.clone(),
             waker: engine.waker.clone(),
@@ -199,8 +215,19 @@ impl Services {
             profiles: profiles.clone(),
             finder: finder.clone(),
             editor: editor.clone(),
-            sources: store.catalog.sources.clone(),
-            scripts: engine.scripts.clone(),
+            checker: EndpointChecker {
+                endpoints: store.catalog.endpoints.clone(),
+                profiles: profiles.clone(),
+                editor: editor.clone(),
+                sources: store.catalog.sources.clone(),
+                scripts: engine.scripts.clone(),
+            },
+        };
+        let endpoint_secrets = EndpointSecrets {
+            history: store.catalog.history.clone(),
+            profiles: profiles.clone(),
+            finder: finder.clone(),
+            editor: editor.clone(),
         };
         let gate = QuotaGate::new(
             engine.intake.clone(),
@@ -280,7 +307,19 @@ impl Services {
             deliveries: store.log.deliveries.clone(),
             profiles: profiles.clone(),
         };
-        let history = History { history: store.catalog.history.clone() };
+        let log_contents = LogContents {
+            log: log.clone(),
+            counts: store.log.counts.clone(),
+            finder: finder.clone(),
+        };
+        let erasure = Erasure {
+            erasure: store.log.erasure.clone(),
+            backlog: store.backlog.clone(),
+            catalog: engine.catalog.clone(),
+            log: log.clone(),
+        };
+        let idempotency = Idempotency { keys: store.idempotency.clone(), auth: auth.clone() };
+        let history = History { history: store.catalog.history.clone(), finder: finder.clone() };
         let summaries = BacklogSummaries::new(store.pending.clone());
         let backlogs = Backlogs {
             endpoints: store.catalog.endpoints.clone(),
@@ -333,6 +372,7 @@ impl Services {
             apps,
             profiles: profile_list,
             endpoints,
+            endpoint_secrets,
             endpoint_tests,
             filter_trials,
             transformation_trials,
@@ -344,6 +384,9 @@ impl Services {
             publishing,
             receiving,
             log,
+            log_contents,
+            erasure,
+            idempotency,
             history,
             backlogs,
             backlog_actions,

@@ -90,7 +90,7 @@ impl Subscriptions {
         let mut subscriptions: Vec<_> = endpoints
             .into_iter()
             .filter(|endpoint| scope.shows(endpoint))
-            .filter_map(|endpoint| self.as_subscription(endpoint, &circuits))
+            .filter_map(|endpoint| self.as_subscription(scope, endpoint, &circuits))
             .collect();
         subscriptions.sort_by(|a, b| a.event_type.cmp(&b.event_type));
         Ok(subscriptions)
@@ -100,7 +100,7 @@ impl Subscriptions {
     pub async fn get(&self, scope: &AppScope<Portal>, event_type: &str) -> Result<Subscription> {
         let endpoint = self.find_subscription(scope, event_type).await?;
         let circuits = self.circuits.of_app(scope.app().key).await?;
-        self.as_subscription(endpoint, &circuits).ok_or_else(|| no_subscription(event_type))
+        self.as_subscription(scope, endpoint, &circuits).ok_or_else(|| no_subscription(event_type))
     }
 
     /// Creates or updates a subscription. It always replaces the secret, with no overlap.
@@ -187,11 +187,12 @@ impl Subscriptions {
 
     fn as_subscription(
         &self,
+        scope: &AppScope<Portal>,
         endpoint: Endpoint,
         circuits: &CircuitStates,
     ) -> Option<Subscription> {
         let event_type = endpoint.settings.subscribed_type()?.clone();
-        let view = EndpointView::new(endpoint, circuits, &self.profiles);
+        let view = EndpointView::new(endpoint, circuits, &self.profiles, scope.caller());
         Some(Subscription {
             event_type,
             callback_url: view.callback_url?,

@@ -6,6 +6,7 @@ use crate::error::{Code, Error, Result};
 use crate::history::ActorView;
 use crate::input::{Input, List, Paging, present, unchanged, unless_null};
 use hookpost_core::access::{AccessScope, Grant, Role};
+use hookpost_core::history::Actor;
 use hookpost_core::ids::{AppId, Label, TokenId, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
@@ -252,6 +253,18 @@ impl Tokens {
             token.name = name;
         }
         Ok(token)
+    }
+
+    /// Revokes the token of a customer who is logging out. Other tokens are shared by programs, and
+    /// must not end by accident.
+    pub async fn log_out(&self, caller: &Caller) -> Result<()> {
+        match &caller.actor {
+            Actor::Token(id, _) if caller.is_customer() => {
+                Ok(self.catalog.apply(self.tokens.delete(id)).await.map(drop)?)
+            }
+            _ => Err(Code::WrongRole
+                .error("only a portal token can log out; revoke other tokens by their id")),
+        }
     }
 
     /// Revokes a token. It is rejected on every node once this returns.

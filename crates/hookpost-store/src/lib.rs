@@ -12,7 +12,7 @@
 //! | modules | job |
 //! | --- | --- |
 //! | `copy`, `database`, `store` | Open a database and assemble the store. |
-//! | `catalog`, `log`, `queue`, `retention`, `maintenance`, `schema` | The public types and the migrations. Their SQL is written once, for both databases. |
+//! | `catalog`, `log`, `queue`, `idempotency`, `retention`, `maintenance`, `schema` | The public types and the migrations. Their SQL is written once, for both databases. |
 //! | `sqlite`, `postgres` | Implement `backend`, including the statements that run for every event. |
 //! | `backend` | The traits for what differs between the databases. |
 //! | `statements`, `batch` | Decide what a commit writes. They do no I/O. |
@@ -31,8 +31,8 @@
 //! - Every change to the catalog increments the [`CatalogVersion`], and versions commit in order.
 //!   A write that makes a cached record stale also records a [`Change`].
 //! - After every commit, each ordering group that is not empty has exactly one head.
-//! - Endpoints' URLs, secrets, custom headers, certificates and transformations, and sources'
-//!   secrets, are stored only encrypted. No error quotes them.
+//! - Endpoints' URLs, secrets, custom headers, certificates and transformations, sources'
+//!   secrets, and saved responses are stored only encrypted. No error quotes them.
 //!
 //! # Lock order
 //!
@@ -68,6 +68,7 @@ mod catalog;
 mod copy;
 mod database;
 mod error;
+mod idempotency;
 mod log;
 mod maintenance;
 mod master_key;
@@ -88,20 +89,23 @@ pub use batch::{
     PublishResult, PublishStatus, Route, WriteBatch,
 };
 pub use catalog::{
-    App, AppStore, CatalogChanges, CatalogVersion, ChangeFeed, CircuitStates, CircuitStore,
-    DeletedParent, EndpointEdit, EndpointLookups, EndpointSelector, EndpointStore,
-    EventTypeDefinition, EventTypeEntry, EventTypeStore, HistoryStore, LiveEndpoint, Login,
-    NewToken, RegroupStore, Regrouping, Source, SourceSecret, SourceSettings, SourceStore, Tenant,
-    TenantChange, TenantStore, Token, TokenHash, TokenStore, User, UserChange, UserStore,
+    App, AppSettings, AppStore, CatalogChanges, CatalogVersion, ChangeFeed, CircuitStates,
+    CircuitStore, DeletedParent, EndpointEdit, EndpointLookups, EndpointSelector, EndpointStore,
+    EventTypeDefinition, EventTypeEntry, EventTypeFilter, EventTypeStore, HistoryStore,
+    LiveEndpoint, Login, NewToken, RegroupStore, Regrouping, Source, SourceSecret, SourceSettings,
+    SourceStore, SvixTypeSettings, Tenant, TenantChange, TenantStore, Token, TokenHash, TokenStore,
+    User, UserChange, UserStore,
 };
 pub use copy::{CopiedTable, CopyError, copy};
 pub use database::Database;
 pub use error::{OpenError, Result, StoreError};
+pub use idempotency::{IdempotencyStore, KeyState};
 pub use log::{
-    AccessibleTenant, Delivery, DeliveryFilter, DeliveryHistory, DeliveryLog, Event, EventFilter,
-    EventLog, EventProgress, LastAttempt, LoggedAttempt, LoggedSourceRequest, OpenCircuit,
-    QueuePosition, Replay, ReplayResults, ReplayStore, ReplayTurns, Search, SourceActivity,
-    SourceRequest, SourceRequestFilter, SourceRequestLog, Statistics, UnforwardedRequest,
+    AccessibleTenant, AttemptFilter, Delivery, DeliveryCount, DeliveryCounts, DeliveryFilter,
+    DeliveryHistory, DeliveryLog, ErasureStore, Event, EventFilter, EventLog, EventProgress,
+    LabelFilter, LastAttempt, LoggedAttempt, LoggedSourceRequest, OpenCircuit, QueuePosition,
+    Replay, ReplayResults, ReplayStore, ReplayTurns, Search, SourceActivity, SourceRequest,
+    SourceRequestFilter, SourceRequestLog, Statistics, UnforwardedRequest,
 };
 pub use maintenance::{
     ClockCorrection, ClockStep, DatabaseMonitor, DatabaseStats, DiskSpace, KeyRotation,
@@ -110,8 +114,9 @@ pub use maintenance::{
 pub use master_key::MasterKey;
 pub use page::{Page, PageRequest};
 pub use postgres::{
-    Cluster, Membership, Node, NodeStatus, Notification, NotificationListener, PostgresAddress,
-    PostgresSocket, PostgresUrl, RateReport, RootCertificates, ScratchSchema, TlsOptions,
+    Cluster, Membership, Node, NodeStatus, Notification, NotificationListener, Outbox, OutboxError,
+    OutboxKey, OutboxRow, OutboxTable, PostgresAddress, PostgresSocket, PostgresUrl, RateReport,
+    RefusedRow, RootCertificates, ScratchSchema, TlsOptions,
 };
 pub use queue::{
     AlertApp, AlertStore, Backlog, BacklogSelection, ExpiringEndpoint, ExpiryStore, Granted,

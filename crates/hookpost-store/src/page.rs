@@ -1,4 +1,4 @@
-//! Cursor pagination. A list is sorted and split by the same key, newest first, so no page skips or
+//! Cursor pagination. A list is sorted and split by the same key, so no page skips or
 //! repeats a row, even if rows are added in between.
 
 use crate::sql::Sql;
@@ -11,18 +11,30 @@ pub struct PageRequest {
     pub limit: usize,
     /// The previous page's `next_cursor`, or `None` for the first page.
     pub cursor: Option<Cursor>,
+    /// Whether the list starts with its oldest item. Otherwise it starts with the newest.
+    pub is_ascending: bool,
 }
 
 /// One page of a list.
 #[derive(Debug, Clone)]
 pub struct Page<T> {
-    /// The items, newest first.
+    /// The items, in the order that was asked for.
     pub items: Vec<T>,
     /// Where the next page starts, or `None` if this is the last.
     pub next_cursor: Option<Cursor>,
 }
 
 impl PageRequest {
+    /// Asks for the newest items.
+    pub const fn newest(limit: usize) -> Self {
+        Self { limit, cursor: None, is_ascending: false }
+    }
+
+    /// Returns its direction for an `ORDER BY`, and the operator that selects what follows a cursor.
+    pub(crate) fn direction(self) -> (&'static str, &'static str) {
+        if self.is_ascending { ("ASC", ">") } else { ("DESC", "<") }
+    }
+
     /// Returns one more than the limit. The extra row shows whether there is a next page.
     pub(crate) fn rows_to_read(self) -> usize {
         self.limit + 1
@@ -31,8 +43,9 @@ impl PageRequest {
     /// Appends the cursor's condition, the order and the limit to a statement that ends in a
     /// `WHERE` clause, and whose table has a `key`.
     pub(crate) fn restrict(self, select: Sql) -> Sql {
-        let order = sql!("ORDER BY key DESC LIMIT ?", self.rows_to_read());
-        select.and("key < ?", self.cursor).then(order)
+        let (direction, follows) = self.direction();
+        let order = sql!(format!("ORDER BY key {direction} LIMIT ?"), self.rows_to_read());
+        select.and(&format!("key {follows} ?"), self.cursor).then(order)
     }
 
     /// Makes a page of the rows that a restricted statement returned.

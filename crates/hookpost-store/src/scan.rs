@@ -100,10 +100,12 @@ impl Scan {
         }
     }
 
-    /// Scans one page, newest first.
+    /// Scans one page.
     pub fn page(table: &'static str, scope: LogScope, filter: Sql, page: PageRequest) -> Self {
-        let below = page.cursor.map(|cursor| cursor.0);
-        Self { below, filter, newest_first: true, ..Self::new(table, scope, page.rows_to_read()) }
+        let cursor = page.cursor.map(|cursor| cursor.0);
+        let (above, below) = if page.is_ascending { (cursor, None) } else { (None, cursor) };
+        let scan = Self::new(table, scope, page.rows_to_read());
+        Self { above, below, filter, newest_first: !page.is_ascending, ..scan }
     }
 
     pub fn direction(&self) -> &'static str {

@@ -9,7 +9,11 @@ use crate::catalog::{
 };
 use crate::database::Database;
 use crate::error::OpenError;
-use crate::log::{DeliveryLog, EventLog, ReplayStore, Search, SourceRequestLog, Statistics};
+use crate::idempotency::IdempotencyStore;
+use crate::log::{
+    DeliveryCounts, DeliveryLog, ErasureStore, EventLog, ReplayStore, Search, SourceRequestLog,
+    Statistics,
+};
 use crate::maintenance::{ClockCorrection, DatabaseMonitor, DiskSpace, KeyRotation};
 use crate::master_key::MasterKey;
 use crate::queue::{
@@ -40,6 +44,8 @@ pub struct Store {
     pub scheduled: ScheduledDeliveries,
     /// Looks up what alerts need, and records which outages have been reported.
     pub alerts: AlertStore,
+    /// Remembers the responses to requests that had an idempotency key.
+    pub idempotency: IdempotencyStore,
     /// Removes expired data and the data of deleted apps.
     pub retention: Retention,
     /// Gives tenants turns at bulk work, and slows it down while events are being published.
@@ -86,6 +92,10 @@ pub struct Log {
     pub events: EventLog,
     /// Deliveries and their attempts.
     pub deliveries: DeliveryLog,
+    /// The number of an endpoint's deliveries in each state.
+    pub counts: DeliveryCounts,
+    /// Erases the content of events and responses.
+    pub erasure: ErasureStore,
     /// Hourly totals, failing endpoints and open circuits.
     pub statistics: Statistics,
     /// Lookups that don't need the app to be known.
@@ -145,6 +155,7 @@ impl Store {
             regrouping: RegroupStore { db: db(), writer: writer() },
             scheduled: ScheduledDeliveries { db: db() },
             alerts: AlertStore { db: db(), endpoints: endpoints() },
+            idempotency: IdempotencyStore { db: db(), master_key: master_key.clone() },
             retention: Retention {
                 db: db(),
                 log_index: backend.clone(),
@@ -179,6 +190,12 @@ impl Store {
                     master_key: master_key.clone(),
                 },
                 statistics: Statistics { db: db() },
+                counts: DeliveryCounts {
+                    db: db(),
+                    log_index: backend.clone(),
+                    throttle: throttle.clone(),
+                },
+                erasure: ErasureStore { db: db() },
                 search: Search { db: db() },
                 source_requests: SourceRequestLog { db: db() },
                 replays: ReplayStore {

@@ -121,6 +121,22 @@ impl PrivateServer {
         run(&mut self.control(&["stop", "--mode=immediate"]));
     }
 
+    /// Sends SIGKILL to every process of the server.
+    pub fn kill(&self) {
+        let pid_file = self.folder.path().join("data/postmaster.pid");
+        let postmaster = fs::read_to_string(&pid_file).unwrap().lines().next().unwrap().to_owned();
+        let children = self.as_superuser(
+            "postgres",
+            "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()",
+        );
+        // It fails for a child that has ended in the meantime, and still signals the others.
+        let kill = format!("kill -9 {postmaster} {}", children.replace('\n', " "));
+        Command::new("sh").args(["-c", &kill]).output().unwrap();
+        // Until it is reaped, the process would count as the owner of these locks.
+        fs::remove_file(pid_file).unwrap();
+        fs::remove_file(self.folder.path().join(format!(".s.PGSQL.{}.lock", self.port))).unwrap();
+    }
+
     /// Starts the stopped server, and returns once it accepts connections.
     pub fn resume(&self) {
         run(&mut self.control(&["start", "--log=log"]));

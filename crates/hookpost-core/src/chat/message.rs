@@ -34,7 +34,7 @@ struct Envelope<'a> {
 
 impl ChatMessage {
     pub fn of(payload: &Payload) -> Self {
-        let Payload { event_id, event_type, body, inbound } = payload;
+        let Payload { event_id, event_type, body, inbound, .. } = payload;
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         let alert = event_type.as_str().parse().ok().filter(|_| inbound.is_none());
         let envelope = serde_json::from_slice::<Envelope<'_>>(body).ok();

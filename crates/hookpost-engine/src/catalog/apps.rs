@@ -11,7 +11,7 @@ use super::sync::CatalogSync;
 use crate::endpoint_set::EndpointSet;
 use futures_util::future::try_join_all;
 use hookpost_core::endpoint::Endpoint;
-use hookpost_core::ids::{AppId, AppKey, EndpointKey, TenantKey};
+use hookpost_core::ids::{AppKey, EndpointKey, TenantKey, Uid};
 use hookpost_core::profile::Profiles;
 use hookpost_store::{App, AppStore, Change, EndpointLookups, StoreError};
 use std::collections::{BTreeSet, HashMap};
@@ -47,14 +47,15 @@ impl Cached for AppEntry {
     }
 
     fn weight(&self) -> usize {
-        1 + self.endpoints.memory_bytes() / BYTES_PER_WEIGHT
+        1 + (self.app.settings.metadata.byte_len() + self.endpoints.memory_bytes())
+            / BYTES_PER_WEIGHT
     }
 }
 
-/// Finds apps by their id.
+/// Finds apps by their id or their uid.
 #[derive(Clone)]
 pub struct AppCache {
-    cache: Arc<Cache<(TenantKey, AppId), AppEntry>>,
+    cache: Arc<Cache<(TenantKey, Uid), AppEntry>>,
     loader: Arc<Loader>,
 }
 
@@ -63,7 +64,7 @@ type PageStart = (AppKey, Option<EndpointKey>);
 
 struct Loader {
     profiles: Profiles,
-    apps: Arc<Batcher<(TenantKey, AppId), (App, usize)>>,
+    apps: Arc<Batcher<(TenantKey, Uid), (App, usize)>>,
     small_apps: Arc<Batcher<AppKey, Vec<Endpoint>>>,
     pages: Arc<Batcher<PageStart, Vec<Endpoint>>>,
     endpoints: Arc<Batcher<EndpointKey, Endpoint>>,
@@ -113,7 +114,7 @@ impl AppCache {
     }
 
     /// Returns `None` if the tenant has no such app. Concurrent calls share their queries.
-    pub async fn get(&self, tenant: TenantKey, id: &AppId) -> Lookup<Arc<AppEntry>> {
+    pub async fn get(&self, tenant: TenantKey, id: &Uid) -> Lookup<Arc<AppEntry>> {
         let key = (tenant, id.clone());
         let loading = self.cache.get_or_update(&key, |stale| {
             self.loader.clone().load(tenant, id.clone(), stale.and_then(Outdated::new))
@@ -126,7 +127,7 @@ impl Loader {
     async fn load(
         self: Arc<Self>,
         tenant: TenantKey,
-        id: AppId,
+        id: Uid,
         outdated: Option<Outdated>,
     ) -> Lookup<AppEntry> {
         let found = match &outdated {

@@ -89,6 +89,13 @@ impl CatalogSync {
         Ok(written)
     }
 
+    /// Returns once no node acts on a state that is older than this call. A request that finds
+    /// nothing to change must wait for this, because the request that made the change may still be
+    /// waiting, or may have failed.
+    pub async fn settle(&self) -> Result<(), StoreError> {
+        self.apply(async { Ok(()) }).await
+    }
+
     /// Applies every change that was committed before this call.
     pub(crate) async fn refresh(&self) -> Result<(), StoreError> {
         let refreshed = tokio::time::timeout(CHECK_TIMEOUT, self.refresh_to(Instant::now())).await;

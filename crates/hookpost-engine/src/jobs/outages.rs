@@ -83,8 +83,10 @@ impl OutageReporter {
         } else {
             (AlertKind::EndpointFailing, AlertDetails::Failing { failing_since, failure_count })
         };
-        let data =
-            AlertData { subject: AlertSubject::new(app.id, app.name, Some(&endpoint)), details };
+        let data = AlertData {
+            subject: AlertSubject::new(app.id, app.settings.name, Some(&endpoint)),
+            details,
+        };
         Ok(Some(self.alerts.event(&to, kind, &data)))
     }
 }

@@ -1,10 +1,10 @@
 //! Routes that manage apps.
 
-use crate::web::extract::{JsonBody, NoFields, Query};
-use crate::web::reply::{Result, WithStatus, created};
+use crate::web::extract::{Id, JsonBody, NoFields, Query};
+use crate::web::reply::{Result, WithStatus, created, saved};
 use crate::web::state::{Routes, State};
 use axum::Json;
-use hookpost_service::access::{AppScope, Developer, TenantScope};
+use hookpost_service::access::{AppScope, Developer, InTenant, TenantScope};
 use hookpost_service::apps::{App, AppFields};
 use hookpost_service::input::{List, Paging};
 use http::StatusCode;
@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(create_app, list_apps))
-        .routes(routes!(get_app, patch_app, delete_app))
+        .routes(routes!(get_app, put_app, patch_app, delete_app))
         .routes(routes!(reset_circuits))
 }
 
@@ -43,7 +43,25 @@ async fn get_app(services: State, scope: AppScope<Developer>) -> Json<App> {
     Json(services.apps.get(&scope))
 }
 
-/// Rename an app
+/// Create or replace an app
+///
+/// A field that you leave out gets its default, except for `uid`, which is kept.
+#[utoipa::path(put, path = "/apps/{appId}", request_body = AppFields, responses(
+    (status = 201, body = App, description = "It was created."),
+    (status = 200, body = App, description = "It existed already."),
+))]
+async fn put_app(
+    services: State,
+    tenant: InTenant<Developer>,
+    Id(name): Id,
+    JsonBody(fields): JsonBody<AppFields>,
+) -> Result<WithStatus<App>> {
+    Ok(saved(services.apps.put(&tenant, &name, fields).await?))
+}
+
+/// Update an app
+///
+/// Fields that you leave out are not changed.
 #[utoipa::path(patch, path = "/apps/{appId}", request_body = AppFields, responses((status = 200, body = App)))]
 async fn patch_app(
     services: State,

@@ -1,10 +1,10 @@
 //! Routes that manage and test an app's endpoints.
 
 use crate::web::extract::{Id, JsonBody, Query};
-use crate::web::reply::{Result, WithStatus, accepted, created};
+use crate::web::reply::{Result, WithStatus, accepted, created, saved};
 use crate::web::state::{Routes, State};
 use axum::Json;
-use hookpost_service::access::{AppScope, Portal};
+use hookpost_service::access::{AppScope, Developer, Portal};
 use hookpost_service::endpoint_tests::{TestEvent, Verification};
 use hookpost_service::endpoints::{
     EndpointFields, EndpointView, NewAccessToken, NewSecret, Rotation,
@@ -17,7 +17,7 @@ use utoipa_axum::routes;
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(create_endpoint, list_endpoints))
-        .routes(routes!(get_endpoint, patch_endpoint, delete_endpoint))
+        .routes(routes!(get_endpoint, put_endpoint, patch_endpoint, delete_endpoint))
         .routes(routes!(rotate_secret))
         .routes(routes!(rotate_token))
         .routes(routes!(verify_endpoint))
@@ -53,6 +53,24 @@ async fn get_endpoint(
     Id(id): Id,
 ) -> Result<Json<EndpointView>> {
     Ok(Json(services.endpoints.get(&scope, &id).await?))
+}
+
+/// Create or replace an endpoint
+///
+/// To create one, put a uid of your choice in the path. A field that you leave out gets its default,
+/// except for `uid`, `status` and `pausedUntil`, which are kept. `secret` is used only to create the
+/// endpoint, and an existing secret is never changed.
+#[utoipa::path(put, path = "/apps/{appId}/endpoints/{endpointId}", request_body = EndpointFields, responses(
+    (status = 201, body = EndpointView, description = "It was created."),
+    (status = 200, body = EndpointView, description = "It existed already."),
+))]
+async fn put_endpoint(
+    services: State,
+    scope: AppScope<Developer>,
+    Id(name): Id,
+    JsonBody(fields): JsonBody<EndpointFields>,
+) -> Result<WithStatus<EndpointView>> {
+    Ok(saved(services.endpoints.put(&scope, &name, fields).await?))
 }
 
 /// Update an endpoint
@@ -91,7 +109,7 @@ async fn rotate_secret(
     Id(id): Id,
     JsonBody(rotation): JsonBody<Rotation>,
 ) -> Result<Json<NewSecret>> {
-    Ok(Json(services.endpoints.rotate_secret(&scope, &id, rotation).await?))
+    Ok(Json(services.endpoint_secrets.rotate_secret(&scope, &id, rotation).await?))
 }
 
 /// Replace a pull endpoint's access token
@@ -104,7 +122,7 @@ async fn rotate_token(
     scope: AppScope<Portal>,
     Id(id): Id,
 ) -> Result<Json<NewAccessToken>> {
-    Ok(Json(services.endpoints.rotate_token(&scope, &id).await?))
+    Ok(Json(services.endpoint_secrets.rotate_token(&scope, &id).await?))
 }
 
 /// Verify an endpoint's URL

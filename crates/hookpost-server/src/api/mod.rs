@@ -12,6 +12,7 @@ mod log;
 mod login;
 mod nodes;
 mod portal;
+mod previews;
 mod profiles;
 mod publish;
 mod pull;
@@ -24,16 +25,15 @@ mod users;
 
 use crate::openapi;
 use crate::paths::CONSOLE_PREFIX;
-use crate::web::body;
+use crate::web::management::{self, KeyRules};
 use crate::web::reply::Result;
 use crate::web::state::{AppState, Routes, State};
-use axum::body::Body;
 use axum::extract::Request;
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use hookpost_service::error::Error;
-use http::HeaderValue;
-use http::header::CACHE_CONTROL;
+use std::time::Duration;
+
+const KEY_LIFETIME: Duration = Duration::from_hours(24);
 
 pub fn routes(services: &AppState) -> Routes {
     let in_tenant = [
@@ -45,6 +45,7 @@ pub fn routes(services: &AppState) -> Routes {
         log::routes(),
         backlog::routes(),
         portal::routes(),
+        previews::routes(),
         replays::routes(),
         sources::routes(),
     ];
@@ -56,27 +57,27 @@ pub fn routes(services: &AppState) -> Routes {
                 .merge(nodes::routes())
                 .merge(profiles::routes()),
         ))
-        .merge(login::routes())
-        .layer(middleware::from_fn_with_state(services.clone(), run_to_completion));
+        .merge(login::routes());
+    let console = openapi::with_idempotency_key(console, ignores_key)
+        .layer(middleware::from_fn_with_state(services.clone(), manage));
     Routes::new()
         .nest(CONSOLE_PREFIX, console)
-        .merge(openapi::with_tenant_header(publish::routes()))
+        .merge(openapi::with_tenant_header(openapi::with_idempotency_key(
+            publish::routes(),
+            |_| false,
+        )))
         .merge(openapi::with_token_security(pull::routes()))
 }
 
-/// Middleware for the management API. It reads the whole body, and then runs a request that changes
-/// something in its own task. The change must reach the caches and the scheduler even if the client
-/// disconnects.
-async fn run_to_completion(services: State, request: Request, next: Next) -> Result<Response> {
-    let (head, body) = request.into_parts();
-    let body = body::read(body, body::Limit::console(&services.config().limits)).await?;
-    let is_read = head.method.is_safe();
-    let handling = next.run(Request::from_parts(head, Body::from(body)));
-    let mut response = if is_read {
-        handling.await
-    } else {
-        tokio::spawn(handling).await.map_err(Error::internal)?
-    };
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    Ok(response)
+/// Returns whether an idempotency key makes no difference to a path below the prefix, because it
+/// stores nothing or belongs to a login.
+fn ignores_key(path: &str) -> bool {
+    ["/verify", "-trials"].iter().any(|end| path.ends_with(end))
+        || ["/previews/", "/login", "/logout", "/me/"].iter().any(|start| path.starts_with(start))
+}
+
+async fn manage(services: State, request: Request, next: Next) -> Result<Response> {
+    let rules = KeyRules { lifetime: KEY_LIFETIME, compares_body: true };
+    let rules = Some(rules).filter(|_| !ignores_key(request.uri().path()));
+    Ok(management::handle(services.0, request, next, rules).await?)
 }

@@ -3,6 +3,7 @@
 
 use crate::paths::PUBLISH_PREFIX;
 use crate::web::body::{self, Limit};
+use crate::web::extract::Key;
 use crate::web::json;
 use crate::web::reply::{ErrorBody, Result, WithStatus, accepted};
 use crate::web::state::{Routes, State};
@@ -38,12 +39,13 @@ pub fn routes() -> Routes {
 async fn publish(
     services: State,
     scope: AppScope<Publisher>,
+    Key(key): Key,
     body: Body,
 ) -> Result<WithStatus<Published>> {
     let body =
         body::read(body, Limit::event(&services.config().limits, scope.app().tenant)).await?;
     let text = json::text(&body)?;
-    let published = services.publishing.publish(&scope, json::parse(&text)?).await?;
+    let published = services.publishing.publish(&scope, json::parse(&text)?, key.as_ref()).await?;
     Ok(if published.duplicate { (StatusCode::OK, Json(published)) } else { accepted(published) })
 }
 
@@ -74,6 +76,7 @@ struct PublishedBatch {
 async fn publish_batch(
     services: State,
     tenant: InTenant<Publisher>,
+    Key(key): Key,
     body: Body,
 ) -> Result<WithStatus<PublishedBatch>> {
     let limits = &services.config().limits;
@@ -82,7 +85,10 @@ async fn publish_batch(
     let text = json::text(&body)?;
     let publications = block_if_large(text.len(), || parse_batch(&text, limits, tenant.key()))?;
     Ok(accepted(PublishedBatch {
-        items: services.publishing.publish_batch(&tenant, batch, publications).await?,
+        items: services
+            .publishing
+            .publish_batch(&tenant, batch, publications, key.as_ref())
+            .await?,
     }))
 }
 

@@ -1,7 +1,7 @@
 //! Routes that manage an app's sources and their secrets.
 
 use crate::web::extract::{Id, JsonBody, ParentId, Query};
-use crate::web::reply::{Result, WithStatus, created};
+use crate::web::reply::{Result, WithStatus, created, saved};
 use crate::web::state::{Routes, State};
 use axum::Json;
 use hookpost_service::access::{AppScope, Developer};
@@ -15,7 +15,7 @@ use utoipa_axum::routes;
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(create_source, list_sources))
-        .routes(routes!(get_source, patch_source, delete_source))
+        .routes(routes!(get_source, put_source, patch_source, delete_source))
         .routes(routes!(add_source_secret, list_source_secrets))
         .routes(routes!(delete_source_secret))
         .routes(routes!(list_source_requests))
@@ -51,6 +51,23 @@ async fn get_source(
     Id(id): Id,
 ) -> Result<Json<SourceView>> {
     Ok(Json(services.sources.get(&scope, &id).await?))
+}
+
+/// Create or replace a source
+///
+/// To create one, put a uid of your choice in the path. A field that you leave out gets its default,
+/// except for `uid`, which is kept. Secrets are added, but never removed.
+#[utoipa::path(put, path = "/apps/{appId}/sources/{sourceId}", request_body = SourceFields, responses(
+    (status = 201, body = SourceView, description = "It was created."),
+    (status = 200, body = SourceView, description = "It existed already."),
+))]
+async fn put_source(
+    services: State,
+    scope: AppScope<Developer>,
+    Id(name): Id,
+    JsonBody(fields): JsonBody<SourceFields>,
+) -> Result<WithStatus<SourceView>> {
+    Ok(saved(services.sources.put(&scope, &name, fields).await?))
 }
 
 /// Update a source

@@ -6,6 +6,7 @@ use crate::web::state::Routes;
 use axum::routing::{MethodRouter, get};
 use bytes::Bytes;
 use hookpost_core::ids::{Cursor, TenantId};
+use hookpost_service::idempotency;
 use http::header::CONTENT_TYPE;
 use std::sync::{Arc, LazyLock};
 use utoipa::PartialSchema;
@@ -36,6 +37,22 @@ pub fn with_tenant_header(mut routes: Routes) -> Routes {
         add_parameter::<TenantId>(operation, TENANT_HEADER, ParameterIn::Header);
     }
     with_token_security(routes)
+}
+
+/// Documents that each `POST` accepts an idempotency key, unless its path is an exception.
+pub fn with_idempotency_key(mut routes: Routes, is_exception: fn(&str) -> bool) -> Routes {
+    let paths = routes.get_openapi_mut().paths.paths.iter_mut();
+    for operation in
+        paths.filter(|(path, _)| !is_exception(path)).filter_map(|(_, it)| it.post.as_mut())
+    {
+        let key =
+            ParameterBuilder::new().name(idempotency::HEADER).parameter_in(ParameterIn::Header);
+        operation
+            .parameters
+            .get_or_insert_default()
+            .push(key.schema(Some(String::schema())).build().into());
+    }
+    routes
 }
 
 type Generator = Box<dyn FnOnce() -> Bytes + Send>;

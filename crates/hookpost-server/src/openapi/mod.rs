@@ -3,4 +3,4 @@
 mod document;
 mod glossary;
 
-pub use document::{Document, with_tenant_header, with_token_security};
+pub use document::{Document, with_idempotency_key, with_tenant_header, with_token_security};

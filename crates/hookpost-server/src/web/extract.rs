@@ -11,17 +11,27 @@ use hookpost_service::access::{
     AdminScope, AppScope, Caller, ConsumerScope, InTenant, LoginScope, RequiredRole, TenantScope,
 };
 use hookpost_service::error::{Code, Error, ForField, Result};
+use hookpost_service::idempotency::IdempotencyKey;
 use hookpost_service::input::Input;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
+use http::{HeaderMap, HeaderName};
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
+
+const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// The caller, for a route that needs a valid token but no tenant.
 pub struct Authenticated(pub Arc<Caller>);
 
+/// The idempotency key, for a route that publishes events.
+pub struct Key(pub Option<IdempotencyKey>);
+
 /// The last path parameter.
 pub struct Id(pub String);
+
+/// The first path parameter, for a route whose app need not exist.
+pub struct AppName(pub String);
 
 /// The path parameter that follows the app's id, in a route that has three.
 pub struct ParentId(pub String);
@@ -91,6 +101,13 @@ from_parts! {
         Ok(Self(parameters.iter().last().unwrap_or_default().1.into()))
     }
 
+    impl for AppName: |parts, _| {
+        let parameters = path_parameters(parts).await?;
+        Ok(Self(parameters.iter().next().unwrap_or_default().1.into()))
+    }
+    impl for Key: |parts, _| {
+        idempotency_key(&parts.headers).map(Self)
+    }
     impl for ParentId: |parts, _| {
         let parameters = path_parameters(parts).await?;
         Ok(Self(parameters.iter().nth(1).unwrap_or_default().1.into()))
@@ -114,7 +131,12 @@ impl<T: DeserializeOwned + Input> FromRequest<AppState> for JsonBody<T> {
     }
 }
 
-fn bearer_token(parts: &Parts) -> Result<Secret> {
+/// Returns the request's idempotency key, if it has one.
+pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<IdempotencyKey>> {
+    headers.get(IDEMPOTENCY_KEY).map_or(Ok(None), |value| IdempotencyKey::parse(value.as_bytes()))
+}
+
+pub fn bearer_token(parts: &Parts) -> Result<Secret> {
     let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
     match header.and_then(|value| value.split_once(' ')) {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
@@ -131,7 +153,7 @@ fn missing_tenant() -> Error {
     Code::MissingTenant.error(message).at(TENANT_HEADER)
 }
 
-async fn path_parameters(parts: &mut Parts) -> Result<RawPathParams> {
+pub async fn path_parameters(parts: &mut Parts) -> Result<RawPathParams> {
     let parameters = RawPathParams::from_request_parts(parts, &()).await;
     parameters.map_err(|_| {
         Code::InvalidValue.error("the path is not valid UTF-8; check its percent escapes")

@@ -21,6 +21,18 @@ pub fn text(body: &[u8]) -> Result<Cow<'_, str>> {
 
 /// Parses a JSON object. An empty body is treated as `{}`.
 pub fn parse<'a, T: Deserialize<'a> + Input>(text: &'a str) -> Result<T> {
+    parse_allowing(text, |name| T::READ_ONLY.contains(&name))
+}
+
+/// Like [`parse`], but every unknown field is ignored.
+pub fn parse_leniently<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
+    parse_allowing(text, |_| true)
+}
+
+fn parse_allowing<'a, T: Deserialize<'a>>(
+    text: &'a str,
+    is_ignored: fn(&str) -> bool,
+) -> Result<T> {
     let text = if text.trim_ascii().is_empty() { "{}" } else { text };
     if !text.trim_ascii_start().starts_with('{') {
         return Err(Code::MalformedBody.error("this must be a JSON object, beginning with {"));
@@ -29,7 +41,7 @@ pub fn parse<'a, T: Deserialize<'a> + Input>(text: &'a str) -> Result<T> {
         Code::MalformedBody.error(format!("the body is not valid JSON: {error}"))
     };
     let mut json = serde_json::Deserializer::from_str(text);
-    let parsed = deserialize(&mut json, T::READ_ONLY, |field, error| match error.classify() {
+    let parsed = deserialize(&mut json, is_ignored, |field, error| match error.classify() {
         Category::Data => {
             let (message, position) =
                 (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
@@ -47,20 +59,19 @@ pub fn parse_query<T: serde::de::DeserializeOwned>(query: &str) -> Result<T> {
     let given = form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty());
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
     let parameters = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
-    deserialize(parameters, &[], |field, error| explain(field, &error.to_string()))
+    deserialize(parameters, |_| false, |field, error| explain(field, &error.to_string()))
 }
 
 fn deserialize<'a, D: Deserializer<'a>, T: Deserialize<'a>>(
     deserializer: D,
-    read_only: &[&str],
+    is_ignored: fn(&str) -> bool,
     explain: impl FnOnce(&str, &D::Error) -> Error,
 ) -> Result<T> {
     let mut unknown = None;
     let mut note = |path: serde_ignored::Path<'_>| {
         if unknown.is_none() {
-            unknown = Some(name_of(&path)).filter(|name| {
-                !name.rsplit('.').next().is_some_and(|last| read_only.contains(&last))
-            });
+            unknown = Some(name_of(&path))
+                .filter(|name| !name.rsplit('.').next().is_some_and(is_ignored));
         }
     };
     let parsed =

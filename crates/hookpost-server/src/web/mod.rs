@@ -1,4 +1,4 @@
-//! The code that the API, the inbound URLs and the console share to read requests and write
+//! The code that the APIs, the inbound URLs and the console share to read requests and write
 //! responses.
 
 pub mod body;
@@ -6,6 +6,7 @@ mod budget;
 pub mod extract;
 pub mod hangup;
 pub mod json;
+pub mod management;
 pub mod peer;
 pub mod reply;
 pub mod state;

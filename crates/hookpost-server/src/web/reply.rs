@@ -1,11 +1,13 @@
 //! Turns results into responses.
 
-use axum::Json;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use hookpost_service::error::{Code, Error};
+use hookpost_service::input::Saved;
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use serde::Serialize;
+use std::time::Duration;
 use utoipa::ToSchema;
 
 #[derive(Serialize, ToSchema)]
@@ -40,27 +42,44 @@ pub fn status_of(code: Code) -> StatusCode {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let Self(error) = self;
-        let status = status_of(error.code);
+        let (code, retry_after) = (error.code, error.retry_after);
         let body = ErrorBody {
-            code: (error.code as u32).to_string(),
+            code: (code as u32).to_string(),
             message: error.message,
             field: error.field,
         };
-        let mut response = (status, Json(body)).into_response();
-        if let Some(wait) = error.retry_after {
-            response.headers_mut().insert(RETRY_AFTER, wait.as_secs().into());
-        }
-        if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
+        error_response(status_of(code), code, retry_after, body)
     }
+}
+
+/// Builds the response for an error. Its code is also an extension, for middleware to read.
+pub fn error_response(
+    status: StatusCode,
+    code: Code,
+    retry_after: Option<Duration>,
+    body: impl Serialize,
+) -> Response {
+    let mut response = (status, Extension(code), Json(body)).into_response();
+    if let Some(wait) = retry_after {
+        response.headers_mut().insert(RETRY_AFTER, wait.as_secs().into());
+    }
+    if status == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
+    response
 }
 
 pub type WithStatus<T> = (StatusCode, Json<T>);
 
 pub fn created<T>(value: T) -> WithStatus<T> {
     (StatusCode::CREATED, Json(value))
+}
+
+pub fn saved<T>(saved: Saved<T>) -> WithStatus<T> {
+    match saved {
+        Saved::Created(value) => created(value),
+        Saved::Updated(value) => (StatusCode::OK, Json(value)),
+    }
 }
 
 pub fn accepted<T>(value: T) -> WithStatus<T> {

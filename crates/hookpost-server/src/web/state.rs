@@ -4,6 +4,7 @@ use hookpost_service::Services;
 use hookpost_service::limits::RequestLimits;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 use utoipa_axum::router::OpenApiRouter;
 
 /// The settings that handlers need.
@@ -12,6 +13,8 @@ pub struct Config {
     pub limits: RequestLimits,
     /// The origins that may show the portal in a frame.
     pub portal_origins: Vec<String>,
+    /// How long the log keeps an event.
+    pub retention: Duration,
 }
 
 /// The routers' state. It dereferences to the [`Services`].

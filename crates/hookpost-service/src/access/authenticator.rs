@@ -2,7 +2,7 @@
 
 use super::callers::Callers;
 use super::scopes::{AppScope, Caller, InTenant, RequiredRole, limited_to_one_app};
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, Unless};
 use futures_util::future::join_all;
 use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::history::Actor;
@@ -38,7 +38,12 @@ impl Authenticator {
         if hash == self.admin_token {
             let grant =
                 Grant { role: Role::Admin, scope: AccessScope::AllTenants, expires_at: None };
-            return Ok(Arc::new(Caller { grant, login: None, actor: Actor::AdminToken }));
+            return Ok(Arc::new(Caller {
+                grant,
+                login: None,
+                actor: Actor::AdminToken,
+                only_tenant: None,
+            }));
         }
         match self.callers.get(hash).await? {
             Some(caller) if !caller.grant.has_expired(clock::now()) => Ok(caller),
@@ -75,7 +80,7 @@ impl Authenticator {
         }
     }
 
-    /// Checks that the app exists in the tenant, and that the caller can access it.
+    /// Checks that the tenant has an app with this id or uid, and that the caller can access it.
     pub async fn enter_app<N>(&self, within: &InTenant<N>, id: &str) -> Result<AppScope<N>> {
         let entry = match id.parse() {
             Ok(id) => self.app_cache.get(within.tenant, &id).await?,
@@ -97,6 +102,15 @@ impl Authenticator {
             quotas: within.quotas,
             role: PhantomData,
         })
+    }
+
+    /// Like [`Self::enter_app`], but returns `None` if there is no such app.
+    pub async fn try_enter_app<N>(
+        &self,
+        within: &InTenant<N>,
+        id: &str,
+    ) -> Result<Option<AppScope<N>>> {
+        self.enter_app(within, id).await.unless(Code::NoApp)
     }
 
     /// Like [`Self::enter_app`], for each of several apps. Those that are not cached are loaded

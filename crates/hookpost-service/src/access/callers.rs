@@ -56,7 +56,8 @@ async fn look_up(
 impl CallerEntry {
     fn of_token(token: Token, hash: TokenHash) -> Self {
         let actor = Actor::Token(token.id, token.name);
-        let caller = Caller { grant: token.grant, login: None, actor };
+        let caller =
+            Caller { grant: token.grant, login: None, actor, only_tenant: token.tenant_id };
         Self::new(caller, hash, token.owner_key.map(Change::TokensOf))
     }
 

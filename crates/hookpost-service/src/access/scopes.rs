@@ -3,10 +3,10 @@
 use crate::error::{Code, Error, Result};
 use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::history::Actor;
-use hookpost_core::ids::{TenantKey, Username};
+use hookpost_core::ids::{AppId, AppKey, TenantId, TenantKey, Username};
 use hookpost_core::quota::Quotas;
-use hookpost_engine::{AppEntry, EndpointSet};
-use hookpost_store::{App, Login, TokenHash};
+use hookpost_engine::{AppEntry, EndpointSet, clock};
+use hookpost_store::{App, AppSettings, Login, TokenHash};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -18,6 +18,8 @@ pub struct Caller {
     pub login: Option<(Username, TokenHash)>,
     /// How the history records this caller.
     pub actor: Actor,
+    /// The tenant that it can access, if there is exactly one.
+    pub only_tenant: Option<TenantId>,
 }
 
 /// The minimum role that an action requires, as a type.
@@ -70,6 +72,10 @@ impl Caller {
             _ => AccessScope::Tenants(user.tenants.iter().map(|(key, _)| *key).collect()),
         };
         Self {
+            only_tenant: match (&scope, &user.tenants[..]) {
+                (AccessScope::Tenants(_), [(_, id)]) => Some(id.clone()),
+                _ => None,
+            },
             grant: Grant { role: user.role, scope, expires_at: Some(expires_at) },
             actor: Actor::User(user.username.clone()),
             login: Some((user.username, hash)),
@@ -85,6 +91,11 @@ impl Caller {
         Err(Code::WrongRole.error(format!(
             "this needs a token with the {role} role, but this token has the {own} role"
         )))
+    }
+
+    /// Returns whether the caller is one of the operator's customers, and not the operator.
+    pub fn is_customer(&self) -> bool {
+        self.grant.role == Role::Portal
     }
 
     /// Fails unless the caller is an admin with access to all tenants.
@@ -103,6 +114,18 @@ impl<N> InTenant<N> {
     /// Returns the tenant's key.
     pub fn key(&self) -> TenantKey {
         self.tenant
+    }
+
+    /// Returns the caller that the scope was checked for.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// Checks that the caller also has the role `M` here.
+    pub fn with_role<M: RequiredRole>(&self) -> Result<InTenant<M>> {
+        self.caller.require(M::ROLE)?;
+        let (caller, tenant, quotas) = (self.caller.clone(), self.tenant, self.quotas);
+        Ok(InTenant { caller, tenant, quotas, role: PhantomData })
     }
 
     pub(crate) fn quotas(&self) -> Quotas {
@@ -135,9 +158,33 @@ impl TenantScope {
     pub fn inner(&self) -> &InTenant<Developer> {
         &self.0
     }
+
+    /// Returns the scope of an app that doesn't exist yet, in which changes can be checked but not
+    /// made. No row has its key.
+    pub(crate) fn future_app(&self, id: AppId) -> AppScope<Developer> {
+        let (InTenant { caller, tenant, quotas, .. }, now) = (&self.0, clock::now());
+        let app = App {
+            key: AppKey(0),
+            tenant: *tenant,
+            id,
+            settings: AppSettings::default(),
+            circuit_resets: 0,
+            created_at: now,
+            updated_at: now,
+        };
+        let entry = Arc::new(AppEntry { app, endpoints: EndpointSet::default() });
+        AppScope { caller: caller.clone(), entry, quotas: *quotas, role: PhantomData }
+    }
 }
 
 impl<N> AppScope<N> {
+    /// Checks that the caller also has the role `M` here.
+    pub fn with_role<M: RequiredRole>(&self) -> Result<AppScope<M>> {
+        self.caller.require(M::ROLE)?;
+        let (caller, entry, quotas) = (self.caller.clone(), self.entry.clone(), self.quotas);
+        Ok(AppScope { caller, entry, quotas, role: PhantomData })
+    }
+
     /// Returns the app, as it was when the scope was created.
     pub fn app(&self) -> &App {
         &self.entry.app

@@ -1,5 +1,6 @@
 //! Writes endpoints, and applies SSRF protection to their URLs.
 
+use super::finder::no_endpoint;
 use crate::access::{AppScope, Portal, guard_internal};
 use crate::error::{Code, Result};
 use hookpost_core::callback_url::CallbackUrl;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 const RESOLVE_TIMEOUT: Duration = Duration::from_secs(5);
+const OPTIONAL_RESOLVE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The result of resolving a host name. The lookup is slow, so it is done before the transaction
 /// that checks the addresses.
@@ -62,6 +64,23 @@ impl EndpointEditor {
         Ok(edited)
     }
 
+    /// Like [`Self::edit`], for an endpoint that has been found. It fails if that has been deleted.
+    pub async fn update(
+        &self,
+        scope: &AppScope<Portal>,
+        found: &Endpoint,
+        change: impl FnOnce(&EndpointSettings) -> Result<EndpointSettings>,
+    ) -> Result<Endpoint> {
+        let decide = |current: Option<&Endpoint>| {
+            let current = current.ok_or_else(|| no_endpoint(found.id.as_str()))?;
+            Ok(EndpointEdit::Update {
+                settings: change(&current.settings)?,
+                clears_failures: false,
+            })
+        };
+        self.edit(scope, EndpointSelector::Id(&found.id), decide).await
+    }
+
     /// Fails if the app has no room for another endpoint. [`Self::edit`] enforces the limit, and this
     /// only rejects a request before its host is resolved and a transaction begins.
     pub fn check_room(&self, scope: &AppScope<Portal>) -> Result<()> {
@@ -82,6 +101,14 @@ impl EndpointEditor {
                 )),
             };
         Resolution { field, is_https: url.is_https(), addresses }
+    }
+
+    /// Like [`Self::resolve`], but a host that doesn't resolve quickly is accepted. Its addresses
+    /// are still checked at each connection.
+    pub async fn resolve_if_possible(&self, field: &'static str, url: &CallbackUrl) -> Resolution {
+        let found = tokio::time::timeout(OPTIONAL_RESOLVE_TIMEOUT, self.resolve(field, url)).await;
+        let addresses = found.ok().and_then(|found| found.addresses.ok()).unwrap_or_default();
+        Resolution { field, is_https: url.is_https(), addresses: Ok(addresses) }
     }
 
     /// Checks that the URL's host resolves and, unless the endpoint is internal, that SSRF

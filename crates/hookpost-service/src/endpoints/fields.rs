@@ -3,15 +3,17 @@
 use super::auth::AuthFields;
 use super::tls::TlsFields;
 use super::transformation::TransformationFields;
-use crate::error::{Error, ForField, Result};
+use crate::access::Caller;
+use crate::error::{Code, Error, ForField, Result};
 use crate::expose::expose;
-use crate::input::{Input, present, unchanged, unless_null};
+use crate::input::{Input, check_uid, patch_field, present, unchanged, unless_null};
 use hookpost_core::callback_url::CallbackUrl;
 use hookpost_core::controls::{Controls, validate};
 use hookpost_core::delivery_method::{DeliveryMethod, EndpointKind, PushSettings};
 use hookpost_core::endpoint::{EndpointSettings, EndpointStatus, Ordering, TypePattern};
 use hookpost_core::headers::CustomHeaders;
-use hookpost_core::ids::Label;
+use hookpost_core::ids::{EndpointId, Label, Uid};
+use hookpost_core::labels::Metadata;
 use hookpost_core::secret::Secret;
 use hookpost_core::with_controls;
 use serde::{Deserialize, Serialize};
@@ -29,7 +31,7 @@ macro_rules! declare_fields {
     )+) => {
         /// The settings of an endpoint to create or change. In a `PATCH`, a field that you leave
         /// out is not changed, and `null` resets an optional field to its default.
-        #[derive(Default, Serialize, Deserialize, ToSchema)]
+        #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
         #[serde(rename_all = "camelCase")]
         pub struct EndpointFields {
             /// Whether deliveries are sent to a URL, or consumers ask for them. The default is
@@ -43,8 +45,8 @@ macro_rules! declare_fields {
             #[serde(serialize_with = "expose")]
             #[schema(value_type = Option<String>)]
             pub callback_url: Option<Option<CallbackUrl>>,
-            /// The profile, which sets how deliveries are signed and retried. The default is
-            /// `standard`. It can't be changed later.
+            /// The profile, which sets how deliveries are signed and retried. The default is the
+            /// app's `defaultProfile`, or else `standard`. It can't be changed later.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub profile: Option<String>,
             /// The event types to subscribe to: names, and patterns such as `order.*`. The default
@@ -77,6 +79,18 @@ macro_rules! declare_fields {
             /// A free-text description, for your own reference.
             #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
             pub description: Option<Option<Label>>,
+            /// Your own name for the endpoint, which is unique in its app. You can use it in place of
+            /// the id. The `portal` role can't see it, use it or change it.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            pub uid: Option<Option<Uid>>,
+            /// Your own keys and values. They replace all existing ones. The `portal` role can't see
+            /// or change them.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            pub metadata: Option<Option<Metadata>>,
+            /// Set by Svix's API. A host that doesn't resolve yet is then accepted, and the secret of
+            /// a new endpoint can be read back. It is not part of the JSON.
+            #[serde(skip)]
+            pub is_from_svix: bool,
             /// Exempts the endpoint from SSRF protection, so that it may use a private address and
             /// plain HTTP. Only an admin can set it.
             #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
@@ -95,6 +109,23 @@ macro_rules! declare_fields {
         }
 
         impl EndpointFields {
+            /// Turns a `PUT` into a `PATCH`. What is left out gets its default, except for the uid, and
+            /// for the status and the pause, which Hookpost and the customer also change.
+            pub(super) fn or_defaults(mut self) -> Self {
+                let paused_until = self.paused_until;
+                self.event_types.get_or_insert_default();
+                self.headers.get_or_insert_default();
+                self.transformation.get_or_insert_default();
+                self.auth.get_or_insert_default();
+                self.tls.get_or_insert_default();
+                self.description.get_or_insert_default();
+                self.metadata.get_or_insert_default();
+                self.internal.get_or_insert_default();
+                self.ordering.get_or_insert_default();
+                $(self.$name.get_or_insert_default();)+
+                Self { paused_until, secret: None, ..self }
+            }
+
             /// Validates and sets each control that is given. `null` turns a control off.
             fn apply_controls(&self, controls: &mut Controls) -> Result<()> {
                 $(if let Some(given) = &self.$name {
@@ -154,6 +185,9 @@ impl EndpointFields {
         if let Some(description) = &self.description {
             settings.description.clone_from(description);
         }
+        patch_field(&mut settings.uid, self.uid.clone().map(Some));
+        check_uid(settings.uid.as_ref(), EndpointId::PREFIX)?;
+        patch_field(&mut settings.metadata, self.metadata.clone());
         if let Some(ordering) = self.ordering {
             settings.ordering = ordering.unwrap_or(Ordering::None);
         }
@@ -161,6 +195,18 @@ impl EndpointFields {
             settings.internal = internal.unwrap_or(false);
         }
         self.apply_controls(&mut settings.controls)
+    }
+
+    /// Fails if a customer sets a field that belongs to the operator.
+    pub(super) fn check_role(&self, caller: &Caller) -> Result<()> {
+        let fields = [("uid", self.uid.is_some()), ("metadata", self.metadata.is_some())];
+        match fields.into_iter().find(|(_, is_given)| *is_given && caller.is_customer()) {
+            Some((field, _)) => {
+                let message = format!("the portal role can't set {field}; leave it out");
+                Err(Code::WrongRole.error(message).at(field))
+            }
+            None => Ok(()),
+        }
     }
 
     fn apply_to_push(&self, push: &mut PushSettings, kept: Option<&PushSettings>) -> Result<()> {

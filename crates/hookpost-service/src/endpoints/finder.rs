@@ -1,6 +1,6 @@
 //! Finds the endpoint that a request names.
 
-use crate::access::AppScope;
+use crate::access::{AppScope, Caller};
 use crate::error::{Code, Error, Result};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::EndpointId;
@@ -8,6 +8,11 @@ use hookpost_store::{EndpointSelector, EndpointStore};
 
 pub(super) fn no_endpoint(id: &str) -> Error {
     Code::NoEndpoint.error(format!("this app has no endpoint {id:.128}"))
+}
+
+/// Returns whether this is a uid, and the caller may not use those.
+pub fn is_out_of_reach(caller: &Caller, name: &EndpointId) -> bool {
+    caller.is_customer() && name.as_uid().is_some()
 }
 
 /// Fails if the endpoint is disabled.
@@ -25,9 +30,13 @@ pub struct EndpointFinder {
 }
 
 impl EndpointFinder {
-    /// Returns the app's endpoint with this id. One that is hidden from the caller is not found.
+    /// Returns the app's endpoint with this id or uid. One that is hidden from the caller is not
+    /// found, and a customer finds none by its uid.
     pub async fn find<N>(&self, scope: &AppScope<N>, id: &str) -> Result<Endpoint> {
         let parsed = id.parse().map_err(|_| no_endpoint(id))?;
+        if is_out_of_reach(scope.caller(), &parsed) {
+            return Err(no_endpoint(id));
+        }
         self.endpoints
             .get(scope.app().key, EndpointSelector::Id(&parsed))
             .await?

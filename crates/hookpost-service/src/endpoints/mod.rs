@@ -1,21 +1,26 @@
 //! Endpoints: the receivers of an app's events.
 
 mod auth;
+mod checker;
 mod editor;
 mod fields;
 mod finder;
 mod manage;
 mod rules;
+mod secrets;
 mod tls;
 mod transformation;
 mod view;
 
 pub use auth::{AuthFields, AuthView};
+pub(crate) use checker::EndpointChecker;
+pub use checker::{DEFAULT_PROFILE, default_profile};
 pub(crate) use editor::EndpointEditor;
 pub use fields::EndpointFields;
-pub(crate) use finder::{EndpointFinder, require_active};
-pub use manage::{Endpoints, NewAccessToken, NewSecret, Rotation};
+pub(crate) use finder::{EndpointFinder, is_out_of_reach, require_active};
+pub use manage::Endpoints;
 pub(crate) use rules::{check_settings, choose_secret, limit_event_types};
+pub use secrets::{EndpointSecrets, HeaderValues, NewAccessToken, NewSecret, Rotation};
 pub use tls::{CertificateInfo, TlsFields, TlsView};
 pub(crate) use transformation::check_code;
 pub use transformation::{TransformationFields, TransformationView};

@@ -3,10 +3,12 @@
 use super::auth::AuthView;
 use super::tls::TlsView;
 use super::transformation::TransformationView;
+use crate::access::Caller;
 use hookpost_core::breaker::CircuitState;
 use hookpost_core::delivery_method::EndpointKind;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, Ordering, TypePattern};
-use hookpost_core::ids::{EndpointId, EventType, Label, ProfileName};
+use hookpost_core::ids::{Cursor, EndpointId, EventType, Label, ProfileName, Uid};
+use hookpost_core::labels::Metadata;
 use hookpost_core::profile::Profiles;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
@@ -64,6 +66,19 @@ macro_rules! declare_view {
             pub tls: Option<TlsView>,
             /// A free-text description, for your own reference.
             pub description: Option<Label>,
+            /// Your own name for the endpoint. It is left out if there is none, and for the `portal`
+            /// role.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub uid: Option<Uid>,
+            /// Your own keys and values. They are left out for the `portal` role.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub metadata: Option<Metadata>,
+            /// Whether its secret can be read back. It is not part of the JSON.
+            #[serde(skip)]
+            pub is_secret_readable: bool,
+            /// Its position in the list. It is not part of the JSON.
+            #[serde(skip)]
+            pub cursor: Cursor,
             /// Whether the endpoint is exempt from SSRF protection, so that it may use a private
             /// address and plain HTTP.
             pub internal: bool,
@@ -92,6 +107,7 @@ macro_rules! declare_view {
                 endpoint: Endpoint,
                 circuits: &CircuitStates,
                 profiles: &Profiles,
+                caller: &Caller,
             ) -> Self {
                 let circuit = profiles.circuit_of(&endpoint).map(|(id, _)| id);
                 let open_until = circuits.open_until(circuit.as_ref());
@@ -111,6 +127,10 @@ macro_rules! declare_view {
                     event_types: settings.event_types,
                     status: settings.status,
                     description: settings.description,
+                    uid: settings.uid.filter(|_| !caller.is_customer()),
+                    metadata: Some(settings.metadata).filter(|_| !caller.is_customer()),
+                    cursor: Cursor(endpoint.key.0),
+                    is_secret_readable: settings.is_secret_readable,
                     internal: settings.internal,
                     ordering: settings.ordering,
                     $($name: settings.controls.$name.map(Into::into),)+

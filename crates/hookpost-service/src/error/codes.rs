@@ -26,6 +26,7 @@ codes! {
     UrlNotResolved = 400_007, "The URL's host name does not resolve.";
     UrlNotPublic = 400_008, "The URL's address is not public, so SSRF protection blocks it.";
     MalformedInbound = 400_009, "A request to a source is signed, but its body is not what its scheme sends.";
+    NoExample = 400_010, "The event type has no example to send.";
     MissingToken = 401_001, "The request has no access token.";
     BadToken = 401_002, "The access token is unknown or has expired.";
     BadLogin = 401_003, "The username or password is wrong.";
@@ -38,6 +39,7 @@ codes! {
     NotALogin = 403_006, "This route needs the token of a signed-in user, not an API token.";
     NotHttps = 403_007, "A request to a source did not use HTTPS.";
     CrossSite = 403_008, "A console form was submitted from another site.";
+    SecretNotReadable = 403_009, "The endpoint's secret was shown once, and can't be read back.";
     NoRoute = 404_001, "The route was not found.";
     NoTenant = 404_002, "The tenant was not found.";
     NoApp = 404_003, "The app was not found.";
@@ -57,10 +59,14 @@ codes! {
     EventIdTaken = 409_002, "The event id is already used by a different event.";
     EndpointNotActive = 409_003, "The endpoint is not active.";
     NotPending = 409_004, "The delivery is not pending.";
-    EventNotMatched = 409_005, "The event does not match the endpoint's event types, sources or filter.";
+    EventNotMatched = 409_005, "The event does not match the endpoint's event types, sources, channels or filter.";
     ChangedElsewhere = 409_006, "Someone else changed the item in the meantime.";
     TooManyEndpoints = 409_007, "The app has as many endpoints as the server allows.";
     TooManyReplays = 409_008, "The app has too many running replays.";
+    KeyReused = 409_009, "The Idempotency-Key was already used for a different request.";
+    KeyUnfinished = 409_010, "An earlier request with this Idempotency-Key is in progress, or was interrupted.";
+    EventErased = 409_011, "The event's body was erased, so it can't be sent again.";
+    TooManySecrets = 409_012, "The endpoint has too many old secrets that still sign.";
     EventTooLarge = 413_001, "The event is too large.";
     BatchTooLarge = 413_002, "The batch is too large.";
     BatchTooLong = 413_003, "The batch has too many events, or would create too many deliveries.";

@@ -7,4 +7,4 @@ mod submit;
 
 pub use codes::{Code, MEANINGS};
 pub use overload::Overload;
-pub use rejection::{Error, ForField, OrExists, Result};
+pub use rejection::{Error, ForField, OrExists, Result, Unless};

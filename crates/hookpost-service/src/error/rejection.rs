@@ -142,3 +142,18 @@ impl<T, E: Into<Error>> OrExists<T> for Result<T, E> {
         })
     }
 }
+
+/// Turns one expected error into `None`.
+pub trait Unless<T> {
+    /// Returns `None` for an error with this code. Other errors are unchanged.
+    fn unless(self, code: Code) -> Result<Option<T>>;
+}
+
+impl<T> Unless<T> for Result<T> {
+    fn unless(self, code: Code) -> Result<Option<T>> {
+        match self {
+            Err(error) if error.code == code => Ok(None),
+            other => other.map(Some),
+        }
+    }
+}

@@ -163,7 +163,7 @@ impl Receiving {
     /// Commits the events together, and returns whether all of them are duplicates. `status` is the
     /// one that the sender will get.
     async fn store(&self, source: &Source, events: &[ReceivedEvent], status: u16) -> Result<bool> {
-        let app = self.app_cache.get(source.tenant, &source.app_id).await?;
+        let app = self.app_cache.get(source.tenant, &(&source.app_id).into()).await?;
         let app = app.filter(|entry| entry.app.key == source.app).ok_or_else(no_source)?;
         let receipts = match events {
             [] => return Ok(false),
@@ -194,8 +194,9 @@ impl Receiving {
 }
 
 fn inbound<'a>(source: &'a Source, event: &'a ReceivedEvent) -> Event<'a> {
-    let ReceivedEvent { identity, metadata, body } = event;
-    Event::Inbound { source, identity, metadata: metadata.clone(), body: body.clone() }
+    let ReceivedEvent { identity, metadata, content_type, body } = event;
+    let (metadata, content_type, body) = (metadata.clone(), content_type.clone(), body.clone());
+    Event::Inbound { source, identity, metadata, content_type, body }
 }
 
 fn too_large(error: SubmitError) -> Error {

@@ -91,6 +91,7 @@ pub(super) enum Verified {
 pub(super) struct ReceivedEvent {
     pub identity: EventIdentity,
     pub metadata: Inbound,
+    pub content_type: Option<Arc<str>>,
     pub body: Bytes,
 }
 
@@ -147,13 +148,12 @@ impl InboundRequest {
             let metadata = Inbound {
                 source_id: source.id.clone(),
                 source_event_id: identity.event_id.clone(),
-                content_type: content_type.clone(),
                 headers: headers.clone(),
             };
             // An event that waits for a retry must not keep its whole batch in memory.
             let is_whole = body.len() == whole.len();
             let body = if is_whole { shared(whole, body) } else { body.into_owned().into() };
-            Ok(ReceivedEvent { identity, metadata, body })
+            Ok(ReceivedEvent { identity, metadata, content_type: content_type.clone(), body })
         };
         let bodies = scheme.split(whole)?;
         if bodies.len() * (headers.0.len() + sent_type.map_or(0, str::len)) > MAX_BATCH_HEADER_BYTES

@@ -2,8 +2,8 @@
 
 use super::secrets::SecretFields;
 use crate::error::{Error, Result};
-use crate::input::{Input, present, unchanged};
-use hookpost_core::ids::Label;
+use crate::input::{Input, check_uid, present, unchanged};
+use hookpost_core::ids::{Label, SecretId, SourceId, Uid};
 use hookpost_core::inbound::Pointers;
 use hookpost_store::SourceSettings;
 use hookpost_verify::{Definition, HmacSettings, Scheme, SettingError, TokenSettings};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// The settings of a source to create or change.
-#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SourceFields {
     /// The sender's signature scheme: `open`, `wk`, `standard`, `github`, `stripe`, `slack`,
@@ -26,13 +26,17 @@ pub struct SourceFields {
     /// Where the sender puts the secret. It is required for the `token` scheme, and only for that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<TokenSettings>,
-    /// The sender's secrets. You can set them here only when you create the source. After that, add
-    /// and remove them one at a time.
+    /// The sender's secrets. A `PUT` adds those that the source doesn't have yet, and a `PATCH`
+    /// can't change them. You can also add and remove them one at a time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secrets: Option<Vec<SecretFields>>,
     /// A display name.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub name: Option<Option<Label>>,
+    /// Your own name for the source, which is unique in its app. You can use it in place of the
+    /// id, except in the URL that the sender posts to.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub uid: Option<Option<Uid>>,
     /// Pointers that say where to find the event's id, type and other fields in the request. They
     /// replace all existing pointers.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
@@ -135,10 +139,41 @@ impl SourceFields {
         self.apply(settings)
     }
 
+    /// Applies this request as a `PUT`. What is left out gets its default, except for the uid. No
+    /// secret is removed. Returns the ids of those that the request doesn't have, unless some of its
+    /// own are masked.
+    pub(super) fn replace(
+        mut self,
+        settings: &mut SourceSettings,
+    ) -> Result<Option<Vec<SecretId>>> {
+        let given = self.secrets.take();
+        self.name.get_or_insert_default();
+        self.pointers.get_or_insert_default();
+        self.skip_stale.get_or_insert_default();
+        self.deduplicate_by_body.get_or_insert_default();
+        self.patch(settings)?;
+        let mut others = given
+            .is_some()
+            .then(|| Vec::from_iter(settings.secrets.iter().map(|it| it.id.clone())));
+        for (index, secret) in given.into_iter().flatten().enumerate() {
+            if secret.secret.is_mask() {
+                others = None;
+                continue;
+            }
+            let id = secret
+                .ensure_in(settings)
+                .map_err(|error| error.within(&format!("secrets[{index}]")))?;
+            others.iter_mut().for_each(|others| others.retain(|other| *other != id));
+        }
+        Ok(others)
+    }
+
     /// Applies every field but the scheme and the secrets. `null` resets a field to its default.
     fn apply(self, settings: &mut SourceSettings) -> Result<()> {
         let default = SourceSettings::new(settings.scheme.clone());
         settings.name = self.name.unwrap_or(settings.name.take());
+        settings.uid = self.uid.unwrap_or(settings.uid.take());
+        check_uid(settings.uid.as_ref(), SourceId::PREFIX)?;
         settings.pointers =
             self.pointers.map_or(settings.pointers.clone(), Option::unwrap_or_default);
         settings.skip_stale =
@@ -155,4 +190,19 @@ impl SourceFields {
         }
         Ok(())
     }
+}
+
+/// Returns the JSON names of the settings that differ.
+pub(super) fn differences(old: &SourceSettings, new: &SourceSettings) -> Vec<&'static str> {
+    let settings = [
+        ("hmac", old.scheme.hmac_settings() != new.scheme.hmac_settings()),
+        ("token", old.scheme.token_settings() != new.scheme.token_settings()),
+        ("name", old.name != new.name),
+        ("uid", old.uid != new.uid),
+        ("pointers", old.pointers != new.pointers),
+        ("skipStale", old.skip_stale != new.skip_stale),
+        ("deduplicateByBody", old.deduplicate_by_body != new.deduplicate_by_body),
+        ("secrets", old.secrets.len() != new.secrets.len()),
+    ];
+    settings.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
 }

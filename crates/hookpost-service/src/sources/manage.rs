@@ -1,15 +1,17 @@
 //! Creating, reading, changing and deleting sources and their secrets.
 
 use super::address::InboundAddress;
-use super::fields::SourceFields;
+use super::fields::{SourceFields, differences};
 use super::secrets::{SecretFields, SecretView};
 use super::view::SourceView;
 use crate::access::{AppScope, Developer};
-use crate::error::{Code, Error, Result};
-use crate::input::{List, Paging};
+use crate::error::{Code, Error, ForField, OrExists, Result, Unless};
+use crate::input::{List, Paging, Preview, Saved, unchanged};
 use hookpost_core::ids::SourceId;
 use hookpost_engine::{CatalogSync, SourceLog, clock};
 use hookpost_store::{Source, SourceSettings, SourceStore};
+
+const UID_TAKEN: &str = "another source of this app has this uid; choose another, or PUT that one";
 
 fn no_source(id: &str) -> Error {
     Code::NoSource.error(format!("this app has no source {id:.128}"))
@@ -20,8 +22,20 @@ pub(super) async fn find_source(
     scope: &AppScope<Developer>,
     id: &str,
 ) -> Result<Source> {
-    let found = sources.get(&id.parse().map_err(|_| no_source(id))?).await?;
-    found.filter(|source| source.app == scope.app().key).ok_or_else(|| no_source(id))
+    let found =
+        sources.get_in_app(scope.app().key, &id.parse().map_err(|_| no_source(id))?).await?;
+    found.ok_or_else(|| no_source(id))
+}
+
+/// Adds the uid in the path of a `PUT` to its body. It fails if the body has another, since the next
+/// `PUT` would then create a second source.
+fn named(name: &str, fields: SourceFields) -> Result<SourceFields> {
+    if name.starts_with(SourceId::PREFIX) {
+        return Ok(fields);
+    }
+    let uid = Some(name.parse().for_field("uid")?);
+    unchanged("uid", fields.uid.as_ref(), &uid)?;
+    Ok(SourceFields { uid: Some(uid), ..fields })
 }
 
 /// Manages sources and their secrets.
@@ -43,7 +57,10 @@ impl Sources {
         // The id is fully random, so that one source's URL doesn't help to guess another's.
         let id: SourceId =
             format!("src_{}", uuid::Uuid::new_v4().simple()).parse().map_err(Error::internal)?;
-        self.sources.create(scope.app().key, &id, &settings, clock::now()).await?;
+        self.sources
+            .create(scope.app().key, &id, &settings, clock::now())
+            .await
+            .or_exists("uid", UID_TAKEN)?;
         self.get(scope, id.as_str()).await
     }
 
@@ -92,6 +109,57 @@ impl Sources {
             patch.patch(settings)
         });
         Ok(self.view_source(patched.await?))
+    }
+
+    /// Creates the source with this uid, or replaces the settings of the one that has this uid or id.
+    pub async fn put(
+        &self,
+        scope: &AppScope<Developer>,
+        name: &str,
+        fields: SourceFields,
+    ) -> Result<Saved<SourceView>> {
+        let preview = self.preview(scope, name, fields.clone()).await?;
+        let fields = named(name, fields)?;
+        // If the uid is taken by now, another request has just created the source.
+        if !preview.exists
+            && let Some(created) = self.create(scope, fields.clone()).await.unless(Code::Exists)?
+        {
+            return Ok(Saved::Created(created));
+        }
+        if !preview.exists || !preview.changed_fields.is_empty() {
+            self.edit_source(scope, name, |settings| fields.replace(settings).map(drop)).await?;
+        } else {
+            self.catalog.settle().await?;
+        }
+        self.get(scope, name).await.map(Saved::Updated)
+    }
+
+    /// Checks a [`Self::put`], and returns what it would do.
+    pub async fn preview(
+        &self,
+        scope: &AppScope<Developer>,
+        name: &str,
+        fields: SourceFields,
+    ) -> Result<Preview> {
+        let fields = named(name, fields)?;
+        let before = match find_source(&self.sources, scope, name).await {
+            Err(error) if error.code == Code::NoSource && !name.starts_with(SourceId::PREFIX) => {
+                return fields.into_settings().map(|_| Preview::default());
+            }
+            found => found?,
+        };
+        let mut new = before.settings.clone();
+        let other_secret_ids = fields.replace(&mut new)?;
+        if let Some(uid) = &new.uid
+            && self
+                .sources
+                .get_in_app(before.app, uid)
+                .await?
+                .is_some_and(|it| it.key != before.key)
+        {
+            return Err(Code::Exists.error(UID_TAKEN).at("uid"));
+        }
+        Ok(Preview { other_secret_ids, ..Preview::of_change(differences(&before.settings, &new)) })
     }
 
     /// Deletes a source. Its URL stops working before this returns.
@@ -143,7 +211,8 @@ impl Sources {
         edit: impl FnOnce(&mut SourceSettings) -> Result<()>,
     ) -> Result<Source> {
         let key = find_source(&self.sources, scope, id).await?.key;
-        self.catalog.apply(self.sources.edit(key, edit)).await?.ok_or_else(|| no_source(id))
+        let edited = self.catalog.apply(self.sources.edit(key, edit)).await;
+        edited.or_exists("uid", UID_TAKEN)?.ok_or_else(|| no_source(id))
     }
 
     fn view_source(&self, source: Source) -> SourceView {

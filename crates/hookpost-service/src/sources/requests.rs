@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use utoipa::{IntoParams, ToSchema};
 
-const LATEST_EVENTS: PageRequest = PageRequest { limit: 10, cursor: None };
+const LATEST_EVENTS: PageRequest = PageRequest::newest(10);
 
 /// Selects entries of a source's request log.
 #[derive(Deserialize, IntoParams)]

@@ -19,7 +19,7 @@ const MAX_SECRETS: usize = 200;
 const MAX_SECRETS_TRIED: usize = 10;
 
 /// A secret to add to a source. A scheme accepts only the parts that it uses.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SecretFields {
     /// The secret that the sender signs its requests with. For `wechatpay`, `discord` and
@@ -135,6 +135,24 @@ impl SecretFields {
         }
         secrets.push(new);
         Ok(())
+    }
+
+    /// Like [`Self::add_to`], unless the source has the same secret already. Returns its id.
+    pub(super) fn ensure_in(self, settings: &mut SourceSettings) -> Result<SecretId> {
+        let new = self.clone().trimmed(&settings.scheme)?;
+        let is_same = |saved: &&SourceSecret| {
+            **saved
+                == SourceSecret {
+                    id: saved.id.clone(),
+                    created_at: saved.created_at,
+                    ..new.clone()
+                }
+        };
+        if let Some(saved) = settings.secrets.iter().find(is_same) {
+            return Ok(saved.id.clone());
+        }
+        self.add_to(settings)?;
+        Ok(settings.secrets.last().expect("one has just been added").id.clone())
     }
 
     fn trimmed(self, scheme: &Definition) -> Result<SourceSecret> {

@@ -2,7 +2,7 @@
 
 use super::address::InboundAddress;
 use super::secrets::SecretView;
-use hookpost_core::ids::{Label, SourceId};
+use hookpost_core::ids::{Label, SourceId, Uid};
 use hookpost_core::inbound::Pointers;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{Source, SourceSettings};
@@ -32,6 +32,8 @@ pub struct SourceView {
     pub token: Option<TokenSettings>,
     /// A display name.
     pub name: Option<Label>,
+    /// Your own name for the source.
+    pub uid: Option<Uid>,
     /// The source's secrets. A request is accepted if it is signed with any of them.
     pub secrets: Vec<SecretView>,
     /// Pointers that say where to find the event's id, type and other fields in the request.
@@ -55,8 +57,15 @@ pub struct SourceView {
 
 impl SourceView {
     pub(super) fn new(source: Source, address: &InboundAddress) -> Self {
-        let SourceSettings { scheme, name, pointers, skip_stale, deduplicate_by_body, secrets } =
-            source.settings;
+        let SourceSettings {
+            scheme,
+            name,
+            uid,
+            pointers,
+            skip_stale,
+            deduplicate_by_body,
+            secrets,
+        } = source.settings;
         let path = format!("/in/{}", source.id);
         Self {
             source_id: source.id,
@@ -67,6 +76,7 @@ impl SourceView {
             token: scheme.token_settings().cloned(),
             secrets: secrets.iter().map(|saved| SecretView::new(&scheme, saved)).collect(),
             name,
+            uid,
             pointers,
             skip_stale,
             deduplicate_by_body,

@@ -7,6 +7,7 @@ use hookpost_core::endpoint::Ordering;
 use hookpost_core::event::{Fingerprint, Payload};
 use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventId, LaneId, SourceKey, TenantKey};
 use hookpost_core::inbound::{DedupKeys, Recency};
+use hookpost_core::labels::EventLabels;
 use hookpost_core::queue::DeliveryResult;
 use hookpost_core::time::Timestamp;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -39,6 +40,8 @@ pub struct NewEvent {
     pub fingerprint: Fingerprint,
     /// The resource that it is about, which selects its ordering group.
     pub resource_id: Option<Arc<str>>,
+    /// Its channels and other labels.
+    pub labels: EventLabels,
     /// When it was accepted.
     pub created_at: Timestamp,
     /// The earliest time to deliver it, if the publisher scheduled it.

@@ -75,7 +75,6 @@ impl PayloadRow {
             (Some(source_id), Some(source_event_id)) => Some(Inbound {
                 source_id,
                 source_event_id,
-                content_type: self.content_type,
                 headers: SenderHeaders(self.headers.unwrap_or_default()),
             }),
             (Some(_), None) => return Err(StoreError::unreadable("source_event_id", None)),
@@ -85,6 +84,7 @@ impl PayloadRow {
             event_id: self.event_id,
             event_type: self.event_type,
             body: self.body,
+            content_type: self.content_type,
             inbound,
         }))
     }

@@ -7,7 +7,9 @@ use super::input::NewEvent;
 use super::ordering::{OrderingGroup, Waiting};
 use hookpost_core::delivery::{Attempt, AttemptError, DeliveryStatus, Reason};
 use hookpost_core::event::{Fingerprint, Inbound};
-use hookpost_core::ids::{AppKey, EventKey, EventType, LaneId, ReplayKey, SourceKey, TenantKey};
+use hookpost_core::ids::{
+    AppKey, EventKey, EventType, LaneId, ReplayKey, SourceKey, TenantKey, Uid,
+};
 use hookpost_core::queue::{DeliveryResult, PendingDelivery};
 use hookpost_core::time::Timestamp;
 use std::collections::BTreeSet;
@@ -43,7 +45,10 @@ bindings! {
         events.only_endpoint_key = Integer(row.event.only_endpoint.map(|endpoint| endpoint.0));
         events.source_key = Integer(row.event.origin.as_ref().map(|origin| origin.source.0));
         events.source_event_id = Text(row.inbound().map(|inbound| &*inbound.source_event_id));
-        events.content_type = Text(row.inbound().and_then(|it| it.content_type.as_deref()));
+        events.content_type = Text(row.event.payload.content_type.as_deref());
+        events.channels = Text(row.event.labels.channels.joined());
+        events.tags = Text(row.event.labels.tags.joined());
+        events.uid = Text(row.event.labels.uid.as_ref().map(Uid::as_str));
         events.always_ordered = Integer(i64::from(row.event.is_always_ordered()));
         events.deliver_at = Integer(row.event.deliver_at.map(|at| at.0));
         bodies.body = Blob(&row.event.payload.body[..]);

@@ -2,12 +2,13 @@
 
 use super::changes::CatalogWriter;
 use crate::backend::{Connections, Session};
-use crate::error::Result;
+use crate::error::{Result, StoreError};
 use crate::page::{Page, PageRequest};
 use crate::sql::{Row, Sql, WritableRow};
 use crate::statements::change_log::{self, Change};
 use crate::statements::installation::MARK_CHANGED;
-use hookpost_core::ids::{AppId, AppKey, Label, TenantKey};
+use hookpost_core::ids::{AppId, AppKey, Label, ProfileName, TenantKey, Uid};
+use hookpost_core::labels::Metadata;
 use hookpost_core::time::Timestamp;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,20 +22,46 @@ pub struct App {
     pub tenant: TenantKey,
     /// The id that users see. It is unique within the tenant.
     pub id: AppId,
-    /// Its display name, if it has one.
-    pub name: Option<Label>,
+    /// What users can change.
+    pub settings: AppSettings,
     /// How many times its circuits have been reset.
     pub circuit_resets: i64,
     /// When it was created.
     pub created_at: Timestamp,
+    /// When its settings were last saved.
+    pub updated_at: Timestamp,
+}
+
+writable_row! {
+    /// The settings of an app that users can change.
+    #[derive(Debug, Clone, Default, PartialEq, Eq)]
+    pub struct AppSettings {
+        /// Its display name.
+        pub name: Option<Label>,
+        /// Another name by which it is found. No other app of the tenant has it, or has it as its id.
+        pub uid: Option<Uid>,
+        /// The operator's own keys and values.
+        pub metadata: Metadata,
+        /// The profile of a new endpoint that names none.
+        pub default_profile: Option<ProfileName>,
+        /// Svix's API stores and returns it. It limits nothing.
+        pub throttle_rate: Option<u16>,
+    }
 }
 
 writable_row! {
     pub struct AppRow {
-        pub tenant: TenantKey = "tenant_key",
-        pub id: AppId,
-        pub name: Option<Label>,
-        pub created_at: Timestamp,
+        tenant: TenantKey = "tenant_key",
+        id: AppId,
+        settings: AppSettings,
+        created_at: Timestamp,
+        updated_at: Timestamp,
+    }
+}
+
+impl AppRow {
+    pub fn new(tenant: TenantKey, id: AppId, settings: AppSettings, now: Timestamp) -> Self {
+        Self { tenant, id, settings, created_at: now, updated_at: now }
     }
 }
 
@@ -55,8 +82,8 @@ row! {
 
 impl From<StoredApp> for App {
     fn from(StoredApp { key, row, circuit_resets }: StoredApp) -> Self {
-        let AppRow { tenant, id, name, created_at } = row;
-        Self { key, tenant, id, name, circuit_resets, created_at }
+        let AppRow { tenant, id, settings, created_at, updated_at } = row;
+        Self { key, tenant, id, settings, circuit_resets, created_at, updated_at }
     }
 }
 
@@ -71,7 +98,22 @@ pub(super) fn mark_deleted(now: Timestamp) -> Sql {
     sql!(format!("UPDATE apps SET deleted_at = ?, {MARK_CHANGED} WHERE deleted_at IS NULL"), now)
 }
 
-/// Creates, reads, renames and deletes apps.
+/// Fails with [`Exists`](StoreError::Exists) if the app's id is the uid of another, or the reverse.
+/// The unique indexes find the other clashes.
+async fn check_names(session: &mut Session, app: &App) -> Result<()> {
+    let clash = |column: &str, name: Option<Uid>| {
+        let select = format!(
+            "EXISTS (SELECT 1 FROM apps
+                WHERE tenant_key = ? AND {column} = ? AND key <> ? AND deleted_at IS NULL)"
+        );
+        sql!(select, app.tenant, name, app.key)
+    };
+    let select = (sql!("SELECT").then(clash("uid", Some((&app.id).into()))))
+        .then(sql!("OR").then(clash("id", app.settings.uid.clone())));
+    if session.value(select).await? { Err(StoreError::Exists) } else { Ok(()) }
+}
+
+/// Creates, reads, changes and deletes apps.
 #[derive(Clone)]
 pub struct AppStore {
     pub(crate) db: Arc<dyn Connections>,
@@ -80,22 +122,24 @@ pub struct AppStore {
 
 impl AppStore {
     /// Creates an app. Returns `None` if the tenant has been deleted, and fails with
-    /// [`Exists`](crate::StoreError::Exists) if it has an app with this id.
+    /// [`Exists`](crate::StoreError::Exists) if its id or its uid is taken.
     pub async fn create(
         &self,
         tenant: TenantKey,
         id: &AppId,
-        name: Option<&Label>,
+        settings: AppSettings,
         now: Timestamp,
     ) -> Result<Option<App>> {
-        let insert = AppRow { tenant, id: id.clone(), name: name.cloned(), created_at: now }
+        let insert = AppRow::new(tenant, id.clone(), settings, now)
             .insert_where("apps")
             .then(sql!("AND EXISTS (SELECT 1 FROM tenants WHERE key = ?)", tenant))
             .then(StoredApp::returning());
         let mut tx = self.writer.begin().await?;
-        let created = tx.first::<StoredApp>(insert).await?;
-        tx.commit().await?;
-        Ok(created.map(App::from))
+        let Some(created) = tx.first::<StoredApp>(insert).await?.map(App::from) else {
+            return Ok(None);
+        };
+        check_names(&mut tx, &created).await?;
+        tx.commit().await.map(|()| Some(created))
     }
 
     /// Returns the tenant's app with this id.
@@ -105,18 +149,29 @@ impl AppStore {
     }
 
     /// Returns those of the apps that exist, each with its number of endpoints, to fill a cache.
-    /// `ids` must not be empty.
+    /// Each name is an id or a uid. `names` must not be empty.
     pub async fn look_up(
         &self,
-        ids: &[(TenantKey, AppId)],
-    ) -> Result<HashMap<(TenantKey, AppId), (App, usize)>> {
-        let select = select!(CountedApp, "FROM")
-            .values_table(ids.iter().map(|(tenant, id)| sql!("?, ?", tenant, id)))
-            .then(sql!("CROSS JOIN apps WHERE tenant_key = column1 AND id = column2"))
-            .then(sql!("AND deleted_at IS NULL"));
+        names: &[(TenantKey, Uid)],
+    ) -> Result<HashMap<(TenantKey, Uid), (App, usize)>> {
+        let by = |column: &str| {
+            select!(CountedApp, "FROM")
+                .values_table(names.iter().map(|(tenant, name)| sql!("?, ?", tenant, name)))
+                .then(sql!(format!(
+                    "CROSS JOIN apps WHERE tenant_key = column1 AND {column} = column2"
+                )))
+                .then(sql!("AND deleted_at IS NULL"))
+        };
+        let select = by("id").then(sql!("UNION ALL")).then(by("uid"));
         let rows: Vec<CountedApp> = self.db.read_for_cache().await?.all(select).await?;
-        let apps = rows.into_iter().map(|row| (App::from(row.app), row.endpoint_count));
-        Ok(apps.map(|(app, count)| ((app.tenant, app.id.clone()), (app, count))).collect())
+        let mut found = HashMap::new();
+        for CountedApp { app, endpoint_count } in rows {
+            let app = App::from(app);
+            for name in app.settings.uid.clone().into_iter().chain([(&app.id).into()]) {
+                found.insert((app.tenant, name), (app.clone(), endpoint_count));
+            }
+        }
+        Ok(found)
     }
 
     /// Returns a page of the tenant's apps.
@@ -126,10 +181,27 @@ impl AppStore {
         Ok(page.page(apps, |app| app.key.0))
     }
 
-    /// Sets or removes the app's name. Returns whether the app was found.
-    pub async fn rename(&self, app: AppKey, name: Option<&Label>) -> Result<bool> {
-        let update = format!("UPDATE apps SET name = ?, {MARK_CHANGED} WHERE key = ?");
-        self.writer.execute(sql!(update, name, app), None).await
+    /// Reads the app, lets `edit` change its settings, and saves them, all in one transaction.
+    /// Returns `None` if the app has been deleted, and fails with
+    /// [`Exists`](crate::StoreError::Exists) if its uid is taken.
+    pub async fn edit(
+        &self,
+        app: AppKey,
+        now: Timestamp,
+        edit: impl FnOnce(&mut AppSettings),
+    ) -> Result<Option<App>> {
+        let mut tx = self.writer.begin().await?;
+        let Some(mut app) = find(&mut tx, sql!("AND key = ?", app)).await?.pop() else {
+            return Ok(None);
+        };
+        edit(&mut app.settings);
+        app.updated_at = now;
+        check_names(&mut tx, &app).await?;
+        let update = sql!(format!("UPDATE apps SET {MARK_CHANGED}, updated_at = ?,"), now)
+            .then(app.settings.assignment())
+            .then(sql!("WHERE key = ?", app.key));
+        tx.execute(update).await?;
+        tx.commit().await.map(|()| Some(app))
     }
 
     /// Hides the app and revokes its tokens, in steps if there are many. Its data is removed

@@ -20,6 +20,8 @@ struct StoredCredentials<Text> {
     url: Option<Text>,
     secret: Text,
     previous_secret: Option<(Text, i64)>,
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    older_secrets: Vec<(Text, i64)>,
     headers: Vec<(String, Text)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pull_token_hash: Option<[u8; 32]>,
@@ -57,19 +59,21 @@ enum StoredTransformation<Text> {
 pub struct Credentials {
     pub method: DeliveryMethod,
     pub secret: Secret,
-    pub previous_secret: Option<(Secret, Timestamp)>,
+    pub previous_secrets: Vec<(Secret, Timestamp)>,
     pub headers: CustomHeaders,
     pub transformation: Option<Transformation>,
 }
 
 pub fn seal(master_key: &MasterKey, id: &EndpointId, settings: &EndpointSettings) -> Bytes {
-    let EndpointSettings { method, secret, previous_secret, headers, transformation, .. } =
+    let EndpointSettings { method, secret, previous_secrets, headers, transformation, .. } =
         settings;
     let push = method.push();
+    let mut previous = previous_secrets.iter().map(|(old, until)| (old.expose(), until.0));
     let stored = StoredCredentials {
         url: push.map(|push| push.url.typed().expose()),
         secret: secret.expose(),
-        previous_secret: previous_secret.as_ref().map(|(old, until)| (old.expose(), until.0)),
+        previous_secret: previous.next(),
+        older_secrets: previous.collect(),
         headers: headers.iter().map(|(name, value)| (name.into(), value.expose())).collect(),
         pull_token_hash: method.pull_token().map(|hash| hash.0),
         oauth2: push.and_then(|push| push.auth.as_deref()).map(|auth| StoredOAuth2 {
@@ -119,7 +123,9 @@ impl StoredCredentials<Secret> {
         Some(Credentials {
             method,
             secret: self.secret,
-            previous_secret: self.previous_secret.map(|(old, until)| (old, Timestamp(until))),
+            previous_secrets: (self.previous_secret.into_iter().chain(self.older_secrets))
+                .map(|(old, until)| (old, Timestamp(until)))
+                .collect(),
             headers: CustomHeaders::new(self.headers, &CustomHeaders::default()).ok()?,
             transformation: self.transformation.map(|stored| match stored {
                 StoredTransformation::Code(code) => Transformation::Code(code.expose().into()),

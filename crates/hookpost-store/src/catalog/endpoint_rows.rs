@@ -11,7 +11,10 @@ use crate::sql::{Sql, Value, read_rows};
 use bytes::Bytes;
 use hookpost_core::controls::Controls;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings, EndpointStatus, Ordering, TypePattern};
-use hookpost_core::ids::{AppKey, EndpointId, EndpointKey, EventType, Label, ProfileName, UrlKey};
+use hookpost_core::ids::{
+    AppKey, EndpointId, EndpointKey, EventType, Label, ProfileName, Uid, UrlKey,
+};
+use hookpost_core::labels::Metadata;
 use hookpost_core::time::Timestamp;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -30,6 +33,8 @@ writable_row! {
         subscribed_type: Option<EventType>,
         status: EndpointStatus,
         description: Option<Label>,
+        uid: Option<Uid>,
+        metadata: Metadata,
         internal: bool,
         ordering: Ordering,
         controls: Controls,
@@ -49,6 +54,7 @@ writable_row! {
         pub app: AppKey = "app_key",
         pub profile: ProfileName,
         pub is_pull: bool,
+        pub is_secret_readable: bool,
         pub created_at: Timestamp,
         pub settings: SettingsRow,
     }
@@ -80,6 +86,8 @@ impl SettingsRow {
             subscribed_type: settings.subscribed_type().cloned(),
             status: settings.status,
             description: settings.description.clone(),
+            uid: settings.uid.clone(),
+            metadata: settings.metadata.clone(),
             internal: settings.internal,
             ordering: settings.ordering,
             controls: settings.controls.clone(),
@@ -90,6 +98,11 @@ impl SettingsRow {
             updated_at: now,
         }
     }
+}
+
+/// Returns an `AND` condition that an endpoint has this id or uid.
+pub fn and_named(name: &EndpointId) -> Sql {
+    name.as_uid().map_or_else(|| sql!("AND id = ?", name), |uid| sql!("AND uid = ?", uid))
 }
 
 /// Reads endpoints, and decrypts their credentials.
@@ -171,8 +184,8 @@ impl EndpointReader {
             is_regrouping,
             row,
         } = stored;
-        let EndpointRow { id, app, profile, created_at, settings, .. } = row?;
-        let Credentials { method, secret, previous_secret, headers, transformation } =
+        let EndpointRow { id, app, profile, is_secret_readable, created_at, settings, .. } = row?;
+        let Credentials { method, secret, previous_secrets, headers, transformation } =
             credentials::unseal(&self.master_key, &id, &settings.sealed)?;
         Ok(Endpoint {
             key,
@@ -182,12 +195,15 @@ impl EndpointReader {
                 method,
                 transformation,
                 secret,
-                previous_secret,
+                previous_secrets,
                 headers,
                 profile,
                 event_types: settings.event_types,
                 status: settings.status,
                 description: settings.description,
+                uid: settings.uid,
+                metadata: settings.metadata,
+                is_secret_readable,
                 internal: settings.internal,
                 ordering: settings.ordering,
                 controls: settings.controls,

@@ -4,7 +4,7 @@ use super::apps;
 use super::changes::CatalogWriter;
 use super::circuits::CircuitStates;
 use super::endpoint_rows::{EndpointReader, EndpointRow, SettingsRow, StoredEndpoint};
-use super::{endpoint_urls, regroup};
+use super::{endpoint_rows, endpoint_urls, regroup};
 use crate::backend::{Connections, Transaction};
 use crate::error::{Result, StoreError};
 use crate::master_key::MasterKey;
@@ -25,7 +25,7 @@ const KEYS_PER_STATEMENT: usize = 1000;
 /// Selects one of an app's endpoints.
 #[derive(Debug, Clone, Copy)]
 pub enum EndpointSelector<'a> {
-    /// The endpoint with this id.
+    /// The endpoint with this id or uid.
     Id(&'a EndpointId),
     /// The subscription to this event type.
     Subscription(&'a EventType),
@@ -34,7 +34,7 @@ pub enum EndpointSelector<'a> {
 impl EndpointSelector<'_> {
     fn conditions(self, app: AppKey) -> Sql {
         match self {
-            Self::Id(id) => sql!("AND app_key = ? AND id = ?", app, id),
+            Self::Id(id) => sql!("AND app_key = ?", app).then(endpoint_rows::and_named(id)),
             Self::Subscription(name) => sql!("AND app_key = ? AND subscribed_type = ?", app, name),
         }
     }
@@ -211,12 +211,14 @@ impl EndpointStore {
         {
             return Err(StoreError::TooManyEndpoints(max));
         }
+        release_id(tx, &id, now).await?;
         let url_key = endpoint_urls::insert(tx, &self.master_key, app, &id, settings.url()).await?;
         let row = EndpointRow {
             settings: SettingsRow::new(&self.master_key, &id, &settings, url_key, now),
             id,
             app,
             is_pull: settings.is_pull(),
+            is_secret_readable: settings.is_secret_readable,
             profile: settings.profile,
             created_at: now,
         };
@@ -260,6 +262,16 @@ impl EndpointStore {
     }
 }
 
+/// An import chooses its ids, and may be repeated after its endpoints or their apps were deleted.
+/// Their rows are still kept for the log, so this gives such a row another id.
+async fn release_id(tx: &mut Transaction, id: &EndpointId, now: Timestamp) -> Result<()> {
+    let rename = "UPDATE endpoints
+        SET id = 'ep_deleted_' || key, sealed = NULL, deleted_at = coalesce(deleted_at, ?)
+        WHERE id = ?
+          AND coalesce(deleted_at, (SELECT deleted_at FROM apps WHERE key = app_key)) IS NOT NULL";
+    tx.execute(sql!(rename, now, id)).await.map(drop)
+}
+
 async fn commit_edit(
     mut tx: Transaction,
     edited: &Endpoint,
@@ -274,7 +286,8 @@ async fn commit_edit(
 
 async fn mark_deleted(tx: &mut Transaction, endpoint: &Endpoint, now: Timestamp) -> Result<()> {
     let close = "DELETE FROM circuits WHERE app_key = ? AND name = ?";
-    let mark = "UPDATE endpoints SET deleted_at = ?, subscribed_type = NULL, sealed = NULL,
+    let mark =
+        "UPDATE endpoints SET deleted_at = ?, subscribed_type = NULL, uid = NULL, sealed = NULL,
                     revision = revision + 1 WHERE key = ?";
     let count = "UPDATE apps SET endpoint_count = endpoint_count - 1 WHERE key = ?";
     tx.execute(sql!(count, endpoint.app)).await?;

@@ -19,12 +19,14 @@ mod tenants;
 mod tokens;
 mod users;
 
-pub use apps::{App, AppStore};
+pub use apps::{App, AppSettings, AppStore};
 pub use changes::{CatalogChanges, CatalogVersion, ChangeFeed};
 pub use circuits::{CircuitStates, CircuitStore};
 pub use endpoint_lookups::EndpointLookups;
 pub use endpoints::{EndpointEdit, EndpointSelector, EndpointStore, LiveEndpoint};
-pub use event_types::{EventTypeDefinition, EventTypeEntry, EventTypeStore};
+pub use event_types::{
+    EventTypeDefinition, EventTypeEntry, EventTypeFilter, EventTypeStore, SvixTypeSettings,
+};
 pub use history::HistoryStore;
 pub use regroup::{RegroupStore, Regrouping};
 pub use sources::{Source, SourceSecret, SourceSettings, SourceStore};

@@ -9,7 +9,7 @@ use crate::page::{Page, PageRequest};
 use crate::sql::{Sql, WritableRow};
 use crate::statements::change_log::{self, Change};
 use bytes::Bytes;
-use hookpost_core::ids::{AppId, AppKey, Label, SecretId, SourceId, SourceKey, TenantKey};
+use hookpost_core::ids::{AppId, AppKey, Label, SecretId, SourceId, SourceKey, TenantKey, Uid};
 use hookpost_core::inbound::Pointers;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
@@ -49,6 +49,8 @@ pub struct SourceSettings {
     pub scheme: Definition,
     /// Its display name, if it has one.
     pub name: Option<Label>,
+    /// The operator's own name for it, which is unique in its app.
+    pub uid: Option<Uid>,
     /// Where to find an event's id, type and resource in a request.
     pub pointers: Pointers,
     /// Whether to drop an event that is older than the last one of its resource.
@@ -64,6 +66,7 @@ impl SourceSettings {
     pub fn new(scheme: Definition) -> Self {
         Self {
             name: None,
+            uid: None,
             pointers: Pointers::default(),
             skip_stale: false,
             deduplicate_by_body: scheme.pointers().body_is_unique,
@@ -74,7 +77,7 @@ impl SourceSettings {
 }
 
 /// One of a source's secrets. Its JSON is a storage format, and reveals the secret.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SourceSecret {
     /// The id by which users refer to it.
     pub id: SecretId,
@@ -118,6 +121,7 @@ writable_row! {
         scheme: String,
         scheme_settings: Option<String>,
         name: Option<Label>,
+        uid: Option<Uid>,
         pointers: Pointers,
         skip_stale: bool,
         deduplicate_by_body: bool,
@@ -172,6 +176,13 @@ impl SourceStore {
         Ok(self.find(&mut self.db.read().await?, sql!("AND id = ?", id)).await?.pop())
     }
 
+    /// Returns the app's source with this id or uid.
+    pub async fn get_in_app(&self, app: AppKey, name: &Uid) -> Result<Option<Source>> {
+        let column = if name.as_str().starts_with(SourceId::PREFIX) { "id" } else { "uid" };
+        let conditions = sql!(format!("AND app_key = ? AND {column} = ?"), app, name);
+        Ok(self.find(&mut self.db.read().await?, conditions).await?.pop())
+    }
+
     /// Returns those of the sources that exist, to fill a cache.
     pub async fn look_up(&self, ids: &[SourceId]) -> Result<HashMap<SourceId, Source>> {
         let mut session = self.db.read_for_cache().await?;
@@ -209,7 +220,7 @@ impl SourceStore {
 
     /// Deletes the source, its secrets and its logged requests. Its events are kept.
     pub async fn delete(&self, source: &Source, now: Timestamp) -> Result<()> {
-        let mark = "UPDATE sources SET deleted_at = ?, sealed = NULL WHERE key = ?";
+        let mark = "UPDATE sources SET deleted_at = ?, uid = NULL, sealed = NULL WHERE key = ?";
         let mut tx = self.writer.begin().await?;
         tx.execute(sql!(mark, now, source.key)).await?;
         tx.execute(sql!("DELETE FROM source_requests WHERE source_key = ?", source.key)).await?;
@@ -231,8 +242,15 @@ impl SourceStore {
     }
 
     fn encrypt(&self, id: &SourceId, settings: &SourceSettings) -> SettingsRow {
-        let SourceSettings { scheme, name, pointers, skip_stale, deduplicate_by_body, secrets } =
-            settings.clone();
+        let SourceSettings {
+            scheme,
+            name,
+            uid,
+            pointers,
+            skip_stale,
+            deduplicate_by_body,
+            secrets,
+        } = settings.clone();
         let secrets = serde_json::to_vec(&secrets).expect("strings are valid JSON");
         let scheme_settings = (scheme.hmac_settings().map(serde_json::to_string))
             .or_else(|| scheme.token_settings().map(serde_json::to_string));
@@ -240,6 +258,7 @@ impl SourceStore {
             scheme: scheme.name().into(),
             scheme_settings: scheme_settings.map(|json| json.expect("strings are valid JSON")),
             name,
+            uid,
             pointers,
             skip_stale,
             deduplicate_by_body,
@@ -254,12 +273,20 @@ impl SourceStore {
             column: "a source's scheme".into(),
             cause: Some(cause),
         })?;
-        let SettingsRow { name, pointers, skip_stale, deduplicate_by_body, sealed, .. } = settings;
+        let SettingsRow { name, uid, pointers, skip_stale, deduplicate_by_body, sealed, .. } =
+            settings;
         // The cause is left out, because the parser's error can quote the decrypted text.
         let secrets = serde_json::from_slice(&self.master_key.unseal(id.as_str(), &sealed)?)
             .map_err(|_| StoreError::unreadable("a source's secrets", None))?;
-        let settings =
-            SourceSettings { scheme, name, pointers, skip_stale, deduplicate_by_body, secrets };
+        let settings = SourceSettings {
+            scheme,
+            name,
+            uid,
+            pointers,
+            skip_stale,
+            deduplicate_by_body,
+            secrets,
+        };
         Ok(Source { key, id, tenant, app, app_id, settings, missed_ids, missed_types, created_at })
     }
 }

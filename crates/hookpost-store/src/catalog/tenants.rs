@@ -1,6 +1,6 @@
 //! Tenants.
 
-use super::apps::{self, AppRow};
+use super::apps::{self, AppRow, AppSettings};
 use super::changes::CatalogWriter;
 use crate::backend::Connections;
 use crate::error::Result;
@@ -97,7 +97,7 @@ impl TenantStore {
         let mut tx = self.writer.begin().await?;
         let key = tx.value(row.insert_into("tenants").then(sql!("RETURNING key"))).await?;
         if let Some(id) = alert_app_id.clone() {
-            let app = AppRow { tenant: key, id, name: None, created_at: now };
+            let app = AppRow::new(key, id, AppSettings::default(), now);
             let app: AppKey = tx.value(app.insert_into("apps").then(sql!("RETURNING key"))).await?;
             tx.execute(sql!("UPDATE tenants SET alert_app_key = ? WHERE key = ?", app, key))
                 .await?;

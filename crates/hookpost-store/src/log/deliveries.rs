@@ -1,12 +1,14 @@
 //! Reads deliveries and their attempts from the log.
 
+use super::delivery_filter::DeliveryFilter;
 use super::events::select_keys_with_id;
 use crate::backend::{Connections, LogIndex};
+use crate::catalog::endpoint_rows;
 use crate::catalog::endpoint_urls::SealedUrl;
 use crate::error::Result;
 use crate::master_key::MasterKey;
 use crate::page::{Page, PageRequest};
-use crate::scan::{LogScope, Scan, Subset};
+use crate::scan::{LogScope, Scan};
 use crate::sql::Sql;
 use bytes::Bytes;
 use hookpost_core::delivery::{Attempt, AttemptError, DeliveryStatus, ErrorKind, Reason};
@@ -27,6 +29,10 @@ pub struct Delivery {
     pub key: DeliveryKey,
     /// The id of its event.
     pub event_id: EventId,
+    /// The key of its event.
+    pub event: EventKey,
+    /// Whether a user asked for it, by replaying its event.
+    pub is_replay: bool,
     /// The type of its event.
     pub event_type: EventType,
     /// The id of its app.
@@ -112,23 +118,12 @@ pub struct LoggedAttempt {
     pub callback_url: Option<String>,
 }
 
-/// Conditions for a list of deliveries. `None` matches everything.
-#[derive(Debug, Clone, Default)]
-pub struct DeliveryFilter {
-    /// An event's own id, or the id that its sender gave it.
-    pub event_id: Option<String>,
-    /// An exact event type.
-    pub event_type: Option<EventType>,
-    /// The id of an endpoint, which may have been deleted.
-    pub endpoint_id: Option<EndpointId>,
-    /// The delivery's current status.
-    pub status: Option<DeliveryStatus>,
-}
-
 row! {
     struct StoredDelivery {
         key: DeliveryKey = "d.key",
         event_id: EventId = "e.id",
+        event: EventKey = "d.event_key",
+        is_replay: bool = "d.created_at <> e.created_at",
         event_type: EventType = "d.event_type",
         app_id: AppId = "a.id",
         endpoint_id: EndpointId = "n.id",
@@ -171,6 +166,8 @@ impl StoredDelivery {
         Delivery {
             key: self.key,
             event_id: self.event_id,
+            event: self.event,
+            is_replay: self.is_replay,
             event_type: self.event_type,
             app_id: self.app_id,
             endpoint_id: self.endpoint_id,
@@ -260,36 +257,45 @@ impl DeliveryLog {
         page: PageRequest,
     ) -> Result<Page<Delivery>> {
         let mut session = self.db.read().await?;
-        let mut conditions =
-            scope.and_visible("endpoint_key", "key").and("status = ?", filter.status);
-        if let Some(id) = &filter.endpoint_id {
-            let select = select!(EndpointKeys, "FROM endpoints WHERE id = ? AND app_key IN", id);
-            let found = session.first(select.subquery(scope.select_apps())).await?;
-            let Some(EndpointKeys { endpoint, app }) = found else {
-                return Ok(Page { items: Vec::new(), next_cursor: None });
-            };
-            // Only the part of the log that belongs to the endpoint's app has to be scanned.
-            scope.app = Some(app);
-            conditions = conditions.then(sql!("AND endpoint_key = ?", endpoint));
+        let mut conditions = scope.and_visible("endpoint_key", "key").then(filter.conditions());
+        if let Some(name) = &filter.endpoint_id {
+            // Several apps can have an endpoint with the same uid.
+            let named = (sql!("FROM endpoints WHERE app_key IN").subquery(scope.select_apps()))
+                .then(endpoint_rows::and_named(name));
+            let select = select!(EndpointKeys, "").then(named.clone()).then(sql!("LIMIT 2"));
+            conditions = conditions.then(match session.all(select).await?[..] {
+                [] => return Ok(Page { items: Vec::new(), next_cursor: None }),
+                [EndpointKeys { endpoint, app }] => {
+                    // Only the part of the log that belongs to the endpoint's app has to be scanned.
+                    scope.app = Some(app);
+                    sql!("AND endpoint_key = ?", endpoint)
+                }
+                _ => sql!("AND endpoint_key IN").subquery(sql!("SELECT key").then(named)),
+            });
         }
-        let subset = filter.status.and_then(|status| match status {
-            DeliveryStatus::Pending => Some(Subset::Pending),
-            DeliveryStatus::Failed | DeliveryStatus::Dropped => Some(Subset::Unsent),
-            DeliveryStatus::Succeeded => None,
-        });
         let event_type = filter.event_type.clone();
-        let scan = Scan { subset, event_type, ..Scan::page("deliveries", scope, conditions, page) };
+        let scan = Scan {
+            subset: filter.subset(),
+            event_type,
+            ..Scan::page("deliveries", scope, conditions, page)
+        };
         let keys = match &filter.event_id {
             Some(id) => scan.select_keys_by(sql!("event_key IN").subquery(select_keys_with_id(id))),
             None => self.log_index.select_keys(&scan),
         };
-        let rows: Vec<StoredDelivery> = session.all(StoredDelivery::select(keys, "DESC")).await?;
+        let rows: Vec<StoredDelivery> =
+            session.all(StoredDelivery::select(keys, scan.direction())).await?;
         Ok(page.page(rows, |row| row.key.0).map(|row| row.decrypt(&self.master_key)))
     }
 
     /// Returns one of the app's deliveries, with its attempts.
     pub async fn get(&self, app: AppKey, key: DeliveryKey) -> Result<Option<DeliveryHistory>> {
         Ok(self.histories(sql!("key = ? AND app_key = ?", key, app)).await?.pop())
+    }
+
+    /// Returns those of the deliveries that still exist, with their attempts, oldest first.
+    pub async fn by_key(&self, keys: &[DeliveryKey]) -> Result<Vec<DeliveryHistory>> {
+        self.histories(sql!("key IN").list(keys)).await
     }
 
     /// Returns the event's newest deliveries, in the order of their creation, and whether it has

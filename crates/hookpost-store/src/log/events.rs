@@ -8,12 +8,14 @@ use crate::scan::{LogScope, Scan, Subset};
 use crate::sql::Sql;
 use bytes::Bytes;
 use hookpost_core::delivery::{DeliveryStatus, Reason};
-use hookpost_core::event::Payload;
+use hookpost_core::event::{Payload, Topic};
 use hookpost_core::ids::{AppId, EndpointKey, EventId, EventKey, EventType, SourceId, TenantKey};
 use hookpost_core::inbound::{DedupKeys, normalize_id};
+use hookpost_core::labels::{EventLabels, NameSet};
 use hookpost_core::replay::Candidate;
 use hookpost_core::sender_headers::SenderHeaders;
 use hookpost_core::time::Timestamp;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 /// Keeps a statement within the databases' limits on the number of parameters.
@@ -49,6 +51,10 @@ row! {
         pub source_id: Option<SourceId> = "(SELECT id FROM sources WHERE key = e.source_key)",
         /// The sender's id for it, if it is an inbound event.
         pub source_event_id: Option<Arc<str>>,
+        /// Its channels and other labels.
+        pub labels: EventLabels,
+        /// Whether its body has been erased.
+        pub is_erased: bool = "erased_at IS NOT NULL",
     }
 }
 
@@ -58,10 +64,15 @@ impl Event {
         select!(Event, "FROM events e WHERE").then(condition)
     }
 
+    /// Returns the facts that endpoints subscribe by.
+    pub fn topic(&self) -> Topic<'_> {
+        let (event_type, channels) = (&self.event_type, &self.labels.channels);
+        Topic { event_type, source: self.source_id.as_ref(), channels }
+    }
+
     pub(super) fn replay_candidate(&self) -> Candidate<'_> {
-        let Self { ref event_type, created_at, drop_reason, only_endpoint, .. } = *self;
-        let source_id = self.source_id.as_ref();
-        Candidate { event_type, source_id, created_at, drop_reason, only_endpoint }
+        let Self { created_at, drop_reason, only_endpoint, is_erased, .. } = *self;
+        Candidate { topic: self.topic(), created_at, drop_reason, only_endpoint, is_erased }
     }
 }
 
@@ -93,6 +104,46 @@ pub struct EventFilter {
     pub source_id: Option<SourceId>,
     /// Whether the event was queued for no endpoint.
     pub dropped: Option<bool>,
+    /// Further conditions.
+    pub labels: LabelFilter,
+}
+
+/// Conditions on an event's type and labels. An empty one matches everything.
+#[derive(Debug, Clone, Default)]
+pub struct LabelFilter {
+    /// It has one of these types.
+    pub event_types: Vec<EventType>,
+    /// It has all of these channels.
+    pub channels: NameSet,
+    /// It has all of these tags.
+    pub tags: NameSet,
+}
+
+impl LabelFilter {
+    /// Returns its conditions on a row of `events`, each starting with `AND`.
+    pub(super) fn conditions(&self) -> Sql {
+        let mut conditions = match &self.event_types[..] {
+            [] => Sql::default(),
+            names => sql!("AND type IN").list(names),
+        };
+        for (column, names) in [("channels", &self.channels), ("tags", &self.tags)] {
+            // `LIKE` would ignore case on SQLite, and the databases have no search in common.
+            let has = format!("replace(' ' || {column} || ' ', ?, '') <> ' ' || {column} || ' '");
+            for name in names.iter() {
+                conditions = conditions.and(&has, Some(format!(" {name} ")));
+            }
+        }
+        conditions
+    }
+
+    /// Returns an `AND` condition that the event of a row of `deliveries` matches.
+    pub(super) fn and_event_matches(&self) -> Sql {
+        match self.conditions() {
+            none if none.text.is_empty() => none,
+            conditions => sql!("AND 1 =")
+                .subquery(sql!("SELECT 1 FROM events WHERE key = event_key").then(conditions)),
+        }
+    }
 }
 
 /// Selects the keys of the events, in any tenant, that have this id or that arrived with it.
@@ -135,6 +186,11 @@ impl EventLog {
         self.db.read().await?.first(Event::select_where(condition)).await
     }
 
+    /// Returns those of the events that still exist.
+    pub async fn by_key(&self, keys: &[EventKey]) -> Result<Vec<Event>> {
+        self.db.read().await?.all(Event::select_where(sql!("e.key IN").list(keys))).await
+    }
+
     /// Returns those of the events that still exist, each with how many of its endpoints have each
     /// status. Only an endpoint's latest delivery counts, so a replay replaces what it repeats.
     pub async fn progress(&self, scope: LogScope, keys: &[EventKey]) -> Result<Vec<EventProgress>> {
@@ -162,6 +218,11 @@ impl EventLog {
         Ok(payloads::read(&mut session, &[event]).await?.remove(&event))
     }
 
+    /// Like [`Self::payload`], for several events.
+    pub async fn payloads(&self, events: &[EventKey]) -> Result<HashMap<EventKey, Arc<Payload>>> {
+        payloads::read(&mut self.db.read().await?, events).await
+    }
+
     /// Returns the headers that an inbound event arrived with. Other events have none.
     pub async fn sender_headers(&self, event: EventKey) -> Result<SenderHeaders> {
         let select = sql!("SELECT headers FROM bodies WHERE event_key = ?", event);
@@ -177,7 +238,9 @@ impl EventLog {
         page: PageRequest,
     ) -> Result<Page<Event>> {
         let queued = if filter.dropped == Some(false) { "AND drop_reason IS NULL" } else { "" };
-        let conditions = sql!(queued).then(scope.and_visible("only_endpoint_key", "key"));
+        let conditions = sql!(queued)
+            .then(filter.labels.conditions())
+            .then(scope.and_visible("only_endpoint_key", "key"));
         let scan = Scan {
             subset: (filter.dropped == Some(true)).then_some(Subset::Unsent),
             event_type: filter.event_type.clone(),
@@ -188,8 +251,8 @@ impl EventLog {
             Some(id) => scan.select_keys_by(sql!("key IN").subquery(select_keys_with_id(id))),
             None => self.log_index.select_keys(&scan),
         };
-        let select =
-            Event::select_where(sql!("e.key IN").subquery(keys)).then(sql!("ORDER BY e.key DESC"));
+        let select = Event::select_where(sql!("e.key IN").subquery(keys))
+            .then(sql!(format!("ORDER BY e.key {}", scan.direction())));
         let events: Vec<Event> = self.db.read().await?.all(select).await?;
         Ok(page.page(events, |event| event.key.0))
     }

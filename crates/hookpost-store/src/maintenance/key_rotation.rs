@@ -9,12 +9,12 @@ use bytes::Bytes;
 use std::sync::Arc;
 
 const TABLES_WITH_SECRETS: [&str; 2] = ["endpoints", "sources"];
-/// Only the log uses these rows, so a damaged one is skipped and doesn't stop the rotation.
-const URL_TABLE: &str = "endpoint_urls";
+/// Sending needs none of these rows, so a damaged one is skipped and doesn't stop the rotation.
+const MINOR_TABLES: [&str; 2] = ["endpoint_urls", "idempotency_keys"];
 const ROWS_PER_READ: usize = 256;
 
 row! {
-    /// The columns that all three tables have.
+    /// The columns that all these tables have.
     struct SealedRow {
         key: i64,
         id: String,
@@ -65,7 +65,9 @@ impl KeyRotation {
         for table in TABLES_WITH_SECRETS {
             count += self.reencrypt(&mut tx, table, new).await?;
         }
-        self.reencrypt(&mut tx, URL_TABLE, new).await?;
+        for table in MINOR_TABLES {
+            self.reencrypt(&mut tx, table, new).await?;
+        }
         tx.execute(sql!("UPDATE installation SET master_key_id = ?", new.id())).await?;
         tx.commit().await?;
         Ok(count)
@@ -91,7 +93,7 @@ impl KeyRotation {
                 last_key = key;
                 let plain = match self.master_key.unseal(&id, &sealed) {
                     Ok(plain) => plain,
-                    Err(_) if table == URL_TABLE => continue,
+                    Err(_) if MINOR_TABLES.contains(&table) => continue,
                     Err(cause) => return Err(RotationError::Undecryptable { id, cause }),
                 };
                 count += tx.execute(sql!(&update, new.seal(&id, &plain), key)).await?;

@@ -9,7 +9,7 @@ use crate::sql::Sql;
 use crate::statements::change_log::{self, Change};
 use crate::statements::installation;
 use crate::throttle::BulkThrottle;
-use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, LaneId, TenantKey};
+use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventKey, LaneId, TenantKey};
 use hookpost_core::time::Timestamp;
 use std::sync::Arc;
 
@@ -23,6 +23,8 @@ pub struct BacklogSelection {
     pub app: AppKey,
     /// Only the deliveries to this endpoint.
     pub endpoint: Option<EndpointKey>,
+    /// Only the deliveries of this event.
+    pub event: Option<EventKey>,
     /// Only the deliveries that were created before this time.
     pub until: Option<Timestamp>,
     /// Leaves out the deliveries to internal endpoints.
@@ -32,7 +34,7 @@ pub struct BacklogSelection {
 impl BacklogSelection {
     /// Selects all of the app's pending deliveries.
     pub fn of(app: AppKey) -> Self {
-        Self { app, endpoint: None, until: None, excludes_internal: false }
+        Self { app, endpoint: None, event: None, until: None, excludes_internal: false }
     }
 
     fn select_endpoints(&self) -> Sql {
@@ -47,6 +49,7 @@ impl BacklogSelection {
         // `+ 0` keeps the scan on the primary key, so that all steps together read the queue once.
         sql!("SELECT delivery_key FROM pending WHERE endpoint_key + 0 IN")
             .subquery(endpoints)
+            .and("delivery_key IN (SELECT key FROM deliveries WHERE event_key = ?)", self.event)
             .and("(SELECT created_at FROM deliveries WHERE key = delivery_key) < ?", self.until)
     }
 }

@@ -49,7 +49,7 @@ impl ExpiryStore {
     /// Returns every endpoint that has one of the two settings.
     pub async fn endpoints(&self) -> Result<Vec<ExpiringEndpoint>> {
         let from = "FROM (
-            SELECT tenant_key, app_key, e.key AS endpoint_key, expire_after_seconds, deletes_at, updated_at
+            SELECT tenant_key, app_key, e.key AS endpoint_key, expire_after_seconds, deletes_at, e.updated_at
             FROM endpoints e CROSS JOIN apps a
             WHERE coalesce(expire_after_seconds, deletes_at) IS NOT NULL AND e.deleted_at IS NULL
                 AND a.key = e.app_key AND a.deleted_at IS NULL) AS e";

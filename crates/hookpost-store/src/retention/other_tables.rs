@@ -41,6 +41,7 @@ fn rules(pass: &RetentionPass) -> Vec<ExpiryRule> {
     vec![
         rule("catalog_changes", "version", change_log::expired()),
         rule("logins", "token_hash", sql!("expires_at <= ?", cutoffs.now)),
+        rule("idempotency_keys", "key", sql!("expires_at <= ?", cutoffs.now)),
         rule("tokens", "key", sql!("expires_at < ?", cutoffs.log)),
         rule("totals", "hour, app_key", sql!("hour < ?", log)),
         rule("tenant_totals", "hour, tenant_key", sql!("hour < ?", log)),

@@ -49,6 +49,7 @@ pub const MIGRATIONS: &[Migration] = &[
     migration!("0006_isolation", oldest_reader: 6, None),
     migration!("0007_receivers", oldest_reader: 7, None),
     migration!("0008_sources", oldest_reader: 8, None),
+    migration!("0009_adoption", oldest_reader: 9, None),
 ];
 
 writable_row! {

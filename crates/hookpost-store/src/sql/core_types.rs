@@ -1,6 +1,8 @@
 //! How the core's types are stored in columns. Each conversion is a storage format, so a change to
 //! one needs a migration.
 
+use super::value::{Column, Value};
+use crate::error::Cause;
 use hookpost_core::access::Role;
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::controls::Controls;
@@ -11,9 +13,10 @@ use hookpost_core::history::{HistoryAction, HistoryCause};
 use hookpost_core::ids::{
     AppId, AppKey, Cursor, DeliveryKey, EndpointId, EndpointKey, EventId, EventKey, EventType,
     Label, LaneId, NodeId, ProfileName, ReplayId, ReplayKey, SourceId, SourceKey, TenantId,
-    TenantKey, TokenId, UrlKey, UserKey, Username,
+    TenantKey, TokenId, Uid, UrlKey, UserKey, Username,
 };
 use hookpost_core::inbound::{InboundOutcome, Pointers};
+use hookpost_core::labels::{EventLabels, Metadata, NameSet};
 use hookpost_core::lease::RecentLeases;
 use hookpost_core::replay::ReplayStatus;
 use hookpost_core::shard::Shard;
@@ -33,7 +36,7 @@ column_types!(
 );
 column_types!(
     Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, NodeId, SourceId,
-    Username, ProfileName, Label, Ordering, InboundOutcome, Role, EndpointStatus, DeliveryStatus,
+    Username, Uid, ProfileName, Label, Ordering, InboundOutcome, Role, EndpointStatus, DeliveryStatus,
     Reason, ErrorKind, ReplayStatus, HistoryAction, HistoryCause
     => |own| own.to_string(), |text| text.parse()?
 );
@@ -45,12 +48,33 @@ column_types!(
 column_types!(Text: Box<RawValue> => |json| json.get().into(), |json| RawValue::from_string(json)?);
 // These are text rather than `jsonb`, which would rewrite a filter's white space and numbers.
 column_types!(
-    Text: Controls, Pointers, RecentLeases
+    Text: Controls, Metadata, Pointers, RecentLeases
     => |own| serde_json::to_string(own).expect("settings can be written as JSON"),
     |json| serde_json::from_str(&json)?
 );
 column_types!(Text: EncodedRequest => |own| own.0.clone(), |json| Self(json));
 byte_array_column!(Fingerprint);
+
+/// The names are separated by spaces, and an empty set is null.
+impl Column for NameSet {
+    const NULL: Value = Value::Text(None);
+
+    fn to_value(&self) -> Value {
+        Value::Text(self.joined().map(Into::into))
+    }
+
+    fn from_value(value: Value) -> Result<Self, Cause> {
+        Ok(Self::new(Option::<String>::from_value(value)?.unwrap_or_default().split_whitespace())?)
+    }
+}
+
+row! {
+    impl EventLabels {
+        channels: NameSet,
+        tags: NameSet,
+        uid: Option<Uid>,
+    }
+}
 
 row! {
     impl LaneId {

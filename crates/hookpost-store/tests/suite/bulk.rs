@@ -28,7 +28,12 @@ async fn add_tenant(f: &Fixture, id: &str) -> App {
         .create(id.parse().unwrap(), None, None, Default::default(), NOW)
         .await
         .unwrap();
-    catalog.apps.create(tenant.key, &id.parse().unwrap(), None, NOW).await.unwrap().unwrap()
+    catalog
+        .apps
+        .create(tenant.key, &id.parse().unwrap(), Default::default(), NOW)
+        .await
+        .unwrap()
+        .unwrap()
 }
 
 async fn start_replay(f: &Fixture, app: &App, id: &str, max_running: usize) -> bool {
@@ -112,7 +117,7 @@ async fn a_tenant_with_more_apps_than_fit_in_a_step_is_deleted_and_purged() {
     let (catalog, tenant) = (&f.store.catalog, add_tenant(&f, "large").await.tenant);
     for number in 0..600 {
         let id = format!("app{number}").parse().unwrap();
-        catalog.apps.create(tenant, &id, None, NOW).await.unwrap();
+        catalog.apps.create(tenant, &id, Default::default(), NOW).await.unwrap();
     }
     catalog.tenants.delete(tenant, NOW).await.unwrap();
     assert!(catalog.apps.list(tenant, EVERYTHING).await.unwrap().items.is_empty());

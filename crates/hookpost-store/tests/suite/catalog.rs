@@ -61,7 +61,7 @@ async fn a_change_names_only_the_record_that_it_affects() {
     let name = "a".parse().unwrap();
     let schema = serde_json::from_str("{}").ok();
     let definition =
-        EventTypeDefinition { description: "".parse().unwrap(), schema, example: None };
+        EventTypeDefinition { schema, ..EventTypeDefinition::new("".parse().unwrap()) };
     catalog.event_types.put(tenant, &name, &definition, NOW).await.unwrap();
     assert_eq!(
         changes_of(&f, catalog.event_types.put(tenant, &name, &definition, NOW)).await,

@@ -20,7 +20,7 @@ use tempfile::TempDir;
 
 pub const NOW: Timestamp = Timestamp(1_798_200_000_000);
 pub const DAY: i64 = 86_400_000;
-pub const EVERYTHING: PageRequest = PageRequest { limit: 1000, cursor: None };
+pub const EVERYTHING: PageRequest = PageRequest::newest(1000);
 pub const LEASE: Duration = Duration::from_secs(600);
 pub const BODY: &[u8] = b"\0\xff not text";
 
@@ -43,7 +43,7 @@ pub async fn add_app(store: &Store, id: &str) -> (App, Endpoint) {
     let app = store
         .catalog
         .apps
-        .create(tenant.key, &id.parse().unwrap(), None, NOW)
+        .create(tenant.key, &id.parse().unwrap(), Default::default(), NOW)
         .await
         .unwrap()
         .unwrap();
@@ -74,6 +74,7 @@ pub fn event_for(app: &App, endpoint: &Endpoint, id: &str) -> NewEvent {
             event_id,
             event_type,
             body: Bytes::from_static(BODY),
+            content_type: None,
             inbound: None,
         }),
         id_was_given: true,
@@ -88,6 +89,7 @@ pub fn event_for(app: &App, endpoint: &Endpoint, id: &str) -> NewEvent {
             is_filtered: false,
             circuit_delay: None,
         }],
+        labels: Default::default(),
         only_endpoint: None,
         origin: None,
     }

@@ -51,7 +51,7 @@ async fn pages_contain_every_match_once_and_in_order() {
         let expected: Vec<&str> = expected.map(|(id, ..)| id.as_str()).collect();
 
         let (mut events, mut deliveries) = (Vec::new(), Vec::new());
-        let [mut event_page, mut delivery_page] = [PageRequest { limit, cursor: None }; 2];
+        let [mut event_page, mut delivery_page] = [PageRequest::newest(limit); 2];
         for _ in 0..expected.len().div_ceil(limit).max(1) {
             let page =
                 f.store.log.events.list(scope, &EventFilter::default(), event_page).await.unwrap();

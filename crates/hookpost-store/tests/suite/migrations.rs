@@ -148,7 +148,7 @@ async fn check_accounts(f: &Fixture) {
     let catalog = &f.store.catalog;
     let tenant = catalog.tenants.get(&id("default")).await.unwrap().unwrap();
     assert_eq!((tenant.name, tenant.alert_app_id), (Some(id("Main")), Some(id("alerts"))));
-    assert_eq!((&f.app.name, f.app.circuit_resets), (&Some(id("商店")), 3));
+    assert_eq!((&f.app.settings.name, f.app.circuit_resets), (&Some(id("商店")), 3));
 
     let apps = catalog.apps.look_up(&[(tenant.key, id("shop"))]).await.unwrap();
     let endpoints = catalog.endpoints.list_all(f.app.key).await.unwrap();
@@ -190,7 +190,7 @@ async fn check_endpoints(f: &Fixture) {
         (Some(later(123)), Some(3600))
     );
     assert_eq!(settings.masked_url().unwrap(), "https://example.com/ep_controls");
-    let (previous, until) = settings.previous_secret.as_ref().unwrap();
+    let (previous, until) = &settings.previous_secrets[0];
     assert_eq!(
         (settings.secret.expose(), previous.expose(), *until),
         ("new", "old", Timestamp(500))
@@ -238,7 +238,7 @@ async fn check_log(f: &Fixture) {
     let payload = log.events.payload(received.key).await.unwrap().unwrap();
     let inbound = payload.inbound.as_ref().unwrap();
     assert_eq!((&payload.body[..], &*inbound.source_event_id), (BODY, "first"));
-    assert_eq!(inbound.content_type.as_deref(), Some("text/plain"));
+    assert_eq!(payload.content_type.as_deref(), Some("text/plain"));
 
     let failed = log.deliveries.get(f.app.key, DeliveryKey(2)).await.unwrap().unwrap();
     let DeliveryHistory { delivery, attempts } = failed;

@@ -24,7 +24,8 @@ const OF_ONE_DATABASE: [&str; 7] = [
     "shards",
     "rate_buckets",
 ];
-const OF_NO_APP: [&str; 8] = [
+const OF_NO_APP: [&str; 9] = [
+    "idempotency_keys",
     "tenant_totals",
     "schema_version",
     "installation",
@@ -143,8 +144,7 @@ async fn fill_app(f: &Fixture) {
 
 async fn fill_everything(f: &Fixture) {
     fill_app(f).await;
-    let definition =
-        EventTypeDefinition { description: "Paid".parse().unwrap(), schema: None, example: None };
+    let definition = EventTypeDefinition::new("Paid".parse().unwrap());
     f.store
         .catalog
         .event_types
@@ -168,6 +168,8 @@ async fn fill_everything(f: &Fixture) {
         .create_login(TokenHash::of(&Secret::new("login")), &login, NOW)
         .await
         .unwrap();
+    f.store.idempotency.claim("key", NOW, later(DAY)).await.unwrap();
+    f.store.idempotency.finish("key", b"response").await.unwrap();
     for (table, rows) in of(f) {
         assert!(!rows.is_empty(), "this test must fill {table}");
     }

@@ -11,6 +11,7 @@ use hookpost_core::secret::Secret;
 use hookpost_engine::transport::http::client_config;
 use hookpost_server::paths::{CONSOLE_PREFIX, TENANT_HEADER};
 use hookpost_service::error::Code;
+use hookpost_service::publish::batch_field;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde::de::DeserializeOwned;
@@ -68,11 +69,25 @@ impl ApiError {
     fn has_code(&self, code: Code) -> bool {
         self.code.parse() == Ok(code as u32)
     }
+
+    /// If it is about one event of a batch, returns that event's index and the message.
+    pub fn invalid_event(&self) -> Option<(usize, String)> {
+        let (index, _) = self.field.as_ref()?.strip_prefix("events[")?.split_once(']')?;
+        let index = index.parse().ok()?;
+        Some((index, self.to_string().replacen(&format!("in {}: ", batch_field(index)), "", 1)))
+    }
 }
 
 /// Returns whether `error` is an error response with this code.
 pub fn has_code(error: &anyhow::Error, code: Code) -> bool {
     error.downcast_ref::<ApiError>().is_some_and(|error| error.has_code(code))
+}
+
+/// Returns whether the server, or a proxy in front of it, may accept a smaller batch.
+pub fn is_batch_too_large(error: &anyhow::Error) -> bool {
+    let codes = [Code::BatchTooLarge, Code::BatchTooLong, Code::LargerThanQuota];
+    codes.into_iter().any(|code| has_code(error, code))
+        || error.downcast_ref() == Some(&StatusCode::PAYLOAD_TOO_LARGE)
 }
 
 /// If `error` is a response with status 429, returns how long it asks the client to wait.
@@ -111,6 +126,14 @@ pub fn http_client(ca_cert: Option<&Path>) -> anyhow::Result<reqwest::Client> {
     let builder = reqwest::Client::builder()
         .tls_backend_preconfigured(client_config(vec![trust::roots(ca_cert)?.into()]));
     Ok(builder.no_proxy().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()?)
+}
+
+/// Returns the header that presents a token.
+pub fn bearer(token: &Secret) -> anyhow::Result<HeaderMap> {
+    let value = HeaderValue::try_from(format!("Bearer {}", token.expose().trim()));
+    let mut value = value.context("the token must be one line of ASCII")?;
+    value.set_sensitive(true);
+    Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))
 }
 
 /// A client for one server. Unless it is anonymous, it sends a token and a tenant.
@@ -171,11 +194,13 @@ impl ServerArguments {
 impl Client {
     /// Returns a client for the same server that sends this token, and no tenant.
     pub fn with_token(&self, token: &Secret, token_origin: String) -> anyhow::Result<Self> {
-        let bearer = HeaderValue::try_from(format!("Bearer {}", token.expose().trim()));
-        let mut bearer = bearer.context("the token must be one line of ASCII")?;
-        bearer.set_sensitive(true);
-        let headers = HeaderMap::from_iter([(AUTHORIZATION, bearer)]);
+        let headers = bearer(token)?;
         Ok(Self { http: self.http.clone(), url: self.url.clone(), headers, token_origin })
+    }
+
+    /// Returns what another client needs to call the same server as the same caller.
+    pub fn into_parts(self) -> (reqwest::Client, Url, HeaderMap) {
+        (self.http, self.url, self.headers)
     }
 
     pub async fn post<T: DeserializeOwned>(

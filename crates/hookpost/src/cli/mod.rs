@@ -3,10 +3,13 @@
 mod backup;
 mod bench;
 mod client;
+mod configuration;
 mod copy;
 mod exit;
+mod import;
 mod listen;
 mod manage;
+mod outbox;
 mod output;
 mod prompt;
 mod record;
@@ -45,8 +48,20 @@ enum Command {
     /// Publish an event and print its id, or publish a file of events
     #[command(after_help = send::EXAMPLES)]
     Send(send::Arguments),
+    /// Publish the events that an application inserts in its own PostgreSQL database
+    #[command(after_help = example("outbox run --from postgres://relay@db/shop"))]
+    Outbox(outbox::Arguments),
     #[command(flatten)]
     Manage(manage::Command),
+    /// Print a tenant's event types, apps, endpoints and sources as YAML, with secrets masked
+    #[command(after_help = example("export > hookpost.yaml"))]
+    Export(configuration::ExportArguments),
+    /// Show how a YAML file differs from the tenant, and make the tenant match it
+    #[command(after_help = example("apply -f hookpost.yaml --dry-run"))]
+    Apply(configuration::ApplyArguments),
+    /// Copy the configuration of another sender
+    #[command(subcommand, after_help = example("import svix --from https://api.eu.svix.com"))]
+    Import(import::Command),
     /// Copy a stopped SQLite installation into an empty PostgreSQL database
     #[command(
         after_help = example("copy --from ./hookpost-data --to postgres://hookpost@db/hookpost")
@@ -134,7 +149,11 @@ fn run_command(matches: &ArgMatches) -> anyhow::Result<()> {
             Command::Serve => serve::run(flags, definition()).await,
             Command::Listen(arguments) => listen::run(arguments).await,
             Command::Send(arguments) => send::run(arguments).await,
+            Command::Outbox(arguments) => outbox::run(arguments).await,
             Command::Manage(command) => manage::run(command).await,
+            Command::Export(arguments) => configuration::export(arguments).await,
+            Command::Apply(arguments) => configuration::apply(arguments).await,
+            Command::Import(command) => import::run(command).await,
             Command::Bench(arguments) => bench::run(arguments).await,
             Command::Completions(arguments) => reference::completions(arguments, definition()),
             Command::Man(arguments) => reference::man(arguments, definition()),

@@ -4,6 +4,7 @@ use crate::text_file;
 use anyhow::{Context, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hookpost_core::Invalid;
+use hookpost_core::labels::NameSet;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::{Interval, Timestamp};
 use hookpost_engine::clock;
@@ -37,6 +38,13 @@ where
     T: FromStr<Err = Invalid> + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(names).try_map(|name| name.parse())
+}
+
+/// Parses the values of `--channel`. Returns `None` if there are none.
+pub fn channels(names: &[String]) -> anyhow::Result<Option<NameSet>> {
+    let set = NameSet::new(names.iter().map(String::as_str))
+        .map_err(|rule| anyhow!("--channel {rule}"))?;
+    Ok(Some(set).filter(|set| !set.is_empty()))
 }
 
 /// Parses a time, or a duration that is counted back from now.

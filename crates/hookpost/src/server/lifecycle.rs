@@ -125,7 +125,10 @@ impl Server {
         let backlog_counts = spawn(services.backlogs.clone().keep_counts_ready());
         let portal_origins =
             settings.portal_origin.iter().flatten().map(|origin| origin.0.clone()).collect();
-        let state = AppState::new(services, hookpost_server::Config { limits, portal_origins });
+        let state = AppState::new(
+            services,
+            hookpost_server::Config { limits, portal_origins, retention: settings.retention.0 },
+        );
         let (monitor, health) =
             (store.maintenance.monitor.clone(), engine.handles().health.clone());
         let scraper = Scraper::new(state.clone(), monitor, health, started_at, budget.connections);

@@ -29,7 +29,7 @@ impl Place {
 
     /// Returns the rows and the notes, and checks that nothing is left behind.
     async fn run(&self, arguments: &[&str]) -> (Value, String) {
-        // One run can start eleven servers, and create a thousand apps or endpoints.
+        // One run can start fifteen servers, and create a thousand apps or endpoints.
         let mut process = Process::spawn(&mut self.bench(arguments));
         assert!(process.exit_within(5 * PATIENCE).await.success(), "{}", process.stderr());
         self.assert_empty();
@@ -53,13 +53,17 @@ fn numbers(rows: &Value, field: &str) -> Vec<f64> {
 async fn the_benchmark_runs_every_scenario_and_leaves_nothing_behind() {
     let (rows, notes) = Place::new().run(&["--events", "150", "--runs", "1"]).await;
     let (counts, delays) = (numbers(&rows, "eventCount"), numbers(&rows, "databaseDelayMs"));
-    assert_eq!(counts[..9], [150.0, 150.0, 150.0, 75.0, 3.0, 150.0, 150.0, 150.0, 30.0]);
-    assert_eq!(delays[..9], [0.0; 9]);
+    assert_eq!(counts[..10], [150.0, 150.0, 150.0, 75.0, 3.0, 150.0, 150.0, 150.0, 150.0, 30.0]);
+    assert_eq!(delays[..10], [0.0; 10]);
     if runs_on_postgres() {
-        assert_eq!((&counts[9..], &delays[9..]), (&[38.0, 8.0, 30.0][..], &[2.0, 20.0, 2.0][..]));
+        assert_eq!(counts[10..], [38.0, 8.0, 30.0, 150.0, 8.0]);
+        assert_eq!(delays[10..], [2.0, 20.0, 2.0, 0.0, 0.0]);
     } else {
-        assert_eq!(counts.len(), 9);
-        assert_mentions(&notes, "skipped: database-2ms, database-20ms, ordered-2ms");
+        assert_eq!(counts.len(), 10);
+        assert_mentions(
+            &notes,
+            "skipped: database-2ms, database-20ms, ordered-2ms, outbox-backlog",
+        );
     }
 }
 

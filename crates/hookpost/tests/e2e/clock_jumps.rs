@@ -173,3 +173,21 @@ async fn a_restart_believes_a_clock_that_was_set_back_and_retries_move_with_it()
     assert_is_off_by(due(&moved), 60 - YEAR);
     assert_eq!(due(&server.after_attempts("later", 0).await), deliver_at.0);
 }
+
+#[tokio::test]
+async fn an_idempotency_key_lasts_for_its_lifetime_and_no_longer() {
+    let ids = async |server: &Server| {
+        let api = server.with_key("once");
+        let message = json!({"eventType": "a", "payload": {}});
+        let message = api.svix("POST", "/app/shop/msg", message).await.is(202);
+        [message["id"].clone(), api.post("/apps", json!({})).await.is(201)["appId"].clone()]
+    };
+    let mut server = start_with_shop(&[]).await;
+    let first = ids(&server).await;
+    for (hours, are_same) in [(11, [true, true]), (13, [false, true]), (25, [false, false])] {
+        server.process.terminate().await;
+        server = start(server.installation.clone(), hours * HOUR, &[]).await;
+        let again = ids(&server).await;
+        assert_eq!([again[0] == first[0], again[1] == first[1]], are_same, "after {hours} h");
+    }
+}

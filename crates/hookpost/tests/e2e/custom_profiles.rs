@@ -28,7 +28,10 @@ async fn a_profile_of_the_config_file_is_obeyed() {
         *name = name.replace("X-Acme-Id", "X-Open-Event-Id").replace("X-Acme", "X-Open");
     }
     assert!(third.passes_open(&secret));
-    assert_eq!(column(&server.read("/profiles").await, "name"), ["open", "wk", "standard", "acme"]);
+    assert_eq!(
+        column(&server.read("/profiles").await, "name"),
+        ["open", "wk", "standard", "svix.v1", "acme"]
+    );
 }
 
 #[tokio::test]
@@ -63,5 +66,5 @@ async fn a_profile_can_be_removed_only_once_no_endpoint_uses_it() {
     let flags = server.installation.configured(ACME);
     let server = Server::of(server.installation, &flags).await;
     server.delete(&path).await.is(204);
-    assert_eq!(items(&server.restart(&[]).await.read("/profiles").await).len(), 3);
+    assert_eq!(items(&server.restart(&[]).await.read("/profiles").await).len(), 4);
 }

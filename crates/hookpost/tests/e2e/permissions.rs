@@ -36,13 +36,14 @@ const NEEDS: [(Need, &str); 10] = [
          rotate_token try_transformation",
     ),
     (Need::CatalogReader, "list_event_types get_event_type"),
-    (Need::AppDeveloper, "get_app patch_app delete_app reset_circuits create_source list_sources get_source patch_source
+    (Need::AppDeveloper, "get_app put_app put_endpoint put_source patch_app delete_app reset_circuits create_source list_sources get_source patch_source
          delete_source add_source_secret list_source_secrets delete_source_secret list_source_requests create_portal_link"),
     (
         Need::TenantDeveloper,
         "create_app list_apps list_tenant_events list_tenant_deliveries list_tenant_backlog
          create_token list_tokens get_token patch_token delete_token
-         create_event_type put_event_type patch_event_type delete_event_type",
+         create_event_type put_event_type patch_event_type delete_event_type
+         preview_app preview_endpoint preview_event_type preview_source",
     ),
     (
         Need::Admin,
@@ -200,7 +201,10 @@ async fn no_route_finds_the_things_of_another_tenant_or_app() {
     let routes = routes(&server).await;
 
     server.call("PUT", "/event-types/a", json!({"description": "d"})).await.is(200);
-    let names_a_thing = |route: &&Route| route.path.contains('{') && route.name != "put_event_type";
+    let may_create = |route: &Route| {
+        ["put_event_type", "put_app"].contains(&&*route.name) || route.name.starts_with("preview_")
+    };
+    let names_a_thing = |route: &&Route| route.path.contains('{') && !may_create(route);
     for route in routes.iter().filter(|route| route.is_in_tenant()).filter(names_a_thing) {
         assert_eq!(route.call(&stranger, &ids).await.status, 404, "{}", route.name);
     }
@@ -208,8 +212,18 @@ async fn no_route_finds_the_things_of_another_tenant_or_app() {
     server.create_app("other").await;
     for (caller, app) in [(&stranger, "shop"), (&server.api, "other")] {
         ids["appId"] = app.into();
+        for (list, id, fields) in [
+            ("endpoints", &delivery["endpointId"], json!({"callbackUrl": receiver.url})),
+            ("sources", &source["sourceId"], json!({"scheme": "wk"})),
+        ] {
+            let path = format!("/apps/{app}/{list}/{}", text(id));
+            caller.call("PUT", &path, fields.clone()).await.is(404);
+            caller.post(&format!("/previews{path}"), fields).await.is(404);
+        }
         for route in routes.iter().filter(|route| {
-            (route.need == Need::Portal && route.method != "PUT") || route.path.contains("/sources")
+            (route.need == Need::Portal || route.path.contains("/sources"))
+                && route.method != "PUT"
+                && !may_create(route)
         }) {
             let answer = route.call(caller, &ids).await;
             match route.path.matches('{').count() {

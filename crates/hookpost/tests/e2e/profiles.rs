@@ -136,7 +136,8 @@ async fn the_profiles_are_listed_as_data() {
     let expected = json!([
         ["open", 7, 3000, 8000, "APP"],
         ["wk", 4, 3000, 8000, null],
-        ["standard", 10, 5000, 15000, "ENDPOINT"]
+        ["standard", 10, 5000, 15000, "ENDPOINT"],
+        ["svix.v1", 8, 5000, 15000, null]
     ]);
     assert_eq!(items(&profiles).iter().map(summary).collect::<Value>(), expected);
 }

@@ -124,6 +124,7 @@ impl Users {
             event_id: format!("evt_{}", self.submitted.len()).parse().unwrap(),
             event_type: "simulated".parse().unwrap(),
             body: BODY.slice(..body_len),
+            content_type: None,
             inbound: None,
         };
         let is_hidden = self.world.bug == Some(Bug::HidesTenants);
@@ -137,6 +138,7 @@ impl Users {
             created_at: now(),
             deliver_at,
             routes: routes.collect(),
+            labels: Default::default(),
             only_endpoint: None,
             origin: None,
         });

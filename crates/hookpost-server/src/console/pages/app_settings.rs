@@ -7,7 +7,7 @@ use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::url::encode_segment;
 use crate::console::values::Values;
-use crate::console::view::components::{card, code_block, delete_section, time};
+use crate::console::view::components::{card, code_block, delete_section, own_labels, time};
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
 use crate::paths::{PUBLISH_PREFIX, TENANT_HEADER};
@@ -39,11 +39,15 @@ async fn page(
     link_form: Option<Form>,
 ) -> Result<Reply> {
     let cx = &req.cx;
-    let stored = stored(req, &req.app().await?);
+    let scope = req.app().await?;
+    let (stored, app) = (stored(req, &scope), req.services.apps.get(&scope));
     let name_form = name_form.unwrap_or_else(|| Form::editing(stored));
     let link_form = link_form.unwrap_or_else(Form::blank);
     let body = html! {
         (card(cx.t("app"), name_form.post(cx, &cx.url.here("/settings"), cx.t("save"), |f| f.field("name").text())))
+        @if app.uid.is_some() || !app.metadata.is_empty() {
+            dl.properties.wide.card { (own_labels(cx, app.uid.as_ref(), Some(&app.metadata))) }
+        }
         (card(cx.t("publishing"), html! { p.muted { (cx.t("publishing.help")) } (publish_example(req)) }))
         (card(cx.t("portal-link"), html! {
             p.muted { (cx.t("portal-link.about")) }
@@ -78,7 +82,7 @@ async fn rename(req: Arc<PageRequest>) -> Result<Reply> {
     let edit = Edit::new(&req.form, Some(stored(&req, &scope)));
     let saved = async {
         let name = edit.changes()?.get("name", Values::optional)?;
-        req.services.apps.patch(&scope, AppFields { app_id: None, name }).await
+        req.services.apps.patch(&scope, AppFields { name, ..AppFields::default() }).await
     };
     match saved.await {
         Ok(_) => Ok(Reply::done(&req.cx.url.path, "saved")),
@@ -90,7 +94,7 @@ async fn create_portal_link(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app().await?;
     let created = async {
-        let new = NewPortalLink { expires_at: req.form.timestamp("expiresAt")? };
+        let new = NewPortalLink { expires_at: req.form.timestamp("expiresAt")?, lifetime: None };
         req.services.portal_links.create(&scope, new, &req.browser.base_url).await
     };
     let link = match created.await {

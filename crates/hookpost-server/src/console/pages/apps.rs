@@ -69,6 +69,7 @@ async fn create(req: Arc<PageRequest>) -> Result<Reply> {
         let new = AppFields {
             app_id: req.form.optional("appId")?,
             name: Some(req.form.optional("name")?),
+            ..AppFields::default()
         };
         req.services.apps.create(&tenant, new).await
     };

@@ -11,7 +11,7 @@ use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::view::components::{
     Tone, card, card_with, code_block, confirm_button, copyable, delete_section, duration,
-    link_button, live_region, notice, post_button, primary_link, property, time,
+    link_button, live_region, notice, own_labels, post_button, primary_link, property, time,
 };
 use crate::console::view::page::Page;
 use crate::console::view::states;
@@ -144,6 +144,7 @@ fn settings(
                 }))
             }
             (property(cx.t("endpoint-id"), copyable(cx, &endpoint.endpoint_id)))
+            (own_labels(cx, endpoint.uid.as_ref(), endpoint.metadata.as_ref()))
             (property(cx.t("updated"), time(endpoint.updated_at)))
         }
     }

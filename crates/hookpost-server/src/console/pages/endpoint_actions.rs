@@ -134,8 +134,9 @@ async fn rotate(req: Arc<PageRequest>) -> Result<Reply> {
         let rotation = Rotation {
             overlap_seconds: req.form.number("overlapSeconds")?,
             secret: req.form.optional("secret")?,
+            ..Rotation::default()
         };
-        req.services.endpoints.rotate_secret(&scope, cx.url.id(), rotation).await
+        req.services.endpoint_secrets.rotate_secret(&scope, cx.url.id(), rotation).await
     };
     match rotated.await {
         Ok(new) => {
@@ -149,7 +150,7 @@ async fn rotate_token(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app().await?;
     let endpoint = req.services.endpoints.get(&scope, cx.url.id()).await?;
-    let new = req.services.endpoints.rotate_token(&scope, cx.url.id()).await?;
+    let new = req.services.endpoint_secrets.rotate_token(&scope, cx.url.id()).await?;
     let body = shown_once(cx, "pull-token", new.access_token.expose());
     Ok(page_of_secrets(cx, cx.t("token-rotated"), &endpoint, body).into())
 }

@@ -8,12 +8,13 @@ use super::filter_preview;
 use crate::console::context::ViewContext;
 use crate::console::edit::Changes;
 use crate::console::values::Values;
-use crate::console::view::components::{duration, property, time};
+use crate::console::view::components::{duration, names, property, time};
 use crate::console::view::form::{Field, Fields};
 use crate::console::view::states;
 use hookpost_core::endpoint::Ordering;
+use hookpost_core::labels::NameSet;
 use hookpost_service::endpoints::{EndpointFields, EndpointView};
-use hookpost_service::error::Result;
+use hookpost_service::error::{ForField, Result};
 use maud::{Markup, html};
 
 /// Everything that the console knows about one delivery control.
@@ -130,6 +131,21 @@ const CONTROLS: &[Control] = &[
         summary: |cx, endpoint| {
             Some(html! { (duration(cx, endpoint.delete_after_idle_seconds?.into())) })
         },
+    },
+    Control {
+        name: "channels",
+        off: "",
+        is_half_width: false,
+        input: |_, field| field.text(),
+        value: |endpoint| Some(Vec::from_iter(endpoint.channels.as_ref()?.iter()).join(", ")),
+        read: |changes, name, request| {
+            let parse = |form: &Values, name: &str| {
+                form.words(name).map(NameSet::new).transpose().for_field(name)
+            };
+            request.channels = changes.get(name, parse)?;
+            Ok(())
+        },
+        summary: |_, endpoint| Some(names(endpoint.channels.as_ref()?)),
     },
     Control {
         name: "filter",

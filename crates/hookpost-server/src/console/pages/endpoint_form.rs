@@ -19,7 +19,7 @@ use hookpost_core::delivery_method::EndpointKind;
 use hookpost_core::endpoint::TypePattern;
 use hookpost_core::secret::Secret;
 use hookpost_service::access::{AppScope, Portal};
-use hookpost_service::endpoints::{EndpointFields, EndpointView};
+use hookpost_service::endpoints::{EndpointFields, EndpointView, default_profile};
 use hookpost_service::error::{Error, Result};
 use maud::{Markup, html};
 use std::collections::BTreeMap;
@@ -27,7 +27,9 @@ use std::sync::Arc;
 
 pub fn routes() -> Routes {
     let blank = async |req: Arc<PageRequest>| {
-        page(&req, Form::new(req.cx.url.query.only(&["kind"]).with("profile", "standard"))).await
+        let scope = req.app::<Portal>().await?;
+        let values = req.cx.url.query.only(&["kind"]).with("profile", default_profile(&scope));
+        page(&req, Form::new(values)).await
     };
     Routes::new()
         .route("/endpoints/new", get(blank).merge(post(save)))

@@ -6,8 +6,8 @@ use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::url::encode_segment;
 use crate::console::view::components::{
-    Tone, card, card_with, confirm_button, copyable, live_region, notice, property, tab_panels,
-    time,
+    Tone, card, card_with, confirm_button, copyable, live_region, names, notice, property,
+    tab_panels, time,
 };
 use crate::console::view::page::Page;
 use crate::console::view::{body, timeline};
@@ -71,6 +71,8 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
                 dl.properties.card {
                     (property(cx.t("field-eventId"), copyable(cx, &event.event_id)))
                     (property(cx.t("created"), time(event.created_at)))
+                    @if let Some(uid) = &event.uid { (property(cx.t("field-uid"), copyable(cx, uid))) }
+                    @if !event.channels.is_empty() { (property(cx.t("field-channels.summary"), names(&event.channels))) }
                     @if let Some(id) = &event.source_event_id { (property(cx.t("sender-event-id"), copyable(cx, id))) }
                     @if let (Some(id), true) = (&event.source_id, cx.session.is_developer()) {
                         (property(cx.t("source"), html! { a href=(cx.url.here(format!("/sources/{id}"))) { code { (id) } } }))

@@ -9,7 +9,7 @@ use crate::console::request::PageRequest;
 use crate::console::values::Values;
 use crate::console::view::body;
 use crate::console::view::components::{
-    Tone, card_with, delete_section, empty_state, link_button, notice, pager, primary_link,
+    Tone, badge, card_with, delete_section, empty_state, link_button, notice, pager, primary_link,
 };
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
@@ -44,14 +44,19 @@ pub async fn suggestions(req: &PageRequest) -> Result<Vec<String>> {
 
 async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    let catalog = req.services.event_types.list(&req.in_tenant().await?, &cx.url.paging()?).await?;
+    let mut catalog =
+        req.services.event_types.list(&req.in_tenant().await?, &cx.url.paging()?).await?;
+    catalog.items.sort_by_cached_key(|entry| entry.group.as_ref().map(ToString::to_string));
     let may_edit = cx.session.sees_whole_tenant();
     let mut remaining_bytes = MAX_INDENTED_BYTES;
     let body = html! {
         @if catalog.items.is_empty() {
             (empty_state(cx, if may_edit { "no-event-types" } else { "no-event-types-yet" }, html! {}))
         }
-        @for one in &catalog.items { (entry(cx, one, &mut remaining_bytes)) }
+        @for group in catalog.items.chunk_by(|one, next| one.group == next.group) {
+            @if let Some(name) = &group[0].group { h2 { (name) } }
+            @for one in group { (entry(cx, one, &mut remaining_bytes)) }
+        }
         (pager(cx, catalog.next_cursor))
     };
     let page =
@@ -68,6 +73,8 @@ fn entry(cx: &ViewContext, entry: &CatalogEntry, remaining_bytes: &mut usize) ->
     };
     let name = &entry.event_type;
     let edit = html! {
+        @if entry.deprecated { (badge(Tone::Warn, cx.t("field-deprecated"))) " " }
+        @if entry.hidden { (badge(Tone::Warn, cx.t("field-hidden"))) " " }
         @if cx.session.sees_whole_tenant() { (link_button(cx.url.in_tenant(format!("/event-types/{name}")), cx.t("edit"))) }
     };
     card_with(
@@ -91,7 +98,12 @@ async fn stored(req: &PageRequest) -> Result<Option<Values>> {
         return Ok(None);
     }
     let entry = req.services.event_types.get(&req.in_tenant().await?, cx.url.id()).await?;
-    let values = Values::default().with("description", entry.description);
+    let values = Values::default()
+        .with("description", entry.description)
+        .with_optional("group", entry.group)
+        .with_optional("describesOnly", (!entry.enforce).then_some(true))
+        .with_optional("deprecated", entry.deprecated.then_some(true))
+        .with_optional("hidden", entry.hidden.then_some(true));
     Ok(Some(values.with_optional("schema", entry.schema).with_optional("example", entry.example)))
 }
 
@@ -115,8 +127,12 @@ fn form_page(cx: &ViewContext, form: Form, schema_error: Option<String>) -> Repl
         (form.post(cx, &cx.url.path, cx.t("save"), |f| html! {
             @if is_new { (f.field("eventType").required().text()) }
             (f.field("description").variant("type").required().text())
+            (f.field("group").text())
             (f.field("example").textarea(6))
             (f.field("schema").textarea(10))
+            (f.field("describesOnly").checkbox())
+            (f.field("deprecated").checkbox())
+            (f.field("hidden").checkbox())
         }))
         @if !is_new { (delete_section(cx, format!("{}/delete", cx.url.path), "delete-event-type")) }
     };
@@ -139,6 +155,13 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
             example: changes.get("example", Values::nullable_json)?,
             description: changes.get("description", Values::optional)?,
             event_type: changes.get("eventType", Values::optional)?.flatten(),
+            enforce: changes
+                .get("describesOnly", Values::checkbox)?
+                .map(|only| only.map(|only| !only)),
+            deprecated: changes.get("deprecated", Values::checkbox)?,
+            hidden: changes.get("hidden", Values::checkbox)?,
+            group: changes.get("group", Values::optional)?,
+            ..EventTypeFields::default()
         };
         match cx.url.id() {
             "" => req.services.event_types.create(&tenant, fields).await,

@@ -2,7 +2,8 @@
 
 use crate::console::context::ViewContext;
 use crate::console::messages::format_count;
-use hookpost_core::ids::Cursor;
+use hookpost_core::ids::{Cursor, Uid};
+use hookpost_core::labels::{Metadata, NameSet};
 use hookpost_core::time::Timestamp;
 use maud::{Markup, Render, html};
 use std::fmt::Display;
@@ -113,6 +114,22 @@ pub fn card_with(title: String, aside: Markup, body: Markup) -> Markup {
 /// Renders one name and value of a description list.
 pub fn property(name: String, value: impl Render) -> Markup {
     html! { div { dt { (name) } dd { (value) } } }
+}
+
+pub fn names(names: &NameSet) -> Markup {
+    html! { @for name in names.iter() { code { (name) } " " } }
+}
+
+/// Renders an app's or an endpoint's uid and metadata, as properties.
+pub fn own_labels(cx: &ViewContext, uid: Option<&Uid>, metadata: Option<&Metadata>) -> Markup {
+    html! {
+        @if let Some(uid) = uid { (property(cx.t("field-uid"), copyable(cx, uid))) }
+        @if let Some(metadata) = metadata.filter(|it| !it.is_empty()) {
+            (property(cx.t("field-metadata"), html! {
+                @for (key, value) in metadata.iter() { p { code { (key) ": " (value) } } }
+            }))
+        }
+    }
 }
 
 /// Renders a table. `columns` are the message ids of its headings. An empty id marks a column of

@@ -2,14 +2,16 @@
 //! once at each endpoint.
 
 use super::client::{CATALOG_CONNECTIONS, Call, Client};
+use super::outbox::{self, Application};
 use super::peers::{Connection, Receiver};
-use super::scenario::{SourceKind, Workload};
+use super::scenario::{Entrance, Workload};
 use super::server::Server;
 use anyhow::{Context, ensure};
+use futures_util::future::OptionFuture;
 use hookpost_core::endpoint::Ordering;
 use hookpost_core::inbound::Pointers;
 use hookpost_core::secret::Secret;
-use hookpost_server::paths::{PUBLISH_PREFIX, TENANT_HEADER};
+use hookpost_server::paths::{PUBLISH_PREFIX, SVIX_PREFIX, TENANT_HEADER};
 use hookpost_service::apps::AppFields;
 use hookpost_service::endpoints::EndpointFields;
 use hookpost_service::sources::{SecretFields, SourceFields};
@@ -21,6 +23,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
+use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -61,6 +64,8 @@ struct Publisher {
     apps: Vec<String>,
     /// The path and the secret of the source, if events are sent through one.
     source: Option<(String, Keyring)>,
+    /// The outbox, if events are inserted in one.
+    application: Option<Application>,
     filler: String,
 }
 
@@ -76,6 +81,12 @@ impl Load {
             bearer: format!("Bearer {}", server.token.expose()).parse()?,
             apps: (0..workload.apps).map(|number| format!("bench-{run:08x}-{number}")).collect(),
             source: None,
+            application: match workload.entrance {
+                Entrance::Outbox => {
+                    Some(Application::create(server, &format!("outbox_{run:08x}")).await?)
+                }
+                _ => None,
+            },
             filler: (0..workload.size).map(|_| rand::random_range('a'..='z')).collect(),
             workload,
         };
@@ -85,11 +96,12 @@ impl Load {
     }
 
     pub async fn run(mut self) -> anyhow::Result<Measurement> {
-        let (publisher, start) = (Arc::new(self.publisher), Instant::now());
-        let Workload { events, endpoints_per_app, connections, is_ordered, .. } =
-            publisher.workload;
+        let publisher = Arc::new(self.publisher);
+        let (_relay, senders) = publisher.start_relay().await?;
+        let start = Instant::now();
+        let Workload { events, endpoints_per_app, is_ordered, .. } = publisher.workload;
         let mut senders: JoinSet<_> =
-            (0..connections).map(|first| publisher.clone().send_share(first, start)).collect();
+            (0..senders).map(|first| publisher.clone().send_share(first, start)).collect();
         let sending = async {
             while let Some(sent) = senders.join_next().await {
                 sent??;
@@ -151,7 +163,7 @@ impl Publisher {
         })?;
         let (mut apps, mut endpoints) = (Vec::new(), Vec::new());
         for app in &self.apps {
-            let fields = AppFields { app_id: Some(app.parse()?), name: None };
+            let fields = AppFields { app_id: Some(app.parse()?), ..AppFields::default() };
             apps.push(Call::post("/apps", serde_json::to_value(fields)?));
             let call = Call::post(format_args!("/apps/{app}/endpoints"), endpoint.clone());
             endpoints.extend(std::iter::repeat_n(call, self.workload.endpoints_per_app));
@@ -161,13 +173,13 @@ impl Publisher {
                 .succeed_all(calls.len(), CATALOG_CONNECTIONS, move |it| calls[it].clone())
                 .await?;
         }
-        let (scheme, fields) = match self.workload.source {
-            None => return Ok(None),
-            Some(SourceKind::Named) => (
+        let (scheme, fields) = match self.workload.entrance {
+            Entrance::Api | Entrance::SvixApi | Entrance::Outbox => return Ok(None),
+            Entrance::NamedSource => (
                 Scheme::Open,
                 SourceFields { scheme: Some("open".into()), ..SourceFields::default() },
             ),
-            Some(SourceKind::Described) => (Scheme::Github, described_source()?),
+            Entrance::DescribedSource => (Scheme::Github, described_source()?),
         };
         let secret = scheme.secret_from(&rand::random());
         let secrets = Some(vec![SecretFields::new(Secret::new(secret.clone()))]);
@@ -175,6 +187,20 @@ impl Publisher {
         let new = Call::post(format_args!("/apps/{}/sources", self.apps[0]), source);
         let path = admin.succeed(&new).await?.text("path")?;
         Ok(Some((path, Keyring::new(scheme, [secret])?)))
+    }
+
+    /// Starts the relay, if there is an outbox. Returns it with the number of connections that are
+    /// still to send, which is none for a backlog.
+    async fn start_relay(self: &Arc<Self>) -> anyhow::Result<(Option<Child>, usize)> {
+        let Workload { connections, pace, .. } = self.workload;
+        let Some(application) = &self.application else { return Ok((None, connections)) };
+        if pace.is_none() {
+            self.clone().send_share(0, Instant::now()).await?;
+            return Ok((Some(application.start_relay()?), 0));
+        }
+        let mut relay = application.start_relay()?;
+        outbox::is_ready(&mut relay).await?;
+        Ok((Some(relay), connections))
     }
 
     /// Sends the requests that belong to one of the connections.
@@ -185,6 +211,9 @@ impl Publisher {
     ) -> anyhow::Result<()> {
         let Workload { events, events_per_request, connections, pace, .. } = self.workload;
         let mut connection = Connection::to(self.address).await?;
+        let outbox = OptionFuture::from(self.application.as_ref().map(Application::connect))
+            .await
+            .transpose()?;
         let firsts = (0..events).step_by(events_per_request);
         for first in firsts.skip(connection_number).step_by(connections) {
             // Latency is measured from the scheduled time, so that it includes any wait for a slow
@@ -194,18 +223,41 @@ impl Publisher {
                 tokio::time::sleep_until((start + due).into()).await;
             }
             let numbers = first..events.min(first + events_per_request);
+            if let Some(outbox) = &outbox {
+                // The rows of a backlog count as sent when the relay starts.
+                let rows = numbers.map(|number| self.data(number, due.unwrap_or_default()));
+                outbox.insert(&self.apps[0], EVENT_TYPE, &Vec::from_iter(rows)).await?;
+                continue;
+            }
             let (head, body) = self.request(numbers, due.unwrap_or_else(|| start.elapsed()));
             connection.send(head, body).await?;
         }
         Ok(())
     }
 
+    fn data(&self, number: usize, sent_after: Duration) -> String {
+        format!(r#"{{{MARK}"{number},{},{}"}}"#, sent_after.as_micros(), self.filler)
+    }
+
     fn request(&self, numbers: Range<usize>, sent_after: Duration) -> (Builder, String) {
-        let (first, micros, filler) = (numbers.start, sent_after.as_micros(), &self.filler);
+        let first = numbers.start;
         let app = &self.apps[first % self.apps.len()];
+        if self.workload.entrance == Entrance::SvixApi {
+            // As the 1.x SDKs do, it lets the server send the payload back.
+            let head = self.post(format!("{SVIX_PREFIX}/app/{app}/msg"));
+            let body = format!(
+                r#"{{"eventType":"{EVENT_TYPE}","payload":{}}}"#,
+                self.data(first, sent_after)
+            );
+            return (
+                head.header("idempotency-key", format!("auto_{}", uuid::Uuid::new_v4())),
+                body,
+            );
+        }
         let event = |number| {
             format!(
-                r#"{{"appId":"{app}","eventType":"{EVENT_TYPE}","data":{{{MARK}"{number},{micros},{filler}"}}}}"#
+                r#"{{"appId":"{app}","eventType":"{EVENT_TYPE}","data":{}}}"#,
+                self.data(number, sent_after)
             )
         };
         if self.workload.events_per_request > 1 {

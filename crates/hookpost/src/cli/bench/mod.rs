@@ -4,6 +4,7 @@ mod client;
 mod harness;
 mod isolation;
 mod load;
+mod outbox;
 mod peers;
 mod relay;
 mod scenario;

@@ -21,6 +21,8 @@ pub enum Scenario {
     Inbound,
     /// The same, in an HMAC scheme that is described by settings and pointers
     InboundHmac,
+    /// One message per request through Svix's API, each with an idempotency key
+    Svix,
     /// 2,000 events per second, to measure latency when the server is not overloaded
     Paced,
     /// One event per request, with PostgreSQL 2 ms away
@@ -32,6 +34,10 @@ pub enum Scenario {
     /// One endpoint gets its events in order, with PostgreSQL 2 ms away
     #[value(name = "ordered-2ms")]
     Ordered2Ms,
+    /// A relay empties an outbox that already has all the events
+    OutboxBacklog,
+    /// 500 transactions per second each insert one row in an outbox, to measure latency
+    OutboxPaced,
 }
 
 // The flags that scale every scenario.
@@ -50,10 +56,15 @@ pub struct LoadArguments {
     size: u32,
 }
 
-#[derive(Clone, Copy)]
-pub enum SourceKind {
-    Named,
-    Described,
+/// How events reach the server.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Entrance {
+    Api,
+    SvixApi,
+    NamedSource,
+    DescribedSource,
+    /// Without a pace, the relay starts only once all the rows are there.
+    Outbox,
 }
 
 /// What one run sends, and how its receiver behaves.
@@ -67,8 +78,7 @@ pub struct Workload {
     pub max_concurrency: Option<u32>,
     pub receiver_delay: Duration,
     pub is_tls: bool,
-    /// The kind of source that receives the events, unless they are published.
-    pub source: Option<SourceKind>,
+    pub entrance: Entrance,
     /// Whether the endpoint is ordered, and the run checks the order. It needs a single connection.
     pub is_ordered: bool,
     /// The time between events. If it is `None`, they are sent as fast as they are accepted.
@@ -78,6 +88,10 @@ pub struct Workload {
 impl Scenario {
     pub fn name(self) -> String {
         self.to_possible_value().expect("no scenario is hidden").get_name().into()
+    }
+
+    pub fn needs_postgres(self) -> bool {
+        matches!(self, Self::OutboxBacklog | Self::OutboxPaced) || !self.database_delay().is_zero()
     }
 
     /// Returns the time that is added to each round trip to PostgreSQL.
@@ -101,7 +115,7 @@ impl Scenario {
             max_concurrency: None,
             receiver_delay: Duration::ZERO,
             is_tls: false,
-            source: None,
+            entrance: Entrance::Api,
             is_ordered: false,
             pace: None,
         };
@@ -121,8 +135,22 @@ impl Scenario {
             },
             Self::FanOut => Workload { events: events.div_ceil(50), endpoints_per_app: 50, ..base },
             Self::ManyApps => Workload { apps: events.min(1000), ..base },
-            Self::Inbound => Workload { source: Some(SourceKind::Named), ..base },
-            Self::InboundHmac => Workload { source: Some(SourceKind::Described), ..base },
+            Self::Inbound => Workload { entrance: Entrance::NamedSource, ..base },
+            Self::InboundHmac => Workload { entrance: Entrance::DescribedSource, ..base },
+            Self::Svix => Workload { entrance: Entrance::SvixApi, ..base },
+            Self::OutboxBacklog => Workload {
+                entrance: Entrance::Outbox,
+                events_per_request: 1000,
+                connections: 1,
+                ..base
+            },
+            Self::OutboxPaced => Workload {
+                entrance: Entrance::Outbox,
+                events: events.div_ceil(20),
+                connections: base.connections.div_ceil(8),
+                pace: Some(Duration::from_millis(2)),
+                ..base
+            },
             Self::Paced => Workload {
                 events: events.div_ceil(5),
                 pace: Some(Duration::from_micros(500)),

@@ -30,6 +30,8 @@ pub fn master_key() -> Secret {
 pub struct Server {
     pub address: SocketAddr,
     pub token: Secret,
+    /// The URL of its PostgreSQL database, if it has one.
+    pub database: Option<Secret>,
     /// A certificate for the receiver, which this server trusts.
     pub identity: Identity,
     /// The time that is added to its round trips to the database.
@@ -93,6 +95,7 @@ impl Server {
         Ok(Self {
             address: address.parse()?,
             token,
+            database: database.cloned(),
             identity,
             delay,
             has_lease_expired,

@@ -34,7 +34,7 @@ pub async fn run(
     let chosen = Some(&arguments.scenarios[..]).filter(|chosen| !chosen.is_empty());
     let (scenarios, skipped): (Vec<Scenario>, Vec<Scenario>) =
         (chosen.unwrap_or(Scenario::value_variants()).iter())
-            .partition(|scenario| harness.is_on_postgres() || scenario.database_delay().is_zero());
+            .partition(|scenario| harness.is_on_postgres() || !scenario.needs_postgres());
     if !skipped.is_empty() {
         let names = skipped.into_iter().map(Scenario::name).collect::<Vec<_>>().join(", ");
         terminal::note(format_args!("These scenarios need --database, and are skipped: {names}."));

@@ -46,7 +46,7 @@ impl Registration {
         // The endpoint comes first, because a token that is limited to one app can't create apps.
         let endpoint = match create_endpoint(&client, &app, &fields).await {
             Err(error) if has_code(&error, Code::NoApp) => {
-                let new_app = AppFields { app_id: Some(app.clone()), name: None };
+                let new_app = AppFields { app_id: Some(app.clone()), ..AppFields::default() };
                 match client.post::<IgnoredAny>(&format!("{CONSOLE_PREFIX}/apps"), &new_app).await {
                     Err(error) if !has_code(&error, Code::Exists) => return Err(error),
                     _ => create_endpoint(&client, &app, &fields).await?,

@@ -1,7 +1,7 @@
 //! `hookpost app`.
 
 use super::context::{Context, NoFields};
-use super::flags::{Limit, TopLevel};
+use super::flags::{Limit, OwnLabels, TopLevel};
 use super::help::example;
 use super::resource::{Deletable, Delete, List, Resource};
 use crate::cli::prompt::Consent;
@@ -9,7 +9,7 @@ use crate::cli::record::field;
 use crate::cli::table::{Columns, columns};
 use crate::cli::{terminal, values};
 use anyhow::Result;
-use hookpost_core::ids::AppId;
+use hookpost_core::ids::{AppId, ProfileName, Uid};
 use hookpost_core::time::Timestamp;
 use hookpost_service::apps::{App, AppFields};
 use hookpost_service::history::HistoryEntry;
@@ -28,18 +28,16 @@ pub enum Action {
     Create {
         /// The app's id, which can't be changed later [default: a generated id]
         app: Option<AppId>,
-        /// A display name
-        #[arg(long)]
-        name: Option<String>,
+        #[command(flatten)]
+        fields: Fields,
     },
-    /// Rename an app
+    /// Change an app
     #[command(after_help = example("app update shop --name 'Web shop'"))]
     Update {
         #[command(flatten)]
         one: OneApp,
-        /// A display name
-        #[arg(long)]
-        name: String,
+        #[command(flatten)]
+        fields: Fields,
     },
     /// Delete an app, with its endpoints, sources and log
     #[command(after_help = example("app delete shop"))]
@@ -68,8 +66,33 @@ pub enum Action {
 
 #[derive(clap::Args)]
 pub struct OneApp {
-    /// The app's id
-    app: AppId,
+    /// The app's id or uid
+    app: Uid,
+}
+
+#[derive(clap::Args)]
+pub struct Fields {
+    /// A display name
+    #[arg(long)]
+    name: Option<String>,
+    /// The profile of a new endpoint that names none [default: standard]
+    #[arg(long, value_name = "PROFILE")]
+    default_profile: Option<ProfileName>,
+    #[command(flatten)]
+    labels: OwnLabels,
+}
+
+impl Fields {
+    fn into_request(self, app_id: Option<AppId>) -> Result<AppFields> {
+        Ok(AppFields {
+            app_id,
+            name: values::parse_optional("--name", self.name)?.map(Some),
+            default_profile: self.default_profile.map(Some),
+            metadata: self.labels.metadata()?.map(Some),
+            uid: self.labels.uid.map(Some),
+            throttle_rate: None,
+        })
+    }
 }
 
 impl Resource for OneApp {
@@ -94,13 +117,11 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
         Action::List(list) => list.run(context).await,
         Action::Show(one) => one.show(context).await,
         Action::Delete(delete) => delete.run(context).await,
-        Action::Create { app, name } => {
-            let name = values::parse_optional("--name", name)?.map(Some);
-            context.post_and_print("/apps", &AppFields { app_id: app, name }).await
+        Action::Create { app, fields } => {
+            context.post_and_print("/apps", &fields.into_request(app)?).await
         }
-        Action::Update { one, name } => {
-            let name = Some(Some(values::parse("--name", &name)?));
-            context.update(&one.path(), &AppFields { app_id: None, name }).await
+        Action::Update { one, fields } => {
+            context.update(&one.path(), &fields.into_request(None)?).await
         }
         Action::History { one, limit } => {
             let columns =
@@ -113,7 +134,7 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
             Ok(())
         }
         Action::PortalLink { one, expires } => {
-            let request = NewPortalLink { expires_at: expires };
+            let request = NewPortalLink { expires_at: expires, lifetime: None };
             let link = context.post(&(one.path() + "/portal-links"), &request).await?;
             context.output.one_field(&link, field!(PortalLink.url))
         }

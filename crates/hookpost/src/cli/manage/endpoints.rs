@@ -2,7 +2,7 @@
 
 use super::context::{Context, NoFields};
 use super::endpoint_flags::{OAuth2Flags, TlsFlags, TransformationFlags, keep_other_tls_settings};
-use super::flags::{InApp, Parent};
+use super::flags::{InApp, OwnLabels, Parent};
 use super::help::example;
 use super::launch::{Launch, Phase};
 use super::resource::{Deletable, Delete, List, Resource};
@@ -34,7 +34,7 @@ use std::path::PathBuf;
 type Clear = fn(&mut EndpointFields) -> bool;
 
 /// The flags that `--clear` accepts.
-const CLEARABLE: [(&str, Clear); 15] = [
+const CLEARABLE: [(&str, Clear); 18] = [
     ("description", |request| request.description.replace(None).is_some()),
     ("event-type", |request| request.event_types.replace(None).is_some()),
     ("header", |request| request.headers.replace(None).is_some()),
@@ -43,6 +43,9 @@ const CLEARABLE: [(&str, Clear); 15] = [
     ("max-concurrency", |request| request.max_concurrency.replace(None).is_some()),
     ("filter", |request| request.filter.replace(None).is_some()),
     ("source", |request| request.source_ids.replace(None).is_some()),
+    ("channel", |request| request.channels.replace(None).is_some()),
+    ("uid", |request| request.uid.replace(None).is_some()),
+    ("metadata", |request| request.metadata.replace(None).is_some()),
     ("pause-until", |request| request.paused_until.replace(None).is_some()),
     ("disable-after", |request| request.disable_after_seconds.replace(None).is_some()),
     ("expire-after", |request| request.expire_after_seconds.replace(None).is_some()),
@@ -71,9 +74,10 @@ pub enum Action {
         /// Create a pull endpoint, which has no URL, and show the access token for its consumers
         #[arg(long, conflicts_with = "callback_url")]
         pull: bool,
-        /// How deliveries are signed and retried: standard, open, wk, or a custom profile
-        #[arg(long, default_value = "standard")]
-        profile: String,
+        /// How deliveries are signed and retried: standard, open, wk, svix.v1, or a custom profile
+        /// [default: the app's default profile, or else standard]
+        #[arg(long)]
+        profile: Option<String>,
         /// Import an existing signing secret from this file [default: a generated secret]
         #[arg(long, value_name = "FILE")]
         secret_file: Option<PathBuf>,
@@ -164,7 +168,7 @@ pub enum Action {
 pub struct OneEndpoint {
     #[command(flatten)]
     app: InApp,
-    /// The endpoint's id
+    /// The endpoint's id or uid
     endpoint: EndpointId,
 }
 
@@ -229,6 +233,12 @@ pub struct Fields {
     #[arg(long = "source", value_name = "ID", value_delimiter = ',')]
     source_ids: Option<Vec<SourceId>>,
 
+    /// Deliver only the events that have this channel (repeatable). These replace all existing
+    /// channels
+    #[arg(long = "channel", value_name = "NAME", value_delimiter = ',')]
+    channels: Vec<String>,
+    #[command(flatten)]
+    labels: OwnLabels,
     /// Pause deliveries until this time, or for this long from now
     #[arg(long = "pause-until", value_name = "TIME", value_parser = values::future)]
     paused_until: Option<Timestamp>,
@@ -270,6 +280,9 @@ impl Fields {
             // Only --clear removes a filter.
             filter: self.filter.filter(|json| json.get() != "null").map(Some),
             source_ids: self.source_ids.map(Some),
+            channels: values::channels(&self.channels)?.map(Some),
+            metadata: self.labels.metadata()?.map(Some),
+            uid: self.labels.uid.map(Some),
             paused_until: self.paused_until.map(Some),
             disable_after_seconds: self.disable_after_seconds.map(Some),
             expire_after_seconds: self.expire_after_seconds.map(Some),
@@ -305,7 +318,7 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
             request.callback_url =
                 values::parse_optional("the callback URL", callback_url)?.map(Some);
             request.kind = pull.then_some(EndpointKind::Pull);
-            request.profile = Some(profile);
+            request.profile = profile;
             context.post_and_print(&app.path(OneEndpoint::COLLECTION), &request).await?;
             terminal::note(match pull {
                 true => "Store the access token and the secret now: they are shown only once.",
@@ -359,7 +372,7 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
             if overlap.unwrap_or(0) == 0 {
                 consent.to("The old secret stops being used immediately.")?;
             }
-            let rotation = Rotation { secret, overlap_seconds: overlap };
+            let rotation = Rotation { secret, overlap_seconds: overlap, ..Rotation::default() };
             let rotated = context.post(&(one.path() + "/rotate-secret"), &rotation).await?;
             context.print_secret(&rotated, field!(NewSecret.secret))
         }

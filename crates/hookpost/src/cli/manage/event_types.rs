@@ -9,7 +9,7 @@ use crate::cli::prompt::Consent;
 use crate::cli::table::{Columns, columns};
 use crate::cli::values;
 use anyhow::Result;
-use hookpost_core::ids::EventType;
+use hookpost_core::ids::{EventType, Label};
 use hookpost_service::error::Code;
 use hookpost_service::event_types::{CatalogEntry, EventTypeFields};
 use http::Method;
@@ -71,6 +71,18 @@ pub struct Fields {
     /// The data for test events of this type: JSON, @FILE, or null for none
     #[arg(long, value_name = "JSON", value_parser = values::json)]
     example: Option<Box<RawValue>>,
+    /// Check published events against the schema. With false, it only describes them [default: true]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    enforce: Option<bool>,
+    /// Tell subscribers to stop using the type
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    deprecated: Option<bool>,
+    /// Leave the type out of the portal's catalog
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    hidden: Option<bool>,
+    /// A heading to list the type under, or an empty text for none
+    #[arg(long, value_name = "TEXT")]
+    group: Option<Label>,
 }
 
 pub async fn run(action: Action, context: &Context) -> Result<()> {
@@ -86,10 +98,14 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
 async fn set(context: &Context, one: OneEventType, fields: Fields) -> Result<()> {
     let path = one.path();
     let mut request = EventTypeFields {
-        event_type: None,
         description: values::parse_optional("--description", fields.description)?.map(Some),
         schema: fields.schema.map(Some),
         example: fields.example.map(Some),
+        enforce: fields.enforce.map(Some),
+        deprecated: fields.deprecated.map(Some),
+        hidden: fields.hidden.map(Some),
+        group: fields.group.map(|name| Some(name).filter(|it| !it.as_str().is_empty())),
+        ..EventTypeFields::default()
     };
     let mut saved = context.send(Method::PATCH, &path, &request).await;
     if saved.as_ref().is_err_and(|error| has_code(error, Code::NoEventType)) {

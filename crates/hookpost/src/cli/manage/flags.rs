@@ -1,8 +1,12 @@
 //! Flags that several management commands share.
 
+use crate::cli::exit::Exit;
 use crate::cli::values;
-use hookpost_core::ids::AppId;
+use anyhow::anyhow;
+use hookpost_core::ids::Uid;
+use hookpost_core::labels::Metadata;
 use hookpost_core::time::Timestamp;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::num::NonZeroUsize;
 
@@ -24,9 +28,9 @@ impl Parent for TopLevel {
 
 #[derive(clap::Args)]
 pub struct InApp {
-    /// The app's id
+    /// The app's id or uid
     #[arg(long)]
-    app: AppId,
+    app: Uid,
 }
 
 impl Parent for InApp {
@@ -39,7 +43,7 @@ impl Parent for InApp {
 pub struct MaybeInApp {
     /// Only in this app [default: all of the tenant's apps]
     #[arg(long)]
-    app: Option<AppId>,
+    app: Option<Uid>,
 }
 
 impl Parent for MaybeInApp {
@@ -74,4 +78,29 @@ pub struct TimeRange {
     /// Only those created before this time, or this long ago
     #[arg(long, value_name = "TIME", value_parser = values::past)]
     pub until: Option<Timestamp>,
+}
+
+#[derive(clap::Args)]
+pub struct OwnLabels {
+    /// Your own name for it, which you can use in place of its id
+    #[arg(long)]
+    pub uid: Option<Uid>,
+    /// A key and a value of your own (repeatable). These replace all existing metadata
+    #[arg(long, value_name = "KEY=VALUE")]
+    metadata: Vec<String>,
+}
+
+impl OwnLabels {
+    /// Returns `None` if the flag was not given.
+    pub fn metadata(&self) -> anyhow::Result<Option<Metadata>> {
+        let pairs = self
+            .metadata
+            .iter()
+            .map(|pair| pair.split_once('=').map(|(key, value)| (key.into(), value.into())));
+        let entries: BTreeMap<_, _> = pairs
+            .collect::<Option<_>>()
+            .ok_or_else(|| Exit::Usage.error("each --metadata must be KEY=VALUE"))?;
+        let metadata = Metadata::try_from(entries).map_err(|rule| anyhow!("--metadata {rule}"))?;
+        Ok(Some(metadata).filter(|it| !it.is_empty()))
+    }
 }

@@ -4,7 +4,7 @@
 use super::batch::{Bookmark, MAX_EVENTS, Queue};
 use super::one::quota_note;
 use super::records::{Entry, Records};
-use crate::cli::client::{ApiError, Client, NoResponse, has_code, quota_wait};
+use crate::cli::client::{ApiError, Client, NoResponse, is_batch_too_large, quota_wait};
 use crate::cli::exit::Exit;
 use crate::cli::output::Output;
 use crate::cli::record::Record;
@@ -15,9 +15,8 @@ use anyhow::{Context, bail};
 use bytes::Bytes;
 use hookpost_core::ids::AppId;
 use hookpost_server::paths::PUBLISH_PREFIX;
-use hookpost_service::error::Code;
 use hookpost_service::input::List;
-use hookpost_service::publish::{Published, batch_field};
+use hookpost_service::publish::Published;
 use http::Method;
 use indicatif::{HumanCount, HumanDuration, ProgressBar};
 use serde::Serialize;
@@ -138,10 +137,8 @@ impl Upload<'_> {
                 }
                 Err(error) => error,
             };
-            let is_too_large = [Code::BatchTooLarge, Code::BatchTooLong, Code::LargerThanQuota]
-                .into_iter()
-                .any(|code| has_code(&error, code));
-            match error.downcast_ref().and_then(invalid_event) {
+            let is_too_large = is_batch_too_large(&error);
+            match error.downcast_ref().and_then(ApiError::invalid_event) {
                 Some((index, message)) if index < len => queue.mark_invalid(index, message),
                 _ if is_too_large && len > 1 => max_events = len / 2,
                 _ if is_too_large => queue.mark_invalid(0, error.to_string()),
@@ -246,14 +243,6 @@ impl Upload<'_> {
         }
         text
     }
-}
-
-/// If an error is about one event of a batch, returns that event's index and the message.
-fn invalid_event(error: &ApiError) -> Option<(usize, String)> {
-    let (index, _) = error.field.as_ref()?.strip_prefix("events[")?.split_once(']')?;
-    let index = index.parse().ok()?;
-    let message = error.to_string().replacen(&format!("in {}: ", batch_field(index)), "", 1);
-    Some((index, message))
 }
 
 fn events(count: u64) -> String {

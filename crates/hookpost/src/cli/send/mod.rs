@@ -86,6 +86,9 @@ struct Event {
     /// Schedule the delivery for this time, or for this long from now
     #[arg(long, value_name = "TIME", value_parser = values::future)]
     deliver_at: Option<Timestamp>,
+    /// A channel of the event (repeatable). An endpoint that names channels gets only their events
+    #[arg(long = "channel", value_name = "NAME", value_delimiter = ',')]
+    channels: Vec<String>,
 }
 
 pub async fn run(
@@ -106,6 +109,7 @@ pub async fn run(
         resource_version: event.resource_version,
         occurred_at: event.occurred_at,
         deliver_at: event.deliver_at,
+        channels: values::channels(&event.channels)?,
     };
     let reply = one::publish(&client, app, &request, wait.0).await?;
 

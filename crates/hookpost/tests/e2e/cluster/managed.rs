@@ -83,6 +83,12 @@ async fn it_works_behind_pgbouncer_in_transaction_mode() {
 
     let direct = &installation.postgres.as_ref().unwrap().url;
     let pooled = direct.replace(&format!(":{}/", postgres.port), &format!(":{port}/"));
+    let folder = installation.folder();
+    let schema = Process::succeeds(&mut hookpost(folder, &["outbox", "schema"])).await.stdout();
+    installation.postgres.as_ref().unwrap().query(&schema);
+    let mut relay = hookpost(folder, &["outbox", "run", "--from", &pooled, "--token", "unused"]);
+    assert_mentions(&Process::fails(&mut relay).await, "not through a pooler");
+
     let flags = ["--dev", "--database", &pooled, "--database-direct", direct];
     let mut nodes = join_all((0..2).map(|_| Server::of(installation.clone(), &flags))).await;
     balanced(&nodes[0], 2).await;

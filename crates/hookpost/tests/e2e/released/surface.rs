@@ -41,6 +41,10 @@ pub fn of_commands() -> Surface {
             let defaults = argument.get_default_values().iter();
             surface
                 .extend(defaults.map(|value| format!("{place}: by default {}", value.display())));
+            // A default that the server applies is stated in the help, as in "…, or else standard]".
+            let help = argument.get_help().map(ToString::to_string).unwrap_or_default();
+            let stated = help.strip_suffix(']').and_then(|it| it.rsplit_once(", or else "));
+            surface.extend(stated.map(|(_, value)| format!("{place}: by default {value}")));
             surface.insert(place);
         }
         for inner in command.get_subcommands() {

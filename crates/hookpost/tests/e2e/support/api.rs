@@ -65,6 +65,19 @@ impl Api {
         Self { token: None, tenant: None, headers, ..self.clone() }
     }
 
+    /// Returns a client that sends this idempotency key on every request.
+    pub fn with_key(&self, key: &str) -> Self {
+        let headers =
+            HeaderMap::from_iter([("idempotency-key".parse().unwrap(), key.parse().unwrap())]);
+        Self { headers, ..self.clone() }
+    }
+
+    /// A route of Svix's API. It sends no tenant, and `null` sends no body.
+    pub async fn svix(&self, method: &str, path: &str, body: Value) -> Answer {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        self.in_tenant(None).raw(method, &format!("/api/v1{path}"), body).await
+    }
+
     pub fn with_token(&self, token: Option<&str>) -> Self {
         Self { token: token.map(Into::into), ..self.clone() }
     }

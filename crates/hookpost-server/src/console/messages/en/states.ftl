@@ -152,6 +152,7 @@ action-ENDPOINT_UPDATED = Endpoint updated
 action-ENDPOINT_DISABLED = Endpoint disabled
 action-ENDPOINT_ENABLED = Endpoint enabled
 action-ENDPOINT_DELETED = Endpoint deleted
+action-SECRET_READ = Secret read
 action-SECRET_ROTATED = Secret rotated
 action-CIRCUIT_OPENED = Circuit opened
 action-CIRCUIT_CLOSED = Circuit closed

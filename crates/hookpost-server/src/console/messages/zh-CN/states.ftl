@@ -152,6 +152,7 @@ action-ENDPOINT_UPDATED = 修改端点
 action-ENDPOINT_DISABLED = 停用端点
 action-ENDPOINT_ENABLED = 启用端点
 action-ENDPOINT_DELETED = 删除端点
+action-SECRET_READ = 读取密钥
 action-SECRET_ROTATED = 轮换密钥
 action-CIRCUIT_OPENED = 开始熔断
 action-CIRCUIT_CLOSED = 解除熔断

@@ -1,0 +1,99 @@
+//! The conditions for a list of deliveries.
+
+use super::events::LabelFilter;
+use crate::scan::Subset;
+use crate::sql::Sql;
+use hookpost_core::delivery::DeliveryStatus;
+use hookpost_core::ids::{EndpointId, EventType};
+use hookpost_core::time::Timestamp;
+use std::ops::RangeInclusive;
+
+/// The condition that no replay has repeated a row of `deliveries`.
+pub const IS_LATEST: &str = "deliveries.key = (
+    SELECT max(same.key + 0) FROM deliveries same
+    WHERE same.event_key = deliveries.event_key AND same.endpoint_key = deliveries.endpoint_key)";
+
+/// Conditions for a list of deliveries. The default matches everything.
+#[derive(Debug, Clone, Default)]
+pub struct DeliveryFilter {
+    /// An event's own id, or the id that its sender gave it.
+    pub event_id: Option<String>,
+    /// An exact event type.
+    pub event_type: Option<EventType>,
+    /// Further conditions on the event.
+    pub labels: LabelFilter,
+    /// The id of an endpoint, which may have been deleted, or its uid.
+    pub endpoint_id: Option<EndpointId>,
+    /// The delivery's current status.
+    pub status: Option<DeliveryStatus>,
+    /// Only those that failed or were dropped.
+    pub only_unsent: bool,
+    /// Only the latest delivery of each event to each endpoint.
+    pub only_latest: bool,
+    /// Only those whose endpoints have not been deleted.
+    pub only_to_live_endpoints: bool,
+    /// Whether it has had an attempt.
+    pub is_attempted: Option<bool>,
+    /// One of its attempts matches this.
+    pub attempt: Option<AttemptFilter>,
+}
+
+/// Conditions on one attempt. `None` matches everything.
+#[derive(Debug, Clone, Default)]
+pub struct AttemptFilter {
+    /// Whether it succeeded.
+    pub succeeded: Option<bool>,
+    /// The HTTP status is in this range. No response counts as 0.
+    pub statuses: Option<RangeInclusive<u16>>,
+    /// It started at or after this time.
+    pub since: Option<Timestamp>,
+    /// It started before this time.
+    pub until: Option<Timestamp>,
+}
+
+impl AttemptFilter {
+    /// Returns whether an attempt matches.
+    pub fn matches(&self, started_at: Timestamp, status: Option<u16>, succeeded: bool) -> bool {
+        self.succeeded.is_none_or(|wanted| wanted == succeeded)
+            && self.statuses.as_ref().is_none_or(|range| range.contains(&status.unwrap_or(0)))
+            && self.since.is_none_or(|since| since <= started_at)
+            && self.until.is_none_or(|until| started_at < until)
+    }
+
+    fn and_any_matches(&self) -> Sql {
+        let statuses = self.statuses.as_ref();
+        let select = sql!("SELECT 1 FROM attempts WHERE delivery_key = deliveries.key")
+            .and("CASE WHEN error_kind IS NULL THEN 1 ELSE 0 END = ?", self.succeeded)
+            .and("coalesce(response_status, 0) >= ?", statuses.map(RangeInclusive::start))
+            .and("coalesce(response_status, 0) <= ?", statuses.map(RangeInclusive::end))
+            .and("started_at >= ?", self.since)
+            .and("started_at < ?", self.until);
+        // An `EXISTS` could become a join, which would not stop at the end of the page.
+        sql!("AND 1 =").subquery(select.then(sql!("LIMIT 1")))
+    }
+}
+
+impl DeliveryFilter {
+    /// Returns the conditions that a scan doesn't have of its own, each starting with `AND`.
+    pub(super) fn conditions(&self) -> Sql {
+        let latest = if self.only_latest { format!("AND {IS_LATEST}") } else { String::new() };
+        Sql::default()
+            .and("status = ?", self.status)
+            .and("CASE WHEN attempt_count > 0 THEN 1 ELSE 0 END = ?", self.is_attempted)
+            .and(
+                "? = (SELECT 1 FROM endpoints WHERE key = endpoint_key AND deleted_at IS NULL)",
+                self.only_to_live_endpoints.then_some(true),
+            )
+            .then(self.labels.and_event_matches())
+            .then(self.attempt.as_ref().map(AttemptFilter::and_any_matches).unwrap_or_default())
+            .then(sql!(latest))
+    }
+
+    pub(super) fn subset(&self) -> Option<Subset> {
+        match self.status {
+            Some(DeliveryStatus::Pending) => Some(Subset::Pending),
+            Some(DeliveryStatus::Failed | DeliveryStatus::Dropped) => Some(Subset::Unsent),
+            Some(DeliveryStatus::Succeeded) | None => self.only_unsent.then_some(Subset::Unsent),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Reads what a tenant has now.
+
+use super::item::Kind;
+use crate::cli::client::Client;
+use crate::cli::record::Record;
+use crate::cli::terminal;
+use anyhow::Result;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hookpost_server::paths::CONSOLE_PREFIX;
+use hookpost_service::input::{List, MAX_PAGE_LEN};
+use http::Method;
+
+/// In a cluster each change waits before it is answered, so it takes many to keep the server busy.
+const CONCURRENT_REQUESTS: usize = 16;
+
+/// An app's sources and endpoints.
+#[derive(Default)]
+pub struct AppItems {
+    pub sources: Vec<Record>,
+    pub endpoints: Vec<Record>,
+}
+
+impl AppItems {
+    pub async fn read(client: &Client, app: &str) -> Result<Self> {
+        let (sources, endpoints) =
+            (list(client, Some(app), Kind::Source), list(client, Some(app), Kind::Endpoint));
+        Ok(Self { sources: sources.await?, endpoints: endpoints.await? })
+    }
+}
+
+/// Returns the path of a collection, below the API's prefix.
+pub fn collection(app: Option<&str>, kind: Kind) -> String {
+    format!("{}/{}", app.map(|app| format!("/apps/{app}")).unwrap_or_default(), kind.route())
+}
+
+/// Returns all the items of a collection, sorted by name.
+pub async fn list(client: &Client, app: Option<&str>, kind: Kind) -> Result<Vec<Record>> {
+    let first = format!("{CONSOLE_PREFIX}{}?limit={MAX_PAGE_LEN}", collection(app, kind));
+    let (mut items, mut path) = (Vec::new(), first.clone());
+    loop {
+        let page: List<Record> =
+            client.parse(&client.send(Method::GET, &path, Bytes::new()).await?)?;
+        items.extend(page.items);
+        let Some(cursor) = page.next_cursor else { break };
+        path = format!("{first}&cursor={cursor}");
+    }
+    items.sort_by_cached_key(|item| kind.name_of(item));
+    Ok(items)
+}
+
+/// Runs several calls at a time, with a progress bar, and returns their results in order. It stops at
+/// the first that fails.
+pub async fn run_all<T>(
+    what: &'static str,
+    calls: impl ExactSizeIterator<Item: Future<Output = Result<T>>>,
+) -> Result<Vec<T>> {
+    let bar = terminal::progress_bar("{wide_bar} {pos}/{len} {msg}").with_message(what);
+    bar.set_length(calls.len() as u64);
+    stream::iter(calls).buffered(CONCURRENT_REQUESTS).inspect(|_| bar.inc(1)).try_collect().await
+}

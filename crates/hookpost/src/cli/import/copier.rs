@@ -1,0 +1,93 @@
+//! Decides what happens to an item that Hookpost has already, and writes it.
+
+use super::api::{Refusal, SvixApi};
+use super::items::{MAX_TEXT_CHARS, Times};
+use super::report::{Outcome, Report};
+use anyhow::Result;
+use http::Method;
+use serde::Serialize;
+
+/// What all the steps of an import share.
+pub struct Copier {
+    pub svix: SvixApi,
+    pub hookpost: SvixApi,
+    pub dry_run: bool,
+    pub overwrite: bool,
+    pub report: Report,
+}
+
+impl Copier {
+    /// Decides for an item. `copy` is Hookpost's, with whether it is the same as Svix's.
+    ///
+    /// A change that was made in Hookpost, perhaps by a customer, must not be lost. A copy that has
+    /// not changed since it was imported has none.
+    pub fn decide(
+        &self,
+        original: Times,
+        copy: Option<(Times, bool)>,
+        is_imported: bool,
+    ) -> Outcome {
+        let Some((copy, is_same)) = copy else { return Outcome::Created };
+        let is_untouched = is_imported && copy.updated_at == copy.created_at;
+        match is_same {
+            true => Outcome::Unchanged,
+            false if self.overwrite || is_untouched || copy.updated_at <= original.updated_at => {
+                Outcome::Updated
+            }
+            false => Outcome::Kept,
+        }
+    }
+
+    /// Sends a change to Hookpost, unless this is a dry run.
+    pub async fn write(&self, method: Method, path: &[&str], body: &impl Serialize) -> Result<()> {
+        if self.dry_run {
+            return Ok(());
+        }
+        self.hookpost.send(method, path, serde_json::to_string(body)?).await
+    }
+
+    /// Writes an item if its outcome calls for that.
+    pub async fn put(
+        &self,
+        outcome: Outcome,
+        path: &[&str],
+        item: &impl Serialize,
+    ) -> Result<Outcome> {
+        if matches!(outcome, Outcome::Created | Outcome::Updated) {
+            self.write(Method::PUT, path, item).await?;
+        }
+        Ok(outcome)
+    }
+
+    /// Reports the result for one item, and returns its outcome unless it was refused. Any other
+    /// error ends the import.
+    pub fn settle(
+        &self,
+        kind: &'static str,
+        name: &str,
+        result: Result<Outcome>,
+    ) -> Result<Option<Outcome>> {
+        match result {
+            Ok(outcome) => {
+                self.report.count(kind, name, outcome);
+                Ok(Some(outcome))
+            }
+            Err(error) if error.is::<Refusal>() => {
+                self.report.problem(kind, name, format_args!("was not copied: {error}"));
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn shorten(&self, kind: &str, name: &str, text: &mut String) {
+        if let Some((end, _)) = text.char_indices().nth(MAX_TEXT_CHARS) {
+            text.truncate(end);
+            self.report.notice(
+                kind,
+                name,
+                format_args!("has a text that is cut to {MAX_TEXT_CHARS} characters"),
+            );
+        }
+    }
+}
