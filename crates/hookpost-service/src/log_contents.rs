@@ -9,6 +9,7 @@ use crate::log::{Delivery, DeliveryDetail, Event, Log, Period, ReadScope};
 use crate::wait_reasons::NextAttempt;
 use bytes::Bytes;
 use hookpost_core::ids::EventId;
+use hookpost_core::time::Timestamp;
 use hookpost_store::{
     DeliveryCount, DeliveryCounts, EventFilter, LabelFilter, LogScope, PageRequest,
 };
@@ -56,6 +57,12 @@ impl LogContents {
             Some(event) => self.content(event, with_body).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    /// Visits the ids of all tenants' events since a time, newest first. It is for the server's own
+    /// use, and no caller may be shown them.
+    pub async fn visit_ids(&self, since: Timestamp, visit: impl FnMut(&EventId)) -> Result<()> {
+        Ok(self.log.events.visit_ids(since, visit).await?)
     }
 
     /// Lists the app's events.

@@ -46,6 +46,11 @@ pub struct Nodes {
 }
 
 impl Nodes {
+    /// Returns whether no other node can use the database, as with SQLite.
+    pub fn is_alone(&self) -> bool {
+        self.cluster.is_none()
+    }
+
     /// Succeeds if this node can accept and send events. It requires no permission.
     pub async fn check_ready(&self) -> Result<()> {
         Ok(self.health.check_ready().await?)

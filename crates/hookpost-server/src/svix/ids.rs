@@ -8,9 +8,29 @@ const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnop
 /// Each of three groups has this many digits, which is enough for 53 bits.
 const GROUP_LEN: u32 = 9;
 
+/// Splits a number into the three groups of an id. The first has only 22 bits.
+pub fn groups_of(number: u128) -> [u64; 3] {
+    [number >> 106, number >> 53, number].map(|group| group as u64 & ((1 << 53) - 1))
+}
+
 /// Returns the id for a number. Ids sort as their numbers do.
 pub fn from_number<T: FromStr<Err: Debug>>(prefix: &str, number: u128) -> T {
-    let groups = [number >> 106, number >> 53, number].map(|group| group as u64 & ((1 << 53) - 1));
+    from_groups(prefix, groups_of(number))
+}
+
+/// The inverse of [`from_groups`], for an id without its prefix.
+pub fn parse_groups(digits: &str) -> Option<[u64; 3]> {
+    let value = |digit: &u8| DIGITS.binary_search(digit).ok().map(|value| value as u64);
+    let parse =
+        |group: &[u8]| group.iter().try_fold(0, |sum, digit| Some(sum * 62 + value(digit)?));
+    let ([first, second, third], []) = digits.as_bytes().as_chunks::<{ GROUP_LEN as usize }>()
+    else {
+        return None;
+    };
+    Some([parse(first)?, parse(second)?, parse(third)?])
+}
+
+pub fn from_groups<T: FromStr<Err: Debug>>(prefix: &str, groups: [u64; 3]) -> T {
     let digits = groups.into_iter().flat_map(|group| {
         (0..GROUP_LEN)
             .rev()
@@ -26,7 +46,7 @@ pub fn generate<T: FromStr<Err: Debug>>(prefix: &str) -> T {
 
 #[cfg(test)]
 mod tests {
-    use super::from_number;
+    use super::*;
 
     #[test]
     fn ids_have_27_digits_and_keep_their_order() {
@@ -34,5 +54,6 @@ mod tests {
         let ids = numbers.map(|number| from_number::<String>("msg_", number));
         assert!(ids.is_sorted_by(|one, next| one < next), "{ids:?}");
         assert!(ids.iter().all(|id| id.len() == 31));
+        assert_eq!(ids.map(|id| parse_groups(&id[4..])), numbers.map(|it| Some(groups_of(it))));
     }
 }

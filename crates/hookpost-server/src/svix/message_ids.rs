@@ -2,17 +2,19 @@
 //! ids then finds a repeat of either, and nothing more is written.
 
 use super::ids;
+use super::ordered_ids::OrderedIds;
 use hookpost_core::event::Fingerprint;
 use hookpost_core::history::Actor;
 use hookpost_core::ids::{EventId, Uid};
-use hookpost_core::time::Timestamp;
 use hookpost_service::access::AppScope;
+use hookpost_service::error::Error;
 use hookpost_service::idempotency::{IdempotencyKey, digest};
+use hookpost_service::{Services, now};
 use std::time::Duration;
 
 /// How long an idempotency key is remembered.
 pub const KEY_LIFETIME: Duration = Duration::from_hours(12);
-const PREFIX: &str = "msg_";
+pub const PREFIX: &str = "msg_";
 /// The SDKs make up a key with this prefix and a UUID for each call, and never use it again.
 const GENERATED_KEY_PREFIX: &[u8] = b"auto_";
 const GENERATED_KEY_LEN: usize = 41;
@@ -46,19 +48,20 @@ pub fn is_id(name: &str) -> bool {
 }
 
 impl Identity {
-    pub fn new<N>(
+    pub async fn new<N>(
+        services: &Services,
+        ordered_ids: &OrderedIds,
         scope: &AppScope<N>,
         uid: Option<&Uid>,
         key: Option<&IdempotencyKey>,
-        now: Timestamp,
-    ) -> Self {
+    ) -> Result<Self, Error> {
         let Some(key) = key.map(IdempotencyKey::as_bytes) else {
             let id = uid.map_or_else(|| ids::generate(PREFIX), |uid| of_uid(scope, uid));
-            return Self {
+            return Ok(Self {
                 id,
                 fingerprint: Fingerprint(uuid::Uuid::new_v4().into_bytes()),
                 earlier_id: None,
-            };
+            });
         };
         let caller = match &scope.caller().actor {
             Actor::Token(id, _) => id.as_str(),
@@ -67,14 +70,16 @@ impl Identity {
         };
         let scoped = hash(&[&scope.app().key.0.to_be_bytes(), caller.as_bytes(), b"key", key]);
         // A key that a user chose may be used again once it has expired, and must then get a new id.
-        let period = now.0 / KEY_LIFETIME.as_millis() as i64;
+        let period = now().0 / KEY_LIFETIME.as_millis() as i64;
         let in_period = |period: i64| id_from(hash(&[&scoped, &period.to_be_bytes()]));
         let is_generated = key.len() == GENERATED_KEY_LEN && key.starts_with(GENERATED_KEY_PREFIX);
         let (id, earlier_id) = match uid {
             Some(uid) => (of_uid(scope, uid), None),
-            None if is_generated => (id_from(scoped), None),
+            None if is_generated => {
+                (ordered_ids.id(services, u128::from_be_bytes(scoped)).await?, None)
+            }
             None => (in_period(period), Some(in_period(period - 1))),
         };
-        Self { id, fingerprint: Fingerprint(scoped), earlier_id }
+        Ok(Self { id, fingerprint: Fingerprint(scoped), earlier_id })
     }
 }

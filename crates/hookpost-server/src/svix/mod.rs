@@ -16,6 +16,7 @@ mod extract;
 mod ids;
 mod message_ids;
 mod messages;
+mod ordered_ids;
 mod paging;
 mod portal;
 mod publish;
@@ -33,6 +34,8 @@ use axum::routing::{MethodRouter, any, delete, get, post};
 use error::{Result, SvixError};
 use hookpost_service::error::Code;
 use http::StatusCode;
+use ordered_ids::OrderedIds;
+use std::sync::Arc;
 
 const APP: &str = "/app/{app}";
 const ENDPOINT: &str = "/app/{app}/endpoint/{endpoint}";
@@ -43,7 +46,11 @@ type Route = (&'static str, &'static str, MethodRouter<AppState>);
 pub fn router(state: &AppState) -> Router<AppState> {
     let managed =
         |methods: MethodRouter<AppState>| methods.layer(from_fn_with_state(state.clone(), manage));
-    let messages = (APP, "/msg", managed(get(messages::list)).post(publish::create));
+    let ordered_ids = Arc::new(OrderedIds::new(message_ids::PREFIX));
+    let publish = move |services, tenant, path, query, request| {
+        publish::create(ordered_ids, services, tenant, path, query, request)
+    };
+    let messages = (APP, "/msg", managed(get(messages::list)).post(publish));
     let routes =
         routes().into_iter().map(|(parent, path, methods)| (parent, path, managed(methods)));
     let add = |router: Router<AppState>, (parent, path, methods): Route| {

@@ -5,6 +5,7 @@ use super::error::{Result, invalid};
 use super::extract::{Path, Tenant};
 use super::message_ids::{self, Identity, KEY_LIFETIME};
 use super::messages::{MessageOut, if_any, payload_of};
+use super::ordered_ids::OrderedIds;
 use super::query::Query;
 use crate::web::body::{self, Limit};
 use crate::web::extract::idempotency_key;
@@ -24,6 +25,7 @@ use http::header::USER_AGENT;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 const MAX_CONTENT_TYPE_LEN: usize = 256;
@@ -121,6 +123,7 @@ impl MessageIn<'_> {
 }
 
 pub async fn create(
+    ordered_ids: Arc<OrderedIds>,
     services: State,
     Tenant(tenant): Tenant<Publisher>,
     path: Path,
@@ -145,7 +148,7 @@ pub async fn create(
     let scope = apps::enter_or_create(&services, &tenant, path.get("app"), application).await?;
 
     let Identity { id, fingerprint, earlier_id } =
-        Identity::new(&scope, labels.uid.as_ref(), key.as_ref(), now());
+        Identity::new(&services, &ordered_ids, &scope, labels.uid.as_ref(), key.as_ref()).await?;
     if let Some(earlier_id) = earlier_id
         && let Some(first) = earlier(&services, &scope, &earlier_id, with_content).await?
         && now() < first.timestamp + KEY_LIFETIME

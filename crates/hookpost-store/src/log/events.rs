@@ -93,6 +93,14 @@ row! {
     }
 }
 
+row! {
+    struct DatedId {
+        key: EventKey,
+        id: EventId,
+        created_at: Timestamp,
+    }
+}
+
 /// Conditions for a list of events. `None` matches everything.
 #[derive(Debug, Clone, Default)]
 pub struct EventFilter {
@@ -120,6 +128,11 @@ pub struct LabelFilter {
 }
 
 impl LabelFilter {
+    /// Returns its type if it has exactly one, which a scan can look up in its index.
+    pub(super) fn only_type(&self) -> Option<EventType> {
+        self.event_types.first().filter(|_| self.event_types.len() == 1).cloned()
+    }
+
     /// Returns its conditions on a row of `events`, each starting with `AND`.
     pub(super) fn conditions(&self) -> Sql {
         let mut conditions = match &self.event_types[..] {
@@ -176,6 +189,21 @@ impl EventLog {
             stored.extend(session.values::<EventId>(select.list(ids)).await?);
         }
         Ok(stored)
+    }
+
+    /// Visits the id of every tenant's events since a time, newest first, and perhaps a few more.
+    pub async fn visit_ids(&self, since: Timestamp, mut visit: impl FnMut(&EventId)) -> Result<()> {
+        let mut below = EventKey(i64::MAX);
+        loop {
+            let from = "FROM events WHERE key < ? ORDER BY key DESC LIMIT ?";
+            let select = select!(DatedId, from, below, IDS_PER_STATEMENT);
+            let page: Vec<DatedId> = self.db.read().await?.all(select).await?;
+            page.iter().for_each(|event| visit(&event.id));
+            match page.last() {
+                Some(oldest) if oldest.created_at >= since => below = oldest.key,
+                _ => return Ok(()),
+            }
+        }
     }
 
     /// Returns the event with this id, if it is in the scope. The scope's period is ignored.
@@ -243,7 +271,7 @@ impl EventLog {
             .then(scope.and_visible("only_endpoint_key", "key"));
         let scan = Scan {
             subset: (filter.dropped == Some(true)).then_some(Subset::Unsent),
-            event_type: filter.event_type.clone(),
+            event_type: filter.event_type.clone().or(filter.labels.only_type()),
             source: filter.source_id.clone(),
             ..Scan::page("events", scope, conditions, page)
         };
