@@ -4,7 +4,7 @@
 //! A compiled schema is cached under the hash of its text, so a change to the catalog can't make it
 //! stale.
 
-use crate::error::{Error, Overload, Result};
+use crate::error::{Code, Error, Overload, Result};
 use crate::metrics::METRICS;
 use hookpost_core::event_schema::{
     CheckError, EventSchema, MAX_JSON_DEPTH, STACK_BYTES, SchemaError,
@@ -165,7 +165,7 @@ impl Schemas {
             Err(late @ CheckError::TimedOut) => {
                 let seconds = CHECK_TIMEOUT.as_secs();
                 let message = format!("{late}, over {seconds} s; simplify the schema");
-                Err(Error { message, ..Overload::Schemas.error() })
+                Err(Error { code: Code::SchemaTimeout, message, ..Overload::Schemas.error() })
             }
         }
     }

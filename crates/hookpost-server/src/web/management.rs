@@ -80,7 +80,9 @@ async fn run_once(
     if head.status.is_success() {
         let saved = SavedResponse { status: head.status.as_u16(), body: body.clone() };
         services.idempotency.finish(claim, &saved).await;
-    } else if head.status.is_client_error() || head.extensions.get() == Some(&Code::Overloaded) {
+    } else if head.status.is_client_error()
+        || matches!(head.extensions.get(), Some(Code::Overloaded | Code::SchemaTimeout))
+    {
         // After any other error, it is not known whether the change was made.
         services.idempotency.release(claim).await;
     }

@@ -81,4 +81,5 @@ codes! {
     Unavailable = 503_001, "The database is not available.";
     SourceHasNoSecret = 503_002, "The source has no secret yet.";
     Overloaded = 503_003, "The server is overloaded: it has reached one of its resource limits.";
+    SchemaTimeout = 503_004, "Validating the event against its schema took too long.";
 }

@@ -253,6 +253,9 @@ async fn a_relay_that_is_set_up_wrongly_says_so_and_keeps_the_rows() {
         shop.database.query("SELECT count(*) FROM hookpost_outbox WHERE error IS NULL").trim(),
         "1"
     );
+    shop.database
+        .query("ALTER TABLE hookpost_outbox ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY");
+    assert_mentions(&Process::fails(&mut shop.outbox(&["run"])).await, "row-level security");
 }
 
 /// Inserts one resource's events, one transaction after another, and records each in a ledger.
@@ -334,4 +337,32 @@ async fn nothing_is_lost_doubled_or_reordered_when_each_part_is_killed() {
     }
     assert_eq!(arrived, committed);
     assert_eq!(shop.database.query("SELECT count(*) FROM hookpost_outbox").trim(), "0");
+}
+
+#[tokio::test]
+async fn a_row_that_commits_while_a_backlog_is_relayed_is_not_overtaken() {
+    let shop = Shop::new(&[]).await;
+    let insert = |first, last| {
+        format!("{INSERT} (app_id, event_type, data, resource_id)
+            SELECT 'shop', 'a', to_json(n), CASE WHEN n <= 0 THEN 'late' END FROM generate_series({first}, {last}) AS n")
+    };
+    let session = connect(&shop.database.url).await.unwrap();
+    session.batch_execute(&format!("BEGIN; {}", insert(-1, -1))).await.unwrap();
+    let _relay = shop.relay(&[], "Relaying").await;
+    shop.server.process.freeze();
+    shop.database.query(&insert(1, 2500));
+    let has_read_ahead = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+        AND query = 'SELECT' AND state = 'idle'";
+    eventually("a batch in flight", async || {
+        (shop.database.query(has_read_ahead).trim() == "1").then_some(())
+    })
+    .await;
+    session.batch_execute("COMMIT").await.unwrap();
+    shop.database.query(&insert(0, 0));
+    shop.server.process.signal(rustix::process::Signal::CONT);
+    shop.is_relayed().await;
+    let mut data = Vec::from_iter(shop.data().iter().map(|it| it.as_i64().unwrap()));
+    assert_eq!(Vec::from_iter(data.iter().filter(|&&n| n <= 0)), [&-1, &0]);
+    data.sort();
+    assert_eq!(data, Vec::from_iter(-1..=2500));
 }

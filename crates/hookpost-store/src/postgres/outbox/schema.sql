@@ -17,7 +17,7 @@ CREATE TABLE IF NOT EXISTS {table} (
     -- Leave the other columns to the relay.
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     nonce uuid NOT NULL DEFAULT gen_random_uuid(),
-    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp() CHECK (isfinite(created_at)),
     -- Why the server has refused the row. Set it to null to have the row tried again.
     error text
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);

@@ -32,6 +32,11 @@ pub enum OutboxError {
     /// The role lacks a privilege.
     #[error("this role needs SELECT, UPDATE and DELETE on {0}; grant them")]
     NoPrivilege(String),
+    /// Row-level security could hide rows, which would then never be published.
+    #[error(
+        "row-level security applies to this role on {0}; use the table's owner, or a role with BYPASSRLS"
+    )]
+    RowSecurity(String),
     /// The connection goes through a pooler.
     #[error(
         "notifications don't arrive on this connection; connect to the database directly, and not through a pooler in transaction mode"
@@ -105,9 +110,11 @@ impl Outbox {
         let (sender, wakeups) = mpsc::unbounded_channel();
         let connection = address.connect(Some(sender)).await?;
         let outbox = Self { table: table.clone(), connection, wakeups };
-        let check = "SELECT bool_and(has_table_privilege(to_regclass($1), privilege))
+        let check = "SELECT bool_and(has_table_privilege(to_regclass($1), privilege)), row_security_active(to_regclass($1))
             FROM unnest(ARRAY['SELECT', 'UPDATE', 'DELETE']) AS privilege";
-        match cell(&outbox.query(check, &[(&table.sql_name(), Type::TEXT)]).await?[0], 0)? {
+        let access = &outbox.query(check, &[(&table.sql_name(), Type::TEXT)]).await?[0];
+        match cell(access, 0)? {
+            Some(true) if cell(access, 1)? => Err(OutboxError::RowSecurity(table.to_string())),
             Some(true) => Ok(outbox),
             Some(false) => Err(OutboxError::NoPrivilege(table.to_string())),
             None => Err(OutboxError::NoTable(table.to_string())),
@@ -144,7 +151,21 @@ impl Outbox {
     /// up to `max_bytes`.
     pub async fn waiting(&mut self, max_rows: usize, max_bytes: usize) -> Result<Vec<OutboxRow>> {
         while self.wakeups.try_recv().is_ok() {}
-        let rows = self.query(&self.table.select_waiting(max_rows, max_bytes), &[]).await?;
+        self.waiting_besides(&[], max_rows, max_bytes).await
+    }
+
+    /// Like [`Self::waiting`], as if `others` were gone. A row that was committed late can have a
+    /// lower id than they have, so it is not enough to start after them.
+    pub async fn waiting_besides(
+        &self,
+        others: &[OutboxKey],
+        max_rows: usize,
+        max_bytes: usize,
+    ) -> Result<Vec<OutboxRow>> {
+        let nonces = Vec::from_iter(others.iter().map(|key| &key.nonce));
+        let last = others.iter().map(|key| key.id).max().unwrap_or(i64::MIN);
+        let select = self.table.select_waiting(max_rows, max_bytes);
+        let rows = self.query(&select, &[(&nonces, Type::TEXT_ARRAY), (&last, Type::INT8)]).await?;
         let read = |row| {
             let key = OutboxKey { id: cell(row, 0)?, nonce: cell(row, 1)? };
             Ok(OutboxRow { key, app_id: cell(row, 2)?, request: cell(row, 3)? })

@@ -78,7 +78,8 @@ impl OutboxTable {
 
     /// It walks from row to row, so that it reads no more of a backlog than it returns, however
     /// large the rows are. One statement has one snapshot, so it never sees a row without those that
-    /// were committed before it.
+    /// were committed before it. It leaves out the rows whose nonces are in `$1`, and whose ids are
+    /// at most `$2`.
     pub(super) fn select_waiting(&self, max_rows: usize, max_bytes: usize) -> String {
         format!(
             "WITH RECURSIVE taken (id, nonce, app_id, request, count, bytes) AS (
@@ -90,7 +91,8 @@ impl OutboxTable {
                         WHEN data IS NULL THEN json_build_object({FIELDS})
                         ELSE json_build_object({FIELDS}, 'data', data)
                     END::text AS request
-                    FROM {table} WHERE error IS NULL AND id > taken.id ORDER BY id LIMIT 1
+                    FROM {table} WHERE error IS NULL AND id > taken.id AND (id > $2 OR nonce <> ALL ($1::uuid[]))
+                    ORDER BY id LIMIT 1
                 ) AS next
                 WHERE count < {max_rows} AND bytes < {max_bytes}
             )

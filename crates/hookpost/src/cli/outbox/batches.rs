@@ -10,7 +10,9 @@ use hookpost_store::{OutboxKey, OutboxRow};
 use http::Method;
 
 /// A schema check that keeps running out of time must not hold up the other rows for ever.
-const MAX_OVERLOADS_PER_ROW: usize = 3;
+const MAX_TIMEOUTS_PER_ROW: usize = 3;
+const TOO_LARGE: &str =
+    "the event is too large, or would create more deliveries than one batch may";
 
 /// The rows that need no further try.
 #[derive(Default)]
@@ -41,24 +43,22 @@ pub async fn publish_all(
     progress: &mut Progress,
 ) -> Result<()> {
     let unread = rows.extract_if(.., |row| row.request.is_none());
-    progress
-        .refused
-        .extend(unread.map(|row| (row.key, "the event is too large to be published".into())));
-    let (mut len, mut max_len, mut overloads) = (rows.len(), rows.len(), 0);
+    progress.refused.extend(unread.map(|row| (row.key, TOO_LARGE.into())));
+    let (mut len, mut max_len, mut timeouts) = (rows.len(), rows.len(), 0);
     while !rows.is_empty() {
         len = len.clamp(1, max_len.min(rows.len()));
         let Err(error) = publish(client, &rows[..len]).await else {
             progress.published.extend(rows.drain(..len).map(|row| row.key));
-            (len, overloads) = (len * 2, 0);
+            (len, timeouts) = (len * 2, 0);
             continue;
         };
         let about_one =
             error.downcast_ref().and_then(|it: &ApiError| Some((it.status, it.invalid_event()?)));
         let (index, message) = match about_one.filter(|(_, (index, _))| *index < len) {
             Some((status, refusal)) if status.is_client_error() => refusal,
-            Some((_, refusal)) if has_code(&error, Code::Overloaded) => {
-                overloads += 1;
-                if overloads < MAX_OVERLOADS_PER_ROW {
+            Some((_, refusal)) if has_code(&error, Code::SchemaTimeout) => {
+                timeouts += 1;
+                if timeouts < MAX_TIMEOUTS_PER_ROW {
                     continue;
                 }
                 refusal
@@ -67,7 +67,7 @@ pub async fn publish_all(
                 max_len = len / 2;
                 continue;
             }
-            _ if is_batch_too_large(&error) => (0, error.to_string()),
+            _ if is_batch_too_large(&error) => (0, TOO_LARGE.into()),
             _ => return Err(error),
         };
         let OutboxRow { key, app_id, .. } = rows.remove(index);
@@ -76,7 +76,7 @@ pub async fn publish_all(
             let same_app = rows.extract_if(.., |row| row.app_id == app_id);
             progress.refused.extend(same_app.map(|row| (row.key, message.clone())));
         }
-        (len, overloads) = (index, 0);
+        (len, timeouts) = (index, 0);
     }
     Ok(())
 }

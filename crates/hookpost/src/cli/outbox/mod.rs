@@ -15,6 +15,7 @@ use crate::server::postgres_address;
 use anyhow::{Context, Result};
 use hookpost_core::secret::Secret;
 use hookpost_store::{Outbox, OutboxTable, PostgresAddress, RefusedRow};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use tokio::signal::unix::SignalKind;
 
@@ -114,11 +115,14 @@ pub async fn run(Arguments { action, table }: Arguments) -> Result<()> {
         Action::Retry { ids, all, database } => {
             let (_, outbox) = database.connect(&table).await?;
             let count = outbox.retry(Some(&ids[..]).filter(|_| !all)).await?;
-            if count == 0 && !all {
-                return Err(Exit::NotFound
-                    .error("no refused row has such an id; `hookpost outbox list` lists them"));
-            }
             terminal::note(format_args!("Rows that the relay will try again: {count}."));
+            let missing = BTreeSet::from_iter(ids).len() as i64 - count;
+            if missing > 0 {
+                let message = format!(
+                    "no refused row has {missing} of these ids; `hookpost outbox list` lists them"
+                );
+                return Err(Exit::NotFound.error(message));
+            }
             Ok(())
         }
     }

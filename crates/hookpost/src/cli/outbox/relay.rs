@@ -4,14 +4,17 @@ use super::batches::{self, Progress};
 use crate::cli::client::{ApiError, Client, quota_wait};
 use crate::cli::terminal;
 use anyhow::Result;
+use futures_util::future::join;
 use hookpost_store::{Outbox, OutboxTable, PostgresAddress};
 use std::convert::Infallible;
+use std::mem::take;
 use std::time::Duration;
 use tokio::time::sleep;
 
 /// The server's default limit on a batch.
 const ROWS_PER_READ: usize = 1000;
 const BYTES_PER_READ: usize = 2 << 20;
+const MIN_BACKLOG_ROWS: usize = 100;
 const STANDBY_INTERVAL: Duration = Duration::from_secs(1);
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(100);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -59,14 +62,32 @@ impl Relay<'_> {
             self.report(format!("Another relay has {}. This one is standing by.", self.table));
             sleep(STANDBY_INTERVAL).await;
         }
+        // With a backlog, the last batch is deleted and the next is read while one is published.
+        let (mut undeleted, mut next) = (Vec::new(), Vec::new());
         loop {
-            let rows = outbox.waiting(ROWS_PER_READ, BYTES_PER_READ).await?;
-            let (is_empty, mut progress) = (rows.is_empty(), Progress::default());
-            let published = tokio::select! {
-                published = batches::publish_all(self.client, rows, &mut progress) => published,
-                error = outbox.keep_alive() => Err(error.into()),
+            let rows = match take(&mut next) {
+                none if none.is_empty() => outbox.waiting(ROWS_PER_READ, BYTES_PER_READ).await?,
+                rows => rows,
             };
-            outbox.delete(&progress.published).await?;
+            let keys = Vec::from_iter(rows.iter().map(|row| row.key.clone()));
+            let (is_empty, mut progress) = (rows.is_empty(), Progress::default());
+            let read_ahead = async {
+                outbox.delete(&take(&mut undeleted)).await?;
+                match keys.len() {
+                    ..MIN_BACKLOG_ROWS => Ok(Vec::new()),
+                    _ => outbox.waiting_besides(&keys, ROWS_PER_READ, BYTES_PER_READ).await,
+                }
+            };
+            let (published, read) = tokio::select! {
+                both = join(batches::publish_all(self.client, rows, &mut progress), read_ahead) => both,
+                error = outbox.keep_alive() => return Err(error.into()),
+            };
+            match read? {
+                rows if published.is_ok() && !rows.is_empty() => {
+                    (undeleted, next) = (progress.published, rows)
+                }
+                _ => outbox.delete(&progress.published).await?,
+            }
             outbox.set_aside(&progress.refused).await?;
             if let Some((first, _)) = progress.refused.first() {
                 let (count, id) = (progress.refused.len(), first.id);

@@ -67,3 +67,4 @@ error-500001 = An internal server error occurred. See the server's log for detai
 error-503001 = The database is unavailable. Try again in a moment.
 error-503002 = The source has no secret yet.
 error-503003 = The server is busy. Try again in a moment.
+error-503004 = Checking the event against its schema took too long. Simplify the schema.
