@@ -58,11 +58,11 @@ impl AppFields {
         settings
     }
 
-    /// Turns a `PUT` into a `PATCH`. The uid is kept if it is left out.
+    /// Turns a `PUT` into a `PATCH`. The uid and the default profile are kept if they are left out,
+    /// because the caller may not know that Svix's API has set them.
     fn or_defaults(mut self) -> Self {
         self.name.get_or_insert_default();
         self.metadata.get_or_insert_default();
-        self.default_profile.get_or_insert_default();
         self
     }
 
@@ -166,6 +166,10 @@ impl Apps {
         if patch.applied_to(app.settings.clone()) == app.settings {
             self.catalog.settle().await?;
             return Ok(self.get(scope));
+        }
+        // A uid could claim the name of a future app, and so receive its events.
+        if patch.uid.as_ref().is_some_and(|uid| *uid != app.settings.uid) {
+            scope.require_whole_tenant()?;
         }
         let editing = self.apps.edit(app.key, clock::now(), |settings| patch.apply(settings));
         let edited = self.catalog.apply(editing).await.or_exists("uid", UID_TAKEN)?;

@@ -79,7 +79,11 @@ pub async fn rotate(
         ));
     }
     let endpoint = services.endpoints.get(&scope, path.get("endpoint")).await?;
-    let secret = key.map(|key| signing_secret("key", &key)).transpose()?;
+    // The key of another profile, such as `open`, is its exact text.
+    let secret = match key {
+        Some(key) if endpoint.is_secret_readable => Some(signing_secret("key", &key)?),
+        key => key,
+    };
     if secret.is_none() && !endpoint.is_secret_readable {
         let rule = "is required, because this endpoint's secret can't be read back afterwards";
         return Err(invalid("key", rule));

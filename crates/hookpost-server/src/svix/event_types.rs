@@ -52,6 +52,9 @@ pub struct EventTypeOut {
     group_name: Option<Label>,
     feature_flag: Option<String>,
     feature_flags: Option<NameSet>,
+    /// Svix has no such field. It tells an import that the type is not one of Svix's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    enforce: bool,
     created_at: Timestamp,
     updated_at: Timestamp,
 }
@@ -69,6 +72,7 @@ impl From<CatalogEntry> for EventTypeOut {
             group_name: entry.group,
             feature_flag,
             feature_flags: if_any(entry.svix.feature_flags),
+            enforce: entry.enforce,
             created_at: entry.created_at,
             updated_at: entry.updated_at,
         }

@@ -208,6 +208,14 @@ impl<N> AppScope<N> {
         &self.entry.endpoints
     }
 
+    /// Fails if the caller's token is limited to this app.
+    pub(crate) fn require_whole_tenant(&self) -> Result<()> {
+        match self.caller().grant.scope {
+            AccessScope::App(..) => Err(limited_to_one_app()),
+            _ => Ok(()),
+        }
+    }
+
     /// Returns whether the caller has the admin role, even if only in this app.
     pub fn is_admin(&self) -> bool {
         self.caller.grant.role == Role::Admin

@@ -135,7 +135,7 @@ impl EndpointChecker {
         let mut resolutions = Vec::new();
         for (field, url) in urls {
             if !checked.contains(&(field, url)) {
-                resolutions.push(match request.is_from_svix {
+                resolutions.push(match request.is_from_svix && new.is_secret_readable {
                     true => self.editor.resolve_if_possible(field, url).await,
                     false => self.editor.resolve(field, url).await,
                 });

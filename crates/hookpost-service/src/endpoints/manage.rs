@@ -15,7 +15,7 @@ use hookpost_core::profile::Profiles;
 use hookpost_engine::new_id;
 use hookpost_store::{CircuitStore, EndpointEdit, EndpointSelector, EndpointStore, PageRequest};
 
-const CLASH: &str = "another endpoint has this id or uid, or is a subscription to this event type";
+const CLASH: &str = "another endpoint of the app has this uid or is a subscription to this event type, or one in any tenant has this id";
 
 /// Manages endpoints.
 pub struct Endpoints {

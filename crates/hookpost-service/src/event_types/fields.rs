@@ -181,7 +181,13 @@ impl EventTypeFields {
         if is_restricted(svix) != was_restricted {
             *hidden = !was_restricted;
         }
+        if is_restricted(svix) && self.hidden == Some(Some(false)) {
+            let rule =
+                "must stay true while the type is archived or has feature flags in Svix's API";
+            return Err(Error::invalid("hidden", rule));
+        }
         patch_field(hidden, self.hidden);
+        *hidden |= is_restricted(svix);
         Ok(definition)
     }
 }

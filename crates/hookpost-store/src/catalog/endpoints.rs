@@ -211,7 +211,7 @@ impl EndpointStore {
         {
             return Err(StoreError::TooManyEndpoints(max));
         }
-        release_id(tx, &id, now).await?;
+        release_id(tx, app, &id, now).await?;
         let url_key = endpoint_urls::insert(tx, &self.master_key, app, &id, settings.url()).await?;
         let row = EndpointRow {
             settings: SettingsRow::new(&self.master_key, &id, &settings, url_key, now),
@@ -263,13 +263,21 @@ impl EndpointStore {
 }
 
 /// An import chooses its ids, and may be repeated after its endpoints or their apps were deleted.
-/// Their rows are still kept for the log, so this gives such a row another id.
-async fn release_id(tx: &mut Transaction, id: &EndpointId, now: Timestamp) -> Result<()> {
+/// Their rows are still kept for the log, so this gives such a row another id. It leaves alone a
+/// log that another tenant can still read.
+async fn release_id(
+    tx: &mut Transaction,
+    app: AppKey,
+    id: &EndpointId,
+    now: Timestamp,
+) -> Result<()> {
     let rename = "UPDATE endpoints
         SET id = 'ep_deleted_' || key, sealed = NULL, deleted_at = coalesce(deleted_at, ?)
-        WHERE id = ?
-          AND coalesce(deleted_at, (SELECT deleted_at FROM apps WHERE key = app_key)) IS NOT NULL";
-    tx.execute(sql!(rename, now, id)).await.map(drop)
+        WHERE id = ? AND EXISTS (
+            SELECT 1 FROM apps former, apps next WHERE former.key = endpoints.app_key AND next.key = ?
+              AND (former.deleted_at IS NOT NULL
+                OR endpoints.deleted_at IS NOT NULL AND former.tenant_key = next.tenant_key))";
+    tx.execute(sql!(rename, now, id, app)).await.map(drop)
 }
 
 async fn commit_edit(

@@ -273,7 +273,7 @@ impl DeliveryLog {
                 _ => sql!("AND endpoint_key IN").subquery(sql!("SELECT key").then(named)),
             });
         }
-        let event_type = filter.event_type.clone();
+        let event_type = filter.event_type.clone().or(filter.labels.only_type());
         let scan = Scan {
             subset: filter.subset(),
             event_type,

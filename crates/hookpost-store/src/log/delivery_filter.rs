@@ -68,8 +68,10 @@ impl AttemptFilter {
             .and("coalesce(response_status, 0) <= ?", statuses.map(RangeInclusive::end))
             .and("started_at >= ?", self.since)
             .and("started_at < ?", self.until);
+        // This saves looking up the attempts of all the deliveries that ended earlier.
+        let is_recent = Sql::default().and("(ended_at IS NULL OR ended_at >= ?)", self.since);
         // An `EXISTS` could become a join, which would not stop at the end of the page.
-        sql!("AND 1 =").subquery(select.then(sql!("LIMIT 1")))
+        is_recent.then(sql!("AND 1 =")).subquery(select.then(sql!("LIMIT 1")))
     }
 }
 

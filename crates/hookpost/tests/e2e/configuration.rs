@@ -217,3 +217,26 @@ async fn a_bad_file_changes_nothing_and_is_refused_with_its_line() {
     }
     assert_eq!(version(&server), before);
 }
+
+#[tokio::test]
+async fn a_difference_shows_no_old_url_and_a_temporary_endpoint_is_left_alone() {
+    let server = Server::dev().await;
+    let temporary = json!({"kind": "PULL", "deleteAfterIdleSeconds": 3600});
+    server.post("/apps/shop/endpoints", temporary).await.is(201);
+    let file = |settings| {
+        format!(
+            "x-shared: &shared {{{settings}}}\napps: [{{appId: shop, endpoints: [{{uid: a, <<: *shared}}]}}]"
+        )
+    };
+    let first = file("callbackUrl: {env: URL}, transformation: {code: {env: CODE}}");
+    let variables =
+        [("URL", "http://127.0.0.1:9/hush"), ("CODE", "function handler(hush) { return hush }")];
+    assert_eq!(
+        applied(apply(&server, &first, &["--prune"]).envs(variables)).await,
+        ["+ endpoint shop/a"]
+    );
+    let changes =
+        applied(&mut apply(&server, &file("callbackUrl: 'http://127.0.0.1:9/'"), &[])).await;
+    assert_mentions(&changes.concat(), r#"callbackUrl: changed to "http://127.0.0.1:9/""#);
+    assert!(!export(&server, "default").await.contains("PULL"));
+}

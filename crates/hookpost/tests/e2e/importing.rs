@@ -159,6 +159,8 @@ async fn an_import_fails_until_what_it_could_not_copy_is_fixed() {
         "Invalid token",
     );
     svix.set("secret", json!({"key": "whpk_abcd"}));
+    let dry_run = Process::fails(&mut svix.import(&server, &["--dry-run"])).await;
+    assert_mentions(&dry_run, "was not copied: secret");
     assert_mentions(&Process::fails(&mut svix.import(&server, &[])).await, "Ed25519");
     assert_eq!(items(&server.read("/apps").await).len(), 3);
 
@@ -171,4 +173,26 @@ async fn an_import_fails_until_what_it_could_not_copy_is_fixed() {
     let header = json!({"headers": {"Authorization": "Bearer theirs"}});
     server.svix("PATCH", "/app/customer-1/endpoint/main/headers", header).await.is(204);
     assert_eq!(svix.imported(&server, &["--overwrite"]).await, 0);
+
+    // Setting the header has made Hookpost's endpoint the newer one.
+    svix.set("secret", json!({"key": "whsec_YW5vdGhlciBzZWNyZXQgb2YgdGhlaXJz"}));
+    assert_mentions(&Process::fails(&mut svix.import(&server, &[])).await, "another secret or URL");
+    assert_eq!(svix.imported(&server, &["--overwrite"]).await, 1);
+}
+
+#[tokio::test]
+async fn an_import_leaves_a_native_type_and_another_tenant_alone() {
+    let (server, svix) = (Server::dev().await, Svix::start("http://127.0.0.1:9/").await);
+    let own = json!({"description": "Ours", "schema": {"required": ["id"]}});
+    server.call("PUT", "/event-types/order.paid", own.clone()).await.is(200);
+    svix.routes.lock().unwrap()["/event-type"][0]["updatedAt"] = "2999-01-01T00:00:00Z".into();
+    assert_eq!(svix.imported(&server, &[]).await, 4);
+    assert_eq!(server.read("/event-types/order.paid").await["schema"], own["schema"]);
+
+    server.post("/tenants", json!({"tenantId": "second"})).await.is(201);
+    server.svix("DELETE", "/app/customer-1/endpoint/main", Value::Null).await.is(204);
+    let second = ["--tenant", "second"];
+    assert_mentions(&Process::fails(&mut svix.import(&server, &second)).await, "in any tenant");
+    server.svix("DELETE", "/app/customer-1", Value::Null).await.is(204);
+    assert_eq!(svix.imported(&server, &second).await, 1);
 }

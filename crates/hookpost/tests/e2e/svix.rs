@@ -68,7 +68,8 @@ async fn receivers_get_what_svix_sends_whatever_the_profile_svix_means() {
 async fn a_key_or_an_event_id_stores_a_message_once() {
     let server = Server::dev().await;
     server.create_app("other").await;
-    for key in ["auto_0b0e8f0c-3c52-4c0b-9d53-6f1f0a1b2c3d", "chosen"] {
+    let generated = "auto_0b0e8f0c-3c52-4c0b-9d53-6f1f0a1b2c3d";
+    for key in [generated, "chosen"] {
         let keyed = server.with_key(key);
         let twins = join_all((0..8).map(|_| keyed.svix("POST", MESSAGES, message(1)))).await;
         assert!(twins.iter().all(|twin| twin.is(202) == twins[0].json()), "{twins:?}");
@@ -79,7 +80,19 @@ async fn a_key_or_an_event_id_stores_a_message_once() {
         );
     }
     let first = server.with_key("chosen").svix("POST", MESSAGES, message(1)).await.is(202);
+    let retried = server.with_key(generated).svix("POST", MESSAGES, message(1)).await.is(202);
+    // After the restart, the message is not among the latest events that one statement reads.
+    for _ in 0..2 {
+        server
+            .publish_batch(vec![json!({"appId": "other", "eventType": "a", "data": 1}); 600])
+            .await
+            .is(202);
+    }
     let server = server.crash_and_restart().await;
+    assert_eq!(
+        server.with_key(generated).svix("POST", MESSAGES, message(1)).await.is(202),
+        retried
+    );
     assert_eq!(server.with_key("chosen").svix("POST", MESSAGES, message(1)).await.is(202), first);
     let publisher = server.token(json!({"role": "publisher"})).await;
     assert_ne!(
@@ -391,4 +404,39 @@ async fn every_list_can_be_paged_in_both_directions() {
             iterator = text(&found["iterator"]).into();
         }
     }
+}
+
+#[tokio::test]
+async fn a_token_for_one_app_cannot_claim_the_name_of_another() {
+    let server = Server::dev().await;
+    let limited = server.token(json!({"role": "developer", "appId": "shop"})).await;
+    limited.patch("/apps/shop", json!({"uid": "globex"})).await.is(403);
+    limited.svix("PUT", "/app/shop", json!({"name": "n", "uid": "globex"})).await.is(403);
+    limited.patch("/apps/shop", json!({"name": "n", "uid": null})).await.is(200);
+}
+
+#[tokio::test]
+async fn neither_api_weakens_what_the_other_has_set_up() {
+    let (server, receiver) = (Server::dev().await, Receiver::answering(200).await);
+    let (path, _) = server.endpoint(json!({"callbackUrl": receiver.url, "profile": "wk"})).await;
+    let rotate = format!("/app/shop/endpoint/{}/secret/rotate", id_in(&path));
+    let rotation = json!({"key": "my-own-secret", "gracePeriodSeconds": 0});
+    server.svix("POST", &rotate, rotation).await.is(200);
+    server.publish("a").await;
+    assert!(receiver.request(1).await.passes_wk("my-own-secret"));
+
+    server.svix("PUT", "/app/theirs", json!({"name": "n"})).await.is(201);
+    assert_eq!(
+        server.call("PUT", "/apps/theirs", json!({})).await.is(200)["defaultProfile"],
+        "svix.v1"
+    );
+
+    let beta = json!({"name": "beta", "description": "", "featureFlags": ["beta"]});
+    server.svix("POST", "/event-type", beta).await.is(201);
+    let replaced = server.call("PUT", "/event-types/beta", json!({"description": "d"})).await;
+    assert_eq!(replaced.is(200)["hidden"], true);
+    server
+        .patch("/event-types/beta", json!({"hidden": false}))
+        .await
+        .refuses(400001, Some("hidden"));
 }

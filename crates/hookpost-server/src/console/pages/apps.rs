@@ -41,7 +41,7 @@ pub fn rows(cx: &ViewContext, apps: &[App]) -> Markup {
         html! {
             @for app in apps {
                 tr {
-                    td { a.main href=(cx.url.in_app(&app.app_id, "")) { (app.app_id) } }
+                    td { a.main href=(cx.url.in_app(&app.app_id, "")) { (app.app_id) } @if let Some(uid) = &app.uid { " " code { (uid) } } }
                     td { (or_dash(app.name.as_ref().map(|name| name.as_str()))) }
                     td { (time(app.created_at)) }
                 }

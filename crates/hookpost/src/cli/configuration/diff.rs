@@ -7,6 +7,8 @@ use console::{Color, style};
 use std::fmt;
 
 const MAX_VALUE_CHARS: usize = 120;
+/// Like an old URL, these may have come from a variable, and have a secret that no mask finds.
+const NOT_SHOWN: [&str; 5] = ["auth", "headers", "secrets", "tls", "transformation"];
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -29,7 +31,10 @@ pub fn of_step(step: &Step) -> String {
     let Some(before) = &step.before else { return heading('+', Color::Green, &step.target) };
     let lines = step.preview.changed_fields.iter().map(|field| {
         match (value(before, field), value(&step.entry.shown, field)) {
-            (old, new) if old == new => format!("    {field}: changed\n"),
+            (_, new) if field == "callbackUrl" => format!("    {field}: changed to {new}\n"),
+            (old, new) if old == new || NOT_SHOWN.contains(&field.as_str()) => {
+                format!("    {field}: changed\n")
+            }
             (old, new) => format!("    {field}: {old} → {new}\n"),
         }
     });

@@ -70,11 +70,13 @@ pub fn read(path: &Path) -> Result<File> {
         event_types: reader.list(&mut root, Kind::EventType),
         apps: reader.list(&mut root, Kind::App),
     };
-    let unknown = root.fields_mut().into_iter().flatten();
+    // As in a Compose file, a key that begins with `x-` is a place to define anchors.
+    let unknown =
+        root.fields_mut().into_iter().flatten().filter(|(name, _)| !name.starts_with("x-"));
     unknown.for_each(|(name, node)| {
         reader.problems.add(
             node.line,
-            format_args!("{name:.64} is not a known key; the file can have eventTypes and apps"),
+            format_args!("{name:.64} is not a known key; the file can have eventTypes, apps, and x-NAME for anchors"),
         )
     });
     if file.event_types.is_none() && file.apps.is_none() && reader.problems.0.is_empty() {

@@ -104,18 +104,25 @@ impl Plan {
 
     async fn add_apps(&mut self, client: &Client, mut entries: Vec<Entry>) -> Result<()> {
         let stored = tenant::list(client, None, Kind::App).await?;
-        let existing: HashSet<_> = stored.iter().map(|app| Kind::App.name_of(app)).collect();
+        let existing: HashMap<_, _> =
+            stored.iter().map(|app| (Kind::App.name_of(app), app)).collect();
+        let uids: HashSet<String> = stored.iter().filter_map(|app| app.parse("uid")).collect();
         let ids: Vec<_> = entries
             .iter()
             .map(|app| app.id.as_ref().map(Uid::to_string).unwrap_or_default())
             .collect();
-        let read = async |id: &String| match existing.contains(id) {
+        let read = async |id: &String| match existing.contains_key(id) {
             true => AppItems::read(client, id).await,
             false => Ok(AppItems::default()),
         };
         let items = tenant::run_all("apps read", ids.iter().map(|id| read(id))).await?;
         for ((app, id), AppItems { sources, endpoints }) in entries.iter_mut().zip(&ids).zip(items)
         {
+            if uids.contains(id) && !existing.contains_key(id) {
+                let message =
+                    "this appId is the uid of an app; give that app's own appId, as an export does";
+                self.problems.add(app.body.line, message);
+            }
             for source in &sources {
                 let source_id = Some(source.text(Kind::Source.id_field()));
                 self.source_ids.insert((id.clone(), Kind::Source.name_of(source)), source_id);
@@ -129,7 +136,9 @@ impl Plan {
                 // The server doesn't have the file's default profile yet when it checks these.
                 let profile =
                     app.body.get("defaultProfile").filter(|it| it.value != Value::Null).cloned();
-                let profile = profile.unwrap_or(Value::Text(DEFAULT_PROFILE.into()).into());
+                let kept = existing.get(id).and_then(|app| app.parse("defaultProfile"));
+                let profile =
+                    profile.unwrap_or(Value::Text(kept.unwrap_or(DEFAULT_PROFILE.into())).into());
                 let new = self.steps[first..].iter_mut().filter(|step| step.before.is_none());
                 for fields in new.filter_map(|step| step.entry.body.fields_mut()) {
                     fields.entry("profile".into()).or_insert_with(|| profile.clone());

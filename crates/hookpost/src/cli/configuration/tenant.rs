@@ -25,7 +25,13 @@ impl AppItems {
     pub async fn read(client: &Client, app: &str) -> Result<Self> {
         let (sources, endpoints) =
             (list(client, Some(app), Kind::Source), list(client, Some(app), Kind::Endpoint));
-        Ok(Self { sources: sources.await?, endpoints: endpoints.await? })
+        let (sources, mut endpoints) = (sources.await?, endpoints.await?);
+        // The endpoints of `hookpost listen` come and go.
+        endpoints.retain(|it| {
+            it.parse::<u64>("deleteAfterIdleSeconds").is_none()
+                || it.parse::<String>("uid").is_some()
+        });
+        Ok(Self { sources, endpoints })
     }
 }
 

@@ -6,6 +6,7 @@ use super::items::{App, EventType};
 use super::report::Outcome;
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use serde_json::json;
 use std::collections::HashMap;
 
 const CONCURRENT_ITEMS: usize = 8;
@@ -56,17 +57,30 @@ async fn copy_event_type(
     copy.iter_mut().chain([&mut original]).for_each(EventType::normalize);
     copier.shorten("event type", &original.name, &mut original.description);
     // A type is matched by its name, so Hookpost's may never have come from Svix.
-    let outcome = copier.decide(original.times, copy.map(|it| (it.times, it == original)), false);
-    let written = copier.put(outcome, &["event-type", &original.name], &original).await;
-    copier.settle("event type", &original.name, written).map(drop)
+    let is_native = copy.as_ref().is_some_and(|it| it.enforce);
+    original.enforce = is_native;
+    let outcome =
+        match copier.decide(original.times, copy.map(|it| (it.times, it == original)), false) {
+            Outcome::Updated if is_native && !copier.overwrite => Outcome::Kept,
+            outcome => outcome,
+        };
+    let write = async {
+        copier.check(&["event-types", &original.name], json!({"description": ""})).await?;
+        copier.put(outcome, &["event-type", &original.name], &original).await
+    };
+    copier.settle("event type", &original.name, write.await).map(drop)
 }
 
 async fn copy_app(copier: &Copier, mut copy: Option<App>, mut original: App) -> Result<()> {
     copy.iter_mut().chain([&mut original]).for_each(App::normalize);
     copier.shorten("app", &original.id, &mut original.name);
     let outcome = copier.decide(original.times, copy.map(|it| (it.times, it == original)), true);
-    let written = copier.put(outcome, &["app", &original.id], &original).await;
-    match copier.settle("app", &original.id, written)? {
+    let write = async {
+        copier.check(&["apps", &original.id], json!({"uid": original.uid})).await?;
+        copier.put(outcome, &["app", &original.id], &original).await
+    };
+    let uid = original.uid.as_ref().map(|uid| format!(" ({uid})")).unwrap_or_default();
+    match copier.settle("app", &format!("{}{uid}", original.id), write.await)? {
         Some(outcome) => {
             endpoints::copy_all(copier, &original.id, outcome == Outcome::Created).await
         }

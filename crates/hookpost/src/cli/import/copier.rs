@@ -3,14 +3,21 @@
 use super::api::{Refusal, SvixApi};
 use super::items::{MAX_TEXT_CHARS, Times};
 use super::report::{Outcome, Report};
+use crate::cli::client::{ApiError, Client, has_code};
 use anyhow::Result;
-use http::Method;
+use hookpost_server::paths::CONSOLE_PREFIX;
+use hookpost_service::error::Code;
+use http::{Method, StatusCode};
 use serde::Serialize;
+use serde_json::Value;
+use url::form_urlencoded::byte_serialize;
 
 /// What all the steps of an import share.
 pub struct Copier {
     pub svix: SvixApi,
     pub hookpost: SvixApi,
+    /// A client for Hookpost's own API, which can check a change without making it.
+    pub native: Client,
     pub dry_run: bool,
     pub overwrite: bool,
     pub report: Report,
@@ -46,6 +53,20 @@ impl Copier {
         self.hookpost.send(method, path, serde_json::to_string(body)?).await
     }
 
+    /// In a dry run, fails if Hookpost's own API would refuse these fields for a new item.
+    pub async fn check(&self, path: &[&str], fields: Value) -> Result<()> {
+        if !self.dry_run {
+            return Ok(());
+        }
+        let encoded = path.iter().map(|part| String::from_iter(byte_serialize(part.as_bytes())));
+        let path = format!("{CONSOLE_PREFIX}/previews/{}", Vec::from_iter(encoded).join("/"));
+        match self.native.send(Method::POST, &path, fields.to_string().into()).await {
+            // Svix's API accepts a host that doesn't resolve.
+            Err(error) if !has_code(&error, Code::UrlNotResolved) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// Writes an item if its outcome calls for that.
     pub async fn put(
         &self,
@@ -72,7 +93,7 @@ impl Copier {
                 self.report.count(kind, name, outcome);
                 Ok(Some(outcome))
             }
-            Err(error) if error.is::<Refusal>() => {
+            Err(error) if is_refusal(&error) => {
                 self.report.problem(kind, name, format_args!("was not copied: {error}"));
                 Ok(None)
             }
@@ -90,4 +111,10 @@ impl Copier {
             );
         }
     }
+}
+
+fn is_refusal(error: &anyhow::Error) -> bool {
+    let is_invalid =
+        |it: &ApiError| matches!(it.status, StatusCode::BAD_REQUEST | StatusCode::CONFLICT);
+    error.is::<Refusal>() || error.downcast_ref().is_some_and(is_invalid)
 }

@@ -5,6 +5,7 @@ use super::items::Endpoint;
 use super::report::Outcome;
 use anyhow::Result;
 use hookpost_core::callback_url::CallbackUrl;
+use hookpost_core::profile::Profile;
 use hookpost_core::secret::Secret;
 use http::Method;
 use serde::{Deserialize, Serialize};
@@ -88,6 +89,11 @@ async fn copy_one(
 
     let (outcome, copied_headers) = match copy {
         None => {
+            let fields = json!({
+                "callbackUrl": original.url, "eventTypes": original.event_types, "profile": Profile::SVIX,
+                "secret": key.key.expose(), "headers": headers.headers,
+            });
+            copier.check(&["apps", app, "endpoints", "import.preview"], fields).await?;
             let new = NewEndpoint {
                 settings: &original,
                 secret: key.key.expose(),
@@ -120,6 +126,11 @@ async fn copy_one(
                 let rotation = json!({"key": key.key.expose()});
                 copier.write(Method::POST, &path(&["secret", "rotate"]), &rotation).await?;
             }
+            if outcome == Outcome::Kept && !(has_same_key && shown_url(&original) == copy.url) {
+                let text =
+                    "has another secret or URL in Svix; make them the same, or use --overwrite";
+                report.problem(KIND, name, text);
+            }
             (outcome, copied)
         }
     };
@@ -146,10 +157,12 @@ async fn copy_one(
 /// Hookpost masks a password in a URL. If Svix's endpoint is newer, that may be what has changed.
 fn has_same_settings(original: &Endpoint, copy: &Endpoint) -> bool {
     let mut shown = original.clone();
-    if let Ok(url) = original.url.parse::<CallbackUrl>()
-        && original.times.updated_at <= copy.times.updated_at
-    {
-        shown.url = url.masked();
+    if original.times.updated_at <= copy.times.updated_at {
+        shown.url = shown_url(original);
     }
     shown == *copy
+}
+
+fn shown_url(endpoint: &Endpoint) -> String {
+    endpoint.url.parse::<CallbackUrl>().map_or_else(|_| endpoint.url.clone(), |url| url.masked())
 }

@@ -48,6 +48,9 @@ pub struct EventType {
     #[serde(skip_serializing)]
     feature_flag: Option<String>,
     feature_flags: Names,
+    /// Only a type that was created with Hookpost's own API has it.
+    #[serde(default, skip_serializing)]
+    pub enforce: bool,
     #[serde(flatten, skip_serializing)]
     pub times: Times,
 }
@@ -56,7 +59,7 @@ pub struct EventType {
 #[serde(rename_all = "camelCase")]
 pub struct App {
     pub id: String,
-    uid: Option<String>,
+    pub uid: Option<String>,
     pub name: String,
     metadata: Option<Metadata>,
     throttle_rate: Option<u32>,
@@ -75,7 +78,7 @@ pub struct Endpoint {
     #[serde(default)]
     pub description: String,
     disabled: Option<bool>,
-    event_types: Names,
+    pub event_types: Names,
     #[serde(skip_serializing)]
     filter_types: Names,
     channels: Names,

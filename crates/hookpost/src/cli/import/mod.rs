@@ -61,6 +61,7 @@ pub async fn run(Command::Svix(arguments): Command) -> Result<()> {
     let copier = Copier {
         svix,
         hookpost: SvixApi::new("Hookpost", http, &url, headers),
+        native: server.client()?,
         dry_run,
         overwrite,
         report,

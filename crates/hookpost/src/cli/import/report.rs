@@ -13,7 +13,7 @@ pub enum Outcome {
     Created,
     Updated,
     Unchanged,
-    /// It differs, but Hookpost's is newer.
+    /// It differs, but Hookpost's has changes of its own.
     Kept,
 }
 
@@ -40,7 +40,7 @@ impl Report {
             Outcome::Kept => self.notice(
                 kind,
                 name,
-                "differs, and is kept because it is newer in Hookpost; --overwrite replaces it",
+                "differs, and is kept because it was created or changed in Hookpost; --overwrite replaces it",
             ),
         }
     }
