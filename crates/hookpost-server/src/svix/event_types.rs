@@ -54,13 +54,16 @@ pub struct EventTypeOut {
     feature_flags: Option<NameSet>,
     /// Svix has no such field. It tells an import that the type is not one of Svix's.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    enforce: bool,
+    is_native: bool,
     created_at: Timestamp,
     updated_at: Timestamp,
 }
 
 impl From<CatalogEntry> for EventTypeOut {
     fn from(entry: CatalogEntry) -> Self {
+        let has_own_content = entry.svix.schema_versions.is_none()
+            && (entry.schema.is_some() || entry.example.is_some());
+        let is_native = entry.enforce || has_own_content;
         let only_version = || to_raw_value(&BTreeMap::from([("1", entry.schema?)])).ok();
         let feature_flag = entry.svix.feature_flags.iter().next().map(Into::into);
         Self {
@@ -72,7 +75,7 @@ impl From<CatalogEntry> for EventTypeOut {
             group_name: entry.group,
             feature_flag,
             feature_flags: if_any(entry.svix.feature_flags),
-            enforce: entry.enforce,
+            is_native,
             created_at: entry.created_at,
             updated_at: entry.updated_at,
         }

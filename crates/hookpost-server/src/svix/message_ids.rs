@@ -3,13 +3,15 @@
 
 use super::ids;
 use super::ordered_ids::OrderedIds;
+use crate::web::state::AppState;
 use hookpost_core::event::Fingerprint;
 use hookpost_core::history::Actor;
 use hookpost_core::ids::{EventId, Uid};
 use hookpost_service::access::AppScope;
 use hookpost_service::error::Error;
 use hookpost_service::idempotency::{IdempotencyKey, digest};
-use hookpost_service::{Services, now};
+use hookpost_service::now;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// How long an idempotency key is remembered.
@@ -49,8 +51,8 @@ pub fn is_id(name: &str) -> bool {
 
 impl Identity {
     pub async fn new<N>(
-        services: &Services,
-        ordered_ids: &OrderedIds,
+        services: &AppState,
+        ordered_ids: &Arc<OrderedIds>,
         scope: &AppScope<N>,
         uid: Option<&Uid>,
         key: Option<&IdempotencyKey>,

@@ -6,12 +6,13 @@
 //! The table is not shared, so a cluster can't use it.
 
 use super::ids;
+use crate::web::state::AppState;
 use hookpost_core::ids::EventId;
 use hookpost_core::time::Timestamp;
 use hookpost_service::error::Error;
-use hookpost_service::{Services, now};
+use hookpost_service::now;
 use std::num::NonZeroU32;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use tokio::sync::OnceCell;
 
@@ -59,18 +60,27 @@ impl OrderedIds {
     }
 
     /// Returns the id for a key's hash.
-    pub async fn id(&self, services: &Services, hash: u128) -> Result<EventId, Error> {
+    pub async fn id(self: &Arc<Self>, services: &AppState, hash: u128) -> Result<EventId, Error> {
         if !services.nodes.is_alone() {
             return Ok(ids::from_number(self.prefix, hash));
         }
-        let table = self.table.get_or_try_init(|| Box::pin(self.load(services))).await?;
+        let table = loop {
+            if let Some(table) = self.table.get() {
+                break table;
+            }
+            // In a task, so that it doesn't start again each time a client gives up.
+            let (this, services) = (self.clone(), services.clone());
+            let loading =
+                async move { this.table.get_or_try_init(|| this.load(&services)).await.map(drop) };
+            tokio::spawn(loading).await.map_err(Error::internal)??;
+        };
         let [_, high, low] = ids::groups_of(hash);
         let mut table = table.lock().unwrap_or_else(PoisonError::into_inner);
         let tick = table.tick(low, tick_at(now()), Instant::now());
         Ok(ids::from_groups(self.prefix, [MARK + u64::from(tick.get()), high, low]))
     }
 
-    async fn load(&self, services: &Services) -> Result<Mutex<Table>, Error> {
+    async fn load(&self, services: &AppState) -> Result<Mutex<Table>, Error> {
         let start = Instant::now();
         let mut table = Table::new(start);
         let restore = |id: &EventId| {

@@ -240,3 +240,18 @@ async fn a_difference_shows_no_old_url_and_a_temporary_endpoint_is_left_alone() 
     assert_mentions(&changes.concat(), r#"callbackUrl: changed to "http://127.0.0.1:9/""#);
     assert!(!export(&server, "default").await.contains("PULL"));
 }
+
+#[tokio::test]
+async fn a_new_endpoint_gets_the_default_profile_that_its_app_will_have() {
+    let server = Server::dev().await;
+    for (uid, setting, profile) in [
+        ("a", "defaultProfile: wk,", "wk"),
+        ("b", "", "wk"),
+        ("c", "defaultProfile: null,", "standard"),
+    ] {
+        let file =
+            format!("apps: [{{appId: shop, {setting} endpoints: [{{uid: {uid}, kind: PULL}}]}}]");
+        applied(&mut apply(&server, &file, &[])).await;
+        assert_eq!(server.read(&format!("/apps/shop/endpoints/{uid}")).await["profile"], profile);
+    }
+}

@@ -183,7 +183,7 @@ async fn an_import_fails_until_what_it_could_not_copy_is_fixed() {
 #[tokio::test]
 async fn an_import_leaves_a_native_type_and_another_tenant_alone() {
     let (server, svix) = (Server::dev().await, Svix::start("http://127.0.0.1:9/").await);
-    let own = json!({"description": "Ours", "schema": {"required": ["id"]}});
+    let own = json!({"description": "Ours", "enforce": false, "schema": {"required": ["id"]}});
     server.call("PUT", "/event-types/order.paid", own.clone()).await.is(200);
     svix.routes.lock().unwrap()["/event-type"][0]["updatedAt"] = "2999-01-01T00:00:00Z".into();
     assert_eq!(svix.imported(&server, &[]).await, 4);

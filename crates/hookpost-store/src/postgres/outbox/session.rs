@@ -17,9 +17,10 @@ const NOTIFICATION_TIMEOUT: Duration = Duration::from_secs(5);
 /// three times as long. That is how a relay that hangs loses the lead.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
 /// The table is usually empty, so its statistics would make the planner read all of a backlog.
+/// `row_security` makes a statement fail if a policy would hide rows from it.
 const SESSION_SETTINGS: &str = "SET idle_session_timeout = '15s'; SET TIME ZONE 'UTC';
     SET enable_seqscan = off; SET enable_sort = off; SET enable_hashjoin = off;
-    SET enable_mergejoin = off; SET jit = off";
+    SET enable_mergejoin = off; SET jit = off; SET row_security = off";
 
 /// Why the outbox can't be read or changed.
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +35,7 @@ pub enum OutboxError {
     NoPrivilege(String),
     /// Row-level security could hide rows, which would then never be published.
     #[error(
-        "row-level security applies to this role on {0}; use the table's owner, or a role with BYPASSRLS"
+        "row-level security applies to this role on {0}; turn it off for that table, or use a role with BYPASSRLS"
     )]
     RowSecurity(String),
     /// The connection goes through a pooler.

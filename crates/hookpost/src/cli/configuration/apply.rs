@@ -149,7 +149,7 @@ async fn carry_out(
             .await
             .with_context(|| format!("can't delete the {what}"))
     };
-    tenant::run_all("deleted", deletions.iter().map(|deletion| delete(deletion))).await.map(drop)
+    tenant::run_all("deleted", deletions.iter().map(delete)).await.map(drop)
 }
 
 fn has_generated_secret(step: &Step, reply: &Record) -> bool {

@@ -49,7 +49,7 @@ pub async fn run(Arguments { server }: Arguments) -> Result<()> {
         Ok(app)
     };
     let apps = tenant::list(client, None, Kind::App).await?;
-    let apps = tenant::run_all("apps", apps.into_iter().map(|app| export_app(app))).await?;
+    let apps = tenant::run_all("apps", apps.into_iter().map(export_app)).await?;
     let file = Fields::from([
         list_of(Kind::EventType, event_types.iter().map(|stored| Kind::EventType.exported(stored))),
         list_of(Kind::App, apps.into_iter()),

@@ -29,7 +29,7 @@ impl Problems {
             shown.map(|(line, message)| format!("\n  line {line}: {message}")).collect();
         match self.0.len() {
             0 => return Ok(()),
-            ..=MAX_PROBLEMS_SHOWN => {}
+            1..=MAX_PROBLEMS_SHOWN => {}
             count => lines += &format!("\n  and {} more", count - MAX_PROBLEMS_SHOWN),
         }
         Err(anyhow!("nothing was changed, because {} is not valid:{lines}", file.display()))

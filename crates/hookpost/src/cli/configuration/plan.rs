@@ -115,7 +115,7 @@ impl Plan {
             true => AppItems::read(client, id).await,
             false => Ok(AppItems::default()),
         };
-        let items = tenant::run_all("apps read", ids.iter().map(|id| read(id))).await?;
+        let items = tenant::run_all("apps read", ids.iter().map(read)).await?;
         for ((app, id), AppItems { sources, endpoints }) in entries.iter_mut().zip(&ids).zip(items)
         {
             if uids.contains(id) && !existing.contains_key(id) {
@@ -134,11 +134,11 @@ impl Plan {
                 let first = self.steps.len();
                 self.add_list(Kind::Endpoint, Some(id), entries, &endpoints, &sources);
                 // The server doesn't have the file's default profile yet when it checks these.
-                let profile =
-                    app.body.get("defaultProfile").filter(|it| it.value != Value::Null).cloned();
-                let kept = existing.get(id).and_then(|app| app.parse("defaultProfile"));
-                let profile =
-                    profile.unwrap_or(Value::Text(kept.unwrap_or(DEFAULT_PROFILE.into())).into());
+                let profile: Option<String> = match app.body.get("defaultProfile") {
+                    Some(given) => given.text().map(Into::into),
+                    None => existing.get(id).and_then(|app| app.parse("defaultProfile")),
+                };
+                let profile = Node::from(Value::Text(profile.unwrap_or(DEFAULT_PROFILE.into())));
                 let new = self.steps[first..].iter_mut().filter(|step| step.before.is_none());
                 for fields in new.filter_map(|step| step.entry.body.fields_mut()) {
                     fields.entry("profile".into()).or_insert_with(|| profile.clone());
@@ -248,8 +248,7 @@ impl Plan {
             }
             Ok(Ok(preview))
         };
-        let previews =
-            tenant::run_all("items checked", self.steps.iter().map(|step| ask(step))).await?;
+        let previews = tenant::run_all("items checked", self.steps.iter().map(ask)).await?;
         for (step, preview) in self.steps.iter_mut().zip(previews) {
             match preview {
                 Ok(preview) => step.preview = preview,

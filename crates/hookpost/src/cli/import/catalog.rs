@@ -57,8 +57,8 @@ async fn copy_event_type(
     copy.iter_mut().chain([&mut original]).for_each(EventType::normalize);
     copier.shorten("event type", &original.name, &mut original.description);
     // A type is matched by its name, so Hookpost's may never have come from Svix.
-    let is_native = copy.as_ref().is_some_and(|it| it.enforce);
-    original.enforce = is_native;
+    let is_native = copy.as_ref().is_some_and(|it| it.is_native);
+    original.is_native = is_native;
     let outcome =
         match copier.decide(original.times, copy.map(|it| (it.times, it == original)), false) {
             Outcome::Updated if is_native && !copier.overwrite => Outcome::Kept,

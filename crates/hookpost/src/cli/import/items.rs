@@ -50,7 +50,7 @@ pub struct EventType {
     feature_flags: Names,
     /// Only a type that was created with Hookpost's own API has it.
     #[serde(default, skip_serializing)]
-    pub enforce: bool,
+    pub is_native: bool,
     #[serde(flatten, skip_serializing)]
     pub times: Times,
 }

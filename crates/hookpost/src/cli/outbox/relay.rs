@@ -82,11 +82,11 @@ impl Relay<'_> {
                 both = join(batches::publish_all(self.client, rows, &mut progress), read_ahead) => both,
                 error = outbox.keep_alive() => return Err(error.into()),
             };
-            match read? {
-                rows if published.is_ok() && !rows.is_empty() => {
-                    (undeleted, next) = (progress.published, rows)
-                }
-                _ => outbox.delete(&progress.published).await?,
+            let read = read.map(|rows| next = if published.is_ok() { rows } else { Vec::new() });
+            if next.is_empty() {
+                outbox.delete(&progress.published).await?;
+            } else {
+                undeleted = progress.published;
             }
             outbox.set_aside(&progress.refused).await?;
             if let Some((first, _)) = progress.refused.first() {
@@ -95,6 +95,7 @@ impl Relay<'_> {
                     "Rows that were refused and set aside: {count}, from id {id}. `hookpost outbox list` shows why."
                 ));
             }
+            read?;
             if let Some(wait) = published.as_ref().err().and_then(quota_wait) {
                 self.report("The tenant has reached a quota, so the rows are waiting.".into());
                 sleep(wait.min(MAX_QUOTA_WAIT)).await;
