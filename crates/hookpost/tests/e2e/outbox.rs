@@ -366,3 +366,33 @@ async fn a_row_that_commits_while_a_backlog_is_relayed_is_not_overtaken() {
     data.sort();
     assert_eq!(data, Vec::from_iter(-1..=2500));
 }
+
+#[tokio::test]
+async fn a_backlog_is_not_read_again_for_each_batch() {
+    const ROWS: u32 = 20_000;
+    let shop = Shop::new(&[]).await;
+    shop.server.create_app("quiet").await;
+    let insert = format!(
+        "{INSERT} (app_id, event_type, data) SELECT 'quiet', 'a', '1' FROM generate_series(1, {ROWS})"
+    );
+    // The statistics then say that the table is empty, as they usually do.
+    shop.database.query("ALTER TABLE hookpost_outbox SET (autovacuum_enabled = false)");
+    for statement in
+        [&insert, "DELETE FROM hookpost_outbox", "VACUUM ANALYZE hookpost_outbox", &insert]
+    {
+        shop.database.query(statement);
+    }
+    let mut relay = shop.relay(&[], "Relaying").await;
+    let has_arrived = "SELECT CAST(count(*) AS TEXT) FROM events";
+    eventually("all events", async || {
+        (shop.server.installation.select(has_arrived) == [ROWS.to_string()]).then_some(())
+    })
+    .await;
+    shop.is_relayed().await;
+    relay.terminate().await;
+    let fetched =
+        format!("SELECT idx_tup_fetch FROM pg_stat_user_tables WHERE n_tup_del = 2 * {ROWS}");
+    let fetched: u32 =
+        eventually("statistics", async || shop.database.query(&fetched).trim().parse().ok()).await;
+    assert!(fetched < 5 * ROWS, "{fetched}");
+}

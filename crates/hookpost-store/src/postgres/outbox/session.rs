@@ -19,8 +19,7 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
 /// The table is usually empty, so its statistics would make the planner read all of a backlog.
 /// `row_security` makes a statement fail if a policy would hide rows from it.
 const SESSION_SETTINGS: &str = "SET idle_session_timeout = '15s'; SET TIME ZONE 'UTC';
-    SET enable_seqscan = off; SET enable_sort = off; SET enable_hashjoin = off;
-    SET enable_mergejoin = off; SET jit = off; SET row_security = off";
+    SET enable_seqscan = off; SET enable_sort = off; SET jit = off; SET row_security = off";
 
 /// Why the outbox can't be read or changed.
 #[derive(Debug, thiserror::Error)]
@@ -192,18 +191,19 @@ impl Outbox {
 
     /// Deletes rows that were published.
     pub async fn delete(&self, rows: &[OutboxKey]) -> Result<()> {
-        let delete = format!("DELETE FROM {} AS stored USING", self.table.sql_name());
+        let delete = format!("DELETE FROM {}", self.table.sql_name());
         self.change(&delete, rows.iter().map(|key| (key, ""))).await
     }
 
     /// Sets rows aside, each with its error.
     pub async fn set_aside(&self, rows: &[(OutboxKey, String)]) -> Result<()> {
         let update =
-            format!("UPDATE {} AS stored SET error = given.error FROM", self.table.sql_name());
+            format!("UPDATE {} SET error = $3[array_position($1, id)]", self.table.sql_name());
         self.change(&update, rows.iter().map(|(key, error)| (key, error.as_str()))).await
     }
 
-    /// Completes a statement with a join to these rows, and runs it if there are any.
+    /// Limits a statement to these rows, and runs it if there are any. It has no join, which would
+    /// read a whole backlog if the table's statistics say that it is empty.
     async fn change(
         &self,
         start: &str,
@@ -214,10 +214,7 @@ impl Outbox {
         if ids.is_empty() {
             return Ok(());
         }
-        let statement = format!(
-            "{start} unnest($1, $2::uuid[], $3) AS given (id, nonce, error)
-            WHERE stored.id = given.id AND stored.nonce = given.nonce"
-        );
+        let statement = format!("{start} WHERE id = ANY ($1) AND nonce = ANY ($2::uuid[])");
         let parameters: [(&(dyn ToSql + Sync), _); 3] =
             [(&ids, Type::INT8_ARRAY), (&nonces, Type::TEXT_ARRAY), (&errors, Type::TEXT_ARRAY)];
         self.query(&statement, &parameters).await.map(drop)
