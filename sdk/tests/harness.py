@@ -1,4 +1,4 @@
-"""Starts programs, and drives the real server. The script that runs the tests sets the variables."""
+"""Starts programs, and drives the real server. The scripts in scripts/ set the variables."""
 
 import json
 import os

@@ -50,7 +50,8 @@ async fn receivers_get_what_svix_sends_whatever_the_profile_svix_means() {
     assert!(own.request(1).await.passes_wk(&own_secret));
 
     let state = async || {
-        server.svix("GET", &format!("{path}/msg?status=3"), NOTHING).await.is(200)["data"][0].take()
+        server.svix("GET", &format!("{path}/msg?status=3"), NOTHING).await.is(200)["data"][0]
+            .clone()
     };
     let state =
         eventually("a failed attempt", async || Some(state().await).filter(|it| !it.is_null()))
