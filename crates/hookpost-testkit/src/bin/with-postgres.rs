@@ -7,7 +7,10 @@ use std::process::{Command, ExitCode};
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let mut command = Command::new(arguments.next().expect("a command to run"));
-    let private = std::env::var_os(SERVER_VARIABLE).is_none().then(|| PrivateServer::start(""));
+    // Dropping a test's database would sync those of all the others. A test that crashes PostgreSQL
+    // starts a server of its own.
+    let private =
+        std::env::var_os(SERVER_VARIABLE).is_none().then(|| PrivateServer::start("fsync = off"));
     if let Some(server) = &private {
         command.env(SERVER_VARIABLE, server.url());
     }
