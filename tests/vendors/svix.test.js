@@ -183,5 +183,7 @@ test("the portal and health", async () => {
   await rejects(customer.application.list(), 403);
   await customer.authentication.logout();
   await rejects(customer.endpoint.list(app), 401);
-  await rejects(authentication.appPortalAccess(app, { readOnly: true }), 422);
+  const reader = client((await authentication.appPortalAccess(app, { readOnly: true })).token);
+  assert.deepEqual(ids(await reader.endpoint.list(app)), [id]);
+  await rejects(reader.endpoint.delete(app, id), 403);
 });

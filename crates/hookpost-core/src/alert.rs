@@ -4,9 +4,9 @@
 //! An alert never contains a URL's path or query, or a response body, because those can contain
 //! secrets. Delivering an alert never raises another alert.
 
+use crate::audit::HistoryCause;
 use crate::delivery::{ErrorKind, Reason};
 use crate::endpoint::Endpoint;
-use crate::history::HistoryCause;
 use crate::ids::{AppId, DeliveryKey, EndpointId, EventId, EventType, Label};
 use crate::queue::{CircuitChange, DeliveryResult, NextState};
 use crate::time::Timestamp;

@@ -1,6 +1,7 @@
 //! A delivery is the sending of one event to one endpoint, and an attempt is one try at it. This
 //! module has their states, and what the log records about them.
 
+use crate::attempt_headers::PackedHeaders;
 use crate::ids::UrlKey;
 use crate::time::Timestamp;
 use crate::transformation::EncodedRequest;
@@ -10,6 +11,10 @@ use std::time::Duration;
 
 /// How many bytes of a response body the log keeps.
 pub const KEPT_REPLY_LEN: usize = 4096;
+/// How many bytes of a response's headers the log keeps.
+pub const KEPT_HEADERS_LEN: usize = 4096;
+/// What the log has in place of the message of an attempt that was erased.
+pub const ERASED_MESSAGE: &str = "the details were erased";
 const MAX_MESSAGE_CHARS: usize = 2000;
 
 named_enum! {
@@ -150,6 +155,16 @@ pub struct Attempt {
     pub response_status: Option<u16>,
     /// The start of the response body, with the URL's secrets masked.
     pub response_body: Option<Bytes>,
+    /// The headers of the request and of the response, if a request was built.
+    pub headers: Option<PackedHeaders>,
     /// Why it failed, or `None` if it succeeded.
     pub error: Option<AttemptError>,
+}
+
+impl Attempt {
+    /// Returns it without all that could quote its event.
+    pub fn erased(self) -> Self {
+        let error = self.error.map(|error| AttemptError::new(error.kind, ERASED_MESSAGE));
+        Self { request: None, response_body: None, headers: None, error, ..self }
+    }
 }

@@ -72,6 +72,9 @@ pub struct EndpointSettings {
     /// Whether its secret and most of its custom headers can be read back, as Svix's API allows.
     /// It is set when the endpoint is created.
     pub is_secret_readable: bool,
+    /// Whether a customer has chosen where its events go. It then gets only those of the app's
+    /// allowed event types.
+    pub is_customer_managed: bool,
     /// Extra headers for every request.
     pub headers: CustomHeaders,
     /// How its events are changed before they are signed.
@@ -112,6 +115,7 @@ impl EndpointSettings {
             secret,
             previous_secrets: Vec::new(),
             is_secret_readable: false,
+            is_customer_managed: false,
             uid: None,
             metadata: Metadata::default(),
             headers: CustomHeaders::default(),
@@ -261,6 +265,16 @@ impl TypePattern {
                 .strip_prefix(prefix.as_str())
                 .is_some_and(|r| r.starts_with('.')),
             Self::Exact(name) => name == event_type,
+        }
+    }
+
+    /// Returns whether the pattern selects every type that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        match other {
+            _ if self == other => true,
+            Self::All => false,
+            Self::Prefix(name) => !matches!(self, Self::Exact(_)) && self.matches(name),
+            Self::Exact(name) => self.matches(name),
         }
     }
 }

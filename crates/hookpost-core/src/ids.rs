@@ -81,6 +81,8 @@ ids! {
     TokenId with "_-";
     /// The id of a bulk replay.
     ReplayId with "_-";
+    /// The id of an erasure.
+    ErasureId with "_-";
     /// The id of a source, which receives inbound webhooks.
     SourceId with "_-";
     /// The id of one of a source's secrets.
@@ -143,6 +145,36 @@ impl From<&AppId> for Uid {
         Self(id.0.clone())
     }
 }
+
+/// An app together with its tenant, written as `tenantId/appId`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AppPath {
+    /// The tenant's id.
+    pub tenant: TenantId,
+    /// The app's id.
+    pub app: AppId,
+}
+
+impl FromStr for AppPath {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let parse = |(tenant, app): (&str, &str)| {
+            Some(Self { tenant: tenant.parse().ok()?, app: app.parse().ok()? })
+        };
+        let rule = "must be a tenant's id and an app's id, such as default/shop";
+        text.split_once('/').and_then(parse).ok_or_else(|| Invalid::new(rule))
+    }
+}
+
+impl fmt::Display for AppPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.tenant, self.app)
+    }
+}
+
+json_string!(AppPath, |schema| schema
+    .pattern(Some("^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}/[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$")));
 
 impl EventType {
     /// Returns the type that a test event has by default.

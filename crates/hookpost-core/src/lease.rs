@@ -1,9 +1,9 @@
 //! A lease is the attempt of a pull endpoint. It lends a delivery to one consumer, and ends when
 //! that consumer reports a result or the time runs out.
 
+use crate::audit::HistoryCause;
 use crate::controls::Controls;
 use crate::delivery::{Attempt, AttemptError, ErrorKind, Outcome};
-use crate::history::HistoryCause;
 use crate::ids::{DeliveryKey, LaneId, ProfileName, TenantKey, UrlKey};
 use crate::profile::Profile;
 use crate::queue::{DeliveryResult, DisableEndpoint, PendingDelivery};
@@ -140,6 +140,7 @@ impl Lease {
         let number = self.pending.attempt_count + 1;
         let next = profile.retry.next_state(outcome, number, now, random);
         let attempt = Attempt {
+            headers: None,
             number,
             started_at: self.leased_at,
             duration_ms: now.since(self.leased_at).as_millis().try_into().unwrap_or(u32::MAX),

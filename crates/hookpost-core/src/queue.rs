@@ -1,10 +1,10 @@
 //! The values that the scheduler and the store exchange: pending deliveries in one direction, and
 //! their results in the other.
 
+use crate::audit::HistoryCause;
 use crate::breaker::CircuitId;
 use crate::delivery::{Attempt, DeliveryStatus, Reason};
 use crate::event::Payload;
-use crate::history::HistoryCause;
 use crate::ids::{DeliveryKey, EventKey, LaneId, TenantKey};
 use crate::time::Timestamp;
 use std::sync::Arc;

@@ -20,6 +20,8 @@ pub struct Reply {
     pub retry_after: Option<String>,
     /// The value of the `Location` header.
     pub location: Option<String>,
+    /// The first of its headers, as lines of `name:value` with the names in lower case.
+    pub headers: Bytes,
 }
 
 impl Reply {

@@ -173,7 +173,8 @@ fn is_transport(name: &str) -> bool {
         || name.split('-').any(|word| word == "ip")
 }
 
-fn is_secret(name: &str) -> bool {
+/// Returns whether a header's name, in lower case, suggests a credential or a signature.
+pub(crate) fn is_secret(name: &str) -> bool {
     let is_secret_word = |word: &str| {
         SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
     };

@@ -59,6 +59,9 @@ macro_rules! named_enum {
         }
 
         impl $name {
+            /// Every variant.
+            pub const VARIANTS: &[Self] = &[$(Self::$variant),+];
+
             /// Returns the variant's name, as it is written in JSON and in the database.
             pub fn as_str(self) -> &'static str {
                 match self {

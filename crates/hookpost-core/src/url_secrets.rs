@@ -56,7 +56,7 @@ impl UrlSecrets {
         })
     }
 
-    /// Masks the secrets in a response's body and in its `Location` header.
+    /// Masks the secrets in a response's body and in its headers.
     pub fn mask_reply(&self, reply: Reply) -> Reply {
         let is_cut = reply.body.len() >= KEPT_REPLY_LEN;
         let mut body = self.mask(&reply.body).map_or(reply.body, Into::into);
@@ -68,6 +68,7 @@ impl UrlSecrets {
             location: reply
                 .location
                 .map(|location| self.mask(location.as_bytes()).unwrap_or(location)),
+            headers: self.mask(&reply.headers).map_or(reply.headers, Into::into),
             ..reply
         }
     }

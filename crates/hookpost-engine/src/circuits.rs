@@ -2,11 +2,10 @@
 
 use crate::alerts::Alerts;
 use crate::catalog::{AppEntry, CatalogSync};
-use crate::clock;
 use crate::dispatch::SchedulerHandle;
 use hookpost_core::alert::{AlertData, AlertDetails, AlertKind, AlertSubject};
+use hookpost_core::audit::{Author, HistoryCause};
 use hookpost_core::breaker::CircuitId;
-use hookpost_core::history::{Actor, HistoryCause};
 use hookpost_store::{CircuitStore, StoreError};
 use std::collections::{BTreeSet, HashMap};
 
@@ -20,14 +19,13 @@ pub struct CircuitControl {
 }
 
 impl CircuitControl {
-    /// Closes the circuit `only`, or else all of the app's circuits. The history names `actor`.
+    /// Closes the circuit `only`, or else all of the app's circuits.
     pub async fn close(
         &self,
         AppEntry { app, endpoints }: &AppEntry,
         only: Option<&CircuitId>,
-        actor: &Actor,
+        by: &Author,
     ) -> Result<(), StoreError> {
-        let now = clock::now();
         let recipient = self.alerts.recipient(app.tenant, app.key).await?;
         let by_id: HashMap<_, _> = endpoints.iter().map(|it| (it.id.as_str(), it)).collect();
         let mut lanes = BTreeSet::new();
@@ -42,7 +40,7 @@ impl CircuitControl {
             Some(alert)
         };
         let name = only.map(|circuit| &circuit.name);
-        self.catalog.apply(self.store.reset(app.key, name, actor, now, alert_for)).await?;
+        self.catalog.apply(self.store.reset(app.key, name, by, alert_for)).await?;
         self.scheduler.wake_anywhere(lanes);
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! new block, and shares all others with the previous set.
 
 use crate::blocking::block_if_large;
+use hookpost_core::allowed_types::AllowedTypes;
 use hookpost_core::endpoint::{Endpoint, TypePattern};
 use hookpost_core::event::Topic;
 use hookpost_core::filter::{Filter, FilterSet};
@@ -152,11 +153,23 @@ impl EndpointSet {
     }
 
     /// Returns a route for each endpoint that subscribes to an event.
-    pub(crate) fn routes(&self, topic: Topic<'_>, body: &[u8]) -> Vec<Route> {
-        self.evaluate(topic, body, |member, passes| Route {
-            is_filtered: !passes,
-            ..member.route.clone()
-        })
+    pub(crate) fn routes(
+        &self,
+        topic: Topic<'_>,
+        body: &[u8],
+        allowed: Option<&AllowedTypes>,
+    ) -> Vec<Route> {
+        let route =
+            |member: &Member, passes: bool| Route { is_filtered: !passes, ..member.route.clone() };
+        if allowed.is_none_or(|allowed| allowed.allows(topic.event_type)) {
+            return self.evaluate(topic, body, route);
+        }
+        let reaches = |member: &Member| {
+            AllowedTypes::reaches(allowed, &member.endpoint.settings, topic.event_type)
+        };
+        let routes = self
+            .evaluate(topic, body, |member, passes| reaches(member).then(|| route(member, passes)));
+        routes.into_iter().flatten().collect()
     }
 
     /// Calls `map` with each subscriber, and with whether the body passes its filter.
@@ -334,7 +347,7 @@ mod tests {
                     .filter(|one| one.settings.subscribes_to(topic))
                     .map(|one| (one.key, !one.settings.controls.passes_filter(body)))
                     .collect();
-                let routes = set.routes(topic, body).into_iter();
+                let routes = set.routes(topic, body, None).into_iter();
                 assert_eq!(Vec::from_iter(routes.map(|it| (it.endpoint, it.is_filtered))), alone);
             }
         }

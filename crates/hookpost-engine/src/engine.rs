@@ -49,6 +49,8 @@ pub struct Config {
     pub alert_after: Duration,
     /// How long the log keeps an event.
     pub retention: Duration,
+    /// How long the audit log keeps an entry.
+    pub audit_retention: Duration,
 }
 
 /// The parts of a running engine that other crates use. Each is cheap to clone, so a type should
@@ -91,6 +93,7 @@ pub struct Engine {
     store: Store,
     alert_after: Duration,
     retention: Duration,
+    audit_retention: Duration,
     dispatch: Tasks,
     member: Option<Member>,
 }
@@ -108,6 +111,7 @@ impl Engine {
             max_batch_deliveries,
             alert_after,
             retention,
+            audit_retention,
         } = config;
         let ((other_nodes, due_lanes), (to_wake, consumers)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
@@ -210,7 +214,7 @@ impl Engine {
             transports,
             http,
         };
-        Ok(Self { handles, store, alert_after, retention, dispatch, member })
+        Ok(Self { handles, store, alert_after, retention, audit_retention, dispatch, member })
     }
 
     /// The parts that other crates use.
@@ -259,6 +263,11 @@ impl Engine {
         let scheduler = &waker.scheduler;
         let bulk = jobs::BulkRunner {
             regrouper: handles.regrouper.clone(),
+            erasures: jobs::ErasureRunner {
+                store: store.log.erasure.clone(),
+                catalog: catalog.clone(),
+                throttle: store.throttle.clone(),
+            },
             replays: store.log.replays.clone(),
             retention: store.retention.clone(),
             throttle: store.throttle.clone(),
@@ -275,6 +284,7 @@ impl Engine {
             disk: store.maintenance.disk.clone(),
             scheduler: scheduler.clone(),
             retention: self.retention,
+            audit_retention: self.audit_retention,
         };
         let expirer = jobs::Expirer {
             store: store.expiry.clone(),

@@ -86,7 +86,8 @@ pub fn route(
     let source = new.payload.inbound.as_ref().map(|inbound| &inbound.source_id);
     let topic =
         Topic { event_type: &new.payload.event_type, source, channels: &new.labels.channels };
-    new.routes = endpoints.routes(topic, &new.payload.body);
+    new.routes =
+        endpoints.routes(topic, &new.payload.body, app.settings.allowed_event_types.as_ref());
     Arc::new(new)
 }
 
@@ -104,6 +105,7 @@ fn published(app: &App, id: Option<EventId>, submission: &Submission<'_>) -> New
         id_was_given,
         fingerprint,
         resource_id: submission.resource_id.as_ref().map(|id| id.to_string().into()),
+        message_id: submission.message_id.as_ref().map(|id| id.to_string().into()),
         labels: submission.labels.clone(),
         created_at: now,
         deliver_at: submission.deliver_at,
@@ -124,6 +126,7 @@ fn inbound(source: &Source, identity: &EventIdentity, payload: Payload) -> NewEv
         // No published event has this fingerprint, so none is taken for a repeat of this one.
         fingerprint: Fingerprint([0; 16]),
         resource_id: identity.resource_id.clone(),
+        message_id: identity.message_id.clone(),
         labels: EventLabels::default(),
         created_at: clock::now(),
         deliver_at: None,

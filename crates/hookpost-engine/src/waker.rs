@@ -19,7 +19,7 @@ pub struct Waker {
 /// What the background jobs wait for.
 #[derive(Default)]
 pub struct Signals {
-    /// There may be a backlog to regroup, a replay to run or a deleted app to purge.
+    /// There may be a backlog to regroup, a replay or an erasure to run, or a deleted app to purge.
     pub bulk_work: Notify,
     /// There may be pending deliveries that the scheduler has not been told about.
     pub pending_deliveries: Notify,
@@ -48,7 +48,7 @@ impl Waker {
         self.notify_other_nodes().await;
     }
 
-    /// A replay was created, an app was deleted, or a backlog has to be regrouped. The node that
+    /// A replay or an erasure was created, an app was deleted, or a backlog has to be regrouped. The node that
     /// owns the tenant's shard starts on it.
     pub async fn bulk_work_added(&self) {
         self.signals.bulk_work.notify_one();

@@ -1,14 +1,20 @@
 //! Apps. An app is one recipient of webhooks, usually one of the operator's customers.
 
+use crate::access::Caller;
+use crate::access::Member;
 use crate::access::{AppScope, Authenticator, Developer, InTenant, TenantScope, guard_internal};
+use crate::endpoints::limit_patterns;
 use crate::error::{Code, ForField, OrExists, Result, Unless};
 use crate::input::{Input, List, Paging, Preview, Saved, patch_field, present, unchanged};
 use crate::profiles::find_profile_for;
+use crate::retention;
+use hookpost_core::allowed_types::AllowedTypes;
 use hookpost_core::ids::{AppId, Cursor, Label, ProfileName, Uid};
 use hookpost_core::labels::Metadata;
 use hookpost_core::profile::Profiles;
+use hookpost_core::retention::RetentionPeriod;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::{CatalogSync, Waker, clock, new_id};
+use hookpost_engine::{CatalogSync, Waker, new_id};
 use hookpost_store::{AppSettings, AppStore, PageRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -32,9 +38,20 @@ pub struct AppFields {
     /// Your own keys and values. They replace all existing ones.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Option<Metadata>>,
-    /// The profile of a new endpoint that names none. The default is `standard`.
+    /// The profile of a new endpoint that names none. The default is the tenant's.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub default_profile: Option<Option<ProfileName>>,
+    /// The event types that the app's integrators and portal may subscribe to, read and replay:
+    /// names, and patterns such as `order.*`. `null` allows all.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub allowed_event_types: Option<Option<AllowedTypes>>,
+    /// How long an event is kept after its last delivery has ended. `null` means the tenant's.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Option<RetentionPeriod>>,
+    /// How long an event's content is kept once it has been delivered successfully. `null` means
+    /// the tenant's.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub body_retention: Option<Option<RetentionPeriod>>,
     /// Svix's API stores and returns it. It is not part of the JSON.
     #[serde(skip)]
     pub throttle_rate: Option<Option<u16>>,
@@ -45,21 +62,24 @@ impl Input for AppFields {
 }
 
 impl AppFields {
-    fn apply(self, settings: &mut AppSettings) {
+    fn apply(self, settings: &mut AppSettings) -> Result<()> {
         patch_field(&mut settings.name, self.name.map(Some));
         patch_field(&mut settings.uid, self.uid.map(Some));
         patch_field(&mut settings.metadata, self.metadata);
         patch_field(&mut settings.default_profile, self.default_profile.map(Some));
         patch_field(&mut settings.throttle_rate, self.throttle_rate.map(Some));
+        patch_field(&mut settings.allowed_event_types, self.allowed_event_types.map(Some));
+        settings.retention =
+            retention::patched(settings.retention, self.retention, self.body_retention)?;
+        Ok(())
     }
 
-    fn applied_to(&self, mut settings: AppSettings) -> AppSettings {
-        self.clone().apply(&mut settings);
-        settings
+    fn applied_to(&self, mut settings: AppSettings) -> Result<AppSettings> {
+        self.clone().apply(&mut settings).map(|()| settings)
     }
 
-    /// Turns a `PUT` into a `PATCH`. The uid and the default profile are kept if they are left out,
-    /// because the caller may not know that Svix's API has set them.
+    /// Turns a `PUT` into a `PATCH`. Only the name and the metadata are reset if they are left out.
+    /// The caller may not know of the other settings, and losing one could leak or remove events.
     fn or_defaults(mut self) -> Self {
         self.name.get_or_insert_default();
         self.metadata.get_or_insert_default();
@@ -86,8 +106,16 @@ pub struct App {
     pub uid: Option<Uid>,
     /// Your own keys and values.
     pub metadata: Metadata,
-    /// The profile of a new endpoint that names none. `null` means `standard`.
+    /// The profile of a new endpoint that names none. `null` means the tenant's.
     pub default_profile: Option<ProfileName>,
+    /// The event types that the app's integrators and portal may subscribe to, read and replay:
+    /// names, and patterns such as `order.*`. `null` allows all.
+    pub allowed_event_types: Option<AllowedTypes>,
+    /// How long an event is kept after its last delivery has ended. `null` means the tenant's.
+    pub retention: Option<RetentionPeriod>,
+    /// How long an event's content is kept once it has been delivered successfully. `null` means
+    /// the tenant's.
+    pub body_retention: Option<RetentionPeriod>,
     /// When it was created.
     pub created_at: Timestamp,
     /// When it was last changed.
@@ -103,18 +131,29 @@ pub struct App {
 impl From<hookpost_store::App> for App {
     fn from(app: hookpost_store::App) -> Self {
         let hookpost_store::App { key, id, settings, created_at, updated_at, .. } = app;
-        let AppSettings { name, uid, metadata, default_profile, throttle_rate } = settings;
-        let (app_id, cursor) = (id, Cursor(key.0));
         Self {
-            app_id,
-            name,
-            uid,
-            metadata,
-            default_profile,
+            app_id: id,
+            name: settings.name,
+            uid: settings.uid,
+            metadata: settings.metadata,
+            default_profile: settings.default_profile,
+            allowed_event_types: settings.allowed_event_types,
+            retention: settings.retention.events,
+            body_retention: settings.retention.bodies,
             created_at,
             updated_at,
-            throttle_rate,
-            cursor,
+            throttle_rate: settings.throttle_rate,
+            cursor: Cursor(key.0),
+        }
+    }
+}
+
+impl App {
+    /// A customer is not shown the operator's own labels.
+    fn shown_to(caller: &Caller, app: hookpost_store::App) -> Self {
+        match caller.is_customer() {
+            true => Self { uid: None, metadata: Metadata::default(), ..app.into() },
+            false => app.into(),
         }
     }
 }
@@ -134,44 +173,47 @@ impl Apps {
     pub async fn create(&self, tenant: &TenantScope, new: AppFields) -> Result<App> {
         let new = self.checked(new)?;
         let id = new.app_id.clone().unwrap_or_else(|| new_id("app"));
-        let settings = new.applied_to(AppSettings::default());
+        let settings = new.applied_to(AppSettings::default())?;
         let (field, message) = match settings.uid {
             Some(_) => ("uid", "this tenant has an app with this uid or appId; choose another"),
             None => ("appId", "this tenant has an app with this appId; choose another"),
         };
-        let created = self.apps.create(tenant.key(), &id, settings, clock::now()).await;
+        let created =
+            self.apps.create(tenant.key(), &id, settings, &tenant.caller().author()).await;
         (created.or_exists(field, message)?.map(App::from))
             .ok_or_else(|| Code::NoTenant.error("the tenant has just been deleted"))
     }
 
-    /// Lists the tenant's apps, newest first.
-    pub async fn list(&self, tenant: &TenantScope, paging: &Paging) -> Result<List<App>> {
+    /// Lists the tenant's apps that the caller can access, newest first.
+    pub async fn list(&self, tenant: &InTenant<Member>, paging: &Paging) -> Result<List<App>> {
         self.page(tenant, paging.request()?).await
     }
 
     /// Like [`Self::list`], in either order.
-    pub async fn page(&self, tenant: &TenantScope, page: PageRequest) -> Result<List<App>> {
-        Ok(self.apps.list(tenant.key(), page).await?.into())
+    pub async fn page(&self, tenant: &InTenant<Member>, page: PageRequest) -> Result<List<App>> {
+        let apps = self.apps.list(tenant.key(), tenant.only_apps(), page).await?;
+        Ok(apps.map(|app| App::shown_to(tenant.caller(), app)).into())
     }
 
     /// Returns the scope's app.
-    pub fn get(&self, scope: &AppScope<Developer>) -> App {
-        scope.app().clone().into()
+    pub fn get(&self, scope: &AppScope<Member>) -> App {
+        App::shown_to(scope.caller(), scope.app().clone())
     }
 
     /// Changes the given fields of the app. It writes nothing if they have those values already.
     pub async fn patch(&self, scope: &AppScope<Developer>, patch: AppFields) -> Result<App> {
         let (app, patch) = (scope.app(), self.checked(patch)?);
         unchanged("appId", patch.app_id.as_ref(), &app.id)?;
-        if patch.applied_to(app.settings.clone()) == app.settings {
+        if patch.applied_to(app.settings.clone())? == app.settings {
             self.catalog.settle().await?;
-            return Ok(self.get(scope));
+            return Ok(app.clone().into());
         }
         // A uid could claim the name of a future app, and so receive its events.
         if patch.uid.as_ref().is_some_and(|uid| *uid != app.settings.uid) {
-            scope.require_whole_tenant()?;
+            scope.caller().require_whole(app.tenant)?;
         }
-        let editing = self.apps.edit(app.key, clock::now(), |settings| patch.apply(settings));
+        let by = scope.caller().author();
+        let editing = self.apps.edit(app.key, &by, |settings| patch.apply(settings));
         let edited = self.catalog.apply(editing).await.or_exists("uid", UID_TAKEN)?;
         edited.map(App::from).ok_or_else(|| Code::NoApp.error("the app has just been deleted"))
     }
@@ -204,24 +246,16 @@ impl Apps {
     ) -> Result<Preview> {
         let fields = self.checked(fields)?.or_defaults();
         let scope = self.enter_or_imagine(tenant, id).await?;
-        let App { app_id, name, uid, metadata, default_profile, .. } = self.get(&scope);
-        unchanged("appId", fields.app_id.as_ref(), &app_id)?;
-        let new = fields.applied_to(scope.app().settings.clone());
+        unchanged("appId", fields.app_id.as_ref(), &scope.app().id)?;
+        let new = fields.applied_to(scope.app().settings.clone())?;
         if let Some(uid) = &new.uid
             && let Some(other) = self.auth.try_enter_app(tenant.inner(), uid.as_str()).await?
             && other.app().key != scope.app().key
         {
             return Err(Code::Exists.error(UID_TAKEN).at("uid"));
         }
-        let settings = [
-            ("name", new.name != name),
-            ("uid", new.uid != uid),
-            ("metadata", new.metadata != metadata),
-            ("defaultProfile", new.default_profile != default_profile),
-        ];
-        let changed = settings.into_iter().filter_map(|(name, differs)| differs.then_some(name));
         let preview = match self.auth.try_enter_app(tenant.inner(), id).await? {
-            Some(_) => Preview::of_change(changed),
+            Some(_) => Preview::of_change(scope.app().settings.differences(&new)),
             None => Preview::default(),
         };
         let room = self.max_endpoints.saturating_sub(scope.endpoints().len());
@@ -244,6 +278,8 @@ impl Apps {
         if let Some(Some(name)) = &mut fields.default_profile {
             *name = find_profile_for("defaultProfile", &self.profiles, name.as_str())?.name.clone();
         }
+        let allowed = fields.allowed_event_types.as_ref().and_then(Option::as_ref);
+        limit_patterns("allowedEventTypes", allowed.map_or(0, |allowed| allowed.0.len()))?;
         Ok(fields)
     }
 
@@ -251,7 +287,7 @@ impl Apps {
     /// that has an internal endpoint.
     pub async fn delete(&self, scope: &AppScope<Developer>) -> Result<()> {
         scope.endpoints().iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
-        self.catalog.apply(self.apps.delete(scope.app().key, clock::now())).await?;
+        self.catalog.apply(self.apps.delete(scope.app().key, &scope.caller().author())).await?;
         self.waker.bulk_work_added().await;
         Ok(())
     }

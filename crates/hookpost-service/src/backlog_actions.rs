@@ -10,7 +10,7 @@ use crate::log::{Delivery, Log};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::EndpointId;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::{CatalogSync, Waker, clock};
+use hookpost_engine::{CatalogSync, Waker};
 use hookpost_store::{BacklogSelection, PendingChange};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -80,12 +80,15 @@ impl BacklogActions {
         let backlog = BacklogSelection {
             app: scope.app().key,
             endpoint: endpoint.map(|endpoint| endpoint.key),
-            event: None,
+            allowed: scope.allowed_types().cloned(),
             until,
             excludes_internal: !scope.is_admin(),
         };
         Ok(Cancelled {
-            count: self.catalog.apply(self.backlog.cancel(backlog, clock::now())).await?,
+            count: self
+                .catalog
+                .apply(self.backlog.cancel(backlog, &scope.caller().author()))
+                .await?,
         })
     }
 
@@ -100,12 +103,12 @@ impl BacklogActions {
         let backlog = BacklogSelection {
             app: scope.app().key,
             endpoint: endpoint.as_ref().map(|endpoint| endpoint.key),
-            event: None,
+            allowed: scope.allowed_types().cloned(),
             until,
             excludes_internal: scope.hides_internal(),
         };
-        let now = clock::now();
-        let count = self.catalog.apply(self.backlog.retry(backlog, now)).await?;
+        let count =
+            self.catalog.apply(self.backlog.retry(backlog, &scope.caller().author())).await?;
         match endpoint {
             Some(endpoint) => self.waker.deliveries_changed([endpoint.lane()]),
             None => self.waker.deliveries_changed(scope.endpoints().iter().map(Endpoint::lane)),
@@ -121,16 +124,21 @@ impl BacklogActions {
         id: &str,
         change: PendingChange,
     ) -> Result<Delivery> {
-        let before = self.log.find_delivery(scope, id).await?.delivery;
+        let before = self.log.find_delivery(&scope.reader(), id).await?.delivery;
         if change == PendingChange::Cancel && before.endpoint_is_internal && !scope.is_admin() {
             return Err(admin_only("the delivery's endpoint is internal"));
         }
         let was_pending = self
             .catalog
-            .apply(self.backlog.change_one(scope.app().key, before.key, change, clock::now()))
+            .apply(self.backlog.change_one(
+                scope.app().key,
+                before.key,
+                change,
+                &scope.caller().author(),
+            ))
             .await?;
         self.waker.schedule_changed();
-        let delivery = self.log.delivery(scope, id).await?.delivery;
+        let delivery = self.log.delivery(&scope.reader(), id).await?.delivery;
         if !was_pending {
             let status = delivery.status;
             return Err(Code::NotPending.error(format!(

@@ -85,7 +85,8 @@ impl EndpointTests {
         require_active(&endpoint)?;
         let target = self.transports.open(scope.app(), endpoint).map_err(Error::internal)?;
         let report = target.receiver.transport.verify().await;
-        let failure = report.error.map(|error| (error, report.response_status));
+        let mut failure = report.error.map(|error| (error, report.response_status));
+        failure.iter_mut().for_each(|(error, _)| scope.adapt(&mut error.message));
         let reason = failure.as_ref().map(|(error, _)| error.message.clone());
         Ok(Verification { code: "000000", value: reason.is_none(), reason, failure })
     }
@@ -106,6 +107,7 @@ impl EndpointTests {
             Some(given) => reject_reserved(given)?,
             None => endpoint.settings.subscribed_type().cloned().unwrap_or_else(EventType::test),
         };
+        scope.require_allowed(&event_type)?;
         let data = match test.data {
             None if test.body.is_none() => Some(self.example_of(scope, &event_type).await?),
             given => given,

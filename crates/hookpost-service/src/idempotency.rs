@@ -112,7 +112,7 @@ impl Idempotency {
     /// Claims the request's key, or returns its earlier response. It fails unless the token is valid.
     pub async fn start(&self, request: KeyedRequest<'_>) -> Result<Start> {
         let KeyedRequest { key, token, target: [tenant, path], body, lifetime } = request;
-        self.auth.authenticate(token).await?;
+        self.auth.identify(token).await?;
         let id = hex::encode(digest(&[token.expose().as_bytes(), tenant, path, &key.0]));
         let (body_hash, deadline) = (digest(body.as_slice()), Instant::now() + TWIN_WAIT);
         loop {

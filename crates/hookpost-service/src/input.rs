@@ -8,7 +8,8 @@ use hookpost_store::{Page, PageRequest};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-const DEFAULT_PAGE_LEN: usize = 50;
+/// The number of items on a page, unless the request has a `limit`.
+pub const DEFAULT_PAGE_LEN: usize = 50;
 /// The maximum number of items on one page of a list.
 pub const MAX_PAGE_LEN: usize = 1000;
 
@@ -146,6 +147,12 @@ pub struct List<T> {
     /// The `cursor` value for the next page. `null` on the last page.
     #[schema(required)]
     pub next_cursor: Option<Cursor>,
+}
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), next_cursor: None }
+    }
 }
 
 impl<T, U: Into<T>> From<Page<U>> for List<T> {

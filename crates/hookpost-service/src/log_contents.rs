@@ -1,7 +1,7 @@
 //! Reads lists from the log together with their contents: events with their bodies, and deliveries
 //! with their attempts. Svix's API answers in this form.
 
-use crate::access::{AppScope, Portal, Publisher};
+use crate::access::{AppScope, Publisher, Reader};
 use crate::endpoints::EndpointFinder;
 use crate::error::Result;
 use crate::input::List;
@@ -37,7 +37,7 @@ impl LogContents {
     /// Returns one of the app's events.
     pub async fn event(
         &self,
-        scope: &AppScope<Portal>,
+        scope: &AppScope<Reader>,
         id: &str,
         with_body: bool,
     ) -> Result<EventContent> {
@@ -68,13 +68,16 @@ impl LogContents {
     /// Lists the app's events.
     pub async fn events(
         &self,
-        scope: &AppScope<Portal>,
+        scope: &AppScope<Reader>,
         (since, until): Period,
         labels: LabelFilter,
         page: PageRequest,
         with_bodies: bool,
     ) -> Result<List<EventContent>> {
-        let filter = EventFilter { labels, ..EventFilter::default() };
+        let filter = EventFilter {
+            labels: ReadScope::App(scope).restrict(labels),
+            ..EventFilter::default()
+        };
         let page =
             self.log.events.list(ReadScope::App(scope).during(since, until), &filter, page).await?;
         let found = page.items.len();
@@ -103,7 +106,7 @@ impl LogContents {
     /// Adds their attempts to some of the app's deliveries, and keeps their order.
     pub async fn with_attempts(
         &self,
-        scope: &AppScope<Portal>,
+        scope: &AppScope<Reader>,
         deliveries: &[Delivery],
     ) -> Result<Vec<DeliveryDetail>> {
         let keys: Vec<_> = deliveries.iter().map(|delivery| delivery.delivery_id).collect();
@@ -116,7 +119,7 @@ impl LogContents {
     /// Counts the latest delivery of each event to an endpoint. A state may be listed several times.
     pub async fn count_deliveries(
         &self,
-        scope: &AppScope<Portal>,
+        scope: &AppScope<Reader>,
         endpoint_id: &str,
         (since, until): Period,
     ) -> Result<Vec<DeliveryCount>> {

@@ -1,6 +1,6 @@
 //! Summaries for the console: attempts over time, and the endpoints that need attention.
 
-use crate::access::{AppScope, Portal};
+use crate::access::{AppScope, Reader};
 use crate::backlog::{Backlog, Backlogs, by_endpoint, pending_count};
 use crate::backlog_summaries::{BacklogSummaries, ScopeSummary};
 use crate::endpoints::{EndpointFinder, EndpointView};
@@ -138,7 +138,7 @@ impl Overviews {
     /// Returns an endpoint with its circuit and its backlog.
     pub async fn endpoint_health(
         &self,
-        scope: &AppScope<Portal>,
+        scope: &AppScope<Reader>,
         id: &str,
     ) -> Result<EndpointHealth> {
         let endpoint = self.finder.find(scope, id).await?;

@@ -8,7 +8,8 @@ use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::ids::{AppId, TenantId};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::clock;
+use hookpost_engine::{clock, new_id};
+use hookpost_store::NewToken;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use utoipa::ToSchema;
@@ -24,6 +25,9 @@ pub struct NewPortalLink {
     /// if that is sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
+    /// If `true`, the link shows the app and can change nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_only: Option<bool>,
     /// How long it lasts if it has no `expires_at`, in place of one hour. It is not part of the JSON.
     #[serde(skip)]
     pub lifetime: Option<Duration>,
@@ -80,11 +84,16 @@ impl PortalLinks {
         let usual =
             chosen.into_iter().fold(now + new.lifetime.unwrap_or(DEFAULT_LIFETIME), Timestamp::min);
         let expires_at = new.expires_at.unwrap_or(usual);
-        let access = AccessScope::App(app.tenant, app.key);
-        let grant = Grant { role: Role::Portal, scope: access, expires_at: Some(expires_at) };
+        let access = AccessScope::of_app(app.tenant, app.key);
+        let grant = Grant {
+            role: Role::Portal,
+            scope: access,
+            expires_at: Some(expires_at),
+            is_read_only: new.read_only == Some(true),
+        };
         let name = TOKEN_NAME.parse().map_err(Error::internal)?;
-        let (token, access_token) =
-            self.tokens.issue_token(scope.caller(), name, grant, now).await?;
+        let new = NewToken { id: new_id("tok"), name, grant, is_portal_link: true };
+        let (token, access_token) = self.tokens.issue_token(scope.caller(), &new).await?;
         let tenant_id =
             token.tenant_id.ok_or_else(|| Error::internal("an app's token has no tenant"))?;
         let path = portal_path(&tenant_id, &app.id);

@@ -1,8 +1,8 @@
 //! Describes the built-in and custom profiles.
 
-use crate::access::Caller;
-use crate::error::{Error, Result};
-use hookpost_core::access::Role;
+use crate::access::{AppScope, Caller, Reader, RequiredRole};
+use crate::directory::Directory;
+use crate::error::{Code, Error, Result};
 use hookpost_core::breaker::BreakerScope;
 use hookpost_core::ids::ProfileName;
 use hookpost_core::profile::{Profile, Profiles};
@@ -116,8 +116,32 @@ pub(crate) fn find_profile_for<'a>(
     })
 }
 
+/// Like [`find_profile`], for a new endpoint. A customer can have only one that is on offer.
+pub(crate) fn choose_profile<'a, N>(
+    scope: &AppScope<N>,
+    profiles: &'a Profiles,
+    name: &str,
+) -> Result<&'a Profile> {
+    if !scope.caller().is_customer() {
+        return find_profile(profiles, name);
+    }
+    let is_offered = |profile: &&Profile| scope.offers(profile.name.as_str());
+    let offered = profiles.iter().map(AsRef::as_ref).filter(is_offered);
+    let names = Vec::from_iter(offered.map(|profile| profile.name.as_str())).join(", ");
+    match profiles.find(name).map(AsRef::as_ref) {
+        Some(profile) if is_offered(&profile) => Ok(profile),
+        Some(profile) => {
+            let message =
+                format!("the {} profile is not on offer; these are: {names}", profile.name);
+            Err(Code::ProfileNotOffered.error(message).at("profile"))
+        }
+        None => Err(Error::invalid("profile", format_args!("must be one of {names}"))),
+    }
+}
+
 /// Describes the profiles that this server has.
 pub struct ProfileList {
+    pub(crate) directory: Directory,
     pub(crate) profiles: Profiles,
 }
 
@@ -137,9 +161,31 @@ impl ProfileList {
         renamed.map(|(own, usual)| (own.clone(), usual.clone())).collect()
     }
 
-    /// Lists all profiles. The caller needs the `portal` role or a higher one.
-    pub fn list(&self, caller: &Caller) -> Result<Vec<ProfileView>> {
-        caller.require(Role::Portal)?;
-        Ok(self.profiles.iter().map(|profile| profile.as_ref().into()).collect())
+    /// Lists the profiles. A customer sees those that one of their tenants offers.
+    pub async fn list(&self, caller: &Caller) -> Result<Vec<ProfileView>> {
+        Reader::check(caller)?;
+        if !caller.is_customer() || caller.tenant_ids.is_empty() {
+            return Ok(self.matching(|_| true));
+        }
+        let mut tenants = Vec::new();
+        for id in &caller.tenant_ids {
+            tenants.extend(self.directory.tenant(id).await?);
+        }
+        Ok(self.matching(|name| tenants.iter().any(|tenant| tenant.settings.portal.offers(name))))
+    }
+
+    /// Lists the profiles that the app's customers can choose.
+    pub fn offered<N>(&self, scope: &AppScope<N>) -> Vec<ProfileView> {
+        self.matching(|name| scope.offers(name))
+    }
+
+    /// Describes the profile that an endpoint has, which need not be on offer.
+    pub fn get(&self, name: &str) -> Option<ProfileView> {
+        self.profiles.find(name).map(|profile| profile.as_ref().into())
+    }
+
+    fn matching(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<ProfileView> {
+        let wanted = self.profiles.iter().filter(|profile| is_wanted(profile.name.as_str()));
+        wanted.map(|profile| profile.as_ref().into()).collect()
     }
 }

@@ -28,7 +28,12 @@ impl RecentEvents {
         let log = LogScope::of_app(scope.app().tenant, scope.app().key);
         let page = PageRequest::newest(EVENTS_SEARCHED);
         let recent = self.events.list(log, &EventFilter::default(), page).await?.items;
-        let is_wanted = |event: &Event| patterns.iter().any(|it| it.matches(&event.event_type));
+        let is_wanted = |event: &Event| {
+            let name = &event.event_type;
+            event.erased_at.is_none()
+                && scope.allows(name)
+                && patterns.iter().any(|it| it.matches(name))
+        };
         Ok(recent.into_iter().filter(is_wanted).take(count).collect())
     }
 

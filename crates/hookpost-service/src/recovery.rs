@@ -41,7 +41,7 @@ pub struct Recoveries {
 impl Recoveries {
     /// Closes all of the app's circuits, so that its deliveries resume immediately.
     pub async fn reset_circuits(&self, scope: &AppScope<Developer>) -> Result<()> {
-        Ok(self.circuit_control.close(scope.entry(), None, &scope.caller().actor).await?)
+        Ok(self.circuit_control.close(scope.entry(), None, &scope.caller().author()).await?)
     }
 
     /// Closes the endpoint's circuit, makes its retries due now, and replays the deliveries that
@@ -64,7 +64,7 @@ impl Recoveries {
         self.replays.check_limit(scope).await?;
         if let Some((circuit, _)) = self.profiles.circuit_of(&endpoint) {
             self.circuit_control
-                .close(scope.entry(), Some(&circuit), &scope.caller().actor)
+                .close(scope.entry(), Some(&circuit), &scope.caller().author())
                 .await?;
         }
         self.backlog_actions.retry(scope, BacklogRetry { endpoint_id, until: None }).await?;

@@ -1,10 +1,12 @@
 //! Sends stored events again: a single event, or all those in a time range.
 
-use crate::access::{AppScope, Portal, guard_internal};
+use crate::access::not_allowed;
+use crate::access::{AppScope, Portal, Reader, guard_internal};
 use crate::endpoints::{EndpointFinder, limit_event_types};
 use crate::error::{Code, Error, Result};
 use crate::input::{Input, List, Paging};
-use crate::log::{Log, ReadScope};
+use crate::log::{Log, ReadScope, require_content};
+use hookpost_core::allowed_types::AllowedTypes;
 use hookpost_core::endpoint::{Endpoint, TypePattern};
 use hookpost_core::ids::{DeliveryKey, EndpointId, EventId, ReplayId};
 use hookpost_core::replay::{ReplayCount, ReplaySelection, ReplayStatus, Skipped};
@@ -217,15 +219,15 @@ impl Replays {
         id: &str,
         replay: EventReplay,
     ) -> Result<Replayed> {
-        let event = self.log.find_event(scope, id).await?;
-        if event.is_erased {
-            return Err(
-                Code::EventErased.error("the event's body was erased, so it can't be sent again")
-            );
-        }
-        let body = self.log.event_body(scope, id).await?;
-        let is_open_to =
-            |endpoint: &&Endpoint| endpoint.settings.is_active() && scope.shows(endpoint);
+        let event = self.log.find_event(&scope.reader(), id).await?;
+        require_content(&event)?;
+        let body = self.log.event_body(&scope.reader(), id).await?;
+        let allowed = scope.app().settings.allowed_event_types.as_ref();
+        let is_open_to = |endpoint: &&Endpoint| {
+            endpoint.settings.is_active()
+                && scope.shows(endpoint)
+                && AllowedTypes::reaches(allowed, &endpoint.settings, &event.event_type)
+        };
         let matches = |endpoint: &&Endpoint| {
             let settings = &endpoint.settings;
             let is_match = match event.only_endpoint {
@@ -258,8 +260,8 @@ impl Replays {
         if event.only_endpoint.is_some() {
             endpoints.iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
         }
-        let now = clock::now();
-        let delivery_ids = self.replays.replay_event(scope.app(), &event, &endpoints, now).await?;
+        let by = scope.caller().author();
+        let delivery_ids = self.replays.replay_event(scope.app(), &event, &endpoints, &by).await?;
         self.waker.deliveries_changed(endpoints.iter().map(|endpoint| endpoint.lane()));
         Ok(Replayed { event_id: event.id, delivery_count: delivery_ids.len(), delivery_ids })
     }
@@ -299,12 +301,19 @@ impl Replays {
                 "needs an endpointId; name the endpoint to backfill",
             ));
         }
+        let mut event_types = new.event_types.unwrap_or_else(|| vec![TypePattern::All]);
+        if let Some(allowed) = scope.allowed_types() {
+            if let Some(other) = event_types.iter().find(|it| !allowed.overlaps(it)) {
+                return Err(not_allowed("eventTypes", other));
+            }
+            event_types = allowed.narrow(&event_types);
+        }
         let endpoint = self.finder.active(scope, new.endpoint_id.as_ref()).await?;
         Ok(ReplaySelection {
             since: new.since,
             until: new.until,
             endpoint_id: endpoint.map(|endpoint| endpoint.id),
-            event_types: new.event_types.unwrap_or_else(|| vec![TypePattern::All]),
+            event_types,
             include_succeeded: new.include_succeeded.unwrap_or(false),
             backfill,
             hides_internal: scope.hides_internal(),
@@ -327,7 +336,10 @@ impl Replays {
         selection: &ReplaySelection,
     ) -> Result<ReplayStart> {
         let id = new_id("rpl");
-        if !self.replays.create(scope.app(), &id, selection, self.max_running, clock::now()).await?
+        if !self
+            .replays
+            .create(scope.app(), &id, selection, self.max_running, &scope.caller().author())
+            .await?
         {
             return Err(self.too_many_replays());
         }
@@ -349,12 +361,12 @@ impl Replays {
     }
 
     /// Lists the app's bulk replays, newest first.
-    pub async fn list(&self, scope: &AppScope<Portal>, paging: &Paging) -> Result<List<Replay>> {
+    pub async fn list(&self, scope: &AppScope<Reader>, paging: &Paging) -> Result<List<Replay>> {
         Ok(self.replays.list(ReadScope::App(scope).whole_log(), paging.request()?).await?.into())
     }
 
     /// Returns a bulk replay with the results of its deliveries.
-    pub async fn get(&self, scope: &AppScope<Portal>, id: &str) -> Result<ReplayDetail> {
+    pub async fn get(&self, scope: &AppScope<Reader>, id: &str) -> Result<ReplayDetail> {
         let replay = self.find_replay(scope, id).await?;
         let results = self.replays.results(&replay).await?;
         Ok(ReplayDetail {
@@ -368,12 +380,15 @@ impl Replays {
 
     /// Stops a bulk replay. The deliveries that it has already created are still sent.
     pub async fn stop(&self, scope: &AppScope<Portal>, id: &str) -> Result<()> {
-        Ok(self.replays.stop(self.find_replay(scope, id).await?.key).await?)
+        Ok(self
+            .replays
+            .stop(&self.find_replay(&scope.reader(), id).await?, &scope.caller().author())
+            .await?)
     }
 
     async fn find_replay(
         &self,
-        scope: &AppScope<Portal>,
+        scope: &AppScope<Reader>,
         id: &str,
     ) -> Result<hookpost_store::Replay> {
         let not_found = || Code::NoReplay.error(format!("this app has no replay {id:.128}"));

@@ -31,7 +31,11 @@ impl Cached for TypesWithSchema {
     }
 
     fn is_stale(&self, changes: ChangesSince<'_>) -> bool {
-        changes.any_of(&[Change::TypesWithSchema(self.tenant), Change::TenantDeleted(self.tenant)])
+        changes.any_of(&[
+            Change::TypesWithSchema(self.tenant),
+            Change::SharedEventTypes,
+            Change::TenantDeleted(self.tenant),
+        ])
     }
 
     fn weight(&self) -> usize {
@@ -53,7 +57,7 @@ impl Cached for TypeSchema {
 
     fn is_stale(&self, changes: ChangesSince<'_>) -> bool {
         let saved = Change::EventType(self.tenant, self.name.clone());
-        changes.any_of(&[saved, Change::TenantDeleted(self.tenant)])
+        changes.any_of(&[saved, Change::SharedEventTypes, Change::TenantDeleted(self.tenant)])
     }
 }
 

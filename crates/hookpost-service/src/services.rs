@@ -2,14 +2,16 @@
 
 use crate::access::{Authenticator, Callers, ConsumerAuthenticator};
 use crate::apps::Apps;
+use crate::audit::AuditLog;
 use crate::backlog::Backlogs;
 use crate::backlog_actions::BacklogActions;
 use crate::backlog_summaries::BacklogSummaries;
+use crate::directory::Directory;
 use crate::endpoint_tests::EndpointTests;
 use crate::endpoints::{
     EndpointChecker, EndpointEditor, EndpointFinder, EndpointSecrets, Endpoints,
 };
-use crate::erasure::Erasure;
+use crate::erasure::Erasures;
 use crate::event_types::EventTypes;
 use crate::filter_trials::FilterTrials;
 use crate::history::History;
@@ -23,6 +25,7 @@ use crate::nodes::Nodes;
 use crate::overview::Overviews;
 use crate::passwords::Passwords;
 use crate::portal::PortalLinks;
+use crate::portal_settings::Portals;
 use crate::profiles::ProfileList;
 use crate::publish::Publishing;
 use crate::pull::Pulling;
@@ -34,6 +37,7 @@ use crate::schema_validator::SchemaValidator;
 use crate::schemas::Schemas;
 use crate::search::Search;
 use crate::sources::{InboundAddress, SourceRequests, Sources};
+use crate::sso::{SingleSignOn, SsoConfig};
 use crate::subscriptions::Subscriptions;
 use crate::tenants::Tenants;
 use crate::tokens::Tokens;
@@ -63,6 +67,8 @@ pub struct Config {
     pub inbound_address: InboundAddress,
     /// The token that has every permission.
     pub admin_token: Secret,
+    /// The single sign-on provider, if there is one.
+    pub sso: Option<SsoConfig>,
 }
 
 /// Every service. It has no behaviour of its own.
@@ -79,6 +85,8 @@ pub struct Services {
     pub tokens: Tokens,
     /// Creates portal links.
     pub portal_links: PortalLinks,
+    /// Manages the settings of each tenant's portal.
+    pub portals: Portals,
     /// Manages apps.
     pub apps: Apps,
     /// Describes the profiles that this server has.
@@ -112,7 +120,9 @@ pub struct Services {
     /// Reads events with their bodies, and deliveries with their attempts.
     pub log_contents: LogContents,
     /// Erases content from the log.
-    pub erasure: Erasure,
+    pub erasures: Erasures,
+    /// Reads the audit log, and records exports.
+    pub audit_log: AuditLog,
     /// Saves the responses to requests that have an idempotency key.
     pub idempotency: Idempotency,
     /// Reads the history of changes to endpoints and circuits.
@@ -136,24 +146,31 @@ pub struct Services {
 impl Services {
     /// Connects the services to an open store and a running engine.
     pub fn new(store: &Store, engine: &Handles, config: Config) -> Self {
-        let Config { cluster, node, profiles, limits, public_url, inbound_address, admin_token } =
-            config;
+        let Config {
+            cluster,
+            node,
+            profiles,
+            limits,
+            public_url,
+            inbound_address,
+            admin_token,
+            sso,
+        } = config;
         let (passwords, schemas) = (Arc::new(Passwords::default()), Arc::new(Schemas::new()));
+        let directory = Directory::new(store.catalog.tenants.clone(), engine);
+        let sso = sso.map(|config| {
+            Arc::new(SingleSignOn::new(config, store, engine.catalog.clone(), directory.clone()))
+        });
         let auth = Authenticator {
             catalog: engine.catalog.clone(),
-            app_cache: engine.apps.clone(),
             admin_token: TokenHash::of(&admin_token),
             callers: Callers::new(
                 store.catalog.tokens.clone(),
                 store.catalog.users.clone(),
                 &engine.catalog,
             ),
-            tenant_cache: engine.catalog.cache(Missing::LookUpAgain),
-            tenant_lookups: Batcher::new(
-                store.catalog.tenants.clone(),
-                IDS_PER_QUERY,
-                |tenants, ids| async move { tenants.look_up(&ids).await },
-            ),
+            directory: directory.clone(),
+            sso: sso.clone(),
         };
         let finder = EndpointFinder { endpoints: store.catalog.endpoints.clone() };
         let editor = EndpointEditor {
@@ -176,16 +193,18 @@ impl Services {
             search: store.log.search.clone(),
             catalog: engine.catalog.clone(),
             waker: engine.waker.clone(),
-            auth: auth.clone(),
+            directory: directory.clone(),
         };
         let users = Users {
             tokens: store.catalog.tokens.clone(),
             users: store.catalog.users.clone(),
             catalog: engine.catalog.clone(),
             passwords: passwords.clone(),
-            auth: auth.clone(),
+            directory: directory.clone(),
         };
         let logins = Logins {
+            audit: store.catalog.audit.clone(),
+            sso,
             users: store.catalog.users.clone(),
             catalog: engine.catalog.clone(),
             passwords: passwords.clone(),
@@ -200,6 +219,11 @@ impl Services {
             public_url,
             tokens: tokens.clone(),
         };
+        let portals = Portals {
+            tenants: store.catalog.tenants.clone(),
+            catalog: engine.catalog.clone(),
+            profiles: profiles.clone(),
+        };
         let apps = Apps {
             auth: auth.clone(),
             profiles: profiles.clone(),
@@ -208,7 +232,7 @@ impl Services {
             catalog: engine.catalog.clone(),
             waker: engine.waker.clone(),
         };
-        let profile_list = ProfileList { profiles: profiles.clone() };
+        let profile_list = ProfileList { directory, profiles: profiles.clone() };
         let endpoints = Endpoints {
             endpoints: store.catalog.endpoints.clone(),
             circuits: store.catalog.circuits.clone(),
@@ -224,7 +248,7 @@ impl Services {
             },
         };
         let endpoint_secrets = EndpointSecrets {
-            history: store.catalog.history.clone(),
+            audit: store.catalog.audit.clone(),
             profiles: profiles.clone(),
             finder: finder.clone(),
             editor: editor.clone(),
@@ -264,6 +288,7 @@ impl Services {
             tests: endpoint_tests.clone(),
         };
         let event_types = EventTypes {
+            apps: store.catalog.apps.clone(),
             event_types: store.catalog.event_types.clone(),
             catalog: engine.catalog.clone(),
             limits,
@@ -302,6 +327,7 @@ impl Services {
             ),
         };
         let log = Log {
+            bodies: store.log.body_search.clone(),
             endpoints: store.catalog.endpoints.clone(),
             events: store.log.events.clone(),
             deliveries: store.log.deliveries.clone(),
@@ -312,14 +338,17 @@ impl Services {
             counts: store.log.counts.clone(),
             finder: finder.clone(),
         };
-        let erasure = Erasure {
-            erasure: store.log.erasure.clone(),
-            backlog: store.backlog.clone(),
+        let audit_log = AuditLog { audit: store.catalog.audit.clone() };
+        let erasures = Erasures {
+            erasures: store.log.erasure.clone(),
+            endpoints: store.catalog.endpoints.clone(),
+            auth: auth.clone(),
+            waker: engine.waker.clone(),
             catalog: engine.catalog.clone(),
             log: log.clone(),
         };
         let idempotency = Idempotency { keys: store.idempotency.clone(), auth: auth.clone() };
-        let history = History { history: store.catalog.history.clone(), finder: finder.clone() };
+        let history = History { audit: store.catalog.audit.clone(), finder: finder.clone() };
         let summaries = BacklogSummaries::new(store.pending.clone());
         let backlogs = Backlogs {
             endpoints: store.catalog.endpoints.clone(),
@@ -369,6 +398,7 @@ impl Services {
             logins,
             tokens,
             portal_links,
+            portals,
             apps,
             profiles: profile_list,
             endpoints,
@@ -385,7 +415,8 @@ impl Services {
             receiving,
             log,
             log_contents,
-            erasure,
+            erasures,
+            audit_log,
             idempotency,
             history,
             backlogs,

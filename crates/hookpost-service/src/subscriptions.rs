@@ -1,12 +1,12 @@
 //! Subscriptions, which are the endpoints that have the `open` profile, addressed by event type.
 
-use crate::access::{AppScope, Portal};
+use crate::access::{AppScope, Portal, Reader};
 use crate::endpoint_tests::{EndpointTests, Verification};
 use crate::endpoints::{EndpointEditor, EndpointView, check_settings, choose_secret};
 use crate::error::{Code, Error, ForField, Result};
 use crate::expose::expose;
 use crate::input::Input;
-use crate::profiles::find_profile;
+use crate::profiles::{choose_profile, find_profile};
 use hookpost_core::breaker::CircuitState;
 use hookpost_core::callback_url::CallbackUrl;
 use hookpost_core::delivery_method::DeliveryMethod;
@@ -84,7 +84,7 @@ pub struct Subscriptions {
 
 impl Subscriptions {
     /// Returns all the subscriptions that the caller may see, sorted by event type.
-    pub async fn list(&self, scope: &AppScope<Portal>) -> Result<Vec<Subscription>> {
+    pub async fn list(&self, scope: &AppScope<Reader>) -> Result<Vec<Subscription>> {
         let endpoints = self.endpoints.list_all(scope.app().key).await?;
         let circuits = self.circuits.of_app(scope.app().key).await?;
         let mut subscriptions: Vec<_> = endpoints
@@ -97,7 +97,7 @@ impl Subscriptions {
     }
 
     /// Returns the subscription for an event type.
-    pub async fn get(&self, scope: &AppScope<Portal>, event_type: &str) -> Result<Subscription> {
+    pub async fn get(&self, scope: &AppScope<Reader>, event_type: &str) -> Result<Subscription> {
         let endpoint = self.find_subscription(scope, event_type).await?;
         let circuits = self.circuits.of_app(scope.app().key).await?;
         self.as_subscription(scope, endpoint, &circuits).ok_or_else(|| no_subscription(event_type))
@@ -124,8 +124,10 @@ impl Subscriptions {
     ) -> Result<Credential> {
         let event_type: EventType = event_type.parse().for_field("eventType")?;
         let profile = find_profile(&self.profiles, EndpointSettings::SUBSCRIPTION_PROFILE)?;
+        scope.require_allowed(&event_type)?;
         let secret = choose_secret(None, profile)?;
         if !scope.endpoints().subscribed_to(&event_type).any(|one| one.settings.is_subscription()) {
+            choose_profile(scope, &self.profiles, profile.name.as_str())?;
             self.editor.check_room(scope)?;
         }
         let resolution = self.editor.resolve("callbackUrl", &fields.callback_url).await;
@@ -159,7 +161,7 @@ impl Subscriptions {
     pub async fn delete(&self, scope: &AppScope<Portal>, event_type: &str) -> Result<()> {
         let not_found = || no_subscription(event_type);
         let parsed = event_type.parse().map_err(|_| not_found())?;
-        self.find_subscription(scope, event_type).await?;
+        self.find_subscription(&scope.reader(), event_type).await?;
         let decide = |current: Option<&Endpoint>| {
             current.map(|_| EndpointEdit::Delete).ok_or_else(not_found)
         };
@@ -168,12 +170,14 @@ impl Subscriptions {
 
     /// Sends a verification request to the subscription's URL.
     pub async fn verify(&self, scope: &AppScope<Portal>, event_type: &str) -> Result<Verification> {
-        self.tests.send_challenge(scope, self.find_subscription(scope, event_type).await?).await
+        self.tests
+            .send_challenge(scope, self.find_subscription(&scope.reader(), event_type).await?)
+            .await
     }
 
     async fn find_subscription(
         &self,
-        scope: &AppScope<Portal>,
+        scope: &AppScope<Reader>,
         event_type: &str,
     ) -> Result<Endpoint> {
         let not_found = || no_subscription(event_type);
@@ -187,7 +191,7 @@ impl Subscriptions {
 
     fn as_subscription(
         &self,
-        scope: &AppScope<Portal>,
+        scope: &AppScope<Reader>,
         endpoint: Endpoint,
         circuits: &CircuitStates,
     ) -> Option<Subscription> {

@@ -1,14 +1,18 @@
 //! Tenants. A tenant is a separate workspace, with its own apps, event types and tokens.
 
-use crate::access::{AdminScope, Authenticator, Caller};
+use crate::access::{AdminScope, Caller};
+use crate::directory::Directory;
 use crate::error::{Code, Error, OrExists, Result};
+use crate::input::patch_field;
 use crate::input::{Input, List, Paging, present, unchanged};
-use hookpost_core::access::{AccessScope, Role};
+use crate::retention;
+use hookpost_core::access::Role;
 use hookpost_core::ids::{AppId, Label, TenantId};
 use hookpost_core::quota::Quotas;
+use hookpost_core::retention::{RetentionPeriod, RetentionPolicy};
 use hookpost_core::time::Timestamp;
-use hookpost_engine::{CatalogSync, Waker, clock};
-use hookpost_store::{AccessibleTenant, AppStore, TenantChange, TenantStore};
+use hookpost_engine::{CatalogSync, Waker};
+use hookpost_store::{AccessibleTenant, AppStore, TenantSettings, TenantStore};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use utoipa::ToSchema;
@@ -39,6 +43,13 @@ pub struct NewTenant {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(minimum = 1, maximum = 1_000_000_000)]
     pub max_pending_deliveries: Option<u64>,
+    /// How long an event is kept after its last delivery has ended. `null` means the server's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<RetentionPeriod>,
+    /// How long an event's content is kept once it has been delivered successfully. `null` means
+    /// as long as the event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_retention: Option<RetentionPeriod>,
 }
 
 /// The fields of a tenant to change.
@@ -64,6 +75,13 @@ pub struct TenantPatch {
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(minimum = 1, maximum = 1_000_000_000)]
     pub max_pending_deliveries: Option<Option<u64>>,
+    /// How long an event is kept after its last delivery has ended. `null` means the server's.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Option<RetentionPeriod>>,
+    /// How long an event's content is kept once it has been delivered successfully. `null` means
+    /// as long as the event.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub body_retention: Option<Option<RetentionPeriod>>,
 }
 
 impl Input for NewTenant {
@@ -90,6 +108,11 @@ pub struct Tenant {
     /// The maximum number of pending deliveries. A publish that would exceed it gets status 429.
     /// `null` means no limit.
     pub max_pending_deliveries: Option<u32>,
+    /// How long an event is kept after its last delivery has ended. `null` means the server's.
+    pub retention: Option<RetentionPeriod>,
+    /// How long an event's content is kept once it has been delivered successfully. `null` means
+    /// as long as the event.
+    pub body_retention: Option<RetentionPeriod>,
     /// When it was created.
     pub created_at: Timestamp,
 }
@@ -98,10 +121,12 @@ impl From<hookpost_store::Tenant> for Tenant {
     fn from(tenant: hookpost_store::Tenant) -> Self {
         Self {
             tenant_id: tenant.id,
-            name: tenant.name,
+            name: tenant.settings.name,
             alert_app_id: tenant.alert_app_id,
-            publish_rate_per_second: tenant.quotas.publish_rate_per_second,
-            max_pending_deliveries: tenant.quotas.max_pending_deliveries,
+            publish_rate_per_second: tenant.settings.quotas.publish_rate_per_second,
+            max_pending_deliveries: tenant.settings.quotas.max_pending_deliveries,
+            retention: tenant.settings.retention.events,
+            body_retention: tenant.settings.retention.bodies,
             created_at: tenant.created_at,
         }
     }
@@ -130,20 +155,25 @@ pub struct Tenants {
     pub(crate) search: hookpost_store::Search,
     pub(crate) catalog: CatalogSync,
     pub(crate) waker: Waker,
-    pub(crate) auth: Authenticator,
+    pub(crate) directory: Directory,
 }
 
 impl Tenants {
     /// Creates a tenant. It fails if one with that id exists.
-    pub async fn create(&self, _: &AdminScope, new: NewTenant) -> Result<Tenant> {
+    pub async fn create(&self, admin: &AdminScope, new: NewTenant) -> Result<Tenant> {
         let quotas = Quotas {
             publish_rate_per_second: check_rate(new.publish_rate_per_second)?,
             max_pending_deliveries: check_pending(new.max_pending_deliveries)?,
         };
-        let created = self
-            .tenants
-            .create(new.tenant_id, new.name, new.alert_app_id, quotas, clock::now())
-            .await;
+        let retention = retention::patched(
+            RetentionPolicy::default(),
+            Some(new.retention),
+            Some(new.body_retention),
+        )?;
+        let settings =
+            TenantSettings { name: new.name, quotas, retention, ..TenantSettings::default() };
+        let created =
+            self.tenants.create(new.tenant_id, settings, new.alert_app_id, &admin.author()).await;
         created
             .map(Tenant::from)
             .or_exists("tenantId", "a tenant with this tenantId exists; choose another")
@@ -166,11 +196,11 @@ impl Tenants {
     /// Returns the tenant if it exists and the caller can access all of it.
     pub async fn accessible(&self, caller: &Caller, id: &str) -> Result<Option<AccessibleTenant>> {
         let Ok(id) = id.parse() else { return Ok(None) };
-        let Some(tenant) = self.auth.tenant(&id).await? else { return Ok(None) };
-        let has_access = caller.grant.scope.includes(&AccessScope::Tenants(vec![tenant.key]));
+        let Some(tenant) = self.directory.tenant(&id).await? else { return Ok(None) };
+        let has_access = caller.grant.scope.has_tenant(tenant.key);
         Ok(has_access.then(|| AccessibleTenant {
             tenant_id: id,
-            tenant_name: tenant.name.clone(),
+            tenant_name: tenant.settings.name.clone(),
             app_id: None,
         }))
     }
@@ -180,8 +210,8 @@ impl Tenants {
         Ok(self.search.accessible_tenants(&caller.grant.scope, MAX_ACCESSIBLE_LISTED).await?)
     }
 
-    /// Changes a tenant's name, its alert app or its quotas.
-    pub async fn patch(&self, _: &AdminScope, id: &str, patch: TenantPatch) -> Result<Tenant> {
+    /// Changes a tenant's name, its alert app, its quotas or its retention.
+    pub async fn patch(&self, admin: &AdminScope, id: &str, patch: TenantPatch) -> Result<Tenant> {
         let tenant = self.find_tenant(id).await?;
         unchanged("tenantId", patch.tenant_id.as_ref(), &tenant.id)?;
         let alert_app = match &patch.alert_app_id {
@@ -196,19 +226,27 @@ impl Tenants {
             Some(None) => Some(None),
             None => None,
         };
-        let change = TenantChange {
-            name: patch.name,
-            alert_app,
-            publish_rate_per_second: patch.publish_rate_per_second.map(check_rate).transpose()?,
-            max_pending_deliveries: patch.max_pending_deliveries.map(check_pending).transpose()?,
+        let rate = patch.publish_rate_per_second.map(check_rate).transpose()?;
+        let pending = patch.max_pending_deliveries.map(check_pending).transpose()?;
+        let edit = |settings: &mut TenantSettings| {
+            patch_field(&mut settings.name, patch.name.map(Some));
+            patch_field(&mut settings.alert_app, alert_app.map(Some));
+            patch_field(&mut settings.quotas.publish_rate_per_second, rate.map(Some));
+            patch_field(&mut settings.quotas.max_pending_deliveries, pending.map(Some));
+            settings.retention =
+                retention::patched(settings.retention, patch.retention, patch.body_retention)?;
+            Ok::<_, Error>(())
         };
-        self.catalog.apply(self.tenants.update(tenant.key, change)).await?;
-        self.find_tenant(id).await.map(Tenant::from)
+        let edited =
+            self.catalog.apply(self.tenants.edit(tenant.key, &admin.author(), edit)).await?;
+        edited
+            .map(Tenant::from)
+            .ok_or_else(|| Code::NoTenant.error("the tenant has just been deleted"))
     }
 
     /// Deletes a tenant. Its records are removed in the background.
-    pub async fn delete(&self, _: &AdminScope, id: &str) -> Result<()> {
-        let tenant = self.find_tenant(id).await?;
+    pub async fn delete(&self, admin: &AdminScope, id: &str) -> Result<()> {
+        let (tenant, by) = (self.find_tenant(id).await?, admin.author());
         // A large tenant is deleted in steps. Following them keeps each update of the caches small.
         let follow = async {
             loop {
@@ -217,7 +255,7 @@ impl Tenants {
             }
         };
         tokio::select! {
-            deleted = self.catalog.apply(self.tenants.delete(tenant.key, clock::now())) => deleted?,
+            deleted = self.catalog.apply(self.tenants.delete(tenant.key, &by)) => deleted?,
             () = follow => {}
         }
         self.waker.bulk_work_added().await;

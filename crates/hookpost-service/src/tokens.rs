@@ -1,19 +1,19 @@
 //! API tokens. A token never has a higher role, wider access or a later expiry than the API token
 //! that created it.
 
-use crate::access::{Authenticator, Caller, TenantScope, new_token};
+use crate::access::{Authenticator, Caller, TokenScope, new_token};
+use crate::audit::ActorView;
 use crate::error::{Code, Error, Result};
-use crate::history::ActorView;
 use crate::input::{Input, List, Paging, present, unchanged, unless_null};
 use hookpost_core::access::{AccessScope, Grant, Role};
-use hookpost_core::history::Actor;
-use hookpost_core::ids::{AppId, Label, TokenId, Username};
+use hookpost_core::audit::Actor;
+use hookpost_core::ids::{AppId, Cursor, Label, TokenId, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::{CatalogSync, clock, new_id};
-use hookpost_store::{DeletedParent, TokenHash, TokenStore};
+use hookpost_store::{DeletedParent, TokenFilter, TokenHash, TokenStore};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 /// An API token to create.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -57,11 +57,26 @@ pub struct TokenPatch {
 }
 
 impl Input for NewToken {
-    const READ_ONLY: &[&str] = &["tokenId", "accessToken", "createdBy", "owner", "createdAt"];
+    const READ_ONLY: &[&str] =
+        &["tokenId", "accessToken", "createdBy", "owner", "createdAt", "readOnly"];
 }
 
 impl Input for TokenPatch {
     const READ_ONLY: &[&str] = NewToken::READ_ONLY;
+}
+
+/// Selects among a tenant's tokens.
+#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct TokenQuery {
+    /// If `true`, lists the tokens of portal links. Otherwise those are left out.
+    pub portal_links: Option<bool>,
+    /// The maximum number of results on a page. The default is 50.
+    #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
+    pub limit: Option<String>,
+    /// The `nextCursor` value from the previous page.
+    pub cursor: Option<Cursor>,
 }
 
 /// An API token, without its secret value.
@@ -78,6 +93,8 @@ pub struct Token {
     pub app_id: Option<AppId>,
     /// Whether the token can access every tenant.
     pub all_tenants: bool,
+    /// Whether it belongs to a read-only portal link.
+    pub read_only: bool,
     /// When the token expires. `null` if it never does.
     pub expires_at: Option<Timestamp>,
     /// The user or token that created it. `null` for a token that was created by Hookpost 0.1.0.
@@ -109,9 +126,9 @@ impl From<hookpost_store::Token> for Token {
             role: token.grant.role,
             app_id: token.app_id,
             all_tenants: token.grant.scope == AccessScope::AllTenants,
+            read_only: token.grant.is_read_only,
             expires_at: token.grant.expires_at,
-            // Only developers and admins can read tokens, and both may see who the creator is.
-            created_by: token.created_by.map(|actor| ActorView::of(actor, Role::Developer)),
+            created_by: token.created_by.map(ActorView::from),
             owner: token.owner,
             created_at: token.created_at,
         }
@@ -121,16 +138,28 @@ impl From<hookpost_store::Token> for Token {
 /// Fails if the role or the scope exceeds the caller's own.
 fn check_within(caller: &Caller, role: Role, scope: &AccessScope) -> Result<()> {
     if !caller.grant.role.includes(role) {
-        let message =
-            format!("a {} can't create or manage a token with the {role} role", caller.grant.role);
+        let own = caller.grant.role;
+        let message = format!("the {own} role can't create or manage a token with the {role} role");
         return Err(Code::ExceedsCreator.error(message).at("role"));
     }
-    if !caller.grant.scope.includes(scope) {
-        let message =
-            "only a token with access to all tenants can create or manage another such token";
-        return Err(Code::ExceedsCreator.error(message).at("allTenants"));
+    let (field, message) = match scope {
+        _ if caller.grant.scope.includes(scope) => return Ok(()),
+        AccessScope::AllTenants => (
+            "allTenants",
+            "only a token with access to all tenants can create or manage another such token",
+        ),
+        _ => ("appId", "you are limited to certain apps, so the token must be for one of them"),
+    };
+    Err(Code::ExceedsCreator.error(message).at(field))
+}
+
+/// Returns whether the caller has created the token, or is the user who owns it.
+fn is_made_by(caller: &Caller, token: &hookpost_store::Token) -> bool {
+    match (&caller.actor, &token.created_by) {
+        (Actor::User(name), _) => token.owner.as_ref() == Some(name),
+        (Actor::Token(own, _), Some(Actor::Token(creator, _))) => own == creator,
+        _ => false,
     }
-    Ok(())
 }
 
 /// Validates the requested expiry of a new token, or returns the default if there is none.
@@ -165,7 +194,11 @@ pub struct Tokens {
 
 impl Tokens {
     /// Creates a token. The reply is the only place where its secret value appears.
-    pub async fn create(&self, tenant: &TenantScope, new: NewToken) -> Result<CreatedToken> {
+    pub async fn create(
+        &self,
+        TokenScope(tenant): &TokenScope,
+        new: NewToken,
+    ) -> Result<CreatedToken> {
         let all_tenants =
             new.all_tenants.unwrap_or(new.role == Role::Admin && new.app_id.is_none());
         let scope = match &new.app_id {
@@ -178,25 +211,27 @@ impl Tokens {
             Some(id) => {
                 let scope = self
                     .auth
-                    .enter_app(tenant.inner(), id.as_str())
+                    .enter_app(tenant, id.as_str())
                     .await
                     .map_err(|error| error.at("appId"))?;
-                AccessScope::App(tenant.key(), scope.app().key)
+                AccessScope::of_app(tenant.key(), scope.app().key)
             }
             None if new.role == Role::Portal => {
                 return Err(Error::invalid("appId", "is required for the portal role"));
             }
             None if all_tenants => AccessScope::AllTenants,
-            None => AccessScope::Tenants(vec![tenant.key()]),
+            None => AccessScope::of_tenant(tenant.key()),
         };
         check_within(tenant.caller(), new.role, &scope)?;
-        let now = clock::now();
-        let grant = Grant {
-            role: new.role,
-            scope,
-            expires_at: choose_expiry(tenant.caller(), new.expires_at, now)?,
+        let expires_at = choose_expiry(tenant.caller(), new.expires_at, clock::now())?;
+        let grant = Grant { expires_at, ..Grant::new(new.role, scope) };
+        let new = hookpost_store::NewToken {
+            id: new_id("tok"),
+            name: new.name,
+            grant,
+            is_portal_link: false,
         };
-        let (token, access_token) = self.issue_token(tenant.caller(), new.name, grant, now).await?;
+        let (token, access_token) = self.issue_token(tenant.caller(), &new).await?;
         Ok(CreatedToken { token: token.into(), access_token })
     }
 
@@ -205,14 +240,10 @@ impl Tokens {
     pub(crate) async fn issue_token(
         &self,
         creator: &Caller,
-        name: Label,
-        grant: Grant,
-        created_at: Timestamp,
+        new: &hookpost_store::NewToken,
     ) -> Result<(hookpost_store::Token, Secret)> {
-        let (id, created_by) = (new_id("tok"), creator.actor.clone());
-        let new = hookpost_store::NewToken { id, name, grant, created_by, created_at };
         let access_token = new_token();
-        match self.tokens.create(&new, TokenHash::of(&access_token)).await? {
+        match self.tokens.create(new, TokenHash::of(&access_token), &creator.author()).await? {
             Ok(token) => Ok((token, access_token)),
             Err(DeletedParent::Tenant) => {
                 Err(Code::NoTenant.error("the tenant has just been deleted"))
@@ -223,33 +254,51 @@ impl Tokens {
         }
     }
 
-    /// Lists the tokens that can access the tenant and that the caller may manage, newest first.
-    pub async fn list(&self, tenant: &TenantScope, paging: &Paging) -> Result<List<Token>> {
-        Ok(self.tokens.list(tenant.key(), &tenant.caller().grant, paging.request()?).await?.into())
+    /// Lists the tokens that can access the tenant and that the caller may manage, newest first. An
+    /// integrator manages only their own.
+    pub async fn list(
+        &self,
+        TokenScope(tenant): &TokenScope,
+        query: TokenQuery,
+    ) -> Result<List<Token>> {
+        let (caller, TokenQuery { portal_links, limit, cursor }) = (tenant.caller(), query);
+        let filter = TokenFilter {
+            reader: &caller.grant,
+            made_by: caller.is_customer().then_some(&caller.actor),
+            portal_links: portal_links == Some(true),
+        };
+        Ok(self
+            .tokens
+            .list(tenant.key(), filter, Paging { limit, cursor }.request()?)
+            .await?
+            .into())
     }
 
     /// Returns one token. It fails if the token has more access than the caller.
-    pub async fn get(&self, tenant: &TenantScope, id: &str) -> Result<Token> {
+    pub async fn get(&self, TokenScope(tenant): &TokenScope, id: &str) -> Result<Token> {
         let not_found = || Code::NoToken.error("this tenant has no token with that tokenId");
         let token = self
             .tokens
             .get(tenant.key(), &id.parse().map_err(|_| not_found())?)
             .await?
+            .filter(|token| !tenant.caller().is_customer() || is_made_by(tenant.caller(), token))
             .ok_or_else(not_found)?;
         check_within(tenant.caller(), token.grant.role, &token.grant.scope)?;
         Ok(token.into())
     }
 
     /// Renames a token.
-    pub async fn patch(&self, tenant: &TenantScope, id: &str, patch: TokenPatch) -> Result<Token> {
-        let mut token = self.get(tenant, id).await?;
+    pub async fn patch(&self, scope: &TokenScope, id: &str, patch: TokenPatch) -> Result<Token> {
+        let mut token = self.get(scope, id).await?;
         unchanged("role", patch.role.as_ref(), &token.role)?;
         unchanged("appId", patch.app_id.as_ref(), &token.app_id)?;
         unchanged("expiresAt", patch.expires_at.as_ref(), &token.expires_at)?;
         unchanged("allTenants", patch.all_tenants.as_ref(), &token.all_tenants)?;
         if let Some(name) = unless_null("name", patch.name)? {
             // Cached callers include their token's name, which is recorded in what they create.
-            self.catalog.apply(self.tokens.rename(&token.token_id, &name)).await?;
+            self.catalog
+                .apply(self.tokens.rename(&token.token_id, &name, &scope.0.caller().author()))
+                .await?;
             token.name = name;
         }
         Ok(token)
@@ -259,8 +308,8 @@ impl Tokens {
     /// must not end by accident.
     pub async fn log_out(&self, caller: &Caller) -> Result<()> {
         match &caller.actor {
-            Actor::Token(id, _) if caller.is_customer() => {
-                Ok(self.catalog.apply(self.tokens.delete(id)).await.map(drop)?)
+            Actor::Token(id, _) if caller.grant.role == Role::Portal => {
+                Ok(self.catalog.apply(self.tokens.delete(id, &caller.author())).await.map(drop)?)
             }
             _ => Err(Code::WrongRole
                 .error("only a portal token can log out; revoke other tokens by their id")),
@@ -268,9 +317,9 @@ impl Tokens {
     }
 
     /// Revokes a token. It is rejected on every node once this returns.
-    pub async fn delete(&self, tenant: &TenantScope, id: &str) -> Result<()> {
-        let token = self.get(tenant, id).await?;
-        self.catalog.apply(self.tokens.delete(&token.token_id)).await?;
+    pub async fn delete(&self, scope: &TokenScope, id: &str) -> Result<()> {
+        let token = self.get(scope, id).await?;
+        self.catalog.apply(self.tokens.delete(&token.token_id, &scope.0.caller().author())).await?;
         Ok(())
     }
 }

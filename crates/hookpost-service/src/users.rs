@@ -1,17 +1,18 @@
-//! Users, who sign in with a password. Only an admin can manage them.
+//! Users, who sign in with a password or through single sign-on. Only an admin can manage them.
 
-use crate::access::{AdminScope, Authenticator};
+use crate::access::AdminScope;
+use crate::directory::Directory;
 use crate::error::{Code, Error, OrExists, Result};
 use crate::expose::expose;
 use crate::input::{Input, List, Paging, present, unchanged, unless_null};
 use crate::passwords::Passwords;
 use crate::tokens::Token;
 use hookpost_core::access::Role;
-use hookpost_core::ids::{Cursor, TenantId, TenantKey, Username};
+use hookpost_core::ids::{AppPath, Cursor, TenantId, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::{CatalogSync, clock};
-use hookpost_store::{TokenStore, UserChange, UserStore};
+use hookpost_store::{TokenStore, UserAccess, UserChange, UserStore};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use utoipa::{IntoParams, ToSchema};
@@ -30,6 +31,9 @@ pub struct NewUser {
     /// The tenants that the user can access. An admin can access every tenant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant_ids: Option<Vec<TenantId>>,
+    /// The single apps that the user can access, each as `tenantId/appId`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apps: Option<Vec<AppPath>>,
 }
 
 /// The fields of a user to change.
@@ -49,10 +53,13 @@ pub struct UserPatch {
     /// The tenants that the user can access. An admin can access every tenant.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub tenant_ids: Option<Option<Vec<TenantId>>>,
+    /// The single apps that the user can access, each as `tenantId/appId`.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub apps: Option<Option<Vec<AppPath>>>,
 }
 
 impl Input for NewUser {
-    const READ_ONLY: &[&str] = &["createdAt"];
+    const READ_ONLY: &[&str] = &["createdAt", "issuer", "subject"];
 }
 
 impl Input for UserPatch {
@@ -69,14 +76,30 @@ pub struct User {
     pub role: Role,
     /// The tenants that the user can access. An admin can access every tenant.
     pub tenant_ids: Vec<TenantId>,
+    /// The single apps that the user can access, each as `tenantId/appId`.
+    pub apps: Vec<AppPath>,
+    /// The URL of their single sign-on provider. It is left out for a user with a password.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<String>,
+    /// That provider's id for them. It is left out for a user with a password.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     /// When it was created.
     pub created_at: Timestamp,
 }
 
 impl From<hookpost_store::User> for User {
     fn from(user: hookpost_store::User) -> Self {
-        let tenant_ids = user.tenants.into_iter().map(|(_, id)| id).collect();
-        Self { username: user.username, role: user.role, tenant_ids, created_at: user.created_at }
+        let (mut tenant_ids, mut apps) = (Vec::new(), Vec::new());
+        for UserAccess { tenant: (_, tenant), app } in user.memberships {
+            match app {
+                Some((_, app)) => apps.push(AppPath { tenant, app }),
+                None => tenant_ids.push(tenant),
+            }
+        }
+        let (issuer, subject) = user.sso.map(|sso| (sso.issuer, sso.subject)).unzip();
+        let hookpost_store::User { username, role, created_at, .. } = user;
+        Self { username, role, tenant_ids, apps, issuer, subject, created_at }
     }
 }
 
@@ -130,6 +153,33 @@ fn check_role(role: Role) -> Result<Role> {
     Ok(role)
 }
 
+/// Fails if a user would have both a whole tenant and one of its apps, since whoever names the app
+/// means to limit them to it.
+fn check_overlap(tenant_ids: &[TenantId], apps: &[AppPath]) -> Result<()> {
+    match apps.iter().find(|path| tenant_ids.contains(&path.tenant)) {
+        Some(path) => Err(Error::invalid(
+            "apps",
+            format_args!(
+                "has {path}, but the user has all of {}; remove one of the two",
+                path.tenant
+            ),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Fails for a user of single sign-on, whose next sign-in would undo a change.
+pub(crate) fn require_local(user: &hookpost_store::User) -> Result<()> {
+    let message = "this user signs in through the provider; change their password and access there";
+    if user.sso.is_some() { Err(Code::ManagedBySso.error(message)) } else { Ok(()) }
+}
+
+fn sorted(mut memberships: Vec<UserAccess>) -> Vec<UserAccess> {
+    memberships.sort_unstable();
+    memberships.dedup();
+    memberships
+}
+
 pub(crate) async fn find_user(users: &UserStore, username: &str) -> Result<hookpost_store::User> {
     let not_found = || Code::NoUser.error(format!("there is no user {username:.128}"));
     users.get(&username.parse().map_err(|_| not_found())?).await?.ok_or_else(not_found)
@@ -141,16 +191,24 @@ pub struct Users {
     pub(crate) users: UserStore,
     pub(crate) catalog: CatalogSync,
     pub(crate) passwords: Arc<Passwords>,
-    pub(crate) auth: Authenticator,
+    pub(crate) directory: Directory,
 }
 
 impl Users {
     /// Creates a user. It fails if the username is taken.
     pub async fn create(&self, admin: &AdminScope, new: NewUser) -> Result<User> {
         let role = check_role(new.role)?;
-        let tenants = self.tenant_keys(&new.tenant_ids.unwrap_or_default()).await?;
-        let hash = self.passwords.hash(new.password, "password").await?;
-        let created = self.users.create(&new.username, &hash, role, &tenants, clock::now()).await;
+        let (tenant_ids, apps) = (new.tenant_ids.unwrap_or_default(), new.apps.unwrap_or_default());
+        check_overlap(&tenant_ids, &apps)?;
+        let user = hookpost_store::NewUser {
+            memberships: [self.find_tenants(&tenant_ids).await?, self.find_apps(&apps).await?]
+                .concat(),
+            username: new.username.clone(),
+            password_hash: self.passwords.hash(new.password, "password").await?,
+            sso: None,
+            role,
+        };
+        let created = self.users.create(user, &admin.author()).await;
         created.or_exists("username", "a user with this username exists; choose another")?;
         self.get(admin, new.username.as_str()).await
     }
@@ -165,7 +223,7 @@ impl Users {
         find_user(&self.users, username).await.map(User::from)
     }
 
-    /// Changes a user's role, tenants or password.
+    /// Changes a user's role, access or password.
     pub async fn patch(
         &self,
         admin: &AdminScope,
@@ -173,16 +231,26 @@ impl Users {
         patch: UserPatch,
     ) -> Result<User> {
         let user = find_user(&self.users, username).await?;
+        require_local(&user)?;
         unchanged("username", patch.username.as_ref(), &user.username)?;
         let role = unless_null("role", patch.role)?.map(check_role).transpose()?;
         let mut change = UserChange { role, ..UserChange::default() };
-        if let Some(ids) = patch.tenant_ids {
-            change.tenants = Some(self.tenant_keys(&ids.unwrap_or_default()).await?);
+        let tenant_ids = patch.tenant_ids.map(Option::unwrap_or_default);
+        let (apps, stored) = (patch.apps.map(Option::unwrap_or_default), User::from(user.clone()));
+        check_overlap(
+            tenant_ids.as_ref().unwrap_or(&stored.tenant_ids),
+            apps.as_ref().unwrap_or(&stored.apps),
+        )?;
+        if let Some(ids) = tenant_ids {
+            change.tenants = Some(self.find_tenants(&ids).await?);
+        }
+        if let Some(paths) = apps {
+            change.apps = Some(self.find_apps(&paths).await?);
         }
         if let Some(password) = unless_null("password", patch.password)? {
             change.password_hash = Some(self.passwords.hash(password, "password").await?);
         }
-        if !self.catalog.apply(self.users.update(user.key, change)).await? {
+        if !self.catalog.apply(self.users.update(user.key, change, &admin.author())).await? {
             return Err(Code::NoUser.error("the user has just been deleted"));
         }
         self.get(admin, username).await
@@ -203,27 +271,39 @@ impl Users {
     /// Deletes a user and ends their logins. It revokes their tokens, unless asked to keep them.
     pub async fn delete(
         &self,
-        _: &AdminScope,
+        admin: &AdminScope,
         username: &str,
         deletion: UserDeletion,
     ) -> Result<()> {
         let user = find_user(&self.users, username).await?;
         self.catalog
-            .apply(self.users.delete(user.key, deletion.keep_tokens.unwrap_or(false)))
+            .apply(self.users.delete(&user, deletion.keep_tokens.unwrap_or(false), &admin.author()))
             .await?;
         Ok(())
     }
 
-    async fn tenant_keys(&self, ids: &[TenantId]) -> Result<Vec<TenantKey>> {
-        let mut keys = Vec::new();
+    async fn find_tenants(&self, ids: &[TenantId]) -> Result<Vec<UserAccess>> {
+        let mut found = Vec::new();
         for (index, id) in ids.iter().enumerate() {
             let not_found = || {
                 Error::invalid(&format!("tenantIds[{index}]"), "is not a tenant; create it first")
             };
-            keys.push(self.auth.tenant(id).await?.ok_or_else(not_found)?.key);
+            found.push(self.directory.tenant_access(id).await?.ok_or_else(not_found)?);
         }
-        keys.sort_unstable();
-        keys.dedup();
-        Ok(keys)
+        Ok(sorted(found))
+    }
+
+    async fn find_apps(&self, paths: &[AppPath]) -> Result<Vec<UserAccess>> {
+        let mut found = Vec::new();
+        for path in paths {
+            let not_found = || {
+                Error::invalid(
+                    "apps",
+                    format_args!("has {path}, which is not an app; create it first"),
+                )
+            };
+            found.push(self.directory.app_access(path).await?.ok_or_else(not_found)?);
+        }
+        Ok(sorted(found))
     }
 }

@@ -12,7 +12,7 @@
 //! | modules | job |
 //! | --- | --- |
 //! | `copy`, `database`, `store` | Open a database and assemble the store. |
-//! | `catalog`, `log`, `queue`, `idempotency`, `retention`, `maintenance`, `schema` | The public types and the migrations. Their SQL is written once, for both databases. |
+//! | `catalog`, `log`, `queue`, `idempotency`, `erasure`, `retention`, `maintenance`, `schema` | The public types and the migrations. Their SQL is written once, for both databases. |
 //! | `sqlite`, `postgres` | Implement `backend`, including the statements that run for every event. |
 //! | `backend` | The traits for what differs between the databases. |
 //! | `statements`, `batch` | Decide what a commit writes. They do no I/O. |
@@ -30,6 +30,8 @@
 //! - A key is never reused, even after its row has been deleted.
 //! - Every change to the catalog increments the [`CatalogVersion`], and versions commit in order.
 //!   A write that makes a cached record stale also records a [`Change`].
+//! - A write that takes an [`Author`](hookpost_core::audit::Author) adds to the audit log in its own
+//!   transaction. One that works in steps does so in one of them.
 //! - After every commit, each ordering group that is not empty has exactly one head.
 //! - Endpoints' URLs, secrets, custom headers, certificates and transformations, sources'
 //!   secrets, and saved responses are stored only encrypted. No error quotes them.
@@ -67,6 +69,7 @@ mod batch;
 mod catalog;
 mod copy;
 mod database;
+mod erasure;
 mod error;
 mod idempotency;
 mod log;
@@ -83,29 +86,32 @@ mod statements;
 mod store;
 mod throttle;
 
-pub use backend::Writers;
+pub use backend::{Wipe, Writers};
 pub use batch::{
     AcceptedEvent, Alert, AttemptTotals, CommittedBatch, IdConflict, InboundOrigin, NewEvent,
     PublishResult, PublishStatus, Route, WriteBatch,
 };
 pub use catalog::{
-    App, AppSettings, AppStore, CatalogChanges, CatalogVersion, ChangeFeed, CircuitStates,
-    CircuitStore, DeletedParent, EndpointEdit, EndpointLookups, EndpointSelector, EndpointStore,
-    EventTypeDefinition, EventTypeEntry, EventTypeFilter, EventTypeStore, HistoryStore,
-    LiveEndpoint, Login, NewToken, RegroupStore, Regrouping, Source, SourceSecret, SourceSettings,
-    SourceStore, SvixTypeSettings, Tenant, TenantChange, TenantStore, Token, TokenHash, TokenStore,
-    User, UserChange, UserStore,
+    App, AppSettings, AppStore, AuditFilter, AuditStore, CatalogChanges, CatalogVersion,
+    ChangeFeed, CircuitStates, CircuitStore, DeletedParent, EndpointEdit, EndpointLookups,
+    EndpointSelector, EndpointStore, EventTypeDefinition, EventTypeEntry, EventTypeFilter,
+    EventTypeStore, LiveEndpoint, Login, NewToken, NewUser, RegroupStore, Regrouping, Source,
+    SourceSecret, SourceSettings, SourceStore, SsoIdentity, SvixTypeSettings, Tenant,
+    TenantSettings, TenantStore, Token, TokenFilter, TokenHash, TokenStore, User, UserAccess,
+    UserChange, UserStore,
 };
 pub use copy::{CopiedTable, CopyError, copy};
 pub use database::Database;
+pub use erasure::{Eraser, Erasure, ErasureStep, ErasureStore, NewErasure};
 pub use error::{OpenError, Result, StoreError};
 pub use idempotency::{IdempotencyStore, KeyState};
 pub use log::{
-    AccessibleTenant, AttemptFilter, Delivery, DeliveryCount, DeliveryCounts, DeliveryFilter,
-    DeliveryHistory, DeliveryLog, ErasureStore, Event, EventFilter, EventLog, EventProgress,
+    AccessibleTenant, AttemptFilter, BodySearch, Delivery, DeliveryCount, DeliveryCounts,
+    DeliveryFilter, DeliveryHistory, DeliveryLog, Event, EventFilter, EventLog, EventProgress,
     LabelFilter, LastAttempt, LoggedAttempt, LoggedSourceRequest, OpenCircuit, QueuePosition,
-    Replay, ReplayResults, ReplayStore, ReplayTurns, Search, SourceActivity, SourceRequest,
-    SourceRequestFilter, SourceRequestLog, Statistics, UnforwardedRequest,
+    References, Replay, ReplayResults, ReplayStore, ReplayTurns, Search, SearchProgress,
+    SourceActivity, SourceRequest, SourceRequestFilter, SourceRequestLog, Statistics,
+    UnforwardedRequest,
 };
 pub use maintenance::{
     ClockCorrection, ClockStep, DatabaseMonitor, DatabaseStats, DiskSpace, KeyRotation,
@@ -124,10 +130,10 @@ pub use queue::{
     PendingGroup, PendingScope, PendingSummary, Queue, ReleaseTurns, ScheduledDeliveries,
     UncommittedLeases,
 };
-pub use retention::{PurgePass, Retention, RetentionCutoffs, RetentionPass};
+pub use retention::{Policies, PurgePass, Retention, RetentionCutoffs, RetentionPass, Sweep};
 pub use scan::LogScope;
 pub use sqlite::{BackupError, BackupSource, PartialBackup, is_unused_folder};
+pub use statements::audit::{AuditEntry, AuditRecord, Place};
 pub use statements::change_log::{Change, TokenTag};
-pub use statements::history::HistoryEntry;
 pub use store::{Catalog, Log, Maintenance, Store};
 pub use throttle::BulkThrottle;

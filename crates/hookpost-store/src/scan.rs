@@ -59,6 +59,7 @@ pub enum Subset {
 }
 
 /// Which keys of the log to select.
+#[derive(Clone)]
 pub struct Scan {
     /// Either `events` or `deliveries`.
     pub table: &'static str,
@@ -74,6 +75,8 @@ pub struct Scan {
     pub event_type: Option<EventType>,
     /// Only the events that this source received.
     pub source: Option<SourceId>,
+    /// Only the events of this resource.
+    pub resource_id: Option<String>,
     /// Further conditions, each starting with `AND`.
     pub filter: Sql,
     pub newest_first: bool,
@@ -94,6 +97,7 @@ impl Scan {
             subset: None,
             event_type: None,
             source: None,
+            resource_id: None,
             filter: Sql::default(),
             newest_first: false,
             limit,
@@ -146,6 +150,7 @@ impl Scan {
         sql!(format!("SELECT key FROM {} WHERE", self.table))
             .then(lookup)
             .and(&format!("source_key = {SOURCE_KEY}"), self.source.as_ref())
+            .and("resource_id = ?", self.resource_id.as_ref())
             .then(self.conditions())
             .then(sql!(format!("ORDER BY key + 0 {} LIMIT ?", self.direction()), self.limit))
     }

@@ -4,14 +4,15 @@ use crate::backend::Connections;
 use crate::catalog::changes::CatalogWriter;
 use crate::catalog::endpoint_rows::EndpointReader;
 use crate::catalog::{
-    AppStore, ChangeFeed, CircuitStore, EndpointLookups, EndpointStore, EventTypeStore,
-    HistoryStore, RegroupStore, SourceStore, TenantStore, TokenStore, UserStore,
+    AppStore, AuditStore, ChangeFeed, CircuitStore, EndpointLookups, EndpointStore, EventTypeStore,
+    RegroupStore, SourceStore, TenantStore, TokenStore, UserStore,
 };
 use crate::database::Database;
+use crate::erasure::{Eraser, ErasureStore};
 use crate::error::OpenError;
 use crate::idempotency::IdempotencyStore;
 use crate::log::{
-    DeliveryCounts, DeliveryLog, ErasureStore, EventLog, ReplayStore, Search, SourceRequestLog,
+    BodySearch, DeliveryCounts, DeliveryLog, EventLog, ReplayStore, Search, SourceRequestLog,
     Statistics,
 };
 use crate::maintenance::{ClockCorrection, DatabaseMonitor, DiskSpace, KeyRotation};
@@ -79,8 +80,8 @@ pub struct Catalog {
     pub users: UserStore,
     /// The circuits that are not closed.
     pub circuits: CircuitStore,
-    /// The changes to each app's endpoints and circuits, and who made them.
-    pub history: HistoryStore,
+    /// Who has done what.
+    pub audit: AuditStore,
     /// Tells caches and the scheduler what has changed.
     pub changes: ChangeFeed,
 }
@@ -90,6 +91,8 @@ pub struct Catalog {
 pub struct Log {
     /// Events and their bodies.
     pub events: EventLog,
+    /// Finds events by a text in their bodies.
+    pub body_search: BodySearch,
     /// Deliveries and their attempts.
     pub deliveries: DeliveryLog,
     /// The number of an endpoint's deliveries in each state.
@@ -141,6 +144,14 @@ impl Store {
         };
         let writer = || catalog_writer.clone();
         let endpoints = || EndpointReader { master_key: master_key.clone() };
+        let events = || EventLog { db: db(), log_index: backend.clone() };
+        let eraser = Eraser {
+            db: db(),
+            queue: backend.clone(),
+            writer: writer(),
+            throttle: throttle.clone(),
+            dialect: backend.dialect(),
+        };
         Ok(Self {
             queue: Queue {
                 db: db(),
@@ -179,11 +190,12 @@ impl Store {
                 tokens: TokenStore { db: db(), writer: writer() },
                 users: UserStore { db: db(), writer: writer() },
                 circuits: CircuitStore { db: db(), writer: writer() },
-                history: HistoryStore { db: db() },
+                audit: AuditStore { db: db() },
                 changes: ChangeFeed { db: db(), server_start_sql: backend.server_start_sql() },
             },
             log: Log {
-                events: EventLog { db: db(), log_index: backend.clone() },
+                events: events(),
+                body_search: BodySearch { events: events(), throttle: throttle.clone() },
                 deliveries: DeliveryLog {
                     db: db(),
                     log_index: backend.clone(),
@@ -195,7 +207,13 @@ impl Store {
                     log_index: backend.clone(),
                     throttle: throttle.clone(),
                 },
-                erasure: ErasureStore { db: db() },
+                erasure: ErasureStore {
+                    eraser,
+                    db: db(),
+                    disk: backend.clone(),
+                    events: events(),
+                    master_key: master_key.clone(),
+                },
                 search: Search { db: db() },
                 source_requests: SourceRequestLog { db: db() },
                 replays: ReplayStore {

@@ -112,6 +112,12 @@ export async function fillWithSample(server, tail = "") {
     return (await api("GET", `/apps/shop/endpoints/${failing}`)).circuitState === "OPEN";
   });
 
+  await api("PATCH", "/portal", { name: `Shop Cloud${tail}`, color: "#ffd400" });
+  const erasedId = await publish("warehouse", { ...event(0), resourceId: "customer 42" });
+  await api("POST", "/erasures", { resourceId: "customer 42" });
+  await until("the event is erased", async () => (await api("GET", "/erasures")).items[0].count);
+  const { deliveryId } = (await log(`eventId=${eventId}&endpointId=${healthy}`)).at(-1);
+
   const app = "/t/default/apps/shop";
   const under = (base, pages) => pages.split(" ").map((page) => `${base}/${page}`);
   const pages = [
@@ -119,6 +125,10 @@ export async function fillWithSample(server, tail = "") {
     ...under("/t/default", "deliveries events backlog apps new-app tokens tokens/new"),
     ...under("/t/default", "event-types new-event-type event-types/order.paid"),
     `/t/default/search?q=${encodeURIComponent(`evt_unknown${tail}`)}`,
+    ...under("/t/default", "events?contains=ord_4810 portal erasures erasures/new"),
+    `/t/default/apps/warehouse/events/${erasedId}?erased`,
+    `${app}/events/${eventId}/${deliveryId}/curl`,
+    "/admin/audit-log",
     "/t/staging/deliveries",
     app,
     ...under(app, "endpoints endpoints/new subscriptions subscribe deliveries events backlog"),

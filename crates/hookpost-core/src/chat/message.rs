@@ -1,8 +1,8 @@
 //! Describes an event for people: a title, and a line for each of its values.
 
 use crate::alert::AlertKind;
+use crate::audit::HistoryCause;
 use crate::event::Payload;
-use crate::history::HistoryCause;
 use crate::json;
 use serde::Deserialize;
 use serde_json::value::RawValue;

@@ -7,7 +7,7 @@
 use super::pointers::Pointers;
 use crate::ids::{EventId, EventType};
 use hookpost_verify::{Definition, Event, Field, Pointer, Request, Value, fields_at};
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 use std::sync::Arc;
 
@@ -307,6 +307,13 @@ pub fn normalize_id(id: &str) -> Arc<str> {
     }
     let encoded = utf8_percent_encode(id, ESCAPED).to_string();
     if encoded.len() > MAX_ID_LEN { digest(id.as_bytes()) } else { encoded.into() }
+}
+
+/// Returns a [normalized](normalize_id) id as its sender wrote it, unless that has control
+/// characters.
+pub fn readable_id(stored: &str) -> String {
+    let decoded = percent_decode_str(stored).decode_utf8().ok();
+    decoded.filter(|id| !id.contains(char::is_control)).unwrap_or(stored.into()).into_owned()
 }
 
 /// Appends 128 bits of a body's hash to a key. More would only make the index larger and slower.

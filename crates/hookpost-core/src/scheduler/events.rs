@@ -7,8 +7,8 @@ use super::commits::{CommitNumber, Update};
 use super::lane::EndpointState;
 use super::rate_limiter::RATE_WINDOW;
 use super::state::Scheduler;
+use crate::audit::HistoryCause;
 use crate::delivery::{Outcome, Reason};
-use crate::history::HistoryCause;
 use crate::ids::{AppKey, DeliveryKey, EndpointKey, LaneId};
 use crate::queue::{
     CircuitChange, Cursor, DeliveryResult, DisableEndpoint, NewDelivery, NextState, Window,

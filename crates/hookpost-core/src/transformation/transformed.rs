@@ -127,6 +127,17 @@ impl Transformed {
         EncodedRequest(serde_json::to_string(&logged).expect("text is valid JSON"))
     }
 
+    /// Returns the headers that it sets, apart from those whose values are not text.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.headers
+            .iter()
+            .filter_map(|(name, value)| Some((name.as_str(), value.as_ref()?.to_str().ok()?)))
+    }
+
+    pub(crate) fn sets(&self, name: &HeaderName) -> bool {
+        self.headers.iter().any(|(own, _)| own == name)
+    }
+
     pub(crate) fn apply_to(&self, headers: &mut HeaderMap) {
         for (name, value) in &self.headers {
             match value {

@@ -340,6 +340,7 @@ fn report(dispatch: &Dispatch<HttpPolicy>, result: HttpResult, now: Timestamp) -
         .as_ref()
         .map_or(Outcome::RETRY, |reply| dispatch.target.receiver.classify(reply, now));
     let attempt = Attempt {
+        headers: None,
         request: None,
         number: dispatch.attempt_number(),
         started_at: dispatch.started_at,
@@ -360,7 +361,12 @@ fn owning_all(limits: Limits, now: i64) -> Scheduler {
 }
 
 pub fn retry_after(value: &str) -> Behaviour {
-    let reply =
-        Reply { status: 503, body: Bytes::new(), retry_after: Some(value.into()), location: None };
+    let reply = Reply {
+        headers: Default::default(),
+        status: 503,
+        body: Bytes::new(),
+        retry_after: Some(value.into()),
+        location: None,
+    };
     Behaviour(Some(Ok(reply)), 0)
 }

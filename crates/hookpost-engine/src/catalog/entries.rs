@@ -30,6 +30,10 @@ impl Cached for Tenant {
     fn is_stale(&self, changes: ChangesSince<'_>) -> bool {
         changes.any_of(&[Change::Tenant(self.key), Change::TenantDeleted(self.key)])
     }
+
+    fn weight(&self) -> usize {
+        1 + self.settings.portal.logo.as_ref().map_or(0, |logo| logo.as_str().len() >> 11)
+    }
 }
 
 type Owner = Option<TenantKey>;

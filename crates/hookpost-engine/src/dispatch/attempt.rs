@@ -81,7 +81,7 @@ impl AttemptContext {
         };
         let sent = self.lease_expired.run_until_cancelled(sending).await;
         let (report, request, payload) = sent.ok_or(NoAttempt::Abandoned)??;
-        let Report { outcome, response_status, response_body, error } = report;
+        let Report { outcome, response_status, response_body, headers, error } = report;
         let (number, duration) = (dispatch.attempt_number(), began.elapsed());
 
         // URLs, headers and responses can contain secrets, so only ids and the kind are logged.
@@ -105,6 +105,7 @@ impl AttemptContext {
             request,
             response_status,
             response_body,
+            headers,
             error,
         };
         Ok(AttemptReport { outcome, duration, attempt })

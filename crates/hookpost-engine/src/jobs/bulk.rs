@@ -1,8 +1,9 @@
-//! Regroups backlogs, runs replays and purges deleted apps.
+//! Regroups backlogs, runs replays and erasures, and purges deleted apps.
 //!
 //! Each tenant has one task for each kind of work, on the node that owns the tenant's shard. The
 //! tasks take turns at their steps, so how much one tenant has waiting doesn't affect another.
 
+use super::erasures::ErasureRunner;
 use super::polling::POLL_INTERVAL;
 use crate::clock;
 use crate::regrouping::Regrouper;
@@ -24,6 +25,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 enum Work {
     Regroup,
     Replay,
+    Erase,
     Purge,
 }
 
@@ -31,6 +33,7 @@ enum Work {
 pub struct BulkRunner {
     pub regrouper: Regrouper,
     pub replays: ReplayStore,
+    pub erasures: ErasureRunner,
     pub retention: Retention,
     pub throttle: BulkThrottle,
     pub waker: Waker,
@@ -73,6 +76,7 @@ impl BulkRunner {
         let found = [
             (Work::Regroup, self.regrouper.store.tenants().await?),
             (Work::Replay, self.replays.tenants().await?),
+            (Work::Erase, self.erasures.store.tenants().await?),
             (Work::Purge, self.retention.tenants_to_purge().await?),
         ];
         let tasks = (found.into_iter())
@@ -87,7 +91,7 @@ impl BulkRunner {
     /// Runs steps until the tenant has no more of this work, or belongs to another node.
     async fn finish(self, (work, tenant): (Work, TenantKey)) -> (Work, TenantKey) {
         let (mut last_endpoint, mut turns) = (EndpointKey(0), ReplayTurns::default());
-        let mut pass = PurgePass::new(tenant);
+        let (mut pass, mut last_erasure) = (PurgePass::new(tenant), None);
         while self.owns(tenant) {
             let (job, has_more) = match work {
                 Work::Regroup => {
@@ -97,6 +101,7 @@ impl BulkRunner {
                     let step = self.replay(tenant, &mut turns);
                     ("a replay", self.throttle.job_step(tenant, step).await)
                 }
+                Work::Erase => ("an erasure", self.erasures.step(tenant, &mut last_erasure).await),
                 Work::Purge => {
                     let step = self.retention.purge_deleted_apps(&mut pass, clock::now());
                     ("deleting an app", self.throttle.job_step(tenant, step).await)

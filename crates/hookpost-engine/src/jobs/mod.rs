@@ -5,6 +5,7 @@
 
 mod bulk;
 mod clock_steps;
+mod erasures;
 mod expiry;
 mod master_key;
 mod outages;
@@ -15,6 +16,7 @@ mod wal;
 
 pub use bulk::BulkRunner;
 pub use clock_steps::ClockFollower;
+pub use erasures::ErasureRunner;
 pub use expiry::Expirer;
 pub use master_key::watch_master_key;
 pub use outages::OutageReporter;

@@ -3,6 +3,7 @@
 use crate::transform::Transformer;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use hookpost_core::attempt_headers::PackedHeaders;
 use hookpost_core::delivery::{AttemptError, Outcome};
 use hookpost_core::event::Payload;
 use hookpost_core::ids::AppId;
@@ -55,6 +56,8 @@ pub struct Report {
     pub response_status: Option<u16>,
     /// The start of the receiver's answer.
     pub response_body: Option<Bytes>,
+    /// The headers of the request and of the answer, with credentials masked.
+    pub headers: Option<PackedHeaders>,
     /// Why the attempt failed. It is `None` only if the event was delivered.
     pub error: Option<AttemptError>,
 }
@@ -66,6 +69,7 @@ impl Report {
             outcome: Outcome::RETRY,
             response_status: None,
             response_body: None,
+            headers: None,
             error: Some(error),
         }
     }

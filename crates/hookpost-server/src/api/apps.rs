@@ -4,7 +4,7 @@ use crate::web::extract::{Id, JsonBody, NoFields, Query};
 use crate::web::reply::{Result, WithStatus, created, saved};
 use crate::web::state::{Routes, State};
 use axum::Json;
-use hookpost_service::access::{AppScope, Developer, InTenant, TenantScope};
+use hookpost_service::access::{AppScope, Developer, InTenant, Member, TenantScope};
 use hookpost_service::apps::{App, AppFields};
 use hookpost_service::input::{List, Paging};
 use http::StatusCode;
@@ -28,10 +28,12 @@ async fn create_app(
 }
 
 /// List the tenant's apps
+///
+/// Apps that you can't access are left out.
 #[utoipa::path(get, path = "/apps", params(Paging), responses((status = 200, body = List<App>)))]
 async fn list_apps(
     services: State,
-    tenant: TenantScope,
+    tenant: InTenant<Member>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<App>>> {
     Ok(Json(services.apps.list(&tenant, &paging).await?))
@@ -39,13 +41,13 @@ async fn list_apps(
 
 /// Get an app
 #[utoipa::path(get, path = "/apps/{appId}", responses((status = 200, body = App)))]
-async fn get_app(services: State, scope: AppScope<Developer>) -> Json<App> {
+async fn get_app(services: State, scope: AppScope<Member>) -> Json<App> {
     Json(services.apps.get(&scope))
 }
 
 /// Create or replace an app
 ///
-/// A field that you leave out gets its default, except for `uid`, which is kept.
+/// If you leave out `name` or `metadata`, it is cleared. Other fields that you leave out are kept.
 #[utoipa::path(put, path = "/apps/{appId}", request_body = AppFields, responses(
     (status = 201, body = App, description = "It was created."),
     (status = 200, body = App, description = "It existed already."),

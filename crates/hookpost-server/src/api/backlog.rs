@@ -4,7 +4,7 @@ use crate::web::extract::Query;
 use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
 use axum::Json;
-use hookpost_service::access::{AppScope, Portal, TenantScope};
+use hookpost_service::access::{AppScope, Reader, TenantScope, Viewer};
 use hookpost_service::backlog::Backlog;
 use hookpost_service::input::{List, Paging};
 use hookpost_service::log::ReadScope;
@@ -20,7 +20,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/backlog", params(Paging), responses((status = 200, body = List<Backlog>)))]
 async fn list_tenant_backlog(
     services: State,
-    tenant: TenantScope,
+    tenant: TenantScope<Viewer>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Backlog>>> {
     Ok(Json(services.backlogs.list(ReadScope::Tenant(&tenant), &paging).await?))
@@ -32,7 +32,7 @@ async fn list_tenant_backlog(
 #[utoipa::path(get, path = "/apps/{appId}/backlog", params(Paging), responses((status = 200, body = List<Backlog>)))]
 async fn list_backlog(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Backlog>>> {
     Ok(Json(services.backlogs.list(ReadScope::App(&scope), &paging).await?))

@@ -5,7 +5,7 @@ use crate::web::extract::{JsonBody, Query};
 use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
 use axum::Json;
-use hookpost_service::access::{AppScope, Portal};
+use hookpost_service::access::{AppScope, Portal, Reader};
 use hookpost_service::backlog_actions::{BacklogRetry, Cancellation, Cancelled, Retried};
 use hookpost_service::filter_trials::{FilterTrial, TriedEvents};
 use hookpost_service::history::{HistoryEntry, HistoryQuery};
@@ -55,7 +55,7 @@ async fn retry_deliveries(
     responses((status = 200, body = List<HistoryEntry>)))]
 async fn list_history(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Query(query): Query<HistoryQuery>,
 ) -> Result<Json<List<HistoryEntry>>> {
     Ok(Json(services.history.list(&scope, query).await?))

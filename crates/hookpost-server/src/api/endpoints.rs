@@ -4,7 +4,7 @@ use crate::web::extract::{Id, JsonBody, Query};
 use crate::web::reply::{Result, WithStatus, accepted, created, saved};
 use crate::web::state::{Routes, State};
 use axum::Json;
-use hookpost_service::access::{AppScope, Developer, Portal};
+use hookpost_service::access::{AppScope, Developer, Portal, Reader};
 use hookpost_service::endpoint_tests::{TestEvent, Verification};
 use hookpost_service::endpoints::{
     EndpointFields, EndpointView, NewAccessToken, NewSecret, Rotation,
@@ -39,7 +39,7 @@ async fn create_endpoint(
 #[utoipa::path(get, path = "/apps/{appId}/endpoints", params(Paging), responses((status = 200, body = List<EndpointView>)))]
 async fn list_endpoints(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<EndpointView>>> {
     Ok(Json(services.endpoints.list(&scope, &paging).await?))
@@ -49,7 +49,7 @@ async fn list_endpoints(
 #[utoipa::path(get, path = "/apps/{appId}/endpoints/{endpointId}", responses((status = 200, body = EndpointView)))]
 async fn get_endpoint(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Id(id): Id,
 ) -> Result<Json<EndpointView>> {
     Ok(Json(services.endpoints.get(&scope, &id).await?))

@@ -4,7 +4,7 @@ use crate::web::extract::{Id, JsonBody, Query};
 use crate::web::reply::{Result, WithStatus, created};
 use crate::web::state::{Routes, State};
 use axum::Json;
-use hookpost_service::access::{InTenant, Portal, TenantScope};
+use hookpost_service::access::{InTenant, Reader, TenantScope};
 use hookpost_service::event_types::{CatalogEntry, EventTypeFields};
 use hookpost_service::input::{List, Paging};
 use http::StatusCode;
@@ -23,7 +23,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/event-types", params(Paging), responses((status = 200, body = List<CatalogEntry>)))]
 async fn list_event_types(
     services: State,
-    tenant: InTenant<Portal>,
+    tenant: InTenant<Reader>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<CatalogEntry>>> {
     Ok(Json(services.event_types.list(&tenant, &paging).await?))
@@ -46,7 +46,7 @@ async fn create_event_type(
 #[utoipa::path(get, path = "/event-types/{eventType}", responses((status = 200, body = CatalogEntry)))]
 async fn get_event_type(
     services: State,
-    tenant: InTenant<Portal>,
+    tenant: InTenant<Reader>,
     Id(name): Id,
 ) -> Result<Json<CatalogEntry>> {
     Ok(Json(services.event_types.get(&tenant, &name).await?))

@@ -6,10 +6,11 @@ use crate::web::state::{Routes, State};
 use axum::Json;
 use axum::response::IntoResponse;
 use hookpost_service::PendingChange;
-use hookpost_service::access::{AppScope, Portal, TenantScope};
+use hookpost_service::access::{AppScope, Portal, Reader, TenantScope, Viewer};
 use hookpost_service::input::List;
 use hookpost_service::log::{
-    Delivery, DeliveryDetail, DeliveryQuery, Event, EventDetail, EventQuery, ReadScope,
+    Curl, CurlQuery, Delivery, DeliveryDetail, DeliveryQuery, EventDetail, EventList, EventQuery,
+    ReadScope,
 };
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use utoipa_axum::routes;
@@ -23,27 +24,28 @@ pub fn routes() -> Routes {
         .routes(routes!(list_tenant_deliveries))
         .routes(routes!(list_deliveries))
         .routes(routes!(get_delivery))
+        .routes(routes!(get_curl))
         .routes(routes!(retry_delivery))
         .routes(routes!(cancel_delivery))
 }
 
 /// List the tenant's events
-#[utoipa::path(get, path = "/events", params(EventQuery), responses((status = 200, body = List<Event>)))]
+#[utoipa::path(get, path = "/events", params(EventQuery), responses((status = 200, body = EventList)))]
 async fn list_tenant_events(
     services: State,
-    tenant: TenantScope,
+    tenant: TenantScope<Viewer>,
     Query(query): Query<EventQuery>,
-) -> Result<Json<List<Event>>> {
+) -> Result<Json<EventList>> {
     Ok(Json(services.log.events(ReadScope::Tenant(&tenant), query).await?))
 }
 
 /// List an app's events
-#[utoipa::path(get, path = "/apps/{appId}/events", params(EventQuery), responses((status = 200, body = List<Event>)))]
+#[utoipa::path(get, path = "/apps/{appId}/events", params(EventQuery), responses((status = 200, body = EventList)))]
 async fn list_events(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Query(query): Query<EventQuery>,
-) -> Result<Json<List<Event>>> {
+) -> Result<Json<EventList>> {
     Ok(Json(services.log.events(ReadScope::App(&scope), query).await?))
 }
 
@@ -51,7 +53,7 @@ async fn list_events(
 #[utoipa::path(get, path = "/apps/{appId}/events/{eventId}", responses((status = 200, body = EventDetail)))]
 async fn get_event(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Id(id): Id,
 ) -> Result<Json<EventDetail>> {
     Ok(Json(services.log.event(&scope, &id).await?))
@@ -62,7 +64,7 @@ async fn get_event(
     responses((status = 200, content_type = "application/octet-stream")))]
 async fn get_event_body(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Id(id): Id,
 ) -> Result<impl IntoResponse> {
     let body = services.log.event_body(&scope, &id).await?;
@@ -78,7 +80,7 @@ async fn get_event_body(
 #[utoipa::path(get, path = "/deliveries", params(DeliveryQuery), responses((status = 200, body = List<Delivery>)))]
 async fn list_tenant_deliveries(
     services: State,
-    tenant: TenantScope,
+    tenant: TenantScope<Viewer>,
     Query(query): Query<DeliveryQuery>,
 ) -> Result<Json<List<Delivery>>> {
     Ok(Json(services.log.deliveries(ReadScope::Tenant(&tenant), query).await?))
@@ -88,7 +90,7 @@ async fn list_tenant_deliveries(
 #[utoipa::path(get, path = "/apps/{appId}/deliveries", params(DeliveryQuery), responses((status = 200, body = List<Delivery>)))]
 async fn list_deliveries(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Query(query): Query<DeliveryQuery>,
 ) -> Result<Json<List<Delivery>>> {
     Ok(Json(services.log.deliveries(ReadScope::App(&scope), query).await?))
@@ -98,10 +100,21 @@ async fn list_deliveries(
 #[utoipa::path(get, path = "/apps/{appId}/deliveries/{deliveryId}", responses((status = 200, body = DeliveryDetail)))]
 async fn get_delivery(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Id(id): Id,
 ) -> Result<Json<DeliveryDetail>> {
     Ok(Json(services.log.delivery(&scope, &id).await?))
+}
+
+/// Get an attempt's request as a curl command
+#[utoipa::path(get, path = "/apps/{appId}/deliveries/{deliveryId}/curl", params(CurlQuery), responses((status = 200, body = Curl)))]
+async fn get_curl(
+    services: State,
+    scope: AppScope<Reader>,
+    Id(id): Id,
+    Query(query): Query<CurlQuery>,
+) -> Result<Json<Curl>> {
+    Ok(Json(services.log.curl(&scope, &id, query).await?))
 }
 
 /// Retry a pending delivery now

@@ -4,9 +4,11 @@
 //! A handler's doc comment is its summary and description in the OpenAPI document.
 
 mod apps;
+mod audit;
 mod backlog;
 mod controls;
 mod endpoints;
+mod erasures;
 mod event_types;
 mod log;
 mod login;
@@ -48,6 +50,8 @@ pub fn routes(services: &AppState) -> Routes {
         previews::routes(),
         replays::routes(),
         sources::routes(),
+        erasures::routes(),
+        audit::tenant_routes(),
     ];
     let in_tenant = in_tenant.into_iter().fold(tokens::routes(), Routes::merge);
     let console = openapi::with_tenant_header(in_tenant)
@@ -55,6 +59,7 @@ pub fn routes(services: &AppState) -> Routes {
             tenants::routes()
                 .merge(users::routes())
                 .merge(nodes::routes())
+                .merge(audit::routes())
                 .merge(profiles::routes()),
         ))
         .merge(login::routes());

@@ -12,10 +12,12 @@ pub fn routes() -> Routes {
 }
 
 /// List the profiles
+///
+/// A customer sees only those that their tenant offers.
 #[utoipa::path(get, path = "/profiles", responses((status = 200, body = Vec<ProfileView>)))]
 async fn list_profiles(
     services: State,
     Authenticated(caller): Authenticated,
 ) -> Result<Json<Vec<ProfileView>>> {
-    Ok(Json(services.profiles.list(&caller)?))
+    Ok(Json(services.profiles.list(&caller).await?))
 }

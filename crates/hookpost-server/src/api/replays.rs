@@ -6,7 +6,7 @@ use crate::web::state::{Routes, State};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use hookpost_core::ids::ReplayId;
-use hookpost_service::access::{AppScope, Portal};
+use hookpost_service::access::{AppScope, Portal, Reader};
 use hookpost_service::input::{List, Paging};
 use hookpost_service::recovery::Recovery;
 use hookpost_service::replays::{
@@ -90,7 +90,7 @@ async fn recover_endpoint(
 #[utoipa::path(get, path = "/apps/{appId}/replays", params(Paging), responses((status = 200, body = List<Replay>)))]
 async fn list_replays(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<List<Replay>>> {
     Ok(Json(services.replays.list(&scope, &paging).await?))
@@ -100,7 +100,7 @@ async fn list_replays(
 #[utoipa::path(get, path = "/apps/{appId}/replays/{replayId}", responses((status = 200, body = ReplayDetail)))]
 async fn get_replay(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Id(id): Id,
 ) -> Result<Json<ReplayDetail>> {
     Ok(Json(services.replays.get(&scope, &id).await?))

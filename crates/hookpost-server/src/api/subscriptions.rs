@@ -5,7 +5,7 @@ use crate::web::extract::{Id, JsonBody};
 use crate::web::reply::Result;
 use crate::web::state::{Routes, State};
 use axum::Json;
-use hookpost_service::access::{AppScope, Portal};
+use hookpost_service::access::{AppScope, Portal, Reader};
 use hookpost_service::endpoint_tests::Verification;
 use hookpost_service::subscriptions::{Credential, Subscription, SubscriptionFields};
 use http::StatusCode;
@@ -22,7 +22,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/apps/{appId}/subscriptions", responses((status = 200, body = Vec<Subscription>)))]
 async fn list_subscriptions(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
 ) -> Result<Json<Vec<Subscription>>> {
     Ok(Json(services.subscriptions.list(&scope).await?))
 }
@@ -31,7 +31,7 @@ async fn list_subscriptions(
 #[utoipa::path(get, path = "/apps/{appId}/subscriptions/{eventType}", responses((status = 200, body = Subscription)))]
 async fn get_subscription(
     services: State,
-    scope: AppScope<Portal>,
+    scope: AppScope<Reader>,
     Id(event_type): Id,
 ) -> Result<Json<Subscription>> {
     Ok(Json(services.subscriptions.get(&scope, &event_type).await?))

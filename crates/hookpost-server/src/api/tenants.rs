@@ -50,7 +50,7 @@ async fn get_tenant(
     Ok(Json(services.tenants.get(&caller, &id).await?))
 }
 
-/// Change a tenant's name, alert app or quotas
+/// Change a tenant's name, alert app, quotas or retention
 #[utoipa::path(patch, path = "/tenants/{tenantId}", request_body = TenantPatch,
     responses((status = 200, body = Tenant)))]
 async fn patch_tenant(

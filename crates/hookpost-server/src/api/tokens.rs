@@ -4,9 +4,9 @@ use crate::web::extract::{Id, JsonBody, Query};
 use crate::web::reply::{Result, WithStatus, created};
 use crate::web::state::{Routes, State};
 use axum::Json;
-use hookpost_service::access::TenantScope;
-use hookpost_service::input::{List, Paging};
-use hookpost_service::tokens::{CreatedToken, NewToken, Token, TokenPatch};
+use hookpost_service::access::TokenScope;
+use hookpost_service::input::List;
+use hookpost_service::tokens::{CreatedToken, NewToken, Token, TokenPatch, TokenQuery};
 use http::StatusCode;
 use utoipa_axum::routes;
 
@@ -22,7 +22,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(post, path = "/tokens", request_body = NewToken, responses((status = 201, body = CreatedToken)))]
 async fn create_token(
     services: State,
-    tenant: TenantScope,
+    tenant: TokenScope,
     JsonBody(new): JsonBody<NewToken>,
 ) -> Result<WithStatus<CreatedToken>> {
     Ok(created(services.tokens.create(&tenant, new).await?))
@@ -30,19 +30,20 @@ async fn create_token(
 
 /// List the tokens that can access the tenant
 ///
-/// Tokens that have more access than yours are left out.
-#[utoipa::path(get, path = "/tokens", params(Paging), responses((status = 200, body = List<Token>)))]
+/// Tokens that have more access than yours are left out, and so are portal links unless you ask for
+/// them. An integrator sees only their own.
+#[utoipa::path(get, path = "/tokens", params(TokenQuery), responses((status = 200, body = List<Token>)))]
 async fn list_tokens(
     services: State,
-    tenant: TenantScope,
-    Query(paging): Query<Paging>,
+    tenant: TokenScope,
+    Query(query): Query<TokenQuery>,
 ) -> Result<Json<List<Token>>> {
-    Ok(Json(services.tokens.list(&tenant, &paging).await?))
+    Ok(Json(services.tokens.list(&tenant, query).await?))
 }
 
 /// Get a token
 #[utoipa::path(get, path = "/tokens/{tokenId}", responses((status = 200, body = Token)))]
-async fn get_token(services: State, tenant: TenantScope, Id(id): Id) -> Result<Json<Token>> {
+async fn get_token(services: State, tenant: TokenScope, Id(id): Id) -> Result<Json<Token>> {
     Ok(Json(services.tokens.get(&tenant, &id).await?))
 }
 
@@ -51,7 +52,7 @@ async fn get_token(services: State, tenant: TenantScope, Id(id): Id) -> Result<J
     responses((status = 200, body = Token)))]
 async fn patch_token(
     services: State,
-    tenant: TenantScope,
+    tenant: TokenScope,
     Id(id): Id,
     JsonBody(patch): JsonBody<TokenPatch>,
 ) -> Result<Json<Token>> {
@@ -60,7 +61,7 @@ async fn patch_token(
 
 /// Revoke a token
 #[utoipa::path(delete, path = "/tokens/{tokenId}", responses((status = 204)))]
-async fn delete_token(services: State, tenant: TenantScope, Id(id): Id) -> Result<StatusCode> {
+async fn delete_token(services: State, tenant: TokenScope, Id(id): Id) -> Result<StatusCode> {
     services.tokens.delete(&tenant, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

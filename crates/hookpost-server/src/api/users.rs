@@ -47,7 +47,7 @@ async fn get_user(services: State, admin: AdminScope, Id(id): Id) -> Result<Json
     Ok(Json(services.users.get(&admin, &id).await?))
 }
 
-/// Change a user's password, role or tenants
+/// Change a user's password, role or access
 #[utoipa::path(patch, path = "/users/{username}", request_body = UserPatch,
     responses((status = 200, body = User)))]
 async fn patch_user(

@@ -16,7 +16,7 @@ const STYLES: &str = concat!(
     include_str!("assets/charts.css"),
 );
 
-const ASSETS: [(&str, &str, &str); 9] = [
+const ASSETS: [(&str, &str, &str); 10] = [
     ("console.css", "text/css; charset=utf-8", STYLES),
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
     ("console.js", SCRIPT, include_str!("assets/console.js")),
@@ -24,6 +24,7 @@ const ASSETS: [(&str, &str, &str); 9] = [
     ("live.js", SCRIPT, include_str!("assets/live.js")),
     ("portal.js", SCRIPT, include_str!("assets/portal.js")),
     ("request.js", SCRIPT, include_str!("assets/request.js")),
+    ("search.js", SCRIPT, include_str!("assets/search.js")),
     ("theme.js", SCRIPT, include_str!("assets/theme.js")),
     ("times.js", SCRIPT, include_str!("assets/times.js")),
 ];

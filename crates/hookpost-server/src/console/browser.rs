@@ -20,6 +20,8 @@ pub struct Browser {
     pub last_tenant: String,
     /// Proves that a user has signed in from this browser before.
     pub device_proof: Option<Secret>,
+    /// What it has kept of a sign-in at the single sign-on provider.
+    pub pending_sso: Option<Secret>,
     /// The language that the user chose on an earlier page.
     pub saved_language: Option<String>,
     /// Whether the page that submitted the form was loaded over HTTPS.
@@ -30,7 +32,7 @@ impl Browser {
     pub fn from_parts(head: &Parts, links: &PortalLinks, is_portal: bool) -> Self {
         let headers = &head.headers;
         let cookie = |name| cookies::read(headers, name).filter(|_| !is_portal);
-        let peer: Peer = *head.extensions.get().expect("the listener adds the peer");
+        let peer = Peer::of(head);
         let host = header(headers, HOST).unwrap_or_default();
         let has_https_origin = header(headers, ORIGIN).is_some_and(|url| url.starts_with("https:"));
         Self {
@@ -41,6 +43,7 @@ impl Browser {
                 .unwrap_or("/".into()),
             last_tenant: cookie(cookies::TENANT).unwrap_or_default(),
             device_proof: cookie(cookies::DEVICE).map(Secret::new),
+            pending_sso: cookie(cookies::SSO).map(Secret::new),
             saved_language: cookie(cookies::LANGUAGE),
             has_https_origin,
         }

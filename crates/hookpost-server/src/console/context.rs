@@ -25,3 +25,12 @@ impl Deref for ViewContext {
         &self.language
     }
 }
+
+impl ViewContext {
+    /// Like [`Language::t`], but a customer gets the message's `.customer` wording if it has one.
+    pub fn advice(&self, key: &str) -> String {
+        let id = key.split('.').next().unwrap_or(key);
+        let own = self.optional(&format!("{id}.customer")).filter(|_| self.session.is_customer());
+        own.unwrap_or_else(|| self.t(key))
+    }
+}

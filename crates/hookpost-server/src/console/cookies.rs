@@ -9,6 +9,7 @@ use http::{HeaderMap, HeaderValue};
 
 pub const SESSION: &str = "hookpost_session";
 pub const DEVICE: &str = "hookpost_device";
+pub const SSO: &str = "hookpost_sso";
 pub const LANGUAGE: &str = "hookpost_language";
 pub const TENANT: &str = "hookpost_tenant";
 
@@ -48,6 +49,16 @@ impl SetCookie {
         let mut cookie = Self::persistent(DEVICE, proof.expose());
         cookie.0.set_path("/sign-in");
         cookie.0.set_secure(over_https);
+        cookie
+    }
+
+    /// Creates the cookie that a browser keeps while it is at the single sign-on provider. An empty
+    /// value removes it.
+    pub fn sso(value: &str, over_https: bool) -> Self {
+        let mut cookie = Self::new(SSO, value);
+        cookie.0.set_path("/sign-in");
+        cookie.0.set_secure(over_https);
+        cookie.0.set_max_age(Duration::minutes(if value.is_empty() { 0 } else { 30 }));
         cookie
     }
 

@@ -15,7 +15,8 @@ use axum::extract::{Request, State};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use futures_util::future::BoxFuture;
-use hookpost_service::access::Portal;
+use hookpost_core::endpoint::EndpointSettings;
+use hookpost_service::access::Reader;
 use hookpost_service::error::{Code, Error, Result};
 use http::StatusCode;
 use std::sync::Arc;
@@ -93,8 +94,8 @@ async fn respond(state: AppState, request: Request, handler: BoxedHandler) -> Re
     if !is_portal {
         save_preferences(&req, &mut response);
     }
-    let frame_ancestors = if is_portal { &req.services.config().portal_origins[..] } else { &[] };
-    security::add_security_headers(response.headers_mut(), frame_ancestors);
+    let portal_origins = is_portal.then_some(&req.services.config().portal_origins[..]);
+    security::add_security_headers(response.headers_mut(), portal_origins);
     response
 }
 
@@ -143,10 +144,18 @@ async fn load_navigation(req: &PageRequest) -> Navigation {
         }
         _ => Vec::new(),
     };
-    let app = if cx.url.is_in_app() { req.app::<Portal>().await.ok() } else { None };
+    let app = if cx.url.is_in_app() { req.app::<Reader>().await.ok() } else { None };
     Navigation {
         current_tenant: tenants::find(&tenants, cx.url.tab_tenant()).cloned(),
         tenants,
+        portal: app
+            .as_ref()
+            .filter(|_| cx.url.is_portal)
+            .map(|scope| scope.portal().clone())
+            .unwrap_or_default(),
+        has_subscriptions: app.as_ref().is_some_and(|scope| {
+            !cx.session.is_customer() || scope.offers(EndpointSettings::SUBSCRIPTION_PROFILE)
+        }),
         app: app.map(|scope| scope.app().clone().into()),
         account_name: caller.map(|caller| match &caller.login {
             Some((username, _)) => username.to_string(),

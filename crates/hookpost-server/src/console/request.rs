@@ -10,7 +10,9 @@ use super::url::PageUrl;
 use super::values::Values;
 use crate::web::state::AppState;
 use hookpost_engine::clock;
-use hookpost_service::access::{AppScope, InTenant, Portal, RequiredRole, TenantScope};
+use hookpost_service::access::{
+    AppScope, InTenant, Portal, Reader, RequiredRole, TenantScope, Viewer,
+};
 use hookpost_service::error::{Code, Result};
 use hookpost_service::log::ReadScope;
 use http::header::ACCEPT_LANGUAGE;
@@ -27,8 +29,8 @@ pub struct PageRequest {
 
 /// The tenant or the app whose log a page shows.
 pub enum LogScope {
-    Tenant(TenantScope),
-    App(AppScope<Portal>),
+    Tenant(TenantScope<Viewer>),
+    App(AppScope<Reader>),
 }
 
 impl LogScope {
@@ -45,7 +47,7 @@ impl PageRequest {
     pub async fn from_parts(services: AppState, head: &mut Parts) -> Self {
         let mut url = PageUrl::from_parts(head).await;
         let browser = Browser::from_parts(head, &services.portal_links, url.is_portal);
-        let session = Session::authenticate(&services.auth, &head.headers, url.is_portal).await;
+        let mut session = Session::authenticate(&services.auth, head, url.is_portal).await;
         if let Ok(caller) = session.caller()
             && !url.names_tenant()
         {
@@ -53,6 +55,7 @@ impl PageRequest {
                 tenants::for_new_tab(&services, &caller, &browser.last_tenant).await,
             );
         }
+        session.enter(&services.auth, url.tab_tenant()).await;
         let preferences = [
             url.query.non_empty("lang"),
             browser.saved_language.as_deref(),
@@ -76,6 +79,20 @@ impl PageRequest {
         self.in_tenant().await?.whole_tenant()
     }
 
+    /// Checks that the caller can read the catalog, as it is seen from the path's app if it has one.
+    pub async fn catalog_scope(&self) -> Result<InTenant<Reader>> {
+        if self.cx.url.is_in_app() {
+            Ok(self.app().await?.in_tenant())
+        } else {
+            self.in_tenant().await
+        }
+    }
+
+    /// Checks that the caller may change the path's app, for a page that only leads to a change.
+    pub async fn app_for_form(&self) -> Result<AppScope<Reader>> {
+        Ok(self.app::<Portal>().await?.reader())
+    }
+
     /// Checks that the caller has the role `R` in the path's app.
     pub async fn app<R: RequiredRole>(&self) -> Result<AppScope<R>> {
         self.services.auth.enter_app(&self.in_tenant().await?, self.cx.url.param("app")).await
@@ -87,7 +104,7 @@ impl PageRequest {
         if self.cx.url.is_in_app() {
             return self.app().await.map(LogScope::App);
         }
-        let tenant = self.tenant().await?;
+        let tenant = self.in_tenant().await?.whole_tenant()?;
         let Some(id) = self.cx.url.query.non_empty("appId") else {
             return Ok(LogScope::Tenant(tenant));
         };

@@ -2,9 +2,10 @@
 
 use super::handler::{Routes, get};
 use super::pages::{
-    account, app_settings, apps, backlog, deliveries, endpoint, endpoint_actions, endpoint_form,
-    endpoints, event, event_types, events, export, history, nodes, overview, recovery, reference,
-    replay_form, replays, search, sign_in, source, sources, subscriptions, tenants, tokens, users,
+    account, app_settings, apps, audit_log, backlog, deliveries, endpoint, endpoint_actions,
+    endpoint_form, endpoints, erasures, event, event_types, events, export, history, nodes,
+    overview, portal_settings, recovery, reference, replay_form, replays, search, sign_in, source,
+    sources, sso, subscriptions, tenants, tokens, users,
 };
 use super::{assets, url};
 use crate::openapi::Document;
@@ -37,14 +38,23 @@ pub fn router(api: Document) -> Routes {
         .merge(apps::routes())
         .merge(event_types::edit_routes())
         .merge(tokens::routes())
+        .merge(portal_settings::routes())
+        .merge(erasures::routes())
         .nest("/apps/{app}", app_routes);
     let not_found = || get(async |_| Err(Code::NoRoute.error("there is no such page")));
     Routes::new()
         .merge(sign_in::routes())
+        .merge(sso::routes())
         .merge(account::routes())
         .merge(reference::routes(api))
         .merge(assets::routes())
-        .nest("/admin", tenants::routes().merge(users::routes()).merge(nodes::routes()))
+        .nest(
+            "/admin",
+            tenants::routes()
+                .merge(users::routes())
+                .merge(nodes::routes())
+                .merge(audit_log::routes()),
+        )
         .nest("/t/{tenant}", tenant_routes)
         .nest("/portal/{tenant}/{app}", portal_routes())
         .route("/admin", not_found())

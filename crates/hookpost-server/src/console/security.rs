@@ -4,8 +4,8 @@ use hookpost_service::error::{Code, Result};
 use http::header::*;
 use http::{HeaderMap, HeaderValue};
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-                      connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors";
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    connect-src 'self'; form-action 'self'; base-uri 'none'";
 
 /// Returns a header's value, or `None` if it is absent or not ASCII.
 pub fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
@@ -33,12 +33,14 @@ pub fn reject_cross_site(headers: &HeaderMap, base_url: &str) -> Result<()> {
         .error("the form came from another site; if a proxy changes Host, set --public-url"))
 }
 
-/// Adds the Content Security Policy and related headers. Only the origins in `frame_ancestors` may
-/// show the page in a frame.
-pub fn add_security_headers(headers: &mut HeaderMap, frame_ancestors: &[String]) {
-    let frame_ancestors =
-        if frame_ancestors.is_empty() { "'none'".into() } else { frame_ancestors.join(" ") };
-    let policy = HeaderValue::try_from(format!("{POLICY} {frame_ancestors}"));
+/// Adds the Content Security Policy and related headers. For a page of the portal, `portal_origins`
+/// has the origins that may show it in a frame, and its logo may come from elsewhere.
+pub fn add_security_headers(headers: &mut HeaderMap, portal_origins: Option<&[String]>) {
+    let images = if portal_origins.is_some() { "'self' https: data:" } else { "'self'" };
+    let framers =
+        portal_origins.filter(|it| !it.is_empty()).map_or("'none'".into(), |it| it.join(" "));
+    let policy =
+        HeaderValue::try_from(format!("{POLICY}; img-src {images}; frame-ancestors {framers}"));
     headers.insert(CONTENT_SECURITY_POLICY, policy.expect("a parsed origin is ASCII"));
     for (name, value) in [
         (CACHE_CONTROL, "no-store"),

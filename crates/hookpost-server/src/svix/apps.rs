@@ -12,7 +12,7 @@ use hookpost_core::ids::{AppId, Label, Uid};
 use hookpost_core::labels::Metadata;
 use hookpost_core::profile::Profile;
 use hookpost_core::time::Timestamp;
-use hookpost_service::access::{AppScope, Developer, InTenant, RequiredRole};
+use hookpost_service::access::{AppScope, Developer, InTenant, Member, RequiredRole};
 use hookpost_service::apps::{self, AppFields};
 use hookpost_service::error::{Code, Error, ForField, Unless};
 use hookpost_service::input::present;
@@ -153,7 +153,7 @@ pub async fn list(
             return Err(invalid_parameter(name, "is not supported; leave it out"));
         }
     }
-    let found = services.apps.page(&tenant, paging.request()).await?;
+    let found = services.apps.page(&tenant.inner().with_role()?, paging.request()).await?;
     let items = found.items.into_iter().map(|app| (app.cursor, app.into()));
     Ok(paging.page(items, found.next_cursor.is_none()))
 }
@@ -177,10 +177,10 @@ pub async fn create(
             added => return Ok(created(added?.into())),
         },
     };
-    Ok((StatusCode::OK, Json(services.apps.get(&scope).into())))
+    Ok((StatusCode::OK, Json(services.apps.get(&scope.with_role()?).into())))
 }
 
-pub async fn get(services: State, App(scope): App<Developer>) -> Json<AppOut> {
+pub async fn get(services: State, App(scope): App<Member>) -> Json<AppOut> {
     Json(services.apps.get(&scope).into())
 }
 

@@ -10,7 +10,7 @@ use crate::web::state::{AppState, State};
 use axum::Json;
 use hookpost_core::ids::{Cursor, DeliveryKey, EndpointId, EventId};
 use hookpost_core::time::Timestamp;
-use hookpost_service::access::{AppScope, Developer, Portal};
+use hookpost_service::access::{AppScope, Developer, Reader};
 use hookpost_service::error::{Code, Error};
 use hookpost_service::log::{Attempt, Delivery, ReadScope};
 use hookpost_service::{AttemptFilter, DeliveryFilter, PageRequest};
@@ -106,7 +106,7 @@ fn attempt_filter(query: &Query) -> Result<Option<AttemptFilter>> {
 /// Lists the attempts of the message in the path, of the endpoint in the path, or of both.
 pub async fn list(
     services: State,
-    App(scope): App<Portal>,
+    App(scope): App<Reader>,
     path: Path,
     query: Query,
 ) -> Result<Json<Page<AttemptOut>>> {
@@ -167,7 +167,7 @@ pub async fn list(
 
 async fn find(
     services: &AppState,
-    scope: &AppScope<Portal>,
+    scope: &AppScope<Reader>,
     path: &Path,
 ) -> Result<(AttemptId, AttemptOut)> {
     let message = messages::find_id(services, scope, path.get("message")).await?;
@@ -179,7 +179,7 @@ async fn find(
     Ok((id, AttemptOut::new(&detail.delivery, attempt, true)))
 }
 
-pub async fn get(services: State, App(scope): App<Portal>, path: Path) -> Result<Json<AttemptOut>> {
+pub async fn get(services: State, App(scope): App<Reader>, path: Path) -> Result<Json<AttemptOut>> {
     Ok(Json(find(&services, &scope, &path).await?.1))
 }
 
@@ -189,6 +189,6 @@ pub async fn expunge(
     path: Path,
 ) -> Result<StatusCode> {
     let (AttemptId(delivery, number), _) = find(&services, &scope.with_role()?, &path).await?;
-    services.erasure.erase_response(&scope, &delivery.to_string(), number).await?;
+    services.erasures.erase_response(&scope, &delivery.to_string(), number).await?;
     Ok(StatusCode::NO_CONTENT)
 }

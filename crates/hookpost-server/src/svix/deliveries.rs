@@ -14,7 +14,7 @@ use hookpost_core::delivery::DeliveryStatus;
 use hookpost_core::ids::Cursor;
 use hookpost_core::time::Timestamp;
 use hookpost_service::DeliveryFilter;
-use hookpost_service::access::Portal;
+use hookpost_service::access::{Portal, Reader};
 use hookpost_service::error::{Code, Unless};
 use hookpost_service::log::{Delivery, ReadScope};
 use hookpost_service::replays::EventReplay;
@@ -58,7 +58,7 @@ fn latest_with(status: Option<Status>, knows_canceled: bool) -> DeliveryFilter {
 
 pub async fn of_endpoint(
     services: State,
-    App(scope): App<Portal>,
+    App(scope): App<Reader>,
     path: Path,
     query: Query,
 ) -> Result<Json<Page<WithState<MessageOut>>>> {
@@ -87,7 +87,7 @@ pub async fn of_endpoint(
 
 pub async fn of_message(
     services: State,
-    App(scope): App<Portal>,
+    App(scope): App<Reader>,
     path: Path,
     query: Query,
 ) -> Result<Json<Page<WithState<EndpointOut>>>> {
@@ -119,8 +119,9 @@ pub async fn resend(
     App(scope): App<Portal>,
     path: Path,
 ) -> Result<WithStatus<Value>> {
-    let message = messages::find_id(&services, &scope, path.get("message")).await?;
-    let endpoint_id = Some(services.endpoints.get(&scope, path.get("endpoint")).await?.endpoint_id);
+    let message = messages::find_id(&services, &scope.reader(), path.get("message")).await?;
+    let endpoint_id =
+        Some(services.endpoints.get(&scope.reader(), path.get("endpoint")).await?.endpoint_id);
     services.replays.replay_event(&scope, &message, EventReplay { endpoint_id }).await?;
     Ok(accepted(json!({})))
 }

@@ -11,7 +11,7 @@ use crate::web::state::State;
 use axum::Json;
 use hookpost_core::ids::EventType;
 use hookpost_core::time::Timestamp;
-use hookpost_service::access::Portal;
+use hookpost_service::access::{Portal, Reader};
 use hookpost_service::endpoint_tests::TestEvent;
 use hookpost_service::error::{Code, Error};
 use hookpost_service::now;
@@ -43,7 +43,7 @@ pub struct ExampleIn {
 
 pub async fn stats(
     services: State,
-    App(scope): App<Portal>,
+    App(scope): App<Reader>,
     path: Path,
     query: Query,
 ) -> Result<Json<BTreeMap<&'static str, u64>>> {
@@ -66,7 +66,7 @@ pub async fn recover(
     JsonBody(RecoverIn { since, until }): JsonBody<RecoverIn>,
 ) -> Result<WithStatus<Value>> {
     // A replay would also send the messages from before the endpoint existed, if they went nowhere.
-    let endpoint = services.endpoints.get(&scope, path.get("endpoint")).await?;
+    let endpoint = services.endpoints.get(&scope.reader(), path.get("endpoint")).await?;
     let since =
         since.max(until.map_or(endpoint.created_at, |until| until.min(endpoint.created_at)));
     let recovery = Recovery { since, until, dry_run: None };
@@ -82,7 +82,7 @@ pub async fn recover(
 
 pub async fn send_example(
     services: State,
-    Tenant(tenant): Tenant<Portal>,
+    Tenant(tenant): Tenant<Reader>,
     App(scope): App<Portal>,
     path: Path,
     JsonBody(ExampleIn { event_type, example_index, payload }): JsonBody<ExampleIn>,
@@ -102,5 +102,7 @@ pub async fn send_example(
     let body = Some(payload.or(example).ok_or_else(no_example)?);
     let test = TestEvent { event_type: Some(event_type), data: None, body };
     let sent = services.endpoint_tests.send_test_event(&scope, path.get("endpoint"), test).await?;
-    Ok(Json(services.log_contents.event(&scope, sent.event_id.as_str(), true).await?.into()))
+    Ok(Json(
+        services.log_contents.event(&scope.reader(), sent.event_id.as_str(), true).await?.into(),
+    ))
 }

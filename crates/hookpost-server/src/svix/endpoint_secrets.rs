@@ -78,7 +78,7 @@ pub async fn rotate(
             format_args!("must be at most {MAX_GRACE_SECONDS}"),
         ));
     }
-    let endpoint = services.endpoints.get(&scope, path.get("endpoint")).await?;
+    let endpoint = services.endpoints.get(&scope.reader(), path.get("endpoint")).await?;
     // The key of another profile, such as `open`, is its exact text.
     let secret = match key {
         Some(key) if endpoint.is_secret_readable => Some(signing_secret("key", &key)?),

@@ -18,7 +18,7 @@ use hookpost_core::labels::{Metadata, NameSet};
 use hookpost_core::profile::Profile;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
-use hookpost_service::access::{AppScope, InTenant, Portal};
+use hookpost_service::access::{AppScope, InTenant, Portal, Reader};
 use hookpost_service::endpoints::{EndpointFields, EndpointView, HeaderValues};
 use hookpost_service::error::{Code, Error, ForField, Unless};
 use hookpost_service::input::present;
@@ -115,7 +115,7 @@ impl EndpointIn {
     async fn into_fields(
         mut self,
         services: &AppState,
-        tenant: &InTenant<Portal>,
+        tenant: &InTenant<Reader>,
         accepted: &[TypePattern],
     ) -> Result<EndpointFields> {
         let event_types = either(self.event_types, self.filter_types);
@@ -169,7 +169,7 @@ async fn add(
 
 pub async fn list(
     services: State,
-    App(scope): App<Portal>,
+    App(scope): App<Reader>,
     query: Query,
 ) -> Result<Json<Page<EndpointOut>>> {
     let paging = Paging::new(&query, Order::Descending)?;
@@ -180,7 +180,7 @@ pub async fn list(
 
 pub async fn create(
     services: State,
-    Tenant(tenant): Tenant<Portal>,
+    Tenant(tenant): Tenant<Reader>,
     App(scope): App<Portal>,
     JsonBody(new): JsonBody<EndpointIn>,
 ) -> Result<WithStatus<EndpointOut>> {
@@ -190,7 +190,7 @@ pub async fn create(
 
 pub async fn get(
     services: State,
-    App(scope): App<Portal>,
+    App(scope): App<Reader>,
     path: Path,
 ) -> Result<Json<EndpointOut>> {
     Ok(Json(services.endpoints.get(&scope, path.get("endpoint")).await?.into()))
@@ -201,7 +201,7 @@ pub async fn get(
 /// each time.
 pub async fn put(
     services: State,
-    Tenant(tenant): Tenant<Portal>,
+    Tenant(tenant): Tenant<Reader>,
     App(scope): App<Portal>,
     path: Path,
     JsonBody(new): JsonBody<EndpointIn>,
@@ -211,7 +211,8 @@ pub async fn put(
     if new.uid == Some(None) {
         new.uid = Some(name.as_uid());
     }
-    let current = services.endpoints.get(&scope, name.as_str()).await.unless(Code::NoEndpoint)?;
+    let current =
+        services.endpoints.get(&scope.reader(), name.as_str()).await.unless(Code::NoEndpoint)?;
     let accepted = match &current {
         Some(current) => current.event_types.clone(),
         // An imported endpoint keeps the types that have been archived since it was created.
@@ -230,12 +231,12 @@ pub async fn put(
 
 pub async fn patch(
     services: State,
-    Tenant(tenant): Tenant<Portal>,
+    Tenant(tenant): Tenant<Reader>,
     App(scope): App<Portal>,
     path: Path,
     JsonBody(patch): JsonBody<EndpointIn>,
 ) -> Result<Json<EndpointOut>> {
-    let current = services.endpoints.get(&scope, path.get("endpoint")).await?;
+    let current = services.endpoints.get(&scope.reader(), path.get("endpoint")).await?;
     let fields = patch.into_fields(&services, &tenant, &current.event_types).await?;
     Ok(Json(services.endpoints.patch(&scope, current.endpoint_id.as_str(), fields).await?.into()))
 }

@@ -56,8 +56,8 @@ fn locate(field: &str, message: String) -> (Vec<String>, String) {
 
 impl IntoResponse for SvixError {
     fn into_response(self) -> Response {
-        let Error { code, message, field, retry_after } = self.0;
-        let respond = |status, body| error_response(status, code, retry_after, body);
+        let Error { code, message, field, .. } = self.0.clone();
+        let respond = |status, body| error_response(status, &self.0, body);
         let (status, name) = match (code, code.status()) {
             (Code::NoRoute, _) => (StatusCode::NOT_IMPLEMENTED, "not_implemented"),
             (Code::TooManySecrets | Code::TooManyEndpoints, _) => {

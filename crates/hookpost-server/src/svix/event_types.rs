@@ -12,7 +12,7 @@ use axum::Json;
 use hookpost_core::ids::{EventType, Label};
 use hookpost_core::labels::NameSet;
 use hookpost_core::time::Timestamp;
-use hookpost_service::access::{Developer, InTenant, Portal};
+use hookpost_service::access::{Developer, InTenant, Reader};
 use hookpost_service::error::{Code, Error, ForField, Unless};
 use hookpost_service::event_types::{CatalogEntry, EventTypeFields, SvixTypeFields};
 use hookpost_service::input::present;
@@ -165,7 +165,7 @@ async fn change(
 
 pub async fn list(
     services: State,
-    Tenant(tenant): Tenant<Portal>,
+    Tenant(tenant): Tenant<Reader>,
     query: Query,
 ) -> Result<Json<Page<EventTypeOut>>> {
     let (paging, with_content) =
@@ -200,7 +200,7 @@ pub async fn create(
 
 pub async fn get(
     services: State,
-    Tenant(tenant): Tenant<Portal>,
+    Tenant(tenant): Tenant<Reader>,
     path: Path,
 ) -> Result<Json<EventTypeOut>> {
     Ok(Json(services.event_types.get(&tenant, path.get("name")).await?.into()))

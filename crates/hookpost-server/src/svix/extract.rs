@@ -2,7 +2,7 @@
 
 use super::error::SvixError;
 use crate::paths::TENANT_HEADER;
-use crate::web::extract::{bearer_token, path_parameters};
+use crate::web::extract::{authenticate, path_parameters};
 use crate::web::state::AppState;
 use crate::web::{body, json};
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
@@ -38,7 +38,7 @@ impl Path {
 
 fn tenant_of(caller: &Caller, parts: &Parts) -> Result<TenantId> {
     let header = parts.headers.get(TENANT_HEADER).map(|value| value.to_str().unwrap_or_default());
-    match (header, &caller.only_tenant) {
+    match (header, caller.only_tenant()) {
         (Some(named), _) => named.parse().for_field(TENANT_HEADER),
         (None, Some(own)) => Ok(own.clone()),
         _ if caller.grant.scope == AccessScope::AllTenants => {
@@ -55,7 +55,7 @@ impl<N: RequiredRole> FromRequestParts<AppState> for Tenant<N> {
     type Rejection = SvixError;
 
     async fn from_request_parts(parts: &mut Parts, services: &AppState) -> Result<Self, SvixError> {
-        let caller = services.auth.authenticate(&bearer_token(parts)?).await?;
+        let caller = authenticate(services, parts).await?;
         let tenant = tenant_of(&caller, parts)?;
         Ok(Self(services.auth.enter_tenant(caller, &tenant).await?))
     }

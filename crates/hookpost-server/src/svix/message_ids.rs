@@ -4,8 +4,8 @@
 use super::ids;
 use super::ordered_ids::OrderedIds;
 use crate::web::state::AppState;
+use hookpost_core::audit::Actor;
 use hookpost_core::event::Fingerprint;
-use hookpost_core::history::Actor;
 use hookpost_core::ids::{EventId, Uid};
 use hookpost_service::access::AppScope;
 use hookpost_service::error::Error;
@@ -68,7 +68,7 @@ impl Identity {
         let caller = match &scope.caller().actor {
             Actor::Token(id, _) => id.as_str(),
             Actor::User(name) => name.as_str(),
-            Actor::AdminToken | Actor::Hookpost => "",
+            Actor::AdminToken | Actor::Hookpost | Actor::Anonymous => "",
         };
         let scoped = hash(&[&scope.app().key.0.to_be_bytes(), caller.as_bytes(), b"key", key]);
         // A key that a user chose may be used again once it has expired, and must then get a new id.

@@ -10,13 +10,16 @@ use axum::Json;
 use hookpost_core::ids::{EventId, EventType, Uid};
 use hookpost_core::labels::NameSet;
 use hookpost_core::time::Timestamp;
-use hookpost_service::access::{AppScope, Developer, Portal};
+use hookpost_service::access::{AppScope, Developer, Reader};
 use hookpost_service::error::{Code, Unless};
 use hookpost_service::log_contents::EventContent;
 use http::StatusCode;
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
+
+/// The payload of a message whose content has been erased.
+const EXPIRED: &str = r#"{"expired":true}"#;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,6 +51,7 @@ pub fn payload_of(body: Option<&[u8]>) -> Box<RawValue> {
 
 impl From<EventContent> for MessageOut {
     fn from(EventContent { event, body }: EventContent) -> Self {
+        let body = body.map(|body| if event.erased_at.is_some() { EXPIRED.into() } else { body });
         Self {
             id: event.event_id,
             event_id: event.uid,
@@ -64,7 +68,7 @@ impl From<EventContent> for MessageOut {
 /// Returns the message that has this `eventId` or this id.
 pub async fn find(
     services: &AppState,
-    scope: &AppScope<Portal>,
+    scope: &AppScope<Reader>,
     name: &str,
     with_body: bool,
 ) -> Result<EventContent> {
@@ -82,13 +86,13 @@ pub async fn find(
 }
 
 /// Like [`find`], for a caller that needs only the id.
-pub async fn find_id(services: &AppState, scope: &AppScope<Portal>, name: &str) -> Result<String> {
+pub async fn find_id(services: &AppState, scope: &AppScope<Reader>, name: &str) -> Result<String> {
     Ok(find(services, scope, name, false).await?.event.event_id.to_string())
 }
 
 pub async fn list(
     services: State,
-    App(scope): App<Portal>,
+    App(scope): App<Reader>,
     query: Query,
 ) -> Result<Json<Page<MessageOut>>> {
     let paging = Paging::new(&query, Order::Descending)?;
@@ -102,7 +106,7 @@ pub async fn list(
 
 pub async fn get(
     services: State,
-    App(scope): App<Portal>,
+    App(scope): App<Reader>,
     path: Path,
     query: Query,
 ) -> Result<Json<MessageOut>> {
@@ -115,6 +119,6 @@ pub async fn expunge(
     path: Path,
 ) -> Result<StatusCode> {
     let id = find_id(&services, &scope.with_role()?, path.get("message")).await?;
-    services.erasure.erase_event(&scope, &id).await?;
+    services.erasures.erase_event(&scope, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

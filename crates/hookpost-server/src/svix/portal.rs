@@ -7,7 +7,7 @@ use crate::web::peer::Peer;
 use crate::web::state::State;
 use axum::{Extension, Json};
 use hookpost_core::secret::Secret;
-use hookpost_service::access::{Developer, Portal};
+use hookpost_service::access::{Developer, Reader};
 use hookpost_service::portal::NewPortalLink;
 use http::header::HOST;
 use http::{HeaderMap, StatusCode};
@@ -43,15 +43,9 @@ pub async fn create_link(
     headers: HeaderMap,
     JsonBody(AccessIn { application, expiry, read_only, capabilities }): JsonBody<AccessIn>,
 ) -> Result<Json<AccessOut>> {
-    for (field, is_given) in
-        [("readOnly", read_only == Some(true)), ("capabilities", capabilities.is_some())]
-    {
-        if is_given {
-            return Err(invalid(
-                field,
-                "is not supported, because a portal link always gives full access to its app",
-            ));
-        }
+    if capabilities.is_some() {
+        let rule = "is not supported, because a portal link has either full access or readOnly";
+        return Err(invalid("capabilities", rule));
     }
     let expiry = expiry.unwrap_or(*EXPIRY_SECONDS.end());
     if !EXPIRY_SECONDS.contains(&expiry) {
@@ -61,12 +55,13 @@ pub async fn create_link(
     let scope = apps::enter_or_create(&services, &tenant, path.get("app"), application).await?;
     let host = headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     let base_url = services.portal_links.base_url(host, peer.is_secure);
-    let new = NewPortalLink { expires_at: None, lifetime: Some(Duration::from_secs(expiry)) };
+    let new =
+        NewPortalLink { expires_at: None, read_only, lifetime: Some(Duration::from_secs(expiry)) };
     let link = services.portal_links.create(&scope, new, &base_url).await?;
     Ok(Json(AccessOut { url: link.url, token: link.access_token }))
 }
 
-pub async fn log_out(services: State, Tenant(tenant): Tenant<Portal>) -> Result<StatusCode> {
+pub async fn log_out(services: State, Tenant(tenant): Tenant<Reader>) -> Result<StatusCode> {
     services.tokens.log_out(tenant.caller()).await?;
     Ok(StatusCode::NO_CONTENT)
 }

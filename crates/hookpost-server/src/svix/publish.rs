@@ -16,6 +16,7 @@ use axum::extract::Request;
 use hookpost_core::event::{Content, Submission};
 use hookpost_core::ids::{EventId, EventType, Uid};
 use hookpost_core::labels::{EventLabels, NameSet};
+use hookpost_core::retention::RetentionPolicy;
 use hookpost_core::time::Timestamp;
 use hookpost_service::access::{AppScope, Publisher};
 use hookpost_service::error::{Code, Error};
@@ -84,9 +85,16 @@ fn is_old_sdk(headers: &HeaderMap) -> bool {
 }
 
 impl MessageIn<'_> {
-    /// The server has one retention for all events. With a longer one the payload would be lost too
+    /// An app has one retention for all its events. With a longer one the payload would be lost too
     /// early, and with a shorter one it would be kept for too long.
-    fn check_retention(&self, retention: Duration, headers: &HeaderMap) -> Result<()> {
+    fn check_retention(
+        &self,
+        own: RetentionPolicy,
+        default: Duration,
+        headers: &HeaderMap,
+    ) -> Result<()> {
+        let kept = [Some(own.events.map_or(default, Into::into)), own.bodies.map(Into::into)];
+        let is_kept = |seconds| kept.contains(&Some(Duration::from_secs(seconds)));
         let days = self
             .payload_retention_period
             .filter(|&days| days != DEFAULT_RETENTION_DAYS || !is_old_sdk(headers));
@@ -95,11 +103,10 @@ impl MessageIn<'_> {
             ("payloadRetentionHours", self.payload_retention_hours, 3600),
         ];
         for (field, count, unit_seconds) in asked {
-            if count.is_some_and(|count| count.saturating_mul(unit_seconds) != retention.as_secs())
-            {
+            if count.is_some_and(|count| !is_kept(count.saturating_mul(unit_seconds))) {
                 return Err(invalid(
                     field,
-                    "differs from the server's --retention, which applies to every message; leave it out, or change that setting",
+                    "differs from the app's retention, which applies to all its messages; leave it out, or change that setting",
                 ));
             }
         }
@@ -135,7 +142,6 @@ pub async fn create(
     let body = body::read(body, Limit::event(&config.limits, tenant.key())).await?;
     let text = json::text(&body)?;
     let mut message: MessageIn<'_> = json::parse_leniently(&text)?;
-    message.check_retention(config.retention, &head.headers)?;
     if message.event_id.as_ref().is_some_and(|uid| message_ids::is_id(uid.as_str())) {
         return Err(invalid("eventId", "must not begin with msg_, as ids do"));
     }
@@ -147,6 +153,7 @@ pub async fn create(
     let (application, content) = (message.application.take(), message.content()?);
     let scope = apps::enter_or_create(&services, &tenant, path.get("app"), application).await?;
 
+    message.check_retention(scope.retention(), config.retention, &head.headers)?;
     let Identity { id, fingerprint, earlier_id } =
         Identity::new(&services, &ordered_ids, &scope, labels.uid.as_ref(), key.as_ref()).await?;
     if let Some(earlier_id) = earlier_id

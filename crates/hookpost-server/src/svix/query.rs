@@ -78,6 +78,11 @@ impl Query {
             let rule = format!("must have at most {MAX_EVENT_TYPES} entries");
             return Err(invalid_parameter("event_types", rule));
         }
-        Ok(LabelFilter { event_types, channels: names("channel")?, tags: names("tag")? })
+        Ok(LabelFilter {
+            event_types,
+            channels: names("channel")?,
+            tags: names("tag")?,
+            allowed: None,
+        })
     }
 }

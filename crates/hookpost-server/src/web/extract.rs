@@ -1,6 +1,7 @@
 //! The extractors of the API's handlers. A handler lists its scope before its body, so that a
 //! caller without permission learns nothing from how their input is validated.
 
+use super::peer::Peer;
 use super::reply::ApiError;
 use super::state::AppState;
 use super::{body, json};
@@ -9,6 +10,7 @@ use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use hookpost_core::secret::Secret;
 use hookpost_service::access::{
     AdminScope, AppScope, Caller, ConsumerScope, InTenant, LoginScope, RequiredRole, TenantScope,
+    TokenScope,
 };
 use hookpost_service::error::{Code, Error, ForField, Result};
 use hookpost_service::idempotency::IdempotencyKey;
@@ -17,12 +19,11 @@ use http::header::AUTHORIZATION;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName};
 use serde::de::DeserializeOwned;
-use std::sync::Arc;
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// The caller, for a route that needs a valid token but no tenant.
-pub struct Authenticated(pub Arc<Caller>);
+pub struct Authenticated(pub Caller);
 
 /// The idempotency key, for a route that publishes events.
 pub struct Key(pub Option<IdempotencyKey>);
@@ -62,7 +63,7 @@ macro_rules! from_parts {
 
 from_parts! {
     impl for Authenticated: |parts, services| {
-        services.auth.authenticate(&bearer_token(parts)?).await.map(Self)
+        authenticate(services, parts).await.map(Self)
     }
 
     impl for AdminScope: |parts, services| {
@@ -80,8 +81,12 @@ from_parts! {
         services.auth.enter_tenant(caller, &header.parse().for_field(TENANT_HEADER)?).await
     }
 
-    impl for TenantScope: |parts, services| {
+    impl<N: RequiredRole> for TenantScope<N>: |parts, services| {
         InTenant::from_request_parts(parts, services).await?.whole_tenant()
+    }
+
+    impl for TokenScope: |parts, services| {
+        InTenant::from_request_parts(parts, services).await?.for_tokens()
     }
 
     impl<N: RequiredRole> for AppScope<N>: |parts, services| {
@@ -134,6 +139,11 @@ impl<T: DeserializeOwned + Input> FromRequest<AppState> for JsonBody<T> {
 /// Returns the request's idempotency key, if it has one.
 pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<IdempotencyKey>> {
     headers.get(IDEMPOTENCY_KEY).map_or(Ok(None), |value| IdempotencyKey::parse(value.as_bytes()))
+}
+
+/// Returns the caller of a request that has a bearer token.
+pub async fn authenticate(services: &AppState, parts: &Parts) -> Result<Caller> {
+    services.auth.authenticate(&bearer_token(parts)?, Peer::of(parts).address).await
 }
 
 pub fn bearer_token(parts: &Parts) -> Result<Secret> {

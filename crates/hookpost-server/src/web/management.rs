@@ -1,8 +1,9 @@
 //! What the APIs do around each request that is not a publish: they let a change run to its end,
-//! and honour its idempotency key.
+//! honour its idempotency key, and keep advice for the operator out of a customer's errors.
 
 use super::body::{self, Limit};
 use super::extract::{bearer_token, idempotency_key};
+use super::peer::Peer;
 use super::state::AppState;
 use crate::paths::TENANT_HEADER;
 use axum::body::Body;
@@ -38,6 +39,24 @@ pub async fn handle(
     key_rules: Option<KeyRules>,
 ) -> Result<Response> {
     let (head, body) = request.into_parts();
+    let (token, peer) = (bearer_token(&head), Peer::of(&head));
+    let result = run_to_end(services.clone(), head, body, next, key_rules).await;
+    let error = result.as_ref().map_or_else(Some, |response| response.extensions().get());
+    if let Some((plain, token)) = error.and_then(Error::for_customer).zip(token.ok())
+        && services.auth.authenticate(&token, peer.address).await.is_ok_and(|it| it.is_customer())
+    {
+        return Err(plain);
+    }
+    result
+}
+
+async fn run_to_end(
+    services: AppState,
+    head: Parts,
+    body: Body,
+    next: Next,
+    key_rules: Option<KeyRules>,
+) -> Result<Response> {
     let body = body::read(body, Limit::console(&services.config().limits)).await?;
     let is_read = head.method.is_safe();
     let handling = run_once(services, head, body, next, key_rules);
@@ -81,7 +100,10 @@ async fn run_once(
         let saved = SavedResponse { status: head.status.as_u16(), body: body.clone() };
         services.idempotency.finish(claim, &saved).await;
     } else if head.status.is_client_error()
-        || matches!(head.extensions.get(), Some(Code::Overloaded | Code::SchemaTimeout))
+        || matches!(
+            head.extensions.get(),
+            Some(Error { code: Code::Overloaded | Code::SchemaTimeout, .. })
+        )
     {
         // After any other error, it is not known whether the change was made.
         services.idempotency.release(claim).await;

@@ -1,8 +1,10 @@
 //! The code that the APIs, the inbound URLs and the console share to read requests and write
 //! responses.
 
+pub mod audit_export;
 pub mod body;
 mod budget;
+pub mod csv_export;
 pub mod extract;
 pub mod hangup;
 pub mod json;

@@ -11,3 +11,9 @@ pub struct Peer {
     /// Whether the connection is from a trusted proxy.
     pub is_proxied: bool,
 }
+
+impl Peer {
+    pub fn of(request: &http::request::Parts) -> Self {
+        *request.extensions.get().expect("the listener adds the peer")
+    }
+}

@@ -7,7 +7,6 @@ use hookpost_service::input::Saved;
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use serde::Serialize;
-use std::time::Duration;
 use utoipa::ToSchema;
 
 #[derive(Serialize, ToSchema)]
@@ -42,25 +41,16 @@ pub fn status_of(code: Code) -> StatusCode {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let Self(error) = self;
-        let (code, retry_after) = (error.code, error.retry_after);
-        let body = ErrorBody {
-            code: (code as u32).to_string(),
-            message: error.message,
-            field: error.field,
-        };
-        error_response(status_of(code), code, retry_after, body)
+        let (message, field) = (error.message.clone(), error.field.clone());
+        let body = ErrorBody { code: (error.code as u32).to_string(), message, field };
+        error_response(status_of(error.code), &error, body)
     }
 }
 
-/// Builds the response for an error. Its code is also an extension, for middleware to read.
-pub fn error_response(
-    status: StatusCode,
-    code: Code,
-    retry_after: Option<Duration>,
-    body: impl Serialize,
-) -> Response {
-    let mut response = (status, Extension(code), Json(body)).into_response();
-    if let Some(wait) = retry_after {
+/// Builds the response for an error. The error is also an extension, for middleware to read.
+pub fn error_response(status: StatusCode, error: &Error, body: impl Serialize) -> Response {
+    let mut response = (status, Extension(error.clone()), Json(body)).into_response();
+    if let Some(wait) = error.retry_after {
         response.headers_mut().insert(RETRY_AFTER, wait.as_secs().into());
     }
     if status == StatusCode::UNAUTHORIZED {

@@ -1,17 +1,21 @@
 //! Turns a token into a caller, and a caller into a scope.
 
+use super::caller::{Caller, Identity, RequiredRole};
 use super::callers::Callers;
-use super::scopes::{AppScope, Caller, InTenant, RequiredRole, limited_to_one_app};
+use super::scopes::{AppScope, InTenant, limited_to_apps};
+use crate::directory::Directory;
 use crate::error::{Code, Result, Unless};
+use crate::sso::SingleSignOn;
 use futures_util::future::join_all;
 use hookpost_core::access::{AccessScope, Grant, Role};
-use hookpost_core::history::Actor;
+use hookpost_core::audit::Actor;
 use hookpost_core::ids::{AppId, TenantId};
 use hookpost_core::secret::Secret;
-use hookpost_engine::{AppCache, Batcher, Cache, CatalogSync, clock};
-use hookpost_store::{Tenant, TokenHash};
+use hookpost_engine::{CatalogSync, clock};
+use hookpost_store::TokenHash;
 use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 /// Generates an access token.
@@ -23,27 +27,31 @@ pub fn new_token() -> Secret {
 #[derive(Clone)]
 pub struct Authenticator {
     pub(crate) catalog: CatalogSync,
-    pub(crate) app_cache: AppCache,
     pub(crate) admin_token: TokenHash,
     pub(crate) callers: Callers,
-    pub(crate) tenant_cache: Arc<Cache<TenantId, Tenant>>,
-    pub(crate) tenant_lookups: Arc<Batcher<TenantId, Tenant>>,
+    pub(crate) directory: Directory,
+    pub(crate) sso: Option<Arc<SingleSignOn>>,
 }
 
 impl Authenticator {
     /// Returns the caller that a token belongs to. It fails if the token is unknown or has expired.
-    pub async fn authenticate(&self, token: &Secret) -> Result<Arc<Caller>> {
+    pub async fn authenticate(&self, token: &Secret, address: IpAddr) -> Result<Caller> {
+        Ok(Caller { identity: self.identify(token).await?, address })
+    }
+
+    pub(crate) async fn identify(&self, token: &Secret) -> Result<Arc<Identity>> {
         self.catalog.ensure_fresh().await?;
         let hash = TokenHash::of(token);
         if hash == self.admin_token {
-            let grant =
-                Grant { role: Role::Admin, scope: AccessScope::AllTenants, expires_at: None };
-            return Ok(Arc::new(Caller {
-                grant,
-                login: None,
-                actor: Actor::AdminToken,
-                only_tenant: None,
-            }));
+            let grant = Grant::new(Role::Admin, AccessScope::AllTenants);
+            return Ok(Arc::new(Identity::new(grant, Actor::AdminToken, None)));
+        }
+        // Hookpost's own tokens have no dots, and a JWT has two.
+        if let Some(sso) = self.sso.as_ref().filter(|_| token.expose().contains('.')) {
+            let bearer = Box::pin(sso.check_access_token(token)).await?;
+            let mut identity = Identity::of_user(bearer.username, bearer.role, &bearer.memberships);
+            identity.grant.expires_at = Some(bearer.expires_at);
+            return Ok(Arc::new(Identity { uses_sso: true, ..identity }));
         }
         match self.callers.get(hash).await? {
             Some(caller) if !caller.grant.has_expired(clock::now()) => Ok(caller),
@@ -59,18 +67,15 @@ impl Authenticator {
     /// Checks that the caller has the role `N` in the tenant, or in one of its apps.
     pub async fn enter_tenant<N: RequiredRole>(
         &self,
-        caller: Arc<Caller>,
+        caller: Caller,
         id: &TenantId,
     ) -> Result<InTenant<N>> {
-        caller.require(N::ROLE)?;
+        N::check(&caller)?;
         let scope = &caller.grant.scope;
-        match self.tenant(id).await? {
-            Some(tenant) if scope.overlaps_tenant(tenant.key) => Ok(InTenant {
-                caller,
-                tenant: tenant.key,
-                quotas: tenant.quotas,
-                role: PhantomData,
-            }),
+        match self.directory.tenant(id).await? {
+            Some(tenant) if scope.overlaps_tenant(tenant.key) => {
+                Ok(InTenant { caller, tenant, app: None, role: PhantomData })
+            }
             None if *scope == AccessScope::AllTenants => {
                 Err(Code::NoTenant.error(format!("there is no tenant {id}")))
             }
@@ -83,13 +88,15 @@ impl Authenticator {
     /// Checks that the tenant has an app with this id or uid, and that the caller can access it.
     pub async fn enter_app<N>(&self, within: &InTenant<N>, id: &str) -> Result<AppScope<N>> {
         let entry = match id.parse() {
-            Ok(id) => self.app_cache.get(within.tenant, &id).await?,
+            Ok(id) => self.directory.apps.get(within.key(), &id).await?,
             Err(_) => None,
         };
-        if let AccessScope::App(_, own) = within.caller.grant.scope
-            && entry.as_ref().is_none_or(|entry| entry.app.key != own)
+        // Don't reveal whether the app exists to a caller who can't access it.
+        let scope = &within.caller.grant.scope;
+        if entry.as_ref().is_none_or(|entry| !scope.has_app(within.key(), entry.app.key))
+            && !scope.has_tenant(within.key())
         {
-            return Err(limited_to_one_app());
+            return Err(limited_to_apps());
         }
         let entry = entry.ok_or_else(|| {
             Code::NoApp.error(format!(
@@ -99,7 +106,7 @@ impl Authenticator {
         Ok(AppScope {
             caller: within.caller.clone(),
             entry,
-            quotas: within.quotas,
+            tenant: within.tenant.clone(),
             role: PhantomData,
         })
     }
@@ -122,10 +129,5 @@ impl Authenticator {
     ) -> HashMap<AppId, Result<AppScope<N>>> {
         let scopes = join_all(ids.iter().map(|id| self.enter_app(within, id.as_str()))).await;
         ids.into_iter().zip(scopes).collect()
-    }
-
-    /// Finds a tenant in the cache. It checks no permission.
-    pub(crate) async fn tenant(&self, id: &TenantId) -> Result<Option<Arc<Tenant>>> {
-        Ok(self.tenant_cache.get(id, || self.tenant_lookups.clone().get(None, id.clone())).await?)
     }
 }

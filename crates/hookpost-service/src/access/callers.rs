@@ -3,9 +3,9 @@
 //! Anyone can send a token. So unknown tokens are remembered for a moment, and all lookups share one
 //! query at a time.
 
-use super::scopes::Caller;
+use super::caller::Identity;
 use hookpost_core::access::AccessScope;
-use hookpost_core::history::Actor;
+use hookpost_core::audit::Actor;
 use hookpost_core::ids::TenantKey;
 use hookpost_engine::{Batcher, Cache, Cached, CatalogSync, ChangesSince, Lookup, Missing};
 use hookpost_store::{Change, Login, StoreError, Token, TokenHash, TokenStore, UserStore};
@@ -23,7 +23,7 @@ pub(crate) struct Callers {
 
 #[derive(Clone)]
 struct CallerEntry {
-    caller: Arc<Caller>,
+    caller: Arc<Identity>,
     tenant: Option<TenantKey>,
     stale_after: Vec<Change>,
 }
@@ -35,7 +35,7 @@ impl Callers {
     }
 
     /// Returns the caller, even if the token has expired.
-    pub async fn get(&self, hash: TokenHash) -> Lookup<Arc<Caller>> {
+    pub async fn get(&self, hash: TokenHash) -> Lookup<Arc<Identity>> {
         let entry = self.cache.get(&hash, || self.lookups.clone().get(None, hash)).await?;
         Ok(entry.map(|entry| entry.caller.clone()))
     }
@@ -56,24 +56,26 @@ async fn look_up(
 impl CallerEntry {
     fn of_token(token: Token, hash: TokenHash) -> Self {
         let actor = Actor::Token(token.id, token.name);
-        let caller =
-            Caller { grant: token.grant, login: None, actor, only_tenant: token.tenant_id };
-        Self::new(caller, hash, token.owner_key.map(Change::TokensOf))
+        Self::new(
+            Identity::new(token.grant, actor, token.tenant_id),
+            hash,
+            token.owner_key.map(Change::TokensOf),
+        )
     }
 
     fn of_login(login: Login, hash: TokenHash) -> Self {
         let of_user = Change::User(login.user.key);
-        Self::new(Caller::logged_in(login, hash), hash, Some(of_user))
+        Self::new(Identity::logged_in(login, hash), hash, Some(of_user))
     }
 
-    fn new(caller: Caller, hash: TokenHash, of_user: Option<Change>) -> Self {
-        let (tenants, app) = match &caller.grant.scope {
-            AccessScope::AllTenants => (&[][..], None),
-            AccessScope::Tenants(tenants) => (&tenants[..], None),
-            AccessScope::App(tenant, app) => (std::slice::from_ref(tenant), Some(*app)),
-        };
-        let mut stale_after = vec![Change::Token(hash.tag())];
-        stale_after.extend(of_user.into_iter().chain(app.map(Change::AppDeleted)));
+    fn new(caller: Identity, hash: TokenHash, of_user: Option<Change>) -> Self {
+        let mut stale_after =
+            Vec::from_iter(of_user.into_iter().chain([Change::Token(hash.tag())]));
+        if let AccessScope::Only { apps, .. } = &caller.grant.scope {
+            stale_after.extend(apps.iter().map(|&(_, app)| Change::AppDeleted(app)));
+        }
+        let mut tenants = caller.grant.scope.named_tenants();
+        tenants.dedup();
         stale_after.extend(tenants.iter().copied().map(Change::TenantDeleted));
         Self { tenant: tenants.first().copied(), caller: Arc::new(caller), stale_after }
     }

@@ -1,15 +1,14 @@
 //! Who may see and change an `internal` endpoint. Such an endpoint belongs to the operator.
-//! Customers in the portal can't see it or its deliveries, and only an admin can change it.
+//! Customers can't see it or its deliveries, and only an admin can change it.
 
 use super::scopes::AppScope;
 use crate::error::{Code, Error, Result};
-use hookpost_core::access::Role;
 use hookpost_core::endpoint::Endpoint;
 
 impl<N> AppScope<N> {
     /// Returns whether internal endpoints are hidden from this caller.
     pub(crate) fn hides_internal(&self) -> bool {
-        !self.caller().grant.role.includes(Role::Developer)
+        !self.caller().is_staff()
     }
 
     /// Returns whether this caller may see the endpoint.

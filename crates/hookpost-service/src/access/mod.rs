@@ -4,16 +4,20 @@
 //! check of the role or the tenant does not compile.
 
 mod authenticator;
+mod caller;
 mod callers;
 mod consumers;
+mod customers;
 mod internal;
 mod scopes;
 
 pub use authenticator::{Authenticator, new_token};
+pub use caller::{
+    Caller, Developer, Identity, Integrator, Member, Portal, Publisher, Reader, RequiredRole,
+    Viewer,
+};
 pub(crate) use callers::Callers;
 pub use consumers::{ConsumerAuthenticator, ConsumerScope};
+pub(crate) use customers::not_allowed;
 pub(crate) use internal::{admin_only, guard_internal};
-pub use scopes::{
-    AdminScope, AppScope, Caller, Developer, InTenant, LoginScope, Portal, Publisher, RequiredRole,
-    TenantScope,
-};
+pub use scopes::{AdminScope, AppScope, InTenant, LoginScope, TenantScope, TokenScope};

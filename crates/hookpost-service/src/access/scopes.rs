@@ -1,103 +1,48 @@
 //! Scopes: proofs that a caller may act on a tenant or an app in some role.
 
+use super::caller::{Caller, Developer, Integrator, Portal, Reader, RequiredRole};
 use crate::error::{Code, Error, Result};
-use hookpost_core::access::{AccessScope, Grant, Role};
-use hookpost_core::history::Actor;
-use hookpost_core::ids::{AppId, AppKey, TenantId, TenantKey, Username};
+use hookpost_core::access::{AccessScope, Role};
+use hookpost_core::audit::Author;
+use hookpost_core::ids::{AppId, AppKey, TenantKey, Username};
+use hookpost_core::portal::PortalSettings;
 use hookpost_core::quota::Quotas;
+use hookpost_core::retention::RetentionPolicy;
 use hookpost_engine::{AppEntry, EndpointSet, clock};
-use hookpost_store::{App, AppSettings, Login, TokenHash};
+use hookpost_store::{App, AppSettings, Tenant, TokenHash};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-/// Whoever presented a valid token.
-pub struct Caller {
-    /// The token's role, the tenants or app that it can access, and its expiry.
-    pub grant: Grant,
-    /// The user and the token's hash, if the token came from logging in.
-    pub login: Option<(Username, TokenHash)>,
-    /// How the history records this caller.
-    pub actor: Actor,
-    /// The tenant that it can access, if there is exactly one.
-    pub only_tenant: Option<TenantId>,
-}
-
-/// The minimum role that an action requires, as a type.
-pub trait RequiredRole: Send + Sync + 'static {
-    /// The role that this type stands for.
-    const ROLE: Role;
-}
-
-/// Declares a [`RequiredRole`] type for each of the given roles.
-macro_rules! required_roles {
-    ($($role:ident),+) => {$(
-        #[doc = concat!("Requires at least [`Role::", stringify!($role), "`].")]
-        pub enum $role {}
-
-        impl RequiredRole for $role {
-            /// The role that this type stands for.
-            const ROLE: Role = Role::$role;
-        }
-    )+};
-}
-
-required_roles!(Publisher, Portal, Developer);
-
 /// Proof that the caller is an admin with access to all tenants.
-pub struct AdminScope(());
+pub struct AdminScope(Caller);
 
-/// Proof that the caller has the role `N`, either in the whole tenant or in one of its apps.
+/// Proof that the caller is a user who has logged in, and is not using an API token.
+pub struct LoginScope(Caller, Username, TokenHash);
+
+/// Proof that the caller has the role `N`, either in the whole tenant or in some of its apps.
 pub struct InTenant<N> {
-    pub(super) caller: Arc<Caller>,
-    pub(super) tenant: TenantKey,
-    pub(super) quotas: Quotas,
+    pub(super) caller: Caller,
+    pub(super) tenant: Arc<Tenant>,
+    /// The app that the request is about, if this scope was made from an app's.
+    pub(super) app: Option<AppKey>,
     pub(super) role: PhantomData<N>,
 }
 
-/// Proof that the caller is a developer or an admin in the whole tenant.
-pub struct TenantScope(InTenant<Developer>);
+/// Proof that the caller has the role `N` in the whole tenant.
+pub struct TenantScope<N = Developer>(InTenant<N>);
+
+/// Proof that the caller may manage tokens: as a developer of the whole tenant, or as an integrator.
+pub struct TokenScope(pub(crate) InTenant<Integrator>);
 
 /// Proof that the caller has the role `N` in one app.
 pub struct AppScope<N> {
-    pub(super) caller: Arc<Caller>,
+    pub(super) caller: Caller,
+    pub(super) tenant: Arc<Tenant>,
     pub(super) entry: Arc<AppEntry>,
-    pub(super) quotas: Quotas,
     pub(super) role: PhantomData<N>,
 }
 
 impl Caller {
-    pub(super) fn logged_in(Login { user, expires_at }: Login, hash: TokenHash) -> Self {
-        let scope = match user.role {
-            Role::Admin => AccessScope::AllTenants,
-            _ => AccessScope::Tenants(user.tenants.iter().map(|(key, _)| *key).collect()),
-        };
-        Self {
-            only_tenant: match (&scope, &user.tenants[..]) {
-                (AccessScope::Tenants(_), [(_, id)]) => Some(id.clone()),
-                _ => None,
-            },
-            grant: Grant { role: user.role, scope, expires_at: Some(expires_at) },
-            actor: Actor::User(user.username.clone()),
-            login: Some((user.username, hash)),
-        }
-    }
-
-    /// Fails unless the caller has this role or a higher one.
-    pub fn require(&self, role: Role) -> Result<()> {
-        if self.grant.role.includes(role) {
-            return Ok(());
-        }
-        let own = self.grant.role;
-        Err(Code::WrongRole.error(format!(
-            "this needs a token with the {role} role, but this token has the {own} role"
-        )))
-    }
-
-    /// Returns whether the caller is one of the operator's customers, and not the operator.
-    pub fn is_customer(&self) -> bool {
-        self.grant.role == Role::Portal
-    }
-
     /// Fails unless the caller is an admin with access to all tenants.
     pub fn as_admin(&self) -> Result<AdminScope> {
         self.require(Role::Admin)?;
@@ -106,14 +51,53 @@ impl Caller {
                 Code::OutOfScope.error("this needs an admin token that can access all tenants")
             );
         }
-        Ok(AdminScope(()))
+        Ok(AdminScope(self.clone()))
+    }
+
+    /// Fails unless the caller's token came from logging in.
+    pub fn as_login(&self) -> Result<LoginScope> {
+        let (username, hash) = self.login.clone().ok_or_else(|| {
+            Code::NotALogin
+                .error("this needs a token from logging in; to revoke an API token, use /tokens")
+        })?;
+        Ok(LoginScope(self.clone(), username, hash))
+    }
+
+    /// Fails if the caller is limited to some of the tenant's apps.
+    pub(crate) fn require_whole(&self, tenant: TenantKey) -> Result<()> {
+        if self.grant.scope.has_tenant(tenant) { Ok(()) } else { Err(limited_to_apps()) }
+    }
+}
+
+pub(super) fn limited_to_apps() -> Error {
+    Code::OutOfScope
+        .error("this token is limited to certain apps; use their routes, or another token")
+}
+
+impl AdminScope {
+    pub(crate) fn author(&self) -> Author {
+        self.0.author()
+    }
+}
+
+impl LoginScope {
+    pub(crate) fn author(&self) -> Author {
+        self.0.author()
+    }
+
+    pub(crate) fn username(&self) -> &Username {
+        &self.1
+    }
+
+    pub(crate) fn token(&self) -> TokenHash {
+        self.2
     }
 }
 
 impl<N> InTenant<N> {
     /// Returns the tenant's key.
     pub fn key(&self) -> TenantKey {
-        self.tenant
+        self.tenant.key
     }
 
     /// Returns the caller that the scope was checked for.
@@ -123,30 +107,46 @@ impl<N> InTenant<N> {
 
     /// Checks that the caller also has the role `M` here.
     pub fn with_role<M: RequiredRole>(&self) -> Result<InTenant<M>> {
-        self.caller.require(M::ROLE)?;
-        let (caller, tenant, quotas) = (self.caller.clone(), self.tenant, self.quotas);
-        Ok(InTenant { caller, tenant, quotas, role: PhantomData })
+        M::check(&self.caller)?;
+        let (caller, tenant) = (self.caller.clone(), self.tenant.clone());
+        Ok(InTenant { caller, tenant, app: self.app, role: PhantomData })
+    }
+
+    /// Fails if the caller is limited to some of the tenant's apps.
+    pub fn whole_tenant(self) -> Result<TenantScope<N>> {
+        self.caller.require_whole(self.key())?;
+        Ok(TenantScope(self))
+    }
+
+    /// Returns the settings of the tenant's portal.
+    pub fn portal(&self) -> &PortalSettings {
+        &self.tenant.settings.portal
+    }
+
+    /// Returns the apps that the scope is limited to, or `None` if it has the whole tenant.
+    pub(crate) fn only_apps(&self) -> Option<Vec<AppKey>> {
+        self.app.map(|app| vec![app]).or_else(|| self.caller.grant.scope.apps_in(self.key()))
     }
 
     pub(crate) fn quotas(&self) -> Quotas {
-        self.quotas
+        self.tenant.settings.quotas
     }
 }
 
-impl InTenant<Developer> {
-    /// Fails if the caller's token is limited to one app.
-    pub fn whole_tenant(self) -> Result<TenantScope> {
-        match self.caller.grant.scope {
-            AccessScope::App(..) => Err(limited_to_one_app()),
-            _ => Ok(TenantScope(self)),
+impl InTenant<Integrator> {
+    /// Fails if the caller is one of the operator's people, and is limited to some apps.
+    pub fn for_tokens(self) -> Result<TokenScope> {
+        if !self.caller.is_customer() {
+            self.caller.require_whole(self.key())?;
         }
+        Ok(TokenScope(self))
     }
 }
 
-impl TenantScope {
+impl<N> TenantScope<N> {
     /// Returns the tenant's key.
     pub fn key(&self) -> TenantKey {
-        self.0.tenant
+        self.0.key()
     }
 
     /// Returns the caller that the scope was checked for.
@@ -155,17 +155,17 @@ impl TenantScope {
     }
 
     /// Returns the weaker scope that this one includes, with which an app can be entered.
-    pub fn inner(&self) -> &InTenant<Developer> {
+    pub fn inner(&self) -> &InTenant<N> {
         &self.0
     }
 
     /// Returns the scope of an app that doesn't exist yet, in which changes can be checked but not
     /// made. No row has its key.
-    pub(crate) fn future_app(&self, id: AppId) -> AppScope<Developer> {
-        let (InTenant { caller, tenant, quotas, .. }, now) = (&self.0, clock::now());
+    pub(crate) fn future_app(&self, id: AppId) -> AppScope<N> {
+        let (InTenant { caller, tenant, .. }, now) = (&self.0, clock::now());
         let app = App {
             key: AppKey(0),
-            tenant: *tenant,
+            tenant: tenant.key,
             id,
             settings: AppSettings::default(),
             circuit_resets: 0,
@@ -173,16 +173,33 @@ impl TenantScope {
             updated_at: now,
         };
         let entry = Arc::new(AppEntry { app, endpoints: EndpointSet::default() });
-        AppScope { caller: caller.clone(), entry, quotas: *quotas, role: PhantomData }
+        AppScope { caller: caller.clone(), tenant: tenant.clone(), entry, role: PhantomData }
+    }
+}
+
+impl AppScope<Portal> {
+    /// Returns the weaker scope that this one includes.
+    pub fn reader(&self) -> AppScope<Reader> {
+        self.assuming()
     }
 }
 
 impl<N> AppScope<N> {
     /// Checks that the caller also has the role `M` here.
     pub fn with_role<M: RequiredRole>(&self) -> Result<AppScope<M>> {
-        self.caller.require(M::ROLE)?;
-        let (caller, entry, quotas) = (self.caller.clone(), self.entry.clone(), self.quotas);
-        Ok(AppScope { caller, entry, quotas, role: PhantomData })
+        M::check(&self.caller).map(|()| self.assuming())
+    }
+
+    fn assuming<M>(&self) -> AppScope<M> {
+        let (caller, tenant, entry) =
+            (self.caller.clone(), self.tenant.clone(), self.entry.clone());
+        AppScope { caller, tenant, entry, role: PhantomData }
+    }
+
+    /// Returns the scope of the app's tenant, as it is seen from this app.
+    pub fn in_tenant(&self) -> InTenant<N> {
+        let (caller, tenant) = (self.caller.clone(), self.tenant.clone());
+        InTenant { caller, tenant, app: Some(self.app().key), role: PhantomData }
     }
 
     /// Returns the app, as it was when the scope was created.
@@ -195,9 +212,25 @@ impl<N> AppScope<N> {
         &self.caller
     }
 
+    /// Returns whether the caller has the admin role, even if only in this app.
+    pub fn is_admin(&self) -> bool {
+        self.caller.grant.role == Role::Admin
+    }
+
+    /// Returns the settings of the tenant's portal.
+    pub fn portal(&self) -> &PortalSettings {
+        &self.tenant.settings.portal
+    }
+
+    /// Returns the app's own retention, or else its tenant's.
+    pub fn retention(&self) -> RetentionPolicy {
+        let (own, usual) = (self.app().settings.retention, self.tenant.settings.retention);
+        RetentionPolicy { events: own.events.or(usual.events), bodies: own.bodies.or(usual.bodies) }
+    }
+
     /// Returns the quotas of the app's tenant.
     pub(crate) fn quotas(&self) -> Quotas {
-        self.quotas
+        self.tenant.settings.quotas
     }
 
     pub(crate) fn entry(&self) -> &AppEntry {
@@ -206,47 +239,5 @@ impl<N> AppScope<N> {
 
     pub(crate) fn endpoints(&self) -> &EndpointSet {
         &self.entry.endpoints
-    }
-
-    /// Fails if the caller's token is limited to this app.
-    pub(crate) fn require_whole_tenant(&self) -> Result<()> {
-        match self.caller().grant.scope {
-            AccessScope::App(..) => Err(limited_to_one_app()),
-            _ => Ok(()),
-        }
-    }
-
-    /// Returns whether the caller has the admin role, even if only in this app.
-    pub fn is_admin(&self) -> bool {
-        self.caller.grant.role == Role::Admin
-    }
-}
-
-pub(super) fn limited_to_one_app() -> Error {
-    Code::OutOfScope
-        .error("this token is limited to one app; use that app's routes, or another token")
-}
-
-/// Proof that the caller is a user who has logged in, and is not using an API token.
-pub struct LoginScope(Username, TokenHash);
-
-impl LoginScope {
-    pub(crate) fn username(&self) -> &Username {
-        &self.0
-    }
-
-    pub(crate) fn token(&self) -> TokenHash {
-        self.1
-    }
-}
-
-impl Caller {
-    /// Fails unless the caller's token came from logging in.
-    pub fn as_login(&self) -> Result<LoginScope> {
-        let (username, hash) = self.login.clone().ok_or_else(|| {
-            Code::NotALogin
-                .error("this needs a token from logging in; to revoke an API token, use /tokens")
-        })?;
-        Ok(LoginScope(username, hash))
     }
 }

@@ -7,22 +7,14 @@ use super::rules::{check_settings, choose_secret};
 use super::transformation::check_code;
 use crate::access::{AppScope, Portal, guard_internal, new_token};
 use crate::error::{Code, Error, ForField, Result};
-use crate::profiles::find_profile;
+use crate::profiles::{choose_profile, find_profile};
 use hookpost_core::delivery_method::{DeliveryMethod, EndpointKind, PullTokenHash, PushSettings};
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
-use hookpost_core::ids::{EndpointId, ProfileName};
+use hookpost_core::ids::EndpointId;
 use hookpost_core::profile::Profiles;
 use hookpost_core::secret::Secret;
 use hookpost_engine::transform::{Scripts, Transformer};
 use hookpost_store::{EndpointSelector, EndpointStore, SourceStore};
-
-/// The profile of a new endpoint, unless it or its app names another.
-pub const DEFAULT_PROFILE: &str = "standard";
-
-/// Returns the name of the profile for a new endpoint of the app that names none.
-pub fn default_profile<N>(scope: &AppScope<N>) -> &str {
-    scope.app().settings.default_profile.as_ref().map_or(DEFAULT_PROFILE, ProfileName::as_str)
-}
 
 /// Checks the settings of endpoints.
 pub struct EndpointChecker {
@@ -47,8 +39,8 @@ impl EndpointChecker {
             (None, Some(url)) => url.unmasked(None).for_field("callbackUrl")?.into(),
             (None, None) => return Err(Error::missing("callbackUrl")),
         };
-        let profile = new.profile.as_deref().unwrap_or(default_profile(scope));
-        let profile = find_profile(&self.profiles, profile)?;
+        let profile = new.profile.as_deref().unwrap_or(scope.default_profile());
+        let profile = choose_profile(scope, &self.profiles, profile)?;
         let secret = choose_secret(new.secret.as_ref(), profile)?;
         let mut settings = EndpointSettings::new(method, profile.name.clone(), secret);
         settings.status = new.status.flatten().unwrap_or(settings.status);

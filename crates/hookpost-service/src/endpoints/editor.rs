@@ -1,12 +1,13 @@
 //! Writes endpoints, and applies SSRF protection to their URLs.
 
+use super::customer_edits;
 use super::finder::no_endpoint;
 use crate::access::{AppScope, Portal, guard_internal};
 use crate::error::{Code, Result};
 use hookpost_core::callback_url::CallbackUrl;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
 use hookpost_engine::transport::http::HttpClient;
-use hookpost_engine::{CatalogSync, Regrouper, Waker, clock};
+use hookpost_engine::{CatalogSync, Regrouper, Waker};
 use hookpost_store::{EndpointEdit, EndpointSelector, EndpointStore, StoreError};
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -37,19 +38,24 @@ pub struct EndpointEditor {
 
 impl EndpointEditor {
     /// Calls `decide` with the stored endpoint inside a transaction, and applies its result. Every
-    /// write to an endpoint goes through here, so none can skip the check for internal endpoints.
+    /// write to an endpoint goes through here, so none can skip the checks for internal endpoints
+    /// and for customers.
     pub async fn edit(
         &self,
         scope: &AppScope<Portal>,
         selector: EndpointSelector<'_>,
         decide: impl FnOnce(Option<&Endpoint>) -> Result<EndpointEdit>,
     ) -> Result<Endpoint> {
-        let (app, actor) = (scope.app().key, &scope.caller().actor);
+        let (app, by) = (scope.app().key, scope.caller().author());
         let mut is_deletion = false;
         let endpoints = self.endpoints.limited_to(self.max_per_app);
-        let editing = endpoints.edit(app, selector, actor, clock::now(), |current| {
+        let editing = endpoints.edit(app, selector, &by, |current| {
             current.iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
-            decide(current).inspect(|edit| is_deletion = matches!(edit, EndpointEdit::Delete))
+            let old = current.map(|endpoint| &endpoint.settings);
+            old.iter().try_for_each(|old| customer_edits::guard(scope, old))?;
+            let mut edit = decide(current)?;
+            is_deletion = matches!(edit, EndpointEdit::Delete);
+            customer_edits::check(scope, old, &mut edit).map(|()| edit)
         });
         let edited = self.catalog.apply(editing).await?;
         if is_deletion || edited.is_regrouping {

@@ -46,7 +46,7 @@ macro_rules! declare_fields {
             #[schema(value_type = Option<String>)]
             pub callback_url: Option<Option<CallbackUrl>>,
             /// The profile, which sets how deliveries are signed and retried. The default is the
-            /// app's `defaultProfile`, or else `standard`. It can't be changed later.
+            /// app's `defaultProfile`, or else the tenant's. It can't be changed later.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub profile: Option<String>,
             /// The event types to subscribe to: names, and patterns such as `order.*`. The default
@@ -95,6 +95,11 @@ macro_rules! declare_fields {
             /// plain HTTP. Only an admin can set it.
             #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
             pub internal: Option<Option<bool>>,
+            /// Limits the endpoint to its app's `allowedEventTypes`, and lets customers change it
+            /// whatever its `eventTypes` are. It becomes `true` when a customer chooses its URL or
+            /// its types. A customer can't set it, and a `PUT` that leaves it out keeps it.
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            pub customer_managed: Option<Option<bool>>,
             /// Which deliveries are sent in order, one at a time. The default is `NONE`. A change
             /// also applies to deliveries that are already pending.
             #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
@@ -194,6 +199,7 @@ impl EndpointFields {
         if let Some(internal) = self.internal {
             settings.internal = internal.unwrap_or(false);
         }
+        patch_field(&mut settings.is_customer_managed, self.customer_managed);
         self.apply_controls(&mut settings.controls)
     }
 
@@ -202,7 +208,8 @@ impl EndpointFields {
         let fields = [("uid", self.uid.is_some()), ("metadata", self.metadata.is_some())];
         match fields.into_iter().find(|(_, is_given)| *is_given && caller.is_customer()) {
             Some((field, _)) => {
-                let message = format!("the portal role can't set {field}; leave it out");
+                let message =
+                    format!("the {} role can't set {field}; leave it out", caller.grant.role);
                 Err(Code::WrongRole.error(message).at(field))
             }
             None => Ok(()),

@@ -5,11 +5,11 @@ use super::editor::EndpointEditor;
 use super::fields::EndpointFields;
 use super::finder::{EndpointFinder, no_endpoint};
 use super::view::EndpointView;
-use crate::access::{AppScope, Developer, Portal};
+use crate::access::{AppScope, Developer, Portal, Reader};
 use crate::error::{Code, Error, ForField, OrExists, Result, Unless};
 use crate::input::{List, Paging, Preview, Saved, unchanged};
+use hookpost_core::audit::EndpointChange;
 use hookpost_core::endpoint::Endpoint;
-use hookpost_core::history::EndpointChange;
 use hookpost_core::ids::EndpointId;
 use hookpost_core::profile::Profiles;
 use hookpost_engine::new_id;
@@ -79,7 +79,7 @@ impl Endpoints {
     /// Lists the endpoints that the caller may see, newest first.
     pub async fn list(
         &self,
-        scope: &AppScope<Portal>,
+        scope: &AppScope<Reader>,
         paging: &Paging,
     ) -> Result<List<EndpointView>> {
         self.page(scope, paging.request()?).await
@@ -88,7 +88,7 @@ impl Endpoints {
     /// Like [`Self::list`], in either order.
     pub async fn page(
         &self,
-        scope: &AppScope<Portal>,
+        scope: &AppScope<Reader>,
         page: PageRequest,
     ) -> Result<List<EndpointView>> {
         let page = self.endpoints.list(scope.app().key, scope.hides_internal(), page).await?;
@@ -99,7 +99,7 @@ impl Endpoints {
     }
 
     /// Returns all the endpoints that the caller may see, oldest first.
-    pub async fn list_all(&self, scope: &AppScope<Portal>) -> Result<Vec<EndpointView>> {
+    pub async fn list_all(&self, scope: &AppScope<Reader>) -> Result<Vec<EndpointView>> {
         let endpoints = self.endpoints.list_all(scope.app().key).await?;
         let circuits = self.circuits.of_app(scope.app().key).await?;
         Ok(endpoints
@@ -110,7 +110,7 @@ impl Endpoints {
     }
 
     /// Returns one endpoint, with its secrets masked.
-    pub async fn get(&self, scope: &AppScope<Portal>, id: &str) -> Result<EndpointView> {
+    pub async fn get(&self, scope: &AppScope<Reader>, id: &str) -> Result<EndpointView> {
         self.view_one(scope, self.finder.find(scope, id).await?).await
     }
 
@@ -205,7 +205,7 @@ impl Endpoints {
         self.view_one(scope, changed).await
     }
 
-    async fn view_one(&self, scope: &AppScope<Portal>, endpoint: Endpoint) -> Result<EndpointView> {
+    async fn view_one<N>(&self, scope: &AppScope<N>, endpoint: Endpoint) -> Result<EndpointView> {
         let circuits = self.circuits.of_app(endpoint.app).await?;
         Ok(EndpointView::new(endpoint, &circuits, &self.profiles, scope.caller()))
     }

@@ -2,6 +2,7 @@
 
 mod auth;
 mod checker;
+mod customer_edits;
 mod editor;
 mod fields;
 mod finder;
@@ -14,12 +15,11 @@ mod view;
 
 pub use auth::{AuthFields, AuthView};
 pub(crate) use checker::EndpointChecker;
-pub use checker::{DEFAULT_PROFILE, default_profile};
 pub(crate) use editor::EndpointEditor;
 pub use fields::EndpointFields;
 pub(crate) use finder::{EndpointFinder, is_out_of_reach, require_active};
 pub use manage::Endpoints;
-pub(crate) use rules::{check_settings, choose_secret, limit_event_types};
+pub(crate) use rules::{check_settings, choose_secret, limit_event_types, limit_patterns};
 pub use secrets::{EndpointSecrets, HeaderValues, NewAccessToken, NewSecret, Rotation};
 pub use tls::{CertificateInfo, TlsFields, TlsView};
 pub(crate) use transformation::check_code;

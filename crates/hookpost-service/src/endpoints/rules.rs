@@ -84,9 +84,16 @@ fn check_push(settings: &EndpointSettings, push: &PushSettings) -> Result<()> {
 
 /// Limits the length of a list of patterns, because every event is compared with each of them.
 pub fn limit_event_types<T>(given: Option<&[T]>) -> Result<()> {
-    if given.is_some_and(|patterns| patterns.len() > MAX_EVENT_TYPES) {
-        let rule = format!("must have at most {MAX_EVENT_TYPES} entries");
-        return Err(Error::invalid("eventTypes", rule));
+    limit_patterns("eventTypes", given.map_or(0, <[T]>::len))
+}
+
+/// Like [`limit_event_types`], for a field of another name.
+pub fn limit_patterns(field: &str, count: usize) -> Result<()> {
+    if count > MAX_EVENT_TYPES {
+        return Err(Error::invalid(
+            field,
+            format_args!("must have at most {MAX_EVENT_TYPES} entries"),
+        ));
     }
     Ok(())
 }

@@ -8,13 +8,14 @@ use crate::error::{Code, Error, ForField, Result};
 use crate::expose::expose;
 use crate::input::Input;
 use crate::profiles::find_profile;
+use hookpost_core::audit::AuditAction;
 use hookpost_core::delivery_method::{DeliveryMethod, PullTokenHash};
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
 use hookpost_core::headers::CustomHeaders;
 use hookpost_core::profile::{Profile, Profiles};
 use hookpost_core::secret::Secret;
 use hookpost_engine::clock;
-use hookpost_store::HistoryStore;
+use hookpost_store::{AuditRecord, AuditStore, Place};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -101,7 +102,7 @@ impl Rotation {
 
 /// Replaces and reads the secrets of endpoints.
 pub struct EndpointSecrets {
-    pub(crate) history: HistoryStore,
+    pub(crate) audit: AuditStore,
     pub(crate) profiles: Profiles,
     pub(crate) finder: EndpointFinder,
     pub(crate) editor: EndpointEditor,
@@ -145,7 +146,7 @@ impl EndpointSecrets {
                 "this endpoint was not created through Svix's API, so its secret was shown only once; rotate it to a key of your own",
             ));
         }
-        self.history.record_read(&found, "secret", &scope.caller().actor, clock::now()).await?;
+        self.record_read(scope, &found, "secret").await?;
         Ok(found.settings.secret)
     }
 
@@ -160,9 +161,7 @@ impl EndpointSecrets {
         };
         let headers: HeaderValues = found.settings.headers.iter().map(shown).collect();
         if headers.values().any(Option::is_some) {
-            self.history
-                .record_read(&found, "headers", &scope.caller().actor, clock::now())
-                .await?;
+            self.record_read(scope, &found, "headers").await?;
         }
         Ok(headers)
     }
@@ -186,6 +185,17 @@ impl EndpointSecrets {
             check_settings(scope, &settings, profile).map(|()| settings)
         });
         merged.await.map(drop)
+    }
+
+    async fn record_read(
+        &self,
+        scope: &AppScope<Portal>,
+        read: &Endpoint,
+        field: &str,
+    ) -> Result<()> {
+        let record = AuditRecord::new(AuditAction::SecretRead, Place::History(read.app));
+        let record = record.about(&read.id).with_fields(&[field]);
+        Ok(self.audit.record(record, &scope.caller().author()).await?)
     }
 
     async fn find_with_profile(

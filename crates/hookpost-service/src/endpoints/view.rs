@@ -66,11 +66,10 @@ macro_rules! declare_view {
             pub tls: Option<TlsView>,
             /// A free-text description, for your own reference.
             pub description: Option<Label>,
-            /// Your own name for the endpoint. It is left out if there is none, and for the `portal`
-            /// role.
+            /// Your own name for the endpoint. It is left out if there is none, and for customers.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub uid: Option<Uid>,
-            /// Your own keys and values. They are left out for the `portal` role.
+            /// Your own keys and values. They are left out for customers.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub metadata: Option<Metadata>,
             /// Whether its secret can be read back. It is not part of the JSON.
@@ -82,6 +81,9 @@ macro_rules! declare_view {
             /// Whether the endpoint is exempt from SSRF protection, so that it may use a private
             /// address and plain HTTP.
             pub internal: bool,
+            /// Whether it is limited to its app's `allowedEventTypes`, as it is once a customer has
+            /// chosen its URL or its types.
+            pub customer_managed: bool,
             /// Which deliveries are sent in order, one at a time.
             pub ordering: Ordering,
             $(
@@ -132,6 +134,7 @@ macro_rules! declare_view {
                     cursor: Cursor(endpoint.key.0),
                     is_secret_readable: settings.is_secret_readable,
                     internal: settings.internal,
+                    customer_managed: settings.is_customer_managed,
                     ordering: settings.ordering,
                     $($name: settings.controls.$name.map(Into::into),)+
                     failure_count: endpoint.failure_count,

@@ -31,6 +31,7 @@ codes! {
     BadToken = 401_002, "The access token is unknown or has expired.";
     BadLogin = 401_003, "The username or password is wrong.";
     BadSignature = 401_004, "A request to a source failed signature verification.";
+    SsoFailed = 401_005, "Single sign-on failed.";
     WrongRole = 403_001, "The token's role does not have permission to do this.";
     OutOfScope = 403_002, "The token does not have access to this tenant or app.";
     InternalEndpoint = 403_003, "The endpoint is internal, so only an admin can do this.";
@@ -40,6 +41,11 @@ codes! {
     NotHttps = 403_007, "A request to a source did not use HTTPS.";
     CrossSite = 403_008, "A console form was submitted from another site.";
     SecretNotReadable = 403_009, "The endpoint's secret was shown once, and can't be read back.";
+    TypeNotAllowed = 403_010, "The event type is not among the app's allowedEventTypes.";
+    ProfileNotOffered = 403_011, "The tenant does not offer this profile to its customers.";
+    NoSsoAccess = 403_012, "The user's claims at the single sign-on provider give no access.";
+    SharedType = 403_013, "The event type is shared, so only an admin can change it, in its own tenant.";
+    ManagedBySso = 403_014, "The user's password and access come from the single sign-on provider.";
     NoRoute = 404_001, "The route was not found.";
     NoTenant = 404_002, "The tenant was not found.";
     NoApp = 404_003, "The app was not found.";
@@ -53,6 +59,8 @@ codes! {
     NoSource = 404_011, "The source was not found.";
     NoSourceSecret = 404_012, "The source's secret was not found.";
     NoEventType = 404_013, "The event type was not found in the catalog.";
+    NoErasure = 404_014, "The erasure was not found.";
+    NoRequest = 404_015, "The log doesn't have the request of this attempt.";
     WrongMethod = 405_001, "The route does not support this HTTP method.";
     SlowBody = 408_001, "The request body arrived too slowly.";
     Exists = 409_001, "An item with this id or name already exists.";
@@ -65,7 +73,7 @@ codes! {
     TooManyReplays = 409_008, "The app has too many running replays.";
     KeyReused = 409_009, "The Idempotency-Key was already used for a different request.";
     KeyUnfinished = 409_010, "An earlier request with this Idempotency-Key is in progress, or was interrupted.";
-    EventErased = 409_011, "The event's body was erased, so it can't be sent again.";
+    EventErased = 409_011, "The event's body was erased, so it can't be read or sent again.";
     TooManySecrets = 409_012, "The endpoint has too many old secrets that still sign.";
     EventTooLarge = 413_001, "The event is too large.";
     BatchTooLarge = 413_002, "The batch is too large.";
@@ -82,4 +90,5 @@ codes! {
     SourceHasNoSecret = 503_002, "The source has no secret yet.";
     Overloaded = 503_003, "The server is overloaded: it has reached one of its resource limits.";
     SchemaTimeout = 503_004, "Validating the event against its schema took too long.";
+    SsoUnavailable = 503_005, "The single sign-on provider is not available.";
 }

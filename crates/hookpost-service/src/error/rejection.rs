@@ -3,6 +3,7 @@
 use super::codes::Code;
 use hookpost_core::Causes;
 use hookpost_core::Invalid;
+use hookpost_core::advice::without_flags;
 use hookpost_core::controls::InvalidControl;
 use hookpost_engine::NotReady;
 use hookpost_store::StoreError;
@@ -60,6 +61,12 @@ impl Error {
     pub fn internal(cause: impl Into<Box<dyn std::error::Error>>) -> Self {
         tracing::error!(cause = %Causes(&*cause.into()), "a request failed");
         Code::Internal.error("an internal error occurred; the server's log has the cause")
+    }
+
+    /// Returns the error without its advice about the server's flags, if it has such advice.
+    pub fn for_customer(&self) -> Option<Self> {
+        let message = Some(without_flags(&self.message)).filter(|it| *it != self.message)?;
+        Some(Self { message: message.into(), ..self.clone() })
     }
 
     /// Sets the field that the error is about.

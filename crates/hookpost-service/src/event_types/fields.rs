@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::input::{Input, patch_field, present, unless_null};
-use hookpost_core::ids::{EventType, Label};
+use hookpost_core::ids::{EventType, Label, TenantKey};
 use hookpost_core::labels::NameSet;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{EventTypeDefinition, EventTypeEntry, SvixTypeSettings};
@@ -37,9 +37,13 @@ pub struct EventTypeFields {
     /// Whether subscribers should stop using the type. Its events are still accepted and sent.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub deprecated: Option<Option<bool>>,
-    /// Whether the type is left out of the catalog that the `portal` role sees.
+    /// Whether the type is left out of the catalog that customers see.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub hidden: Option<Option<bool>>,
+    /// Whether every other tenant inherits the type. Only an admin can set it, or change a shared
+    /// type. A `PUT` that leaves it out keeps it.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub shared: Option<Option<bool>>,
     /// A heading to list the type under.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub group: Option<Option<Label>>,
@@ -60,7 +64,7 @@ pub struct SvixTypeFields {
 }
 
 impl Input for EventTypeFields {
-    const READ_ONLY: &[&str] = &["schemaError", "createdAt", "updatedAt"];
+    const READ_ONLY: &[&str] = &["schemaError", "inherited", "createdAt", "updatedAt"];
 }
 
 /// An event type in the tenant's catalog.
@@ -81,8 +85,12 @@ pub struct CatalogEntry {
     pub enforce: bool,
     /// Whether subscribers should stop using the type.
     pub deprecated: bool,
-    /// Whether the type is left out of the catalog that the `portal` role sees.
+    /// Whether the type is left out of the catalog that customers see.
     pub hidden: bool,
+    /// Whether every tenant has the type, unless it has its own of the same name.
+    pub shared: bool,
+    /// Whether it is another tenant's shared type, which can't be changed here.
+    pub inherited: bool,
     /// The heading that the type is listed under.
     pub group: Option<Label>,
     /// What only Svix's API uses. It is not part of the JSON.
@@ -98,10 +106,10 @@ pub struct CatalogEntry {
     pub updated_at: Timestamp,
 }
 
-impl From<EventTypeEntry> for CatalogEntry {
-    fn from(
-        EventTypeEntry { name, definition, created_at, updated_at, .. }: EventTypeEntry,
-    ) -> Self {
+impl CatalogEntry {
+    /// Describes an entry in the catalog of `reader`.
+    pub(super) fn new(entry: EventTypeEntry, reader: TenantKey) -> Self {
+        let EventTypeEntry { tenant, name, definition, created_at, updated_at } = entry;
         let EventTypeDefinition {
             description,
             schema,
@@ -109,6 +117,7 @@ impl From<EventTypeEntry> for CatalogEntry {
             enforce,
             deprecated,
             hidden,
+            shared,
             group,
             svix,
         } = definition;
@@ -120,6 +129,8 @@ impl From<EventTypeEntry> for CatalogEntry {
             enforce,
             deprecated,
             hidden,
+            shared,
+            inherited: tenant != reader,
             group,
             svix,
             schema_error: None,
@@ -141,7 +152,13 @@ impl EventTypeFields {
         all.schema.get_or_insert_default();
         let (schema, svix) =
             stored.map(|it| (it.schema.clone(), it.svix.clone())).unwrap_or_default();
-        all.patched(EventTypeDefinition { schema, svix, ..EventTypeDefinition::new(description) })
+        let shared = stored.is_some_and(|stored| stored.shared);
+        all.patched(EventTypeDefinition {
+            schema,
+            shared,
+            svix,
+            ..EventTypeDefinition::new(description)
+        })
     }
 
     /// Returns the definition that results from applying this request as a `PATCH`.
@@ -156,6 +173,7 @@ impl EventTypeFields {
             enforce,
             deprecated,
             hidden,
+            shared,
             group,
             svix,
         } = &mut definition;
@@ -173,6 +191,7 @@ impl EventTypeFields {
         patch_field(example, self.example.map(Some));
         *enforce = self.enforce.map_or(*enforce, |given| given.unwrap_or(true));
         patch_field(deprecated, self.deprecated);
+        patch_field(shared, self.shared);
         patch_field(group, self.group.map(Some));
         let is_restricted = |it: &SvixTypeSettings| it.archived || !it.feature_flags.is_empty();
         let was_restricted = is_restricted(svix);

@@ -1,18 +1,23 @@
 //! Creating, reading, changing and deleting event types.
 
 use super::fields::{CatalogEntry, EventTypeFields};
-use crate::access::{InTenant, Portal, TenantScope};
+use crate::access::{InTenant, Reader, TenantScope};
 use crate::endpoints::limit_event_types;
+use crate::error::OrExists;
 use crate::error::{Code, Error, ForField, Result};
 use crate::input::{List, Paging, Preview, unchanged};
 use crate::limits::RequestLimits;
 use crate::publish::reject_reserved;
 use crate::schema_validator::SchemaValidator;
 use crate::schemas::Schemas;
+use hookpost_core::allowed_types::AllowedTypes;
 use hookpost_core::event_schema::SchemaError;
 use hookpost_core::ids::{EventType, TenantKey};
-use hookpost_engine::{CatalogSync, clock};
-use hookpost_store::{EventTypeDefinition, EventTypeFilter, EventTypeStore, PageRequest};
+use hookpost_engine::CatalogSync;
+use hookpost_store::{
+    AppStore, EventTypeDefinition, EventTypeEntry, EventTypeFilter, EventTypeStore, PageRequest,
+};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 const MAX_EXAMPLE_LEN: usize = 64 << 10;
@@ -33,16 +38,27 @@ fn name_to_put(name: &str, fields: &EventTypeFields) -> Result<EventType> {
     unchanged("eventType", fields.event_type.as_ref(), &name).map(|()| name)
 }
 
-fn visible(scope: &InTenant<Portal>, omits_archived: bool) -> EventTypeFilter {
-    EventTypeFilter {
-        tenant: scope.key(),
-        is_for_customer: scope.caller().is_customer(),
-        omits_archived,
+/// Fails unless the caller is an admin of all tenants, if one of the definitions is shared.
+fn guard_shared<'a>(
+    tenant: &TenantScope,
+    mut definitions: impl Iterator<Item = &'a EventTypeDefinition>,
+) -> Result<()> {
+    if tenant.caller().as_admin().is_err() && definitions.any(|definition| definition.shared) {
+        let message =
+            "only an admin of all tenants can share an event type, or change a shared one";
+        return Err(Code::SharedType.error(message).at("shared"));
     }
+    Ok(())
 }
 
-/// Manages a tenant's catalog of event types. A customer never sees a hidden one.
+fn inherited() -> Error {
+    Code::SharedType.error("another tenant shares this event type; change it there, or create one of the same name here")
+}
+
+/// Manages a tenant's catalog of event types. A customer never sees a hidden one, or one that none
+/// of their apps allows.
 pub struct EventTypes {
+    pub(crate) apps: AppStore,
     pub(crate) event_types: EventTypeStore,
     pub(crate) catalog: CatalogSync,
     pub(crate) limits: RequestLimits,
@@ -54,48 +70,55 @@ impl EventTypes {
     /// Lists the tenant's event types, newest first.
     pub async fn list(
         &self,
-        tenant: &InTenant<Portal>,
+        tenant: &InTenant<Reader>,
         paging: &Paging,
     ) -> Result<List<CatalogEntry>> {
-        Ok(self.event_types.list(visible(tenant, false), paging.request()?).await?.into())
+        let page =
+            self.event_types.list(self.visible(tenant, false).await?, paging.request()?).await?;
+        Ok(page.map(|entry| CatalogEntry::new(entry, tenant.key())).into())
     }
 
     /// Lists the event types whose names follow `after`. The page's cursor is not used.
     pub async fn list_by_name(
         &self,
-        tenant: &InTenant<Portal>,
+        tenant: &InTenant<Reader>,
         omits_archived: bool,
         after: Option<&EventType>,
         page: PageRequest,
     ) -> Result<List<CatalogEntry>> {
-        Ok(self
-            .event_types
-            .list_by_name(visible(tenant, omits_archived), after, page)
-            .await?
-            .into())
+        let filter = self.visible(tenant, omits_archived).await?;
+        let page = self.event_types.list_by_name(filter, after, page).await?;
+        Ok(page.map(|entry| CatalogEntry::new(entry, tenant.key())).into())
     }
 
     /// Returns the names of the newest types that are worth subscribing to.
-    pub async fn names(&self, tenant: &InTenant<Portal>, limit: usize) -> Result<Vec<EventType>> {
-        Ok(self.event_types.current_names(visible(tenant, true), limit).await?)
+    pub async fn names(&self, tenant: &InTenant<Reader>, limit: usize) -> Result<Vec<EventType>> {
+        Ok(self.event_types.current_names(self.visible(tenant, true).await?, limit).await?)
     }
 
     /// Returns the first of these names that is not in the catalog, or is archived.
     pub async fn first_unknown<'a>(
         &self,
-        tenant: &InTenant<Portal>,
+        tenant: &InTenant<Reader>,
         names: &'a [EventType],
     ) -> Result<Option<&'a EventType>> {
         limit_event_types(Some(names))?;
-        let known = self.event_types.known_names(visible(tenant, true), names).await?;
+        let known = self.event_types.known_names(self.visible(tenant, true).await?, names).await?;
         Ok(names.iter().find(|name| !known.contains(name)))
     }
 
     /// Returns one event type, and reports whether its schema can be used.
-    pub async fn get(&self, tenant: &InTenant<Portal>, name: &str) -> Result<CatalogEntry> {
+    pub async fn get(&self, tenant: &InTenant<Reader>, name: &str) -> Result<CatalogEntry> {
         let parsed = name.parse().map_err(|_| no_event_type(name))?;
-        let entry = self.event_types.get(tenant.key(), &parsed).await?.map(CatalogEntry::from);
-        let is_shown = |entry: &CatalogEntry| !(entry.hidden && tenant.caller().is_customer());
+        let entry = self
+            .event_types
+            .get(tenant.key(), &parsed)
+            .await?
+            .map(|entry| CatalogEntry::new(entry, tenant.key()));
+        let EventTypeFilter { is_for_customer, allowed, .. } = self.visible(tenant, false).await?;
+        let is_shown = |entry: &CatalogEntry| {
+            !(entry.hidden && is_for_customer) && allowed.is_none_or(|it| it.allows(&parsed))
+        };
         let entry = entry.filter(is_shown).ok_or_else(|| no_event_type(name))?;
         let compiled = self.validator.load_schema(tenant.key(), &entry.event_type).await?;
         let schema_error = compiled.and_then(Result::err).map(|error| error.to_string());
@@ -109,8 +132,7 @@ impl EventTypes {
         name: &str,
         fields: EventTypeFields,
     ) -> Result<CatalogEntry> {
-        self.save(tenant.key(), &name_to_put(name, &fields)?, |stored| fields.replacing(stored))
-            .await
+        self.save(tenant, &name_to_put(name, &fields)?, |stored| fields.replacing(stored)).await
     }
 
     /// Checks a [`Self::put`], and returns what it would do.
@@ -120,10 +142,11 @@ impl EventTypes {
         name: &str,
         fields: EventTypeFields,
     ) -> Result<Preview> {
-        let stored = self.event_types.get(tenant.key(), &name_to_put(name, &fields)?).await?;
+        let stored = self.own(tenant.key(), &name_to_put(name, &fields)?).await?;
         let stored = stored.map(|entry| entry.definition);
         let new = fields.replacing(stored.as_ref())?;
         if stored.as_ref() != Some(&new) {
+            guard_shared(tenant, stored.iter().chain([&new]))?;
             self.check(tenant.key(), &new).await?;
         }
         Ok(stored.map(|stored| Preview::of_change(stored.differences(&new))).unwrap_or_default())
@@ -142,7 +165,7 @@ impl EventTypes {
             None => Ok(definition.clone()),
             Some(_) => Err(Code::Exists.error(exists).at("eventType")),
         };
-        self.save(tenant.key(), &name, decide).await
+        self.save(tenant, &name, decide).await
     }
 
     /// Changes the given fields.
@@ -152,43 +175,82 @@ impl EventTypes {
         name: &str,
         patch: EventTypeFields,
     ) -> Result<CatalogEntry> {
-        let parsed = name.parse().map_err(|_| no_event_type(name))?;
+        let parsed = self.find_own(tenant, name).await?.name;
         let decide = |stored: Option<&EventTypeDefinition>| {
             let stored = stored.ok_or_else(|| no_event_type(name))?;
             unchanged("eventType", patch.event_type.as_ref(), &parsed)?;
             patch.clone().patched(stored.clone())
         };
-        self.save(tenant.key(), &parsed, decide).await
+        self.save(tenant, &parsed, decide).await
     }
 
     /// Removes a type from the catalog. Its events can still be published, without a schema check.
     pub async fn delete(&self, tenant: &TenantScope, name: &str) -> Result<()> {
+        let (found, by) = (self.find_own(tenant, name).await?, tenant.caller().author());
+        let guard = |stored: &EventTypeDefinition| guard_shared(tenant, [stored].into_iter());
+        guard(&found.definition)?;
+        let deleting =
+            self.event_types.delete_if(tenant.key(), &found.name, &by, |it| guard(it).is_ok());
+        self.catalog.apply(deleting).await?.then_some(()).ok_or_else(|| no_event_type(name))
+    }
+
+    async fn visible(
+        &self,
+        tenant: &InTenant<Reader>,
+        omits_archived: bool,
+    ) -> Result<EventTypeFilter> {
+        let is_for_customer = tenant.caller().is_customer();
+        let allowed = match tenant.only_apps().filter(|_| is_for_customer) {
+            Some(keys) => {
+                let apps = self.apps.by_key(&keys).await?.into_iter();
+                let lists: Option<Vec<_>> =
+                    apps.map(|app| app.settings.allowed_event_types).collect();
+                let mut seen = HashSet::new();
+                lists.map(|lists| {
+                    let patterns = lists.into_iter().flat_map(|list| list.0);
+                    AllowedTypes(patterns.filter(|it| seen.insert(it.to_string())).collect())
+                })
+            }
+            None => None,
+        };
+        Ok(EventTypeFilter { tenant: tenant.key(), is_for_customer, omits_archived, allowed })
+    }
+
+    /// Returns the tenant's own type of this name, and not one that it inherits.
+    async fn own(&self, tenant: TenantKey, name: &EventType) -> Result<Option<EventTypeEntry>> {
+        Ok(self.event_types.get(tenant, name).await?.filter(|entry| entry.tenant == tenant))
+    }
+
+    async fn find_own(&self, tenant: &TenantScope, name: &str) -> Result<EventTypeEntry> {
         let parsed = name.parse().map_err(|_| no_event_type(name))?;
-        let found = self.catalog.apply(self.event_types.delete(tenant.key(), &parsed)).await?;
-        found.then_some(()).ok_or_else(|| no_event_type(name))
+        let found = self.event_types.get(tenant.key(), &parsed).await?;
+        let found = found.ok_or_else(|| no_event_type(name))?;
+        if found.tenant == tenant.key() { Ok(found) } else { Err(inherited()) }
     }
 
     /// Saves what `decide` makes of the stored definition. Compiling a schema is too slow to do in a
     /// transaction, so this starts again if the stored definition has changed in the meantime.
     async fn save(
         &self,
-        tenant: TenantKey,
+        scope: &TenantScope,
         name: &EventType,
         decide: impl Fn(Option<&EventTypeDefinition>) -> Result<EventTypeDefinition>,
     ) -> Result<CatalogEntry> {
+        let (tenant, by) = (scope.key(), scope.caller().author());
         for _ in 0..MAX_SAVE_TRIES {
-            let stored = self.event_types.get(tenant, name).await?;
+            let stored = self.own(tenant, name).await?;
             let read = stored.as_ref().map(|entry| &entry.definition);
             let definition = decide(read)?;
             self.check(tenant, &definition).await?;
             if let Some(same) = stored.as_ref().filter(|entry| entry.definition == definition) {
                 self.catalog.settle().await?;
-                return Ok(same.clone().into());
+                return Ok(CatalogEntry::new(same.clone(), tenant));
             }
-            let saving =
-                self.event_types.put_if(tenant, name, &definition, clock::now(), |now| now == read);
-            if let Some(saved) = self.catalog.apply(saving).await? {
-                return Ok(saved.into());
+            guard_shared(scope, read.into_iter().chain([&definition]))?;
+            let saving = self.event_types.put_if(tenant, name, &definition, &by, |now| now == read);
+            let taken = "another tenant already shares an event type of this name";
+            if let Some(saved) = self.catalog.apply(saving).await.or_exists("shared", taken)? {
+                return Ok(CatalogEntry::new(saved, tenant));
             }
         }
         Err(Code::ChangedElsewhere.error("other requests keep changing this event type; try again"))

@@ -8,7 +8,7 @@ use crate::access::{AppScope, Developer};
 use crate::error::{Code, Error, ForField, OrExists, Result, Unless};
 use crate::input::{List, Paging, Preview, Saved, unchanged};
 use hookpost_core::ids::SourceId;
-use hookpost_engine::{CatalogSync, SourceLog, clock};
+use hookpost_engine::{CatalogSync, SourceLog};
 use hookpost_store::{Source, SourceSettings, SourceStore};
 
 const UID_TAKEN: &str = "another source of this app has this uid; choose another, or PUT that one";
@@ -58,7 +58,7 @@ impl Sources {
         let id: SourceId =
             format!("src_{}", uuid::Uuid::new_v4().simple()).parse().map_err(Error::internal)?;
         self.sources
-            .create(scope.app().key, &id, &settings, clock::now())
+            .create(scope.app().key, &id, &settings, &scope.caller().author())
             .await
             .or_exists("uid", UID_TAKEN)?;
         self.get(scope, id.as_str()).await
@@ -165,7 +165,7 @@ impl Sources {
     /// Deletes a source. Its URL stops working before this returns.
     pub async fn delete(&self, scope: &AppScope<Developer>, id: &str) -> Result<()> {
         let source = find_source(&self.sources, scope, id).await?;
-        self.catalog.apply(self.sources.delete(&source, clock::now())).await?;
+        self.catalog.apply(self.sources.delete(&source, &scope.caller().author())).await?;
         Ok(())
     }
 
@@ -211,7 +211,12 @@ impl Sources {
         edit: impl FnOnce(&mut SourceSettings) -> Result<()>,
     ) -> Result<Source> {
         let key = find_source(&self.sources, scope, id).await?.key;
-        let edited = self.catalog.apply(self.sources.edit(key, edit)).await;
+        let edit = |settings: &mut SourceSettings| {
+            let before = settings.clone();
+            edit(settings).map(|()| differences(&before, settings))
+        };
+        let edited =
+            self.catalog.apply(self.sources.edit(key, &scope.caller().author(), edit)).await;
         edited.or_exists("uid", UID_TAKEN)?.ok_or_else(|| no_source(id))
     }
 

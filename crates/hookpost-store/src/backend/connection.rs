@@ -48,8 +48,8 @@ pub trait QueueConnection: Send {
     /// Returns new keys for rows of the log that are created `now`, in ascending order.
     async fn allocate_log_keys(&mut self, count: usize, now: Timestamp) -> Result<Vec<i64>>;
 
-    /// Inserts deliveries of events that are already stored. It fails if retention has removed one
-    /// of the events, and otherwise protects them from removal until this transaction ends.
+    /// Inserts deliveries of events that are already stored. It fails if one of the events has been
+    /// removed or erased, and otherwise protects them from both until this transaction ends.
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()>;
 
     /// Stores the events of a batch that has no results, without locking any app. The caller must

@@ -140,12 +140,28 @@ pub trait LogIndex: Send + Sync {
     }
 }
 
+/// How far the files have been cleared of deleted rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wipe {
+    /// Nothing is left of any row that was deleted before.
+    Done,
+    /// There is more to clear.
+    Unfinished,
+    /// A long read, such as a backup, still needs the old rows.
+    Blocked,
+}
+
 /// Keeps the database's files small. The defaults suit a server, which does that by itself.
 #[async_trait]
 pub trait Disk: Send + Sync {
     /// Returns a little unused space to the file system, and returns whether there may be more.
     async fn shrink(&self) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Clears a little of what deleted rows have left in the files.
+    async fn wipe(&self) -> Result<Wipe> {
+        Ok(Wipe::Done)
     }
 
     /// Waits until the write-ahead log should be moved into the database, and does that.

@@ -9,6 +9,6 @@ pub use connection::{
 };
 pub use database::{
     Backend, CheckedStatement, Connections, DatabaseInfo, Dialect, Disk, LOADS_AT_ONCE, LogIndex,
-    Migrator, QueueBackend, Writers,
+    Migrator, QueueBackend, Wipe, Writers,
 };
 pub use session::{Session, Transaction};

@@ -7,11 +7,11 @@
 
 use super::input::WriteBatch;
 use crate::sql::Sql;
+use crate::statements::audit::{AuditRecord, Place};
 use crate::statements::change_log::{self, Change};
-use crate::statements::history::{HistoryRow, select_endpoint_id};
 use crate::statements::installation;
 use hookpost_core::alert::AlertKind;
-use hookpost_core::history::{Actor, HistoryAction};
+use hookpost_core::audit::{AuditAction, Author};
 use hookpost_core::ids::DeliveryKey;
 use hookpost_core::queue::{CircuitChange, DeliveryResult};
 use std::collections::HashSet;
@@ -88,28 +88,24 @@ pub fn reports(
         let mut report = |kind, action, cause, endpoint_id| {
             if effects.remove(&(*delivery, kind)) {
                 triggers.insert((*delivery, kind));
-                let mut row = HistoryRow::new(lane.app, action, &Actor::Hookpost, *at);
-                row.cause = Some(cause);
-                history.push(row.insert(endpoint_id));
+                let record = AuditRecord::new(action, Place::History(lane.app)).because(cause);
+                history.push(record.about_selected(endpoint_id).insert(&Author::hookpost(*at)));
             }
         };
         if let Some(change) = circuit
             && let Some(cause) = change.cause()
         {
             let action = match change.open_until {
-                Some(_) => HistoryAction::CircuitOpened,
-                None => HistoryAction::CircuitClosed,
+                Some(_) => AuditAction::CircuitOpened,
+                None => AuditAction::CircuitClosed,
             };
-            report(change.alert_kind(), action, cause, select_endpoint_id(&change.id.name));
+            // The name of a circuit that covers a whole app is no endpoint's id.
+            let id = sql!("SELECT id FROM endpoints WHERE id = ?", change.id.name);
+            report(change.alert_kind(), action, cause, id);
         }
         if let Some(disables) = disables {
             let id = sql!("SELECT id FROM endpoints WHERE key = ?", lane.endpoint);
-            report(
-                AlertKind::EndpointDisabled,
-                HistoryAction::EndpointDisabled,
-                disables.cause,
-                id,
-            );
+            report(AlertKind::EndpointDisabled, AuditAction::EndpointDisabled, disables.cause, id);
         }
     }
     let raised = batch.alerts.iter().filter(|alert| triggers.contains(&alert.trigger));

@@ -40,6 +40,8 @@ pub struct NewEvent {
     pub fingerprint: Fingerprint,
     /// The resource that it is about, which selects its ordering group.
     pub resource_id: Option<Arc<str>>,
+    /// The publisher's or the sender's id for the message.
+    pub message_id: Option<Arc<str>>,
     /// Its channels and other labels.
     pub labels: EventLabels,
     /// When it was accepted.

@@ -42,6 +42,7 @@ bindings! {
         events.delivery_count = Integer(row.delivery_count);
         events.body_len = Integer(row.event.payload.body.len() as i64);
         events.resource_id = Text(row.event.resource_id.as_deref());
+        events.message_id = Text(row.event.message_id.as_deref());
         events.only_endpoint_key = Integer(row.event.only_endpoint.map(|endpoint| endpoint.0));
         events.source_key = Integer(row.event.origin.as_ref().map(|origin| origin.source.0));
         events.source_event_id = Text(row.inbound().map(|inbound| &*inbound.source_event_id));
@@ -144,6 +145,7 @@ bindings! {
         attempts.error_kind = Text(error(result).map(|error| error.kind.as_str()));
         attempts.error_message = Text(error(result).map(|error| error.message.as_str()));
         attempts.response_body = Blob(attempt(result).and_then(|it| it.response_body.as_deref()));
+        attempts.headers = Blob(attempt(result).and_then(|it| Some(&it.headers.as_ref()?.0[..])));
     }
 }
 

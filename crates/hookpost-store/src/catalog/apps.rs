@@ -5,10 +5,14 @@ use crate::backend::{Connections, Session};
 use crate::error::{Result, StoreError};
 use crate::page::{Page, PageRequest};
 use crate::sql::{Row, Sql, WritableRow};
+use crate::statements::audit::{AuditRecord, Place};
 use crate::statements::change_log::{self, Change};
 use crate::statements::installation::MARK_CHANGED;
+use hookpost_core::allowed_types::AllowedTypes;
+use hookpost_core::audit::{AuditAction, Author, changed_fields};
 use hookpost_core::ids::{AppId, AppKey, Label, ProfileName, TenantKey, Uid};
 use hookpost_core::labels::Metadata;
+use hookpost_core::retention::RetentionPolicy;
 use hookpost_core::time::Timestamp;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -46,7 +50,33 @@ writable_row! {
         pub default_profile: Option<ProfileName>,
         /// Svix's API stores and returns it. It limits nothing.
         pub throttle_rate: Option<u16>,
+        /// The types that its customers may subscribe to, read and replay. `None` allows all.
+        pub allowed_event_types: Option<AllowedTypes>,
+        /// How long it keeps its events.
+        pub retention: RetentionPolicy,
     }
+}
+
+impl AppSettings {
+    /// Returns the JSON names of the settings that are different in `other`.
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        changed_fields([
+            ("name", self.name != other.name),
+            ("uid", self.uid != other.uid),
+            ("metadata", self.metadata != other.metadata),
+            ("defaultProfile", self.default_profile != other.default_profile),
+            ("throttleRate", self.throttle_rate != other.throttle_rate),
+            ("allowedEventTypes", self.allowed_event_types != other.allowed_event_types),
+            ("retention", self.retention.events != other.retention.events),
+            ("bodyRetention", self.retention.bodies != other.retention.bodies),
+        ])
+    }
+}
+
+/// Returns the record of something that happened to the app itself.
+pub(super) fn record(action: AuditAction, app: AppKey) -> AuditRecord {
+    AuditRecord::new(action, Place::App(app))
+        .about_selected(sql!("SELECT id FROM apps WHERE key = ?", app))
 }
 
 writable_row! {
@@ -128,9 +158,9 @@ impl AppStore {
         tenant: TenantKey,
         id: &AppId,
         settings: AppSettings,
-        now: Timestamp,
+        by: &Author,
     ) -> Result<Option<App>> {
-        let insert = AppRow::new(tenant, id.clone(), settings, now)
+        let insert = AppRow::new(tenant, id.clone(), settings, by.at)
             .insert_where("apps")
             .then(sql!("AND EXISTS (SELECT 1 FROM tenants WHERE key = ?)", tenant))
             .then(StoredApp::returning());
@@ -139,6 +169,7 @@ impl AppStore {
             return Ok(None);
         };
         check_names(&mut tx, &created).await?;
+        tx.execute(record(AuditAction::AppCreated, created.key).insert(by)).await?;
         tx.commit().await.map(|()| Some(created))
     }
 
@@ -174,9 +205,20 @@ impl AppStore {
         Ok(found)
     }
 
-    /// Returns a page of the tenant's apps.
-    pub async fn list(&self, tenant: TenantKey, page: PageRequest) -> Result<Page<App>> {
-        let conditions = page.restrict(sql!("AND tenant_key = ?", tenant));
+    /// Returns those of the apps that have not been deleted.
+    pub async fn by_key(&self, keys: &[AppKey]) -> Result<Vec<App>> {
+        find(&mut self.db.read().await?, sql!("AND key IN").list(keys)).await
+    }
+
+    /// Returns a page of the tenant's apps, or of `only` these.
+    pub async fn list(
+        &self,
+        tenant: TenantKey,
+        only: Option<Vec<AppKey>>,
+        page: PageRequest,
+    ) -> Result<Page<App>> {
+        let only = only.map(|keys| sql!("AND key IN").list(keys)).unwrap_or_default();
+        let conditions = page.restrict(sql!("AND tenant_key = ?", tenant).then(only));
         let apps = find(&mut self.db.read().await?, conditions).await?;
         Ok(page.page(apps, |app| app.key.0))
     }
@@ -184,34 +226,40 @@ impl AppStore {
     /// Reads the app, lets `edit` change its settings, and saves them, all in one transaction.
     /// Returns `None` if the app has been deleted, and fails with
     /// [`Exists`](crate::StoreError::Exists) if its uid is taken.
-    pub async fn edit(
+    pub async fn edit<E: From<StoreError>>(
         &self,
         app: AppKey,
-        now: Timestamp,
-        edit: impl FnOnce(&mut AppSettings),
-    ) -> Result<Option<App>> {
+        by: &Author,
+        edit: impl FnOnce(&mut AppSettings) -> Result<(), E>,
+    ) -> Result<Option<App>, E> {
         let mut tx = self.writer.begin().await?;
         let Some(mut app) = find(&mut tx, sql!("AND key = ?", app)).await?.pop() else {
             return Ok(None);
         };
-        edit(&mut app.settings);
-        app.updated_at = now;
+        let before = app.settings.clone();
+        edit(&mut app.settings)?;
+        app.updated_at = by.at;
         check_names(&mut tx, &app).await?;
-        let update = sql!(format!("UPDATE apps SET {MARK_CHANGED}, updated_at = ?,"), now)
+        let update = sql!(format!("UPDATE apps SET {MARK_CHANGED}, updated_at = ?,"), by.at)
             .then(app.settings.assignment())
             .then(sql!("WHERE key = ?", app.key));
         tx.execute(update).await?;
-        tx.commit().await.map(|()| Some(app))
+        let fields = before.differences(&app.settings);
+        tx.execute(record(AuditAction::AppUpdated, app.key).with_fields(&fields).insert(by))
+            .await?;
+        tx.commit().await?;
+        Ok(Some(app))
     }
 
     /// Hides the app and revokes its tokens, in steps if there are many. Its data is removed
     /// later, by [`Retention::purge_deleted_apps`](crate::Retention::purge_deleted_apps).
-    pub async fn delete(&self, app: AppKey, now: Timestamp) -> Result<()> {
+    pub async fn delete(&self, app: AppKey, by: &Author) -> Result<()> {
         self.writer
             .delete_most("tokens", sql!("app_key = ?", app), Change::AppDeleted(app))
             .await?;
         let mut tx = self.writer.begin().await?;
-        tx.execute(mark_deleted(now).then(sql!("AND key = ?", app))).await?;
+        tx.execute(record(AuditAction::AppDeleted, app).insert(by)).await?;
+        tx.execute(mark_deleted(by.at).then(sql!("AND key = ?", app))).await?;
         tx.execute(sql!("DELETE FROM tokens WHERE app_key = ?", app)).await?;
         tx.execute(change_log::record(Change::AppDeleted(app))).await?;
         tx.commit().await

@@ -132,16 +132,4 @@ impl CatalogWriter {
     pub async fn delete_most(&self, table: &str, condition: Sql, change: Change) -> Result<()> {
         self.reduce(table, condition, sql!(format!("DELETE FROM {table} WHERE TRUE")), change).await
     }
-
-    /// Commits a change that is one statement, and records it as `change` for the caches. Returns
-    /// whether it changed a row.
-    pub async fn execute(&self, statement: Sql, change: Option<Change>) -> Result<bool> {
-        let mut tx = self.begin().await?;
-        let is_changed = tx.execute(statement).await? > 0;
-        if let Some(change) = change.filter(|_| is_changed) {
-            tx.execute(change_log::record(change)).await?;
-        }
-        tx.commit().await?;
-        Ok(is_changed)
-    }
 }

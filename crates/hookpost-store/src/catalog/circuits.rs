@@ -4,11 +4,11 @@ use super::changes::CatalogWriter;
 use crate::backend::{Connections, Session};
 use crate::batch::{NewEvent, WriteBatch};
 use crate::error::Result;
-use crate::sql::{Row, Sql, WritableRow, read_column};
-use crate::statements::history::HistoryRow;
+use crate::sql::{Sql, read_column};
+use crate::statements::audit::{AuditRecord, Place};
 use crate::statements::installation::MARK_CHANGED;
+use hookpost_core::audit::{AuditAction, Author, HistoryCause};
 use hookpost_core::breaker::CircuitId;
-use hookpost_core::history::{Actor, HistoryAction, HistoryCause};
 use hookpost_core::ids::AppKey;
 use hookpost_core::time::Timestamp;
 use std::collections::{BTreeSet, HashMap};
@@ -65,12 +65,13 @@ impl CircuitStore {
         &self,
         app: AppKey,
         only: Option<&Arc<str>>,
-        actor: &Actor,
-        now: Timestamp,
+        by: &Author,
         mut alert_for: impl FnMut(&str) -> Option<Arc<NewEvent>>,
     ) -> Result<()> {
-        let mut entry = HistoryRow::new(app, HistoryAction::CircuitClosed, actor, now);
-        entry.cause = Some(HistoryCause::Reset);
+        let entry = AuditRecord::new(AuditAction::CircuitClosed, Place::History(app))
+            .about_selected(sql!("SELECT id FROM endpoints WHERE id = circuits.name"))
+            .because(HistoryCause::Reset)
+            .insert(by);
         let mut after: Option<String> = None;
         loop {
             let began = Instant::now();
@@ -104,13 +105,9 @@ impl CircuitStore {
 
     /// Returns false, and changes nothing, if one of the step's circuits has opened or closed since
     /// it was read.
-    async fn close(&self, app: AppKey, step: ResetStep, entry: &HistoryRow) -> Result<bool> {
+    async fn close(&self, app: AppKey, step: ResetStep, entry: &Sql) -> Result<bool> {
         let ResetStep { circuits, names, alerts } = step;
-        let record = format!("INSERT INTO history ({}, endpoint_id) SELECT", HistoryRow::columns());
-        let record = sql!(record)
-            .then(entry.values())
-            .then(sql!(", (SELECT id FROM endpoints WHERE id = circuits.name)"))
-            .then(circuits.clone());
+        let record = entry.clone().then(circuits.clone());
         let close = sql!("DELETE").then(circuits).then(sql!("RETURNING name"));
         let count = format!(
             "UPDATE apps SET circuit_resets = circuit_resets + 1, {MARK_CHANGED} WHERE key = ?"

@@ -36,6 +36,7 @@ writable_row! {
         uid: Option<Uid>,
         metadata: Metadata,
         internal: bool,
+        is_customer_managed: bool,
         ordering: Ordering,
         controls: Controls,
         /// A copy of the control, for an index.
@@ -89,6 +90,7 @@ impl SettingsRow {
             uid: settings.uid.clone(),
             metadata: settings.metadata.clone(),
             internal: settings.internal,
+            is_customer_managed: settings.is_customer_managed,
             ordering: settings.ordering,
             controls: settings.controls.clone(),
             expire_after_seconds: settings.controls.expire_after_seconds,
@@ -205,6 +207,7 @@ impl EndpointReader {
                 metadata: settings.metadata,
                 is_secret_readable,
                 internal: settings.internal,
+                is_customer_managed: settings.is_customer_managed,
                 ordering: settings.ordering,
                 controls: settings.controls,
             },

@@ -9,11 +9,12 @@ use crate::backend::{Connections, Transaction};
 use crate::error::{Result, StoreError};
 use crate::master_key::MasterKey;
 use crate::page::{Page, PageRequest};
+use crate::scan::LogScope;
 use crate::sql::{Row, Sql, WritableRow};
+use crate::statements::audit::{AuditRecord, Place};
 use crate::statements::change_log::{self, Change};
-use crate::statements::history::{HistoryRow, select_endpoint_id};
+use hookpost_core::audit::{AuditAction, Author, EndpointChange, HistoryCause};
 use hookpost_core::endpoint::{Endpoint, EndpointSettings};
-use hookpost_core::history::{Actor, EndpointChange, HistoryAction, HistoryCause};
 use hookpost_core::ids::{AppId, AppKey, EndpointId, EndpointKey, EventType, LaneId, ProfileName};
 use hookpost_core::time::Timestamp;
 use std::collections::{BTreeSet, HashMap};
@@ -131,6 +132,15 @@ impl EndpointStore {
         Ok(page.page(endpoints, |endpoint| endpoint.key.0))
     }
 
+    /// Returns whether one of the scope's apps has an internal endpoint.
+    pub async fn has_internal(&self, scope: LogScope) -> Result<bool> {
+        let select = sql!(
+            "SELECT key FROM endpoints WHERE internal = 1 AND deleted_at IS NULL AND app_key IN"
+        );
+        let select = select.subquery(scope.select_apps()).then(sql!("LIMIT 1"));
+        Ok(self.db.read().await?.first_value::<EndpointKey>(select).await?.is_some())
+    }
+
     /// Returns the endpoints of all apps whose profile is not one of `profiles`.
     pub async fn list_with_other_profiles(
         &self,
@@ -154,33 +164,30 @@ impl EndpointStore {
         &self,
         app: AppKey,
         selector: EndpointSelector<'_>,
-        actor: &Actor,
-        now: Timestamp,
+        by: &Author,
         decide: impl FnOnce(Option<&Endpoint>) -> Result<EndpointEdit, E>,
     ) -> Result<Endpoint, E> {
-        let mut tx = self.writer.begin().await?;
+        let (mut tx, now) = (self.writer.begin().await?, by.at);
         let current = self.reader.find(&mut tx, selector.conditions(app)).await?.pop();
         let edit = decide(current.as_ref())?;
         let (edited, change) = match (edit, current) {
             (EndpointEdit::Create(id, settings), _) => {
                 let created = self.insert(&mut tx, app, id, settings, now).await?;
-                (created, Some(HistoryAction::EndpointCreated.into()))
+                (created, Some(AuditAction::EndpointCreated.into()))
             }
             (EndpointEdit::Update { settings, clears_failures }, Some(current)) => {
                 self.update(&mut tx, &current, &settings, clears_failures, now).await?
             }
             (EndpointEdit::Delete, Some(current)) => {
                 mark_deleted(&mut tx, &current, now).await?;
-                (current, Some(HistoryAction::EndpointDeleted.into()))
+                (current, Some(AuditAction::EndpointDeleted.into()))
             }
             (_, None) => unreachable!("only an endpoint that exists can be updated or deleted"),
         };
-        let entry = change.map(|EndpointChange { action, fields }| {
-            let mut entry = HistoryRow::new(app, action, actor, now);
-            entry.fields = fields.join(" ");
-            entry
-        });
-        commit_edit(tx, &edited, entry).await?;
+        let record = |EndpointChange { action, fields }| {
+            AuditRecord::new(action, Place::History(app)).with_fields(&fields)
+        };
+        commit_edit(tx, &edited, change.map(record), by).await?;
         Ok(edited)
     }
 
@@ -191,10 +198,9 @@ impl EndpointStore {
         let is_idle = sql!("AND key = ? AND deletes_at <= ?", lane.endpoint, now);
         let Some(idle) = self.reader.find(&mut tx, is_idle).await?.pop() else { return Ok(false) };
         mark_deleted(&mut tx, &idle, now).await?;
-        let mut entry =
-            HistoryRow::new(lane.app, HistoryAction::EndpointDeleted, &Actor::Hookpost, now);
-        entry.cause = Some(HistoryCause::NoConsumer);
-        commit_edit(tx, &idle, Some(entry)).await.map(|()| true)
+        let record = AuditRecord::new(AuditAction::EndpointDeleted, Place::History(lane.app));
+        let record = Some(record.because(HistoryCause::NoConsumer));
+        commit_edit(tx, &idle, record, &Author::hookpost(now)).await.map(|()| true)
     }
 
     async fn insert(
@@ -283,10 +289,11 @@ async fn release_id(
 async fn commit_edit(
     mut tx: Transaction,
     edited: &Endpoint,
-    entry: Option<HistoryRow>,
+    record: Option<AuditRecord>,
+    by: &Author,
 ) -> Result<()> {
-    if let Some(entry) = entry {
-        tx.execute(entry.insert(select_endpoint_id(edited.id.as_str()))).await?;
+    if let Some(record) = record {
+        tx.execute(record.about(&edited.id).insert(by)).await?;
     }
     tx.execute(change_log::record(Change::Endpoint(edited.lane()))).await?;
     tx.commit().await

@@ -1,11 +1,15 @@
-//! A tenant's catalog of event types.
+//! A tenant's catalog of event types. It inherits the types that other tenants share, unless it has
+//! its own of the same name.
 
 use super::changes::CatalogWriter;
-use crate::backend::Connections;
+use crate::backend::{Connections, Transaction};
 use crate::error::Result;
 use crate::page::{Page, PageRequest};
 use crate::sql::{Row, Sql, WritableRow};
+use crate::statements::audit::{AuditRecord, Place};
 use crate::statements::change_log::{self, Change};
+use hookpost_core::allowed_types::AllowedTypes;
+use hookpost_core::audit::{AuditAction, Author, changed_fields};
 use hookpost_core::ids::{EventType, Label, TenantKey};
 use hookpost_core::labels::NameSet;
 use hookpost_core::time::Timestamp;
@@ -34,6 +38,8 @@ writable_row! {
         pub deprecated: bool,
         /// Whether it is left out of the catalog that customers see.
         pub hidden: bool,
+        /// Whether all other tenants inherit it.
+        pub shared: bool,
         /// The heading that it is listed under.
         pub group: Option<Label> = "group_name",
         /// What only Svix's API uses.
@@ -58,7 +64,17 @@ impl EventTypeDefinition {
     /// Returns a definition that has nothing but a description.
     pub fn new(description: Label) -> Self {
         let (schema, example, deprecated, hidden, group, svix) = Default::default();
-        Self { description, schema, example, enforce: true, deprecated, hidden, group, svix }
+        Self {
+            description,
+            schema,
+            example,
+            enforce: true,
+            deprecated,
+            hidden,
+            shared: false,
+            group,
+            svix,
+        }
     }
 
     /// Returns the JSON names of the settings that are different in `other`.
@@ -66,7 +82,7 @@ impl EventTypeDefinition {
         let differ = |one: &Option<Box<RawValue>>, other: &Option<Box<RawValue>>| {
             one.as_deref().map(RawValue::get) != other.as_deref().map(RawValue::get)
         };
-        let settings = [
+        changed_fields([
             ("description", self.description != other.description),
             ("schema", differ(&self.schema, &other.schema)),
             ("example", differ(&self.example, &other.example)),
@@ -77,8 +93,8 @@ impl EventTypeDefinition {
             ("archived", self.svix.archived != other.svix.archived),
             ("featureFlags", self.svix.feature_flags != other.svix.feature_flags),
             ("schemas", differ(&self.svix.schema_versions, &other.svix.schema_versions)),
-        ];
-        settings.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
+            ("shared", self.shared != other.shared),
+        ])
     }
 
     fn checks_events(&self) -> bool {
@@ -93,7 +109,7 @@ impl PartialEq for EventTypeDefinition {
 }
 
 /// Which of a tenant's event types to read.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct EventTypeFilter {
     /// The tenant.
     pub tenant: TenantKey,
@@ -101,11 +117,21 @@ pub struct EventTypeFilter {
     pub is_for_customer: bool,
     /// Leaves out those that are archived.
     pub omits_archived: bool,
+    /// Leaves out those that are not allowed, if there is a list.
+    pub allowed: Option<AllowedTypes>,
+}
+
+/// Returns the `FROM` and `WHERE` clauses for the tenant's own types and those that it inherits.
+fn in_catalog_of(tenant: TenantKey) -> Sql {
+    let rows = "FROM event_types WHERE (tenant_key = ? OR shared = 1 AND NOT EXISTS (
+        SELECT 1 FROM event_types own WHERE own.tenant_key = ? AND own.name = event_types.name))";
+    sql!(rows, tenant, tenant)
 }
 
 impl EventTypeFilter {
-    fn rows(self) -> Sql {
-        sql!("FROM event_types WHERE tenant_key = ?", self.tenant)
+    fn rows(&self) -> Sql {
+        in_catalog_of(self.tenant)
+            .and_type_matches("name", self.allowed.as_ref().map(AllowedTypes::patterns))
             .and("hidden = ?", self.is_for_customer.then_some(false))
             .and("archived = ?", self.omits_archived.then_some(false))
     }
@@ -114,6 +140,8 @@ impl EventTypeFilter {
 /// An event type in a tenant's catalog.
 #[derive(Debug, Clone)]
 pub struct EventTypeEntry {
+    /// The tenant that it belongs to, which is another if it is inherited.
+    pub tenant: TenantKey,
     /// Its name, such as `order.paid`.
     pub name: EventType,
     /// Its description, schema and example.
@@ -126,17 +154,11 @@ pub struct EventTypeEntry {
 
 writable_row! {
     impl EventTypeEntry {
+        tenant: TenantKey = "tenant_key",
         name: EventType,
         definition: EventTypeDefinition,
         created_at: Timestamp,
         updated_at: Timestamp,
-    }
-}
-
-writable_row! {
-    struct EventTypeRow {
-        tenant: TenantKey = "tenant_key",
-        entry: EventTypeEntry,
     }
 }
 
@@ -149,7 +171,7 @@ row! {
 
 row! {
     struct SchemaRow {
-        tenant: TenantKey = "tenant_key",
+        tenant: TenantKey = "column1",
         name: EventType,
         schema: Box<RawValue> = "json_schema",
     }
@@ -167,57 +189,49 @@ pub struct EventTypeStore {
 }
 
 impl EventTypeStore {
-    /// Creates or replaces an event type. Returns `None` if the tenant has been deleted.
-    pub async fn put(
-        &self,
-        tenant: TenantKey,
-        name: &EventType,
-        definition: &EventTypeDefinition,
-        now: Timestamp,
-    ) -> Result<Option<EventTypeEntry>> {
-        self.put_if(tenant, name, definition, now, |_| true).await
-    }
-
-    /// Like [`Self::put`], but first passes the stored definition to `allows`, in the same
-    /// transaction. If that returns false, nothing changes and the result is `None`.
+    /// Creates or replaces one of the tenant's own types, if `allows` accepts the stored definition
+    /// in the same transaction. Returns `None` if it doesn't, or if the tenant has been deleted.
+    /// Fails with [`Exists`](crate::StoreError::Exists) if another tenant shares the same name.
     pub async fn put_if(
         &self,
         tenant: TenantKey,
         name: &EventType,
         definition: &EventTypeDefinition,
-        now: Timestamp,
+        by: &Author,
         allows: impl FnOnce(Option<&EventTypeDefinition>) -> bool,
     ) -> Result<Option<EventTypeEntry>> {
+        let now = by.at;
         let mut tx = self.writer.begin().await?;
         let stored: Option<EventTypeEntry> = tx.first(select_named(tenant, name)).await?;
         if !allows(stored.as_ref().map(|stored| &stored.definition)) {
             return Ok(None);
         }
         let entry = EventTypeEntry {
+            tenant,
             name: name.clone(),
             definition: definition.clone(),
             created_at: now,
             updated_at: now,
         };
-        let upsert = EventTypeRow { tenant, entry }
+        let upsert = entry
             .insert_where("event_types")
             .then(sql!("AND EXISTS (SELECT 1 FROM tenants WHERE key = ?)", tenant))
             .then(sql!("ON CONFLICT (tenant_key, name) DO UPDATE SET updated_at = ?,", now))
             .then(definition.assignment())
             .then(EventTypeEntry::returning());
         let saved = tx.first(upsert).await?;
-        tx.execute(change_log::record(Change::EventType(tenant, name.clone()))).await?;
-        let had_schema = stored.is_some_and(|stored| stored.definition.checks_events());
-        if had_schema != definition.checks_events() {
-            tx.execute(change_log::record(Change::TypesWithSchema(tenant))).await?;
+        if saved.is_some() {
+            let stored = stored.map(|stored| stored.definition);
+            record_change(&mut tx, (tenant, name), stored.as_ref(), Some(definition), by).await?;
         }
         tx.commit().await?;
         Ok(saved)
     }
 
-    /// Returns the tenant's event type with this name.
+    /// Returns the event type with this name that the tenant has or inherits.
     pub async fn get(&self, tenant: TenantKey, name: &EventType) -> Result<Option<EventTypeEntry>> {
-        self.db.read().await?.first(select_named(tenant, name)).await
+        let select = select!(EventTypeEntry, "").then(in_catalog_of(tenant));
+        self.db.read().await?.first(select.then(sql!("AND name = ?", name))).await
     }
 
     /// Returns the schemas of those of the event types that enforce one, to fill a cache. `types`
@@ -228,7 +242,11 @@ impl EventTypeStore {
     ) -> Result<HashMap<(TenantKey, EventType), Box<RawValue>>> {
         let select = select!(SchemaRow, "FROM")
             .values_table(types.iter().map(|(tenant, name)| sql!("?, ?", tenant, name)))
-            .then(sql!("CROSS JOIN event_types WHERE tenant_key = column1 AND name = column2"))
+            .then(sql!(
+                "CROSS JOIN event_types WHERE key = coalesce(
+                    (SELECT key FROM event_types WHERE tenant_key = column1 AND name = column2),
+                    (SELECT key FROM event_types WHERE shared = 1 AND name = column2))"
+            ))
             .then(sql!("AND json_schema IS NOT NULL AND enforce = 1"));
         let rows: Vec<SchemaRow> = self.db.read_for_cache().await?.all(select).await?;
         Ok(rows.into_iter().map(|row| ((row.tenant, row.name), row.schema)).collect())
@@ -303,22 +321,59 @@ impl EventTypeStore {
 
     /// Returns the names of the tenant's event types that enforce a schema, to fill a cache.
     pub async fn names_with_schema(&self, tenant: TenantKey) -> Result<Vec<EventType>> {
-        let select = "SELECT name FROM event_types
-            WHERE tenant_key = ? AND json_schema IS NOT NULL AND enforce = 1";
-        self.db.read_for_cache().await?.values(sql!(select, tenant)).await
+        let select = sql!("SELECT name").then(in_catalog_of(tenant));
+        let select = select.then(sql!("AND json_schema IS NOT NULL AND enforce = 1"));
+        self.db.read_for_cache().await?.values(select).await
     }
 
-    /// Deletes an event type. Returns whether it was found.
-    pub async fn delete(&self, tenant: TenantKey, name: &EventType) -> Result<bool> {
-        let delete = "DELETE FROM event_types WHERE tenant_key = ? AND name = ?
-                      RETURNING json_schema IS NOT NULL";
+    /// Deletes one of the tenant's own types, if `allows` accepts its definition in the same
+    /// transaction. Returns whether it did.
+    pub async fn delete_if(
+        &self,
+        tenant: TenantKey,
+        name: &EventType,
+        by: &Author,
+        allows: impl FnOnce(&EventTypeDefinition) -> bool,
+    ) -> Result<bool> {
+        let delete =
+            sql!("DELETE FROM event_types WHERE tenant_key = ? AND name = ?", tenant, name);
         let mut tx = self.writer.begin().await?;
-        let had_schema: Option<bool> = tx.first_value(sql!(delete, tenant, name)).await?;
-        if had_schema == Some(true) {
-            tx.execute(change_log::record(Change::EventType(tenant, name.clone()))).await?;
-            tx.execute(change_log::record(Change::TypesWithSchema(tenant))).await?;
-        }
-        tx.commit().await?;
-        Ok(had_schema.is_some())
+        let deleted: Option<EventTypeDefinition> =
+            tx.first(delete.then(EventTypeDefinition::returning())).await?;
+        let Some(deleted) = deleted.filter(allows) else { return Ok(false) };
+        record_change(&mut tx, (tenant, name), Some(&deleted), None, by).await?;
+        tx.commit().await.map(|()| true)
     }
+}
+
+/// Records that a definition was created, replaced or deleted, for the audit log and the caches.
+async fn record_change(
+    tx: &mut Transaction,
+    (tenant, name): (TenantKey, &EventType),
+    old: Option<&EventTypeDefinition>,
+    new: Option<&EventTypeDefinition>,
+    by: &Author,
+) -> Result<()> {
+    let (action, fields) = match (old, new) {
+        (Some(old), Some(new)) => (AuditAction::EventTypeUpdated, old.differences(new)),
+        (None, _) => (AuditAction::EventTypeCreated, Vec::new()),
+        (_, None) => (AuditAction::EventTypeDeleted, Vec::new()),
+    };
+    tx.execute(
+        AuditRecord::new(action, Place::Tenant(tenant)).about(name).with_fields(&fields).insert(by),
+    )
+    .await?;
+    tx.execute(change_log::record(Change::EventType(tenant, name.clone()))).await?;
+    let is_inheritable =
+        sql!("SELECT EXISTS (SELECT 1 FROM event_types WHERE shared = 1 AND name = ?)", name);
+    let [had_schema, has_schema] =
+        [old, new].map(|it| it.is_some_and(EventTypeDefinition::checks_events));
+    // A tenant's own type hides the schema of a shared one.
+    if had_schema != has_schema || tx.value(is_inheritable).await? {
+        tx.execute(change_log::record(Change::TypesWithSchema(tenant))).await?;
+    }
+    if old.into_iter().chain(new).any(|definition| definition.shared) {
+        tx.execute(change_log::record(Change::SharedEventTypes)).await?;
+    }
+    Ok(())
 }

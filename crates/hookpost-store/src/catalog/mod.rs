@@ -4,6 +4,7 @@
 //! take turns, and what one of them has read can't be changed by another before it commits.
 
 pub mod apps;
+mod audit;
 pub mod changes;
 mod circuits;
 pub mod credentials;
@@ -12,7 +13,6 @@ pub mod endpoint_rows;
 pub mod endpoint_urls;
 mod endpoints;
 mod event_types;
-mod history;
 mod regroup;
 mod sources;
 mod tenants;
@@ -20,6 +20,7 @@ mod tokens;
 mod users;
 
 pub use apps::{App, AppSettings, AppStore};
+pub use audit::{AuditFilter, AuditStore};
 pub use changes::{CatalogChanges, CatalogVersion, ChangeFeed};
 pub use circuits::{CircuitStates, CircuitStore};
 pub use endpoint_lookups::EndpointLookups;
@@ -27,9 +28,8 @@ pub use endpoints::{EndpointEdit, EndpointSelector, EndpointStore, LiveEndpoint}
 pub use event_types::{
     EventTypeDefinition, EventTypeEntry, EventTypeFilter, EventTypeStore, SvixTypeSettings,
 };
-pub use history::HistoryStore;
 pub use regroup::{RegroupStore, Regrouping};
 pub use sources::{Source, SourceSecret, SourceSettings, SourceStore};
-pub use tenants::{Tenant, TenantChange, TenantStore};
-pub use tokens::{DeletedParent, NewToken, Token, TokenHash, TokenStore};
-pub use users::{Login, User, UserChange, UserStore};
+pub use tenants::{Tenant, TenantSettings, TenantStore};
+pub use tokens::{DeletedParent, NewToken, Token, TokenFilter, TokenHash, TokenStore};
+pub use users::{Login, NewUser, SsoIdentity, User, UserAccess, UserChange, UserStore};

@@ -7,8 +7,10 @@ use crate::error::{Result, StoreError};
 use crate::master_key::MasterKey;
 use crate::page::{Page, PageRequest};
 use crate::sql::{Sql, WritableRow};
+use crate::statements::audit::{AuditRecord, Place};
 use crate::statements::change_log::{self, Change};
 use bytes::Bytes;
+use hookpost_core::audit::{AuditAction, Author};
 use hookpost_core::ids::{AppId, AppKey, Label, SecretId, SourceId, SourceKey, TenantKey, Uid};
 use hookpost_core::inbound::Pointers;
 use hookpost_core::secret::Secret;
@@ -164,11 +166,16 @@ impl SourceStore {
         app: AppKey,
         id: &SourceId,
         settings: &SourceSettings,
-        now: Timestamp,
+        by: &Author,
     ) -> Result<()> {
         let settings = self.encrypt(id, settings);
-        let row = SourceRow { id: id.clone(), app, created_at: now, settings };
-        self.writer.execute(row.insert_into("sources"), None).await.map(drop)
+        let row = SourceRow { id: id.clone(), app, created_at: by.at, settings };
+        let record = AuditRecord::new(AuditAction::SourceCreated, Place::App(app)).about(id);
+        self.writer
+            .begin()
+            .await?
+            .commit_locked([], vec![row.insert_into("sources"), record.insert(by)])
+            .await
     }
 
     /// Returns the source with this id, in any tenant, because a sender knows only the id.
@@ -198,17 +205,23 @@ impl SourceStore {
     }
 
     /// Reads the source, lets `edit` change its settings, and saves them, all in one transaction.
-    /// Nothing changes if `edit` fails. Returns `None` if the source has been deleted.
+    /// `edit` returns the names of what it has changed, and nothing changes if it fails. Returns
+    /// `None` if the source has been deleted.
     pub async fn edit<E: From<StoreError>>(
         &self,
         source: SourceKey,
-        edit: impl FnOnce(&mut SourceSettings) -> Result<(), E>,
+        by: &Author,
+        edit: impl FnOnce(&mut SourceSettings) -> Result<Vec<&'static str>, E>,
     ) -> Result<Option<Source>, E> {
         let mut tx = self.writer.begin().await?;
         let Some(mut source) = self.find(&mut tx, sql!("AND key = ?", source)).await?.pop() else {
             return Ok(None);
         };
-        edit(&mut source.settings)?;
+        let fields = edit(&mut source.settings)?;
+        if !fields.is_empty() {
+            let record = AuditRecord::new(AuditAction::SourceUpdated, Place::App(source.app));
+            tx.execute(record.about(&source.id).with_fields(&fields).insert(by)).await?;
+        }
         let update = sql!("UPDATE sources SET")
             .then(self.encrypt(&source.id, &source.settings).assignment())
             .then(sql!("WHERE key = ?", source.key));
@@ -219,10 +232,12 @@ impl SourceStore {
     }
 
     /// Deletes the source, its secrets and its logged requests. Its events are kept.
-    pub async fn delete(&self, source: &Source, now: Timestamp) -> Result<()> {
+    pub async fn delete(&self, source: &Source, by: &Author) -> Result<()> {
         let mark = "UPDATE sources SET deleted_at = ?, uid = NULL, sealed = NULL WHERE key = ?";
         let mut tx = self.writer.begin().await?;
-        tx.execute(sql!(mark, now, source.key)).await?;
+        tx.execute(sql!(mark, by.at, source.key)).await?;
+        let record = AuditRecord::new(AuditAction::SourceDeleted, Place::App(source.app));
+        tx.execute(record.about(&source.id).insert(by)).await?;
         tx.execute(sql!("DELETE FROM source_requests WHERE source_key = ?", source.key)).await?;
         tx.execute(change_log::record(Change::Source(source.key))).await?;
         tx.commit().await

@@ -3,12 +3,16 @@
 use super::apps::{self, AppRow, AppSettings};
 use super::changes::CatalogWriter;
 use crate::backend::Connections;
-use crate::error::Result;
+use crate::error::{Result, StoreError};
 use crate::page::{Page, PageRequest};
 use crate::sql::WritableRow;
+use crate::statements::audit::{AuditRecord, Place};
 use crate::statements::change_log::{self, Change};
+use hookpost_core::audit::{AuditAction, Author, changed_fields};
 use hookpost_core::ids::{AppId, AppKey, Label, TenantId, TenantKey};
+use hookpost_core::portal::PortalSettings;
 use hookpost_core::quota::Quotas;
+use hookpost_core::retention::RetentionPolicy;
 use hookpost_core::time::Timestamp;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,27 +24,44 @@ pub struct Tenant {
     pub key: TenantKey,
     /// The id that users see.
     pub id: TenantId,
-    /// Its display name, if it has one.
-    pub name: Option<Label>,
-    /// The app that receives alerts about its other apps, if it has one.
+    /// What users can change.
+    pub settings: TenantSettings,
+    /// The id of its alert app, unless that has been deleted.
     pub alert_app_id: Option<AppId>,
-    /// The limits on its publishing.
-    pub quotas: Quotas,
     /// When it was created.
     pub created_at: Timestamp,
 }
 
-/// A change to a tenant. `None` leaves a setting as it is, and `Some(None)` removes it.
-#[derive(Debug, Clone, Default)]
-pub struct TenantChange {
-    /// The new display name.
-    pub name: Option<Option<Label>>,
-    /// The new alert app.
-    pub alert_app: Option<Option<AppKey>>,
-    /// The new quota on its rate.
-    pub publish_rate_per_second: Option<Option<u32>>,
-    /// The new quota on its backlog.
-    pub max_pending_deliveries: Option<Option<u32>>,
+writable_row! {
+    /// The settings of a tenant that users can change.
+    #[derive(Debug, Clone, Default, PartialEq, Eq)]
+    pub struct TenantSettings {
+        /// Its display name, if it has one.
+        pub name: Option<Label>,
+        /// The app that receives alerts about its other apps, if it has one.
+        pub alert_app: Option<AppKey> = "alert_app_key",
+        /// The limits on its publishing.
+        pub quotas: Quotas,
+        /// How long its apps keep their events, unless they have their own policy.
+        pub retention: RetentionPolicy,
+        /// How its portal looks, and what that offers.
+        pub portal: PortalSettings,
+    }
+}
+
+impl TenantSettings {
+    /// Returns the JSON names of the settings, apart from the portal's, that differ in `other`.
+    fn differences(&self, other: &Self) -> Vec<&'static str> {
+        let (own, new) = (self.quotas, other.quotas);
+        changed_fields([
+            ("name", self.name != other.name),
+            ("alertAppId", self.alert_app != other.alert_app),
+            ("publishRatePerSecond", own.publish_rate_per_second != new.publish_rate_per_second),
+            ("maxPendingDeliveries", own.max_pending_deliveries != new.max_pending_deliveries),
+            ("retention", self.retention.events != other.retention.events),
+            ("bodyRetention", self.retention.bodies != other.retention.bodies),
+        ])
+    }
 }
 
 writable_row! {
@@ -53,26 +74,25 @@ writable_row! {
 writable_row! {
     struct TenantRow {
         id: TenantId,
-        name: Option<Label>,
-        quotas: Quotas,
+        settings: TenantSettings,
         created_at: Timestamp,
     }
 }
 
 row! {
-    struct StoredTenant {
+    impl Tenant {
         key: TenantKey,
-        row: TenantRow,
+        id: TenantId,
+        settings: TenantSettings,
         alert_app_id: Option<AppId> =
             "(SELECT id FROM apps WHERE key = alert_app_key AND deleted_at IS NULL)",
+        created_at: Timestamp,
     }
 }
 
-impl From<StoredTenant> for Tenant {
-    fn from(StoredTenant { key, row, alert_app_id }: StoredTenant) -> Self {
-        let TenantRow { id, name, quotas, created_at } = row;
-        Self { key, id, name, alert_app_id, quotas, created_at }
-    }
+fn record(action: AuditAction, tenant: TenantKey) -> AuditRecord {
+    AuditRecord::new(action, Place::Tenant(tenant))
+        .about_selected(sql!("SELECT id FROM tenants WHERE key = ?", tenant))
 }
 
 /// Creates, reads, changes and deletes tenants.
@@ -88,77 +108,100 @@ impl TenantStore {
     pub async fn create(
         &self,
         id: TenantId,
-        name: Option<Label>,
+        settings: TenantSettings,
         alert_app_id: Option<AppId>,
-        quotas: Quotas,
-        now: Timestamp,
+        by: &Author,
     ) -> Result<Tenant> {
-        let row = TenantRow { id, name, quotas, created_at: now };
+        let row = TenantRow { id, settings, created_at: by.at };
         let mut tx = self.writer.begin().await?;
         let key = tx.value(row.insert_into("tenants").then(sql!("RETURNING key"))).await?;
-        if let Some(id) = alert_app_id.clone() {
-            let app = AppRow::new(key, id, AppSettings::default(), now);
+        tx.execute(record(AuditAction::TenantCreated, key).insert(by)).await?;
+        if let Some(id) = alert_app_id {
+            let app = AppRow::new(key, id, AppSettings::default(), by.at);
             let app: AppKey = tx.value(app.insert_into("apps").then(sql!("RETURNING key"))).await?;
             tx.execute(sql!("UPDATE tenants SET alert_app_key = ? WHERE key = ?", app, key))
                 .await?;
+            tx.execute(apps::record(AuditAction::AppCreated, app).insert(by)).await?;
         }
-        tx.commit().await?;
-        Ok(StoredTenant { key, row, alert_app_id }.into())
+        let created = tx.one(select!(Tenant, "FROM tenants WHERE key = ?", key)).await?;
+        tx.commit().await.map(|()| created)
     }
 
     /// Returns the tenant with this id.
     pub async fn get(&self, id: &TenantId) -> Result<Option<Tenant>> {
-        let select = select!(StoredTenant, "FROM tenants WHERE id = ?", id);
-        let found = self.db.read().await?.first::<StoredTenant>(select).await?;
-        Ok(found.map(Tenant::from))
+        self.db.read().await?.first(select!(Tenant, "FROM tenants WHERE id = ?", id)).await
     }
 
     /// Returns those of the tenants that exist, to fill a cache.
     pub async fn look_up(&self, ids: &[TenantId]) -> Result<HashMap<TenantId, Tenant>> {
-        let select = select!(StoredTenant, "FROM tenants WHERE id IN").list(ids);
-        let rows: Vec<StoredTenant> = self.db.read_for_cache().await?.all(select).await?;
-        Ok(rows.into_iter().map(|stored| (stored.row.id.clone(), stored.into())).collect())
+        let select = select!(Tenant, "FROM tenants WHERE id IN").list(ids);
+        let rows: Vec<Tenant> = self.db.read_for_cache().await?.all(select).await?;
+        Ok(rows.into_iter().map(|tenant| (tenant.id.clone(), tenant)).collect())
     }
 
     /// Returns a page of all tenants.
     pub async fn list(&self, page: PageRequest) -> Result<Page<Tenant>> {
-        let select = page.restrict(select!(StoredTenant, "FROM tenants WHERE TRUE"));
-        let tenants: Vec<StoredTenant> = self.db.read().await?.all(select).await?;
-        Ok(page.page(tenants, |tenant| tenant.key.0).map(Tenant::from))
+        let select = page.restrict(select!(Tenant, "FROM tenants WHERE TRUE"));
+        let tenants: Vec<Tenant> = self.db.read().await?.all(select).await?;
+        Ok(page.page(tenants, |tenant| tenant.key.0))
     }
 
-    /// Applies the change. Returns whether the tenant was found.
-    pub async fn update(&self, tenant: TenantKey, change: TenantChange) -> Result<bool> {
-        // The first assignment keeps the statement valid when the change is empty.
-        let mut update = sql!("UPDATE tenants SET created_at = created_at");
-        if let Some(name) = change.name {
-            update = update.then(sql!(", name = ?", name));
+    /// Reads the tenant, lets `edit` change its settings, and saves them, all in one transaction.
+    /// Nothing changes if `edit` fails. Returns `None` if the tenant has been deleted.
+    pub async fn edit<E: From<StoreError>>(
+        &self,
+        tenant: TenantKey,
+        by: &Author,
+        edit: impl FnOnce(&mut TenantSettings) -> Result<(), E>,
+    ) -> Result<Option<Tenant>, E> {
+        let select = select!(Tenant, "FROM tenants WHERE key = ?", tenant);
+        let mut tx = self.writer.begin().await?;
+        let Some(Tenant { settings: old, .. }) = tx.first(select.clone()).await? else {
+            return Ok(None);
+        };
+        let mut new = old.clone();
+        edit(&mut new)?;
+        tx.execute(
+            sql!("UPDATE tenants SET").then(new.assignment()).then(sql!("WHERE key = ?", tenant)),
+        )
+        .await?;
+        for (action, fields) in [
+            (AuditAction::TenantUpdated, old.differences(&new)),
+            (AuditAction::PortalUpdated, old.portal.differences(&new.portal)),
+        ] {
+            if !fields.is_empty() {
+                tx.execute(record(action, tenant).with_fields(&fields).insert(by)).await?;
+            }
         }
-        if let Some(app) = change.alert_app {
-            update = update.then(sql!(", alert_app_key = ?", app));
-        }
-        if let Some(rate) = change.publish_rate_per_second {
-            update = update.then(sql!(", publish_rate_per_second = ?", rate));
-        }
-        if let Some(count) = change.max_pending_deliveries {
-            update = update.then(sql!(", max_pending_deliveries = ?", count));
-        }
-        let update = update.then(sql!("WHERE key = ?", tenant));
-        self.writer.execute(update, Some(Change::Tenant(tenant))).await
+        tx.execute(change_log::record(Change::Tenant(tenant))).await?;
+        let edited = tx.first(select).await?;
+        tx.commit().await?;
+        Ok(edited)
     }
 
     /// Deletes the tenant with its apps, event types and tokens. Tokens that can access all tenants
     /// are kept. A large tenant is deleted in steps, and its own row goes last, so repeating a call
     /// that failed does the rest.
-    pub async fn delete(&self, tenant: TenantKey, now: Timestamp) -> Result<()> {
+    pub async fn delete(&self, tenant: TenantKey, by: &Author) -> Result<()> {
+        let now = by.at;
         let live_apps = sql!("tenant_key = ? AND deleted_at IS NULL", tenant);
         let deleted = || Change::TenantDeleted(tenant);
         self.writer.reduce("apps", live_apps, apps::mark_deleted(now), deleted()).await?;
-        for table in ["tokens", "event_types"] {
-            self.writer.delete_most(table, sql!("tenant_key = ?", tenant), deleted()).await?;
+        for (table, only) in [("tokens", ""), ("event_types", "AND shared = 0")] {
+            self.writer
+                .delete_most(table, sql!(format!("tenant_key = ? {only}"), tenant), deleted())
+                .await?;
         }
         let mut tx = self.writer.begin().await?;
         tx.execute(apps::mark_deleted(now).then(sql!("AND tenant_key = ?", tenant))).await?;
+        tx.execute(record(AuditAction::TenantDeleted, tenant).insert(by)).await?;
+        if tx
+            .execute(sql!("DELETE FROM event_types WHERE tenant_key = ? AND shared = 1", tenant))
+            .await?
+            > 0
+        {
+            tx.execute(change_log::record(Change::SharedEventTypes)).await?;
+        }
         tx.execute(sql!("DELETE FROM tenants WHERE key = ?", tenant)).await?;
         tx.execute(change_log::record(deleted())).await?;
         tx.commit().await

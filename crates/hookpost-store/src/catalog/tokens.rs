@@ -4,11 +4,12 @@ use super::changes::CatalogWriter;
 use crate::backend::Connections;
 use crate::error::{Result, StoreError};
 use crate::page::{Page, PageRequest};
-use crate::sql::{Sql, WritableRow};
+use crate::sql::{Row, Sql, WritableRow};
 use crate::statements::actor::ActorColumns;
+use crate::statements::audit::{AuditRecord, Place};
 use crate::statements::change_log::{self, Change, TokenTag};
 use hookpost_core::access::{AccessScope, Grant, Role};
-use hookpost_core::history::Actor;
+use hookpost_core::audit::{Actor, AuditAction, Author};
 use hookpost_core::ids::{AppId, AppKey, Label, TenantId, TenantKey, TokenId, UserKey, Username};
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
@@ -43,10 +44,8 @@ pub struct NewToken {
     pub name: Label,
     /// What it may do. Its scope must be all tenants, one tenant, or one app.
     pub grant: Grant,
-    /// Who creates it.
-    pub created_by: Actor,
-    /// When it is created.
-    pub created_at: Timestamp,
+    /// Whether it is part of a portal link.
+    pub is_portal_link: bool,
 }
 
 /// A stored access token.
@@ -58,6 +57,8 @@ pub struct Token {
     pub name: Label,
     /// What it may do. Its scope is all tenants, one tenant, or one app.
     pub grant: Grant,
+    /// Whether it is part of a portal link.
+    pub is_portal_link: bool,
     /// Its tenant, or `None` if it can access all tenants.
     pub tenant_id: Option<TenantId>,
     /// Its app, if it is limited to one.
@@ -70,6 +71,17 @@ pub struct Token {
     pub owner_key: Option<UserKey>,
     /// When it was created.
     pub created_at: Timestamp,
+}
+
+/// Which of a tenant's tokens to list.
+#[derive(Debug, Clone, Copy)]
+pub struct TokenFilter<'a> {
+    /// Leaves out those with a role or a scope that this grant doesn't include.
+    pub reader: &'a Grant,
+    /// Only those that this user owns, or that this token has created.
+    pub made_by: Option<&'a Actor>,
+    /// Whether to list the portal links, or else all other tokens.
+    pub portal_links: bool,
 }
 
 /// What was deleted while a token was being created.
@@ -89,6 +101,8 @@ writable_row! {
         app: Option<AppKey> = "app_key",
         all_tenants: bool,
         role: Role,
+        is_read_only: bool,
+        is_portal_link: bool,
         name: Label,
         expires_at: Option<Timestamp>,
         created_at: Timestamp,
@@ -110,13 +124,15 @@ row! {
 }
 
 impl TokenRow {
-    fn new(token: &NewToken, hash: TokenHash, owner: Option<UserKey>) -> Self {
+    fn new(token: &NewToken, hash: TokenHash, owner: Option<UserKey>, by: &Author) -> Self {
         let (tenant, app) = match &token.grant.scope {
             AccessScope::AllTenants => (None, None),
-            AccessScope::Tenants(tenants) => (tenants.first().copied(), None),
-            AccessScope::App(tenant, app) => (Some(*tenant), Some(*app)),
+            AccessScope::Only { tenants, apps } => match apps.first() {
+                Some(&(tenant, app)) => (Some(tenant), Some(app)),
+                None => (tenants.first().copied(), None),
+            },
         };
-        let creator = ActorColumns::of(&token.created_by);
+        let creator = ActorColumns::of(&by.actor);
         Self {
             id: token.id.clone(),
             hash,
@@ -124,14 +140,20 @@ impl TokenRow {
             app,
             all_tenants: token.grant.scope == AccessScope::AllTenants,
             role: token.grant.role,
+            is_read_only: token.grant.is_read_only,
+            is_portal_link: token.is_portal_link,
             name: token.name.clone(),
             expires_at: token.grant.expires_at,
-            created_at: token.created_at,
+            created_at: by.at,
             creator_kind: Some(creator.kind),
             creator_id: creator.id,
             creator_name: creator.name,
             owner,
         }
+    }
+
+    fn record(&self, action: AuditAction) -> AuditRecord {
+        AuditRecord::new(action, Place::within(self.tenant, self.app)).about(&self.id)
     }
 }
 
@@ -139,9 +161,9 @@ impl StoredToken {
     fn into_token(self) -> Result<Token> {
         let Self { row, tenant_id, app_id, owner, .. } = self;
         let scope = match (row.tenant, row.app, row.all_tenants) {
-            (Some(tenant), Some(app), _) => AccessScope::App(tenant, app),
+            (Some(tenant), Some(app), _) => AccessScope::of_app(tenant, app),
             (_, None, true) => AccessScope::AllTenants,
-            (Some(tenant), None, false) => AccessScope::Tenants(vec![tenant]),
+            (Some(tenant), None, false) => AccessScope::of_tenant(tenant),
             _ => return Err(StoreError::unreadable("a token's scope", None)),
         };
         let (id, name) = (row.creator_id, row.creator_name);
@@ -149,7 +171,13 @@ impl StoredToken {
         Ok(Token {
             id: row.id,
             name: row.name,
-            grant: Grant { role: row.role, scope, expires_at: row.expires_at },
+            grant: Grant {
+                role: row.role,
+                scope,
+                expires_at: row.expires_at,
+                is_read_only: row.is_read_only,
+            },
+            is_portal_link: row.is_portal_link,
             tenant_id,
             app_id,
             created_by: creator.map(ActorColumns::into_actor).transpose()?,
@@ -170,7 +198,7 @@ fn select_owner(creator: &Actor) -> Option<Sql> {
     match creator {
         Actor::User(username) => Some(sql!("SELECT key FROM users WHERE username = ?", username)),
         Actor::Token(id, _) => Some(sql!("SELECT owner_key FROM tokens WHERE id = ?", id)),
-        Actor::AdminToken | Actor::Hookpost => None,
+        Actor::AdminToken | Actor::Hookpost | Actor::Anonymous => None,
     }
 }
 
@@ -188,20 +216,28 @@ impl TokenStore {
         &self,
         token: &NewToken,
         hash: TokenHash,
+        by: &Author,
     ) -> Result<Result<Token, DeletedParent>> {
         let mut tx = self.writer.begin().await?;
-        let owner = match select_owner(&token.created_by) {
+        let owner = match select_owner(&by.actor) {
             Some(select) => tx.first_value::<Option<UserKey>>(select).await?,
             None => Some(None),
         };
         let Some(owner) = owner else { return Ok(Err(DeletedParent::Creator)) };
-        let row = TokenRow::new(token, hash, owner);
+        let row = TokenRow::new(token, hash, owner, by);
         let tenant_exists = "EXISTS (SELECT 1 FROM tenants WHERE key = ?)";
         tx.execute(row.insert_where("tokens").and(tenant_exists, row.tenant)).await?;
         let created = tx.first(select!(StoredToken, "FROM tokens WHERE id = ?", token.id)).await?;
-        let created = created.map(StoredToken::into_token).transpose()?;
-        tx.commit().await?;
-        Ok(created.ok_or(DeletedParent::Tenant))
+        let Some(created) = created.map(StoredToken::into_token).transpose()? else {
+            return Ok(Err(DeletedParent::Tenant));
+        };
+        let action = if token.is_portal_link {
+            AuditAction::PortalLinkCreated
+        } else {
+            AuditAction::TokenCreated
+        };
+        tx.execute(row.record(action).insert(by)).await?;
+        tx.commit().await.map(|()| Ok(created))
     }
 
     /// Returns the tokens whose secrets have these hashes, even expired ones, to fill a cache.
@@ -217,17 +253,28 @@ impl TokenStore {
         self.db.read().await?.first(select).await?.map(StoredToken::into_token).transpose()
     }
 
-    /// Returns a page of the tokens that can access the tenant. It leaves out admin tokens unless
-    /// `viewer` is an admin, and tokens for all tenants unless `viewer` can access all tenants.
+    /// Returns a page of the tokens that can access the tenant and match the filter.
     pub async fn list(
         &self,
         tenant: TenantKey,
-        viewer: &Grant,
+        filter: TokenFilter<'_>,
         page: PageRequest,
     ) -> Result<Page<Token>> {
+        let TokenFilter { reader, made_by, portal_links } = filter;
+        let made_by = match made_by {
+            Some(Actor::User(name)) => {
+                sql!("AND owner_key = (SELECT key FROM users WHERE username = ?)", name)
+            }
+            Some(Actor::Token(id, _)) => sql!("AND creator_kind = 'TOKEN' AND creator_id = ?", id),
+            _ => Sql::default(),
+        };
+        let apps = reader.scope.apps_in(tenant).map(|apps| sql!("AND app_key IN").list(apps));
         let select = select_with_access_to(tenant)
-            .and("role <> ?", (viewer.role != Role::Admin).then_some(Role::Admin))
-            .and("all_tenants = ?", (viewer.scope != AccessScope::AllTenants).then_some(false));
+            .then(sql!("AND is_portal_link = ? AND role IN", portal_links))
+            .list(Role::VARIANTS.iter().copied().filter(|&role| reader.role.includes(role)))
+            .and("all_tenants = ?", (reader.scope != AccessScope::AllTenants).then_some(false))
+            .then(apps.unwrap_or_default())
+            .then(made_by);
         self.page(select, page).await
     }
 
@@ -248,22 +295,37 @@ impl TokenStore {
     }
 
     /// Renames a token. Returns whether it was found.
-    pub async fn rename(&self, id: &TokenId, name: &Label) -> Result<bool> {
-        self.change(sql!("UPDATE tokens SET name = ? WHERE id = ?", name, id)).await
+    pub async fn rename(&self, id: &TokenId, name: &Label, by: &Author) -> Result<bool> {
+        self.change(
+            sql!("UPDATE tokens SET name = ? WHERE id = ?", name, id),
+            AuditAction::TokenUpdated,
+            &["name"],
+            by,
+        )
+        .await
     }
 
     /// Revokes a token, and returns whether it was found. The tokens that it created stay valid,
     /// and keep their owner.
-    pub async fn delete(&self, id: &TokenId) -> Result<bool> {
-        self.change(sql!("DELETE FROM tokens WHERE id = ?", id)).await
+    pub async fn delete(&self, id: &TokenId, by: &Author) -> Result<bool> {
+        self.change(sql!("DELETE FROM tokens WHERE id = ?", id), AuditAction::TokenRevoked, &[], by)
+            .await
     }
 
     /// Commits a statement that changes one token. Returns whether it found the token.
-    async fn change(&self, statement: Sql) -> Result<bool> {
+    async fn change(
+        &self,
+        statement: Sql,
+        action: AuditAction,
+        fields: &[&str],
+        by: &Author,
+    ) -> Result<bool> {
         let mut tx = self.writer.begin().await?;
-        let changed = tx.first_value::<TokenHash>(statement.then(sql!("RETURNING token_hash")));
-        let Some(hash) = changed.await? else { return Ok(false) };
-        tx.execute(change_log::record(Change::Token(hash.tag()))).await?;
+        let Some(row) = tx.first::<TokenRow>(statement.then(TokenRow::returning())).await? else {
+            return Ok(false);
+        };
+        tx.execute(row.record(action).with_fields(fields).insert(by)).await?;
+        tx.execute(change_log::record(Change::Token(row.hash.tag()))).await?;
         tx.commit().await.map(|()| true)
     }
 

@@ -11,12 +11,16 @@ use crate::page::{Page, PageRequest};
 use crate::scan::{LogScope, Scan};
 use crate::sql::Sql;
 use bytes::Bytes;
+use hookpost_core::attempt_headers::{AttemptFacts, HeaderList, PackedHeaders};
+use hookpost_core::callback_url::CallbackUrl;
 use hookpost_core::delivery::{Attempt, AttemptError, DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::ids::{
     AppId, AppKey, DeliveryKey, EndpointId, EndpointKey, EventId, EventKey, EventType, UrlKey,
 };
+use hookpost_core::sender_headers::SenderHeaders;
 use hookpost_core::time::Timestamp;
 use hookpost_core::transformation::EncodedRequest;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 /// Limits the memory needed to read one event. A delivery with no attempts counts as one.
@@ -31,6 +35,12 @@ pub struct Delivery {
     pub event_id: EventId,
     /// The key of its event.
     pub event: EventKey,
+    /// The resource that its event is about.
+    pub resource_id: Option<Arc<str>>,
+    /// Whether a source received its event.
+    pub is_inbound: bool,
+    /// When its event's content was erased, if it was.
+    pub erased_at: Option<Timestamp>,
     /// Whether a user asked for it, by replaying its event.
     pub is_replay: bool,
     /// The type of its event.
@@ -116,6 +126,10 @@ pub struct LoggedAttempt {
     pub attempt: Attempt,
     /// Where it was sent, with any password masked. It is `None` for a lease.
     pub callback_url: Option<String>,
+    /// The headers of its request, if the log has them.
+    pub request_headers: Option<HeaderList>,
+    /// The headers of its response, if the log has them.
+    pub response_headers: Option<HeaderList>,
 }
 
 row! {
@@ -123,6 +137,9 @@ row! {
         key: DeliveryKey = "d.key",
         event_id: EventId = "e.id",
         event: EventKey = "d.event_key",
+        resource_id: Option<Arc<str>> = "e.resource_id",
+        is_inbound: bool = "e.source_key IS NOT NULL",
+        erased_at: Option<Timestamp> = "e.erased_at",
         is_replay: bool = "d.created_at <> e.created_at",
         event_type: EventType = "d.event_type",
         app_id: AppId = "a.id",
@@ -167,6 +184,9 @@ impl StoredDelivery {
             key: self.key,
             event_id: self.event_id,
             event: self.event,
+            resource_id: self.resource_id,
+            is_inbound: self.is_inbound,
+            erased_at: self.erased_at,
             is_replay: self.is_replay,
             event_type: self.event_type,
             app_id: self.app_id,
@@ -202,6 +222,7 @@ row! {
         request: Option<EncodedRequest>,
         response_status: Option<u16>,
         response_body: Option<Bytes>,
+        headers: Option<Bytes>,
         error_kind: Option<ErrorKind>,
         error_message: Option<String>,
         url: SealedUrl,
@@ -209,7 +230,12 @@ row! {
 }
 
 impl StoredAttempt {
-    fn decrypt(self, master_key: &MasterKey) -> LoggedAttempt {
+    fn decrypt(
+        self,
+        master_key: &MasterKey,
+        delivery: &Delivery,
+        sender: Option<&Sender>,
+    ) -> LoggedAttempt {
         let error = self.error_kind.zip(self.error_message);
         let attempt = Attempt {
             number: self.number,
@@ -220,9 +246,39 @@ impl StoredAttempt {
             request: self.request,
             response_status: self.response_status,
             response_body: self.response_body,
+            headers: self.headers.map(PackedHeaders),
             error: error.map(|(kind, message)| AttemptError { kind, message }),
         };
-        LoggedAttempt { attempt, callback_url: self.url.unseal(master_key) }
+        let callback_url = self.url.unseal(master_key);
+        let url = callback_url.as_ref().and_then(|url| url.parse::<CallbackUrl>().ok());
+        let facts = AttemptFacts {
+            authority: url.as_ref().map_or("", CallbackUrl::authority),
+            app_id: delivery.app_id.as_str(),
+            event_id: delivery.event_id.as_str(),
+            event_type: delivery.event_type.as_str(),
+            source_event_id: sender.map_or("", |sender| &sender.event_id),
+            sender_headers: &SenderHeaders(
+                sender.and_then(|it| it.headers.clone()).unwrap_or_default(),
+            ),
+            started_at: attempt.started_at,
+        };
+        let (request_headers, response) =
+            attempt.headers.as_ref().and_then(|it| it.unpack(&facts)).unzip();
+        LoggedAttempt {
+            attempt,
+            callback_url,
+            request_headers,
+            response_headers: response.flatten(),
+        }
+    }
+}
+
+row! {
+    /// What an inbound event arrived with, which its attempts' headers refer to.
+    struct Sender {
+        event: EventKey = "key",
+        event_id: String = "source_event_id",
+        headers: Option<Bytes> = "(SELECT headers FROM bodies WHERE event_key = events.key)",
     }
 }
 
@@ -279,8 +335,18 @@ impl DeliveryLog {
             event_type,
             ..Scan::page("deliveries", scope, conditions, page)
         };
-        let keys = match &filter.event_id {
-            Some(id) => scan.select_keys_by(sql!("event_key IN").subquery(select_keys_with_id(id))),
+        // A replay's delivery is newer than its event, so the period doesn't limit the events.
+        let events = Scan::new("events", LogScope { since: None, ..scope }, i64::MAX as usize);
+        let events = match (&filter.event_id, &filter.references) {
+            (None, none) if none.is_empty() => None,
+            (Some(id), none) if none.is_empty() => Some(select_keys_with_id(id)),
+            (id, references) => Some(references.select_keys(events, |scan| match id {
+                Some(id) => scan.select_keys_by(sql!("key IN").subquery(select_keys_with_id(id))),
+                None => self.log_index.select_keys(scan),
+            })),
+        };
+        let keys = match events {
+            Some(events) => scan.select_keys_by(sql!("event_key IN").subquery(events)),
             None => self.log_index.select_keys(&scan),
         };
         let rows: Vec<StoredDelivery> =
@@ -324,13 +390,24 @@ impl DeliveryLog {
             .then(sql!("ORDER BY delivery_key, number"));
 
         let mut session = self.db.snapshot().await?;
-        let deliveries = session.all(StoredDelivery::select(keys, "ASC")).await?;
+        let deliveries: Vec<StoredDelivery> =
+            session.all(StoredDelivery::select(keys, "ASC")).await?;
+        let events = BTreeSet::from_iter(deliveries.iter().map(|delivery| delivery.event));
+        let select_senders =
+            select!(Sender, "FROM events WHERE source_event_id IS NOT NULL AND key IN")
+                .list(events);
+        let senders: Vec<Sender> = session.all(select_senders).await?;
+        let senders: HashMap<_, _> =
+            senders.into_iter().map(|sender| (sender.event, sender)).collect();
         let attempts: Vec<StoredAttempt> = session.all(select_attempts).await?;
         let mut attempts = attempts.into_iter().peekable();
         let with_attempts = |delivery: StoredDelivery| {
+            let delivery = delivery.decrypt(&self.master_key);
             let own = std::iter::from_fn(|| attempts.next_if(|it| it.delivery == delivery.key));
-            let attempts = own.map(|attempt| attempt.decrypt(&self.master_key)).collect();
-            DeliveryHistory { delivery: delivery.decrypt(&self.master_key), attempts }
+            let sender = senders.get(&delivery.event);
+            let attempts =
+                own.map(|attempt| attempt.decrypt(&self.master_key, &delivery, sender)).collect();
+            DeliveryHistory { delivery, attempts }
         };
         Ok(deliveries.into_iter().map(with_attempts).collect())
     }

@@ -1,10 +1,10 @@
 //! The conditions for a list of deliveries.
 
-use super::events::LabelFilter;
+use super::events::{LabelFilter, References, and_received_by};
 use crate::scan::Subset;
 use crate::sql::Sql;
 use hookpost_core::delivery::DeliveryStatus;
-use hookpost_core::ids::{EndpointId, EventType};
+use hookpost_core::ids::{EndpointId, EventType, SourceId};
 use hookpost_core::time::Timestamp;
 use std::ops::RangeInclusive;
 
@@ -20,6 +20,10 @@ pub struct DeliveryFilter {
     pub event_id: Option<String>,
     /// An exact event type.
     pub event_type: Option<EventType>,
+    /// The source that received the event.
+    pub source_id: Option<SourceId>,
+    /// The event's resource and message.
+    pub references: References,
     /// Further conditions on the event.
     pub labels: LabelFilter,
     /// The id of an endpoint, which may have been deleted, or its uid.
@@ -86,6 +90,8 @@ impl DeliveryFilter {
                 "? = (SELECT 1 FROM endpoints WHERE key = endpoint_key AND deleted_at IS NULL)",
                 self.only_to_live_endpoints.then_some(true),
             )
+            .then(self.labels.and_allowed("event_type"))
+            .then(and_received_by(self.source_id.as_ref()))
             .then(self.labels.and_event_matches())
             .then(self.attempt.as_ref().map(AttemptFilter::and_any_matches).unwrap_or_default())
             .then(sql!(latest))

@@ -4,9 +4,11 @@ use super::payloads;
 use crate::backend::{Connections, LogIndex};
 use crate::error::Result;
 use crate::page::{Page, PageRequest};
+use crate::scan::SOURCE_KEY;
 use crate::scan::{LogScope, Scan, Subset};
 use crate::sql::Sql;
 use bytes::Bytes;
+use hookpost_core::allowed_types::AllowedTypes;
 use hookpost_core::delivery::{DeliveryStatus, Reason};
 use hookpost_core::event::{Payload, Topic};
 use hookpost_core::ids::{AppId, EndpointKey, EventId, EventKey, EventType, SourceId, TenantKey};
@@ -53,14 +55,16 @@ row! {
         pub source_event_id: Option<Arc<str>>,
         /// Its channels and other labels.
         pub labels: EventLabels,
-        /// Whether its body has been erased.
-        pub is_erased: bool = "erased_at IS NOT NULL",
+        /// The publisher's or the sender's id for the message.
+        pub message_id: Option<Arc<str>>,
+        /// When its content was erased, if it was.
+        pub erased_at: Option<Timestamp>,
     }
 }
 
 impl Event {
     /// Selects the events that match `condition`. The table has the alias `e`.
-    pub(super) fn select_where(condition: Sql) -> Sql {
+    pub(crate) fn select_where(condition: Sql) -> Sql {
         select!(Event, "FROM events e WHERE").then(condition)
     }
 
@@ -71,7 +75,8 @@ impl Event {
     }
 
     pub(super) fn replay_candidate(&self) -> Candidate<'_> {
-        let Self { created_at, drop_reason, only_endpoint, is_erased, .. } = *self;
+        let Self { created_at, drop_reason, only_endpoint, .. } = *self;
+        let is_erased = self.erased_at.is_some();
         Candidate { topic: self.topic(), created_at, drop_reason, only_endpoint, is_erased }
     }
 }
@@ -110,6 +115,8 @@ pub struct EventFilter {
     pub event_type: Option<EventType>,
     /// The source that received it.
     pub source_id: Option<SourceId>,
+    /// Its resource and its message.
+    pub references: References,
     /// Whether the event was queued for no endpoint.
     pub dropped: Option<bool>,
     /// Further conditions.
@@ -125,6 +132,59 @@ pub struct LabelFilter {
     pub channels: NameSet,
     /// It has all of these tags.
     pub tags: NameSet,
+    /// Its type is allowed, if there is a list.
+    pub allowed: Option<AllowedTypes>,
+}
+
+/// Conditions on the ids that an event's publisher or sender gave it. `None` matches everything.
+#[derive(Debug, Clone, Default)]
+pub struct References {
+    /// The resource that it is about.
+    pub resource_id: Option<String>,
+    /// The id of its message.
+    pub message_id: Option<String>,
+}
+
+/// Returns the ways in which an id may be stored, each with the condition for that. A source escapes
+/// the ids that it receives.
+fn spellings(id: &str) -> Vec<(String, &'static str)> {
+    let (published, received) = (id.replace('\0', "%00"), normalize_id(id).to_string());
+    if published == received {
+        return vec![(published, "")];
+    }
+    vec![(published, ""), (received, "AND source_key IS NOT NULL")]
+}
+
+impl References {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.resource_id.is_none() && self.message_id.is_none()
+    }
+
+    /// Adds the conditions to a scan of events, and returns what `select` makes of that. The result
+    /// may have up to twice the scan's limit, in any order.
+    pub(crate) fn select_keys(&self, mut scan: Scan, select: impl Fn(&Scan) -> Sql) -> Sql {
+        if let Some(id) = &self.message_id {
+            let matches = |(id, also)| sql!(format!("OR message_id = ? {also}"), id);
+            let any = spellings(id).into_iter().map(matches).fold(sql!("FALSE"), Sql::then);
+            scan.filter = sql!("AND").subquery(any).then(scan.filter);
+        }
+        let Some(id) = &self.resource_id else { return select(&scan) };
+        let select = |(id, also): (String, &str)| {
+            let filter = scan.filter.clone().then(sql!(also));
+            let keys = select(&Scan { resource_id: Some(id), filter, ..scan.clone() });
+            sql!("SELECT key FROM").subquery(keys).then(sql!("AS found"))
+        };
+        let selects = spellings(id).into_iter().map(select);
+        selects
+            .reduce(|first, second| first.then(sql!("UNION ALL")).then(second))
+            .unwrap_or_default()
+    }
+}
+
+/// Returns an `AND` condition that a source received the event of a row of `deliveries`.
+pub(super) fn and_received_by(source: Option<&SourceId>) -> Sql {
+    let is_same = format!("(SELECT source_key FROM events WHERE key = event_key) = {SOURCE_KEY}");
+    Sql::default().and(&is_same, source)
 }
 
 impl LabelFilter {
@@ -133,7 +193,12 @@ impl LabelFilter {
         self.event_types.first().filter(|_| self.event_types.len() == 1).cloned()
     }
 
-    /// Returns its conditions on a row of `events`, each starting with `AND`.
+    /// Returns an `AND` condition that the type in `column` is allowed.
+    pub(super) fn and_allowed(&self, column: &str) -> Sql {
+        Sql::default().and_type_matches(column, self.allowed.as_ref().map(AllowedTypes::patterns))
+    }
+
+    /// Returns its other conditions on a row of `events`, each starting with `AND`.
     pub(super) fn conditions(&self) -> Sql {
         let mut conditions = match &self.event_types[..] {
             [] => Sql::default(),
@@ -268,6 +333,7 @@ impl EventLog {
         let queued = if filter.dropped == Some(false) { "AND drop_reason IS NULL" } else { "" };
         let conditions = sql!(queued)
             .then(filter.labels.conditions())
+            .then(filter.labels.and_allowed("type"))
             .then(scope.and_visible("only_endpoint_key", "key"));
         let scan = Scan {
             subset: (filter.dropped == Some(true)).then_some(Subset::Unsent),
@@ -275,12 +341,12 @@ impl EventLog {
             source: filter.source_id.clone(),
             ..Scan::page("events", scope, conditions, page)
         };
-        let keys = match &filter.event_id {
+        let order = sql!(format!("ORDER BY e.key {}", scan.direction()));
+        let keys = filter.references.select_keys(scan, |scan| match &filter.event_id {
             Some(id) => scan.select_keys_by(sql!("key IN").subquery(select_keys_with_id(id))),
-            None => self.log_index.select_keys(&scan),
-        };
-        let select = Event::select_where(sql!("e.key IN").subquery(keys))
-            .then(sql!(format!("ORDER BY e.key {}", scan.direction())));
+            None => self.log_index.select_keys(scan),
+        });
+        let select = Event::select_where(sql!("e.key IN").subquery(keys)).then(order);
         let events: Vec<Event> = self.db.read().await?.all(select).await?;
         Ok(page.page(events, |event| event.key.0))
     }

@@ -1,9 +1,9 @@
 //! Reads the log of events, deliveries and attempts, and replays from it.
 
+pub mod body_search;
 mod deliveries;
 mod delivery_counts;
 mod delivery_filter;
-mod erasure;
 mod events;
 mod filters;
 pub mod payloads;
@@ -13,13 +13,14 @@ mod search;
 mod source_requests;
 mod statistics;
 
+pub use body_search::{BodySearch, SearchProgress};
 pub use deliveries::{
     Delivery, DeliveryHistory, DeliveryLog, LastAttempt, LoggedAttempt, QueuePosition,
 };
 pub use delivery_counts::{DeliveryCount, DeliveryCounts};
+pub(crate) use delivery_filter::IS_LATEST;
 pub use delivery_filter::{AttemptFilter, DeliveryFilter};
-pub use erasure::ErasureStore;
-pub use events::{Event, EventFilter, EventLog, EventProgress, LabelFilter};
+pub use events::{Event, EventFilter, EventLog, EventProgress, LabelFilter, References};
 pub use replays::{Replay, ReplayResults, ReplayStore, ReplayTurns};
 pub use search::{AccessibleTenant, Search, UnforwardedRequest};
 pub use source_requests::{

@@ -9,6 +9,7 @@ use crate::catalog::endpoint_rows::EndpointReader;
 use crate::error::Result;
 use crate::scan::{LogScope, Scan};
 use crate::sql::Sql;
+use hookpost_core::allowed_types::AllowedTypes;
 use hookpost_core::delivery::{DeliveryStatus, Reason};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::{EndpointKey, EventKey};
@@ -132,7 +133,11 @@ impl Period<'_> {
         for (index, event) in events.iter().enumerate() {
             for (endpoint_index, endpoint) in endpoints.iter().enumerate() {
                 let latest = latest.get(&(event.key, endpoint.key)).copied();
-                let mut decision = selection.decide(event.replay_candidate(), endpoint, latest);
+                let allowed = self.app.settings.allowed_event_types.as_ref();
+                let mut decision = (selection.decide(event.replay_candidate(), endpoint, latest))
+                    .filter(|_| {
+                        AllowedTypes::reaches(allowed, &endpoint.settings, &event.event_type)
+                    });
                 if (decision, latest, event.drop_reason)
                     == (Some(Decision::Send), None, Some(Reason::Stale))
                     && is_stale_for(session, selection, event, endpoint).await?

@@ -15,7 +15,9 @@ use crate::error::{Result, StoreError};
 use crate::page::{Page, PageRequest};
 use crate::scan::LogScope;
 use crate::sql::{Sql, WritableRow};
+use crate::statements::audit::{AuditRecord, Place};
 use crate::throttle::BulkThrottle;
+use hookpost_core::audit::{AuditAction, Author};
 use hookpost_core::delivery::DeliveryStatus;
 use hookpost_core::endpoint::{Endpoint, TypePattern};
 use hookpost_core::ids::{AppKey, DeliveryKey, EndpointId, LaneId, ReplayId, ReplayKey, TenantKey};
@@ -157,12 +159,14 @@ impl ReplayStore {
         app: &App,
         event: &Event,
         endpoints: &[&Endpoint],
-        now: Timestamp,
+        by: &Author,
     ) -> Result<Vec<DeliveryKey>> {
         let pairs: Vec<_> = endpoints.iter().map(|&endpoint| (event, endpoint)).collect();
         let step = async {
             let mut tx = self.db.begin().await?;
-            let (keys, groups) = enqueue(&mut tx, app, &pairs, None, now).await?;
+            let (keys, groups) = enqueue(&mut tx, app, &pairs, None, by.at).await?;
+            let record = AuditRecord::new(AuditAction::EventReplayed, Place::App(app.key));
+            tx.execute(record.about(&event.id).insert(by)).await?;
             for pairs in pairs.chunks(ENDPOINTS_PER_STATEMENT) {
                 let check = sql!("SELECT 1 WHERE TRUE").then(and_same_ordering(pairs));
                 if tx.run_locked([app.key], vec![check]).await?.is_empty() {
@@ -187,7 +191,7 @@ impl ReplayStore {
         id: &ReplayId,
         selection: &ReplaySelection,
         max_running: usize,
-        now: Timestamp,
+        by: &Author,
     ) -> Result<bool> {
         let size = self.measure(&self.period(app, selection)).await?;
         let row = ReplayRow {
@@ -196,7 +200,7 @@ impl ReplayStore {
             app: app.key,
             status: ReplayStatus::Running,
             selection: selection.clone(),
-            created_at: now,
+            created_at: by.at,
             event_count: size.event_count,
             progress: size.start(),
         };
@@ -205,8 +209,11 @@ impl ReplayStore {
             .then(sql!("RETURNING key"));
         let step = async {
             let mut tx = self.db.begin().await?;
-            let is_created = !tx.run_locked([app.key], vec![insert]).await?.is_empty();
-            tx.commit().await.map(|()| is_created)
+            if tx.run_locked([app.key], vec![insert]).await?.is_empty() {
+                return Ok(false);
+            }
+            let record = AuditRecord::new(AuditAction::ReplayStarted, Place::App(app.key));
+            tx.commit_locked([], vec![record.about(id).insert(by)]).await.map(|()| true)
         };
         self.throttle.request_step(app.tenant, step).await
     }
@@ -284,9 +291,14 @@ impl ReplayStore {
     }
 
     /// Stops a replay if it is running. The deliveries that it has created are still sent.
-    pub async fn stop(&self, replay: ReplayKey) -> Result<()> {
+    pub async fn stop(&self, replay: &Replay, by: &Author) -> Result<()> {
         let stop = "UPDATE replays SET status = 'STOPPED' WHERE key = ? AND status = 'RUNNING'";
-        self.db.begin().await?.commit_locked([], vec![sql!(stop, replay)]).await
+        let mut tx = self.db.begin().await?;
+        if tx.execute(sql!(stop, replay.key)).await? > 0 {
+            let record = AuditRecord::new(AuditAction::ReplayStopped, Place::App(replay.app));
+            tx.execute(record.about(&replay.id).insert(by)).await?;
+        }
+        tx.commit().await
     }
 
     /// Runs the next step of a replay, and returns the lanes that have new deliveries. It does
@@ -298,7 +310,7 @@ impl ReplayStore {
         let Some(app) = apps::find(&mut session, sql!("AND key = ?", replay.app)).await?.pop()
         else {
             drop(session);
-            return self.stop(*key).await.map(|()| BTreeSet::new());
+            return self.stop(replay, &Author::hookpost(now)).await.map(|()| BTreeSet::new());
         };
         let step = self.period(&app, selection).next_step(&mut session, *progress).await?;
         drop(session);

@@ -59,8 +59,10 @@ impl Search {
     ) -> Result<Vec<AccessibleTenant>> {
         let (app, in_scope) = match scope {
             AccessScope::AllTenants => (None, Sql::default()),
-            AccessScope::Tenants(tenants) => (None, sql!("WHERE t.key IN").list(tenants)),
-            AccessScope::App(tenant, app) => (Some(*app), sql!("WHERE t.key = ?", tenant)),
+            AccessScope::Only { tenants, apps } => {
+                let only_app = apps.first().filter(|_| tenants.is_empty() && apps.len() == 1);
+                (only_app.map(|(_, app)| *app), sql!("WHERE t.key IN").list(scope.named_tenants()))
+            }
         };
         let select = select!(AccessibleTenant, "FROM tenants t LEFT JOIN apps a ON a.key = ?", app)
             .then(in_scope)

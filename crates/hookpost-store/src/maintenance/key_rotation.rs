@@ -4,13 +4,16 @@ use crate::backend::{Connections, Transaction};
 use crate::catalog::changes::CatalogWriter;
 use crate::error::{Result, StoreError};
 use crate::master_key::MasterKey;
+use crate::statements::audit::{AuditRecord, Place};
 use crate::statements::installation;
 use bytes::Bytes;
+use hookpost_core::audit::{AuditAction, Author};
+use hookpost_core::time::Timestamp;
 use std::sync::Arc;
 
 const TABLES_WITH_SECRETS: [&str; 2] = ["endpoints", "sources"];
 /// Sending needs none of these rows, so a damaged one is skipped and doesn't stop the rotation.
-const MINOR_TABLES: [&str; 2] = ["endpoint_urls", "idempotency_keys"];
+const MINOR_TABLES: [&str; 3] = ["endpoint_urls", "idempotency_keys", "erasures"];
 const ROWS_PER_READ: usize = 256;
 
 row! {
@@ -59,7 +62,7 @@ impl KeyRotation {
     /// Encrypts everything with `new`, and returns the number of endpoints and sources. It is one
     /// transaction, so after an interruption everything is encrypted with the same key. The store
     /// must be opened again afterwards.
-    pub async fn rotate(&self, new: &MasterKey) -> Result<u64, RotationError> {
+    pub async fn rotate(&self, new: &MasterKey, now: Timestamp) -> Result<u64, RotationError> {
         let mut tx = self.writer.begin().await?;
         let mut count = 0;
         for table in TABLES_WITH_SECRETS {
@@ -69,6 +72,8 @@ impl KeyRotation {
             self.reencrypt(&mut tx, table, new).await?;
         }
         tx.execute(sql!("UPDATE installation SET master_key_id = ?", new.id())).await?;
+        let record = AuditRecord::new(AuditAction::MasterKeyRotated, Place::Server);
+        tx.execute(record.insert(&Author::hookpost(now))).await?;
         tx.commit().await?;
         Ok(count)
     }

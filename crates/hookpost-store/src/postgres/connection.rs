@@ -59,7 +59,8 @@ impl QueueConnection for PooledConnection {
 
     async fn insert_deliveries(&mut self, rows: Vec<DeliveryRow>) -> Result<()> {
         let events: BTreeSet<i64> = rows.iter().map(|row| row.pending.event.0).collect();
-        let lock = "SELECT FROM events WHERE key = ANY ($1) ORDER BY key FOR KEY SHARE";
+        let lock =
+            "SELECT FROM events WHERE key = ANY ($1) AND erased_at IS NULL ORDER BY key FOR SHARE";
         let keys = vec![Parameter::integers(events.iter().copied())];
         if self.call(|client| client.query(lock, keys)).await?.len() < events.len() {
             return Err(StoreError::RolledBack);

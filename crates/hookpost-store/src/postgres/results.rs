@@ -2,11 +2,12 @@
 
 use super::client::Client;
 use super::ordering::LEFT_GROUPS;
-use super::parameters::{Parameter, arrays, unnest_all};
+use super::parameters::{Parameter, arrays, unnest_all, values};
 use crate::batch::counts::HOUR_MS;
 use crate::batch::rows::RESULT;
 use crate::error::Result;
 use crate::sql::read_column;
+use hookpost_core::delivery::ERASED_MESSAGE;
 use hookpost_core::ids::DeliveryKey;
 use hookpost_core::queue::DeliveryResult;
 use hookpost_core::shard::{Shard, ShardSet};
@@ -56,7 +57,7 @@ pub async fn record(
              FROM {rows} AS r
              WHERE d.key = ANY (ARRAY[r.delivery_key]) AND d.attempt_count = r.attempt_count
                  AND (r.shard IS NULL OR r.shard = ANY (ARRAY({owned})))
-             RETURNING r.*, d.app_key, d.endpoint_key
+             RETURNING r.*, d.app_key, d.endpoint_key, d.is_erased
          ), postponed AS (
              UPDATE pending p SET due_at = a.due_at, attempt_count = a.number,
                  leased_at = NULL, lease_request = NULL FROM applied a
@@ -66,10 +67,10 @@ pub async fn record(
              WHERE p.delivery_key = ANY (ARRAY[a.delivery_key]) AND a.due_at IS NULL
              RETURNING a.app_key, p.endpoint_key AS endpoint, p.line AS name
          ), logged AS (
-             INSERT INTO attempts ({attempts}) SELECT {attempts} FROM applied WHERE number IS NOT NULL
+             INSERT INTO attempts ({attempts}) SELECT {logged} FROM applied WHERE number IS NOT NULL
          ), transformed AS (
              INSERT INTO attempt_requests (delivery_key, number, request)
-             SELECT delivery_key, number, request FROM applied WHERE request IS NOT NULL
+             SELECT delivery_key, number, request FROM applied WHERE request IS NOT NULL AND is_erased IS NULL
          ), totalled AS (
              INSERT INTO totals AS t (hour, app_key, succeeded, failed, duration_ms)
              SELECT at - at % {HOUR_MS}, app_key, count(*) - count(error_kind), count(error_kind),
@@ -103,6 +104,7 @@ pub async fn record(
         rows = unnest_all(0, RESULT, &["at", "shard", "place"]),
         owned = select_owned(FIRST_EXTRA + 3, FIRST_EXTRA + 4),
         attempts = RESULT.names("attempts"),
+        logged = values(RESULT, "attempts", unless_erased),
     );
     let extra = [
         Parameter::integers(results.iter().map(|result| result.at.0)),
@@ -114,4 +116,14 @@ pub async fn record(
     let arrays = arrays(RESULT, results.iter()).chain(extra).chain(lease_arrays(leases)).collect();
     let applied = read_column::<Option<DeliveryKey>>(client.query(apply, arrays).await?);
     applied.filter_map(Result::transpose).collect()
+}
+
+/// Returns what to store in a column of `attempts`. An event may have been erased during its attempt.
+fn unless_erased(column: &str) -> String {
+    let erased = match column {
+        "response_body" | "headers" => "NULL".into(),
+        "error_message" => format!("CASE WHEN error_kind IS NOT NULL THEN '{ERASED_MESSAGE}' END"),
+        _ => return column.into(),
+    };
+    format!("CASE WHEN is_erased IS NULL THEN {column} ELSE {erased} END")
 }

@@ -17,6 +17,17 @@ pub fn select_keys(scan: &Scan) -> Sql {
             .then(also)
             .then(sql!(format!("ORDER BY {order} {direction} LIMIT ?"), scan.limit))
     };
+    if let Some(id) = &scan.resource_id {
+        // This is a range for the same reason as a source's is, below.
+        let range = sql!(
+            "AND resource_id >= ? AND (resource_id, key) < (?, ?)",
+            id,
+            id,
+            scan.below.unwrap_or(i64::MAX)
+        );
+        let range = range.and(&format!("source_key + 0 = {SOURCE_KEY}"), scan.source.as_ref());
+        return select(&format!("resource_id {direction}, key"), range);
+    }
     if let Some(source) = &scan.source {
         // Given an equality, the planner may walk all events in search of a quiet source's. Only the
         // source's index can serve this order.

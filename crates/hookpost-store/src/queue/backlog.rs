@@ -9,7 +9,9 @@ use crate::sql::Sql;
 use crate::statements::change_log::{self, Change};
 use crate::statements::installation;
 use crate::throttle::BulkThrottle;
-use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, EventKey, LaneId, TenantKey};
+use hookpost_core::allowed_types::AllowedTypes;
+use hookpost_core::audit::Author;
+use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, LaneId, TenantKey};
 use hookpost_core::time::Timestamp;
 use std::sync::Arc;
 
@@ -17,14 +19,14 @@ const DELIVERIES_PER_STEP: usize = 250;
 const HOLDS_PER_STEP: usize = 50;
 
 /// Selects some of an app's pending deliveries.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct BacklogSelection {
     /// The app.
     pub app: AppKey,
     /// Only the deliveries to this endpoint.
     pub endpoint: Option<EndpointKey>,
-    /// Only the deliveries of this event.
-    pub event: Option<EventKey>,
+    /// Only the deliveries of these types, if there is a list.
+    pub allowed: Option<AllowedTypes>,
     /// Only the deliveries that were created before this time.
     pub until: Option<Timestamp>,
     /// Leaves out the deliveries to internal endpoints.
@@ -34,7 +36,7 @@ pub struct BacklogSelection {
 impl BacklogSelection {
     /// Selects all of the app's pending deliveries.
     pub fn of(app: AppKey) -> Self {
-        Self { app, endpoint: None, event: None, until: None, excludes_internal: false }
+        Self { app, endpoint: None, allowed: None, until: None, excludes_internal: false }
     }
 
     fn select_endpoints(&self) -> Sql {
@@ -46,10 +48,15 @@ impl BacklogSelection {
     /// `endpoint_conditions` are further conditions on the endpoints, and start with `AND`.
     fn select_keys(&self, endpoint_conditions: Sql) -> Sql {
         let endpoints = self.select_endpoints().then(endpoint_conditions);
+        let is_allowed = |allowed: &AllowedTypes| {
+            let delivery = sql!("SELECT 1 FROM deliveries WHERE key = delivery_key");
+            sql!("AND 1 =")
+                .subquery(delivery.and_type_matches("event_type", Some(allowed.patterns())))
+        };
         // `+ 0` keeps the scan on the primary key, so that all steps together read the queue once.
         sql!("SELECT delivery_key FROM pending WHERE endpoint_key + 0 IN")
             .subquery(endpoints)
-            .and("delivery_key IN (SELECT key FROM deliveries WHERE event_key = ?)", self.event)
+            .then(self.allowed.as_ref().map(is_allowed).unwrap_or_default())
             .and("(SELECT created_at FROM deliveries WHERE key = delivery_key) < ?", self.until)
     }
 }
@@ -69,36 +76,40 @@ impl Backlog {
         app: AppKey,
         delivery: DeliveryKey,
         change: PendingChange,
-        now: Timestamp,
+        by: &Author,
     ) -> Result<bool> {
+        let now = by.at;
         let mut tx = self.writer.begin().await?;
         let (endpoints, groups) = change.apply(&mut tx, app, &[delivery], now).await?;
         let Some(&endpoint) = endpoints.first() else { return Ok(false) };
         let record = change_log::record(Change::Delivery(LaneId { app, endpoint }));
-        tx.commit_advancing(vec![record], groups).await?;
+        let entry = change.record(app).about(delivery).insert(by);
+        tx.commit_advancing(vec![record, entry], groups).await?;
         if matches!(change, PendingChange::Retry) {
             let endpoint = Some(endpoint);
-            self.end_holds(BacklogSelection { endpoint, ..BacklogSelection::of(app) }, now).await?;
+            self.end_holds(&BacklogSelection { endpoint, ..BacklogSelection::of(app) }, now)
+                .await?;
         }
         Ok(true)
     }
 
     /// Cancels the selected deliveries in steps, and returns their number. It starts with the
     /// newest, so that no ordering group advances to a delivery that is about to be cancelled.
-    pub async fn cancel(&self, backlog: BacklogSelection, now: Timestamp) -> Result<usize> {
+    pub async fn cancel(&self, backlog: BacklogSelection, by: &Author) -> Result<usize> {
         let select = backlog.select_keys(Sql::default());
         let next = |below| {
             let order = sql!("ORDER BY delivery_key DESC LIMIT ?", DELIVERIES_PER_STEP);
             select.clone().and("delivery_key < ?", below).then(order)
         };
-        self.change_all(backlog.app, next, PendingChange::Cancel, now).await
+        self.change_all(&backlog, next, PendingChange::Cancel, by).await
     }
 
     /// Makes the selected deliveries due now, in steps and oldest first, and returns how many were
     /// not due yet. It skips those that the publisher scheduled for later, and those of disabled
     /// endpoints, which would only be dropped sooner.
-    pub async fn retry(&self, backlog: BacklogSelection, now: Timestamp) -> Result<usize> {
-        self.end_holds(backlog, now).await?;
+    pub async fn retry(&self, backlog: BacklogSelection, by: &Author) -> Result<usize> {
+        let now = by.at;
+        self.end_holds(&backlog, now).await?;
         let newest = sql!("SELECT coalesce(max(delivery_key), 0) FROM pending");
         let newest: DeliveryKey = self.db.read().await?.value(newest).await?;
         let not_due =
@@ -111,11 +122,11 @@ impl Backlog {
             let order = sql!("ORDER BY delivery_key LIMIT ?", DELIVERIES_PER_STEP);
             select.clone().and("delivery_key > ?", above).then(order)
         };
-        self.change_all(backlog.app, next, PendingChange::Retry, now).await
+        self.change_all(&backlog, next, PendingChange::Retry, by).await
     }
 
     /// A user who asks for a retry now overrules the receiver's `Retry-After`.
-    async fn end_holds(&self, backlog: BacklogSelection, now: Timestamp) -> Result<()> {
+    async fn end_holds(&self, backlog: &BacklogSelection, now: Timestamp) -> Result<()> {
         let select = backlog.select_endpoints().then(sql!("AND held_until > ?", now));
         let held: Vec<EndpointKey> = self.db.read().await?.values(select).await?;
         let end = |&endpoint: &EndpointKey| {
@@ -134,17 +145,20 @@ impl Backlog {
     /// `next` selects the deliveries of a step, given the last delivery of the step before it.
     async fn change_all(
         &self,
-        app: AppKey,
+        backlog: &BacklogSelection,
         next: impl Fn(Option<DeliveryKey>) -> Sql,
         change: PendingChange,
-        now: Timestamp,
+        by: &Author,
     ) -> Result<usize> {
+        let (app, endpoint_id) =
+            (backlog.app, sql!("SELECT id FROM endpoints WHERE key = ?", backlog.endpoint));
+        let mut entry = Some(change.record(app).about_selected(endpoint_id).insert(by));
         let select = sql!("SELECT tenant_key FROM apps WHERE key = ?", app);
         let tenant: Option<TenantKey> = self.db.read().await?.first_value(select).await?;
         let Some(tenant) = tenant else { return Ok(0) };
         let (mut last, mut total) = (None, 0);
         loop {
-            let step = self.apply_step(app, next(last), change, now);
+            let step = self.apply_step(app, next(last), change, entry.take(), by.at);
             let count;
             (count, last) = self.throttle.request_step(tenant, step).await?;
             total += count;
@@ -161,6 +175,7 @@ impl Backlog {
         app: AppKey,
         select: Sql,
         change: PendingChange,
+        audit_entry: Option<Sql>,
         now: Timestamp,
     ) -> Result<(usize, Option<DeliveryKey>)> {
         let deliveries: Vec<DeliveryKey> = self.db.read().await?.values(select).await?;
@@ -170,7 +185,7 @@ impl Backlog {
             None => (self.writer.begin().await?, vec![installation::mark_app_changed(app)]),
         };
         let (changed, groups) = change.apply(&mut tx, app, &deliveries, now).await?;
-        tx.commit_advancing(mark, groups).await?;
+        tx.commit_advancing(mark.into_iter().chain(audit_entry).collect(), groups).await?;
         Ok((changed.len(), last))
     }
 }

@@ -6,6 +6,8 @@ use crate::backend::Transaction;
 use crate::batch::ordering::OrderingGroup;
 use crate::error::Result;
 use crate::sql::{Row, read_rows};
+use crate::statements::audit::{AuditRecord, Place};
+use hookpost_core::audit::AuditAction;
 use hookpost_core::ids::{AppKey, DeliveryKey, EndpointKey, LaneId};
 use hookpost_core::time::Timestamp;
 use std::collections::BTreeSet;
@@ -28,9 +30,17 @@ row! {
 }
 
 impl PendingChange {
+    pub(super) fn record(self, app: AppKey) -> AuditRecord {
+        let action = match self {
+            Self::Retry => AuditAction::DeliveriesRetried,
+            Self::Cancel => AuditAction::DeliveriesCancelled,
+        };
+        AuditRecord::new(action, Place::App(app))
+    }
+
     /// Locks the app and changes the deliveries. Returns the endpoint of each that belonged to the
     /// app and was still pending, and the ordering groups that the caller must advance.
-    pub(super) async fn apply(
+    pub(crate) async fn apply(
         self,
         tx: &mut Transaction,
         app: AppKey,

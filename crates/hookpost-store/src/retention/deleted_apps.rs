@@ -179,8 +179,9 @@ fn rules(apps: &[AppKey]) -> Vec<ExpiryRule> {
         rule("source_requests", "key", of_sources()),
         rule("totals", "hour, app_key", totals),
         rule("circuits", "app_key, name", of_apps()),
+        rule("memberships", "user_key, tenant_key, app_key", of_apps()),
     ];
-    let tables = ["history", "replays", "tokens", "endpoints", "endpoint_urls", "sources"];
+    let tables = ["replays", "tokens", "endpoints", "endpoint_urls", "sources"];
     rules.extend(tables.map(|table| rule(table, "key", of_apps())));
     rules.push(rule("apps", "key", sql!("key IN").list(apps)));
     rules

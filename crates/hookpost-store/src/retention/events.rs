@@ -4,6 +4,7 @@
 //! by one, so it is cheap for each event, and its plan doesn't depend on the size of the log.
 
 use super::pass::RetentionPass;
+use super::policies::Stretch;
 use crate::backend::{CheckedStatement, Connections, Dialect, Session};
 use crate::error::Result;
 use crate::sql::Sql;
@@ -13,8 +14,6 @@ use std::time::Instant;
 
 /// On PostgreSQL a step delays no commit, and a long one saves round trips.
 const POSTGRES_EVENTS_PER_STEP: usize = 4096;
-/// This many bytes of bodies cost about as much to delete as one event.
-const BYTES_PER_UNIT_OF_COST: usize = 4 << 10;
 /// A step removes at most this many deliveries for each event that it may remove.
 const DELIVERIES_PER_EVENT: usize = 2;
 /// Deliveries whose keys are further apart than this on average are not treated as a range.
@@ -22,14 +21,6 @@ const MAX_KEYS_PER_DELIVERY: i64 = 8;
 const MAX_DEDUP_KEYS_PER_EVENT: usize = 3;
 /// The condition for a delivery that keeps its event in the log. Its parameter is the cutoff.
 const IS_UNEXPIRED: &str = "(status = 'PENDING' OR ended_at >= ?)";
-
-row! {
-    struct Candidate {
-        key: EventKey,
-        created_at: Timestamp,
-        body_len: usize,
-    }
-}
 
 row! {
     /// The deliveries of a range of events.
@@ -147,32 +138,30 @@ pub async fn prune_events(
         }
     }
     let step = pass.events_per_step;
-    let select =
-        select!(Candidate, "FROM events WHERE key > ? ORDER BY key LIMIT ?", pass.last_event, step);
-    let found: Vec<Candidate> = session.all(select).await?;
-    let old =
-        &found[..found.iter().take_while(|it| !pass.is_recent(it.created_at, cutoff)).count()];
-    let mut cost = 0;
-    let affordable = old.iter().take_while(|event| {
-        let is_affordable = cost < step;
-        cost += 1 + event.body_len / BYTES_PER_UNIT_OF_COST;
-        is_affordable
-    });
-    let Some((first, last)) = old.first().zip(affordable.last()) else { return Ok(false) };
-
-    let from_the_future = old.iter().filter(|event| event.created_at >= cutoff);
-    let kept = from_the_future.map(|event| event.key).collect();
-    let mut range = EventRange { first: first.key, last: last.key, kept };
+    let Some(stretch) = Stretch::next(&mut session, pass, step).await? else { return Ok(false) };
+    let Some((&first, &last)) = stretch.expired.first().zip(stretch.expired.last()) else {
+        pass.unproductive_time += began.elapsed();
+        pass.advance(stretch.last, stretch.first_early);
+        return Ok(stretch.has_more);
+    };
+    let kept = stretch.others.into_iter().filter(|key| (first..last).contains(key)).collect();
+    let mut range = EventRange { first, last, kept };
     let deliveries = range.narrow(&mut session, DELIVERIES_PER_EVENT * step, cutoff).await?;
     drop(session);
-    let events = old.iter().filter(|event| range.contains(event.key)).count() as u64;
+
+    let events = stretch.expired.iter().filter(|&&event| range.contains(event)).count() as u64;
+    let mut first_kept =
+        stretch.expired.into_iter().find(|&event| event <= range.last && !range.contains(event));
     if events == 0 {
         pass.unproductive_time += began.elapsed();
     } else if db.execute_checked(range.deletions(events, &deliveries)).await? {
         pass.removed_events += events;
+    } else {
+        first_kept = Some(first);
     }
-    pass.last_event = range.last;
-    Ok(old.len() == step || old.last().is_some_and(|event| event.key > range.last))
+    let reached = if range.last < last { range.last } else { stretch.last };
+    pass.advance(reached, first_kept.into_iter().chain(stretch.first_early).min());
+    Ok(stretch.has_more || range.last < last)
 }
 
 row! {

@@ -7,12 +7,15 @@
 //! Expired rows are removed without their apps' locks. They belong to deliveries that ended long
 //! ago, so no result is written to them.
 
+mod bodies;
 mod deleted_apps;
 mod events;
 mod other_tables;
 mod pass;
+mod policies;
 mod pruner;
 
 pub use deleted_apps::PurgePass;
-pub use pass::{RetentionCutoffs, RetentionPass};
+pub use pass::{RetentionCutoffs, RetentionPass, Sweep};
+pub use policies::Policies;
 pub use pruner::Retention;

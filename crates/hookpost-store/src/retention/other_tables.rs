@@ -23,13 +23,14 @@ pub struct ExpiryRule {
     pub locks: Vec<AppKey>,
 }
 
-fn rules(pass: &RetentionPass) -> Vec<ExpiryRule> {
-    let (cutoffs, last_event) = (pass.cutoffs, pass.last_event);
+fn rules(pass: &RetentionPass, longest: &RetentionPass) -> Vec<ExpiryRule> {
+    let (cutoffs, last_event) = (pass.cutoffs, longest.last_event);
     let rule = |table, key, condition| ExpiryRule { table, key, condition, locks: Vec::new() };
     // An event that was being published during a deletion is a little newer than the deletion, and
     // a row of totals covers the hour after its time.
     let hour_before = |time: Timestamp| time - Duration::from_hours(1);
-    let (log, inbound) = (hour_before(cutoffs.log), hour_before(cutoffs.inbound));
+    let (log, oldest) = (hour_before(cutoffs.log), hour_before(longest.cutoffs.log));
+    let inbound = hour_before(longest.cutoffs.inbound);
     // Only old events can refer to what was deleted that long ago, and the pass has left few.
     let unused_endpoint = "deleted_at < ? AND key NOT IN
         (SELECT DISTINCT endpoint_key FROM deliveries WHERE event_key <= ?)";
@@ -46,12 +47,21 @@ fn rules(pass: &RetentionPass) -> Vec<ExpiryRule> {
         rule("totals", "hour, app_key", sql!("hour < ?", log)),
         rule("tenant_totals", "hour, tenant_key", sql!("hour < ?", log)),
         rule("replays", "key", sql!("status <> 'RUNNING' AND created_at < ?", cutoffs.log)),
-        rule("history", "key", sql!("created_at < ?", cutoffs.log)),
+        rule("audit_log", "key", sql!("created_at < ?", cutoffs.audit)),
+        rule(
+            "erasures",
+            "key",
+            sql!(
+                "completed_at < ? OR is_dry_run = 1 AND completed_at < ?",
+                cutoffs.audit,
+                hour_before(cutoffs.now)
+            ),
+        ),
         rule("source_requests", "key", sql!("received_at < ?", cutoffs.log)),
         rule("routed_ages", AGE_KEY, sql!("seen_at < ?", cutoffs.inbound)),
         rule("circuits", "app_key, name", sql!(unused_circuit, cutoffs.log)),
-        rule("endpoints", "key", sql!(unused_endpoint, log, last_event)),
-        rule("endpoint_urls", "key", sql!(unused_url, log, last_event)),
+        rule("endpoints", "key", sql!(unused_endpoint, oldest, last_event)),
+        rule("endpoint_urls", "key", sql!(unused_url, oldest, last_event)),
         rule("sources", "key", sql!(unused_source, inbound, last_event)),
     ]
 }
@@ -60,8 +70,9 @@ pub async fn prune(
     db: &dyn Connections,
     throttle: &BulkThrottle,
     pass: &RetentionPass,
+    longest: &RetentionPass,
 ) -> Result<()> {
-    for rule in rules(pass) {
+    for rule in rules(pass, longest) {
         let mut began = Instant::now();
         while prune_step(db, &rule).await? {
             throttle.yield_to_publishing(began).await;

@@ -1,8 +1,9 @@
 //! The steps of retention, as the background job calls them.
 
 use super::deleted_apps::PurgePass;
-use super::pass::RetentionPass;
-use super::{deleted_apps, events, other_tables};
+use super::pass::{RetentionPass, Sweep};
+use super::policies::Policies;
+use super::{bodies, deleted_apps, events, other_tables};
 use crate::backend::{Connections, Dialect, LogIndex};
 use crate::error::Result;
 use crate::log::Statistics;
@@ -25,13 +26,21 @@ pub struct Retention {
 }
 
 impl Retention {
-    /// Removes the next expired events, with their deliveries and attempts. Returns whether there
-    /// may be more.
+    /// Returns the retention periods that tenants and apps have.
+    pub async fn policies(&self) -> Result<Policies> {
+        Policies::read(&*self.db).await
+    }
+
+    /// Removes the pass's next expired events, with their deliveries and attempts, or erases their
+    /// content. Returns whether there may be more.
     ///
     /// An event has expired when it is older than the retention period, none of its deliveries is
     /// pending, and none has ended within the period.
     pub async fn prune_events(&self, pass: &mut RetentionPass) -> Result<bool> {
-        events::prune_events(&*self.db, self.dialect, pass).await
+        match pass.sweep {
+            Sweep::Events(_) => events::prune_events(&*self.db, self.dialect, pass).await,
+            Sweep::Bodies(_) => bodies::erase_bodies(&*self.db, pass).await,
+        }
     }
 
     /// Removes the next expired keys by which sources recognize duplicates. Returns whether there
@@ -40,11 +49,15 @@ impl Retention {
         events::prune_dedup_keys(&*self.db, pass).await
     }
 
-    /// Removes the expired rows of all other tables, in steps. The pass must have finished with the
-    /// events, because those refer to some of these rows.
-    pub async fn prune_other_tables(&self, pass: &RetentionPass) -> Result<()> {
+    /// Removes the expired rows of all other tables, in steps. `longest` is the pass with the longest
+    /// retention. It must have finished with the events, because those refer to some of these rows.
+    pub async fn prune_other_tables(
+        &self,
+        pass: &RetentionPass,
+        longest: &RetentionPass,
+    ) -> Result<()> {
         self.statistics.roll_up_hours(pass.cutoffs.now).await?;
-        other_tables::prune(&*self.db, &self.throttle, pass).await?;
+        other_tables::prune(&*self.db, &self.throttle, pass, longest).await?;
         self.log_index.prune_index(pass.cutoffs.log).await
     }
 

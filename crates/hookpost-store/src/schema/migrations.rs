@@ -50,6 +50,7 @@ pub const MIGRATIONS: &[Migration] = &[
     migration!("0007_receivers", oldest_reader: 7, None),
     migration!("0008_sources", oldest_reader: 8, None),
     migration!("0009_adoption", oldest_reader: 9, None),
+    migration!("0010_support", oldest_reader: 10, None),
 ];
 
 writable_row! {

@@ -4,12 +4,15 @@
 use super::value::{Column, Value};
 use crate::error::Cause;
 use hookpost_core::access::Role;
+use hookpost_core::allowed_types::AllowedTypes;
+use hookpost_core::audit::{AuditAction, HistoryCause};
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::controls::Controls;
 use hookpost_core::delivery::{DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::endpoint::{EndpointStatus, Ordering, TypePattern};
+use hookpost_core::erasure::ErasureStatus;
 use hookpost_core::event::Fingerprint;
-use hookpost_core::history::{HistoryAction, HistoryCause};
+use hookpost_core::ids::ErasureId;
 use hookpost_core::ids::{
     AppId, AppKey, Cursor, DeliveryKey, EndpointId, EndpointKey, EventId, EventKey, EventType,
     Label, LaneId, NodeId, ProfileName, ReplayId, ReplayKey, SourceId, SourceKey, TenantId,
@@ -18,11 +21,14 @@ use hookpost_core::ids::{
 use hookpost_core::inbound::{InboundOutcome, Pointers};
 use hookpost_core::labels::{EventLabels, Metadata, NameSet};
 use hookpost_core::lease::RecentLeases;
+use hookpost_core::portal::PortalSettings;
 use hookpost_core::replay::ReplayStatus;
+use hookpost_core::retention::{RetentionPeriod, RetentionPolicy};
 use hookpost_core::shard::Shard;
 use hookpost_core::time::Timestamp;
 use hookpost_core::transformation::EncodedRequest;
 use serde_json::value::RawValue;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 column_types!(
@@ -37,7 +43,8 @@ column_types!(
 column_types!(
     Text: TenantId, AppId, EventType, EventId, EndpointId, TokenId, ReplayId, NodeId, SourceId,
     Username, Uid, ProfileName, Label, Ordering, InboundOutcome, Role, EndpointStatus, DeliveryStatus,
-    Reason, ErrorKind, ReplayStatus, HistoryAction, HistoryCause
+    Reason, ErrorKind, ReplayStatus, AuditAction, HistoryCause, ErasureId,
+        ErasureStatus, IpAddr
     => |own| own.to_string(), |text| text.parse()?
 );
 column_types!(
@@ -48,12 +55,35 @@ column_types!(
 column_types!(Text: Box<RawValue> => |json| json.get().into(), |json| RawValue::from_string(json)?);
 // These are text rather than `jsonb`, which would rewrite a filter's white space and numbers.
 column_types!(
-    Text: Controls, Metadata, Pointers, RecentLeases
+    Text: Controls, Metadata, Pointers, PortalSettings, RecentLeases
     => |own| serde_json::to_string(own).expect("settings can be written as JSON"),
     |json| serde_json::from_str(&json)?
 );
 column_types!(Text: EncodedRequest => |own| own.0.clone(), |json| Self(json));
+column_types!(
+    Integer: RetentionPeriod => |own| own.seconds.into(),
+    |seconds| Self { seconds: seconds.try_into()? }
+);
 byte_array_column!(Fingerprint);
+
+impl Column for AllowedTypes {
+    const NULL: Value = Value::Text(None);
+
+    fn to_value(&self) -> Value {
+        self.0.to_value()
+    }
+
+    fn from_value(value: Value) -> Result<Self, Cause> {
+        Column::from_value(value).map(Self)
+    }
+}
+
+writable_row! {
+    impl RetentionPolicy {
+        events: Option<RetentionPeriod> = "retention",
+        bodies: Option<RetentionPeriod> = "body_retention",
+    }
+}
 
 /// The names are separated by spaces, and an empty set is null.
 impl Column for NameSet {

@@ -1,6 +1,7 @@
 //! Builds a statement together with its values, so that a value is never part of the text.
 
 use super::value::{Column, Value};
+use hookpost_core::endpoint::TypePattern;
 
 /// Makes an [`Sql`] from a text with a `?` for each of the values that follow it.
 macro_rules! sql {
@@ -68,6 +69,25 @@ impl Sql {
         let mut joined = self.then_text("AND").then_text(condition);
         joined.values.push(value.to_value());
         joined
+    }
+
+    /// Appends `AND` and the condition that the event type in `column` matches one of the patterns,
+    /// unless there is no list of them.
+    pub fn and_type_matches(
+        self,
+        column: &str,
+        patterns: Option<impl Iterator<Item = TypePattern>>,
+    ) -> Self {
+        let Some(patterns) = patterns else { return self };
+        let matches = |pattern| match pattern {
+            TypePattern::All => sql!("OR TRUE"),
+            TypePattern::Exact(name) => sql!(format!("OR {column} = ?"), name),
+            TypePattern::Prefix(name) => {
+                let length = name.as_str().len() + 1;
+                sql!(format!("OR substr({column}, 1, {length}) = ?"), format!("{name}."))
+            }
+        };
+        self.then_text("AND").subquery(patterns.map(matches).fold(sql!("FALSE"), Self::then))
     }
 
     /// Appends `(?, ?, …)`, for an `IN`. An empty list becomes `(NULL)`, which matches nothing.

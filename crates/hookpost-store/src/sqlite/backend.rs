@@ -9,7 +9,7 @@ use super::reserve::{self, WriteKind};
 use super::{commit, loads, space, spans, values};
 use crate::backend::{
     CheckedStatement, Connections, DatabaseInfo, Dialect, Disk, LOADS_AT_ONCE, LogIndex, Migrator,
-    QueueBackend, Session, Transaction, Writers,
+    QueueBackend, Session, Transaction, Wipe, Writers,
 };
 use crate::batch::WriteBatch;
 use crate::batch::loaded::PayloadRow;
@@ -129,6 +129,16 @@ impl Sqlite {
             all.is_last = step.is_last;
         }
         Ok(all)
+    }
+
+    /// Returns false if a reader prevented it.
+    async fn empty_wal(&self) -> Result<bool> {
+        // The WAL restarts only while nothing reads it, which may never happen by itself.
+        let exclusive = async { (self.readers.pause().await, self.writer.get().await) };
+        match tokio::time::timeout(WAIT_FOR_SEARCHES, exclusive).await {
+            Ok((_paused, mut writer)) => writer.run(space::empty_wal).await,
+            Err(_) => Ok(false),
+        }
     }
 
     fn file_len(&self, extension: &str) -> u64 {
@@ -277,6 +287,20 @@ impl Disk for Sqlite {
             && writer.write(self.control_write(), space::shrink).await?)
     }
 
+    /// Pages that are in use have nothing of deleted rows, because of `secure_delete`. That leaves
+    /// the free pages and the WAL.
+    async fn wipe(&self) -> Result<Wipe> {
+        let mut writer = self.writer.get().await;
+        if writer.run(space::free_pages).await? > 0 {
+            writer.write(self.control_write(), space::shrink).await?;
+            if writer.run(space::free_pages).await? > 0 {
+                return Ok(Wipe::Unfinished);
+            }
+        }
+        drop(writer);
+        Ok(if self.empty_wal().await? { Wipe::Done } else { Wipe::Blocked })
+    }
+
     async fn next_checkpoint(&self) -> Result<()> {
         self.checkpointer.run_next().await
     }
@@ -289,12 +313,7 @@ impl Disk for Sqlite {
         if self.file_len("db-wal") <= space::WAL_LIMIT_BYTES {
             return Ok(true);
         }
-        // The WAL restarts only while nothing reads it, which may never happen by itself.
-        let exclusive = async { (self.readers.pause().await, self.writer.get().await) };
-        match tokio::time::timeout(WAIT_FOR_SEARCHES, exclusive).await {
-            Ok((_paused, mut writer)) => writer.run(space::empty_wal).await,
-            Err(_) => Ok(false),
-        }
+        self.empty_wal().await
     }
 }
 

@@ -64,7 +64,8 @@ impl QueueConnection for PooledConnection {
             if !rows.is_empty() && !reserve::fits(connection, path, kind)? {
                 return Ok(Err(StoreError::DiskFull));
             }
-            let mut find = connection.prepare_cached("SELECT 1 FROM events WHERE key = ?")?;
+            let mut find = connection
+                .prepare_cached("SELECT 1 FROM events WHERE key = ? AND erased_at IS NULL")?;
             for row in &rows {
                 if !find.exists([row.pending.event.0])? {
                     return Ok(Err(StoreError::RolledBack));

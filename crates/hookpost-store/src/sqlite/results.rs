@@ -7,6 +7,7 @@ use crate::batch::rows::{RESULT, TOTALS};
 use hookpost_core::delivery::{Attempt, Reason};
 use hookpost_core::queue::DeliveryResult;
 use rusqlite::{Connection, OptionalExtension, Result};
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -48,6 +49,7 @@ pub fn record<'a>(
         connection.prepare_cached("DELETE FROM pending WHERE delivery_key = ? RETURNING line")?;
 
     let (mut applied, mut groups) = (Vec::with_capacity(results.len()), BTreeSet::new());
+    let mut logged = Vec::with_capacity(results.len());
     for result in results {
         let (key, next) = (result.delivery.0, result.next);
         let changed = update.execute((
@@ -61,20 +63,31 @@ pub fn record<'a>(
         if changed == 0 {
             continue;
         }
-        if let Some(due_at) = next.retry_at() {
-            postpone.execute((due_at.0, key))?;
+        let was_pending = if let Some(due_at) = next.retry_at() {
+            postpone.execute((due_at.0, key))? > 0
         } else if remove_ungrouped.execute([key])? == 0 {
             let name = remove_grouped.query_row([key], |row| row.get(0)).optional()?;
-            groups.extend(name.map(|name| OrderingGroup { lane: result.lane, name }));
-        }
-        if let Some(Attempt { number, request: Some(request), .. }) = &result.attempt {
-            let insert = "INSERT OR FAIL INTO attempt_requests (delivery_key, number, request) VALUES (?, ?, ?)";
-            connection.prepare_cached(insert)?.execute((key, number, &request.0))?;
+            name.map(|name| groups.insert(OrderingGroup { lane: result.lane, name })).is_some()
+        } else {
+            true
+        };
+        let is_erased = "SELECT 1 FROM deliveries WHERE key = ? AND is_erased = 1";
+        if !was_pending && connection.prepare_cached(is_erased)?.exists([key])? {
+            let attempt = result.attempt.clone().map(Attempt::erased);
+            logged.push(Cow::Owned(DeliveryResult { attempt, ..result.clone() }));
+        } else {
+            logged.push(Cow::Borrowed(result));
         }
         applied.push(result);
     }
-    INSERT_ATTEMPT
-        .execute(connection, applied.iter().copied().filter(|it| it.attempt.is_some()))?;
+    logged.retain(|result| result.attempt.is_some());
+    for result in &logged {
+        if let Some(Attempt { number, request: Some(request), .. }) = &result.attempt {
+            let insert = "INSERT OR FAIL INTO attempt_requests (delivery_key, number, request) VALUES (?, ?, ?)";
+            connection.prepare_cached(insert)?.execute((result.delivery.0, number, &request.0))?;
+        }
+    }
+    INSERT_ATTEMPT.execute(connection, logged)?;
     Ok((applied, groups))
 }
 

@@ -81,6 +81,13 @@ pub fn select_keys(scan: &Scan) -> Sql {
         )
     };
     let (rows, order) = match (scan.app, scan.subset) {
+        _ if scan.resource_id.is_some() => {
+            let index = format!(
+                "INDEXED BY events_by_resource_id ON key >> {SPAN_BITS} = +span AND resource_id = ? AND key BETWEEN ? AND ?"
+            );
+            let (rows, order) = of_spans(sql!(index, scan.resource_id, first, last));
+            (rows.and(&format!("source_key = {SOURCE_KEY}"), scan.source.as_ref()), order)
+        }
         _ if scan.source.is_some() => {
             let (rows, order) = by("events INDEXED BY events_by_source".into(), "key");
             (rows.and(&format!("source_key = {SOURCE_KEY}"), scan.source.as_ref()), order)

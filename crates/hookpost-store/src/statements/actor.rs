@@ -1,7 +1,7 @@
-//! Converts an actor to and from the three columns in which the history and the tokens store one.
+//! Converts an actor to and from the three columns in which the audit log and the tokens store one.
 
 use crate::error::{Cause, Result, StoreError};
-use hookpost_core::history::Actor;
+use hookpost_core::audit::Actor;
 use hookpost_core::ids::Label;
 
 pub struct ActorColumns {
@@ -19,6 +19,7 @@ impl ActorColumns {
             Actor::Token(id, name) => ("TOKEN", Some(id.to_string()), Some(name.clone())),
             Actor::AdminToken => ("ADMIN_TOKEN", None, None),
             Actor::Hookpost => ("HOOKPOST", None, None),
+            Actor::Anonymous => ("ANONYMOUS", None, None),
         };
         Self { kind: kind.into(), id, name }
     }
@@ -30,6 +31,7 @@ impl ActorColumns {
                 ("TOKEN", Some(id), Some(name)) => Actor::Token(id.parse()?, name),
                 ("ADMIN_TOKEN", ..) => Actor::AdminToken,
                 ("HOOKPOST", ..) => Actor::Hookpost,
+                ("ANONYMOUS", ..) => Actor::Anonymous,
                 _ => return Err("its kind is unknown, or a part of it is missing".into()),
             })
         };

@@ -38,6 +38,8 @@ pub enum Change {
     EventType(TenantKey, EventType),
     /// One of the tenant's event types has gained a schema, or has lost it.
     TypesWithSchema(TenantKey),
+    /// An event type that all tenants share, or shared, was saved or deleted.
+    SharedEventTypes,
     /// The token was renamed or revoked, or the login has ended.
     Token(TokenTag),
     /// The user was changed or deleted, which may have ended their logins.
@@ -76,6 +78,7 @@ impl ChangeRow {
                 Self { name: Some(name), ..row("EVENT_TYPE", tenant.0) }
             }
             Change::TypesWithSchema(tenant) => row("TYPES_WITH_SCHEMA", tenant.0),
+            Change::SharedEventTypes => row("SHARED_EVENT_TYPES", 0),
             Change::Token(tag) => row("TOKEN", tag.0),
             Change::User(user) => row("USER", user.0),
             Change::TokensOf(user) => row("TOKENS_OF", user.0),
@@ -98,6 +101,7 @@ impl ChangeRow {
             ("TENANT_DELETED", ..) => Change::TenantDeleted(TenantKey(subject)),
             ("EVENT_TYPE", _, Some(name)) => Change::EventType(TenantKey(subject), name),
             ("TYPES_WITH_SCHEMA", ..) => Change::TypesWithSchema(TenantKey(subject)),
+            ("SHARED_EVENT_TYPES", ..) => Change::SharedEventTypes,
             ("TOKEN", ..) => Change::Token(TokenTag(subject)),
             ("USER", ..) => Change::User(UserKey(subject)),
             ("TOKENS_OF", ..) => Change::TokensOf(UserKey(subject)),

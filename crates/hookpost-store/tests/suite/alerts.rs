@@ -2,9 +2,9 @@
 
 use crate::fixture::*;
 use hookpost_core::alert::AlertKind;
+use hookpost_core::audit::{AuditAction, HistoryCause};
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::delivery::Reason;
-use hookpost_core::history::{HistoryAction, HistoryCause};
 use hookpost_core::queue::{CircuitChange, DeliveryResult, DisableEndpoint, NextState};
 use hookpost_store::*;
 
@@ -44,9 +44,9 @@ async fn raised(f: &Fixture, times: usize) -> Vec<String> {
 async fn a_result_that_is_committed_twice_is_reported_once() {
     let f = Fixture::new().await;
     assert_eq!(raised(&f, 2).await, ["DeliveryFailed-0", "EndpointDisabled-0", "CircuitOpened-0"]);
-    let history = f.store.catalog.history.list(f.log(), None, EVERYTHING).await.unwrap().items;
+    let history = f.app_history().await;
     let actions: Vec<_> = history.iter().map(|entry| entry.action).collect();
-    use HistoryAction::*;
+    use AuditAction::*;
     assert_eq!(actions, [EndpointDisabled, CircuitOpened, EndpointCreated]);
 }
 

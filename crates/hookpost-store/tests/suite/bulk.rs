@@ -2,9 +2,9 @@
 
 use crate::fixture::*;
 use crate::tables;
+use hookpost_core::audit::AuditAction;
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::endpoint::{Endpoint, Ordering};
-use hookpost_core::history::{Actor, HistoryAction};
 use hookpost_core::ids::TenantKey;
 use hookpost_core::queue::{CircuitChange, DeliveryResult, NextState};
 use hookpost_core::replay::ReplaySelection;
@@ -25,12 +25,12 @@ async fn add_tenant(f: &Fixture, id: &str) -> App {
     let catalog = &f.store.catalog;
     let tenant = catalog
         .tenants
-        .create(id.parse().unwrap(), None, None, Default::default(), NOW)
+        .create(id.parse().unwrap(), TenantSettings::default(), None, &by(NOW))
         .await
         .unwrap();
     catalog
         .apps
-        .create(tenant.key, &id.parse().unwrap(), Default::default(), NOW)
+        .create(tenant.key, &id.parse().unwrap(), Default::default(), &by(NOW))
         .await
         .unwrap()
         .unwrap()
@@ -38,7 +38,7 @@ async fn add_tenant(f: &Fixture, id: &str) -> App {
 
 async fn start_replay(f: &Fixture, app: &App, id: &str, max_running: usize) -> bool {
     let (id, selection) = (id.parse().unwrap(), ReplaySelection::new(NOW, NOW));
-    f.store.log.replays.create(app, &id, &selection, max_running, NOW).await.unwrap()
+    f.store.log.replays.create(app, &id, &selection, max_running, &by(NOW)).await.unwrap()
 }
 
 /// Opens `count` circuits of the fixture's app until `later(DAY)`.
@@ -101,7 +101,7 @@ async fn a_purge_step_is_limited_by_deliveries_and_not_by_events() {
     let mut event = f.event("wide");
     event.routes = vec![event.routes[0].clone(); 600];
     f.commit(vec![vec![event]], vec![]).await;
-    f.store.catalog.apps.delete(f.app.key, NOW).await.unwrap();
+    f.store.catalog.apps.delete(f.app.key, &by(NOW)).await.unwrap();
 
     let (mut pass, mut left) = (PurgePass::new(f.app.tenant), Vec::new());
     while f.store.retention.purge_deleted_apps(&mut pass, NOW).await.unwrap() {
@@ -117,10 +117,10 @@ async fn a_tenant_with_more_apps_than_fit_in_a_step_is_deleted_and_purged() {
     let (catalog, tenant) = (&f.store.catalog, add_tenant(&f, "large").await.tenant);
     for number in 0..600 {
         let id = format!("app{number}").parse().unwrap();
-        catalog.apps.create(tenant, &id, Default::default(), NOW).await.unwrap();
+        catalog.apps.create(tenant, &id, Default::default(), &by(NOW)).await.unwrap();
     }
-    catalog.tenants.delete(tenant, NOW).await.unwrap();
-    assert!(catalog.apps.list(tenant, EVERYTHING).await.unwrap().items.is_empty());
+    catalog.tenants.delete(tenant, &by(NOW)).await.unwrap();
+    assert!(catalog.apps.list(tenant, None, EVERYTHING).await.unwrap().items.is_empty());
     assert_eq!(f.store.retention.tenants_to_purge().await.unwrap(), [tenant]);
 
     f.purge(later(DAY)).await;
@@ -160,16 +160,11 @@ async fn resetting_many_circuits_reports_each_once() {
     open_circuits(&f, 300).await;
     let alert_for =
         |name: &str| Some(event_for(&alerts, &endpoint, &format!("closed{name}")).into());
-    f.store
-        .catalog
-        .circuits
-        .reset(f.app.key, None, &Actor::AdminToken, NOW, alert_for)
-        .await
-        .unwrap();
+    f.store.catalog.circuits.reset(f.app.key, None, &by(NOW), alert_for).await.unwrap();
 
     assert!(tables::of(&f)["circuits"].is_empty());
-    let history = f.store.catalog.history.list(f.log(), None, EVERYTHING).await.unwrap().items;
-    assert_eq!(history.iter().filter(|it| it.action == HistoryAction::CircuitClosed).count(), 300);
+    let history = f.app_history().await;
+    assert_eq!(history.iter().filter(|it| it.action == AuditAction::CircuitClosed).count(), 300);
     let scope = LogScope::of_app(alerts.tenant, alerts.key);
     let raised = f.store.log.events.list(scope, &EventFilter::default(), EVERYTHING).await.unwrap();
     assert_eq!(raised.items.len(), 300);

@@ -1,9 +1,7 @@
 //! Changes to the catalog, as caches and the scheduler see them.
 
 use crate::fixture::*;
-use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::endpoint::Endpoint;
-use hookpost_core::history::Actor;
 use hookpost_core::ids::EndpointId;
 use hookpost_core::secret::Secret;
 use hookpost_store::*;
@@ -18,7 +16,7 @@ async fn a_reader_learns_of_exactly_the_apps_that_changed() {
         f.store
             .catalog
             .endpoints
-            .edit(f.app.key, selector, &Actor::AdminToken, NOW, |_| Err(StoreError::Exists))
+            .edit(f.app.key, selector, &by(NOW), |_| Err(StoreError::Exists))
             .await
             .is_err()
     );
@@ -46,25 +44,34 @@ async fn a_change_names_only_the_record_that_it_affects() {
     assert_eq!(changes_of(&f, f.edit(update, NOW)).await, [Change::Endpoint(f.endpoint.lane())]);
 
     let delivery = f.publish(f.event("e")).await.delivery;
-    let retry = f.store.backlog.change_one(f.app.key, delivery, PendingChange::Retry, NOW);
+    let author = by(NOW);
+    let retry = f.store.backlog.change_one(f.app.key, delivery, PendingChange::Retry, &author);
     assert_eq!(changes_of(&f, retry).await, [Change::Delivery(f.endpoint.lane())]);
 
-    let (name, hash) = ("dev".parse().unwrap(), TokenHash::of(&Secret::new("login")));
-    catalog.users.create(&name, &Secret::new("hash"), Role::Developer, &[], NOW).await.unwrap();
-    let user = catalog.users.get(&name).await.unwrap().unwrap();
-    let (key, login) = (user.key, Login { user, expires_at: later(1) });
-    assert_eq!(changes_of(&f, catalog.users.create_login(hash, &login, NOW)).await, []);
-    assert_eq!(catalog.users.look_up_logins(&[hash]).await.unwrap()[&hash].user.tenants, []);
-    assert_eq!(changes_of(&f, catalog.users.delete_login(hash)).await, [Change::Token(hash.tag())]);
-    assert_eq!(changes_of(&f, catalog.users.delete(key, true)).await, [Change::User(key)]);
+    let (user, hash) = (f.add_user().await, TokenHash::of(&Secret::new("login")));
+    let login = Login { user: user.clone(), expires_at: later(1) };
+    assert_eq!(changes_of(&f, catalog.users.create_login(hash, &login, &by(NOW))).await, []);
+    assert_eq!(
+        catalog.users.look_up_logins(&[hash]).await.unwrap()[&hash].user.memberships,
+        user.memberships
+    );
+    assert_eq!(
+        changes_of(&f, catalog.users.delete_login(&user.username, hash, &by(NOW))).await,
+        [Change::Token(hash.tag())]
+    );
+    assert_eq!(
+        changes_of(&f, catalog.users.delete(&user, true, &by(NOW))).await,
+        [Change::User(user.key)]
+    );
 
     let name = "a".parse().unwrap();
     let schema = serde_json::from_str("{}").ok();
     let definition =
         EventTypeDefinition { schema, ..EventTypeDefinition::new("".parse().unwrap()) };
-    catalog.event_types.put(tenant, &name, &definition, NOW).await.unwrap();
+    catalog.event_types.put_if(tenant, &name, &definition, &by(NOW), |_| true).await.unwrap();
     assert_eq!(
-        changes_of(&f, catalog.event_types.put(tenant, &name, &definition, NOW)).await,
+        changes_of(&f, catalog.event_types.put_if(tenant, &name, &definition, &by(NOW), |_| true))
+            .await,
         [Change::EventType(tenant, name.clone())]
     );
 }
@@ -73,7 +80,7 @@ async fn a_change_names_only_the_record_that_it_affects() {
 async fn a_reader_learns_of_a_deletion_after_the_row_is_gone() {
     let f = Fixture::new().await;
     let purge = async {
-        f.store.catalog.apps.delete(f.app.key, NOW).await.unwrap();
+        f.store.catalog.apps.delete(f.app.key, &by(NOW)).await.unwrap();
         f.purge(later(3_600_000)).await;
     };
     assert_eq!(changes_of(&f, purge).await, [Change::AppDeleted(f.app.key)]);
@@ -107,7 +114,7 @@ async fn concurrent_creations_stop_exactly_at_the_limit() {
         let id: EndpointId = format!("ep_{number}").parse().unwrap();
         let edit = EndpointEdit::Create(id.clone(), f.endpoint.settings.clone());
         let decide = |_: Option<&Endpoint>| Ok::<_, StoreError>(edit);
-        endpoints.edit(f.app.key, EndpointSelector::Id(&id), &Actor::AdminToken, NOW, decide).await
+        endpoints.edit(f.app.key, EndpointSelector::Id(&id), &by(NOW), decide).await
     };
     let (a, b, c, d, e) = tokio::join!(create(1), create(2), create(3), create(4), create(5));
     let errors: Vec<_> = [a, b, c, d, e].into_iter().filter_map(Result::err).collect();
@@ -133,7 +140,7 @@ async fn a_lane_learns_of_its_deletion_at_once() {
     f.edit(EndpointEdit::Delete, NOW).await;
     assert!(matches!(found().await, LaneEndpoint::Deleted(_)));
     assert_eq!(f.store.queue.pending_lanes().await.unwrap(), [(lane, NOW)]);
-    f.store.catalog.apps.delete(f.app.key, NOW).await.unwrap();
+    f.store.catalog.apps.delete(f.app.key, &by(NOW)).await.unwrap();
     assert!(matches!(found().await, LaneEndpoint::AppDeleted));
     assert_eq!(f.store.queue.pending_lanes().await.unwrap(), []);
 }
@@ -142,7 +149,7 @@ async fn a_lane_learns_of_its_deletion_at_once() {
 async fn keys_are_not_reused_after_a_purge() {
     let f = Fixture::new().await;
     let old = f.publish(f.event("e")).await;
-    f.store.catalog.apps.delete(f.app.key, NOW).await.unwrap();
+    f.store.catalog.apps.delete(f.app.key, &by(NOW)).await.unwrap();
     f.purge(later(3_600_000)).await;
     let (app, endpoint) = add_app(&f.store, "shop").await;
     let new = f.publish(event_for(&app, &endpoint, "e")).await;
@@ -160,19 +167,10 @@ async fn a_deleted_endpoint_is_polled_from_its_earliest_delivery() {
 #[tokio::test]
 async fn each_step_that_revokes_tokens_tells_the_caches() {
     let f = Fixture::new().await;
-    let scope = AccessScope::App(f.app.tenant, f.app.key);
-    for id in (0..500).map(|number| format!("token{number}")) {
-        let token = NewToken {
-            id: id.parse().unwrap(),
-            name: "portal".parse().unwrap(),
-            grant: Grant { role: Role::Portal, scope: scope.clone(), expires_at: None },
-            created_by: Actor::AdminToken,
-            created_at: NOW,
-        };
-        let hash = TokenHash::of(&Secret::new(id));
-        f.store.catalog.tokens.create(&token, hash).await.unwrap().unwrap();
+    for number in 0..500 {
+        f.add_portal_token(&format!("token{number}")).await;
     }
-    let changes = changes_of(&f, f.store.catalog.apps.delete(f.app.key, NOW)).await;
+    let changes = changes_of(&f, f.store.catalog.apps.delete(f.app.key, &by(NOW))).await;
     let deletions = changes.iter().filter(|it| **it == Change::AppDeleted(f.app.key));
     assert_eq!(deletions.count(), 2, "one for the step, and one for the app");
 }

@@ -39,11 +39,12 @@ async fn a_pause_or_a_limit_makes_an_endpoint_count_as_delayed() {
 async fn a_pause_delays_the_start_of_an_outage_but_not_its_end() {
     let f = Fixture::new().await;
     let alerts = &f.store.alerts;
-    let change = TenantChange {
-        alert_app: Some(Some(add_app(&f.store, "alerts").await.0.key)),
-        ..TenantChange::default()
+    let app = add_app(&f.store, "alerts").await.0.key;
+    let choose = |settings: &mut TenantSettings| {
+        settings.alert_app = Some(app);
+        Ok::<_, StoreError>(())
     };
-    f.store.catalog.tenants.update(f.app.tenant, change).await.unwrap();
+    f.store.catalog.tenants.edit(f.app.tenant, &by(NOW), choose).await.unwrap();
     set_controls(&f, &format!(r#"{{"pausedUntil":"{}"}}"#, later(10))).await;
     let failing = f.publish(f.event("failing")).await;
     f.record(f.result(&failing, NextState::RetryAt(NOW))).await;

@@ -1,10 +1,11 @@
 //! A database for one test, and shortcuts for filling it.
 
 use bytes::Bytes;
+use hookpost_core::access::{AccessScope, Grant, Role};
+use hookpost_core::audit::{Actor, Author};
 use hookpost_core::delivery::Attempt;
 use hookpost_core::endpoint::{Endpoint, EndpointSettings, Ordering};
 use hookpost_core::event::{Fingerprint, Payload};
-use hookpost_core::history::Actor;
 use hookpost_core::queue::{
     Cursor, DeliveryResult, NextState, PendingDelivery, Window, WindowRequest,
 };
@@ -23,6 +24,10 @@ pub const DAY: i64 = 86_400_000;
 pub const EVERYTHING: PageRequest = PageRequest::newest(1000);
 pub const LEASE: Duration = Duration::from_secs(600);
 pub const BODY: &[u8] = b"\0\xff not text";
+
+pub fn by(at: Timestamp) -> Author {
+    Author { actor: Actor::AdminToken, address: Some([127, 0, 0, 1].into()), at }
+}
 
 /// A database of its own, with one app that has one endpoint.
 pub struct Fixture {
@@ -43,7 +48,7 @@ pub async fn add_app(store: &Store, id: &str) -> (App, Endpoint) {
     let app = store
         .catalog
         .apps
-        .create(tenant.key, &id.parse().unwrap(), Default::default(), NOW)
+        .create(tenant.key, &id.parse().unwrap(), Default::default(), &by(NOW))
         .await
         .unwrap()
         .unwrap();
@@ -60,7 +65,7 @@ pub async fn add_endpoint(store: &Store, app: &App, id: &str) -> Endpoint {
     store
         .catalog
         .endpoints
-        .edit(app.key, EndpointSelector::Id(&id), &Actor::AdminToken, NOW, create)
+        .edit(app.key, EndpointSelector::Id(&id), &by(NOW), create)
         .await
         .unwrap()
 }
@@ -68,6 +73,7 @@ pub async fn add_endpoint(store: &Store, app: &App, id: &str) -> Endpoint {
 pub fn event_for(app: &App, endpoint: &Endpoint, id: &str) -> NewEvent {
     let (event_id, event_type) = (id.parse().unwrap(), "a".parse().unwrap());
     NewEvent {
+        message_id: None,
         tenant: app.tenant,
         app: app.key,
         payload: Arc::new(Payload {
@@ -175,6 +181,7 @@ impl Fixture {
             ..Reply::default()
         };
         let attempt = Attempt {
+            headers: None,
             request: Some(hookpost_core::transformation::EncodedRequest("{}".into())),
             number: pending.attempt_count + 1,
             started_at: NOW,
@@ -233,11 +240,13 @@ impl Fixture {
 
     /// Runs one whole pass of retention, with a period of one day.
     pub async fn prune(&self, now: Timestamp) {
-        let mut pass =
-            RetentionPass::new(RetentionCutoffs::new(now, Duration::from_millis(DAY as u64)));
+        let mut pass = RetentionPass::new(
+            Sweep::DEFAULT,
+            RetentionCutoffs::new(now, Duration::from_millis(DAY as u64)),
+        );
         while self.store.retention.prune_events(&mut pass).await.unwrap() {}
         while self.store.retention.prune_inbox(&mut pass).await.unwrap() {}
-        self.store.retention.prune_other_tables(&pass).await.unwrap();
+        self.store.retention.prune_other_tables(&pass, &pass).await.unwrap();
     }
 
     /// Runs one whole pass of the purge for each tenant that has a deleted app.
@@ -269,13 +278,39 @@ impl Fixture {
         self.store.log.replays.next(self.app.tenant, turns).await.unwrap()
     }
 
+    /// Returns the app's history, newest first.
+    pub async fn app_history(&self) -> Vec<AuditEntry> {
+        self.store.catalog.audit.history(self.log(), None, EVERYTHING).await.unwrap().items
+    }
+
+    pub async fn add_portal_token(&self, id: &str) {
+        let token = NewToken {
+            id: id.parse().unwrap(),
+            name: "名前".parse().unwrap(),
+            grant: Grant::new(Role::Portal, AccessScope::of_app(self.app.tenant, self.app.key)),
+            is_portal_link: false,
+        };
+        let hash = TokenHash::of(&Secret::new(id));
+        self.store.catalog.tokens.create(&token, hash, &by(NOW)).await.unwrap().unwrap();
+    }
+
+    /// Adds a developer of the tenant.
+    pub async fn add_user(&self) -> User {
+        let (users, tenant) =
+            (&self.store.catalog.users, (self.app.tenant, "default".parse().unwrap()));
+        let new = NewUser {
+            username: "dev".parse().unwrap(),
+            password_hash: Secret::new("hash"),
+            sso: None,
+            role: Role::Developer,
+            memberships: vec![UserAccess { tenant, app: None }],
+        };
+        users.create(new.clone(), &by(NOW)).await.unwrap();
+        users.get(&new.username).await.unwrap().unwrap()
+    }
+
     pub async fn reset_circuits(&self) {
-        self.store
-            .catalog
-            .circuits
-            .reset(self.app.key, None, &Actor::AdminToken, NOW, |_| None)
-            .await
-            .unwrap();
+        self.store.catalog.circuits.reset(self.app.key, None, &by(NOW), |_| None).await.unwrap();
     }
 
     pub async fn edit(&self, edit: EndpointEdit, now: Timestamp) -> Endpoint {
@@ -283,7 +318,7 @@ impl Fixture {
         self.store
             .catalog
             .endpoints
-            .edit(self.app.key, selector, &Actor::AdminToken, now, |_| Ok::<_, StoreError>(edit))
+            .edit(self.app.key, selector, &by(now), |_| Ok::<_, StoreError>(edit))
             .await
             .unwrap()
     }

@@ -133,7 +133,12 @@ async fn replays_that_take_turns_replay_each_event_once() {
     let selection = ReplaySelection { include_succeeded: true, ..ReplaySelection::new(NOW, NOW) };
     assert_eq!(f.store.log.replays.dry_run(&f.app, &selection).await.unwrap().count, 1300);
     for id in ["first", "second"] {
-        f.store.log.replays.create(&f.app, &id.parse().unwrap(), &selection, 2, NOW).await.unwrap();
+        f.store
+            .log
+            .replays
+            .create(&f.app, &id.parse().unwrap(), &selection, 2, &by(NOW))
+            .await
+            .unwrap();
     }
     f.commit(vec![vec![unwanted(1300)]], vec![]).await;
 

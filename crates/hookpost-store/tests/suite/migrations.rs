@@ -6,11 +6,11 @@ use bytes::Bytes;
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use hookpost_core::access::{AccessScope, Role};
+use hookpost_core::audit::{Actor, AuditAction};
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::controls::Controls;
 use hookpost_core::delivery::{DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::endpoint::{EndpointStatus, Ordering};
-use hookpost_core::history::{Actor, HistoryAction};
 use hookpost_core::ids::{AppKey, DeliveryKey, EventKey, SourceKey};
 use hookpost_core::inbound::{DedupKeys, InboundOutcome, Recency};
 use hookpost_core::replay::{ReplaySelection, ReplayStatus};
@@ -147,7 +147,7 @@ async fn everything_in_a_format_1_database_survives_the_migrations() {
 async fn check_accounts(f: &Fixture) {
     let catalog = &f.store.catalog;
     let tenant = catalog.tenants.get(&id("default")).await.unwrap().unwrap();
-    assert_eq!((tenant.name, tenant.alert_app_id), (Some(id("Main")), Some(id("alerts"))));
+    assert_eq!((tenant.settings.name, tenant.alert_app_id), (Some(id("Main")), Some(id("alerts"))));
     assert_eq!((&f.app.settings.name, f.app.circuit_resets), (&Some(id("商店")), 3));
 
     let apps = catalog.apps.look_up(&[(tenant.key, id("shop"))]).await.unwrap();
@@ -166,13 +166,18 @@ async fn check_accounts(f: &Fixture) {
         (id("dev"), Role::Developer, Timestamp(106))
     );
     assert_eq!(
-        (user.password_hash.expose(), user.tenants),
+        (
+            user.password_hash.expose(),
+            Vec::from_iter(
+                user.memberships.into_iter().filter(|it| it.app.is_none()).map(|it| it.tenant)
+            )
+        ),
         ("hash", vec![(tenant.key, tenant.id)])
     );
 
     let tokens = catalog.tokens.look_up(&[hash("app token"), hash("admin token")]).await.unwrap();
     let token = tokens[&hash("app token")].clone();
-    assert_eq!(token.grant.scope, AccessScope::App(tenant.key, f.app.key));
+    assert_eq!(token.grant.scope, AccessScope::of_app(tenant.key, f.app.key));
     assert_eq!((token.grant.role, token.grant.expires_at), (Role::Portal, Some(Timestamp(900))));
     assert_eq!((token.app_id, token.created_by, token.owner), (Some(id("shop")), None, None));
     let token = tokens[&hash("admin token")].clone();
@@ -216,15 +221,20 @@ async fn check_endpoints(f: &Fixture) {
     let circuit = CircuitId { app: f.app.key, name: "ep_controls".into() };
     let circuits = catalog.circuits.of_app(f.app.key).await.unwrap();
     assert_eq!(circuits.open_until(Some(&circuit)), Some(Timestamp(2000)));
-    let entry = HistoryEntry {
+    let history = f.app_history().await;
+    let entry = AuditEntry {
+        cursor: history[0].cursor,
         created_at: Timestamp(111),
-        action: HistoryAction::EndpointCreated,
-        endpoint_id: Some(endpoint.id.clone()),
+        action: AuditAction::EndpointCreated,
+        tenant_id: Some(id("default")),
+        app_id: Some(f.app.id.clone()),
+        address: None,
+        subject: Some(endpoint.id.to_string()),
         fields: vec!["filter".into(), "ordering".into()],
         cause: None,
         actor: Actor::Token(id("tok_all"), id("Admin")),
     };
-    assert_eq!(catalog.history.list(f.log(), None, EVERYTHING).await.unwrap().items, [entry]);
+    assert_eq!(history, [entry]);
 
     f.edit(EndpointEdit::Update { settings: settings.clone(), clears_failures: false }, NOW).await;
     assert_eq!(&f.current_endpoint().await.settings.controls, controls, "saving changes nothing");
@@ -246,7 +256,11 @@ async fn check_log(f: &Fixture) {
         (delivery.status, delivery.reason),
         (DeliveryStatus::Failed, Some(Reason::FinalStatus))
     );
-    let [LoggedAttempt { attempt, callback_url }] = &attempts[..] else { panic!("{attempts:?}") };
+    let [LoggedAttempt { attempt, callback_url, request_headers: None, response_headers: None }] =
+        &attempts[..]
+    else {
+        panic!("{attempts:?}")
+    };
     assert_eq!(callback_url.as_deref(), Some("https://example.com/earlier"));
     assert_eq!((attempt.started_at, attempt.duration_ms), (Timestamp(1003), 7));
     assert_eq!(attempt.response_body, Some(Bytes::from_static(BODY)));

@@ -45,7 +45,11 @@ async fn only_heads_are_loaded_and_a_head_stays_until_it_is_final() {
     let mut b2 = heads(&f, &["a1", "b2"]).await;
     b2.retain(|head| head.delivery != a1.delivery);
     assert_eq!(reported(committed), b2, "the next head comes back with the result");
-    f.store.backlog.change_one(f.app.key, a1.delivery, PendingChange::Cancel, NOW).await.unwrap();
+    f.store
+        .backlog
+        .change_one(f.app.key, a1.delivery, PendingChange::Cancel, &by(NOW))
+        .await
+        .unwrap();
     heads(&f, &["a2", "b2"]).await;
 
     for (ordering, expected) in [
@@ -146,9 +150,9 @@ async fn cancelling_a_backlog_spares_what_is_newer_and_advances_its_group() {
     f.publish(event_for(&other_app, &other_endpoint, "spared")).await;
 
     let all = BacklogSelection::of(f.app.key);
-    let older = BacklogSelection { until: Some(later(5)), ..all };
-    assert_eq!(f.store.backlog.cancel(older, NOW).await.unwrap(), 1200);
+    let older = BacklogSelection { until: Some(later(5)), ..all.clone() };
+    assert_eq!(f.store.backlog.cancel(older, &by(NOW)).await.unwrap(), 1200);
     heads(&f, &["anew"]).await;
-    assert_eq!(f.store.backlog.cancel(all, NOW).await.unwrap(), 1);
+    assert_eq!(f.store.backlog.cancel(all, &by(NOW)).await.unwrap(), 1);
     assert_eq!(f.store.queue.pending_lanes().await.unwrap(), [(other_endpoint.lane(), NOW)]);
 }

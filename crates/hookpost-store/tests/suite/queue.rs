@@ -1,11 +1,11 @@
 //! Committing events and results, and loading pending deliveries.
 
 use crate::fixture::*;
+use hookpost_core::audit::HistoryCause;
 use hookpost_core::breaker::CircuitId;
 use hookpost_core::delivery::{DeliveryStatus, Reason};
 use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::event::Fingerprint;
-use hookpost_core::history::HistoryCause;
 use hookpost_core::queue::DisableEndpoint;
 use hookpost_core::queue::{
     CircuitChange, DeliveryResult, NextState, PendingDelivery, WindowRequest,
@@ -82,6 +82,8 @@ async fn a_result_applies_once_and_only_at_its_attempt_count() {
     let logged = [failure, success].map(|result| LoggedAttempt {
         attempt: result.attempt.unwrap(),
         callback_url: Some("https://example.com/".into()),
+        request_headers: None,
+        response_headers: None,
     });
     assert_eq!(attempts, logged);
     assert_eq!(f.current_endpoint().await.failure_count, 0);
@@ -116,7 +118,7 @@ async fn a_delivery_cancelled_in_flight_stays_so_unless_it_arrived() {
         assert!(
             f.store
                 .backlog
-                .change_one(f.app.key, pending.delivery, PendingChange::Cancel, NOW)
+                .change_one(f.app.key, pending.delivery, PendingChange::Cancel, &by(NOW))
                 .await
                 .unwrap()
         );

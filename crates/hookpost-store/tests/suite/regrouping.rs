@@ -82,7 +82,7 @@ async fn a_replay_is_rejected_if_it_read_an_earlier_ordering() {
     let event = f.store.log.events.get(f.log(), &"e0".parse().unwrap()).await.unwrap().unwrap();
     f.set_ordering(Ordering::Endpoint).await;
     let replays = &f.store.log.replays;
-    let stale = replays.replay_event(&f.app, &event, &[&f.endpoint], NOW).await;
+    let stale = replays.replay_event(&f.app, &event, &[&f.endpoint], &by(NOW)).await;
     assert!(matches!(stale, Err(StoreError::RolledBack)));
     let count = replays.dry_run(&f.app, &ReplaySelection::new(NOW, NOW)).await.unwrap().count;
     assert_eq!(count, 1, "no delivery was created");
@@ -120,7 +120,7 @@ async fn changes_to_a_backlog_never_conflict_with_its_results() {
         for ordering in [Ordering::Resource, Ordering::None, Ordering::Endpoint] {
             f.set_ordering(ordering).await;
             while f.regroup_once().await {}
-            f.store.backlog.retry(BacklogSelection::of(f.app.key), NOW).await.unwrap();
+            f.store.backlog.retry(BacklogSelection::of(f.app.key), &by(NOW)).await.unwrap();
             f.reset_circuits().await;
         }
     };

@@ -47,7 +47,7 @@ async fn a_replaced_url_is_kept_for_as_long_as_an_attempt_names_it() {
         Some("https://example.com/")
     );
 
-    f.store.backlog.cancel(BacklogSelection::of(f.app.key), NOW).await.unwrap();
+    f.store.backlog.cancel(BacklogSelection::of(f.app.key), &by(NOW)).await.unwrap();
     f.prune(later(3 * DAY)).await;
     assert_eq!(crate::tables::of(&f)["endpoint_urls"].len(), 1);
 }
@@ -69,7 +69,7 @@ async fn wide_and_replayed_events_go_with_their_attempts_and_with_no_others() {
     f.commit(vec![], results).await;
     let id = "replayed".parse().unwrap();
     let event = f.store.log.events.get(f.log(), &id).await.unwrap().unwrap();
-    f.store.log.replays.replay_event(&f.app, &event, &[&f.endpoint], NOW).await.unwrap();
+    f.store.log.replays.replay_event(&f.app, &event, &[&f.endpoint], &by(NOW)).await.unwrap();
     f.record(f.result(&f.window(NOW, 1, &[]).await.due[0], NextState::Succeeded)).await;
 
     f.prune(later(2 * DAY)).await;
@@ -89,7 +89,7 @@ async fn a_resumed_pass_leaves_what_was_kept_to_the_next_full_one() {
     let newer = NewEvent { created_at: later(DAY), routes: vec![], ..f.event("newer") };
     f.commit(vec![vec![newer]], vec![]).await;
     let cutoffs = |now| RetentionCutoffs::new(now, std::time::Duration::from_millis(DAY as u64));
-    let mut pass = RetentionPass::new(cutoffs(later(DAY + 1)));
+    let mut pass = RetentionPass::new(Sweep::DEFAULT, cutoffs(later(DAY + 1)));
     while f.store.retention.prune_events(&mut pass).await.unwrap() {}
     f.record(f.result(&pending, NextState::Succeeded)).await;
 

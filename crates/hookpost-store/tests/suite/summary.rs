@@ -58,6 +58,6 @@ async fn every_pending_delivery_is_counted_once_with_its_reason() {
 
     assert!(!pending.is_outdated(&summary, scope).await.unwrap());
     let first = f.window(now, 1, &[]).await.due[0].delivery;
-    f.store.backlog.change_one(f.app.key, first, PendingChange::Cancel, now).await.unwrap();
+    f.store.backlog.change_one(f.app.key, first, PendingChange::Cancel, &by(now)).await.unwrap();
     assert!(pending.is_outdated(&summary, scope).await.unwrap());
 }

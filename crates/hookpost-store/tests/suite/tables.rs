@@ -2,9 +2,7 @@
 //! fill, that a copy doesn't transfer, or that deleting an app or retention doesn't clear.
 
 use crate::fixture::*;
-use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::breaker::CircuitId;
-use hookpost_core::history::Actor;
 use hookpost_core::inbound::{DedupKeys, InboundOutcome, Recency};
 use hookpost_core::queue::{CircuitChange, DeliveryResult, NextState};
 use hookpost_core::replay::ReplaySelection;
@@ -32,7 +30,7 @@ const OF_NO_APP: [&str; 9] = [
     "tenants",
     "event_types",
     "users",
-    "user_tenants",
+    "memberships",
     "logins",
 ];
 
@@ -98,7 +96,12 @@ async fn fill_app(f: &Fixture) {
     f.store
         .catalog
         .sources
-        .create(f.app.key, &source, &SourceSettings::new(hookpost_verify::Scheme::Wk.into()), NOW)
+        .create(
+            f.app.key,
+            &source,
+            &SourceSettings::new(hookpost_verify::Scheme::Wk.into()),
+            &by(NOW),
+        )
         .await
         .unwrap();
     let source = f.store.catalog.sources.get(&source).await.unwrap().unwrap().key;
@@ -124,22 +127,19 @@ async fn fill_app(f: &Fixture) {
     f.store
         .log
         .replays
-        .create(&f.app, &name.as_str().parse().unwrap(), &selection, 1, NOW)
+        .create(&f.app, &name.as_str().parse().unwrap(), &selection, 1, &by(NOW))
         .await
         .unwrap();
-    let token = NewToken {
+    f.add_portal_token(name.as_str()).await;
+    let erasure = NewErasure {
         id: name.as_str().parse().unwrap(),
-        name: "名前".parse().unwrap(),
-        grant: Grant {
-            role: Role::Portal,
-            scope: AccessScope::App(f.app.tenant, f.app.key),
-            expires_at: None,
-        },
-        created_by: Actor::AdminToken,
-        created_at: NOW,
+        tenant: f.app.tenant,
+        app: Some(f.app.key),
+        app_id: Some(name.as_str().parse().unwrap()),
+        is_dry_run: false,
     };
-    let hash = TokenHash::of(&Secret::new(name.as_str()));
-    f.store.catalog.tokens.create(&token, hash).await.unwrap().unwrap();
+    let selector = hookpost_core::erasure::ErasureSelector::Contains("text".into());
+    f.store.log.erasure.create(&erasure, &selector, &by(NOW)).await.unwrap();
 }
 
 async fn fill_everything(f: &Fixture) {
@@ -148,24 +148,14 @@ async fn fill_everything(f: &Fixture) {
     f.store
         .catalog
         .event_types
-        .put(f.app.tenant, &"a".parse().unwrap(), &definition, NOW)
+        .put_if(f.app.tenant, &"a".parse().unwrap(), &definition, &by(NOW), |_| true)
         .await
         .unwrap();
-    let username = "dev".parse().unwrap();
+    let login = Login { user: f.add_user().await, expires_at: later(1) };
     f.store
         .catalog
         .users
-        .create(&username, &Secret::new("hash"), Role::Developer, &[f.app.tenant], NOW)
-        .await
-        .unwrap();
-    let login = Login {
-        user: f.store.catalog.users.get(&username).await.unwrap().unwrap(),
-        expires_at: later(1),
-    };
-    f.store
-        .catalog
-        .users
-        .create_login(TokenHash::of(&Secret::new("login")), &login, NOW)
+        .create_login(TokenHash::of(&Secret::new("login")), &login, &by(NOW))
         .await
         .unwrap();
     f.store.idempotency.claim("key", NOW, later(DAY)).await.unwrap();
@@ -190,12 +180,15 @@ async fn deleting_an_app_clears_every_table_of_its_rows_and_of_no_others() {
         );
     }
 
-    f.store.catalog.apps.delete(f.app.key, NOW).await.unwrap();
+    f.store.catalog.apps.delete(f.app.key, &by(NOW)).await.unwrap();
     f.purge(later(59_000)).await;
     assert_eq!(of(&f)["apps"].len(), 2, "the row stays while late writes can arrive");
     f.purge(later(3_600_000)).await;
     let after = of(&f);
-    for table in ["installation", "catalog_changes"] {
+    for table in ["audit_log", "erasures"] {
+        assert!(after[table].len() > before[table].len(), "{table} outlives the app");
+    }
+    for table in ["installation", "catalog_changes", "audit_log", "erasures"] {
         before.insert(table.into(), after[table].clone());
     }
     assert_eq!(after, before);
@@ -205,9 +198,9 @@ async fn deleting_an_app_clears_every_table_of_its_rows_and_of_no_others() {
 async fn retention_leaves_only_what_users_keep_and_for_30_days_what_sources_have_seen() {
     let f = Fixture::new().await;
     fill_everything(&f).await;
-    f.store.backlog.cancel(BacklogSelection::of(f.app.key), NOW).await.unwrap();
+    f.store.backlog.cancel(BacklogSelection::of(f.app.key), &by(NOW)).await.unwrap();
     while let Some(replay) = f.next_replay(&mut ReplayTurns::default()).await {
-        f.store.log.replays.stop(replay.key).await.unwrap();
+        f.store.log.replays.stop(&replay, &by(NOW)).await.unwrap();
     }
     let filled = || {
         Vec::from_iter(
@@ -216,19 +209,21 @@ async fn retention_leaves_only_what_users_keep_and_for_30_days_what_sources_have
     };
     let mut kept = vec![
         "apps",
+        "audit_log",
         "catalog_changes",
         "circuits",
         "endpoint_urls",
         "endpoints",
+        "erasures",
         "event_types",
         "inbox_keys",
         "installation",
+        "memberships",
         "routed_ages",
         "schema_version",
         "sources",
         "tenants",
         "tokens",
-        "user_tenants",
         "users",
     ];
     f.prune(later(29 * DAY)).await;
@@ -243,7 +238,7 @@ async fn a_copy_carries_every_table_over_even_after_an_interruption() {
     let f = Fixture::on(None).await;
     fill_everything(&f).await;
     let (gone, _) = add_app(&f.store, "gone").await;
-    f.store.catalog.apps.delete(gone.key, NOW).await.unwrap();
+    f.store.catalog.apps.delete(gone.key, &by(NOW)).await.unwrap();
     f.purge(later(3_600_000)).await;
     let last = f.publish(f.event("last")).await;
     let Fixture { store, folder, .. } = f;

@@ -79,7 +79,7 @@ async fn a_backfill_does_not_repeat_the_deliveries_of_a_batch_that_is_being_writ
     let backfill = ReplaySelection { until: None, ..backfill };
     let replay = async |store: &Store, app: &App| {
         let (replays, id) = (&store.log.replays, "rpl_backfill".parse().unwrap());
-        assert!(replays.create(app, &id, &backfill, 1, NOW).await.unwrap());
+        assert!(replays.create(app, &id, &backfill, 1, &by(NOW)).await.unwrap());
         let mut turns = ReplayTurns::default();
         while let Some(replay) = replays.next(app.tenant, &mut turns).await.unwrap() {
             assert_eq!(replay.event_count, EVENTS as u64);

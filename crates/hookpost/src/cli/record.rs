@@ -4,7 +4,7 @@
 //! values that only a newer server knows, and never round a number. To read or name one field, use
 //! [`field!`], which the compiler checks against the service's reply type.
 
-use hookpost_service::history::ActorView;
+use hookpost_service::audit::{ActorView, AuditEntry};
 use hookpost_service::tokens::Token;
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
@@ -108,12 +108,15 @@ impl Record {
     }
 
     /// Returns a field as text for people. A string has no quotes, a list of strings is joined with
-    /// commas, and `null` or `{}` is empty. A token's creator is shown by its id, or else its kind.
+    /// commas, and `null` or `{}` is empty. An actor is shown by its id, or else its kind.
     pub fn text(&self, name: impl Display) -> String {
         let name = name.to_string();
         match self.0.get(&name).map(|value| value.get()) {
             None | Some("null" | "{}") => String::new(),
-            Some(_) if name == field!(Token.created_by).to_string() => {
+            Some(_)
+                if [field!(Token.created_by).to_string(), field!(AuditEntry.actor).to_string()]
+                    .contains(&name) =>
+            {
                 let creator: Self = self.parse(&name).unwrap_or_default();
                 let id = creator.get(field!(ActorView.id)).flatten();
                 id.unwrap_or_else(|| creator.text(field!(ActorView.kind)))

@@ -89,7 +89,7 @@ impl Table {
 pub fn style_of(value: &str) -> Style {
     match value {
         "SUCCEEDED" | "ACTIVE" | "COMPLETED" => Style::new().green(),
-        "PENDING" | "RUNNING" | "HALF_OPEN" => Style::new().yellow(),
+        "PENDING" | "RUNNING" | "WIPING" | "HALF_OPEN" => Style::new().yellow(),
         "FAILED" | "DROPPED" | "DISABLED" | "OPEN" => Style::new().red(),
         _ => Style::new(),
     }

@@ -121,3 +121,25 @@ pub fn standard_input() -> std::io::Stdin {
     }
     input
 }
+
+/// The value of a flag that an empty text clears.
+#[derive(Clone)]
+pub struct Clearable<T>(pub Option<T>);
+
+impl<T: FromStr> FromStr for Clearable<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        Some(text).filter(|it| !it.trim().is_empty()).map(str::parse).transpose().map(Self)
+    }
+}
+
+/// Returns the items of a list flag, which are none if it was given as an empty text.
+pub fn items<T>(given: Vec<Clearable<T>>) -> Vec<T> {
+    given.into_iter().filter_map(|item| item.0).collect()
+}
+
+/// Like [`items`], for a list that an empty text resets to its default.
+pub fn items_or_default<T>(given: Vec<Clearable<T>>) -> Option<Vec<T>> {
+    Some(items(given)).filter(|items| !items.is_empty())
+}

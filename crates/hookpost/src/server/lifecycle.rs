@@ -4,7 +4,7 @@ use super::certificate::{Reloader, ServerCertificate};
 use super::file_limit::ConnectionBudget;
 use super::keys::{Keys, Origin};
 use super::settings::Settings;
-use super::{database, profiles};
+use super::{database, profiles, sso};
 use crate::trust;
 use anyhow::{Context, bail};
 use futures_util::FutureExt;
@@ -66,7 +66,7 @@ impl Server {
         let roots = trust::roots(settings.ca_cert.as_deref())?;
         let certificate = ServerCertificate::load(settings)?;
         let acceptor = certificate.as_ref().map(ServerCertificate::acceptor).transpose()?;
-        let keys = Keys::read(settings)?;
+        let (keys, sso) = (Keys::read(settings)?, sso::configure(settings)?);
         let listener_count = 1 + settings.inbound_listen.iter().len();
         let budget =
             ConnectionBudget::allocate(settings.max_connections.get().into(), listener_count)?;
@@ -109,6 +109,7 @@ impl Server {
             max_batch_deliveries: settings.max_batch_deliveries.get(),
             alert_after: settings.alert_after.0,
             retention: settings.retention.0,
+            audit_retention: settings.audit_retention.0,
         })
         .await?;
 
@@ -120,6 +121,7 @@ impl Server {
             public_url: settings.public_url.clone().map(|url| url.0),
             inbound_address: locate_sources(settings, inbound_address),
             admin_token,
+            sso,
         };
         let services = Services::new(&store, engine.handles(), config);
         let backlog_counts = spawn(services.backlogs.clone().keep_counts_ready());

@@ -8,6 +8,7 @@ mod lifecycle;
 mod profiles;
 mod rotation;
 pub mod settings;
+mod sso;
 
 pub use certificate::Reloader;
 pub(crate) use database::postgres_address;

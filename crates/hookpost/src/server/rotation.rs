@@ -70,12 +70,12 @@ pub async fn rotate_master_key(
 
     let store = Store::open(database, old_master_key, clock::now()).await?;
     if configured.is_some() {
-        let count = store.maintenance.keys.rotate(&new_master_key).await?;
+        let count = store.maintenance.keys.rotate(&new_master_key, clock::now()).await?;
         return Ok(Rotation::Done { count, key_file: None });
     }
     file.write_next(&new.0)?;
     // `store` keeps the folder locked until the key file has been replaced.
-    let count = store.maintenance.keys.rotate(&new_master_key).await?;
+    let count = store.maintenance.keys.rotate(&new_master_key, clock::now()).await?;
     file.adopt_next()?;
     Ok(Rotation::Done { count, key_file: Some(file.path()) })
 }

@@ -19,7 +19,7 @@ async fn with_user() -> Server {
     let user = json!({"username": "dev", "password": PASSWORD, "role": "Developer", "tenantIds": ["default"]});
     assert_eq!(
         keys(&server.post("/users", user.clone()).await.is(201)),
-        ["createdAt", "role", "tenantIds", "username"]
+        ["apps", "createdAt", "role", "tenantIds", "username"]
     );
     server.post("/users", user).await.refuses(409001, Some("username"));
     server

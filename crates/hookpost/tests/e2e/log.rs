@@ -16,15 +16,15 @@ async fn the_log_has_its_fields_filters_and_pages() {
     let (good_id, bad_id, time) =
         (text(&first["eventId"]), text(&second["eventId"]), text(&second["createdAt"]));
 
-    let fields = "appId attemptCount attempts createdAt deliveryId endpointId eventId eventType nextAttemptAt reason status";
+    let fields = "appId attemptCount attempts createdAt deliveryId endpointId eventId eventType nextAttemptAt reason resourceId status";
     assert_eq!(keys(&first).join(" "), fields);
     assert_eq!(
         keys(&first["attempts"][0]).join(" "),
-        "callbackUrl durationMs error number responseBody responseStatus startedAt"
+        "callbackUrl durationMs error number requestHeaders responseBody responseHeaders responseStatus startedAt"
     );
     assert_eq!(
         keys(&server.read("/events").await["items"][0]).join(" "),
-        "appId createdAt dropReason eventId eventType"
+        "appId createdAt dropReason eventId eventType messageId resourceId"
     );
     assert_eq!(
         server.read(&format!("/apps/shop/deliveries/{}", text(&first["deliveryId"]))).await,

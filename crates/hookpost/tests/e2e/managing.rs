@@ -3,19 +3,6 @@
 use crate::support::*;
 use std::process::Command;
 
-fn command(server: &Server, line: &str) -> Command {
-    let words = shlex::split(line).unwrap();
-    client(server, &words.iter().map(String::as_str).collect::<Vec<_>>())
-}
-
-async fn run(server: &Server, line: &str) -> String {
-    Process::succeeds(&mut command(server, line)).await.stdout().trim_end().into()
-}
-
-async fn json_of(server: &Server, line: &str) -> Value {
-    serde_json::from_str(&run(server, &format!("{line} --json")).await).unwrap()
-}
-
 async fn exits(command: &mut Command, code: i32, words: &str) {
     let mut process = Process::spawn(command);
     assert_eq!(process.exit().await.code(), Some(code), "{}", process.stderr());

@@ -12,43 +12,63 @@ enum Need {
     /// Any role but `publisher`, with no tenant.
     Reader,
     Publisher,
+    /// Any role but `publisher`, in the app.
+    AppReader,
     Portal,
     /// Any role but `publisher`, even if it is limited to one app.
     CatalogReader,
+    /// Any role but `publisher` and `portal`, even if it is limited to one app.
+    Member,
+    /// The same, in the app.
+    AppMember,
+    TenantViewer,
+    /// An integrator, or a developer of the whole tenant.
+    TokenManager,
+    /// A developer, even if it is limited to one app.
+    Eraser,
     AppDeveloper,
     TenantDeveloper,
     Admin,
 }
 
-const NEEDS: [(Need, &str); 10] = [
+const NEEDS: [(Need, &str); 16] = [
     (Need::Nothing, "healthz readyz log_in receive probe"),
     (Need::Login, "log_out change_password"),
     (Need::Consumer, "receive_deliveries ack nack"),
     (Need::Reader, "list_profiles"),
     (Need::Publisher, "publish publish_batch"),
     (
+        Need::AppReader,
+        "list_subscriptions get_subscription list_endpoints get_endpoint list_events get_event get_event_body
+         list_deliveries get_delivery get_curl list_replays get_replay list_history list_backlog",
+    ),
+    (
         Need::Portal,
-        "list_subscriptions get_subscription put_subscription delete_subscription verify_subscription
-         create_endpoint list_endpoints get_endpoint patch_endpoint delete_endpoint rotate_secret
-         verify_endpoint test_endpoint list_events get_event get_event_body list_deliveries get_delivery
-         retry_delivery cancel_delivery replay_event start_replay list_replays get_replay stop_replay
-         cancel_deliveries retry_deliveries recover_endpoint list_history try_filter list_backlog
-         rotate_token try_transformation",
+        "put_subscription delete_subscription verify_subscription create_endpoint patch_endpoint delete_endpoint
+         rotate_secret verify_endpoint test_endpoint retry_delivery cancel_delivery replay_event start_replay
+         stop_replay cancel_deliveries retry_deliveries recover_endpoint try_filter rotate_token try_transformation",
     ),
     (Need::CatalogReader, "list_event_types get_event_type"),
-    (Need::AppDeveloper, "get_app put_app put_endpoint put_source patch_app delete_app reset_circuits create_source list_sources get_source patch_source
-         delete_source add_source_secret list_source_secrets delete_source_secret list_source_requests create_portal_link"),
+    (Need::Member, "list_apps"),
+    (Need::AppMember, "get_app"),
+    (Need::TenantViewer, "list_tenant_events list_tenant_deliveries list_tenant_backlog"),
+    (Need::TokenManager, "create_token list_tokens get_token patch_token delete_token"),
+    (Need::Eraser, "list_erasures get_erasure"),
+    (
+        Need::AppDeveloper,
+        "put_app put_endpoint put_source patch_app delete_app reset_circuits create_source list_sources get_source
+         patch_source delete_source add_source_secret list_source_secrets delete_source_secret list_source_requests
+         create_portal_link",
+    ),
     (
         Need::TenantDeveloper,
-        "create_app list_apps list_tenant_events list_tenant_deliveries list_tenant_backlog
-         create_token list_tokens get_token patch_token delete_token
-         create_event_type put_event_type patch_event_type delete_event_type
-         preview_app preview_endpoint preview_event_type preview_source",
+        "create_app create_event_type put_event_type patch_event_type delete_event_type preview_app preview_endpoint
+         preview_event_type preview_source start_erasure get_portal patch_portal record_export",
     ),
     (
         Need::Admin,
-        "create_tenant list_tenants get_tenant patch_tenant delete_tenant
-         list_nodes create_user list_users get_user list_user_tokens patch_user delete_user",
+        "create_tenant list_tenants get_tenant patch_tenant delete_tenant list_nodes create_user list_users get_user
+         list_user_tokens patch_user delete_user list_audit_log export_audit_log",
     ),
 ];
 
@@ -124,29 +144,44 @@ async fn every_route_admits_exactly_its_roles() {
     second.create_app("shop").await;
     let developer = json!({"role": "developer"});
     let limited = |role: &str, app: &str| json!({"role": role, "appId": app});
+    let reads = |more: &[Need]| [&[Reader, CatalogReader], more].concat();
+    let develops = |more: &[Need]| {
+        reads(
+            &[&[Publisher, AppReader, Portal, Member, AppMember, Eraser, AppDeveloper], more]
+                .concat(),
+        )
+    };
     let callers = [
         (server.token(json!({"role": "publisher"})).await, vec![Publisher]),
         (server.token(limited("publisher", "shop")).await, vec![Publisher]),
         (server.token(limited("publisher", "other")).await, vec![]),
-        (server.token(limited("portal", "shop")).await, vec![Reader, CatalogReader, Portal]),
-        (server.token(limited("portal", "other")).await, vec![Reader, CatalogReader]),
+        (server.token(limited("portal", "shop")).await, reads(&[AppReader, Portal])),
+        (server.token(limited("portal", "other")).await, reads(&[])),
+        (server.portal_link(json!({"readOnly": true})).await, reads(&[AppReader])),
         (
-            server.token(limited("developer", "shop")).await,
-            vec![Reader, CatalogReader, Publisher, Portal, AppDeveloper],
+            server.token(json!({"role": "viewer"})).await,
+            reads(&[AppReader, Member, AppMember, TenantViewer]),
         ),
-        (server.token(limited("admin", "other")).await, vec![Reader, CatalogReader]),
+        (server.token(limited("viewer", "other")).await, reads(&[Member])),
+        (
+            server.token(limited("integrator", "shop")).await,
+            reads(&[AppReader, Portal, Member, AppMember, TokenManager]),
+        ),
+        (server.token(limited("integrator", "other")).await, reads(&[Member, TokenManager])),
+        (server.token(limited("developer", "shop")).await, develops(&[])),
+        (server.token(limited("admin", "other")).await, reads(&[Member, Eraser])),
         (
             server.token(developer.clone()).await,
-            vec![Reader, CatalogReader, Publisher, Portal, AppDeveloper, TenantDeveloper],
+            develops(&[TenantViewer, TokenManager, TenantDeveloper]),
         ),
         (second.token(developer).await.in_tenant(Some("default")), vec![Reader]),
         (
             second.token(json!({"role": "admin"})).await.in_tenant(Some("default")),
-            vec![Reader, CatalogReader, Publisher, Portal, AppDeveloper, TenantDeveloper, Admin],
+            develops(&[TenantViewer, TokenManager, TenantDeveloper, Admin]),
         ),
     ];
     let ids = json!({"appId": "shop", "eventType": "a", "endpointId": "x", "eventId": "x", "deliveryId": "x",
-        "replayId": "x", "sourceId": "x", "secretId": "x", "tokenId": "x", "tenantId": "x", "username": "x"});
+        "replayId": "x", "sourceId": "x", "secretId": "x", "tokenId": "x", "tenantId": "x", "erasureId": "x", "username": "x"});
 
     let mut routes = routes(&server).await;
     routes.sort_by_key(|route| route.name == "delete_app");
@@ -193,7 +228,8 @@ async fn no_route_finds_the_things_of_another_tenant_or_app() {
     let replay = server.post("/apps/shop/replays", json!({"since": now()})).await.is(202);
     let token = server.post("/tokens", json!({"name": "n", "role": "publisher"})).await.is(201);
     let source = server.read(&Source::create(&server, "wk", json!({})).await.route).await;
-    let mut ids = json!({"appId": "shop", "eventType": "a", "endpointId": delivery["endpointId"], "eventId": delivery["eventId"],
+    let erasure = server.post("/erasures", json!({"resourceId": "r"})).await.is(202);
+    let mut ids = json!({"appId": "shop", "eventType": "a", "erasureId": erasure["erasureId"], "endpointId": delivery["endpointId"], "eventId": delivery["eventId"],
         "deliveryId": delivery["deliveryId"], "replayId": replay["replayId"], "tokenId": token["tokenId"],
         "sourceId": source["sourceId"], "secretId": source["secrets"][0]["secretId"]});
     server.post("/tenants", json!({"tenantId": "second"})).await.is(201);
@@ -221,7 +257,8 @@ async fn no_route_finds_the_things_of_another_tenant_or_app() {
             caller.post(&format!("/previews{path}"), fields).await.is(404);
         }
         for route in routes.iter().filter(|route| {
-            (route.need == Need::Portal || route.path.contains("/sources"))
+            (matches!(route.need, Need::Portal | Need::AppReader)
+                || route.path.contains("/sources"))
                 && route.method != "PUT"
                 && !may_create(route)
         }) {

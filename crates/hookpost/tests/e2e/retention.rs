@@ -62,3 +62,53 @@ async fn the_wal_shrinks_again_after_a_long_read() {
     drop(reader);
     eventually("a small WAL", async || (wal_size() <= LIMIT).then_some(())).await;
 }
+
+#[tokio::test]
+async fn a_tenant_or_an_app_has_its_own_retention() {
+    let server = Server::with(&["--dev", "--retention", "1s"]).await;
+    server.post("/tenants", json!({"tenantId": "long", "retention": "1h"})).await.is(201);
+    let long = server.in_tenant(Some("long"));
+    long.create_app("shop").await;
+    long.post("/apps", json!({"appId": "short", "retention": "2s"})).await.is(201);
+    run(&server, "app create kept --retention 90d").await;
+    assert_eq!(server.call("PUT", "/apps/kept", json!({})).await.is(200)["retention"], "90d");
+    for (api, app) in
+        [(&server.api, "kept"), (&long, "shop"), (&server.api, "shop"), (&long, "short")]
+    {
+        api.publish_to(app, json!({"eventType": "a", "data": 1})).await.is(202);
+    }
+
+    server.metric_reaches(PRUNED, 2.0).await;
+    assert_eq!(column(&server.read("/events").await, "appId"), ["kept"]);
+    assert_eq!(column(&long.read("/events").await, "appId"), ["shop"]);
+    run(&server, "tenant update long --retention ''").await;
+    server.metric_reaches(PRUNED, 3.0).await;
+    assert_eq!(long.read("/events").await["items"], json!([]));
+}
+
+#[tokio::test]
+async fn body_retention_erases_only_what_was_delivered_everywhere() {
+    let server = Server::dev().await;
+    let (good, gone) = (Receiver::answering(200).await, Receiver::answering(410).await);
+    server.endpoint(json!({"callbackUrl": good.url})).await;
+    server.endpoint(json!({"callbackUrl": gone.url, "eventTypes": ["fails"]})).await;
+    server.paused_endpoint(json!({"eventTypes": ["waits"]})).await;
+    let too_long = json!({"retention": "1d", "bodyRetention": "24h"});
+    server.patch("/apps/shop", too_long).await.refuses(400_001, Some("bodyRetention"));
+    server.patch("/tenants/default", json!({"bodyRetention": "1s"})).await.is(200);
+    let kept = [server.publish("fails").await, server.publish("waits").await];
+    gone.request(1).await;
+    good.request(2).await;
+
+    let delivered = server.publish("a").await;
+    let erased = server
+        .delivery_when(&delivered, |it| {
+            it["erasedAt"].is_string() && it["attempts"][0]["requestHeaders"].is_null()
+        })
+        .await;
+    assert_eq!(erased["status"], "SUCCEEDED");
+    server.get(&format!("/apps/shop/events/{delivered}/body")).await.refuses(409_011, None);
+    for event in kept {
+        server.get(&format!("/apps/shop/events/{event}/body")).await.is(200);
+    }
+}

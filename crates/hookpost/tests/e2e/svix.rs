@@ -185,9 +185,7 @@ async fn what_hookpost_does_not_enforce_is_refused() {
         refuses(server.svix("POST", MESSAGES, with(field, value)).await, field);
     }
     server.svix("POST", MESSAGES, with("payloadRetentionPeriod", json!(30))).await.is(202);
-    for (field, value) in
-        [("readOnly", json!(true)), ("capabilities", json!(["ViewBase"])), ("expiry", json!(1))]
-    {
+    for (field, value) in [("capabilities", json!(["ViewBase"])), ("expiry", json!(1))] {
         refuses(
             server.svix("POST", "/auth/app-portal-access/shop", json!({field: value})).await,
             field,
@@ -330,7 +328,7 @@ async fn an_expunged_message_is_never_sent() {
     assert_eq!(server.ended(text(&id)).await["reason"], "CANCELLED");
     assert_eq!(column(&server.read("/deliveries?status=PENDING").await, "eventId"), [&kept]);
     assert_eq!(
-        server.read(&format!("/apps/shop/events/{}/body", text(&id))).await,
+        server.svix("GET", "/app/shop/msg/e", NOTHING).await.is(200)["payload"],
         json!({"expired": true})
     );
     server

@@ -77,6 +77,7 @@ impl SimulatedTransport {
         let outcome = if is_hidden { Outcome::Delivered } else { outcome };
         let has_failed = outcome != Outcome::Delivered;
         Report {
+            headers: None,
             outcome,
             response_status: None,
             response_body: Some(Bytes::copy_from_slice(&request.index.to_le_bytes())),

@@ -129,6 +129,7 @@ impl Users {
         };
         let is_hidden = self.world.bug == Some(Bug::HidesTenants);
         let event = Arc::new(NewEvent {
+            message_id: None,
             tenant: if is_hidden { TenantKey(1) } else { tenant_of(app) },
             app,
             payload: Arc::new(payload),

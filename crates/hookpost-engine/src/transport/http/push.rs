@@ -7,17 +7,21 @@ use crate::clock;
 use crate::transport::interface::{Delivery, Report, Transport};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use hookpost_core::attempt_headers::{self, AttemptFacts, PackedHeaders};
 use hookpost_core::delivery::{AttemptError, ErrorKind};
 use hookpost_core::delivery_method::PushSettings;
 use hookpost_core::endpoint::Endpoint;
+use hookpost_core::headers::CustomHeaders;
 use hookpost_core::ids::AppId;
 use hookpost_core::profile::Profile;
 use hookpost_core::request::{RequestTemplate, TemplateError};
 use hookpost_core::response::Reply;
 use hookpost_core::secret::Secret;
+use hookpost_core::sender_headers::SenderHeaders;
 use hookpost_core::time::Timestamp;
 use hookpost_core::transformation::{Preset, Transformation};
 use hookpost_core::url_secrets::UrlSecrets;
+use http::HeaderMap;
 use http::Request;
 use http::header::AUTHORIZATION;
 use std::sync::Arc;
@@ -31,6 +35,8 @@ pub struct HttpPush {
     destination: Destination,
     template: RequestTemplate,
     profile: Arc<Profile>,
+    custom_headers: CustomHeaders,
+    /// The secrets in its URL and in its headers.
     url_secrets: UrlSecrets,
     tokens: Option<Arc<TokenSource>>,
     /// The chat service at the URL, and the secret for its own signature.
@@ -50,12 +56,18 @@ impl HttpPush {
             .auth
             .as_ref()
             .map(|auth| tokens.source(endpoint.key, auth, destination.for_tokens(&auth.token_url)));
+        let basic = push.url.basic_auth();
+        let headers =
+            endpoint.settings.headers.iter().chain(basic.iter().map(|it| ("authorization", it)));
+        let credentials =
+            attempt_headers::credentials_in(headers.map(|(name, value)| (name, value.expose())));
         Ok(Self {
             client,
             destination,
             template: RequestTemplate::new(&endpoint.settings, app_id.clone(), &profile.signing)?,
             profile: profile.clone(),
-            url_secrets: UrlSecrets::of(&push.url),
+            custom_headers: endpoint.settings.headers.clone(),
+            url_secrets: UrlSecrets::of(&push.url).and(credentials),
             tokens,
             preset: match &endpoint.settings.transformation {
                 Some(Transformation::Preset(preset, secret)) => Some((*preset, secret.clone())),
@@ -86,23 +98,58 @@ impl HttpPush {
         Ok(request)
     }
 
-    /// Returns the reply with the endpoint's secrets masked.
+    /// Returns the reply with the endpoint's secrets masked, and leaves the headers of the last
+    /// request in `sent`.
     async fn post(
         &self,
         build: Build<'_>,
         (reuse, started_at): (Reuse, Timestamp),
         on_send: OnSend<'_>,
+        sent: &mut Option<HeaderMap>,
     ) -> Result<Reply, AttemptError> {
         if let Some(tokens) = &self.tokens {
             // Boxed, so that it doesn't enlarge the attempts of other endpoints.
-            return Box::pin(self.post_with_token(tokens, build, reuse, on_send)).await;
+            return Box::pin(self.post_with_token(tokens, build, reuse, on_send, sent)).await;
         }
-        let reply =
-            self.client.send(&self.destination, reuse, &build(started_at)?, on_send).await?;
+        let reply = self.exchange(build(started_at)?, reuse, on_send, sent).await?;
         Ok(match self.preset_signature(started_at) {
             Some(signature) => self.url_secrets.and([signature]).mask_reply(reply),
             None => self.url_secrets.mask_reply(reply),
         })
+    }
+
+    async fn exchange(
+        &self,
+        request: Request<Bytes>,
+        reuse: Reuse,
+        on_send: OnSend<'_>,
+        sent: &mut Option<HeaderMap>,
+    ) -> Result<Reply, AttemptError> {
+        let reply = self.client.send(&self.destination, reuse, &request, on_send).await;
+        *sent = Some(request.into_parts().0.headers);
+        reply
+    }
+
+    fn headers_for_log(
+        &self,
+        delivery: &Delivery<'_>,
+        mut sent: HeaderMap,
+        reply: Option<&Reply>,
+    ) -> PackedHeaders {
+        let (payload, no_headers) = (delivery.payload, SenderHeaders::default());
+        let facts = AttemptFacts {
+            authority: self.destination.url.authority(),
+            app_id: self.template.app_id().as_str(),
+            event_id: payload.event_id.as_str(),
+            event_type: payload.event_type.as_str(),
+            source_event_id: payload.inbound.as_ref().map_or("", |it| &it.source_event_id),
+            sender_headers: payload.inbound.as_ref().map_or(&no_headers, |it| &it.headers),
+            started_at: delivery.started_at,
+        };
+        attempt_headers::mask_request(&mut sent, &self.custom_headers, delivery.transformed);
+        let response = reply
+            .map(|reply| attempt_headers::response_headers(&reply.headers, &self.custom_headers));
+        PackedHeaders::new(&facts, (&sent, self.destination.origin.title_case), response)
     }
 
     fn preset_signature(&self, now: Timestamp) -> Option<Secret> {
@@ -117,6 +164,7 @@ impl HttpPush {
         build: Build<'_>,
         reuse: Reuse,
         on_send: OnSend<'_>,
+        sent: &mut Option<HeaderMap>,
     ) -> Result<Reply, AttemptError> {
         let (mut used, mut is_last_try) = (Vec::new(), false);
         loop {
@@ -124,7 +172,7 @@ impl HttpPush {
             let now = clock::now();
             let mut request = build(now)?;
             request.headers_mut().insert(AUTHORIZATION, token.header.clone());
-            let reply = self.client.send(&self.destination, reuse, &request, on_send).await?;
+            let reply = self.exchange(request, reuse, on_send, sent).await?;
             used.push(token.secret.clone());
             used.extend(self.preset_signature(now));
             if reply.status != 401 || std::mem::replace(&mut is_last_try, true) {
@@ -152,6 +200,7 @@ impl HttpPush {
             error,
             response_status: Some(reply.status),
             response_body: Some(reply.body),
+            headers: None,
         }
     }
 }
@@ -161,7 +210,17 @@ impl Transport for HttpPush {
         Box::pin(async move {
             let reuse = if delivery.is_probe { Reuse::Never } else { Reuse::IdleConnection };
             let build = |now| self.build(&delivery, now);
-            self.report(self.post(&build, (reuse, delivery.started_at), delivery.on_send).await)
+            let mut sent = None;
+            let mut result =
+                self.post(&build, (reuse, delivery.started_at), delivery.on_send, &mut sent).await;
+            if let Some(transformed) = delivery.transformed {
+                let credentials =
+                    self.url_secrets.and(attempt_headers::credentials_in(transformed.headers()));
+                result = result.map(|reply| credentials.mask_reply(reply));
+            }
+            let headers =
+                sent.map(|sent| self.headers_for_log(&delivery, sent, result.as_ref().ok()));
+            Report { headers, ..self.report(result) }
         })
     }
 
@@ -175,7 +234,7 @@ impl Transport for HttpPush {
             let challenge = uuid::Uuid::new_v4().to_string();
             let challenge = challenge.parse().expect("a UUID is a valid event id");
             let build = |now| self.template.verification(&challenge, now);
-            self.report(self.post(&build, (Reuse::Never, clock::now()), &|| ()).await)
+            self.report(self.post(&build, (Reuse::Never, clock::now()), &|| (), &mut None).await)
         })
     }
 }

@@ -5,6 +5,7 @@
 //! can't make sense of. This reads a head one line at a time, in constant memory.
 
 use bytes::Bytes;
+use hookpost_core::delivery::KEPT_HEADERS_LEN;
 use hookpost_core::response::Reply;
 use http::{HeaderValue, StatusCode};
 
@@ -55,6 +56,8 @@ pub struct Head {
     asks_to_keep_alive: bool,
     location: Option<Vec<u8>>,
     retry_after: Option<Vec<u8>>,
+    /// The headers for the log, as [`Reply::headers`] has them.
+    kept: Vec<u8>,
 }
 
 impl HeadParser {
@@ -110,6 +113,12 @@ impl Head {
     fn add(&mut self, line: &[u8]) {
         let Some(colon) = line.iter().position(|&byte| byte == b':') else { return };
         let (name, value) = (line[..colon].trim_ascii_end(), line[colon + 1..].trim_ascii());
+        let is_name = !name.is_empty() && name.iter().all(u8::is_ascii_graphic);
+        if is_name && self.kept.len() + line.len() <= KEPT_HEADERS_LEN {
+            self.kept.reserve(line.len().max(128));
+            self.kept.extend(name.iter().map(u8::to_ascii_lowercase));
+            [b":", value, b"\n"].into_iter().for_each(|part| self.kept.extend_from_slice(part));
+        }
         let is = |wanted: &str| name.eq_ignore_ascii_case(wanted.as_bytes());
         let items = || value.split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
         if is("content-length") {
@@ -159,6 +168,7 @@ impl Head {
             body,
             retry_after: self.retry_after.and_then(text),
             location: self.location.and_then(text),
+            headers: self.kept.into(),
         }
     }
 

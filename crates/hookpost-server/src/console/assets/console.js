@@ -3,6 +3,7 @@
 import { prepare } from "./live.js";
 import { openPortal } from "./portal.js";
 import { showToast } from "./request.js";
+import { keepSearching } from "./search.js";
 import { sendInUtc } from "./times.js";
 
 /** @type {Record<string, (element: HTMLElement) => void>} */
@@ -12,6 +13,7 @@ const CLICKS = {
   "[data-opens]": (button) =>
     /** @type {HTMLDialogElement} */ (button.nextElementSibling).showModal(),
   "[data-closes]": (button) => button.closest("dialog")?.close(),
+  "[data-stops]": (button) => button.closest("[data-continues]")?.removeAttribute("data-continues"),
   "[data-working]": (link) => showToast(link.dataset.working),
   "a, button, dialog": () => {},
   "tbody tr": (row) => {
@@ -88,5 +90,6 @@ document.addEventListener("formdata", (event) => {
 });
 
 prepare(document.body);
+keepSearching();
 if (document.body.matches(".portal")) openPortal();
 else history.replaceState(null, "", document.body.dataset.address + location.hash);

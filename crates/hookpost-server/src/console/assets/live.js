@@ -17,6 +17,9 @@ export function prepare(root) {
     if (part.hasAttribute("data-live")) serverHtml.set(part, part.outerHTML);
   }
   localize(root);
+  // The Content Security Policy allows no `style` attribute in the HTML.
+  if (root instanceof HTMLElement && root.dataset.color)
+    root.style.setProperty("--brand", root.dataset.color);
   // On a phone, each cell is shown under its column's name.
   for (const table of root.querySelectorAll("table")) {
     const names = [...table.querySelectorAll("th")].map((th) =>

@@ -4,15 +4,16 @@
 use super::*;
 use fluent_syntax::ast::Entry;
 use hookpost_core::access::Role;
+use hookpost_core::audit::{AuditAction, HistoryCause};
 use hookpost_core::breaker::CircuitState;
 use hookpost_core::delivery::{DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::endpoint::{EndpointStatus, Ordering};
-use hookpost_core::history::{HistoryAction, HistoryCause};
+use hookpost_core::erasure::ErasureStatus;
 use hookpost_core::inbound::InboundOutcome;
 use hookpost_core::oauth2::ClientAuth;
 use hookpost_core::replay::ReplayStatus;
 use hookpost_core::transformation::Preset;
-use hookpost_service::history::ActorKind;
+use hookpost_service::audit::ActorKind;
 use hookpost_service::wait_reasons::WaitCause;
 use hookpost_verify::{Definition, Scheme};
 use std::collections::BTreeSet;
@@ -97,6 +98,7 @@ fn every_state_and_every_error_code_has_a_message() {
         ("endpoint", values::<EndpointStatus>(), plain),
         ("circuit", values::<CircuitState>(), plain),
         ("replay", values::<ReplayStatus>(), explained),
+        ("erasure", values::<ErasureStatus>(), plain),
         ("role", values::<Role>(), explained),
         ("ordering", values::<Ordering>(), plain),
         ("preset", values::<Preset>(), plain),
@@ -105,7 +107,7 @@ fn every_state_and_every_error_code_has_a_message() {
         ("failure", values::<ErrorKind>(), explained),
         ("wait", values::<WaitCause>(), explained),
         ("outcome", values::<InboundOutcome>(), explained),
-        ("action", values::<HistoryAction>(), plain),
+        ("action", values::<AuditAction>(), plain),
         ("cause", values::<HistoryCause>(), plain),
         ("actor", values::<ActorKind>(), plain),
         ("error", codes.collect(), plain),

@@ -29,7 +29,7 @@ fn page(cx: &ViewContext, form: Form) -> Result<Reply> {
             (property(cx.t("field-role"), html! { (cx.label("role", role)) p.muted { (cx.help("role", role)) } }))
             (property(cx.t("expires"), caller.grant.expires_at.map_or(html! { (cx.t("never")) }, time)))
         }
-        @if caller.login.is_some() {
+        @if caller.login.is_some() && !caller.uses_sso {
             (card(cx.t("change-password"), form.post(cx, "/account", cx.t("change-password"), |f| html! {
                 (f.field("currentPassword").required().password("current-password"))
                 (f.field("newPassword").required().password("new-password"))

@@ -11,8 +11,9 @@ use crate::console::view::components::{card, code_block, delete_section, own_lab
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
 use crate::paths::{PUBLISH_PREFIX, TENANT_HEADER};
-use hookpost_service::access::{AppScope, Developer};
-use hookpost_service::apps::AppFields;
+use hookpost_core::allowed_types::AllowedTypes;
+use hookpost_service::access::Developer;
+use hookpost_service::apps::{App, AppFields};
 use hookpost_service::error::Result;
 use hookpost_service::portal::NewPortalLink;
 use maud::{Markup, html};
@@ -22,42 +23,52 @@ pub fn routes() -> Routes {
     Routes::new()
         .route(
             "/settings",
-            get(async |req: Arc<PageRequest>| page(&req, None, None).await).merge(post(rename)),
+            get(async |req: Arc<PageRequest>| page(&req, None, None).await).merge(post(save)),
         )
         .route("/settings/portal-link", post(create_portal_link))
         .route("/settings/delete", post(delete))
         .route("/circuit/reset", post(reset_circuits))
 }
 
-fn stored(req: &PageRequest, scope: &AppScope<Developer>) -> Values {
-    Values::default().with_optional("name", req.services.apps.get(scope).name)
+fn stored(app: &App) -> Values {
+    let allowed = app.allowed_event_types.as_ref().map(|allowed| {
+        // The type of test events is always allowed, so it stands for an empty list.
+        let patterns = allowed.patterns().take(allowed.0.len().max(1));
+        Vec::from_iter(patterns.map(|it| it.to_string())).join(", ")
+    });
+    Values::default()
+        .with_optional("name", app.name.as_ref())
+        .with_optional("allowedEventTypes", allowed)
+        .with_optional("retention", app.retention)
+        .with_optional("bodyRetention", app.body_retention)
 }
 
-async fn page(
-    req: &PageRequest,
-    name_form: Option<Form>,
-    link_form: Option<Form>,
-) -> Result<Reply> {
+async fn page(req: &PageRequest, app_form: Option<Form>, link_form: Option<Form>) -> Result<Reply> {
     let cx = &req.cx;
-    let scope = req.app().await?;
-    let (stored, app) = (stored(req, &scope), req.services.apps.get(&scope));
-    let name_form = name_form.unwrap_or_else(|| Form::editing(stored));
+    let app = req.services.apps.get(&req.app::<Developer>().await?.with_role()?);
+    let suggestions = super::event_types::suggestions(req).await?;
+    let app_form = app_form.unwrap_or_else(|| Form::editing(stored(&app)));
     let link_form = link_form.unwrap_or_else(Form::blank);
     let body = html! {
-        (card(cx.t("app"), name_form.post(cx, &cx.url.here("/settings"), cx.t("save"), |f| f.field("name").text())))
+        (card(cx.t("app"), app_form.post(cx, &cx.url.here("/settings"), cx.t("save"), |f| html! {
+            (f.field("name").text())
+            (f.field("allowedEventTypes").multi_select(suggestions))
+            div.pair { (f.field("retention").variant("app").text()) (f.field("bodyRetention").text()) }
+        })))
         @if app.uid.is_some() || !app.metadata.is_empty() {
             dl.properties.wide.card { (own_labels(cx, app.uid.as_ref(), Some(&app.metadata))) }
         }
         (card(cx.t("publishing"), html! { p.muted { (cx.t("publishing.help")) } (publish_example(req)) }))
         (card(cx.t("portal-link"), html! {
             p.muted { (cx.t("portal-link.about")) }
-            (link_form.post(cx, &cx.url.here("/settings/portal-link"), cx.t("create-portal-link"), |f| {
-                f.field("expiresAt").variant("link").time()
+            (link_form.post(cx, &cx.url.here("/settings/portal-link"), cx.t("create-portal-link"), |f| html! {
+                (f.field("expiresAt").variant("link").time())
+                (f.field("readOnly").checkbox())
             }))
         }))
         (delete_section(cx, cx.url.here("/settings/delete"), "delete-app"))
     };
-    let status = name_form.status().max(link_form.status());
+    let status = app_form.status().max(link_form.status());
     Ok(Page::new("settings", cx.t("nav-settings"), body)
         .status(status)
         .address(cx.url.here("/settings"))
@@ -77,12 +88,20 @@ fn publish_example(req: &PageRequest) -> Markup {
     code_block(cx, &command)
 }
 
-async fn rename(req: Arc<PageRequest>) -> Result<Reply> {
-    let scope = req.app().await?;
-    let edit = Edit::new(&req.form, Some(stored(&req, &scope)));
+async fn save(req: Arc<PageRequest>) -> Result<Reply> {
+    let scope = req.app::<Developer>().await?;
+    let edit = Edit::new(&req.form, Some(stored(&req.services.apps.get(&scope.with_role()?))));
     let saved = async {
-        let name = edit.changes()?.get("name", Values::optional)?;
-        req.services.apps.patch(&scope, AppFields { name, ..AppFields::default() }).await
+        let changes = edit.changes()?;
+        let allowed = changes.get("allowedEventTypes", Values::list)?;
+        let fields = AppFields {
+            name: changes.get("name", Values::optional)?,
+            allowed_event_types: allowed.map(|list| list.map(AllowedTypes)),
+            retention: changes.get("retention", Values::optional)?,
+            body_retention: changes.get("bodyRetention", Values::optional)?,
+            ..AppFields::default()
+        };
+        req.services.apps.patch(&scope, fields).await
     };
     match saved.await {
         Ok(_) => Ok(Reply::done(&req.cx.url.path, "saved")),
@@ -94,7 +113,11 @@ async fn create_portal_link(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app().await?;
     let created = async {
-        let new = NewPortalLink { expires_at: req.form.timestamp("expiresAt")?, lifetime: None };
+        let new = NewPortalLink {
+            expires_at: req.form.timestamp("expiresAt")?,
+            read_only: req.form.checkbox("readOnly")?,
+            lifetime: None,
+        };
         req.services.portal_links.create(&scope, new, &req.browser.base_url).await
     };
     let link = match created.await {
@@ -116,7 +139,7 @@ async fn create_portal_link(req: Arc<PageRequest>) -> Result<Reply> {
 async fn delete(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     req.services.apps.delete(&req.app().await?).await?;
-    Ok(if cx.session.sees_whole_tenant() {
+    Ok(if cx.session.manages_tenant() {
         Reply::done(&cx.url.in_tenant("/apps"), "deleted")
     } else {
         Reply::done("/sign-in", "deleted")

@@ -19,12 +19,12 @@ pub fn routes() -> Routes {
 }
 
 pub fn new_app_link(cx: &ViewContext) -> Markup {
-    primary_link(cx.url.in_tenant("/new-app"), cx.t("new-app"))
+    html! { @if cx.session.manages_tenant() { (primary_link(cx, cx.url.in_tenant("/new-app"), cx.t("new-app"))) } }
 }
 
 async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    let apps = req.services.apps.list(&req.tenant().await?, &cx.url.paging()?).await?;
+    let apps = req.services.apps.list(&req.in_tenant().await?, &cx.url.paging()?).await?;
     let body = if apps.items.is_empty() {
         empty_state(cx, "no-apps", html! {})
     } else {

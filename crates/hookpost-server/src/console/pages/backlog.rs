@@ -106,7 +106,7 @@ pub fn rows(cx: &ViewContext, backlogs: &[Backlog]) -> Markup {
                     @let item_path = cx.url.in_app(&backlog.app_id, format!("/backlog/{}", backlog.endpoint_id));
                     td {
                         div.actions {
-                            (post_button(format!("{item_path}/retry"), cx.t("retry-backlog")))
+                            (post_button(cx, format!("{item_path}/retry"), cx.t("retry-backlog")))
                             (confirm_button(cx, format!("{item_path}/cancel"), "cancel-backlog"))
                         }
                     }

@@ -6,7 +6,7 @@ use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
 use crate::console::request::{LogScope, PageRequest};
 use crate::console::view::components::{
-    empty_state, link_button, milliseconds, pager, short_url, table, time,
+    empty_state, form_link, milliseconds, pager, short_url, table, time,
 };
 use crate::console::view::page::Page;
 use crate::console::view::{filters, states};
@@ -17,7 +17,17 @@ use maud::{Markup, html};
 use std::sync::Arc;
 
 /// The filters that are passed to the service. The `appId` filter selects the scope instead.
-const FILTERS: &[&str] = &["eventId", "eventType", "endpointId", "status", "since", "until"];
+const FILTERS: &[&str] = &[
+    "eventId",
+    "eventType",
+    "resourceId",
+    "messageId",
+    "sourceId",
+    "endpointId",
+    "status",
+    "since",
+    "until",
+];
 const STATUSES: [DeliveryStatus; 4] = [Pending, Succeeded, Failed, Dropped];
 
 pub fn routes() -> Routes {
@@ -67,7 +77,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         }
         @if cx.url.is_in_app() {
             @let selection = active.only(&["endpointId", "since", "until"]).with("eventTypes", active.get("eventType"));
-            (link_button(selection.link(&cx.url.here("/replays/new")), cx.t("new-replay")))
+            (form_link(cx, selection.link(&cx.url.here("/replays/new")), cx.t("new-replay")))
         }
     };
     let body = html! { (bar) (filters::results(cx, results)) };
@@ -85,10 +95,11 @@ pub fn rows(cx: &ViewContext, deliveries: &[Delivery]) -> Markup {
                 @for delivery in deliveries {
                     @let event = format!("/events/{}#{}", delivery.event_id, delivery.delivery_id);
                     tr {
-                        td { (states::delivery_badge(cx, delivery.status)) }
+                        td { (states::delivery_badge(cx, delivery.status)) " " (states::erased_badge(cx, delivery.erased_at)) }
                         td {
                             a.main href=(cx.url.in_app(&delivery.app_id, event)) { (delivery.event_type) }
                             code.under { (delivery.event_id) }
+                        @if let Some(id) = &delivery.resource_id { span.under { (id) } }
                         }
                         td {
                             @match &delivery.callback_url {

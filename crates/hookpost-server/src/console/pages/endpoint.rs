@@ -11,14 +11,14 @@ use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::view::components::{
     Tone, card, card_with, code_block, confirm_button, copyable, delete_section, duration,
-    link_button, live_region, notice, own_labels, post_button, primary_link, property, time,
+    form_link, live_region, notice, own_labels, post_button, primary_link, property, time,
 };
 use crate::console::view::page::Page;
 use crate::console::view::states;
 use crate::paths::PULL_PREFIX;
 use hookpost_core::delivery_method::EndpointKind;
 use hookpost_core::endpoint::EndpointStatus;
-use hookpost_service::access::Portal;
+use hookpost_service::access::Reader;
 use hookpost_service::endpoints::EndpointView;
 use hookpost_service::error::Result;
 use hookpost_service::log::{DeliveryQuery, ReadScope};
@@ -37,7 +37,7 @@ pub fn routes() -> Routes {
 /// Returns the endpoint's page. `banner` is shown at the top, for the result of a URL verification.
 pub async fn page(req: &PageRequest, banner: Markup) -> Result<Reply> {
     let cx = &req.cx;
-    let scope = req.app::<Portal>().await?;
+    let scope = req.app::<Reader>().await?;
     let health = req.services.overviews.endpoint_health(&scope, cx.url.id()).await?;
     let (endpoint, item_path) = (&health.endpoint, cx.url.item("endpoints"));
     let query = DeliveryQuery {
@@ -64,21 +64,21 @@ pub async fn page(req: &PageRequest, banner: Markup) -> Result<Reply> {
         (banner)
         (live_region("state", Some(REFRESH_SECONDS), state))
         @if is_pull { (how_to_receive(req, endpoint)) }
-        details.collapsible { summary { (cx.t("how-to-verify")) } (snippets(req, endpoint.profile.as_str())?) }
+        details.collapsible { summary { (cx.t("how-to-verify")) } (snippets(req, endpoint.profile.as_str())) }
         (delete_section(cx, format!("{item_path}/delete"), "delete-endpoint"))
     };
     let actions = html! {
         @if is_active {
-            (link_button(format!("{item_path}/recover"), cx.t("recover")))
-            @if can_verify { (post_button(format!("{item_path}/verify"), cx.t("verify-url"))) }
-            (link_button(format!("{item_path}/test"), cx.t("send-test")))
+            (form_link(cx, format!("{item_path}/recover"), cx.t("recover")))
+            @if can_verify { (post_button(cx, format!("{item_path}/verify"), cx.t("verify-url"))) }
+            (form_link(cx, format!("{item_path}/test"), cx.t("send-test")))
             (confirm_button(cx, format!("{item_path}/disable"), "disable-endpoint"))
         } @else {
-            (post_button(format!("{item_path}/enable"), cx.t("enable-endpoint")))
+            (post_button(cx, format!("{item_path}/enable"), cx.t("enable-endpoint")))
         }
-        (link_button(format!("{item_path}/rotate"), cx.t("rotate-secret")))
+        (form_link(cx, format!("{item_path}/rotate"), cx.t("rotate-secret")))
         @if is_pull { (confirm_button(cx, format!("{item_path}/rotate-token"), "rotate-token")) }
-        (primary_link(format!("{item_path}/edit"), cx.t("edit")))
+        (primary_link(cx, format!("{item_path}/edit"), cx.t("edit")))
     };
     let mut page = Page::new("endpoints", states::endpoint_name(cx, endpoint), body)
         .actions(actions)
@@ -136,6 +136,9 @@ fn settings(
             (endpoint_credentials::summary(cx, endpoint))
             (endpoint_sources::summary(cx, endpoint))
             (endpoint_controls::summary(cx, endpoint))
+            @if endpoint.customer_managed && !cx.session.is_customer() {
+                (property(cx.t("field-customerManaged"), cx.t("field-customerManaged.hint")))
+            }
             @if endpoint.internal { (property(cx.t("field-internal"), cx.t("field-internal.hint"))) }
             @if let Some(backlog) = backlog {
                 (property(cx.t("nav-backlog"), html! {
@@ -152,12 +155,7 @@ fn settings(
 
 fn profile(req: &PageRequest, endpoint: &EndpointView) -> Markup {
     let cx = &req.cx;
-    let profiles = cx
-        .session
-        .caller()
-        .and_then(|caller| req.services.profiles.list(&caller))
-        .unwrap_or_default();
-    let profile = profiles.iter().find(|profile| profile.name == endpoint.profile);
+    let profile = req.services.profiles.get(endpoint.profile.as_str());
     let delays = profile.iter().flat_map(|profile| &profile.retry_delays_ms);
     let delays: Vec<_> = delays.map(|ms| duration(cx, ms.div_ceil(1000))).collect();
     html! {

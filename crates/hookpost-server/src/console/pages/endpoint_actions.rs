@@ -61,8 +61,11 @@ fn verification_result(cx: &ViewContext, verification: &Verification) -> Markup 
 
 async fn blank_test(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    let entry =
-        req.services.event_types.get(&req.in_tenant().await?, cx.url.query.get("eventType")).await;
+    let entry = req
+        .services
+        .event_types
+        .get(&req.catalog_scope().await?, cx.url.query.get("eventType"))
+        .await;
     let example = entry.ok().and_then(|entry| entry.example);
     test_page(&req, Form::new(cx.url.query.only(&["eventType"]).with_optional("data", example)))
         .await
@@ -70,7 +73,7 @@ async fn blank_test(req: Arc<PageRequest>) -> Result<Reply> {
 
 async fn test_page(req: &PageRequest, form: Form) -> Result<Reply> {
     let cx = &req.cx;
-    let endpoint = req.services.endpoints.get(&req.app().await?, cx.url.id()).await?;
+    let endpoint = req.services.endpoints.get(&req.app_for_form().await?, cx.url.id()).await?;
     let suggestions = super::event_types::suggestions(req).await?;
     let body = form.post(cx, &cx.url.path, cx.t("send"), |f| html! {
         @if !suggestions.is_empty() {
@@ -109,9 +112,9 @@ async fn test(req: Arc<PageRequest>) -> Result<Reply> {
 
 async fn rotation_page(req: &PageRequest, form: Form) -> Result<Reply> {
     let cx = &req.cx;
-    let endpoint = req.services.endpoints.get(&req.app().await?, cx.url.id()).await?;
+    let endpoint = req.services.endpoints.get(&req.app_for_form().await?, cx.url.id()).await?;
     let can_overlap =
-        scheme_of(req, endpoint.profile.as_str())?.is_some_and(|s| s.carries_several_signatures());
+        scheme_of(req, endpoint.profile.as_str()).is_some_and(|s| s.carries_several_signatures());
     let overlaps = OVERLAPS_SECONDS.map(|seconds| (seconds.to_string(), duration(cx, seconds)));
     let body = html! {
         (notice(Tone::Warn, html! { @if can_overlap { (cx.t("rotation-may-overlap")) } @else { (cx.t("rotation-is-instant")) } }))
@@ -129,7 +132,7 @@ async fn rotation_page(req: &PageRequest, form: Form) -> Result<Reply> {
 async fn rotate(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app().await?;
-    let endpoint = req.services.endpoints.get(&scope, cx.url.id()).await?;
+    let endpoint = req.services.endpoints.get(&req.app().await?, cx.url.id()).await?;
     let rotated = async {
         let rotation = Rotation {
             overlap_seconds: req.form.number("overlapSeconds")?,
@@ -140,7 +143,7 @@ async fn rotate(req: Arc<PageRequest>) -> Result<Reply> {
     };
     match rotated.await {
         Ok(new) => {
-            Ok(secret_page(&req, cx.t("secret-rotated"), &endpoint, new.secret.expose())?.into())
+            Ok(secret_page(&req, cx.t("secret-rotated"), &endpoint, new.secret.expose()).into())
         }
         Err(error) => rotation_page(&req, Form::with_error(&req.form, error)).await,
     }
@@ -149,7 +152,7 @@ async fn rotate(req: Arc<PageRequest>) -> Result<Reply> {
 async fn rotate_token(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app().await?;
-    let endpoint = req.services.endpoints.get(&scope, cx.url.id()).await?;
+    let endpoint = req.services.endpoints.get(&req.app().await?, cx.url.id()).await?;
     let new = req.services.endpoint_secrets.rotate_token(&scope, cx.url.id()).await?;
     let body = shown_once(cx, "pull-token", new.access_token.expose());
     Ok(page_of_secrets(cx, cx.t("token-rotated"), &endpoint, body).into())

@@ -19,7 +19,7 @@ use hookpost_core::delivery_method::EndpointKind;
 use hookpost_core::endpoint::TypePattern;
 use hookpost_core::secret::Secret;
 use hookpost_service::access::{AppScope, Portal};
-use hookpost_service::endpoints::{EndpointFields, EndpointView, default_profile};
+use hookpost_service::endpoints::{EndpointFields, EndpointView};
 use hookpost_service::error::{Error, Result};
 use maud::{Markup, html};
 use std::collections::BTreeMap;
@@ -28,7 +28,7 @@ use std::sync::Arc;
 pub fn routes() -> Routes {
     let blank = async |req: Arc<PageRequest>| {
         let scope = req.app::<Portal>().await?;
-        let values = req.cx.url.query.only(&["kind"]).with("profile", default_profile(&scope));
+        let values = req.cx.url.query.only(&["kind"]).with("profile", scope.default_profile());
         page(&req, Form::new(values)).await
     };
     Routes::new()
@@ -56,6 +56,7 @@ fn values_of(endpoint: EndpointView) -> Values {
         .with_optional("description", endpoint.description.as_ref())
         .with("eventTypes", types.map(ToString::to_string).collect::<Vec<_>>().join(", "))
         .with("headers", headers.collect::<String>())
+        .with_optional("customerManaged", endpoint.customer_managed.then_some(true))
         .with_optional("internal", endpoint.internal.then_some(true))
 }
 
@@ -90,8 +91,13 @@ fn is_pull(values: &Values) -> bool {
 async fn page_with(req: &PageRequest, form: Form, previews: Previews) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app::<Portal>().await?;
-    let profiles = req.services.profiles.list(scope.caller())?.into_iter();
-    let profiles = profiles.map(|profile| (profile.name.to_string(), profile.name.to_string()));
+    let profiles = match cx.session.is_customer() {
+        true => req.services.profiles.offered(&scope),
+        false => req.services.profiles.list(scope.caller()).await?,
+    };
+    let has_choice = profiles.len() > 1;
+    let profiles =
+        profiles.into_iter().map(|profile| (profile.name.to_string(), profile.name.to_string()));
     let suggestions = event_types::suggestions(req).await?;
     let sources = endpoint_sources::options(req).await?;
     let uses_any = |names: &[&str]| names.iter().any(|name| form.values.has(name));
@@ -110,7 +116,7 @@ async fn page_with(req: &PageRequest, form: Form, previews: Previews) -> Result<
             (f.field("description").text())
             (f.field("eventTypes").multi_select(suggestions))
             (endpoint_sources::field(f, &form.values, sources))
-            @if is_new(cx) { (f.field("profile").select(profiles)) }
+            @if is_new(cx) && has_choice { (f.field("profile").select(profiles)) }
             (f.collapsible(cx.t("delivery-controls"), endpoint_controls::are_used(&form.values), || {
                 html! { (endpoint_controls::fields(cx, f, is_pull)) (previews.filter) }
             }))
@@ -119,6 +125,7 @@ async fn page_with(req: &PageRequest, form: Form, previews: Previews) -> Result<
             (f.collapsible(cx.t("more-settings"), uses_any(&["headers", "secret", "internal"]), || html! {
                 (f.field("headers").textarea(3))
                 @if is_new(cx) { (f.field("secret").variant("import").text()) }
+                @if cx.session.is_developer() { (f.field("customerManaged").checkbox()) }
                 @if cx.session.has_role(Role::Admin) && !is_pull { (f.field("internal").checkbox()) }
             }))
         }
@@ -140,7 +147,7 @@ async fn page_with(req: &PageRequest, form: Form, previews: Previews) -> Result<
 
 async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    let scope = req.app().await?;
+    let scope = req.app::<Portal>().await?;
     match previews(&req, &scope).await {
         Ok(None) => {}
         Ok(Some(previews)) => return page_with(&req, Form::new(req.form.clone()), previews).await,
@@ -149,7 +156,7 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     let stored = if is_new(cx) {
         None
     } else {
-        Some(req.services.endpoints.get(&scope, cx.url.id()).await?)
+        Some(req.services.endpoints.get(&scope.reader(), cx.url.id()).await?)
     };
     // Credentials and the exemption from SSRF protection are meant for the URL that the form
     // showed. They must not be saved for a URL that someone else has set since.
@@ -166,7 +173,7 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
         (Err(error), _) => page(&req, Form::from_failed_edit(&edit, error)).await,
         (Ok(endpoint), _) if is_new(cx) => {
             let secret = endpoint.secret.as_deref().unwrap_or_default();
-            Ok(secret_page(&req, cx.t("endpoint-created"), &endpoint, secret)?.into())
+            Ok(secret_page(&req, cx.t("endpoint-created"), &endpoint, secret).into())
         }
         // The user came here from an event whose delivery failed, so they are sent back to it.
         (Ok(_), Some(event)) => Ok(Reply::done(
@@ -186,6 +193,7 @@ fn read_request(req: &PageRequest, edit: &Edit<'_>) -> Result<EndpointFields> {
         source_ids: changes.get("sourceIds", Values::list)?,
         profile: changes.get("profile", Values::optional)?.flatten(),
         secret: changes.get("secret", Values::optional)?.flatten(),
+        customer_managed: changes.get("customerManaged", Values::checkbox)?,
         headers: changes.get("headers", parse_headers)?.map(Some),
         ..EndpointFields::default()
     };

@@ -5,7 +5,7 @@ use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::view::components::{
-    empty_state, link_button, pager, primary_link, short_url, table,
+    empty_state, form_link, pager, primary_link, short_url, table,
 };
 use crate::console::view::page::Page;
 use crate::console::view::states;
@@ -62,8 +62,8 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     };
     let page = Page::new("endpoints", cx.t("nav-endpoints"), body).lead(cx.t("nav-endpoints.help"));
     let actions = html! {
-        (link_button(cx.url.here("/endpoints/new?kind=PULL"), cx.t("new-pull-endpoint")))
-        (primary_link(cx.url.here("/endpoints/new"), cx.t("new-endpoint")))
+        (form_link(cx, cx.url.here("/endpoints/new?kind=PULL"), cx.t("new-pull-endpoint")))
+        (primary_link(cx, cx.url.here("/endpoints/new"), cx.t("new-endpoint")))
     };
     Ok(page.actions(actions).into())
 }

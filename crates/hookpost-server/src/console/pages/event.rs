@@ -5,17 +5,18 @@ use crate::console::handler::{Routes, get, post};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::url::encode_segment;
+use crate::console::values::Values;
 use crate::console::view::components::{
-    Tone, card, card_with, confirm_button, copyable, live_region, names, notice, property,
-    tab_panels, time,
+    Tone, card, card_with, code_block, confirm_button, copyable, link_button, live_region, names,
+    notice, property, tab_panels, time,
 };
 use crate::console::view::page::Page;
 use crate::console::view::{body, timeline};
 use axum::response::IntoResponse;
 use hookpost_core::delivery::DeliveryStatus;
 use hookpost_service::PendingChange;
-use hookpost_service::access::Portal;
-use hookpost_service::error::Result;
+use hookpost_service::access::Reader;
+use hookpost_service::error::{Code, Result, Unless};
 use hookpost_service::replays::EventReplay;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use maud::{Markup, html};
@@ -30,6 +31,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .route("/events/{id}", get(page))
         .route("/events/{id}/body", get(download))
+        .route("/events/{id}/{delivery}/curl", get(curl))
         .route("/events/{id}/replay", post(replay))
         .route("/events/{id}/{delivery}/retry", change(PendingChange::Retry, "retried"))
         .route("/events/{id}/{delivery}/cancel", change(PendingChange::Cancel, "cancelled"))
@@ -37,9 +39,9 @@ pub fn routes() -> Routes {
 
 async fn page(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    let scope = req.app::<Portal>().await?;
+    let scope = req.app::<Reader>().await?;
     let detail = req.services.log.event(&scope, cx.url.id()).await?;
-    let bytes = req.services.log.event_body(&scope, cx.url.id()).await?;
+    let bytes = req.services.log.event_body(&scope, cx.url.id()).await.unless(Code::EventErased)?;
     let endpoints = req.services.endpoints.list_all(&scope).await?;
     let (event, item_path) = (&detail.event, cx.url.item("events"));
     let has_pending =
@@ -74,8 +76,15 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
                     @if let Some(uid) = &event.uid { (property(cx.t("field-uid"), copyable(cx, uid))) }
                     @if !event.channels.is_empty() { (property(cx.t("field-channels.summary"), names(&event.channels))) }
                     @if let Some(id) = &event.source_event_id { (property(cx.t("sender-event-id"), copyable(cx, id))) }
-                    @if let (Some(id), true) = (&event.source_id, cx.session.is_developer()) {
-                        (property(cx.t("source"), html! { a href=(cx.url.here(format!("/sources/{id}"))) { code { (id) } } }))
+                    @for (name, id) in [("resourceId", &event.resource_id), ("messageId", &event.message_id)] {
+                        @if let Some(id) = id {
+                            @let others = Values::default().with(name, id).link(&cx.url.here("/events"));
+                            (property(cx.label("field", name), html! { a href=(others) { code { (id) } } }))
+                        }
+                    }
+                    @if let Some(id) = &event.source_id {
+                        @let path = if cx.session.is_developer() { format!("/sources/{id}") } else { format!("/events?sourceId={id}") };
+                        (property(cx.t("source"), html! { a href=(cx.url.here(path)) { code { (id) } } }))
                     }
                 }
                 @if let Some(headers) = detail.headers.as_ref().filter(|headers| !headers.is_empty()) {
@@ -83,12 +92,25 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
                         dl.properties { @for (name, value) in headers { (property(name.clone(), html! { code { (value) } })) } }
                     }))
                 }
-                (body_card(cx, &item_path, &bytes))
+                @match &bytes {
+                    Some(bytes) => (body_card(cx, &item_path, bytes)),
+                    None => (notice(Tone::Info, html! {
+                        strong { (cx.t("erased")) " " @if let Some(at) = event.erased_at { (time(at)) } }
+                        p { (cx.t("erased.help")) }
+                    })),
+                }
             }
         }
     };
-    let page = Page::new("events", &event.event_type, content);
-    Ok(page.actions(confirm_button(cx, format!("{item_path}/replay"), "replay-event")).into())
+    let selection =
+        Values::default().with("appId", &event.app_id).with("eventIds", &event.event_id);
+    let actions = html! {
+        @if bytes.is_some() {
+            @if cx.session.is_developer() { (link_button(selection.link(&cx.url.in_tenant("/erasures/new")), cx.t("erase"))) }
+            (confirm_button(cx, format!("{item_path}/replay"), "replay-event"))
+        }
+    };
+    Ok(Page::new("events", &event.event_type, content).actions(actions).into())
 }
 
 fn body_card(cx: &ViewContext, item_path: &str, bytes: &[u8]) -> Markup {
@@ -105,6 +127,18 @@ fn body_card(cx: &ViewContext, item_path: &str, bytes: &[u8]) -> Markup {
             (tab_panels("body", indented.into_iter().chain([(cx.t("raw-bytes"), body::raw(bytes))])))
         },
     )
+}
+
+async fn curl(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let (scope, query) = (req.app().await?, cx.url.query.parse_query(&["attempt"])?);
+    let curl = req.services.log.curl(&scope, cx.url.param("delivery"), query).await?;
+    let body = html! {
+        @if curl.has_masks { (notice(Tone::Warn, html! { (cx.t("curl-has-masks")) })) }
+        (code_block(cx, &curl.command))
+    };
+    let page = Page::new("events", cx.t("as-curl"), body).lead(cx.t("as-curl.help"));
+    Ok(page.back(cx.url.item("events"), cx.t("event")).into())
 }
 
 async fn download(req: Arc<PageRequest>) -> Result<Reply> {

@@ -36,7 +36,8 @@ pub fn edit_routes() -> Routes {
 
 /// Returns the sorted names of the event types that forms suggest.
 pub async fn suggestions(req: &PageRequest) -> Result<Vec<String>> {
-    let catalog = req.services.event_types.names(&req.in_tenant().await?, MAX_SUGGESTIONS).await?;
+    let catalog =
+        req.services.event_types.names(&req.catalog_scope().await?, MAX_SUGGESTIONS).await?;
     let mut names: Vec<_> = catalog.iter().map(ToString::to_string).collect();
     names.sort();
     Ok(names)
@@ -45,9 +46,9 @@ pub async fn suggestions(req: &PageRequest) -> Result<Vec<String>> {
 async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let mut catalog =
-        req.services.event_types.list(&req.in_tenant().await?, &cx.url.paging()?).await?;
+        req.services.event_types.list(&req.catalog_scope().await?, &cx.url.paging()?).await?;
     catalog.items.sort_by_cached_key(|entry| entry.group.as_ref().map(ToString::to_string));
-    let may_edit = cx.session.sees_whole_tenant();
+    let may_edit = cx.session.manages_tenant();
     let mut remaining_bytes = MAX_INDENTED_BYTES;
     let body = html! {
         @if catalog.items.is_empty() {
@@ -61,8 +62,8 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     };
     let page =
         Page::new("event-types", cx.t("nav-event-types"), body).lead(cx.t("nav-event-types.help"));
-    let new =
-        may_edit.then(|| primary_link(cx.url.in_tenant("/new-event-type"), cx.t("new-event-type")));
+    let new = may_edit
+        .then(|| primary_link(cx, cx.url.in_tenant("/new-event-type"), cx.t("new-event-type")));
     Ok(page.actions(new.unwrap_or_default()).into())
 }
 
@@ -75,7 +76,9 @@ fn entry(cx: &ViewContext, entry: &CatalogEntry, remaining_bytes: &mut usize) ->
     let edit = html! {
         @if entry.deprecated { (badge(Tone::Warn, cx.t("field-deprecated"))) " " }
         @if entry.hidden { (badge(Tone::Warn, cx.t("field-hidden"))) " " }
-        @if cx.session.sees_whole_tenant() { (link_button(cx.url.in_tenant(format!("/event-types/{name}")), cx.t("edit"))) }
+        @if entry.shared && !cx.session.is_customer() { (badge(Tone::Info, cx.t("shared"))) " " }
+        @if cx.session.manages_tenant() && !entry.inherited && (!entry.shared || cx.session.admin().is_ok()) {
+            (link_button(cx.url.in_tenant(format!("/event-types/{name}")), cx.t("edit"))) }
     };
     card_with(
         name.to_string(),
@@ -103,7 +106,8 @@ async fn stored(req: &PageRequest) -> Result<Option<Values>> {
         .with_optional("group", entry.group)
         .with_optional("describesOnly", (!entry.enforce).then_some(true))
         .with_optional("deprecated", entry.deprecated.then_some(true))
-        .with_optional("hidden", entry.hidden.then_some(true));
+        .with_optional("hidden", entry.hidden.then_some(true))
+        .with_optional("shared", entry.shared.then_some(true));
     Ok(Some(values.with_optional("schema", entry.schema).with_optional("example", entry.example)))
 }
 
@@ -133,6 +137,7 @@ fn form_page(cx: &ViewContext, form: Form, schema_error: Option<String>) -> Repl
             (f.field("describesOnly").checkbox())
             (f.field("deprecated").checkbox())
             (f.field("hidden").checkbox())
+            @if cx.session.admin().is_ok() { (f.field("shared").checkbox()) }
         }))
         @if !is_new { (delete_section(cx, format!("{}/delete", cx.url.path), "delete-event-type")) }
     };
@@ -160,6 +165,7 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
                 .map(|only| only.map(|only| !only)),
             deprecated: changes.get("deprecated", Values::checkbox)?,
             hidden: changes.get("hidden", Values::checkbox)?,
+            shared: changes.get("shared", Values::checkbox)?,
             group: changes.get("group", Values::optional)?,
             ..EventTypeFields::default()
         };

@@ -4,7 +4,7 @@ use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
-use crate::console::view::components::{empty_state, pager, short_url, table, time};
+use crate::console::view::components::{actor, empty_state, pager, short_url, table, time};
 use crate::console::view::page::Page;
 use crate::console::view::states;
 use hookpost_service::error::Result;
@@ -39,10 +39,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
                         (_, None) => (cx.t("all-subscriptions")),
                     }
                 }
-                td {
-                    (cx.label("actor", entry.actor.kind))
-                    @if let Some(name) = entry.actor.name.as_ref().or(entry.actor.id.as_ref()) { span.under { (name) } }
-                }
+                td { (actor(cx, &entry.actor)) }
                 td { (time(entry.created_at)) }
             }
         }

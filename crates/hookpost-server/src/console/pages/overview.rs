@@ -14,6 +14,7 @@ use crate::console::view::components::{
 use crate::console::view::page::Page;
 use crate::console::view::states;
 use hookpost_core::access::Role;
+use hookpost_service::access::Member;
 use hookpost_service::error::Result;
 use hookpost_service::input::Paging;
 use hookpost_service::overview::{Overview, Period, Step, Top};
@@ -34,8 +35,18 @@ pub fn routes() -> Routes {
 
 async fn page(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
+    if !cx.url.is_in_app() && !cx.session.reads_tenant() {
+        req.in_tenant::<Member>().await?;
+        return Ok(Reply::Redirect(cx.url.in_tenant("/apps")));
+    }
     if !cx.url.is_in_app()
-        && req.services.apps.list(&req.tenant().await?, &Paging::default()).await?.items.is_empty()
+        && req
+            .services
+            .apps
+            .list(&req.in_tenant().await?, &Paging::default())
+            .await?
+            .items
+            .is_empty()
     {
         let welcome = empty_state(cx, "no-apps", apps::new_app_link(cx));
         return Ok(Page::new("overview", cx.t("nav-overview"), welcome).into());
@@ -45,7 +56,7 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
     let overview = req.services.overviews.get(req.log_scope().await?.read_scope(), period).await?;
     let tenant = match !cx.url.is_in_app() && cx.session.has_role(Role::Admin) {
         true => {
-            Some(req.services.tenants.get(&*cx.session.caller()?, cx.url.param("tenant")).await?)
+            Some(req.services.tenants.get(&cx.session.caller()?, cx.url.param("tenant")).await?)
         }
         false => None,
     };
@@ -152,7 +163,7 @@ fn circuits(cx: &ViewContext, overview: &Overview) -> Markup {
                                 }
                                 span.under { (circuit.app_id) " · " (states::next_probe(cx, circuit.open_until)) }
                             }
-                            @if cx.session.is_developer() { (post_button(cx.url.in_app(&circuit.app_id, "/circuit/reset"), cx.t("reset-circuit"))) }
+                            @if cx.session.is_developer() { (post_button(cx, cx.url.in_app(&circuit.app_id, "/circuit/reset"), cx.t("reset-circuit"))) }
                         }
                     }
                 }

@@ -23,13 +23,13 @@ pub fn routes() -> Routes {
 
 /// The default time range starts when the endpoint was created, so that it covers any outage.
 async fn blank(req: Arc<PageRequest>) -> Result<Reply> {
-    let endpoint = req.services.endpoints.get(&req.app().await?, req.cx.url.id()).await?;
+    let endpoint = req.services.endpoints.get(&req.app_for_form().await?, req.cx.url.id()).await?;
     page(&req, Form::new(Values::default().with("since", endpoint.created_at)), None).await
 }
 
 async fn page(req: &PageRequest, form: Form, count: Option<Markup>) -> Result<Reply> {
     let cx = &req.cx;
-    let endpoint = req.services.endpoints.get(&req.app().await?, cx.url.id()).await?;
+    let endpoint = req.services.endpoints.get(&req.app_for_form().await?, cx.url.id()).await?;
     let body = html! {
         @if let Some(until) = states::paused_until(cx, &endpoint) {
             (notice(Tone::Warn, html! { (cx.t("recovery-is-paused")) " " (time(until)) }))

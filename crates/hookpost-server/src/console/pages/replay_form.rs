@@ -34,7 +34,7 @@ async fn blank(req: Arc<PageRequest>) -> Result<Reply> {
 
 async fn page(req: &PageRequest, form: Form, count: Option<Markup>) -> Result<Reply> {
     let cx = &req.cx;
-    let endpoints = req.services.endpoints.list_all(&req.app().await?).await?;
+    let endpoints = req.services.endpoints.list_all(&req.app_for_form().await?).await?;
     let body = preview_form(
         req,
         &form,

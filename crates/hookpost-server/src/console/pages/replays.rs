@@ -64,7 +64,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         (pager(cx, replays.next_cursor))
     };
     let page = Page::new("replays", cx.t("nav-replays"), body);
-    Ok(page.actions(primary_link(cx.url.here("/replays/new"), cx.t("new-replay"))).into())
+    Ok(page.actions(primary_link(cx, cx.url.here("/replays/new"), cx.t("new-replay"))).into())
 }
 
 /// Renders the number of the replay's deliveries in each status, or nothing if the log has none.
@@ -98,7 +98,7 @@ async fn watch(req: Arc<PageRequest>) -> Result<Reply> {
             div.card-head {
                 (status_badge(cx, replay.status))
                 h2 { (cx.help("replay", replay.status)) }
-                @if is_running { (post_button(format!("{}/stop", cx.url.item("replays")), cx.t("stop-replay"))) }
+                @if is_running { (post_button(cx, format!("{}/stop", cx.url.item("replays")), cx.t("stop-replay"))) }
             }
             progress value=(scanned) max=(total.max(1)) aria-label=(cx.t("events-scanned")) {}
             dl.properties.wide {

@@ -4,7 +4,8 @@ use super::{apps, events, source_requests};
 use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
-use crate::console::view::components::{card, empty_state, link_button};
+use crate::console::values::Values;
+use crate::console::view::components::{card, card_with, empty_state, link_button};
 use crate::console::view::page::Page;
 use hookpost_service::error::Result;
 use maud::html;
@@ -27,7 +28,9 @@ async fn search(req: Arc<PageRequest>) -> Result<Reply> {
     let endpoint =
         found.endpoint.as_ref().map(|(app, id)| cx.url.in_app(app, format!("/endpoints/{id}")));
     let app = found.apps.first().filter(|app| app.app_id.as_str() == text || found.apps.len() == 1);
+    let of_resource = Values::default().with("resourceId", text).link(&cx.url.here("/events"));
     let hits: Vec<_> = (found.events.iter().map(|event| events::event_path(cx, event)))
+        .chain(found.of_resource.items.iter().map(|_| of_resource.clone()).take(1))
         .chain(delivery.clone())
         .chain(endpoint.clone())
         .chain(app.map(|app| cx.url.in_app(&app.app_id, "")))
@@ -39,6 +42,10 @@ async fn search(req: Arc<PageRequest>) -> Result<Reply> {
     let body = html! {
         @for path in delivery.iter().chain(&endpoint) { p { a href=(path) { code { (text) } } } }
         @if !found.events.is_empty() { (card(cx.t("nav-events"), events::rows(cx, &found.events))) }
+        @if !found.of_resource.items.is_empty() {
+            @let all = html! { a href=(of_resource) { (cx.t("see-all")) } };
+            (card_with(cx.t("events-of-resource"), all, events::rows(cx, &found.of_resource.items)))
+        }
         @if !found.unforwarded_requests.is_empty() {
             (card(cx.t("not-forwarded"), source_requests::table_of(cx, html! {
                 @for one in &found.unforwarded_requests {
@@ -49,7 +56,8 @@ async fn search(req: Arc<PageRequest>) -> Result<Reply> {
         }
         @if !found.apps.is_empty() { (card(cx.t("nav-apps"), apps::rows(cx, &found.apps))) }
         @if hits.is_empty() && found.apps.is_empty() && found.unforwarded_requests.is_empty() {
-            (empty_state(cx, "nothing-found", link_button(cx.url.here("/events"), cx.t("go-to-events"))))
+            @let in_bodies = Values::default().with("contains", text).link(&cx.url.here("/events"));
+            (empty_state(cx, "nothing-found", link_button(in_bodies, cx.t("search-bodies"))))
         }
     };
     Ok(Page::new("", cx.t("search"), body).lead(html! { code { (text) } }).into())

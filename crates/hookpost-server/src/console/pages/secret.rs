@@ -8,7 +8,6 @@ use crate::console::view::components::{
 use crate::console::view::page::Page;
 use crate::console::view::states;
 use hookpost_service::endpoints::EndpointView;
-use hookpost_service::error::Result;
 use hookpost_verify::Scheme;
 use maud::{Markup, html};
 
@@ -41,14 +40,14 @@ pub fn secret_page(
     title: String,
     endpoint: &EndpointView,
     secret: &str,
-) -> Result<Page> {
+) -> Page {
     let cx = &req.cx;
     let body = html! {
         @if let Some(token) = &endpoint.access_token { (shown_once(cx, "pull-token", token.expose())) }
         (shown_once(cx, "signing-secret", secret))
-        (snippets(req, endpoint.profile.as_str())?)
+        (snippets(req, endpoint.profile.as_str()))
     };
-    Ok(page_of_secrets(cx, title, endpoint, body))
+    page_of_secrets(cx, title, endpoint, body)
 }
 
 /// Returns a page that shows an endpoint's secrets once, and leads back to the endpoint.
@@ -60,16 +59,16 @@ pub fn page_of_secrets(
 ) -> Page {
     let item_path = cx.url.here(format!("/endpoints/{}", endpoint.endpoint_id));
     let page = Page::new("endpoints", title, body).lead(states::endpoint_name(cx, endpoint));
-    page.actions(primary_link(item_path.clone(), cx.t("secret-is-saved"))).address(item_path)
+    page.actions(primary_link(cx, item_path.clone(), cx.t("secret-is-saved"))).address(item_path)
 }
 
 /// Renders the examples for a profile. Only the scheme's name is inserted into them, so they never
 /// contain a secret or any user input.
-pub fn snippets(req: &PageRequest, profile: &str) -> Result<Markup> {
+pub fn snippets(req: &PageRequest, profile: &str) -> Markup {
     let cx = &req.cx;
-    let scheme = scheme_of(req, profile)?.map(|scheme| scheme.name());
+    let scheme = scheme_of(req, profile).map(|scheme| scheme.name());
     let Some(index) = SCHEMES.iter().position(|&known| Some(known) == scheme) else {
-        return Ok(Markup::default());
+        return Markup::default();
     };
     let panels = SNIPPETS.map(|(language, code, scheme_names)| {
         let lines = code.lines().filter_map(|line| match line.strip_prefix(OPEN_ONLY) {
@@ -90,12 +89,10 @@ pub fn snippets(req: &PageRequest, profile: &str) -> Result<Markup> {
         }
         (tab_panels("language", panels))
     };
-    Ok(card(cx.t("verifying"), body))
+    card(cx.t("verifying"), body)
 }
 
 /// Returns the signature scheme of the profile, or `None` if there is no such profile.
-pub fn scheme_of(req: &PageRequest, profile: &str) -> Result<Option<Scheme>> {
-    let profiles = req.services.profiles.list(&*req.cx.session.caller()?)?;
-    let profile = profiles.iter().find(|one| one.name.as_str() == profile);
-    Ok(profile.and_then(|profile| profile.scheme.parse().ok()))
+pub fn scheme_of(req: &PageRequest, profile: &str) -> Option<Scheme> {
+    req.services.profiles.get(profile)?.scheme.parse().ok()
 }

@@ -1,6 +1,5 @@
 //! Signing in and out, and the redirect from `/` to the user's tenant.
 
-use crate::console::context::ViewContext;
 use crate::console::cookies::SetCookie;
 use crate::console::handler::{Routes, get, post};
 use crate::console::reply::Reply;
@@ -10,8 +9,8 @@ use crate::console::view::components::{empty_state, link_button};
 use crate::console::view::form::Form;
 use crate::console::view::navigation::{home_path, tenant_name};
 use crate::console::view::page::Page;
-use hookpost_core::access::Role;
 use hookpost_core::secret::Secret;
+use hookpost_service::access::{Reader, RequiredRole};
 use hookpost_service::error::Result;
 use hookpost_service::login::Credentials;
 use maud::html;
@@ -22,8 +21,7 @@ pub fn routes() -> Routes {
         .route("/", get(go_home))
         .route(
             "/sign-in",
-            get(async |req: Arc<PageRequest>| Ok(page(&req.cx, Form::blank())))
-                .merge(post(sign_in)),
+            get(async |req: Arc<PageRequest>| Ok(page(&req, Form::blank()))).merge(post(sign_in)),
         )
         .route("/sign-out", post(sign_out))
 }
@@ -47,22 +45,29 @@ async fn go_home(req: Arc<PageRequest>) -> Result<Reply> {
     })
 }
 
-fn page(cx: &ViewContext, form: Form) -> Reply {
-    let status = form.status();
+pub fn page(req: &PageRequest, form: Form) -> Reply {
+    let (cx, status) = (&req.cx, form.status());
+    let query = cx.url.query.only(&["next", "tenant"]);
+    let address = query.link("/sign-in");
     let used_token = form.values.has("token");
     let (by_password, by_token) =
         if used_token { (Form::blank(), form) } else { (form, Form::blank()) };
     let body = html! {
-        (by_password.post(cx, &cx.url.current(), cx.t("sign-in"), |f| html! {
+        @if req.services.logins.has_sso() {
+            // The provider returns to the public URL, so the cookie must be set there.
+            a.button.primary href=(query.link(&format!("{}/sign-in/sso", req.browser.base_url))) { (cx.t("sign-in-by-sso")) }
+            p.or { (cx.t("or")) }
+        }
+        (by_password.post(cx, &address, cx.t("sign-in"), |f| html! {
             (f.field("username").required().username())
             (f.field("password").required().password("current-password"))
         }))
         p.or { (cx.t("or")) }
-        (by_token.post(cx, &cx.url.current(), cx.t("sign-in-by-token"), |f| {
+        (by_token.post(cx, &address, cx.t("sign-in-by-token"), |f| {
             f.field("token").required().password("off")
         }))
     };
-    Page::new("", cx.t("sign-in"), body).status(status).into()
+    Page::new("", cx.t("sign-in"), body).status(status).address(address).into()
 }
 
 async fn sign_in(req: Arc<PageRequest>) -> Result<Reply> {
@@ -71,7 +76,7 @@ async fn sign_in(req: Arc<PageRequest>) -> Result<Reply> {
         Ok(cookies) => {
             Reply::RedirectWithCookies(local_path(cx.url.query.get("next")).into(), cookies)
         }
-        Err(error) => page(cx, Form::with_error(&req.form, error)),
+        Err(error) => page(&req, Form::with_error(&req.form, error)),
     })
 }
 
@@ -93,9 +98,13 @@ async fn cookies_for(req: &PageRequest) -> Result<Vec<SetCookie>> {
             login.access_token
         }
     };
-    let caller = req.services.auth.authenticate(&token).await;
+    let caller = req.services.auth.authenticate(&token, req.browser.peer.address).await;
     // A publisher's token is rejected here, because it has no access to any page.
-    caller.and_then(|caller| caller.require(Role::Portal)).map_err(|error| error.at("token"))?;
+    let caller = caller.and_then(|caller| Reader::check(&caller).map(|()| caller));
+    let caller = caller.map_err(|error| error.at("token"))?;
+    if req.form.has("token") {
+        req.services.logins.record_sign_in(&caller).await?;
+    }
     cookies.push(SetCookie::session(&token, req.browser.is_over_https()));
     Ok(cookies)
 }
@@ -109,7 +118,7 @@ async fn sign_out(req: Arc<PageRequest>) -> Result<Reply> {
 
 /// Returns `next` if it is a path on this server, and `/` otherwise. This prevents an open
 /// redirect.
-fn local_path(next: &str) -> &str {
+pub fn local_path(next: &str) -> &str {
     let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && next.starts_with('/') && !next.starts_with("//") { next } else { "/" }
 }

@@ -40,7 +40,7 @@ pub fn row(cx: &ViewContext, request: &RequestView, source_path: Option<String>)
             td { (badge(tone, cx.label("outcome", request.outcome))) }
             td.prose {
                 (states::http_status(request.response_status)) " " (cx.help("outcome", request.outcome))
-                @if request.outcome != InboundOutcome::Handshake { (server_message(&request.message)) }
+                @if request.outcome != InboundOutcome::Handshake { (server_message(cx, &request.message)) }
                 @if let Some(original) = &request.original {
                     p { a href=(event_path(cx, original)) { (cx.t("original-event")) } " " (progress(cx, original)) }
                 }

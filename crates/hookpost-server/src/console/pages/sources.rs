@@ -72,7 +72,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         (pager(cx, sources.next_cursor))
     };
     let page = Page::new("sources", cx.t("nav-sources"), body).lead(cx.t("nav-sources.help"));
-    Ok(page.actions(primary_link(cx.url.here("/sources/new"), cx.t("new-source"))).into())
+    Ok(page.actions(primary_link(cx, cx.url.here("/sources/new"), cx.t("new-source"))).into())
 }
 
 async fn edit(req: Arc<PageRequest>) -> Result<Reply> {

@@ -8,15 +8,15 @@ use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::values::Values;
 use crate::console::view::components::{
-    Tone, empty_state, link_button, live_region, notice, post_button, primary_link, short_url,
-    table, time,
+    Tone, empty_state, form_link, live_region, notice, post_button, primary_link, short_url, table,
+    time,
 };
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
 use crate::console::view::states;
 use hookpost_core::breaker::CircuitState;
 use hookpost_core::endpoint::{EndpointSettings, EndpointStatus};
-use hookpost_service::access::{AppScope, Portal};
+use hookpost_service::access::{AppScope, Portal, Reader};
 use hookpost_service::endpoints::EndpointView;
 use hookpost_service::error::{Code, Result};
 use hookpost_service::subscriptions::SubscriptionFields;
@@ -35,7 +35,7 @@ pub fn routes() -> Routes {
 /// Returns the app's subscriptions with their event types, sorted by event type.
 async fn subscriptions(
     req: &PageRequest,
-    scope: &AppScope<Portal>,
+    scope: &AppScope<Reader>,
 ) -> Result<Vec<(String, EndpointView)>> {
     let endpoints = req.services.endpoints.list_all(scope).await?.into_iter();
     let typed =
@@ -45,7 +45,7 @@ async fn subscriptions(
 
 async fn find(
     req: &PageRequest,
-    scope: &AppScope<Portal>,
+    scope: &AppScope<Reader>,
     event_type: &str,
 ) -> Result<Option<EndpointView>> {
     let all = subscriptions(req, scope).await?;
@@ -75,8 +75,8 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
                 td { (states::endpoint_badges(cx, endpoint)) }
                 td { (time(endpoint.updated_at)) }
                 td { div.actions {
-                    @if endpoint.status == EndpointStatus::Active { (post_button(format!("{item_path}/verify"), cx.t("verify-url"))) }
-                    (link_button(cx.url.here(format!("/subscribe?eventType={event_type}")), cx.t("edit")))
+                    @if endpoint.status == EndpointStatus::Active { (post_button(cx, format!("{item_path}/verify"), cx.t("verify-url"))) }
+                    (form_link(cx, cx.url.here(format!("/subscribe?eventType={event_type}")), cx.t("edit")))
                 } }
             }
         }
@@ -92,7 +92,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let body = live_region("subscriptions", Some(REFRESH_SECONDS), content);
     let page = Page::new("subscriptions", cx.t("nav-subscriptions"), body)
         .lead(cx.t("nav-subscriptions.help"));
-    Ok(page.actions(primary_link(cx.url.here("/subscribe"), cx.t("new-subscription"))).into())
+    Ok(page.actions(primary_link(cx, cx.url.here("/subscribe"), cx.t("new-subscription"))).into())
 }
 
 fn values_of(endpoint: &EndpointView) -> Values {
@@ -103,7 +103,7 @@ fn values_of(endpoint: &EndpointView) -> Values {
 
 async fn edit(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    match find(&req, &req.app().await?, cx.url.query.get("eventType")).await? {
+    match find(&req, &req.app_for_form().await?, cx.url.query.get("eventType")).await? {
         Some(endpoint) => page(&req, Form::editing(values_of(&endpoint)), true).await,
         None => page(&req, Form::new(cx.url.query.only(&["eventType"])), false).await,
     }
@@ -132,12 +132,12 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     // The submitted form decides whether this is an edit, even if the subscription has been created
     // or deleted since the form was opened.
-    let (scope, is_edit) = (req.app().await?, Edit::is_edit_form(&req.form));
+    let (scope, is_edit) = (req.app::<Portal>().await?, Edit::is_edit_form(&req.form));
     let event_type = if is_edit { &cx.url.query } else { &req.form }.get("eventType");
     let deleted =
         || Code::NoSubscription.error("the subscription has been deleted; create it again");
     let stored = if is_edit {
-        Some(find(&req, &scope, event_type).await?.ok_or_else(deleted)?)
+        Some(find(&req, &scope.reader(), event_type).await?.ok_or_else(deleted)?)
     } else {
         None
     };
@@ -167,10 +167,9 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
         Ok(credential) => credential,
         Err(error) => return page(&req, Form::from_failed_edit(&edit, error), is_edit).await,
     };
-    let endpoint = find(&req, &scope, event_type).await?;
+    let endpoint = find(&req, &scope.reader(), event_type).await?;
     let endpoint = endpoint
         .ok_or_else(|| Code::NoSubscription.error("the subscription has just been deleted"))?;
-    let page =
-        secret_page(&req, cx.t("subscription-saved"), &endpoint, credential.secret.expose())?;
+    let page = secret_page(&req, cx.t("subscription-saved"), &endpoint, credential.secret.expose());
     Ok(page.into())
 }

@@ -51,7 +51,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         (pager(cx, tenants.next_cursor))
     };
     let page = Page::new("tenants", cx.t("nav-tenants"), body).lead(cx.t("nav-tenants.help"));
-    Ok(page.actions(primary_link(cx.url.link("/admin/new-tenant"), cx.t("new-tenant"))).into())
+    Ok(page.actions(primary_link(cx, cx.url.link("/admin/new-tenant"), cx.t("new-tenant"))).into())
 }
 
 fn quota(limit: Option<u32>) -> Markup {
@@ -76,12 +76,14 @@ async fn stored(req: &PageRequest) -> Result<Option<Values>> {
     if cx.url.id().is_empty() {
         return Ok(None);
     }
-    let tenant = req.services.tenants.get(&*cx.session.caller()?, cx.url.id()).await?;
+    let tenant = req.services.tenants.get(&cx.session.caller()?, cx.url.id()).await?;
     let values = Values::default()
         .with_optional("name", tenant.name)
         .with_optional("alertAppId", tenant.alert_app_id)
         .with_optional("publishRatePerSecond", tenant.publish_rate_per_second)
-        .with_optional("maxPendingDeliveries", tenant.max_pending_deliveries);
+        .with_optional("maxPendingDeliveries", tenant.max_pending_deliveries)
+        .with_optional("retention", tenant.retention)
+        .with_optional("bodyRetention", tenant.body_retention);
     Ok(Some(values))
 }
 
@@ -100,6 +102,7 @@ fn form_page(cx: &ViewContext, form: Form) -> Reply {
             (f.field("alertAppId").text())
             (f.field("publishRatePerSecond").text())
             (f.field("maxPendingDeliveries").text())
+            div.pair { (f.field("retention").text()) (f.field("bodyRetention").text()) }
         }))
         @if !is_new { (delete_section(cx, format!("{}/delete", cx.url.path), "delete-tenant")) }
     };
@@ -117,6 +120,8 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
         let name = changes.get("name", Values::optional)?;
         let rate = changes.get("publishRatePerSecond", Values::number)?;
         let pending = changes.get("maxPendingDeliveries", Values::number)?;
+        let retention = changes.get("retention", Values::optional)?;
+        let body_retention = changes.get("bodyRetention", Values::optional)?;
         if cx.url.id().is_empty() {
             let tenant_id = req.form.parse("tenantId")?;
             let new = NewTenant {
@@ -125,6 +130,8 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
                 alert_app_id: alert_app_id.flatten(),
                 publish_rate_per_second: rate.flatten(),
                 max_pending_deliveries: pending.flatten(),
+                retention: retention.flatten(),
+                body_retention: body_retention.flatten(),
             };
             req.services.tenants.create(&admin, new).await
         } else {
@@ -134,6 +141,8 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
                 alert_app_id,
                 publish_rate_per_second: rate,
                 max_pending_deliveries: pending,
+                retention,
+                body_retention,
             };
             req.services.tenants.patch(&admin, cx.url.id(), patch).await
         }

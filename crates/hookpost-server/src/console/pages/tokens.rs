@@ -6,22 +6,24 @@ use crate::console::handler::{Routes, get, post};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::view::components::{
-    Tone, badge, confirm_button, empty_state, pager, primary_link, table, time,
+    Tone, actor, badge, confirm_button, empty_state, pager, primary_link, table, time,
 };
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
 use hookpost_core::access::Role;
+use hookpost_service::audit::ActorKind;
 use hookpost_service::error::Result;
-use hookpost_service::history::ActorKind;
-use hookpost_service::tokens::{NewToken, Token};
+use hookpost_service::tokens::{NewToken, Token, TokenQuery};
 use maud::{Markup, html};
 use std::sync::Arc;
 
-const ROLES: [Role; 4] = [Role::Publisher, Role::Portal, Role::Developer, Role::Admin];
+const ROLES: [Role; 6] =
+    [Role::Publisher, Role::Viewer, Role::Integrator, Role::Portal, Role::Developer, Role::Admin];
 
 pub fn routes() -> Routes {
-    let blank =
-        async |req: Arc<PageRequest>| req.tenant().await.map(|_| form_page(&req.cx, Form::blank()));
+    let blank = async |req: Arc<PageRequest>| {
+        req.in_tenant().await?.for_tokens().map(|_| form_page(&req.cx, Form::blank()))
+    };
     Routes::new()
         .route("/tokens", get(list))
         .route("/tokens/new", get(blank).merge(post(create)))
@@ -38,19 +40,35 @@ pub fn role_options(
 
 async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    let tokens = req.services.tokens.list(&req.tenant().await?, &cx.url.paging()?).await?;
+    let query: TokenQuery = cx.url.query.parse_query(&["portalLinks", "cursor"])?;
+    let shows_links = query.portal_links == Some(true);
+    let tokens = req.services.tokens.list(&req.in_tenant().await?.for_tokens()?, query).await?;
     let columns =
         ["field-name", "field-role", "token-scope", "expires", "created", "created-by", ""];
     let body = html! {
         @if tokens.items.is_empty() {
-            (empty_state(cx, "no-tokens", html! {}))
+            (empty_state(cx, if shows_links { "no-portal-links" } else if cx.session.is_customer() { "no-own-tokens" } else { "no-tokens" }, html! {}))
         } @else {
             (table(cx, &columns, html! { @for token in &tokens.items { (row(cx, token)) } }))
         }
         (pager(cx, tokens.next_cursor))
     };
     let page = Page::new("tokens", cx.t("nav-tokens"), body);
-    Ok(page.actions(primary_link(cx.url.here("/tokens/new"), cx.t("new-token"))).into())
+    let actions = html! {
+        @if cx.session.is_developer() {
+            nav.segments aria-label=(cx.t("nav-tokens")) {
+                a href=(cx.url.path) aria-current=[(!shows_links).then_some("true")] { (cx.t("api-tokens")) }
+                a href={ (cx.url.path) "?portalLinks=true" } aria-current=[shows_links.then_some("true")] { (cx.t("portal-links")) }
+            }
+        }
+        (primary_link(cx, cx.url.here("/tokens/new"), cx.t("new-token")))
+    };
+    Ok(page.actions(actions).into())
+}
+
+/// Returns a path that stays in the list of portal links, if this page is that.
+fn list_path(cx: &ViewContext, page: String) -> String {
+    cx.url.query.only(&["portalLinks"]).link(&cx.url.here(page))
 }
 
 fn creator(cx: &ViewContext, token: &Token) -> Markup {
@@ -58,8 +76,7 @@ fn creator(cx: &ViewContext, token: &Token) -> Markup {
         return html! { span.muted { (cx.t("not-recorded")) } };
     };
     html! {
-        (cx.label("actor", creator.kind))
-        @if let Some(name) = creator.name.as_ref().or(creator.id.as_ref()) { span.under { (name) } }
+        (actor(cx, creator))
         @match (creator.kind, &token.owner) {
             (ActorKind::User, None) => span.under { (cx.t("creator-deleted")) },
             (ActorKind::Token, Some(owner)) => span.under { (cx.t_name("owned-by", owner)) },
@@ -73,7 +90,7 @@ fn row(cx: &ViewContext, token: &Token) -> Markup {
     html! {
         tr {
             td { strong { (token.name) } }
-            td { (cx.label("role", token.role)) }
+            td { (cx.label("role", token.role)) @if token.read_only { span.under { (cx.t("field-readOnly")) } } }
             td {
                 @match &token.app_id {
                     Some(app) => a href=(cx.url.in_app(app, "")) { (app) },
@@ -89,7 +106,7 @@ fn row(cx: &ViewContext, token: &Token) -> Markup {
             }
             td { (time(token.created_at)) }
             td { (creator(cx, token)) }
-            td { div.actions { (confirm_button(cx, cx.url.here(format!("/tokens/{}/revoke", token.token_id)), revoke)) } }
+            td { div.actions { (confirm_button(cx, list_path(cx, format!("/tokens/{}/revoke", token.token_id)), revoke)) } }
         }
     }
 }
@@ -111,7 +128,7 @@ fn form_page(cx: &ViewContext, form: Form) -> Reply {
 
 async fn create(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    let (tenant, form) = (req.tenant().await?, &req.form);
+    let (tenant, form) = (req.in_tenant().await?.for_tokens()?, &req.form);
     let created = async {
         let new = NewToken {
             app_id: form.optional("appId")?,
@@ -135,6 +152,7 @@ async fn create(req: Arc<PageRequest>) -> Result<Reply> {
 
 async fn revoke(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    let revoked = req.services.tokens.delete(&req.tenant().await?, cx.url.id()).await;
-    Ok(Reply::from_result(revoked, &cx.url.here("/tokens"), "revoked"))
+    let revoked =
+        req.services.tokens.delete(&req.in_tenant().await?.for_tokens()?, cx.url.id()).await;
+    Ok(Reply::from_result(revoked, &list_path(cx, "/tokens".into()), "revoked"))
 }

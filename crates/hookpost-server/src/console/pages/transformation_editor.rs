@@ -108,7 +108,7 @@ fn side_by_side(cx: &ViewContext, event: &TransformedEvent) -> Markup {
                 strong { (cx.t("transformation-output")) }
                 @if let Some(output) = &event.output { (transformed_request(cx, output)) }
                 @if event.cancelled { p { (badge(Tone::Plain, cx.t("reason-FILTERED"))) } }
-                @if let Some(error) = &event.error { (notice(Tone::Bad, server_message(&error.message))) }
+                @if let Some(error) = &event.error { (notice(Tone::Bad, server_message(cx, &error.message))) }
             }
         }
     }

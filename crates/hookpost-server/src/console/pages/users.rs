@@ -9,21 +9,23 @@ use crate::console::request::PageRequest;
 use crate::console::url::encode_segment;
 use crate::console::values::Values;
 use crate::console::view::components::{
-    delete_section_with, empty_state, pager, primary_link, table, time,
+    Tone, delete_section_with, empty_state, notice, or_dash, pager, primary_link, property, table,
+    time,
 };
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
 use hookpost_core::access::Role;
 use hookpost_core::secret::Secret;
 use hookpost_service::error::{Error, Result};
-use hookpost_service::users::{NewUser, UserPatch, UserToken, UserTokenQuery};
+use hookpost_service::users::{NewUser, User, UserPatch, UserToken, UserTokenQuery};
 use maud::{Markup, html};
 use std::sync::Arc;
 
 const LIST: &str = "/admin/users";
 /// The limit applies separately to portal links and to other tokens.
 const MAX_TOKENS_LISTED: &str = "100";
-const ROLES: [Role; 3] = [Role::Developer, Role::Admin, Role::Publisher];
+const ROLES: [Role; 5] =
+    [Role::Developer, Role::Viewer, Role::Integrator, Role::Admin, Role::Publisher];
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -39,12 +41,9 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let rows = html! {
         @for user in &users.items {
             tr {
-                td { a.main href=(cx.url.link(&format!("{LIST}/{}", encode_segment(&user.username)))) { (user.username) } }
+                td { a.main href=(cx.url.link(&format!("{LIST}/{}", encode_segment(&user.username)))) { (user.username) } @if user.issuer.is_some() { span.under { (cx.t("single-sign-on")) } } }
                 td { (cx.label("role", user.role)) }
-                td {
-                    @if user.role == Role::Admin { (cx.t("all-tenants")) }
-                    @else { span.badges { @for id in &user.tenant_ids { code.chip { (id) } } } }
-                }
+                td { (access(cx, user)) }
                 td { (time(user.created_at)) }
             }
         }
@@ -53,12 +52,36 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         @if users.items.is_empty() {
             (empty_state(cx, "no-users", html! {}))
         } @else {
-            (table(cx, &["field-username", "field-role", "nav-tenants", "created"], rows))
+            (table(cx, &["field-username", "field-role", "token-scope", "created"], rows))
         }
         (pager(cx, users.next_cursor))
     };
     let page = Page::new("users", cx.t("nav-users"), body);
-    Ok(page.actions(primary_link(cx.url.link("/admin/new-user"), cx.t("new-user"))).into())
+    Ok(page.actions(primary_link(cx, cx.url.link("/admin/new-user"), cx.t("new-user"))).into())
+}
+
+fn access(cx: &ViewContext, user: &User) -> Markup {
+    html! {
+        @if user.role == Role::Admin { (cx.t("all-tenants")) } @else {
+            span.badges {
+                @for id in &user.tenant_ids { code.chip { (id) } }
+                @for path in &user.apps { code.chip { (path) } }
+            }
+        }
+    }
+}
+
+/// Renders a user of single sign-on, who is managed at the provider.
+fn sso_user(cx: &ViewContext, user: &User) -> Markup {
+    html! {
+        (notice(Tone::Info, html! { (cx.t("single-sign-on.help")) }))
+        dl.properties.wide.card {
+            (property(cx.t("field-role"), cx.label("role", user.role)))
+            (property(cx.t("token-scope"), access(cx, user)))
+            (property(cx.t("sso-issuer"), or_dash(user.issuer.as_ref())))
+            (property(cx.t("sso-subject"), or_dash(user.subject.as_ref())))
+        }
+    }
 }
 
 /// Returns the stored values, or `None` if the form creates a user.
@@ -69,6 +92,7 @@ async fn stored(req: &PageRequest) -> Result<Option<Values>> {
     }
     let user = req.services.users.get(&cx.session.admin()?, cx.url.id()).await?;
     let values = Values::default().with("role", user.role);
+    let values = user.apps.iter().fold(values, |values, path| values.append("apps", path));
     Ok(Some(user.tenant_ids.iter().fold(values, |values, id| values.append("tenantIds", id))))
 }
 
@@ -78,21 +102,24 @@ async fn open(req: Arc<PageRequest>) -> Result<Reply> {
 
 async fn form_page(req: &PageRequest, form: Form) -> Result<Reply> {
     let cx = &req.cx;
-    cx.session.admin()?;
-    let is_new = cx.url.id().is_empty();
-    let tenants = req.services.tenants.list_accessible(&*cx.session.caller()?).await?;
+    let (admin, is_new) = (cx.session.admin()?, cx.url.id().is_empty());
+    let user = if is_new { None } else { Some(req.services.users.get(&admin, cx.url.id()).await?) };
+    let tenants = req.services.tenants.list_accessible(&cx.session.caller()?).await?;
     let tenants = tenants.iter().map(|tenant| tenant.tenant_id.to_string());
     let body = html! {
-        (form.post(cx, &cx.url.path, if is_new { cx.t("create") } else { cx.t("save") }, |f| html! {
-            @if is_new {
-                (f.field("username").required().text())
-                (f.field("password").variant("new").required().password("new-password"))
-            } @else {
-                (f.field("password").variant("reset").password("new-password"))
-            }
-            (f.field("role").select(role_options(cx, ROLES)))
-            (f.field("tenantIds").multi_select(tenants))
-        }))
+        @if let Some(user) = user.filter(|user| user.issuer.is_some()) { (sso_user(cx, &user)) } @else {
+            (form.post(cx, &cx.url.path, if is_new { cx.t("create") } else { cx.t("save") }, |f| html! {
+                @if is_new {
+                    (f.field("username").required().text())
+                    (f.field("password").variant("new").required().password("new-password"))
+                } @else {
+                    (f.field("password").variant("reset").password("new-password"))
+                }
+                (f.field("role").select(role_options(cx, ROLES)))
+                (f.field("tenantIds").multi_select(tenants))
+                (f.field("apps").multi_select([]))
+            }))
+        }
         @if !is_new { (delete_section_with(cx, format!("{}/delete", cx.url.path), "delete-user", owned_tokens(req).await?)) }
     };
     let page = Page::new("users", if is_new { cx.t("new-user") } else { cx.url.id().into() }, body);
@@ -110,6 +137,7 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
             let new = NewUser {
                 role: form.required("role")?,
                 tenant_ids: form.list("tenantIds")?,
+                apps: form.list("apps")?,
                 username: form.parse("username")?,
                 password: password.ok_or_else(|| Error::missing("password"))?,
             };
@@ -121,6 +149,7 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
                 password: password.filter(|_| edit.is_edited("password")).map(Some),
                 role: changes.get("role", Values::optional)?,
                 tenant_ids: changes.get("tenantIds", Values::list)?,
+                apps: changes.get("apps", Values::list)?,
             };
             req.services.users.patch(&admin, cx.url.id(), patch).await
         }

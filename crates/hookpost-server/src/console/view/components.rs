@@ -5,6 +5,7 @@ use crate::console::messages::format_count;
 use hookpost_core::ids::{Cursor, Uid};
 use hookpost_core::labels::{Metadata, NameSet};
 use hookpost_core::time::Timestamp;
+use hookpost_service::audit::ActorView;
 use maud::{Markup, Render, html};
 use std::fmt::Display;
 
@@ -120,6 +121,19 @@ pub fn names(names: &NameSet) -> Markup {
     html! { @for name in names.iter() { code { (name) } " " } }
 }
 
+/// Renders the names and values of HTTP headers.
+pub fn header_lines<'a>(headers: impl IntoIterator<Item = (&'a String, &'a String)>) -> Markup {
+    html! { pre.reply tabindex="0" { code { @for (name, value) in headers { b { (name) } ": " (value) "\n" } } } }
+}
+
+/// Renders who did something.
+pub fn actor(cx: &ViewContext, actor: &ActorView) -> Markup {
+    html! {
+        (cx.label("actor", actor.kind))
+        @if let Some(name) = actor.name.as_ref().or(actor.id.as_ref()) { span.under { (name) } }
+    }
+}
+
 /// Renders an app's or an endpoint's uid and metadata, as properties.
 pub fn own_labels(cx: &ViewContext, uid: Option<&Uid>, metadata: Option<&Metadata>) -> Markup {
     html! {
@@ -177,13 +191,24 @@ pub fn link_button(path: String, label: String) -> Markup {
     html! { a.button href=(path) { (label) } }
 }
 
-pub fn primary_link(path: String, label: String) -> Markup {
-    html! { a.button.primary href=(path) { (label) } }
+/// Like [`link_button`], for a form that changes something.
+pub fn form_link(cx: &ViewContext, path: String, label: String) -> Markup {
+    if_may_change(cx, link_button(path, label))
+}
+
+/// Like [`form_link`], for the main action of a page.
+pub fn primary_link(cx: &ViewContext, path: String, label: String) -> Markup {
+    if_may_change(cx, html! { a.button.primary href=(path) { (label) } })
 }
 
 /// Renders a button that sends a `POST` request with no fields to `path`.
-pub fn post_button(path: String, label: String) -> Markup {
-    html! { form method="post" action=(path) { button { (label) } } }
+pub fn post_button(cx: &ViewContext, path: String, label: String) -> Markup {
+    if_may_change(cx, html! { form method="post" action=(path) { button { (label) } } })
+}
+
+/// Every control that changes something goes through here, so that a reader is offered none.
+fn if_may_change(cx: &ViewContext, control: Markup) -> Markup {
+    if cx.session.may_change() { control } else { Markup::default() }
 }
 
 /// Renders a button that asks for confirmation in a dialog. The message `key` has a `.question` and
@@ -195,7 +220,7 @@ pub fn confirm_button(cx: &ViewContext, path: String, key: &str) -> Markup {
 /// Like [`confirm_button`], with `details` below the question. They may contain form fields.
 fn confirm_button_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
     let question = cx.t(&format!("{key}.question"));
-    html! {
+    let button = html! {
         button type="button" data-opens aria-haspopup="dialog" { (cx.t(key)) }
         dialog aria-label=(question) {
             form method="post" action=(cx.url.link(&path)) {
@@ -208,7 +233,8 @@ fn confirm_button_with(cx: &ViewContext, path: String, key: &str, details: Marku
                 }
             }
         }
-    }
+    };
+    if_may_change(cx, button)
 }
 
 /// Renders the section at the end of a page that deletes the page's item.
@@ -218,7 +244,8 @@ pub fn delete_section(cx: &ViewContext, path: String, key: &str) -> Markup {
 
 /// Like [`delete_section`], with `details` in its dialog.
 pub fn delete_section_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
-    html! { div.delete-section { p.muted { (cx.t(&format!("{key}.help"))) } (confirm_button_with(cx, path, key, details)) } }
+    let section = html! { div.delete-section { p.muted { (cx.t(&format!("{key}.help"))) } (confirm_button_with(cx, path, key, details)) } };
+    if_may_change(cx, section)
 }
 
 /// Renders tabs from labels and their panels. They are radio buttons styled with CSS, so that the

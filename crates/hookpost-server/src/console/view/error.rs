@@ -3,17 +3,21 @@
 use super::page::Page;
 use crate::console::context::ViewContext;
 use crate::web::reply::status_of;
+use hookpost_core::advice::without_flags;
 use hookpost_service::error::{Code, Error};
 use http::StatusCode;
 use maud::{Markup, html};
 
 /// Returns the translated message for an error code, or `None` if the code is unknown.
 pub fn message_for(cx: &ViewContext, code: u32) -> Option<String> {
-    cx.optional(&format!("error-{code}"))
+    let key = format!("error-{code}");
+    cx.optional(&key).map(|_| cx.advice(&key))
 }
 
-/// Renders a message from the server or from a receiver, which is not translated.
-pub fn server_message(text: &str) -> Markup {
+/// Renders a message from the server or from a receiver, which is not translated. A customer is
+/// not shown advice that only the operator can follow.
+pub fn server_message(cx: &ViewContext, text: &str) -> Markup {
+    let text = if cx.session.is_customer() { without_flags(text) } else { text };
     html! { samp.server-message lang="en" { (text) } }
 }
 
@@ -21,11 +25,11 @@ pub fn server_message(text: &str) -> Markup {
 /// replaces the general message if the value was invalid.
 pub fn explain(cx: &ViewContext, error: &Error, rule: Option<String>) -> Markup {
     let is_about_the_value = matches!(error.code, Code::InvalidValue | Code::MalformedBody);
-    let general = || cx.t(&format!("error-{}", error.code as u32));
+    let general = || cx.advice(&format!("error-{}", error.code as u32));
     let adds_nothing = matches!(error.code, Code::MissingField | Code::BadLogin | Code::BadToken);
     html! {
         span { (rule.filter(|_| is_about_the_value).unwrap_or_else(general)) }
-        @if !adds_nothing { (server_message(&error.message)) }
+        @if !adds_nothing { (server_message(cx, &error.message)) }
     }
 }
 

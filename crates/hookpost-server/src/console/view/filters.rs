@@ -39,20 +39,27 @@ pub fn bar(
         html! {
             @if !cx.url.is_in_app() { (f.field("appId").text()) }
             @if active.has("eventId") { (f.field("eventId").text()) }
-            @if active.has("sourceId") { (f.field("sourceId").text()) }
             (f.field("eventType").text())
+            (f.field("resourceId").text())
+            (f.field("messageId").text())
+            @if active.has("sourceId") || !cx.session.is_customer() { (f.field("sourceId").text()) }
             (render(f))
             (f.field("since").time())
             (f.field("until").time())
         }
     });
+    self::form(cx, active, fields)
+}
+
+/// Renders a form of filters around its fields.
+pub fn form(cx: &ViewContext, active: &Values, fields: Markup) -> Markup {
     html! {
         form.filters action=(cx.url.path) aria-label=(cx.t("filter")) {
             (fields)
             @if cx.url.query.has("live") { input type="hidden" name="live" value="on"; }
             div.actions {
                 button { (cx.t("filter")) }
-                @if !active.is_empty() { a href=(cx.url.path) { (cx.t("clear")) } }
+                @if !active.is_empty() { a href=(cx.url.link(&cx.url.path)) { (cx.t("clear")) } }
             }
         }
     }

@@ -35,13 +35,16 @@ pub fn render(cx: &ViewContext, nav: &Navigation, page: Page) -> Markup {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta name="robots" content="noindex";
-                title { (page.title) @if !cx.url.is_portal { " · Hookpost" } }
+                title {
+                    (page.title)
+                    @if !cx.url.is_portal { " · Hookpost" } @else if let Some(name) = &nav.portal.name { " · " (name) }
+                }
                 link rel="icon" href=(assets::path("icon.svg"));
                 link rel="stylesheet" href=(assets::path("console.css"));
                 script src=(assets::path("theme.js")) {}
                 script type="module" src=(assets::path("console.js")) {}
             }
-            body class=(layout) data-address=(address) data-loader[page.section == PORTAL_LOADER]
+            body class=(layout) data-address=(address) data-color=[nav.portal.color] data-loader[page.section == PORTAL_LOADER]
                 data-offline=(cx.t("offline")) data-expired=(cx.t("session-expired")) {
                 a.skip href="#main" { (cx.t("skip-to-content")) }
                 (navigation::header(cx, nav, &address))

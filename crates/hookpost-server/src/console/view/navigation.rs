@@ -3,15 +3,16 @@
 use crate::console::assets;
 use crate::console::context::ViewContext;
 use crate::console::messages::Language;
+use hookpost_core::access::Role;
+use hookpost_core::portal::PortalSettings;
 use hookpost_service::AccessibleTenant;
 use hookpost_service::apps::App;
 use maud::{Markup, html};
 
-const TENANT_SECTIONS: &[&str] =
-    &["overview", "deliveries", "events", "backlog", "apps", "event-types", "tokens"];
+const LOG_SECTIONS: &[&str] = &["overview", "deliveries", "events", "backlog"];
+const DEVELOPER_SECTIONS: &[&str] = &["tokens", "portal", "erasures"];
 const ADMIN_SECTIONS: &[&str] = &["tenants", "users", "nodes"];
-const PORTAL_TABS: &[&str] =
-    &["endpoints", "subscriptions", "deliveries", "events", "backlog", "replays", "history"];
+const LOG_TABS: &[&str] = &["deliveries", "events", "backlog", "replays", "history"];
 const DEVELOPER_TABS: &[&str] = &["sources", "settings"];
 
 /// The data that the navigation shows.
@@ -23,6 +24,10 @@ pub struct Navigation {
     pub current_tenant: Option<AccessibleTenant>,
     /// The app that the path names, if the user has access to it.
     pub app: Option<App>,
+    /// Whether that app has a tab for subscriptions.
+    pub has_subscriptions: bool,
+    /// How the portal looks. It is the default outside the portal.
+    pub portal: PortalSettings,
     /// The username, or the role if the user signed in with a token. It is `None` if nobody is
     /// signed in.
     pub account_name: Option<String>,
@@ -46,8 +51,11 @@ fn app_name(app: &App) -> &str {
 
 pub fn header(cx: &ViewContext, nav: &Navigation, address: &str) -> Markup {
     let search_base = match (&nav.app, &nav.current_tenant) {
-        (Some(_), _) if cx.url.is_portal => Some(cx.url.here("")),
-        (_, tenant) => tenant.as_ref().map(home_path),
+        (Some(_), _) if !cx.session.reads_tenant() => Some(cx.url.here("")),
+        (_, tenant) => tenant
+            .as_ref()
+            .filter(|it| cx.session.reads_tenant() || it.app_id.is_some())
+            .map(home_path),
     };
     let other =
         Language::ALL.into_iter().find(|&other| other != cx.language).unwrap_or(cx.language);
@@ -58,6 +66,8 @@ pub fn header(cx: &ViewContext, nav: &Navigation, address: &str) -> Markup {
             @if !cx.url.is_portal {
                 a.brand href=(cx.url.link("/")) { img src=(assets::path("icon.svg")) alt="" width="24" height="24"; span { "Hookpost" } }
             } @else if let Some(app) = &nav.app {
+                @if let Some(logo) = &nav.portal.logo { img.logo src=(logo) alt="" referrerpolicy="no-referrer"; }
+                @if let Some(name) = &nav.portal.name { span.brand { (name) } }
                 strong.portal-name { (app_name(app)) }
             }
             @if !nav.tenants.is_empty() {
@@ -83,7 +93,7 @@ pub fn header(cx: &ViewContext, nav: &Navigation, address: &str) -> Markup {
                 form.search role="search" action={ (base) "/search" } {
                     input #search type="search" name="q" value=(cx.url.query.get("q")) required
                         aria-label=(cx.t("search")) aria-keyshortcuts="/" autocomplete="off" spellcheck="false"
-                        placeholder=(if cx.session.sees_whole_tenant() { cx.t("search-anything") } else { cx.t("search-in-app") });
+                        placeholder=(if cx.session.reads_tenant() { cx.t("search-anything") } else { cx.t("search-in-app") });
                     kbd aria-hidden="true" { "/" }
                 }
             }
@@ -119,15 +129,26 @@ pub fn sidebar(cx: &ViewContext, nav: &Navigation, section: &str) -> Markup {
     html! {
         nav.side aria-label=(cx.t("nav-main")) {
             @if let Some(tenant) = &nav.current_tenant {
+                @let base = format!("/t/{}", tenant.tenant_id);
+                @if cx.session.reads_tenant() { (links(cx, &base, LOG_SECTIONS, current)) }
                 @if let Some(app) = &tenant.app_id {
                     a href=(home_path(tenant)) aria-current=[cx.url.is_in_app().then_some("page")] { (app) }
                 } @else {
-                    (links(cx, &home_path(tenant), TENANT_SECTIONS, current))
+                    (links(cx, &base, &["apps", "event-types"], current))
+                }
+                @if cx.session.manages_tenant() {
+                    (links(cx, &base, DEVELOPER_SECTIONS, current))
+                } @else if cx.session.is_developer() {
+                    (links(cx, &base, &["erasures"], current))
+                } @else if cx.session.has_role(Role::Integrator) {
+                    (links(cx, &base, &["tokens"], current))
                 }
             }
-            @if cx.session.admin().is_ok() {
+            @let is_admin = cx.session.admin().is_ok();
+            @if is_admin || cx.session.reads_tenant() && cx.session.has_role(Role::Admin) {
                 p { (cx.t("nav-administration")) }
-                (links(cx, "/admin", ADMIN_SECTIONS, current))
+                @if is_admin { (links(cx, "/admin", ADMIN_SECTIONS, current)) }
+                (links(cx, "/admin", &["audit-log"], current))
             }
             p { (cx.t("nav-help")) }
             (links(cx, "", &["reference"], current))
@@ -144,8 +165,10 @@ pub fn app_tabs(cx: &ViewContext, nav: &Navigation, section: &str) -> Markup {
         }
         nav.tabs aria-label=(cx.t("app")) {
             @if !cx.url.is_portal { (links(cx, &base, &["overview"], section)) }
-            (links(cx, &base, PORTAL_TABS, section))
-            @if !cx.session.sees_whole_tenant() { (links(cx, &base, &["event-types"], section)) }
+            (links(cx, &base, &["endpoints"], section))
+            @if nav.has_subscriptions { (links(cx, &base, &["subscriptions"], section)) }
+            (links(cx, &base, LOG_TABS, section))
+            @if !cx.session.reads_tenant() { (links(cx, &base, &["event-types"], section)) }
             @if cx.session.is_developer() { (links(cx, &base, DEVELOPER_TABS, section)) }
         }
     }

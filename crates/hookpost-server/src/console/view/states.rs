@@ -22,6 +22,10 @@ pub fn delivery_badge(cx: &ViewContext, status: DeliveryStatus) -> Markup {
     badge(tone, cx.label("status", status))
 }
 
+pub fn erased_badge(cx: &ViewContext, erased_at: Option<Timestamp>) -> Markup {
+    html! { @if erased_at.is_some() { (badge(Tone::Plain, cx.t("erased"))) } }
+}
+
 /// Returns the time at which the endpoint's pause ends, or `None` if it is not paused.
 pub fn paused_until(cx: &ViewContext, endpoint: &EndpointView) -> Option<Timestamp> {
     endpoint.paused_until.filter(|&until| until > cx.now)
@@ -89,7 +93,7 @@ pub fn open_circuit(cx: &ViewContext, until: Timestamp, endpoint: &EndpointId) -
             // `aria-live="off"` stops a screen reader from announcing the countdown every second.
             strong aria-live="off" { (cx.t("circuit-is-open")) " " (next_probe(cx, until)) }
             p { (cx.t("circuit-is-open.help")) }
-            @if cx.session.is_developer() { (post_button(cx.url.here(format!("/circuit/reset?endpointId={endpoint}")), cx.t("reset-circuit"))) }
+            @if cx.session.is_developer() { (post_button(cx, cx.url.here(format!("/circuit/reset?endpointId={endpoint}")), cx.t("reset-circuit"))) }
         },
     )
 }
@@ -112,8 +116,8 @@ pub fn failure(cx: &ViewContext, error: &AttemptError, status: Option<u16>) -> M
     let key = failure_key(cx, error.kind, status);
     html! {
         div.cause {
-            p { (cx.t(&format!("{key}.help"))) }
-            (server_message(&error.message))
+            p { (cx.advice(&format!("{key}.help"))) }
+            (server_message(cx, &error.message))
         }
     }
 }

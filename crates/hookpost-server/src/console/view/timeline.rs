@@ -1,6 +1,8 @@
 //! Shows one delivery: its current state, and then its attempts from the latest to the first.
 
-use super::components::{confirm_button, link_button, milliseconds, post_button, short_url, time};
+use super::components::{
+    confirm_button, form_link, header_lines, milliseconds, post_button, short_url, time,
+};
 use super::{body, states};
 use crate::console::context::ViewContext;
 use hookpost_core::delivery::DeliveryStatus;
@@ -33,22 +35,22 @@ pub fn delivery(
             }
             ol.timeline {
                 (current_state(cx, delivery))
-                @for (age, one) in attempts.iter().rev().enumerate() { (attempt(cx, one, age == 0, url)) }
+                @for (age, one) in attempts.iter().rev().enumerate() { (attempt(cx, one, age == 0, url, &format!("{event_path}/{id}"))) }
             }
             div.card-foot {
                 span.muted { code { (id) } " · " (time(delivery.created_at)) }
                 div.actions {
                     @if endpoint.is_some() && delivery.status != DeliveryStatus::Succeeded {
                         @let edit_path = format!("{endpoint_path}/edit?event={}", delivery.event_id);
-                        (link_button(edit_path, cx.t("edit-endpoint")))
+                        (form_link(cx, edit_path, cx.t("edit-endpoint")))
                     }
                     @if delivery.status == DeliveryStatus::Pending {
                         (confirm_button(cx, format!("{event_path}/{id}/cancel"), "cancel-delivery"))
                         @if delivery.held_by.is_some_and(|reason| matches!(reason.cause, WaitCause::Retry | WaitCause::Schedule)) {
-                            (post_button(format!("{event_path}/{id}/retry"), cx.t("retry-now")))
+                            (post_button(cx, format!("{event_path}/{id}/retry"), cx.t("retry-now")))
                         }
-                    } @else if endpoint.is_some() {
-                        (post_button(format!("{event_path}/replay?endpointId={endpoint_id}"), cx.t("replay-here")))
+                    } @else if endpoint.is_some() && delivery.erased_at.is_none() {
+                        (post_button(cx, format!("{event_path}/replay?endpointId={endpoint_id}"), cx.t("replay-here")))
                     }
                 }
             }
@@ -79,6 +81,7 @@ fn attempt(
     attempt: &Attempt,
     is_latest: bool,
     current_url: Option<&str>,
+    delivery_path: &str,
 ) -> Markup {
     let status = attempt.response_status;
     html! {
@@ -101,10 +104,26 @@ fn attempt(
                     p.muted { (cx.t("transformed-request")) }
                     (transformed_request(cx, request))
                 }
+                @if let Some(headers) = &attempt.request_headers {
+                    details.collapsible {
+                        summary { (cx.t("request-headers")) }
+                        (header_lines(headers))
+                    }
+                }
+                @if let Some(headers) = &attempt.response_headers {
+                    details.collapsible {
+                        summary { (cx.t("response-headers")) }
+                        (header_lines(headers))
+                    }
+                }
                 @match attempt.response_body.as_deref() {
                     Some("") => p.muted { (cx.t("empty-response-body")) },
                     Some(reply) => { p.muted { (cx.t("response-body")) } pre.reply tabindex="0" { code { (reply) } } },
                     None => {},
+                }
+                @let is_whole = attempt.request.as_ref().is_none_or(|it| it.body.len() == it.body_length);
+                @if attempt.request_headers.is_some() && is_whole {
+                    p { a href={ (delivery_path) "/curl?attempt=" (attempt.number) } { (cx.t("as-curl")) } }
                 }
             }
         }

@@ -7,6 +7,8 @@ use crate::cli::client::ServerArguments;
 use crate::cli::record::Record;
 use crate::cli::terminal;
 use anyhow::Result;
+use hookpost_server::paths::CONSOLE_PREFIX;
+use http::Method;
 use std::convert::Infallible;
 
 #[derive(clap::Args)]
@@ -35,6 +37,7 @@ pub fn endpoint(stored: &Record, sources: &[Record]) -> Node {
 
 pub async fn run(Arguments { server }: Arguments) -> Result<()> {
     let client = &server.client()?;
+    client.call(Method::POST, &format!("{CONSOLE_PREFIX}/exports")).await?;
     let event_types = tenant::list(client, None, Kind::EventType).await?;
     let export_app = async |stored: Record| {
         let AppItems { sources, endpoints } =

@@ -12,12 +12,13 @@ pub const JSON_FIELDS: [&str; 3] = ["schema", "example", "filter"];
 const MAX_YAML_DEPTH: usize = 32;
 
 /// What the server reports about an item, and its state, which a file doesn't describe.
-const NOT_CONFIGURATION: [&str; 15] = [
+const NOT_CONFIGURATION: [&str; 16] = [
     "caCertificateInfo",
     "circuitState",
     "clientCertificateInfo",
     "createdAt",
     "failureCount",
+    "inherited",
     "missedIdCount",
     "missedTypeCount",
     "path",
@@ -29,7 +30,8 @@ const NOT_CONFIGURATION: [&str; 15] = [
     "warning",
     "accessToken",
 ];
-const DEFAULTS: [(&str, &str); 9] = [
+const DEFAULTS: [(&str, &str); 11] = [
+    ("customerManaged", "false"),
     ("deprecated", "false"),
     ("enforce", "true"),
     ("eventTypes", r#"["*"]"#),
@@ -37,6 +39,7 @@ const DEFAULTS: [(&str, &str); 9] = [
     ("internal", "false"),
     ("kind", r#""PUSH""#),
     ("ordering", r#""NONE""#),
+    ("shared", "false"),
     ("skipStale", "false"),
     ("status", r#""ACTIVE""#),
 ];
@@ -115,7 +118,8 @@ fn keep_configuration(object: &mut Node) {
     let is_kept = |name: &str, node: &Node| match &node.value {
         _ if NOT_CONFIGURATION.contains(&name) => false,
         Value::Null => false,
-        _ if JSON_FIELDS.contains(&name) => true,
+        // For these, an empty value is not the same as none.
+        _ if JSON_FIELDS.contains(&name) || name == "allowedEventTypes" => true,
         Value::List(items) => !items.is_empty(),
         Value::Map(fields) => !fields.is_empty(),
         _ => true,

@@ -13,7 +13,6 @@ use anyhow::Result;
 use hookpost_core::ids::Uid;
 use hookpost_core::secret::MASK;
 use hookpost_server::paths::CONSOLE_PREFIX;
-use hookpost_service::endpoints::DEFAULT_PROFILE;
 use hookpost_service::input::Preview;
 use http::Method;
 use serde_json::value::RawValue;
@@ -138,7 +137,9 @@ impl Plan {
                     Some(given) => given.text().map(Into::into),
                     None => existing.get(id).and_then(|app| app.parse("defaultProfile")),
                 };
-                let profile = Node::from(Value::Text(profile.unwrap_or(DEFAULT_PROFILE.into())));
+                let Some(profile) = profile.map(|name| Node::from(Value::Text(name))) else {
+                    continue;
+                };
                 let new = self.steps[first..].iter_mut().filter(|step| step.before.is_none());
                 for fields in new.filter_map(|step| step.entry.body.fields_mut()) {
                     fields.entry("profile".into()).or_insert_with(|| profile.clone());

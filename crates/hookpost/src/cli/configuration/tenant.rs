@@ -51,6 +51,8 @@ pub async fn list(client: &Client, app: Option<&str>, kind: Kind) -> Result<Vec<
         let Some(cursor) = page.next_cursor else { break };
         path = format!("{first}&cursor={cursor}");
     }
+    // An inherited event type is part of the configuration of the tenant that shares it.
+    items.retain(|item| item.parse("inherited") != Some(true));
     items.sort_by_cached_key(|item| kind.name_of(item));
     Ok(items)
 }

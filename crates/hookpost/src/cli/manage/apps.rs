@@ -1,14 +1,17 @@
 //! `hookpost app`.
 
 use super::context::{Context, NoFields};
-use super::flags::{Limit, OwnLabels, TopLevel};
+use super::flags::{Limit, OwnLabels, Retention, TopLevel};
 use super::help::example;
 use super::resource::{Deletable, Delete, List, Resource};
 use crate::cli::prompt::Consent;
 use crate::cli::record::field;
 use crate::cli::table::{Columns, columns};
+use crate::cli::values::Clearable;
 use crate::cli::{terminal, values};
 use anyhow::Result;
+use hookpost_core::allowed_types::AllowedTypes;
+use hookpost_core::endpoint::TypePattern;
 use hookpost_core::ids::{AppId, ProfileName, Uid};
 use hookpost_core::time::Timestamp;
 use hookpost_service::apps::{App, AppFields};
@@ -61,6 +64,9 @@ pub enum Action {
         /// When the link expires: a time, or a duration from now [default: 1h]
         #[arg(long, value_name = "TIME", value_parser = values::future)]
         expires: Option<Timestamp>,
+        /// Let the customer look, and change nothing
+        #[arg(long)]
+        read_only: bool,
     },
 }
 
@@ -75,21 +81,32 @@ pub struct Fields {
     /// A display name
     #[arg(long)]
     name: Option<String>,
-    /// The profile of a new endpoint that names none [default: standard]
+    /// The profile of a new endpoint that names none [default: the tenant's, or else standard]
     #[arg(long, value_name = "PROFILE")]
     default_profile: Option<ProfileName>,
+    /// The event types that its integrators and portal may have, such as order.*,user.created. An
+    /// empty text allows all
+    #[arg(long, value_name = "TYPES", value_delimiter = ',')]
+    allowed_event_types: Option<Vec<Clearable<TypePattern>>>,
+    #[command(flatten)]
+    retention: Retention,
     #[command(flatten)]
     labels: OwnLabels,
 }
 
 impl Fields {
     fn into_request(self, app_id: Option<AppId>) -> Result<AppFields> {
+        let [retention, body_retention] = self.retention.fields();
+        let allowed = self.allowed_event_types.map(values::items_or_default);
         Ok(AppFields {
             app_id,
             name: values::parse_optional("--name", self.name)?.map(Some),
             default_profile: self.default_profile.map(Some),
             metadata: self.labels.metadata()?.map(Some),
             uid: self.labels.uid.map(Some),
+            allowed_event_types: allowed.map(|list| list.map(AllowedTypes)),
+            retention,
+            body_retention,
             throttle_rate: None,
         })
     }
@@ -133,8 +150,12 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
             terminal::note("The app's circuits are closed.");
             Ok(())
         }
-        Action::PortalLink { one, expires } => {
-            let request = NewPortalLink { expires_at: expires, lifetime: None };
+        Action::PortalLink { one, expires, read_only } => {
+            let request = NewPortalLink {
+                expires_at: expires,
+                read_only: read_only.then_some(true),
+                lifetime: None,
+            };
             let link = context.post(&(one.path() + "/portal-links"), &request).await?;
             context.output.one_field(&link, field!(PortalLink.url))
         }

@@ -12,10 +12,11 @@ use bytes::Bytes;
 use hookpost_core::ids::Cursor;
 use hookpost_server::paths::CONSOLE_PREFIX;
 use hookpost_service::endpoint_tests::Verification;
-use hookpost_service::input::{List, MAX_PAGE_LEN, Paging};
+use hookpost_service::input::{MAX_PAGE_LEN, Paging};
+use hookpost_service::log::SearchProgress;
 use http::Method;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// What a management command runs with. Its methods take paths below [`CONSOLE_PREFIX`].
 pub struct Context {
@@ -26,6 +27,16 @@ pub struct Context {
 /// An empty request body or query.
 #[derive(Serialize)]
 pub struct NoFields {}
+
+/// One page of a list.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Page {
+    pub items: Vec<Record>,
+    pub next_cursor: Option<Cursor>,
+    /// Only a search of bodies has it.
+    progress: Option<Record>,
+}
 
 impl Context {
     pub async fn get_bytes(&self, path: &str) -> Result<Bytes> {
@@ -54,7 +65,7 @@ impl Context {
         query: &impl Serialize,
         cursor: Option<Cursor>,
         max_items: usize,
-    ) -> Result<List<Record>> {
+    ) -> Result<Page> {
         let paging = Paging { limit: Some(max_items.min(MAX_PAGE_LEN).to_string()), cursor };
         let parts = [serde_urlencoded::to_string(query)?, serde_urlencoded::to_string(paging)?];
         self.get(&format!("{path}?{}", parts.join("&").trim_start_matches('&'))).await
@@ -69,8 +80,17 @@ impl Context {
         columns: Columns,
     ) -> Result<()> {
         let (mut listing, mut cursor) = (self.output.list(Table::new(columns)), None);
+        let mut percent: Option<u8> = None;
         loop {
+            let bar = percent.map(|percent| {
+                let bar = terminal::progress_bar("{wide_bar} {pos}% searched");
+                bar.set_length(100);
+                bar.set_position(percent.into());
+                bar
+            });
             let page = self.page(path, query, cursor, limit.max_items() - listing.len()).await?;
+            drop(bar);
+            percent = page.progress.and_then(|it| it.get(field!(SearchProgress.percent)));
             listing.add(&page.items)?;
             cursor = page.next_cursor;
             if cursor.is_none() {

@@ -1,18 +1,18 @@
 //! `hookpost delivery`.
 
 use super::context::{Context, NoFields};
-use super::flags::{InApp, Limit, MaybeInApp, Parent, TimeRange};
+use super::flags::{InApp, Limit, MaybeInApp, Parent, References, TimeRange};
 use super::follow;
 use super::help::example;
 use super::resource::Resource;
 use crate::cli::prompt::Consent;
 use crate::cli::record::{Record, field};
 use crate::cli::table::{Columns, columns};
-use crate::cli::{output, values};
+use crate::cli::{output, terminal, values};
 use anyhow::Result;
 use hookpost_core::delivery::{AttemptError, DeliveryStatus};
 use hookpost_core::ids::{DeliveryKey, EndpointId, EventType};
-use hookpost_service::log::{Attempt, Delivery, DeliveryDetail, DeliveryQuery};
+use hookpost_service::log::{Attempt, Curl, CurlQuery, Delivery, DeliveryDetail, DeliveryQuery};
 use hookpost_service::wait_reasons::WaitReason;
 
 #[derive(clap::Subcommand)]
@@ -33,6 +33,15 @@ pub enum Action {
     /// Show a delivery, with its attempts
     #[command(after_help = example("delivery show --app shop $DELIVERY"))]
     Show(OneDelivery),
+    /// Print a curl command that sends an attempt's request again
+    #[command(after_help = example("delivery curl --app shop $DELIVERY"))]
+    Curl {
+        #[command(flatten)]
+        one: OneDelivery,
+        /// The attempt's number [default: the latest]
+        #[arg(long, value_name = "NUMBER")]
+        attempt: Option<u32>,
+    },
     /// Make a pending delivery due now. To resend a finished one, use `event replay`
     #[command(after_help = example("delivery retry --app shop $DELIVERY"))]
     Retry(OneDelivery),
@@ -59,6 +68,8 @@ pub struct Selection {
     #[arg(long, value_name = "TYPE")]
     event_type: Option<EventType>,
 
+    #[command(flatten)]
+    references: References,
     /// Only deliveries with this status
     #[arg(long, value_parser = values::one_of::<DeliveryStatus>(&["pending", "succeeded", "failed", "dropped"]), ignore_case = true)]
     status: Option<DeliveryStatus>,
@@ -91,8 +102,17 @@ impl Resource for OneDelivery {
 impl Selection {
     /// Returns the path and the query that list the selected deliveries.
     fn into_request(self) -> (String, DeliveryQuery) {
-        let Self { app, endpoint_id, event_type, status } = self;
-        let query = DeliveryQuery { endpoint_id, event_type, status, ..DeliveryQuery::default() };
+        let Self { app, endpoint_id, event_type, references, status } = self;
+        let References { resource_id, message_id, source_id } = references;
+        let query = DeliveryQuery {
+            endpoint_id,
+            event_type,
+            resource_id,
+            message_id,
+            source_id,
+            status,
+            ..DeliveryQuery::default()
+        };
         (app.path(OneDelivery::COLLECTION), query)
     }
 }
@@ -108,6 +128,16 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
         Action::Follow(selection) => {
             let (path, query) = selection.into_request();
             follow::run(context, path, query, OneDelivery::COLUMNS).await
+        }
+        Action::Curl { one, attempt } => {
+            let query = serde_urlencoded::to_string(CurlQuery { attempt })?;
+            let curl: Record = context.get(&format!("{}/curl?{query}", one.path())).await?;
+            if curl.get(field!(Curl.has_masks)) == Some(true) {
+                terminal::note("Credentials are masked with ****. Put in their real values.");
+            }
+            context
+                .output
+                .record_as(&curl, || terminal::escaped(curl.text(field!(Curl.command))) + "\n")
         }
         Action::Retry(one) => context.post_and_print(&(one.path() + "/retry"), &NoFields {}).await,
         Action::Cancel { one, consent } => {
@@ -131,7 +161,21 @@ pub fn describe_with_attempts(delivery: &Record, indent: &str) -> String {
         let number = attempt.get(field!(Attempt.number)).unwrap_or_default();
         let attempt = attempt.without(field!(Attempt.number)).with(field!(Attempt.error), error);
         text += &format!("\n{indent}Attempt {number}\n");
-        text += &output::fields(&attempt, &format!("{indent}  "));
+        let (request, response) =
+            (|| field!(Attempt.request_headers), || field!(Attempt.response_headers));
+        let headers = [request, response].map(|field| (field(), attempt.record(field())));
+        text += &output::fields(
+            &attempt.without(request()).without(response()),
+            &format!("{indent}  "),
+        );
+        for (name, headers) in headers {
+            if let Some(headers) = headers {
+                text += &format!(
+                    "{indent}  {name}:\n{}",
+                    output::fields(&headers, &format!("{indent}    "))
+                );
+            }
+        }
     }
     text
 }

@@ -213,6 +213,10 @@ pub struct Fields {
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     internal: Option<bool>,
 
+    /// Limit it to the app's allowed event types, and let customers change it whatever its types are
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    customer_managed: Option<bool>,
+
     /// Deliver in order, one at a time: for the whole endpoint, or for each resource
     #[arg(long, value_parser = values::one_of::<Ordering>(&["none", "endpoint", "resource"]), ignore_case = true)]
     ordering: Option<Ordering>,
@@ -274,6 +278,7 @@ impl Fields {
             status: self.status.map(Some),
             headers: (!headers.is_empty()).then_some(Some(headers)),
             internal: self.internal.map(Some),
+            customer_managed: self.customer_managed.map(Some),
             ordering: self.ordering.map(Some),
             rate_limit_per_second: self.rate_limit_per_second.map(|count| Some(count.into())),
             max_concurrency: self.max_concurrency.map(|count| Some(count.into())),

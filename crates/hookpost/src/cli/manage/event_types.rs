@@ -80,6 +80,9 @@ pub struct Fields {
     /// Leave the type out of the portal's catalog
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     hidden: Option<bool>,
+    /// Put the type in the catalog of every tenant. Only an admin can do this
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    shared: Option<bool>,
     /// A heading to list the type under, or an empty text for none
     #[arg(long, value_name = "TEXT")]
     group: Option<Label>,
@@ -104,6 +107,7 @@ async fn set(context: &Context, one: OneEventType, fields: Fields) -> Result<()>
         enforce: fields.enforce.map(Some),
         deprecated: fields.deprecated.map(Some),
         hidden: fields.hidden.map(Some),
+        shared: fields.shared.map(Some),
         group: fields.group.map(|name| Some(name).filter(|it| !it.as_str().is_empty())),
         ..EventTypeFields::default()
     };

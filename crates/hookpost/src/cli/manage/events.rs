@@ -2,14 +2,15 @@
 
 use super::context::Context;
 use super::deliveries::describe_with_attempts;
-use super::flags::{Limit, MaybeInApp, Parent, TimeRange};
+use super::flags::{Limit, MaybeInApp, Parent, References, TimeRange};
 use super::help::example;
 use crate::cli::exit::Exit;
 use crate::cli::record::{Record, field};
 use crate::cli::table::{Columns, columns};
 use crate::cli::{output, terminal};
 use anyhow::Result;
-use hookpost_core::ids::{EndpointId, EventType, SourceId};
+use clap::builder::NonEmptyStringValueParser;
+use hookpost_core::ids::{EndpointId, EventType};
 use hookpost_service::log::{Delivery, Event, EventDetail, EventQuery};
 use hookpost_service::replays::{EventReplay, Replayed};
 
@@ -27,9 +28,11 @@ pub enum Action {
         /// Only events of this type
         #[arg(long, value_name = "TYPE")]
         event_type: Option<EventType>,
-        /// Only events that this source received
-        #[arg(long = "source", value_name = "ID")]
-        source_id: Option<SourceId>,
+        #[command(flatten)]
+        references: References,
+        /// Only events whose body contains this text. Letter case matters
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
+        contains: Option<String>,
         /// Only events that were not sent to any endpoint
         #[arg(long)]
         dropped: bool,
@@ -90,7 +93,8 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
         Action::List {
             app,
             event_type,
-            source_id,
+            references: References { resource_id, message_id, source_id },
+            contains,
             dropped,
             range: TimeRange { since, until },
             limit,
@@ -98,6 +102,9 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
             let dropped = dropped.then_some(true);
             let query = EventQuery {
                 event_type,
+                resource_id,
+                message_id,
+                contains,
                 source_id,
                 dropped,
                 since,
@@ -138,7 +145,9 @@ fn describe_with_deliveries(event: &Record) -> String {
         let delivery = delivery
             .without(field!(Delivery.app_id))
             .without(field!(Delivery.event_id))
-            .without(field!(Delivery.event_type));
+            .without(field!(Delivery.event_type))
+            .without(field!(Delivery.resource_id))
+            .without(field!(Delivery.erased_at));
         text += "\n";
         text += &describe_with_attempts(&delivery, "  ");
     }

@@ -1,10 +1,11 @@
 //! Flags that several management commands share.
 
 use crate::cli::exit::Exit;
-use crate::cli::values;
+use crate::cli::values::{self, Clearable};
 use anyhow::anyhow;
-use hookpost_core::ids::Uid;
+use hookpost_core::ids::{SourceId, Uid};
 use hookpost_core::labels::Metadata;
+use hookpost_core::retention::RetentionPeriod;
 use hookpost_core::time::Timestamp;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -102,5 +103,35 @@ impl OwnLabels {
             .ok_or_else(|| Exit::Usage.error("each --metadata must be KEY=VALUE"))?;
         let metadata = Metadata::try_from(entries).map_err(|rule| anyhow!("--metadata {rule}"))?;
         Ok(Some(metadata).filter(|it| !it.is_empty()))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct References {
+    /// Only events with this resourceId
+    #[arg(long = "resource", value_name = "ID")]
+    pub resource_id: Option<String>,
+    /// Only events with this messageId
+    #[arg(long = "message", value_name = "ID")]
+    pub message_id: Option<String>,
+    /// Only events that this source received
+    #[arg(long = "source", value_name = "ID")]
+    pub source_id: Option<SourceId>,
+}
+
+#[derive(clap::Args)]
+pub struct Retention {
+    /// How long to keep an event after its last delivery has ended, or an empty text for the default
+    #[arg(long, value_name = "DURATION")]
+    retention: Option<Clearable<RetentionPeriod>>,
+    /// How long to keep the content of an event that was delivered, or an empty text for the default
+    #[arg(long, value_name = "DURATION")]
+    body_retention: Option<Clearable<RetentionPeriod>>,
+}
+
+impl Retention {
+    /// Returns the `retention` and the `bodyRetention` of a `PATCH`.
+    pub fn fields(self) -> [Option<Option<RetentionPeriod>>; 2] {
+        [self.retention, self.body_retention].map(|flag| flag.map(|given| given.0))
     }
 }

@@ -4,11 +4,13 @@
 //! `list`, `show` and `delete` commands that the nouns share.
 
 mod apps;
+mod audit;
 mod backlog;
 mod context;
 mod deliveries;
 mod endpoint_flags;
 mod endpoints;
+mod erasures;
 mod event_types;
 mod events;
 mod flags;
@@ -16,6 +18,7 @@ mod follow;
 mod help;
 mod launch;
 mod login;
+mod portal;
 mod replays;
 mod resource;
 mod sources;
@@ -60,6 +63,15 @@ pub enum Command {
     /// Resend the deliveries that failed in a time range
     #[command(after_help = example("replay start --app shop --since 2h"))]
     Replay(Group<replays::Action>),
+    /// Erase the content of events, such as a person's data
+    #[command(after_help = example("erasure start --resource customer-42"))]
+    Erasure(Group<erasures::Action>),
+    /// Set how the tenant's portal looks, and which profiles it offers
+    #[command(after_help = example("portal update --name 'Shop Cloud'"))]
+    Portal(Group<portal::Action>),
+    /// Read or export the audit log
+    #[command(after_help = example("audit list --since 1d"))]
+    Audit(Group<audit::Action>),
     /// Manage access tokens
     #[command(after_help = example("token create orders --role publisher"))]
     Token(Group<tokens::Action>),
@@ -115,6 +127,9 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
         Command::Delivery(group) => group.run(deliveries::run).await,
         Command::Backlog(group) => group.run(backlog::run).await,
         Command::Replay(group) => group.run(replays::run).await,
+        Command::Erasure(group) => group.run(erasures::run).await,
+        Command::Portal(group) => group.run(portal::run).await,
+        Command::Audit(group) => group.run(audit::run).await,
         Command::Token(group) => group.run(tokens::run).await,
         Command::Tenant(group) => group.run(tenants::run).await,
         Command::User(group) => group.run(users::run).await,

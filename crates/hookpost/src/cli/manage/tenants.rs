@@ -1,7 +1,7 @@
 //! `hookpost tenant`.
 
 use super::context::Context;
-use super::flags::TopLevel;
+use super::flags::{Retention, TopLevel};
 use super::help::example;
 use super::resource::{Deletable, Delete, List, Resource};
 use crate::cli::prompt::Consent;
@@ -29,8 +29,10 @@ pub enum Action {
         name: Option<String>,
         #[command(flatten)]
         quotas: Quotas,
+        #[command(flatten)]
+        retention: Retention,
     },
-    /// Rename a tenant, choose the app that receives its alerts, or set its quotas
+    /// Rename a tenant, choose the app that receives its alerts, or set its quotas or retention
     #[command(after_help = example("tenant update default --alert-app shop"))]
     Update {
         #[command(flatten)]
@@ -46,6 +48,8 @@ pub enum Action {
         no_alerts: bool,
         #[command(flatten)]
         quotas: Quotas,
+        #[command(flatten)]
+        retention: Retention,
         /// Remove the quota on the tenant's rate
         #[arg(long, conflicts_with = "publish_rate_per_second")]
         no_publish_rate: bool,
@@ -104,12 +108,15 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
         Action::List(list) => list.run(context).await,
         Action::Show(one) => one.show(context).await,
         Action::Delete(delete) => delete.run(context).await,
-        Action::Create { one, name, quotas } => {
+        Action::Create { one, name, quotas, retention } => {
+            let [retention, body_retention] = retention.fields().map(Option::flatten);
             let name = values::parse_optional("--name", name)?;
             let tenant = NewTenant {
                 tenant_id: one.tenant_id,
                 name,
                 alert_app_id: None,
+                retention,
+                body_retention,
                 publish_rate_per_second: quotas.publish_rate_per_second,
                 max_pending_deliveries: quotas.max_pending_deliveries,
             };
@@ -121,11 +128,15 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
             alert_app,
             no_alerts,
             quotas,
+            retention,
             no_publish_rate,
             no_max_pending,
         } => {
+            let [retention, body_retention] = retention.fields();
             let changes = TenantPatch {
                 tenant_id: None,
+                retention,
+                body_retention,
                 name: values::parse_optional("--name", name)?.map(Some),
                 alert_app_id: set_or_clear(alert_app, no_alerts),
                 publish_rate_per_second: set_or_clear(

@@ -1,9 +1,9 @@
 //! `hookpost token`.
 
 use super::context::Context;
-use super::flags::TopLevel;
+use super::flags::{Limit, TopLevel};
 use super::help::example;
-use super::resource::{Deletable, Delete, List, Resource};
+use super::resource::{Deletable, Delete, Resource};
 use crate::cli::prompt::Consent;
 use crate::cli::record::field;
 use crate::cli::table::{Columns, columns};
@@ -12,13 +12,19 @@ use anyhow::Result;
 use hookpost_core::access::Role;
 use hookpost_core::ids::{AppId, TokenId};
 use hookpost_core::time::Timestamp;
-use hookpost_service::tokens::{CreatedToken, NewToken, Token};
+use hookpost_service::tokens::{CreatedToken, NewToken, Token, TokenQuery};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// List the tokens that can access the tenant, and who created each
     #[command(after_help = example("token list"))]
-    List(List<OneToken>),
+    List {
+        /// List the portal links instead
+        #[arg(long)]
+        portal_links: bool,
+        #[command(flatten)]
+        limit: Limit,
+    },
     /// Show a token's role, scope and expiry
     #[command(after_help = example("token show $TOKEN_ID"))]
     Show(OneToken),
@@ -59,7 +65,7 @@ pub struct Fields {
     name: String,
 
     /// The role, which sets what the token can do
-    #[arg(long, value_parser = values::one_of::<Role>(&["publisher", "portal", "developer", "admin"]), ignore_case = true)]
+    #[arg(long, value_parser = values::one_of::<Role>(&["publisher", "viewer", "portal", "integrator", "developer", "admin"]), ignore_case = true)]
     role: Role,
 
     /// Limit the token to this app. Required for the portal role
@@ -77,7 +83,11 @@ pub struct Fields {
 
 pub async fn run(action: Action, context: &Context) -> Result<()> {
     match action {
-        Action::List(list) => list.run(context).await,
+        Action::List { portal_links, limit } => {
+            let query =
+                TokenQuery { portal_links: portal_links.then_some(true), ..TokenQuery::default() };
+            context.list("/tokens", &query, limit, OneToken::COLUMNS).await
+        }
         Action::Show(one) => one.show(context).await,
         Action::Revoke(delete) => delete.run(context).await,
         Action::Create(Fields { name, role, app_id, expires_at, all_tenants }) => {

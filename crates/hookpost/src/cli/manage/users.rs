@@ -7,10 +7,11 @@ use super::resource::{List, Resource};
 use crate::cli::prompt::Consent;
 use crate::cli::record::field;
 use crate::cli::table::{Columns, columns};
+use crate::cli::values::Clearable;
 use crate::cli::{prompt, terminal, values};
 use anyhow::Result;
 use hookpost_core::access::Role;
-use hookpost_core::ids::{TenantId, Username};
+use hookpost_core::ids::{AppPath, TenantId, Username};
 use hookpost_core::secret::Secret;
 use hookpost_service::users::{NewUser, User, UserDeletion, UserPatch, UserToken, UserTokenQuery};
 use std::path::PathBuf;
@@ -20,7 +21,7 @@ const TOKEN_COLUMNS: Columns = columns!(
     token.created_by, token.name
 );
 const MAX_TOKENS_NAMED: usize = 10;
-const ROLES: [&str; 2] = ["developer", "admin"];
+const ROLES: [&str; 4] = ["viewer", "integrator", "developer", "admin"];
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -41,7 +42,7 @@ pub enum Action {
         #[command(flatten)]
         fields: Fields,
     },
-    /// Change a user's role, tenants or password
+    /// Change a user's role, access or password
     #[command(after_help = example("user update support --role admin"))]
     Update {
         #[command(flatten)]
@@ -85,7 +86,7 @@ pub struct OneUser {
 impl Resource for OneUser {
     type Parent = TopLevel;
     const COLLECTION: &str = "users";
-    const COLUMNS: Columns = columns!(User: username, role, created_at, tenant_ids);
+    const COLUMNS: Columns = columns!(User: username, role, created_at, tenant_ids, apps);
 
     fn path(&self) -> String {
         format!("/{}/{}", Self::COLLECTION, self.username)
@@ -96,7 +97,11 @@ impl Resource for OneUser {
 pub struct Fields {
     /// The tenants that the user can access, separated by commas. An admin can access all tenants
     #[arg(long, value_delimiter = ',')]
-    tenants: Option<Vec<TenantId>>,
+    tenants: Option<Vec<Clearable<TenantId>>>,
+    /// The single apps that the user can access, each as TENANT/APP, separated by commas. An empty
+    /// text removes all
+    #[arg(long, value_delimiter = ',')]
+    apps: Option<Vec<Clearable<AppPath>>>,
 
     /// Read the password from this file, or from standard input if it is -
     #[arg(long, value_name = "FILE")]
@@ -107,19 +112,26 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
     match action {
         Action::List(list) => list.run(context).await,
         Action::Show(one) => one.show(context).await,
-        Action::Create { one, role, fields: Fields { tenants, password_file } } => {
+        Action::Create { one, role, fields: Fields { tenants, apps, password_file } } => {
             let password = read_password(password_file)?;
-            let user = NewUser { username: one.username, password, role, tenant_ids: tenants };
+            let user = NewUser {
+                username: one.username,
+                password,
+                role,
+                tenant_ids: tenants.map(values::items),
+                apps: apps.map(values::items),
+            };
             context.post_and_print("/users", &user).await
         }
-        Action::Update { one, role, password, fields: Fields { tenants, password_file } } => {
+        Action::Update { one, role, password, fields: Fields { tenants, apps, password_file } } => {
             let changes_password = password || password_file.is_some();
             let password = changes_password.then(|| read_password(password_file)).transpose()?;
             let changes = UserPatch {
                 username: None,
                 password: password.map(Some),
                 role: role.map(Some),
-                tenant_ids: tenants.map(Some),
+                tenant_ids: tenants.map(values::items_or_default),
+                apps: apps.map(values::items_or_default),
             };
             context.update(&one.path(), &changes).await
         }

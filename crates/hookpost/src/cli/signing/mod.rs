@@ -1,6 +1,5 @@
 //! `hookpost sign` and `hookpost verify`, which need no server.
 
-mod curl;
 mod input;
 mod saved_request;
 pub mod sign;

@@ -1,11 +1,11 @@
 //! `hookpost sign`: signs a body, and prints the headers, the whole request or a curl command.
 
-use super::curl;
 use super::input::Input;
 use super::saved_request::add_header;
 use crate::cli::client::http_url;
 use crate::cli::terminal;
 use anyhow::{Context, ensure};
+use hookpost_core::curl;
 use hookpost_verify::{Definition, Scheme, SignedRequest, sign_request};
 use http::{HeaderMap, Method};
 use url::Url;
@@ -68,7 +68,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     if arguments.curl.is_some() {
         lines.push(format!("Content-Type: {content_type}"));
-        terminal::print(curl::command(method, url, &lines, body)?);
+        terminal::print(curl::command(method, url, &lines, body));
     } else if (url, body) == (&unsigned.url, &unsigned.body) {
         terminal::print(lines.join("\n"));
     } else {

@@ -10,6 +10,7 @@ use hookpost_core::custom_profile::CustomProfile;
 use hookpost_core::event_schema::MAX_JSON_DEPTH;
 use hookpost_core::ids::ProfileName;
 use hookpost_core::secret::Secret;
+use hookpost_core::sso_rules::SsoRule;
 use hookpost_service::limits::RequestLimits;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -71,7 +72,8 @@ pub struct Settings {
         num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub allow_http: Option<bool>,
 
-    /// When sending webhooks, trust the certificates in this PEM file in addition to the system's
+    /// For webhooks and single sign-on, trust the certificates in this PEM file in addition to the
+    /// system's
     #[arg(long, env = "HOOKPOST_CA_CERT", value_name = "FILE")]
     pub ca_cert: Option<PathBuf>,
 
@@ -125,6 +127,41 @@ pub struct Settings {
     /// Read the master key from this file
     #[arg(long, env = "HOOKPOST_MASTER_KEY_FILE", value_name = "FILE")]
     pub master_key_file: Option<PathBuf>,
+
+    /// Sign users in through the OpenID Connect provider with this issuer URL
+    #[arg(long, env = "HOOKPOST_OIDC_ISSUER", value_name = "URL")]
+    pub oidc_issuer: Option<String>,
+
+    /// Hookpost's client id at that provider
+    #[arg(long, env = "HOOKPOST_OIDC_CLIENT_ID", value_name = "ID")]
+    pub oidc_client_id: Option<String>,
+
+    /// That client's secret
+    #[arg(
+        long,
+        env = "HOOKPOST_OIDC_CLIENT_SECRET",
+        value_name = "SECRET",
+        hide_env_values = true
+    )]
+    pub oidc_client_secret: Option<Secret>,
+
+    /// Read the client's secret from this file
+    #[arg(long, env = "HOOKPOST_OIDC_CLIENT_SECRET_FILE", value_name = "FILE")]
+    pub oidc_client_secret_file: Option<PathBuf>,
+
+    /// Give a role to the users who have a claim, such as 'groups=support -> viewer default'
+    /// (repeatable, or separated by semicolons)
+    #[arg(long, env = "HOOKPOST_OIDC_RULE", value_name = "RULE", value_delimiter = ';')]
+    pub oidc_rule: Option<Vec<SsoRule>>,
+
+    /// The scopes to ask the provider for, separated by spaces or commas
+    #[arg(long, env = "HOOKPOST_OIDC_SCOPES", value_name = "SCOPES")]
+    #[arg(default_value = "openid profile email")]
+    pub oidc_scopes: String,
+
+    /// Also accept the provider's access tokens in the API, if they are for this audience
+    #[arg(long, env = "HOOKPOST_OIDC_AUDIENCE", value_name = "AUDIENCE")]
+    pub oidc_audience: Option<String>,
 
     /// The maximum size of an event, as it is submitted
     #[arg(long, env = "HOOKPOST_MAX_EVENT_SIZE", value_name = "SIZE", default_value = "1MiB")]
@@ -181,9 +218,14 @@ pub struct Settings {
     #[arg(long, env = "HOOKPOST_MAX_RUNNING_REPLAYS", value_name = "COUNT", default_value = "100")]
     pub max_running_replays: NonZeroU32,
 
-    /// How long an event is kept after its last delivery has finished
+    /// How long an event is kept after its last delivery has finished, unless its tenant or its app
+    /// has its own retention
     #[arg(long, env = "HOOKPOST_RETENTION", value_name = "DURATION", default_value = "30d")]
     pub retention: Period,
+
+    /// How long the audit log keeps an entry
+    #[arg(long, env = "HOOKPOST_AUDIT_RETENTION", value_name = "DURATION", default_value = "365d")]
+    pub audit_retention: Period,
 
     /// Send an alert when an endpoint has kept failing for this long
     #[arg(long, env = "HOOKPOST_ALERT_AFTER", value_name = "DURATION", default_value = "5m")]

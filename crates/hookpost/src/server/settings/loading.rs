@@ -44,6 +44,9 @@ pub fn load(matches: &ArgMatches) -> anyhow::Result<Settings> {
     if given.contains_id("master_key") || given.contains_id("master_key_file") {
         (settings.master_key, settings.master_key_file) = (None, None);
     }
+    if given.contains_id("oidc_client_secret") || given.contains_id("oidc_client_secret_file") {
+        (settings.oidc_client_secret, settings.oidc_client_secret_file) = (None, None);
+    }
     settings.update_from_arg_matches(&given).context("can't apply the flags")?;
     Ok(settings)
 }

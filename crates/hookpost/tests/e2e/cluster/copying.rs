@@ -30,7 +30,7 @@ async fn a_copied_installation_goes_on_where_it_stopped() {
         }
         let before = files(&old.installation);
         let said = Process::succeeds(&mut copy).await.stdout();
-        assert!(said.contains(" 1 pending\n") && said.contains("Copied 15 rows."), "{said}");
+        assert!(said.contains(" 1 pending\n") && said.contains("Copied 17 rows."), "{said}");
         assert_mentions(&Process::fails(&mut copy).await, "already");
         assert!(files(&old.installation) == before);
 

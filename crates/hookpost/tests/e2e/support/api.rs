@@ -144,6 +144,20 @@ impl Api {
         self.with_token(Some(text(&self.post("/tokens", fields).await.is(201)["accessToken"])))
     }
 
+    /// Creates a user, and returns a client that has logged in as them.
+    pub async fn user(&self, mut fields: Value) -> Self {
+        fields["password"] = "a long password".into();
+        self.post("/users", fields.clone()).await.is(201);
+        let credentials = json!({"username": fields["username"], "password": fields["password"]});
+        self.with_token(Some(text(&self.post("/login", credentials).await.is(200)["accessToken"])))
+    }
+
+    /// A client with the token of a new portal link to `shop`.
+    pub async fn portal_link(&self, fields: Value) -> Self {
+        let link = self.post("/apps/shop/portal-links", fields).await.is(201);
+        self.with_token(Some(text(&link["accessToken"])))
+    }
+
     pub async fn put_subscription(&self, event_type: &str, fields: Value) -> Answer {
         self.call("PUT", &format!("/apps/shop/subscriptions/{event_type}"), fields).await
     }

@@ -1,4 +1,4 @@
-use super::{Api, Process, hookpost};
+use super::{Api, Process, Value, hookpost};
 use hookpost_testkit::{TestDatabase, runs_on_postgres};
 use rusqlite::OpenFlags;
 use std::ops::Deref;
@@ -159,4 +159,18 @@ pub fn client(server: &Server, arguments: &[&str]) -> Command {
     let mut command = hookpost(server.installation.folder(), arguments);
     command.env("HOOKPOST_URL", &server.url).env("HOOKPOST_TOKEN", ADMIN_TOKEN);
     command
+}
+
+/// Like [`client`], for a line as a shell would split it.
+pub fn command(server: &Server, line: &str) -> Command {
+    let words = shlex::split(line).unwrap();
+    client(server, &words.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+pub async fn run(server: &Server, line: &str) -> String {
+    Process::succeeds(&mut command(server, line)).await.stdout().trim_end().into()
+}
+
+pub async fn json_of(server: &Server, line: &str) -> Value {
+    serde_json::from_str(&run(server, &format!("{line} --json")).await).unwrap()
 }

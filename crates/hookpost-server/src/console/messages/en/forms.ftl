@@ -43,7 +43,7 @@ field-appId-new = App ID
     .hint = The ID is used in API paths and can't be changed later. Leave this empty to generate one.
     .rule = Use only letters, digits and the characters _ - . : and start with a letter or digit.
 field-appId-token = Restrict to one app
-    .hint = Enter an app ID. This is required for the Portal role.
+    .hint = Enter an app ID. This is required for the Portal role, and if you have only some apps yourself.
 field-expiresAt = Expires
     .hint = Leave this empty for a token that never expires.
 field-expiresAt-link = Expires
@@ -204,3 +204,63 @@ field-tls-clientKey = Private key
     .hint = Paste it in PEM format, with no passphrase. Leave **** as it is to keep the stored key. If you change the host of either URL, paste it again.
 field-tls-caCertificate = Trusted CA
     .hint = For a receiver whose certificate is from a private authority. It is trusted for this endpoint only.
+
+## Finding and erasing events
+
+field-resourceId = Resource ID
+field-messageId = Message ID
+field-contains = Body contains
+field-appId-erasure = App ID
+    .hint = Leave this empty for all of the tenant's apps.
+field-resourceId-erasure = The events of this resource
+    .placeholder = Resource ID
+field-contains-erasure = Or the events that contain this text
+    .hint = Letter case matters.
+    .rule = Enter a text of 3 to 1,024 bytes.
+field-eventIds = Or the events with these IDs
+    .hint = Separate up to 1,000 IDs with commas or line breaks.
+field-retention = Keep events for
+    .placeholder = 90d
+    .hint = Leave this empty for the server's retention. A shorter one removes older events at once.
+    .rule = Enter a duration from 1s to 3650d, such as 12h or 90d.
+field-retention-app = Keep events for
+    .placeholder = 90d
+    .hint = Leave this empty for the tenant's retention. A shorter one removes older events at once.
+    .rule = Enter a duration from 1s to 3650d, such as 12h or 90d.
+field-bodyRetention = Keep delivered bodies for
+    .placeholder = 7d
+    .hint = After this, an event that was delivered successfully loses its content, and can't be replayed.
+    .rule = Enter a duration such as 12h or 7d, shorter than that for events.
+
+## Customers and the portal
+
+field-apps = Single apps
+    .placeholder = default/shop
+    .hint = Write each as tenant/app, separated by commas. The user then has no access to the other apps of that tenant.
+field-allowedEventTypes = Allowed event types
+    .placeholder = order.*
+    .hint = The app's integrators and portal can subscribe to, read and replay only these. Leave this empty to allow all.
+field-customerManaged = Managed by the customer
+    .hint = It gets only the app's allowed event types.
+field-shared = Share with all tenants
+    .hint = Every tenant gets this type in its catalog, unless it has its own of the same name.
+field-readOnly = Read-only
+    .hint = The link shows the endpoints and the log, and can change nothing.
+field-name-portal = Your product's name
+field-logo = Logo
+    .placeholder = https://example.com/logo.svg
+    .rule = Enter an https: URL, or a data:image/ URL of at most 64 KiB.
+field-color = Colour
+    .placeholder = #0a7d5a
+    .rule = Enter # and six hexadecimal digits.
+field-profiles = Profiles on offer
+    .hint = Choose none to offer all. Customers have a Subscriptions tab only if open is on offer.
+field-defaultProfile = Default profile
+    .rule = Choose one of the profiles on offer.
+
+## The audit log
+
+field-action = Action
+field-actor = Username or token ID
+field-subject = Item
+field-address = IP address

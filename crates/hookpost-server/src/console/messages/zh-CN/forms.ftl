@@ -43,7 +43,7 @@ field-appId-new = 应用 ID
     .hint = 它会出现在 API 路径中，创建后不可修改。留空则自动生成。
     .rule = 只能包含字母、数字和 _ - . :，且以字母或数字开头。
 field-appId-token = 限定应用
-    .hint = 填写应用 ID。门户角色必须填写。
+    .hint = 填写应用 ID。门户角色必须填写；若你只能访问部分应用，也必须填写。
 field-expiresAt = 到期时间
     .hint = 留空表示永不过期。
 field-expiresAt-link = 到期时间
@@ -204,3 +204,63 @@ field-tls-clientKey = 私钥
     .hint = 请粘贴 PEM 格式且没有口令的私钥。保留 **** 即可沿用已保存的私钥。如果更改了任一 URL 的主机，请重新粘贴。
 field-tls-caCertificate = 信任的 CA
     .hint = 用于证书由私有机构签发的接收方。它只对此端点生效。
+
+## Finding and erasing events
+
+field-resourceId = 资源 ID
+field-messageId = 消息 ID
+field-contains = 内容包含
+field-appId-erasure = 应用 ID
+    .hint = 留空则包含本租户的全部应用。
+field-resourceId-erasure = 此资源的事件
+    .placeholder = 资源 ID
+field-contains-erasure = 或包含此文本的事件
+    .hint = 区分大小写。
+    .rule = 请输入 3 到 1,024 字节的文本。
+field-eventIds = 或这些 ID 的事件
+    .hint = 最多 1,000 个 ID，用逗号或换行分隔。
+field-retention = 事件保留期
+    .placeholder = 90d
+    .hint = 留空则使用服务器的保留期。缩短后，更早的事件会立即被移除。
+    .rule = 请输入 1s 到 3650d 之间的时长，例如 12h 或 90d。
+field-retention-app = 事件保留期
+    .placeholder = 90d
+    .hint = 留空则使用租户的保留期。缩短后，更早的事件会立即被移除。
+    .rule = 请输入 1s 到 3650d 之间的时长，例如 12h 或 90d。
+field-bodyRetention = 已送达内容的保留期
+    .placeholder = 7d
+    .hint = 超过此时长后，已成功送达的事件会被清除内容，且无法重放。
+    .rule = 请输入短于事件保留期的时长，例如 12h 或 7d。
+
+## Customers and the portal
+
+field-apps = 单独授权的应用
+    .placeholder = default/shop
+    .hint = 格式为“租户/应用”，用逗号分隔。用户无法访问该租户的其他应用。
+field-allowedEventTypes = 允许的事件类型
+    .placeholder = order.*
+    .hint = 此应用的集成方和门户只能订阅、查看和重放这些类型。留空则全部允许。
+field-customerManaged = 由客户管理
+    .hint = 它只会收到此应用允许的事件类型。
+field-shared = 与全部租户共享
+    .hint = 此类型会出现在每个租户的目录中，除非该租户已有同名类型。
+field-readOnly = 只读
+    .hint = 此链接可查看端点和日志，但不能做任何修改。
+field-name-portal = 你的产品名称
+field-logo = 徽标
+    .placeholder = https://example.com/logo.svg
+    .rule = 请输入 https: URL，或不超过 64 KiB 的 data:image/ URL。
+field-color = 颜色
+    .placeholder = #0a7d5a
+    .rule = 请输入 # 加六位十六进制数字。
+field-profiles = 提供的协议
+    .hint = 不选则提供全部协议。只有提供 open 时，客户才会看到“订阅”标签页。
+field-defaultProfile = 默认协议
+    .rule = 请从提供的协议中选择一个。
+
+## The audit log
+
+field-action = 操作
+field-actor = 用户名或令牌 ID
+field-subject = 对象
+field-address = IP 地址

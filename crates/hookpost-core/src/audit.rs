@@ -1,15 +1,16 @@
-//! The entries of an app's history, which records who changed an endpoint, and what Hookpost
-//! changed automatically.
+//! The entries of the audit log, which records who did what, and what Hookpost changed by itself.
+//! An app's history is the part of it that is about the app's endpoints and circuits.
 
 use crate::controls::Controls;
 use crate::delivery::Outcome;
 use crate::endpoint::{EndpointSettings, EndpointStatus};
 use crate::ids::{Label, TokenId, Username};
 use crate::time::Timestamp;
+use std::net::IpAddr;
 
 named_enum! {
     /// What happened.
-    HistoryAction {
+    AuditAction {
         /// An endpoint was created.
         EndpointCreated = "ENDPOINT_CREATED",
         /// An endpoint was changed in a way that no other action describes.
@@ -28,6 +29,74 @@ named_enum! {
         CircuitOpened = "CIRCUIT_OPENED",
         /// A circuit closed.
         CircuitClosed = "CIRCUIT_CLOSED",
+        /// An app was created.
+        AppCreated = "APP_CREATED",
+        /// An app's settings were changed.
+        AppUpdated = "APP_UPDATED",
+        /// An app was deleted.
+        AppDeleted = "APP_DELETED",
+        /// A source was created.
+        SourceCreated = "SOURCE_CREATED",
+        /// A source's settings or secrets were changed.
+        SourceUpdated = "SOURCE_UPDATED",
+        /// A source was deleted.
+        SourceDeleted = "SOURCE_DELETED",
+        /// An event type was added to the catalog.
+        EventTypeCreated = "EVENT_TYPE_CREATED",
+        /// An event type was changed.
+        EventTypeUpdated = "EVENT_TYPE_UPDATED",
+        /// An event type was removed from the catalog.
+        EventTypeDeleted = "EVENT_TYPE_DELETED",
+        /// A tenant was created.
+        TenantCreated = "TENANT_CREATED",
+        /// A tenant's settings were changed.
+        TenantUpdated = "TENANT_UPDATED",
+        /// A tenant was deleted.
+        TenantDeleted = "TENANT_DELETED",
+        /// The settings of a tenant's portal were changed.
+        PortalUpdated = "PORTAL_UPDATED",
+        /// A portal link was created.
+        PortalLinkCreated = "PORTAL_LINK_CREATED",
+        /// A token was created.
+        TokenCreated = "TOKEN_CREATED",
+        /// A token was renamed.
+        TokenUpdated = "TOKEN_UPDATED",
+        /// A token or a portal link was revoked.
+        TokenRevoked = "TOKEN_REVOKED",
+        /// A user was created.
+        UserCreated = "USER_CREATED",
+        /// A user's password or access was changed.
+        UserUpdated = "USER_UPDATED",
+        /// A user was deleted.
+        UserDeleted = "USER_DELETED",
+        /// Someone signed in.
+        SignedIn = "SIGNED_IN",
+        /// A password was wrong, or the provider's claims gave no access.
+        SignInFailed = "SIGN_IN_FAILED",
+        /// A user signed out.
+        SignedOut = "SIGNED_OUT",
+        /// One event was replayed.
+        EventReplayed = "EVENT_REPLAYED",
+        /// A bulk replay was started.
+        ReplayStarted = "REPLAY_STARTED",
+        /// A bulk replay was stopped.
+        ReplayStopped = "REPLAY_STOPPED",
+        /// Pending deliveries were made due.
+        DeliveriesRetried = "DELIVERIES_RETRIED",
+        /// Pending deliveries were cancelled.
+        DeliveriesCancelled = "DELIVERIES_CANCELLED",
+        /// An erasure was started.
+        ErasureStarted = "ERASURE_STARTED",
+        /// The response to one attempt was erased, through Svix's API.
+        ResponseErased = "RESPONSE_ERASED",
+        /// Deliveries were exported as CSV.
+        DeliveriesExported = "DELIVERIES_EXPORTED",
+        /// The audit log was exported as CSV.
+        AuditLogExported = "AUDIT_LOG_EXPORTED",
+        /// A tenant's configuration was exported.
+        ConfigurationExported = "CONFIGURATION_EXPORTED",
+        /// The master key was replaced.
+        MasterKeyRotated = "MASTER_KEY_ROTATED",
     }
 }
 
@@ -87,19 +156,44 @@ pub enum Actor {
     AdminToken,
     /// Hookpost itself.
     Hookpost,
+    /// Someone who failed to sign in.
+    Anonymous,
+}
+
+/// Who does something, from where, and when. Every write that the audit log records takes one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Author {
+    /// Who does it.
+    pub actor: Actor,
+    /// The address that their request came from.
+    pub address: Option<IpAddr>,
+    /// When they do it.
+    pub at: Timestamp,
+}
+
+impl Author {
+    /// Returns the author of what Hookpost does by itself.
+    pub fn hookpost(at: Timestamp) -> Self {
+        Self { actor: Actor::Hookpost, address: None, at }
+    }
+}
+
+/// Returns the names that are paired with `true`, for a list of the fields that have changed.
+pub fn changed_fields<const N: usize>(fields: [(&'static str, bool); N]) -> Vec<&'static str> {
+    fields.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
 }
 
 /// A change to an endpoint. It names the fields but never their values, which can contain secrets.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct EndpointChange {
     /// The kind of change.
-    pub action: HistoryAction,
+    pub action: AuditAction,
     /// The JSON names of the fields that changed.
     pub fields: Vec<&'static str>,
 }
 
-impl From<HistoryAction> for EndpointChange {
-    fn from(action: HistoryAction) -> Self {
+impl From<AuditAction> for EndpointChange {
+    fn from(action: AuditAction) -> Self {
         Self { action, fields: Vec::new() }
     }
 }
@@ -123,18 +217,17 @@ impl EndpointChange {
             ("uid", old.uid != new.uid),
             ("metadata", old.metadata != new.metadata),
             ("internal", old.internal != new.internal),
+            ("customerManaged", old.is_customer_managed != new.is_customer_managed),
             ("ordering", old.ordering != new.ordering),
         ];
-        let changed = settings.into_iter().filter_map(|(name, differs)| differs.then_some(name));
-        let fields: Vec<_> = changed.chain(old.controls.differences(&new.controls)).collect();
+        let mut fields = changed_fields(settings);
+        fields.extend(old.controls.differences(&new.controls));
         let action = match (&fields[..], old.status, new.status) {
             ([], ..) => return None,
-            (["secret"], ..) => HistoryAction::SecretRotated,
-            (_, EndpointStatus::Active, EndpointStatus::Disabled) => {
-                HistoryAction::EndpointDisabled
-            }
-            (_, EndpointStatus::Disabled, EndpointStatus::Active) => HistoryAction::EndpointEnabled,
-            _ => HistoryAction::EndpointUpdated,
+            (["secret"], ..) => AuditAction::SecretRotated,
+            (_, EndpointStatus::Active, EndpointStatus::Disabled) => AuditAction::EndpointDisabled,
+            (_, EndpointStatus::Disabled, EndpointStatus::Active) => AuditAction::EndpointEnabled,
+            _ => AuditAction::EndpointUpdated,
         };
         Some(Self { action, fields })
     }

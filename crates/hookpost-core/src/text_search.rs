@@ -1,0 +1,72 @@
+//! Finds a text in a body, however the body's format has escaped it.
+
+use crate::json;
+use memchr::memchr;
+use memchr::memmem::Finder;
+use url::form_urlencoded;
+
+/// A form can have JSON in a field, and that JSON can have more JSON in a string.
+const MAX_NESTING: usize = 3;
+
+/// A text to look for. Letter case matters.
+#[derive(Clone)]
+pub struct TextSearch(Finder<'static>);
+
+impl TextSearch {
+    /// Prepares to look for `text`.
+    pub fn new(text: &str) -> Self {
+        Self(Finder::new(text).into_owned())
+    }
+
+    /// Returns whether the bytes contain the text, as it is or in a JSON string or a form's field.
+    pub fn is_in(&self, bytes: impl AsRef<[u8]>) -> bool {
+        self.is_nested_in(bytes.as_ref(), MAX_NESTING)
+    }
+
+    fn is_nested_in(&self, bytes: &[u8], levels: usize) -> bool {
+        if self.0.find(bytes).is_some() {
+            return true;
+        }
+        let Some(levels) = levels.checked_sub(1) else { return false };
+        let has_text = |decoded: &str| self.is_nested_in(decoded.as_bytes(), levels);
+        if matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[' | b'"')) {
+            let decode =
+                |token: &str| serde_json::from_str::<String>(token).is_ok_and(|it| has_text(&it));
+            let is_escaped = |token: &&str| token.contains('\\');
+            return memchr(b'\\', bytes).is_some()
+                && json::tokens(&String::from_utf8_lossy(bytes)).filter(is_escaped).any(decode);
+        }
+        memchr::memchr2(b'%', b'+', bytes).is_some()
+            && form_urlencoded::parse(bytes)
+                .any(|(name, value)| has_text(&name) || has_text(&value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_sees_through_the_escapes_of_common_encoders() {
+        let search = TextSearch::new("José <a/b@c>");
+        for body in [
+            r#"{"to":"José <a/b@c>"}"#,
+            r#"{"to":["Jos\u00e9 <a\/b@c>"]}"#,
+            r#"{"to":"Jos\u00E9 \u003Ca/b@c\u003e"}"#,
+            r#"{"inner":"{\"to\":\"Jos\\u00e9 <a/b@c>\"}"}"#,
+            "n=1&to=Jos%C3%A9+%3Ca%2Fb%40c%3E",
+            "payload=%7B%22to%22%3A%22Jos%5Cu00e9+%3Ca%2Fb%40c%3E%22%7D",
+        ] {
+            assert!(search.is_in(body), "{body}");
+        }
+        for body in [
+            "",
+            r#"{"to":"josé <a/b@c>"}"#,
+            r#"["Jos\u00e9"," <a/b@c>"]"#,
+            r#"{"cut":"Jos\"#,
+            "{é\\é",
+        ] {
+            assert!(!search.is_in(body), "{body}");
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Runs the steps of erasures.
+
+use crate::catalog::CatalogSync;
+use crate::clock;
+use hookpost_core::erasure::ErasureStatus;
+use hookpost_core::ids::TenantKey;
+use hookpost_store::{BulkThrottle, Erasure, ErasureStore, StoreError, Wipe};
+use std::time::Duration;
+use tokio::time::sleep;
+
+const PAUSE_FOR_PURGE: Duration = Duration::from_millis(250);
+/// Each try to empty the write-ahead log delays commits, and a backup can block it for minutes.
+const PAUSE_WHILE_BLOCKED: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct ErasureRunner {
+    pub store: ErasureStore,
+    pub catalog: CatalogSync,
+    pub throttle: BulkThrottle,
+}
+
+impl ErasureRunner {
+    /// Runs a step of the tenant's erasure that follows `last`, and returns whether it had one.
+    pub async fn step(
+        &self,
+        tenant: TenantKey,
+        last: &mut Option<Erasure>,
+    ) -> Result<bool, StoreError> {
+        *last = self.store.next(tenant, last.as_ref()).await?;
+        let Some(erasure) = last else { return Ok(false) };
+        if erasure.status == ErasureStatus::Running {
+            self.erase(tenant, erasure).await?;
+        } else if self.store.waits_for_purge(erasure).await? {
+            sleep(PAUSE_FOR_PURGE).await;
+        } else if self.throttle.job_step(tenant, self.store.wipe(erasure, clock::now())).await?
+            == Wipe::Blocked
+        {
+            sleep(PAUSE_WHILE_BLOCKED).await;
+        }
+        Ok(true)
+    }
+
+    async fn erase(&self, tenant: TenantKey, erasure: &Erasure) -> Result<(), StoreError> {
+        let step = self.throttle.job_step(tenant, self.store.plan(erasure)).await?;
+        if !erasure.request.is_dry_run && !step.events.is_empty() {
+            let keys = step.keys();
+            let withdrawing = self.store.eraser.withdraw(&keys, erasure.created_at, None);
+            let has_cancelled = self.throttle.job_step(tenant, withdrawing).await?;
+            // An interrupted step may have cancelled deliveries too.
+            if has_cancelled || step.events.iter().any(|event| event.erased_at.is_some()) {
+                self.catalog.settle().await?;
+            }
+        }
+        self.throttle.job_step(tenant, self.store.finish_step(erasure, step, clock::now())).await
+    }
+}

@@ -1,0 +1,313 @@
+// Single sign-on and access tokens, against oidc-provider.
+
+import assert from "node:assert/strict";
+import { generateKeyPairSync, randomUUID, sign } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { test } from "node:test";
+import Provider from "oidc-provider";
+import { ADMIN_TOKEN, startHookpost, until } from "../console/support/servers.js";
+
+const SECRET = "the secret of: the client+/";
+const AUDIENCE = "https://hooks.example.com/api";
+const RULES = [
+  "groups=ops -> admin",
+  "groups=support -> viewer default",
+  "app_ids=* -> integrator default/{app_ids}",
+];
+
+function newKey() {
+  return { kid: randomUUID(), ...generateKeyPairSync("rsa", { modulusLength: 2048 }) };
+}
+
+const encode = (part) => Buffer.from(JSON.stringify(part)).toString("base64url");
+
+/** Returns a JWT with some other claims, and signed with `key`. */
+function altered(token, key, claims, header) {
+  const [oldHeader, oldClaims] = token
+    .split(".", 2)
+    .map((part) => JSON.parse(Buffer.from(part, "base64url")));
+  const signed = `${encode({ ...oldHeader, kid: key.kid, ...header })}.${encode({ ...oldClaims, ...claims })}`;
+  return `${signed}.${sign("sha256", Buffer.from(signed), key.privateKey).toString("base64url")}`;
+}
+
+/** Starts a provider, and a Hookpost that trusts it. The provider signs in `idp.account`. */
+async function start(t, issuerHost = "127.0.0.1") {
+  // The provider warns at length that its defaults are not for production.
+  t.mock.method(console, "warn", () => {});
+  const server = createServer();
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  const { port } = server.address();
+  const hookpost = await startHookpost(
+    ...["--oidc-issuer", `http://${issuerHost}:${port}`, "--oidc-client-id", "hookpost"],
+    ...["--oidc-client-secret", SECRET, "--oidc-audience", AUDIENCE],
+    ...RULES.flatMap((rule) => ["--oidc-rule", rule]),
+  );
+  t.after(hookpost.stop);
+  for (const appId of ["shop", "other"]) await hookpost.api("POST", "/apps", { appId });
+
+  const idp = {
+    issuer: `http://127.0.0.1:${port}`,
+    account: { sub: "1", groups: ["ops"] },
+    isDown: false,
+  };
+  let provider, callback;
+  idp.rotate = () => {
+    idp.key = newKey();
+    provider = new Provider(idp.issuer, {
+      jwks: { keys: [{ ...idp.key.privateKey.export({ format: "jwk" }), kid: idp.key.kid }] },
+      clients: [
+        {
+          client_id: "hookpost",
+          client_secret: SECRET,
+          redirect_uris: [`${hookpost.url}/sign-in/callback`],
+        },
+        { client_id: "tool", client_secret: "tool", redirect_uris: [`${idp.issuer}/tool`] },
+      ],
+      claims: { openid: ["sub"], profile: ["preferred_username", "groups", "app_ids"] },
+      pkce: { required: (_, client) => client.clientId === "hookpost" },
+      cookies: { keys: ["a key"] },
+      findAccount: (_, accountId) => ({ accountId, claims: () => idp.account }),
+      extraTokenClaims: () => idp.account,
+      features: {
+        devInteractions: { enabled: false },
+        resourceIndicators: {
+          useGrantedResource: () => true,
+          getResourceServerInfo: (_, audience) => ({
+            scope: "hooks",
+            audience,
+            accessTokenFormat: "jwt",
+          }),
+        },
+      },
+      ttl: { AccessToken: 600, IdToken: 600, Grant: 600, Interaction: 600, Session: 600 },
+    });
+    provider.use(async (context, next) => {
+      await next();
+      const token = context.body?.id_token;
+      if (token && idp.alterIdToken) context.body.id_token = idp.alterIdToken(token);
+    });
+    callback = provider.callback();
+  };
+  idp.rotate();
+  server.on("request", async (request, response) => {
+    if (idp.isDown) return request.socket.destroy();
+    if (!request.url.startsWith("/interaction/")) return callback(request, response);
+    const { params } = await provider.interactionDetails(request, response);
+    const accountId = idp.account.sub;
+    const grant = new provider.Grant({ accountId, clientId: params.client_id });
+    grant.addOIDCScope(params.scope);
+    if (params.resource) grant.addResourceScope(params.resource, "hooks");
+    const result = { login: { accountId }, consent: { grantId: await grant.save() } };
+    await provider.interactionFinished(request, response, result);
+  });
+
+  /** Gets an access token as a developer's own tool would. */
+  idp.accessToken = async (resource = AUDIENCE) => {
+    const client = { client_id: "tool", redirect_uri: `${idp.issuer}/tool` };
+    const query = new URLSearchParams({
+      ...client,
+      response_type: "code",
+      scope: "hooks",
+      resource,
+    });
+    const { url } = await newBrowser()(`${idp.issuer}/auth?${query}`);
+    const body = new URLSearchParams({
+      ...client,
+      grant_type: "authorization_code",
+      code: url.searchParams.get("code"),
+    });
+    const headers = { Authorization: `Basic ${btoa("tool:tool")}` };
+    const reply = await (
+      await fetch(`${idp.issuer}/token`, { method: "POST", headers, body })
+    ).json();
+    assert.ok(reply.access_token, JSON.stringify(reply));
+    return reply.access_token;
+  };
+  return { idp, hookpost };
+}
+
+/** Returns a function that follows redirects with cookies. `change` may alter each URL first. */
+function newBrowser() {
+  const cookies = new Map();
+  return async (start, change = () => {}) => {
+    for (let url = new URL(start); ; ) {
+      await change(url);
+      const headers = { Cookie: [...cookies.values()].join("; ") };
+      const response = await fetch(url, { redirect: "manual", headers });
+      for (const line of response.headers.getSetCookie())
+        cookies.set(line.split("=")[0], line.split(";")[0]);
+      const [text, next] = [await response.text(), response.headers.get("location")];
+      const session = cookies.get("hookpost_session")?.split("=")[1];
+      if (!next) return { url, status: response.status, text, session };
+      url = new URL(next, url);
+    }
+  };
+}
+
+function signIn(hookpost, change, next = "/") {
+  return newBrowser()(`${hookpost.url}/sign-in/sso?${new URLSearchParams({ next })}`, change);
+}
+
+async function call(hookpost, token, method, path, body) {
+  const headers = { Authorization: `Bearer ${token}`, "X-Open-Tenant-Id": "default" };
+  const url = `${hookpost.url}/api/open/console/v1${path}`;
+  const response = await fetch(url, { method, headers, body: JSON.stringify(body) });
+  return { status: response.status, body: await response.json() };
+}
+
+function assertRefused(page, status, cause) {
+  assert.deepEqual([page.status, page.session], [status, undefined], page.text);
+  assert.match(page.text, cause);
+}
+
+test("claims decide a user's role, and a user is their issuer and subject", async (t) => {
+  const { idp, hookpost } = await start(t);
+  await hookpost.api("POST", "/users", {
+    username: "sam",
+    password: "a long password",
+    role: "admin",
+  });
+  idp.account = { sub: "1", preferred_username: "sam", groups: ["support"] };
+  const first = await signIn(hookpost, undefined, "/t/default/events?eventType=a");
+  assert.equal(first.url.href, `${hookpost.url}/t/default/events?eventType=a`);
+  const [user] = (await hookpost.api("GET", "/users")).items;
+  assert.match(user.username, /^sam-[0-9a-f]{6}$/);
+  assert.deepEqual(
+    [user.role, user.tenantIds, user.issuer, user.subject],
+    ["viewer", ["default"], idp.issuer, "1"],
+  );
+  assert.equal((await call(hookpost, first.session, "POST", "/apps", {})).status, 403);
+  const password = { username: user.username, password: "" };
+  assert.equal((await call(hookpost, "", "POST", "/login", password)).status, 401);
+  const takeOver = await call(hookpost, ADMIN_TOKEN, "PATCH", `/users/${user.username}`, {
+    password: "a long password",
+  });
+  assert.equal(takeOver.body.code, "403014");
+
+  idp.account = { sub: "1", preferred_username: "renamed", app_ids: ["shop", "missing"] };
+  const second = await signIn(hookpost, undefined, "//elsewhere.example");
+  assert.equal(second.url.href, `${hookpost.url}/t/default/apps/shop`);
+  const { role, apps } = await hookpost.api("GET", `/users/${user.username}`);
+  assert.deepEqual([role, apps], ["integrator", ["default/shop"]]);
+
+  idp.account = { sub: "1", groups: ["sales"] };
+  assertRefused(await signIn(hookpost), 403, /no access/);
+  assert.equal((await call(hookpost, second.session, "GET", "/apps/shop/endpoints")).status, 403);
+  idp.account = { sub: "2", preferred_username: "stranger" };
+  assertRefused(await signIn(hookpost), 403, /no access/);
+  assert.equal((await hookpost.api("GET", "/users")).items.length, 2);
+  const log = (await hookpost.api("GET", "/audit-log?address=127.0.0.1")).items;
+  assert.deepEqual(
+    log
+      .filter((entry) => entry.action.startsWith("SIGN"))
+      .map((entry) => `${entry.action} ${entry.subject}`),
+    [
+      "SIGN_IN_FAILED stranger",
+      ...["SIGN_IN_FAILED", "SIGNED_IN", "SIGNED_IN"].map((action) => `${action} ${user.username}`),
+    ],
+  );
+});
+
+test("a wrong state, nonce, PKCE challenge, issuer, audience, key or time signs nobody in", async (t) => {
+  const { idp, hookpost } = await start(t);
+  const set = (path, name, value) => (url) =>
+    url.pathname === path && url.searchParams.set(name, value);
+  assertRefused(
+    await signIn(hookpost, set("/sign-in/callback", "state", "x")),
+    400,
+    /not for the sign-in/,
+  );
+  assertRefused(await signIn(hookpost, set("/auth", "nonce", "x")), 400, /nonce/);
+  assertRefused(
+    await signIn(hookpost, set("/auth", "code_challenge", "x".repeat(43))),
+    400,
+    /invalid_grant/,
+  );
+  assertRefused(await signIn(hookpost, set("/auth", "prompt", "none")), 400, /login_required/);
+  await signIn(hookpost, async (url) => {
+    if (url.pathname === "/sign-in/callback")
+      assertRefused(await newBrowser()(url), 400, /has not begun/);
+  });
+
+  for (const [key, claims, cause] of [
+    [idp.key, { iss: "https://other.example" }, /issuer/],
+    [idp.key, { aud: "another-client" }, /audience/],
+    [idp.key, { exp: 1_000_000_000 }, /expired/i],
+    [{ ...newKey(), kid: idp.key.kid }, {}, /Signature/],
+  ]) {
+    idp.alterIdToken = (token) => altered(token, key, claims);
+    assertRefused(await signIn(hookpost), 400, cause);
+  }
+  idp.alterIdToken = (token) => altered(token, idp.key, {});
+  assert.ok((await signIn(hookpost)).session);
+  assert.ok(!hookpost.log.includes(SECRET) && !hookpost.log.includes("eyJ"));
+});
+
+test("a provider that calls itself by another issuer is not used", async (t) => {
+  const { hookpost } = await start(t, "localhost");
+  assertRefused(await signIn(hookpost), 503, /not available/);
+  assert.match(hookpost.log, /unexpected issuer/);
+});
+
+test("a developer calls the subscription routes with the provider's access token", async (t) => {
+  const { idp, hookpost } = await start(t);
+  idp.account = { sub: "7", preferred_username: "partner", app_ids: ["shop"] };
+  const token = await idp.accessToken();
+  const subscribe = (token, app = "shop") =>
+    call(hookpost, token, "PUT", `/apps/${app}/subscriptions/a`, {
+      callbackUrl: "http://127.0.0.1:9/",
+    });
+  assert.equal((await subscribe(token)).body.credentialId, "a");
+  assert.equal((await subscribe(token, "other")).body.code, "403002");
+  assert.equal((await hookpost.api("GET", "/apps/shop/history")).items[0].actor.id, "partner");
+  const lasting = {
+    name: "n",
+    role: "integrator",
+    appId: "shop",
+    expiresAt: "2099-01-01T00:00:00Z",
+  };
+  assert.equal((await call(hookpost, token, "POST", "/tokens", lasting)).body.code, "403004");
+
+  const unsigned = `${encode({ alg: "none" })}.${token.split(".")[1]}.`;
+  for (const [wrong, cause] of [
+    [await idp.accessToken("https://another.example/api"), /audience/],
+    [altered(token, idp.key, { aud: "hookpost" }), /audience/],
+    [altered(token, idp.key, { iss: "https://other.example" }), /issuer/],
+    [altered(token, idp.key, { exp: 1_000_000_000 }), /expired/i],
+    [altered(token, idp.key, { nbf: 4_000_000_000 }), /not valid yet/],
+    [altered(token, idp.key, {}, { typ: "logout+jwt" }), /type/],
+    [altered(token, newKey(), {}), /Signature/],
+    [unsigned, /Signature/],
+    ["not.a.token", /not a JWT/],
+  ]) {
+    const { status, body } = await subscribe(wrong);
+    assert.equal(status, 401, String(cause));
+    assert.match(body.message, cause);
+  }
+  idp.account = { sub: "8" };
+  assert.equal((await subscribe(await idp.accessToken())).body.code, "403012");
+});
+
+test("rotated keys are picked up at once, and a provider that is down locks no admin out", async (t) => {
+  const { idp, hookpost } = await start(t);
+  const read = async (token) => (await call(hookpost, token, "GET", "/apps")).status;
+  const old = await idp.accessToken();
+  idp.isDown = true;
+  assert.equal(await read(old), 503);
+  assertRefused(await signIn(hookpost), 503, /admin token/);
+  assert.equal(await read(ADMIN_TOKEN), 200);
+
+  idp.isDown = false;
+  await until("the provider is used again", async () => (await read(old)) === 200);
+  idp.rotate();
+  const [current, { session }] = [await idp.accessToken(), await signIn(hookpost)];
+  assert.deepEqual([await read(session), await read(current), await read(old)], [200, 200, 401]);
+  idp.rotate();
+  const newest = await idp.accessToken();
+  assert.equal(await read(newest), 200);
+
+  idp.isDown = true;
+  assert.deepEqual([await read(session), await read(newest)], [200, 200]);
+});
