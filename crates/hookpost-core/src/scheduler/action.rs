@@ -25,7 +25,7 @@ pub enum Action<T> {
     /// limited](Dispatch::is_rate_limited), call [`sent`](super::Scheduler::sent) once before that.
     Send(Dispatch<T>),
     /// Store a result. Answer with [`recorded`](super::Scheduler::recorded) once it has committed.
-    Record(DeliveryResult),
+    Record(Box<DeliveryResult>),
     /// Tell the consumers that are waiting for this pull endpoint, on any node, that it may have
     /// deliveries. It needs no answer.
     WakeConsumers(LaneId),

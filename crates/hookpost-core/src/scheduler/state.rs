@@ -135,6 +135,7 @@ impl<T> Scheduler<T> {
 
     pub(super) fn record(&mut self, result: DeliveryResult) {
         self.unrecorded.take(result.tenant, 1);
-        self.actions.push(Action::Record(DeliveryResult { is_from_scheduler: true, ..result }));
+        let result = DeliveryResult { is_from_scheduler: true, ..result };
+        self.actions.push(Action::Record(Box::new(result)));
     }
 }

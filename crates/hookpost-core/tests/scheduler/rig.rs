@@ -299,8 +299,8 @@ impl Rig {
             }
             Action::Send(dispatch) => self.send(dispatch),
             Action::Record(result) => match &mut self.stalled {
-                Some(waiting) => waiting.push(result),
-                None => self.record(result),
+                Some(waiting) => waiting.push(*result),
+                None => self.record(*result),
             },
         }
     }

@@ -118,7 +118,7 @@ impl Driver {
             match action {
                 Action::LoadEndpoint(lane, tenant, at) => loader.load_endpoint(lane, tenant, at),
                 Action::LoadWindow(request, generation) => loader.load_window(request, generation),
-                Action::Record(result) => self.results.push(result, instant),
+                Action::Record(result) => self.results.push(*result, instant),
                 Action::WakeConsumers(lane) => consumers.wake_anywhere(lane),
                 Action::Send(dispatch) => {
                     tokio::spawn(self.attempts.clone().run(dispatch, start_deadline));

@@ -41,6 +41,7 @@ impl Prepared {
         for Lease { pending, .. } in &mut leases {
             pending.payload = payloads.get(&pending.event).cloned();
         }
+        all.released.extend(leases.extract_if(.., |lease| was_erased_since(lease)));
         let applied = match &pull.transformer {
             Some(transformer) => {
                 let payloads = leases.iter().map(|lease| lease.pending.payload.as_ref());
@@ -74,4 +75,9 @@ impl Prepared {
             Err(error) => self.results.push(pull.fail(lease, error)),
         }
     }
+}
+
+/// Whether an erasure has cancelled the delivery and emptied its body since the lease was granted.
+fn was_erased_since(Lease { pending, .. }: &Lease) -> bool {
+    pending.body_len > 0 && pending.payload.as_ref().is_some_and(|it| it.body.is_empty())
 }
