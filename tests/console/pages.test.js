@@ -59,7 +59,7 @@ test("in the portal too, markup stays text", async () => {
     await page.goto(server.url + path.replace("/t/default/apps", "/portal/default"));
     await page.waitForSelector("nav.tabs");
     assert.equal(await page.locator("[onerror], [class^=planted], body script").count(), 0, path);
-    if (path.includes("/evt_")) await sees(page.locator("pre.reply"), MARKUP);
+    if (/evt_\w+$/.test(path)) await sees(page.locator("pre.reply"), MARKUP);
   }
   assert.deepEqual(page.errors, []);
 });

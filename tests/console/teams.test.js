@@ -138,7 +138,7 @@ test("the portal has the tenant's look and profiles, and a read-only link offers
   await press(page, "Create");
   await sees(page, "callbackUrl is rejected");
   expectHttpError(page, 400);
-  assert.doesNotMatch(await page.textContent("main"), /--[a-z]|operator/);
+  assert.doesNotMatch(await page.textContent("main"), /--[a-z]|operator\b/);
 
   const reader = await openPage(browser);
   await reader.goto((await server.api("POST", "/apps/shop/portal-links", { readOnly: true })).url);
@@ -166,7 +166,7 @@ test("a search of bodies goes on by itself when a step ends early", async () => 
     return (await search()).nextCursor;
   });
   await page.goto(`${server.url}/t/default/events?contains=ada@`);
-  await sees(page, "The whole period has been searched.");
+  await sees(page.locator("#matches"), "The whole period has been searched.");
   assert.deepEqual(await page.locator("#matches tbody a.main").allTextContents(), ["order.paid"]);
   assert.equal(await page.locator("#matches .empty:visible").count(), 0);
   assert.deepEqual(page.errors, []);

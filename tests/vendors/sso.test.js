@@ -12,6 +12,7 @@ const SECRET = "the secret of: the client+/";
 const AUDIENCE = "https://hooks.example.com/api";
 const RULES = [
   "groups=ops -> admin",
+  "email=boss@example.com -> admin",
   "groups=support -> viewer default",
   "app_ids=* -> integrator default/{app_ids}",
 ];
@@ -65,7 +66,11 @@ async function start(t, issuerHost = "127.0.0.1") {
         },
         { client_id: "tool", client_secret: "tool", redirect_uris: [`${idp.issuer}/tool`] },
       ],
-      claims: { openid: ["sub"], profile: ["preferred_username", "groups", "app_ids"] },
+      claims: {
+        openid: ["sub"],
+        profile: ["preferred_username", "groups", "app_ids"],
+        email: ["email", "email_verified"],
+      },
       pkce: { required: (_, client) => client.clientId === "hookpost" },
       cookies: { keys: ["a key"] },
       findAccount: (_, accountId) => ({ accountId, claims: () => idp.account }),
@@ -201,7 +206,7 @@ test("claims decide a user's role, and a user is their issuer and subject", asyn
   const log = (await hookpost.api("GET", "/audit-log?address=127.0.0.1")).items;
   assert.deepEqual(
     log
-      .filter((entry) => entry.action.startsWith("SIGN"))
+      .filter((entry) => entry.action.startsWith("SIGN") && entry.subject)
       .map((entry) => `${entry.action} ${entry.subject}`),
     [
       "SIGN_IN_FAILED stranger",
@@ -234,6 +239,7 @@ test("a wrong state, nonce, PKCE challenge, issuer, audience, key or time signs 
   for (const [key, claims, cause] of [
     [idp.key, { iss: "https://other.example" }, /issuer/],
     [idp.key, { aud: "another-client" }, /audience/],
+    [idp.key, { aud: ["hookpost", "other"], azp: "other" }, /another client/],
     [idp.key, { exp: 1_000_000_000 }, /expired/i],
     [{ ...newKey(), kid: idp.key.kid }, {}, /Signature/],
   ]) {
@@ -273,7 +279,7 @@ test("a developer calls the subscription routes with the provider's access token
   const unsigned = `${encode({ alg: "none" })}.${token.split(".")[1]}.`;
   for (const [wrong, cause] of [
     [await idp.accessToken("https://another.example/api"), /audience/],
-    [altered(token, idp.key, { aud: "hookpost" }), /audience/],
+    [altered(token, idp.key, { aud: ["hookpost", AUDIENCE] }), /audience/],
     [altered(token, idp.key, { iss: "https://other.example" }), /issuer/],
     [altered(token, idp.key, { exp: 1_000_000_000 }), /expired/i],
     [altered(token, idp.key, { nbf: 4_000_000_000 }), /not valid yet/],
@@ -310,4 +316,21 @@ test("rotated keys are picked up at once, and a provider that is down locks no a
 
   idp.isDown = true;
   assert.deepEqual([await read(session), await read(newest)], [200, 200]);
+});
+
+test("a user's tokens end with their claims, and only a verified address counts", async (t) => {
+  const { idp, hookpost } = await start(t);
+  idp.account = { sub: "1", email: "boss@example.com", email_verified: true };
+  const { session } = await signIn(hookpost);
+  const { accessToken } = (
+    await call(hookpost, session, "POST", "/tokens", { name: "n", role: "admin" })
+  ).body;
+  assert.equal((await call(hookpost, accessToken, "GET", "/users")).status, 200);
+
+  idp.account = { sub: "1", email: "boss@example.com", email_verified: false };
+  assertRefused(await signIn(hookpost), 403, /no access/);
+  assert.equal((await call(hookpost, accessToken, "GET", "/users")).status, 401);
+  idp.account = { sub: "1", email: "other@example.com", email_verified: true };
+  idp.alterIdToken = (token) => altered(token, idp.key, { email: "boss@example.com" });
+  assertRefused(await signIn(hookpost), 403, /no access/);
 });

@@ -1,8 +1,11 @@
 //! Finds a text in a body, however the body's format has escaped it.
 
 use crate::json;
-use memchr::memchr;
+use bytes::Bytes;
 use memchr::memmem::Finder;
+use memchr::{memchr2, memchr3};
+use percent_encoding::percent_decode;
+use std::borrow::Cow;
 use url::form_urlencoded;
 
 /// A form can have JSON in a field, and that JSON can have more JSON in a string.
@@ -18,7 +21,7 @@ impl TextSearch {
         Self(Finder::new(text).into_owned())
     }
 
-    /// Returns whether the bytes contain the text, as it is or in a JSON string or a form's field.
+    /// Returns whether the bytes contain the text, as it is or escaped for JSON, a URL or a form.
     pub fn is_in(&self, bytes: impl AsRef<[u8]>) -> bool {
         self.is_nested_in(bytes.as_ref(), MAX_NESTING)
     }
@@ -28,17 +31,25 @@ impl TextSearch {
             return true;
         }
         let Some(levels) = levels.checked_sub(1) else { return false };
-        let has_text = |decoded: &str| self.is_nested_in(decoded.as_bytes(), levels);
+        let has_text = |decoded: &[u8]| self.is_nested_in(decoded, levels);
+        // A plus sign matters only where it may stand for a space.
+        let plus = if self.0.needle().contains(&b' ') { b'+' } else { b'%' };
         if matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[' | b'"')) {
+            let is_escaped = |text: &[u8]| memchr3(b'\\', b'%', plus, text).is_some();
+            // As bytes, a string can have half of a surrogate pair.
             let decode =
-                |token: &str| serde_json::from_str::<String>(token).is_ok_and(|it| has_text(&it));
-            let is_escaped = |token: &&str| token.contains('\\');
-            return memchr(b'\\', bytes).is_some()
-                && json::tokens(&String::from_utf8_lossy(bytes)).filter(is_escaped).any(decode);
+                |token: &str| serde_json::from_str::<Bytes>(token).is_ok_and(|it| has_text(&it));
+            return is_escaped(bytes)
+                && json::tokens(&String::from_utf8_lossy(bytes))
+                    .filter(|it| is_escaped(it.as_bytes()))
+                    .any(decode);
         }
-        memchr::memchr2(b'%', b'+', bytes).is_some()
-            && form_urlencoded::parse(bytes)
-                .any(|(name, value)| has_text(&name) || has_text(&value))
+        let in_field = |(name, value): (Cow<'_, str>, Cow<'_, str>)| {
+            has_text(name.as_bytes()) || has_text(value.as_bytes())
+        };
+        memchr2(b'%', plus, bytes).is_some()
+            && (self.0.find(&Cow::from(percent_decode(bytes))).is_some()
+                || form_urlencoded::parse(bytes).any(in_field))
     }
 }
 

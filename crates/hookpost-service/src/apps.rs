@@ -204,9 +204,14 @@ impl Apps {
     pub async fn patch(&self, scope: &AppScope<Developer>, patch: AppFields) -> Result<App> {
         let (app, patch) = (scope.app(), self.checked(patch)?);
         unchanged("appId", patch.app_id.as_ref(), &app.id)?;
-        if patch.applied_to(app.settings.clone())? == app.settings {
+        let new = patch.applied_to(app.settings.clone())?;
+        if new == app.settings {
             self.catalog.settle().await?;
             return Ok(app.clone().into());
+        }
+        // A short retention would remove the log of an internal endpoint.
+        if new.retention != app.settings.retention {
+            scope.endpoints().iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
         }
         // A uid could claim the name of a future app, and so receive its events.
         if patch.uid.as_ref().is_some_and(|uid| *uid != app.settings.uid) {

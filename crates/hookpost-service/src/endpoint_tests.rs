@@ -1,7 +1,7 @@
 //! Two ways to test an endpoint: verifying its URL, and sending it a test event.
 
 use crate::access::{AppScope, Portal, guard_internal};
-use crate::endpoints::{EndpointFinder, require_active};
+use crate::endpoints::{EndpointFinder, guard_operators, require_active};
 use crate::error::{Code, Error, Result};
 use crate::input::{Input, present};
 use crate::limits::RequestLimits;
@@ -102,6 +102,7 @@ impl EndpointTests {
         let endpoint = self.finder.find(scope, id).await?;
         guard_internal(scope, &endpoint)?;
         require_active(&endpoint)?;
+        guard_operators(scope, &endpoint.settings)?;
         let event_type = match test.event_type {
             Some(given) if given == EventType::test() => given,
             Some(given) => reject_reserved(given)?,

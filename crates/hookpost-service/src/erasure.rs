@@ -61,10 +61,11 @@ impl NewErasure {
                 Err(Error::invalid("eventIds", format_args!("must have 1 to {MAX_EVENT_IDS} ids")))
             }
             (None, Some(id), None) => {
-                check_text("resourceId", id, RESOURCE_ID_BYTES).map(ErasureSelector::ResourceId)
+                check_text("resourceId", &id, RESOURCE_ID_BYTES).map(ErasureSelector::ResourceId)
             }
+            // A pasted text often has a line break at its end, and would then miss most events.
             (None, None, Some(text)) => {
-                check_text("contains", text, TEXT_BYTES).map(ErasureSelector::Contains)
+                check_text("contains", text.trim(), TEXT_BYTES).map(ErasureSelector::Contains)
             }
             (None, None, None) => {
                 Err(Code::MissingField
@@ -76,9 +77,7 @@ impl NewErasure {
     }
 }
 
-/// A pasted text often has a line break or a space at its end, and would then miss most events.
-fn check_text(field: &str, text: String, bytes: RangeInclusive<usize>) -> Result<String> {
-    let text = text.trim();
+fn check_text(field: &str, text: &str, bytes: RangeInclusive<usize>) -> Result<String> {
     if !bytes.contains(&text.len()) || text.contains('\0') {
         let (least, most) = bytes.into_inner();
         return Err(Error::invalid(

@@ -134,8 +134,16 @@ impl Logins {
 
     /// Records that the caller has opened the console with an API token.
     pub async fn record_sign_in(&self, caller: &Caller) -> Result<()> {
-        let record = AuditRecord::new(AuditAction::SignedIn, Place::Server);
-        Ok(self.audit.record(record, &caller.author()).await?)
+        self.record(AuditAction::SignedIn, caller).await
+    }
+
+    /// Records that they have left it. Their token stays valid.
+    pub async fn record_sign_out(&self, caller: &Caller) -> Result<()> {
+        self.record(AuditAction::SignedOut, caller).await
+    }
+
+    async fn record(&self, action: AuditAction, caller: &Caller) -> Result<()> {
+        Ok(self.audit.record(AuditRecord::new(action, Place::Server), &caller.author()).await?)
     }
 
     fn sso(&self) -> Result<&SingleSignOn> {

@@ -3,9 +3,10 @@
 use crate::access::{AppScope, Portal};
 use crate::endpoints::limit_event_types;
 use crate::error::Result;
+use crate::log::ReadScope;
 use hookpost_core::endpoint::TypePattern;
 use hookpost_core::event::Payload;
-use hookpost_store::{Event, EventFilter, EventLog, LogScope, PageRequest};
+use hookpost_store::{Event, EventFilter, EventLog, PageRequest};
 use std::sync::Arc;
 
 const EVENTS_SEARCHED: usize = 500;
@@ -25,7 +26,7 @@ impl RecentEvents {
     ) -> Result<Vec<Event>> {
         limit_event_types(types.as_deref())?;
         let patterns = types.unwrap_or_else(|| vec![TypePattern::All]);
-        let log = LogScope::of_app(scope.app().tenant, scope.app().key);
+        let log = ReadScope::App(&scope.reader()).whole_log();
         let page = PageRequest::newest(EVENTS_SEARCHED);
         let recent = self.events.list(log, &EventFilter::default(), page).await?.items;
         let is_wanted = |event: &Event| {

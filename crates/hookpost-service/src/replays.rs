@@ -200,6 +200,12 @@ impl From<hookpost_store::Replay> for Replay {
     }
 }
 
+/// A customer neither sees nor stops a replay that includes types which they are not allowed.
+fn is_shown(scope: &AppScope<Reader>, replay: &hookpost_store::Replay) -> bool {
+    let types = &replay.selection.event_types;
+    scope.allowed_types().is_none_or(|allowed| types.iter().all(|it| allowed.covers(it)))
+}
+
 /// Sends stored events again.
 #[derive(Clone)]
 pub struct Replays {
@@ -362,7 +368,10 @@ impl Replays {
 
     /// Lists the app's bulk replays, newest first.
     pub async fn list(&self, scope: &AppScope<Reader>, paging: &Paging) -> Result<List<Replay>> {
-        Ok(self.replays.list(ReadScope::App(scope).whole_log(), paging.request()?).await?.into())
+        let mut page =
+            self.replays.list(ReadScope::App(scope).whole_log(), paging.request()?).await?;
+        page.items.retain(|replay| is_shown(scope, replay));
+        Ok(page.into())
     }
 
     /// Returns a bulk replay with the results of its deliveries.
@@ -395,6 +404,7 @@ impl Replays {
         self.replays
             .get(ReadScope::App(scope).whole_log(), &id.parse().map_err(|_| not_found())?)
             .await?
+            .filter(|replay| is_shown(scope, replay))
             .ok_or_else(not_found)
     }
 }

@@ -153,13 +153,9 @@ fn check_within(caller: &Caller, role: Role, scope: &AccessScope) -> Result<()> 
     Err(Code::ExceedsCreator.error(message).at(field))
 }
 
-/// Returns whether the caller has created the token, or is the user who owns it.
-fn is_made_by(caller: &Caller, token: &hookpost_store::Token) -> bool {
-    match (&caller.actor, &token.created_by) {
-        (Actor::User(name), _) => token.owner.as_ref() == Some(name),
-        (Actor::Token(own, _), Some(Actor::Token(creator, _))) => own == creator,
-        _ => false,
-    }
+/// Returns the user whose tokens the caller is limited to. An integrator manages only their own.
+fn only_owner(caller: &Caller) -> Option<&Username> {
+    caller.username().filter(|_| caller.is_customer())
 }
 
 /// Validates the requested expiry of a new token, or returns the default if there is none.
@@ -243,13 +239,18 @@ impl Tokens {
         new: &hookpost_store::NewToken,
     ) -> Result<(hookpost_store::Token, Secret)> {
         let access_token = new_token();
-        match self.tokens.create(new, TokenHash::of(&access_token), &creator.author()).await? {
+        match self
+            .tokens
+            .create(new, TokenHash::of(&access_token), &creator.author(), creator.login.is_some())
+            .await?
+        {
             Ok(token) => Ok((token, access_token)),
             Err(DeletedParent::Tenant) => {
                 Err(Code::NoTenant.error("the tenant has just been deleted"))
             }
             Err(DeletedParent::Creator) => {
-                Err(Code::BadToken.error("the token has just been revoked"))
+                Err(Code::BadToken
+                    .error("the token has just been revoked, or has lost this access"))
             }
         }
     }
@@ -264,7 +265,7 @@ impl Tokens {
         let (caller, TokenQuery { portal_links, limit, cursor }) = (tenant.caller(), query);
         let filter = TokenFilter {
             reader: &caller.grant,
-            made_by: caller.is_customer().then_some(&caller.actor),
+            owner: only_owner(caller),
             portal_links: portal_links == Some(true),
         };
         Ok(self
@@ -281,7 +282,9 @@ impl Tokens {
             .tokens
             .get(tenant.key(), &id.parse().map_err(|_| not_found())?)
             .await?
-            .filter(|token| !tenant.caller().is_customer() || is_made_by(tenant.caller(), token))
+            .filter(|token| {
+                only_owner(tenant.caller()).is_none_or(|own| token.owner.as_ref() == Some(own))
+            })
             .ok_or_else(not_found)?;
         check_within(tenant.caller(), token.grant.role, &token.grant.scope)?;
         Ok(token.into())

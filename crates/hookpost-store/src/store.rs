@@ -150,7 +150,6 @@ impl Store {
             queue: backend.clone(),
             writer: writer(),
             throttle: throttle.clone(),
-            dialect: backend.dialect(),
         };
         Ok(Self {
             queue: Queue {

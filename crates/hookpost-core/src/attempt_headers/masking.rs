@@ -4,6 +4,7 @@ use crate::headers::{CustomHeaders, is_profile_header, is_reserved_name};
 use crate::secret::{MASK, Secret};
 use crate::sender_headers::is_secret;
 use crate::transformation::Transformed;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
 
@@ -30,11 +31,28 @@ pub fn mask_request(
 
 /// Returns the credentials in a request's headers, which are masked if the receiver repeats them.
 pub fn credentials_in<'a>(headers: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<Secret> {
-    let is_credential = |name: &str| is_secret(name) && !is_profile_header(name);
-    let values = headers.into_iter().filter(|(name, _)| is_credential(&name.to_ascii_lowercase()));
-    // The first word of `Bearer TOKEN` is no secret, and a receiver may leave it out.
-    let tokens = values.filter_map(|(_, value)| value.rsplit(' ').next());
-    tokens.filter(|token| token.len() >= MIN_CREDENTIAL_LEN).map(Secret::new).collect()
+    let is_random = |word: &str| {
+        let has = |class: fn(&u8) -> bool| word.as_bytes().iter().any(class);
+        has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && !word.contains('/')
+    };
+    let in_header = |(name, value): (&'a str, &'a str)| {
+        let name = name.to_ascii_lowercase();
+        let (is_cookie, is_named_so) = (name == "cookie", is_secret(&name));
+        // The first word of `Bearer TOKEN` is no secret, and a receiver may leave it out.
+        let words = value.split(';').filter_map(move |part| match is_cookie {
+            true => Some(part.split_once('=')?.1),
+            false => part.rsplit(' ').next(),
+        });
+        let is_own = is_profile_header(&name);
+        words.filter(move |word| !is_own && (is_named_so || is_random(word)))
+    };
+    let basic = |word: &str| {
+        let decoded = String::from_utf8(BASE64_STANDARD.decode(word).ok()?).ok()?;
+        Some(decoded.split_once(':')?.1.to_owned())
+    };
+    let words = headers.into_iter().flat_map(in_header);
+    let with_passwords = words.flat_map(|word| [Some(word.to_owned()), basic(word)]).flatten();
+    with_passwords.filter(|word| word.len() >= MIN_CREDENTIAL_LEN).map(Secret::new).collect()
 }
 
 /// Splits the lines of [`Reply::headers`](crate::response::Reply::headers), and masks credentials.
@@ -49,6 +67,14 @@ pub fn response_headers<'a>(
         let shown = match name {
             "date" | "content-length" | "content-type" | "www-authenticate" => value,
             // A redirect often repeats the query, which may contain a token.
+            "location"
+                if value
+                    .split(|&byte| byte == b'/')
+                    .nth(2)
+                    .is_some_and(|it| it.contains(&b'@')) =>
+            {
+                MASK.as_bytes()
+            }
             "location" => value.split(|byte| b"?#".contains(byte)).next()?,
             _ if is_secret(name) || custom.get(name).is_some() => MASK.as_bytes(),
             _ => value,

@@ -13,7 +13,7 @@ use serde::Serialize;
 pub const PAGE_SIZE: &str = "1000";
 
 /// Returns the download `NAME.csv`. `read` returns the page at a cursor, and `row` an item's cells.
-pub fn response<T, R: Serialize, F>(
+pub fn response<T, R, F>(
     (name, header_row): (&str, &str),
     read: impl Fn(Option<Cursor>) -> F + Send + 'static,
     row: fn(T) -> R,
@@ -21,7 +21,7 @@ pub fn response<T, R: Serialize, F>(
 where
     F: Future<Output = Result<List<T>>> + Send + 'static,
     T: 'static,
-    R: 'static,
+    R: Serialize + 'static,
 {
     // An error aborts the download, so that a partial file is never mistaken for a complete one.
     let pages = stream::try_unfold(Some(None), move |next| {

@@ -76,6 +76,11 @@ impl Caller {
         Author { actor: self.actor.clone(), address: Some(self.address), at: clock::now() }
     }
 
+    /// Returns the caller's name if they are a user, and not an API token.
+    pub fn username(&self) -> Option<&Username> {
+        if let Actor::User(name) = &self.actor { Some(name) } else { None }
+    }
+
     /// Returns the tenant that the caller can access, if there is exactly one.
     pub fn only_tenant(&self) -> Option<&TenantId> {
         self.tenant_ids.first().filter(|_| self.tenant_ids.len() == 1)

@@ -31,7 +31,8 @@ pub struct InTenant<N> {
 /// Proof that the caller has the role `N` in the whole tenant.
 pub struct TenantScope<N = Developer>(InTenant<N>);
 
-/// Proof that the caller may manage tokens: as a developer of the whole tenant, or as an integrator.
+/// Proof that the caller may manage tokens: as a developer of the whole tenant, or as an integrator
+/// who is a user.
 pub struct TokenScope(pub(crate) InTenant<Integrator>);
 
 /// Proof that the caller has the role `N` in one app.
@@ -134,10 +135,13 @@ impl<N> InTenant<N> {
 }
 
 impl InTenant<Integrator> {
-    /// Fails if the caller is one of the operator's people, and is limited to some apps.
+    /// Fails for an integrator's API token, whose own tokens would outlive its revocation, and for
+    /// one of the operator's people who is limited to some apps.
     pub fn for_tokens(self) -> Result<TokenScope> {
         if !self.caller.is_customer() {
             self.caller.require_whole(self.key())?;
+        } else if self.caller.username().is_none() {
+            return Err(Code::NotALogin.error("an integrator must sign in to manage tokens"));
         }
         Ok(TokenScope(self))
     }

@@ -8,9 +8,9 @@ use crate::error::{Code, Result};
 use hookpost_core::endpoint::EndpointSettings;
 use hookpost_store::EndpointEdit;
 
-/// Fails if a customer would change an endpoint to which the operator sends types that are not
-/// allowed. The customer could otherwise redirect those events, or stop them.
-pub fn guard<N>(scope: &AppScope<N>, current: &EndpointSettings) -> Result<()> {
+/// Fails if a customer would use an endpoint to which the operator sends types that are not
+/// allowed. The customer could otherwise redirect those events, stop them, or forge them.
+pub fn guard_operators<N>(scope: &AppScope<N>, current: &EndpointSettings) -> Result<()> {
     let Some(allowed) = scope.allowed_types().filter(|_| !current.is_customer_managed) else {
         return Ok(());
     };
@@ -18,7 +18,7 @@ pub fn guard<N>(scope: &AppScope<N>, current: &EndpointSettings) -> Result<()> {
         return Ok(());
     }
     Err(Code::TypeNotAllowed.error(
-        "this endpoint gets event types that are not allowed for this app, so only the operator may change it",
+        "this endpoint gets event types that are not allowed for this app, so only the operator may do this",
     ))
 }
 

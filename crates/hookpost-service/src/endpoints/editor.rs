@@ -52,7 +52,7 @@ impl EndpointEditor {
         let editing = endpoints.edit(app, selector, &by, |current| {
             current.iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
             let old = current.map(|endpoint| &endpoint.settings);
-            old.iter().try_for_each(|old| customer_edits::guard(scope, old))?;
+            old.iter().try_for_each(|old| customer_edits::guard_operators(scope, old))?;
             let mut edit = decide(current)?;
             is_deletion = matches!(edit, EndpointEdit::Delete);
             customer_edits::check(scope, old, &mut edit).map(|()| edit)

@@ -15,6 +15,7 @@ mod view;
 
 pub use auth::{AuthFields, AuthView};
 pub(crate) use checker::EndpointChecker;
+pub(crate) use customer_edits::guard_operators;
 pub(crate) use editor::EndpointEditor;
 pub use fields::EndpointFields;
 pub(crate) use finder::{EndpointFinder, is_out_of_reach, require_active};

@@ -1,5 +1,6 @@
 //! An endpoint's secrets: replacing them, and reading them back where that is allowed.
 
+use super::customer_edits::guard_operators;
 use super::editor::EndpointEditor;
 use super::finder::EndpointFinder;
 use super::rules::{check_settings, choose_secret};
@@ -141,6 +142,7 @@ impl EndpointSecrets {
     pub async fn read_secret(&self, scope: &AppScope<Portal>, id: &str) -> Result<Secret> {
         let found = self.finder.find(scope, id).await?;
         guard_internal(scope, &found)?;
+        guard_operators(scope, &found.settings)?;
         if !found.settings.is_secret_readable {
             return Err(Code::SecretNotReadable.error(
                 "this endpoint was not created through Svix's API, so its secret was shown only once; rotate it to a key of your own",
@@ -154,7 +156,8 @@ impl EndpointSecrets {
     /// first records the read in the app's history.
     pub async fn read_headers(&self, scope: &AppScope<Portal>, id: &str) -> Result<HeaderValues> {
         let found = self.finder.find(scope, id).await?;
-        let may_read = guard_internal(scope, &found).is_ok();
+        let may_read =
+            guard_internal(scope, &found).and(guard_operators(scope, &found.settings)).is_ok();
         let shown = |(name, value): (&str, &Secret)| {
             let is_shown = may_read && found.settings.is_header_readable(name);
             (name.into(), is_shown.then(|| value.clone()))

@@ -34,6 +34,7 @@ const KEYS_LIFETIME: Duration = Duration::from_mins(5);
 const FETCH_INTERVAL: Duration = Duration::from_secs(1);
 const CLOCK_SKEW: Duration = Duration::from_mins(1);
 const MAX_REPLY_LEN: usize = 1 << 20;
+const EMAIL_CLAIMS: [&str; 2] = ["email", "email_verified"];
 const ACCESS_TOKEN_TYPES: [&str; 2] = ["at+jwt", "JWT"];
 /// With a symmetric one, whoever knows the client's secret could forge a token.
 const ALGORITHMS: [Algorithm; 9] = [
@@ -187,6 +188,9 @@ impl Provider {
         let id_token = tokens.id_token().ok_or_else(|| failed("the provider sent no ID token"))?;
         let verified = self.verify(id_token, &self.config.client_id, Some(&pending.nonce)).await?;
         let mut verified = verified.map_err(failed)?;
+        if verified.claims["azp"].as_str().is_some_and(|party| party != self.config.client_id) {
+            return Err(failed("the ID token was issued to another client"));
+        }
         if !self.config.rules.iter().all(|rule| rule.is_decided_by(&verified.claims)) {
             self.add_user_info(&client, tokens.access_token(), &mut verified).await?;
         }
@@ -231,7 +235,8 @@ impl Provider {
                 keys,
             )
             .set_allowed_algs(ALGORITHMS)
-            .set_other_audience_verifier_fn(|_| true);
+            // A token that is also for the client could be an ID token.
+            .set_other_audience_verifier_fn(|other| **other != self.config.client_id);
             let claims = match nonce {
                 Some(nonce) => token.claims(&verifier, nonce)?,
                 None => {
@@ -271,9 +276,17 @@ impl Provider {
             .request_async::<AnyClaims, _, CoreGenderClaim>(&http)
             .await
             .map_err(unavailable)?;
-        if let (Value::Object(own), Ok(Value::Object(more))) =
+        if let (Value::Object(own), Ok(Value::Object(mut more))) =
             (&mut user.claims, serde_json::to_value(info))
         {
+            // An address and whether it is verified must come from the same answer.
+            if more.contains_key("email")
+                && !EMAIL_CLAIMS.iter().all(|name| own.contains_key(*name))
+            {
+                own.retain(|name, _| !EMAIL_CLAIMS.contains(&name.as_str()));
+            } else {
+                more.retain(|name, _| !EMAIL_CLAIMS.contains(&name.as_str()));
+            }
             for (name, value) in more {
                 own.entry(name).or_insert(value);
             }

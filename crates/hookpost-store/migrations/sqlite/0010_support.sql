@@ -101,7 +101,9 @@ CREATE INDEX audit_log_by_tenant ON audit_log (tenant_id, key);
 CREATE INDEX audit_log_by_history ON audit_log (history_app_key, key)
     WHERE history_app_key IS NOT NULL;
 
--- An endpoint is a customer's if the history shows that a portal token created it.
+-- An endpoint is a customer's if the history shows that a portal token created or redirected it.
 UPDATE endpoints SET is_customer_managed = 1 WHERE id IN (
-    SELECT subject FROM audit_log WHERE action = 'ENDPOINT_CREATED' AND actor_kind = 'TOKEN'
+    SELECT subject FROM audit_log WHERE actor_kind = 'TOKEN'
+        AND (action = 'ENDPOINT_CREATED' OR fields LIKE '%callbackUrl%' OR fields LIKE '%eventTypes%'
+            OR fields LIKE '%accessToken%')
         AND (actor_name = 'portal link' OR actor_id IN (SELECT id FROM tokens WHERE role = 'portal')));

@@ -78,8 +78,8 @@ pub struct Token {
 pub struct TokenFilter<'a> {
     /// Leaves out those with a role or a scope that this grant doesn't include.
     pub reader: &'a Grant,
-    /// Only those that this user owns, or that this token has created.
-    pub made_by: Option<&'a Actor>,
+    /// Only those that this user owns.
+    pub owner: Option<&'a Username>,
     /// Whether to list the portal links, or else all other tokens.
     pub portal_links: bool,
 }
@@ -193,6 +193,17 @@ fn select_with_access_to(tenant: TenantKey) -> Sql {
     select!(StoredToken, "FROM tokens WHERE (tenant_key = ? OR tenant_key IS NULL)", tenant)
 }
 
+/// Returns the `FROM` and `WHERE` clauses for the tokens of a user with this role that they could not
+/// create now.
+pub(super) fn beyond_access(user: UserKey, role: Role) -> Sql {
+    let is_covered = "EXISTS (SELECT 1 FROM memberships m WHERE m.user_key = owner_key
+        AND m.tenant_key = tokens.tenant_key AND m.app_key IN (0, tokens.app_key))";
+    let is_covered = if role == Role::Admin { "TRUE" } else { is_covered };
+    sql!(format!("FROM tokens WHERE owner_key = ? AND NOT ({is_covered} AND role IN"), user)
+        .list(Role::VARIANTS.iter().copied().filter(|&other| role.includes(other)))
+        .then(sql!(")"))
+}
+
 /// Selects the owner of the tokens that `creator` creates, or no row if the creator is gone.
 fn select_owner(creator: &Actor) -> Option<Sql> {
     match creator {
@@ -211,12 +222,14 @@ pub struct TokenStore {
 
 impl TokenStore {
     /// Creates a token. Its creator is looked up in the same transaction, so a user who is being
-    /// deleted can't leave a new token behind.
+    /// deleted can't leave a new token behind. With `is_by_login`, neither can one who is losing
+    /// access.
     pub async fn create(
         &self,
         token: &NewToken,
         hash: TokenHash,
         by: &Author,
+        is_by_login: bool,
     ) -> Result<Result<Token, DeletedParent>> {
         let mut tx = self.writer.begin().await?;
         let owner = match select_owner(&by.actor) {
@@ -231,6 +244,14 @@ impl TokenStore {
         let Some(created) = created.map(StoredToken::into_token).transpose()? else {
             return Ok(Err(DeletedParent::Tenant));
         };
+        if let Some(owner) = owner.filter(|_| is_by_login) {
+            let role = tx.value(sql!("SELECT role FROM users WHERE key = ?", owner)).await?;
+            let excess =
+                sql!("SELECT key").then(beyond_access(owner, role)).and("id = ?", Some(&token.id));
+            if tx.first_value::<i64>(excess).await?.is_some() {
+                return Ok(Err(DeletedParent::Creator));
+            }
+        }
         let action = if token.is_portal_link {
             AuditAction::PortalLinkCreated
         } else {
@@ -260,21 +281,14 @@ impl TokenStore {
         filter: TokenFilter<'_>,
         page: PageRequest,
     ) -> Result<Page<Token>> {
-        let TokenFilter { reader, made_by, portal_links } = filter;
-        let made_by = match made_by {
-            Some(Actor::User(name)) => {
-                sql!("AND owner_key = (SELECT key FROM users WHERE username = ?)", name)
-            }
-            Some(Actor::Token(id, _)) => sql!("AND creator_kind = 'TOKEN' AND creator_id = ?", id),
-            _ => Sql::default(),
-        };
+        let TokenFilter { reader, owner, portal_links } = filter;
         let apps = reader.scope.apps_in(tenant).map(|apps| sql!("AND app_key IN").list(apps));
         let select = select_with_access_to(tenant)
             .then(sql!("AND is_portal_link = ? AND role IN", portal_links))
             .list(Role::VARIANTS.iter().copied().filter(|&role| reader.role.includes(role)))
             .and("all_tenants = ?", (reader.scope != AccessScope::AllTenants).then_some(false))
             .then(apps.unwrap_or_default())
-            .then(made_by);
+            .and("owner_key = (SELECT key FROM users WHERE username = ?)", owner);
         self.page(select, page).await
     }
 

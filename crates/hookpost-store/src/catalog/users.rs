@@ -1,7 +1,7 @@
 //! Users, the tenants and apps that they belong to, and their logins.
 
 use super::changes::CatalogWriter;
-use super::tokens::TokenHash;
+use super::tokens::{TokenHash, beyond_access};
 use crate::backend::{Connections, Session, Transaction};
 use crate::error::Result;
 use crate::page::{Page, PageRequest};
@@ -192,19 +192,11 @@ async fn add_memberships(
     tx.execute(insert).await.map(drop)
 }
 
-/// An integrator's tokens are in a third party's hands, so they must end with that access.
+/// An integrator's tokens are in a third party's hands, and no admin sees a change of claims at the
+/// single sign-on provider. So these users' tokens end with their access.
 async fn revoke_tokens_beyond_access(tx: &mut Transaction, user: &User, by: &Author) -> Result<()> {
-    let is_covered = "EXISTS (SELECT 1 FROM memberships m WHERE m.user_key = owner_key
-        AND m.tenant_key = tokens.tenant_key AND m.app_key IN (0, tokens.app_key))";
-    let beyond = match user.role {
-        Role::Admin => return Ok(()),
-        Role::Integrator => format!("role NOT IN ('integrator', 'portal') OR NOT {is_covered}"),
-        Role::Developer => format!("NOT {is_covered}"),
-        _ => "TRUE".into(),
-    };
-    let tokens = sql!(format!("FROM tokens WHERE owner_key = ? AND ({beyond})"), user.key);
-    let record = AuditRecord::new(AuditAction::TokenRevoked, Place::Server)
-        .about_selected(sql!("SELECT tokens.id"));
+    let (tokens, record) =
+        (beyond_access(user.key, user.role), AuditRecord::of_each_token(AuditAction::TokenRevoked));
     if tx.execute(record.insert(by).then(tokens.clone())).await? > 0 {
         tx.execute(sql!("DELETE").then(tokens)).await?;
         tx.execute(change_log::record(Change::TokensOf(user.key))).await?;
@@ -261,7 +253,7 @@ impl UserStore {
 
     /// Applies the change. Returns false, and changes nothing, if the user has been deleted or
     /// doesn't have the password that `if_password_hash` requires. If the user is or was an
-    /// integrator, it revokes their tokens that exceed their new access.
+    /// integrator, or uses single sign-on, it revokes their tokens that exceed their new access.
     pub async fn update(&self, user: UserKey, change: UserChange, by: &Author) -> Result<bool> {
         let text = |hash: Option<Secret>| hash.map(|hash| hash.expose().to_owned());
         let (password_hash, by_key) = (text(change.password_hash), sql!("AND key = ?", user));
@@ -303,7 +295,7 @@ impl UserStore {
             )
             .await?;
         }
-        if [old.role, new.role].contains(&Role::Integrator) {
+        if new.sso.is_some() || [old.role, new.role].contains(&Role::Integrator) {
             revoke_tokens_beyond_access(&mut tx, &new, by).await?;
         }
         tx.execute(change_log::record(Change::User(user))).await?;

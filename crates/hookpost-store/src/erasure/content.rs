@@ -1,6 +1,6 @@
 //! The statements and the stages that erase content.
 
-use crate::backend::{Connections, Dialect, QueueBackend};
+use crate::backend::{Connections, QueueBackend};
 use crate::catalog::changes::CatalogWriter;
 use crate::error::Result;
 use crate::queue::PendingChange;
@@ -45,15 +45,6 @@ pub fn clear_bodies(events: &[EventKey]) -> [Sql; 2] {
     ]
 }
 
-/// Makes SQLite overwrite the pages that the statements free. Otherwise the end of one could
-/// survive behind the last bytes of a newer body.
-pub fn overwriting(dialect: Dialect, statements: impl IntoIterator<Item = Sql>) -> Vec<Sql> {
-    let set = |mode| {
-        matches!(dialect, Dialect::Sqlite).then(|| sql!(format!("PRAGMA secure_delete = {mode}")))
-    };
-    set("ON").into_iter().chain(statements).chain(set("FAST")).collect()
-}
-
 row! {
     struct DeliveryState {
         key: DeliveryKey,
@@ -69,7 +60,6 @@ pub struct Eraser {
     pub(crate) queue: Arc<dyn QueueBackend>,
     pub(crate) writer: CatalogWriter,
     pub(crate) throttle: BulkThrottle,
-    pub(crate) dialect: Dialect,
 }
 
 impl Eraser {
@@ -110,11 +100,7 @@ impl Eraser {
             let statements =
                 [flag].into_iter().chain(clear_attempts(sql!("delivery_key IN").list(keys())));
             let apps = found.iter().map(|delivery| delivery.app).collect::<Vec<_>>();
-            self.db
-                .begin()
-                .await?
-                .commit_locked(apps, overwriting(self.dialect, statements))
-                .await?;
+            self.db.begin().await?.commit_locked(apps, statements.collect()).await?;
             if below.is_none() {
                 return Ok(has_cancelled);
             }
@@ -145,7 +131,7 @@ impl Eraser {
     }
 
     pub(super) async fn commit(&self, statements: impl IntoIterator<Item = Sql>) -> Result<()> {
-        let statements = overwriting(self.dialect, statements);
+        let statements = statements.into_iter().collect();
         self.db.begin().await?.commit_locked([], statements).await
     }
 }

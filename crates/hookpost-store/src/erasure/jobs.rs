@@ -171,7 +171,10 @@ impl ErasureStore {
         let count = step
             .events
             .iter()
-            .filter(|it| it.erased_at.is_none_or(|at| at == erasure.created_at))
+            .filter(|it| {
+                it.erased_at.is_none_or(|at| at == erasure.created_at)
+                    || step.named.contains(&it.key)
+            })
             .count();
         let is_dry_run = erasure.request.is_dry_run;
         let counts = "UPDATE erasures SET scanned_count = scanned_count + ?, erased_count = erased_count + ?,";

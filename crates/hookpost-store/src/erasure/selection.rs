@@ -24,6 +24,8 @@ pub struct ErasureStep {
     pub events: Vec<Event>,
     /// The statements that remove the text from other places.
     pub(super) also: Vec<Sql>,
+    /// Those of its events that lose a resource id or a message id.
+    pub(super) named: Vec<EventKey>,
     pub(super) scanned: usize,
     /// It is `None` for the last step.
     pub(super) next: Option<Cursor>,
@@ -71,8 +73,13 @@ impl ErasureStep {
                     .page(log.db.read().await?.all(select).await?, |event: &Event| event.key.0)
             }
         };
-        let mut step =
-            Self { events: found.items, also: Vec::new(), scanned: 0, next: found.next_cursor };
+        let mut step = Self {
+            events: found.items,
+            also: Vec::new(),
+            named: Vec::new(),
+            scanned: 0,
+            next: found.next_cursor,
+        };
         if !limit_bytes(&mut step.events) {
             step.next = step.events.last().map(|last| Cursor(last.key.0));
         }
@@ -113,7 +120,7 @@ impl ErasureStep {
         if next.is_none() {
             also.extend(spellings.iter().map(|text| forget_requests(scope, text)));
         }
-        Ok(Self { events, also, scanned, next })
+        Ok(Self { events, also, named, scanned, next })
     }
 }
 

@@ -329,6 +329,14 @@ impl DeliveryLog {
                 _ => sql!("AND endpoint_key IN").subquery(sql!("SELECT key").then(named)),
             });
         }
+        // A message has no index. So with a period, it is cheaper to check each delivery in that.
+        let mut references = filter.references.clone();
+        if scope.since.is_some() && references.resource_id.is_none() && !references.is_empty() {
+            let event =
+                sql!("SELECT 1 FROM events WHERE key = event_key").then(references.and_message());
+            (conditions, references.message_id) =
+                (conditions.then(sql!("AND 1 =")).subquery(event), None);
+        }
         let event_type = filter.event_type.clone().or(filter.labels.only_type());
         let scan = Scan {
             subset: filter.subset(),
@@ -337,7 +345,7 @@ impl DeliveryLog {
         };
         // A replay's delivery is newer than its event, so the period doesn't limit the events.
         let events = Scan::new("events", LogScope { since: None, ..scope }, i64::MAX as usize);
-        let events = match (&filter.event_id, &filter.references) {
+        let events = match (&filter.event_id, &references) {
             (None, none) if none.is_empty() => None,
             (Some(id), none) if none.is_empty() => Some(select_keys_with_id(id)),
             (id, references) => Some(references.select_keys(events, |scan| match id {

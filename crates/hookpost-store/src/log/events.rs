@@ -160,14 +160,17 @@ impl References {
         self.resource_id.is_none() && self.message_id.is_none()
     }
 
+    /// Returns an `AND` condition on the message of a row of `events`.
+    pub(super) fn and_message(&self) -> Sql {
+        let Some(id) = &self.message_id else { return Sql::default() };
+        let matches = |(id, also)| sql!(format!("OR message_id = ? {also}"), id);
+        sql!("AND").subquery(spellings(id).into_iter().map(matches).fold(sql!("FALSE"), Sql::then))
+    }
+
     /// Adds the conditions to a scan of events, and returns what `select` makes of that. The result
     /// may have up to twice the scan's limit, in any order.
     pub(crate) fn select_keys(&self, mut scan: Scan, select: impl Fn(&Scan) -> Sql) -> Sql {
-        if let Some(id) = &self.message_id {
-            let matches = |(id, also)| sql!(format!("OR message_id = ? {also}"), id);
-            let any = spellings(id).into_iter().map(matches).fold(sql!("FALSE"), Sql::then);
-            scan.filter = sql!("AND").subquery(any).then(scan.filter);
-        }
+        scan.filter = self.and_message().then(scan.filter);
         let Some(id) = &self.resource_id else { return select(&scan) };
         let select = |(id, also): (String, &str)| {
             let filter = scan.filter.clone().then(sql!(also));

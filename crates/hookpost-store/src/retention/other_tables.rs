@@ -32,7 +32,8 @@ fn rules(pass: &RetentionPass, longest: &RetentionPass) -> Vec<ExpiryRule> {
     let (log, oldest) = (hour_before(cutoffs.log), hour_before(longest.cutoffs.log));
     let inbound = hour_before(longest.cutoffs.inbound);
     // Only old events can refer to what was deleted that long ago, and the pass has left few.
-    let unused_endpoint = "deleted_at < ? AND key NOT IN
+    // The row of an internal endpoint is also what hides its history from customers.
+    let unused_endpoint = "deleted_at < ? AND (internal = 0 OR deleted_at < ?) AND key NOT IN
         (SELECT DISTINCT endpoint_key FROM deliveries WHERE event_key <= ?)";
     let unused_url = "retired_at < ? AND key NOT IN (SELECT DISTINCT url_key FROM attempts
         WHERE delivery_key IN (SELECT key FROM deliveries WHERE event_key <= ?))";
@@ -60,7 +61,11 @@ fn rules(pass: &RetentionPass, longest: &RetentionPass) -> Vec<ExpiryRule> {
         rule("source_requests", "key", sql!("received_at < ?", cutoffs.log)),
         rule("routed_ages", AGE_KEY, sql!("seen_at < ?", cutoffs.inbound)),
         rule("circuits", "app_key, name", sql!(unused_circuit, cutoffs.log)),
-        rule("endpoints", "key", sql!(unused_endpoint, oldest, last_event)),
+        rule(
+            "endpoints",
+            "key",
+            sql!(unused_endpoint, oldest, hour_before(cutoffs.audit), last_event),
+        ),
         rule("endpoint_urls", "key", sql!(unused_url, oldest, last_event)),
         rule("sources", "key", sql!(unused_source, inbound, last_event)),
     ]

@@ -152,7 +152,7 @@ pub fn admit(connection: &Connection, database: &Path, write: WriteKind) -> rusq
     if let WriteKind::ControlAfterFailure = write {
         let _ = available.leave_free(UNLIMITED_BYTES);
         let _ = space::empty_wal(connection);
-        return Ok(true);
+        return overwrite_freed_pages(connection, false).map(|()| true);
     }
     if !available.fits(write) {
         available = reclaim(connection, database, available, write)?;
@@ -160,7 +160,15 @@ pub fn admit(connection: &Connection, database: &Path, write: WriteKind) -> rusq
     let is_admitted = matches!(write, WriteKind::Control) || available.fits(write);
     // If the file can't be resized, the reserve is merely unprotected, so the write still proceeds.
     let _ = available.leave_free(if is_admitted { available.requirements(write).0 } else { 0 });
+    overwrite_freed_pages(connection, available.fits(WriteKind::Growth(available.reserve)))?;
     Ok(is_admitted)
+}
+
+/// Unless a freed page is overwritten, its end could survive behind the last bytes of a newer body,
+/// where no erasure can find it. But that makes a deletion need as much of the WAL as it frees, so
+/// it is skipped on a disk that is nearly full.
+fn overwrite_freed_pages(connection: &Connection, has_room: bool) -> rusqlite::Result<()> {
+    connection.pragma_update(None, "secure_delete", if has_room { "ON" } else { "FAST" })
 }
 
 /// Returns the WAL and the database's free pages to the file system, until `write` fits.

@@ -27,7 +27,6 @@ impl Place {
         app.map(Self::App).or(tenant.map(Self::Tenant)).unwrap_or(Self::Server)
     }
 
-    /// Returns the values of `tenant_key`, `tenant_id`, `app_id` and `history_app_key`.
     fn values(self) -> Sql {
         let (tenant, app, history) = match self {
             Self::Server => (None, None, None),
@@ -36,16 +35,22 @@ impl Place {
             Self::History(app) => (None, Some(app), Some(app)),
         };
         let tenant = sql!("coalesce(?, (SELECT tenant_key FROM apps WHERE key = ?))", tenant, app);
-        (tenant.clone().then(sql!(", (SELECT id FROM tenants WHERE key =")).then(tenant))
-            .then(sql!("), (SELECT id FROM apps WHERE key = ?), ?", app, history))
+        place_values(tenant, sql!("?", app), history)
     }
+}
+
+/// Returns the values of `tenant_key`, `tenant_id`, `app_id` and `history_app_key`.
+fn place_values(tenant: Sql, app: Sql, history: Option<AppKey>) -> Sql {
+    (tenant.clone().then(sql!(", (SELECT id FROM tenants WHERE key =")).then(tenant))
+        .then(sql!("), (SELECT id FROM apps WHERE key =").then(app))
+        .then(sql!("), ?", history))
 }
 
 /// An entry to add to the audit log. It has names and ids, and never a value.
 #[derive(Debug, Clone)]
 pub struct AuditRecord {
     action: AuditAction,
-    place: Place,
+    place: Sql,
     /// An expression for the id of what it is about.
     subject: Sql,
     fields: String,
@@ -57,11 +62,17 @@ impl AuditRecord {
     pub fn new(action: AuditAction, place: Place) -> Self {
         Self {
             action,
-            place,
+            place: place.values(),
             subject: sql!("?", None::<String>),
             fields: String::new(),
             cause: None,
         }
+    }
+
+    /// Returns a record whose insert must be followed by a `FROM tokens` clause.
+    pub(crate) fn of_each_token(action: AuditAction) -> Self {
+        let place = place_values(sql!("tokens.tenant_key"), sql!("tokens.app_key"), None);
+        Self { place, subject: sql!("tokens.id"), ..Self::new(action, Place::Server) }
     }
 
     /// Sets the id or the name of what it is about.
@@ -102,7 +113,7 @@ impl AuditRecord {
         let others = "subject, tenant_key, tenant_id, app_id, history_app_key";
         let insert =
             sql!(format!("INSERT INTO audit_log ({}, {others}) SELECT", AuditRow::columns()));
-        insert.then(row.values()).then(sql!(",")).then(subject).then(sql!(",")).then(place.values())
+        insert.then(row.values()).then(sql!(",")).then(subject).then(sql!(",")).then(place)
     }
 }
 

@@ -291,7 +291,7 @@ impl Fixture {
             is_portal_link: false,
         };
         let hash = TokenHash::of(&Secret::new(id));
-        self.store.catalog.tokens.create(&token, hash, &by(NOW)).await.unwrap().unwrap();
+        self.store.catalog.tokens.create(&token, hash, &by(NOW), false).await.unwrap().unwrap();
     }
 
     /// Adds a developer of the tenant.

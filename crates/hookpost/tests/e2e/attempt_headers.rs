@@ -46,10 +46,15 @@ async fn the_log_has_the_headers_exactly_as_each_profile_sent_them() {
 async fn credentials_are_masked_in_both_directions() {
     let server = Server::dev().await;
     let reply = "X-Trace: t1\r\nX-Trace: t2\r\nSet-Cookie: session=the-receivers-cookie\r\nX-Echo: the-key-of-the-shop\r\n";
-    let receiver = Receiver::acting([Act::Write(response(200, reply, b"ok"))]).await;
+    let receiver = Receiver::acting([Act::Write(response(
+        200,
+        reply,
+        b"the-password first-cookie 7f3a9c21d4 production",
+    ))])
+    .await;
     let url = receiver.url.replace("://", "://user:the-password@");
     let (endpoint, _) = server
-        .endpoint(json!({"callbackUrl": url, "headers": {"X-Api-Key": "the-key-of-the-shop"}}))
+        .endpoint(json!({"callbackUrl": url, "headers": {"X-Api-Key": "the-key-of-the-shop", "Cookie": "a=first-cookie; b=2", "X-Shop": "7f3a9c21d4", "X-Stage": "production"}}))
         .await;
 
     let attempt = server.first_attempt_of_test(&endpoint, json!({})).await;
@@ -57,6 +62,7 @@ async fn credentials_are_masked_in_both_directions() {
     let value =
         |name: &str| &request.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).unwrap().1;
     assert_eq!([value("authorization"), value("x-api-key")], ["****", "****shop"]);
+    assert_eq!(attempt["responseBody"], "**** **** **** production");
     let response = &attempt["responseHeaders"];
     assert_eq!(
         ["x-trace", "set-cookie", "x-echo"].map(|name| text(&response[name])),

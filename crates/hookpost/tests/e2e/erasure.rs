@@ -91,8 +91,8 @@ async fn a_text_is_erased_wherever_it_is_even_from_an_attempt_in_flight() {
     let source = Source::create(&server, "wk", json!({})).await;
     let inbound = json!({"eventId": "in-1", "eventType": "a", "user": NAME});
     source.send(&server, &inbound).await.is(200);
-    server.create_app("deleted").await;
-    server.publish_to("deleted", json!({"eventType": "a", "data": "other"})).await.is(202);
+    server.create_app("other").await;
+    server.publish_to("other", json!({"eventType": "a", "data": "other"})).await.is(202);
 
     assert_eq!(
         erase(&server, json!({"appId": "shop", "contains": format!("{NAME}\r\n")})).await,
@@ -161,8 +161,27 @@ async fn an_erasure_stays_in_its_scope_and_refuses_what_is_unclear() {
         .await
         .refuses(403_003, None);
 
+    limited.patch("/apps/shop", json!({"retention": "1s"})).await.refuses(403_003, None);
+
     let unconfirmed = Process::fails(&mut command(&server, "erasure start --event 2")).await;
     assert_mentions(&unconfirmed, "erase for good: 1");
     assert_eq!(json_of(&server, "erasure start --event 2 --yes").await["count"], 1);
     assert_eq!(items(&limited.read("/erasures").await).len(), 1);
+}
+
+#[tokio::test]
+async fn a_text_that_retention_removed_earlier_is_gone_too() {
+    let (server, receiver) = (Server::dev().await, Receiver::answering(200).await);
+    server.endpoint(json!({"callbackUrl": receiver.url, "eventTypes": ["sent"]})).await;
+    server.patch("/apps/shop", json!({"bodyRetention": "1s"})).await.is(200);
+    let event =
+        json!({"eventId": "1", "eventType": "sent", "resourceId": NAME, "data": NAME.repeat(700)});
+    server.publish_to("shop", event).await.is(202);
+    server.delivery_when("1", |delivery| delivery["erasedAt"].is_string()).await;
+    // Each of these ends at the start of a page that SQLite uses again.
+    for len in (3900..4300).step_by(25) {
+        server.publish_to("shop", json!({"eventType": "a", "body": "x".repeat(len)})).await.is(202);
+    }
+    assert_eq!(erase(&server, json!({"contains": NAME})).await, 1);
+    assert_is_gone(&server.installation);
 }

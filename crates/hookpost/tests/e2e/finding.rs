@@ -50,6 +50,7 @@ async fn events_and_deliveries_are_found_by_resource_message_and_source() {
         ("/events", "messageId=m2&resourceId=订单 4711", vec![]),
         ("/deliveries", "resourceId=订单 4711", vec![inbound, "1"]),
         ("/apps/shop/deliveries", "messageId=m4", vec![inbound]),
+        ("/deliveries", "messageId=m2&since=2020-01-01T00:00:00Z", vec!["2"]),
         ("/deliveries", &from_source, vec![inbound]),
     ] {
         assert_eq!(
@@ -99,6 +100,11 @@ async fn a_search_of_bodies_goes_in_steps_and_sees_through_escapes() {
         .get(&format!("/events?contains={}", "x".repeat(1025)))
         .await
         .refuses(400_001, Some("contains"));
+    publish("link", r#""https://example.com/?to=ada+news%40example.org&name=Ada+L""#).await;
+    publish("cut", r#""Jos\u00e9 \ud83d""#).await;
+    for (text, id) in [("ada%2Bnews@example.org", "link"), ("Ada L", "link"), ("José", "cut")] {
+        assert_eq!(search(&server, &format!("/events?contains={text}")).await.0, [id]);
+    }
     server.post("/tenants", json!({"tenantId": "second"})).await.is(201);
     assert!(search(&server.in_tenant(Some("second")), "/events?contains=4711").await.0.is_empty());
 }

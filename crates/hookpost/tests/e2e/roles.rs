@@ -53,7 +53,27 @@ async fn an_integrator_has_only_their_apps_and_their_own_tokens() {
     let of_mine = user.token(json!({"role": "portal", "appId": "mine"})).await;
     assert_eq!(column(&user.read("/tokens").await, "appId"), ["mine", "shop"]);
 
-    run(&server, "user update dev --apps default/mine").await;
+    of_shop.get("/tokens").await.refuses(403_006, None);
+
+    // No token that is created while the access is being removed may survive that.
+    let racing = async || {
+        let mut tokens = Vec::new();
+        while let Some(token) = user
+            .post("/tokens", json!({"name": "n", "role": "portal", "appId": "shop"}))
+            .await
+            .json()["accessToken"]
+            .as_str()
+        {
+            tokens.push(server.with_token(Some(token)));
+        }
+        tokens
+    };
+    let (first, second, _) =
+        tokio::join!(racing(), racing(), run(&server, "user update dev --apps default/mine"));
+    for token in first.iter().chain(&second) {
+        token.get("/apps/shop/endpoints").await.is(401);
+    }
+    assert_eq!(server.read("/audit-log?action=TOKEN_REVOKED").await["items"][0]["appId"], "shop");
     user.get("/apps/shop/endpoints").await.refuses(403_002, None);
     of_shop.get("/apps/shop/endpoints").await.refuses(401_002, None);
     of_mine.get("/apps/mine/endpoints").await.is(200);
@@ -122,10 +142,13 @@ async fn a_customer_neither_reads_nor_replays_a_type_that_is_not_allowed() {
         for path in ["/apps/shop/events/user-created/replay", &format!("{hidden}/cancel")] {
             customer.post(path, json!({})).await.is(404);
         }
-        customer
-            .post(&format!("{endpoint}/test"), json!({"eventType": "user.created"}))
-            .await
-            .refuses(403_010, Some("eventType"));
+        let test = json!({"eventType": "user.created"});
+        customer.post(&format!("{endpoint}/test"), test.clone()).await.refuses(403_010, None);
+        let own = json!({"callbackUrl": "http://127.0.0.1:9/own"});
+        let own = customer.post("/apps/shop/endpoints", own).await.is(201);
+        let own = format!("/apps/shop/endpoints/{}", text(&own["endpointId"]));
+        customer.post(&format!("{own}/test"), test).await.refuses(403_010, Some("eventType"));
+        customer.delete(&own).await.is(204);
         customer
             .post("/apps/shop/replays", json!({"since": LONG_AGO, "eventTypes": ["user.*"]}))
             .await
@@ -145,6 +168,27 @@ async fn a_customer_neither_reads_nor_replays_a_type_that_is_not_allowed() {
         .map(|answer| answer.is(200))
         .map(|it| it["count"].as_u64().unwrap() + it["skipped"]["cancelled"].as_u64().unwrap());
     assert_eq!(counted, [1, 2]);
+    let own = integrator.post("/apps/shop/replays", json!({"since": now()})).await.is(202);
+    let operators = server
+        .post("/apps/shop/replays", json!({"since": now(), "eventTypes": ["user.*"]}))
+        .await
+        .is(202);
+    assert_eq!(
+        column(&integrator.read("/apps/shop/replays").await, "replayId"),
+        [text(&own["replayId"])]
+    );
+    integrator
+        .delete(&format!("/apps/shop/replays/{}", text(&operators["replayId"])))
+        .await
+        .is(404);
+
+    let internal = server.paused_endpoint(json!({"internal": true})).await;
+    server.post(&format!("{internal}/test"), json!({})).await.is(202);
+    let tried = integrator
+        .post("/apps/shop/filter-trials", json!({"filter": {"data": "text"}}))
+        .await
+        .is(200);
+    assert_eq!(column(&tried, "eventType"), ["order.paid"]);
 }
 
 #[tokio::test]
@@ -153,7 +197,15 @@ async fn a_customer_receives_only_the_allowed_types() {
     let (theirs, operators) = (Receiver::answering(200).await, Receiver::answering(200).await);
     let customer = server.token(json!({"role": "integrator", "appId": "shop"})).await;
     let (own, _) = customer.endpoint(json!({"callbackUrl": theirs.url})).await;
-    let (broad, _) = server.endpoint(json!({"callbackUrl": operators.url})).await;
+    let broad = server
+        .svix("POST", "/app/shop/endpoint", json!({"url": operators.url}))
+        .await
+        .is(201)["id"]
+        .take();
+    let (read_secret, broad) = (
+        format!("/app/shop/endpoint/{}/secret", text(&broad)),
+        format!("/apps/shop/endpoints/{}", text(&broad)),
+    );
     allow(&server, json!(["order.*"])).await;
 
     let url = json!({"callbackUrl": theirs.url});
@@ -168,6 +220,11 @@ async fn a_customer_receives_only_the_allowed_types() {
     customer.patch(&own, json!({"customerManaged": false, "description": "d"})).await.is(200);
     customer.patch(&broad, url.clone()).await.refuses(403_010, None);
     customer.delete(&broad).await.refuses(403_010, None);
+    customer
+        .post(&format!("{broad}/test"), json!({"body": {"eventType": "forged"}}))
+        .await
+        .refuses(403_010, None);
+    customer.svix("GET", &read_secret, Value::Null).await.is(403);
 
     let (secret, order) =
         (server.publish("user.created").await, server.publish("order.paid").await);

@@ -110,8 +110,11 @@ async fn cookies_for(req: &PageRequest) -> Result<Vec<SetCookie>> {
 }
 
 async fn sign_out(req: Arc<PageRequest>) -> Result<Reply> {
-    if let Ok(login) = req.cx.session.caller().and_then(|caller| caller.as_login()) {
-        req.services.logins.log_out(&login).await?;
+    if let Ok(caller) = req.cx.session.caller() {
+        match caller.as_login() {
+            Ok(login) => req.services.logins.log_out(&login).await?,
+            Err(_) => req.services.logins.record_sign_out(&caller).await?,
+        }
     }
     Ok(Reply::RedirectWithCookies("/sign-in".into(), vec![SetCookie::no_session()]))
 }

@@ -140,7 +140,7 @@ pub fn sidebar(cx: &ViewContext, nav: &Navigation, section: &str) -> Markup {
                     (links(cx, &base, DEVELOPER_SECTIONS, current))
                 } @else if cx.session.is_developer() {
                     (links(cx, &base, &["erasures"], current))
-                } @else if cx.session.has_role(Role::Integrator) {
+                } @else if cx.session.has_role(Role::Integrator) && cx.session.caller().is_ok_and(|it| it.username().is_some()) {
                     (links(cx, &base, &["tokens"], current))
                 }
             }
