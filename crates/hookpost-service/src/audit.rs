@@ -84,6 +84,25 @@ impl From<hookpost_store::AuditEntry> for AuditEntry {
     }
 }
 
+/// An event type, an app or an endpoint that was deleted. It may have been created again since.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Deletion {
+    /// `EVENT_TYPE_DELETED`, `APP_DELETED` or `ENDPOINT_DELETED`.
+    pub action: AuditAction,
+    /// The name of the event type, or the id of the app or the endpoint.
+    pub subject: String,
+    /// When it was deleted.
+    pub deleted_at: Timestamp,
+}
+
+impl From<hookpost_store::AuditEntry> for Deletion {
+    fn from(entry: hookpost_store::AuditEntry) -> Self {
+        let subject = entry.subject.unwrap_or_default();
+        Self { action: entry.action, subject, deleted_at: entry.created_at }
+    }
+}
+
 /// The user, token or system that did something.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Actor)]
@@ -170,6 +189,11 @@ impl AuditLog {
     pub async fn list(&self, caller: &Caller, query: AuditQuery) -> Result<List<AuditEntry>> {
         let paging = Paging { limit: query.limit.clone(), cursor: query.cursor };
         Ok(self.audit.list(&filter_for(caller, query)?, paging.request()?).await?.into())
+    }
+
+    /// Lists what was deleted in the tenant, newest first, as far back as the audit log goes.
+    pub async fn deletions(&self, tenant: &TenantScope, paging: Paging) -> Result<List<Deletion>> {
+        Ok(self.audit.deletions(tenant.key(), paging.request()?).await?.into())
     }
 
     /// Records that the audit log is about to be exported.

@@ -7,8 +7,8 @@ use crate::web::state::{Routes, State};
 use axum::Json;
 use axum::response::Response;
 use hookpost_service::access::TenantScope;
-use hookpost_service::audit::{AuditEntry, AuditQuery};
-use hookpost_service::input::List;
+use hookpost_service::audit::{AuditEntry, AuditQuery, Deletion};
+use hookpost_service::input::{List, Paging};
 use http::StatusCode;
 use utoipa_axum::routes;
 
@@ -17,7 +17,7 @@ pub fn routes() -> Routes {
 }
 
 pub fn tenant_routes() -> Routes {
-    Routes::new().routes(routes!(record_export))
+    Routes::new().routes(routes!(list_deletions)).routes(routes!(record_export))
 }
 
 /// List the audit log
@@ -42,6 +42,19 @@ async fn export_audit_log(
     Query(query): Query<AuditQuery>,
 ) -> Result<Response> {
     Ok(audit_export::response(services.0, caller, query).await?)
+}
+
+/// List deleted event types, apps and endpoints
+///
+/// The list goes as far back as the audit log. `hookpost import` reads it, so that it doesn't bring
+/// a deleted item back.
+#[utoipa::path(get, path = "/deletions", params(Paging), responses((status = 200, body = List<Deletion>)))]
+async fn list_deletions(
+    services: State,
+    tenant: TenantScope,
+    Query(paging): Query<Paging>,
+) -> Result<Json<List<Deletion>>> {
+    Ok(Json(services.audit_log.deletions(&tenant, paging).await?))
 }
 
 /// Record an export of the tenant's configuration

@@ -76,6 +76,26 @@ impl AuditStore {
         self.page(conditions, page).await
     }
 
+    /// Returns a page of the entries about the tenant's deleted event types, apps and endpoints.
+    pub async fn deletions(
+        &self,
+        tenant: TenantKey,
+        page: PageRequest,
+    ) -> Result<Page<AuditEntry>> {
+        use AuditAction::{AppDeleted, EndpointDeleted, EventTypeDeleted};
+        // Only the tenant's id is indexed.
+        let conditions = sql!(
+            "AND tenant_id = (SELECT id FROM tenants WHERE key = ?) AND tenant_key = ?
+             AND action IN (?, ?, ?)",
+            tenant,
+            tenant,
+            EventTypeDeleted,
+            AppDeleted,
+            EndpointDeleted
+        );
+        self.page(conditions, page).await
+    }
+
     async fn page(&self, conditions: Sql, page: PageRequest) -> Result<Page<AuditEntry>> {
         let select = select!(StoredEntry, "FROM audit_log WHERE TRUE").then(conditions);
         let rows: Vec<StoredEntry> = self.db.read().await?.all(page.restrict(select)).await?;

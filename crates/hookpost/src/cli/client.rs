@@ -11,6 +11,7 @@ use hookpost_core::secret::Secret;
 use hookpost_engine::transport::http::client_config;
 use hookpost_server::paths::{CONSOLE_PREFIX, TENANT_HEADER};
 use hookpost_service::error::Code;
+use hookpost_service::input::{List, MAX_PAGE_LEN};
 use hookpost_service::publish::batch_field;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -209,6 +210,18 @@ impl Client {
         body: &impl Serialize,
     ) -> anyhow::Result<T> {
         self.parse(&self.send(Method::POST, path, serde_json::to_vec(body)?.into()).await?)
+    }
+
+    /// Returns the items on all pages of a list. `path` is below the console API's prefix.
+    pub async fn list_all<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<Vec<T>> {
+        let first = format!("{CONSOLE_PREFIX}{path}?limit={MAX_PAGE_LEN}");
+        let (mut items, mut path) = (Vec::new(), first.clone());
+        loop {
+            let page: List<T> = self.parse(&self.send(Method::GET, &path, Bytes::new()).await?)?;
+            items.extend(page.items);
+            let Some(cursor) = page.next_cursor else { return Ok(items) };
+            path = format!("{first}&cursor={cursor}");
+        }
     }
 
     /// Sends a request with no body, and ignores the body of a successful response.

@@ -144,9 +144,15 @@ async fn an_import_keeps_ids_and_secrets_and_can_be_run_again() {
         "--overwrite",
     );
     assert_eq!(svix.imported(&server, &["--overwrite"]).await, 1);
-    for (deleted, count) in [(path, 1), ("/app/customer-1", 2)] {
+    for (deleted, count) in
+        [(path, 1), ("/app/customer-1", 2), ("/event-type/order.old?expunge=true", 1)]
+    {
         server.svix("DELETE", deleted, Value::Null).await.is(204);
-        assert_eq!(svix.imported(&server, &[]).await, count);
+        let again = Process::succeeds(&mut svix.import(&server, &[])).await;
+        assert_eq!(again.stdout(), "");
+        assert_mentions(&again.stderr(), "left out because it was deleted in Hookpost");
+        server.svix("GET", deleted, Value::Null).await.is(404);
+        assert_eq!(svix.imported(&server, &["--overwrite"]).await, count);
     }
 }
 

@@ -63,7 +63,8 @@ const NEEDS: [(Need, &str); 16] = [
     (
         Need::TenantDeveloper,
         "create_app create_event_type put_event_type patch_event_type delete_event_type preview_app preview_endpoint
-         preview_event_type preview_source start_erasure get_portal patch_portal record_export",
+         preview_event_type preview_source start_erasure get_portal patch_portal record_export
+         list_deletions",
     ),
     (
         Need::Admin,

@@ -5,11 +5,7 @@ use crate::cli::client::Client;
 use crate::cli::record::Record;
 use crate::cli::terminal;
 use anyhow::Result;
-use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use hookpost_server::paths::CONSOLE_PREFIX;
-use hookpost_service::input::{List, MAX_PAGE_LEN};
-use http::Method;
 
 /// In a cluster each change waits before it is answered, so it takes many to keep the server busy.
 const CONCURRENT_REQUESTS: usize = 16;
@@ -42,15 +38,7 @@ pub fn collection(app: Option<&str>, kind: Kind) -> String {
 
 /// Returns all the items of a collection, sorted by name.
 pub async fn list(client: &Client, app: Option<&str>, kind: Kind) -> Result<Vec<Record>> {
-    let first = format!("{CONSOLE_PREFIX}{}?limit={MAX_PAGE_LEN}", collection(app, kind));
-    let (mut items, mut path) = (Vec::new(), first.clone());
-    loop {
-        let page: List<Record> =
-            client.parse(&client.send(Method::GET, &path, Bytes::new()).await?)?;
-        items.extend(page.items);
-        let Some(cursor) = page.next_cursor else { break };
-        path = format!("{first}&cursor={cursor}");
-    }
+    let mut items: Vec<Record> = client.list_all(&collection(app, kind)).await?;
     // An inherited event type is part of the configuration of the tenant that shares it.
     items.retain(|item| item.parse("inherited") != Some(true));
     items.sort_by_cached_key(|item| kind.name_of(item));

@@ -6,6 +6,7 @@ use super::items::{App, EventType};
 use super::report::Outcome;
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use hookpost_core::audit::AuditAction;
 use serde_json::json;
 use std::collections::HashMap;
 
@@ -54,6 +55,9 @@ async fn copy_event_type(
     mut copy: Option<EventType>,
     mut original: EventType,
 ) -> Result<()> {
+    if copy.is_none() && copier.stays_deleted(AuditAction::EventTypeDeleted, &original.name) {
+        return copier.settle("event type", &original.name, Ok(Outcome::LeftOut)).map(drop);
+    }
     copy.iter_mut().chain([&mut original]).for_each(EventType::normalize);
     copier.shorten("event type", &original.name, &mut original.description);
     // A type is matched by its name, so Hookpost's may never have come from Svix.
@@ -72,6 +76,11 @@ async fn copy_event_type(
 }
 
 async fn copy_app(copier: &Copier, mut copy: Option<App>, mut original: App) -> Result<()> {
+    let uid = original.uid.as_ref().map(|uid| format!(" ({uid})")).unwrap_or_default();
+    let name = format!("{}{uid}", original.id);
+    if copy.is_none() && copier.stays_deleted(AuditAction::AppDeleted, &original.id) {
+        return copier.settle("app", &name, Ok(Outcome::LeftOut)).map(drop);
+    }
     copy.iter_mut().chain([&mut original]).for_each(App::normalize);
     copier.shorten("app", &original.id, &mut original.name);
     let outcome = copier.decide(original.times, copy.map(|it| (it.times, it == original)), true);
@@ -79,8 +88,7 @@ async fn copy_app(copier: &Copier, mut copy: Option<App>, mut original: App) -> 
         copier.check(&["apps", &original.id], json!({"uid": original.uid})).await?;
         copier.put(outcome, &["app", &original.id], &original).await
     };
-    let uid = original.uid.as_ref().map(|uid| format!(" ({uid})")).unwrap_or_default();
-    match copier.settle("app", &format!("{}{uid}", original.id), write.await)? {
+    match copier.settle("app", &name, write.await)? {
         Some(outcome) => {
             endpoints::copy_all(copier, &original.id, outcome == Outcome::Created).await
         }

@@ -5,12 +5,25 @@ use super::items::{MAX_TEXT_CHARS, Times};
 use super::report::{Outcome, Report};
 use crate::cli::client::{ApiError, Client, has_code};
 use anyhow::Result;
+use hookpost_core::audit::AuditAction;
 use hookpost_server::paths::CONSOLE_PREFIX;
+use hookpost_service::audit::Deletion;
 use hookpost_service::error::Code;
 use http::{Method, StatusCode};
 use serde::Serialize;
 use serde_json::Value;
+use std::collections::HashSet;
 use url::form_urlencoded::byte_serialize;
+
+/// The items that were deleted in Hookpost.
+pub struct Deletions(HashSet<(AuditAction, String)>);
+
+impl Deletions {
+    pub async fn read(hookpost: &Client) -> Result<Self> {
+        let all: Vec<Deletion> = hookpost.list_all("/deletions").await?;
+        Ok(Self(all.into_iter().map(|it| (it.action, it.subject)).collect()))
+    }
+}
 
 /// What all the steps of an import share.
 pub struct Copier {
@@ -20,10 +33,17 @@ pub struct Copier {
     pub native: Client,
     pub dry_run: bool,
     pub overwrite: bool,
+    pub deletions: Deletions,
     pub report: Report,
 }
 
 impl Copier {
+    /// Returns whether an item that Hookpost doesn't have must stay away, because it was deleted
+    /// there. Otherwise a customer would again get events that they had stopped.
+    pub fn stays_deleted(&self, deletion: AuditAction, id: &str) -> bool {
+        !self.overwrite && self.deletions.0.contains(&(deletion, id.into()))
+    }
+
     /// Decides for an item. `copy` is Hookpost's, with whether it is the same as Svix's.
     ///
     /// A change that was made in Hookpost, perhaps by a customer, must not be lost. A copy that has

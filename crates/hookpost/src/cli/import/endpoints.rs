@@ -4,6 +4,7 @@ use super::copier::Copier;
 use super::items::Endpoint;
 use super::report::Outcome;
 use anyhow::Result;
+use hookpost_core::audit::AuditAction;
 use hookpost_core::callback_url::CallbackUrl;
 use hookpost_core::profile::Profile;
 use hookpost_core::secret::Secret;
@@ -81,6 +82,9 @@ async fn copy_one(
     mut original: Endpoint,
 ) -> Result<Outcome> {
     let Copier { svix, hookpost, report, .. } = copier;
+    if copy.is_none() && copier.stays_deleted(AuditAction::EndpointDeleted, &original.id) {
+        return Ok(Outcome::LeftOut);
+    }
     copy.iter_mut().chain([&mut original]).for_each(Endpoint::normalize);
     copier.shorten(KIND, name, &mut original.description);
     let path = |rest: &[&'static str]| [&["app", app, "endpoint", &original.id], rest].concat();

@@ -15,7 +15,7 @@ use super::manage::example;
 use super::{terminal, values};
 use anyhow::Result;
 use api::SvixApi;
-use copier::Copier;
+use copier::{Copier, Deletions};
 use hookpost_core::secret::Secret;
 use report::Report;
 use std::path::PathBuf;
@@ -42,7 +42,7 @@ pub struct Arguments {
     /// Show what would be copied, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Also replace items that were changed in Hookpost more recently than in Svix
+    /// Also replace items that were changed more recently in Hookpost, or deleted there
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
@@ -57,11 +57,13 @@ pub async fn run(Command::Svix(arguments): Command) -> Result<()> {
     let svix =
         SvixApi::new("Svix", http_client(server.ca_cert.as_deref())?, &from, bearer(&token)?);
     let (http, url, headers) = server.client()?.into_parts();
+    let native = server.client()?;
     let report = Report::new(terminal::progress_bar("{wide_bar} {pos}/{len} {msg}"));
     let copier = Copier {
         svix,
         hookpost: SvixApi::new("Hookpost", http, &url, headers),
-        native: server.client()?,
+        deletions: Deletions::read(&native).await?,
+        native,
         dry_run,
         overwrite,
         report,

@@ -15,12 +15,14 @@ pub enum Outcome {
     Unchanged,
     /// It differs, but Hookpost's has changes of its own.
     Kept,
+    /// It was deleted in Hookpost, and is not copied again.
+    LeftOut,
 }
 
 pub struct Report {
     pub bar: ProgressBar,
     /// For each kind of item, the number with each outcome.
-    counts: RefCell<BTreeMap<&'static str, [u64; 4]>>,
+    counts: RefCell<BTreeMap<&'static str, [u64; 5]>>,
     problems: Cell<u64>,
 }
 
@@ -42,6 +44,11 @@ impl Report {
                 name,
                 "differs, and is kept because it was created or changed in Hookpost; --overwrite replaces it",
             ),
+            Outcome::LeftOut => self.notice(
+                kind,
+                name,
+                "is left out because it was deleted in Hookpost; --overwrite copies it again",
+            ),
         }
     }
 
@@ -59,9 +66,10 @@ impl Report {
     /// Prints the totals, and fails if there were problems.
     pub fn finish(self, is_dry_run: bool) -> Result<()> {
         self.bar.finish_and_clear();
-        for (kind, [created, updated, unchanged, kept]) in self.counts.into_inner() {
+        for (kind, [created, updated, unchanged, kept, left_out]) in self.counts.into_inner() {
             terminal::note(format_args!(
-                "{kind}s: {created} new, {updated} updated, {unchanged} unchanged, {kept} kept"
+                "{kind}s: {created} new, {updated} updated, {unchanged} unchanged, {kept} kept, \
+                 {left_out} left out"
             ));
         }
         if is_dry_run {
