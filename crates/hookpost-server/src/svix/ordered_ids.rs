@@ -11,6 +11,7 @@ use hookpost_core::ids::EventId;
 use hookpost_core::time::Timestamp;
 use hookpost_service::error::Error;
 use hookpost_service::now;
+use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -24,27 +25,44 @@ const TICK_MS: i64 = 16;
 const MARK: u64 = 1 << 40;
 
 type Tick = NonZeroU32;
+/// The last two groups of an id.
+type Hash = [u64; 2];
 
 /// The slots that were used in this period, and in the one before.
 struct Table {
     current: Vec<Option<Tick>>,
     previous: Vec<Option<Tick>>,
     period_end: Instant,
+    /// The times of stored ids that differ from their slot's. A publisher can choose an id that
+    /// looks like one of these, and it must not change the id that a repeat gets.
+    exceptions: HashMap<Hash, Tick>,
 }
 
 impl Table {
     fn new(now: Instant) -> Self {
-        Self { current: vec![None; SLOTS], previous: vec![None; SLOTS], period_end: now + LIFETIME }
+        let (current, previous) = (vec![None; SLOTS], vec![None; SLOTS]);
+        Self { current, previous, period_end: now + LIFETIME, exceptions: HashMap::new() }
     }
 
     /// Returns the time of the hash's slot, which becomes `unused` if it has none.
-    fn tick(&mut self, hash: u64, unused: Tick, now: Instant) -> Tick {
+    fn tick(&mut self, hash: Hash, unused: Tick, now: Instant) -> Tick {
         if now >= self.period_end {
             self.previous = std::mem::replace(&mut self.current, vec![None; SLOTS]);
             self.period_end = now + LIFETIME;
         }
-        let slot = hash as usize % SLOTS;
+        if let Some(tick) = self.exceptions.get(&hash) {
+            return *tick;
+        }
+        let slot = hash[1] as usize % SLOTS;
         *self.current[slot].get_or_insert_with(|| self.previous[slot].unwrap_or(unused))
+    }
+
+    /// Notes the time of a stored id. Of several with one hash, the last that is noted counts.
+    fn restore(&mut self, hash: Hash, tick: Tick, now: Instant) {
+        self.exceptions.remove(&hash);
+        if self.tick(hash, tick, now) != tick {
+            self.exceptions.insert(hash, tick);
+        }
     }
 }
 
@@ -76,7 +94,7 @@ impl OrderedIds {
         };
         let [_, high, low] = ids::groups_of(hash);
         let mut table = table.lock().unwrap_or_else(PoisonError::into_inner);
-        let tick = table.tick(low, tick_at(now()), Instant::now());
+        let tick = table.tick([high, low], tick_at(now()), Instant::now());
         Ok(ids::from_groups(self.prefix, [MARK + u64::from(tick.get()), high, low]))
     }
 
@@ -84,12 +102,12 @@ impl OrderedIds {
         let start = Instant::now();
         let mut table = Table::new(start);
         let restore = |id: &EventId| {
-            if let Some([first, _, low]) =
+            if let Some([first, high, low]) =
                 id.as_str().strip_prefix(self.prefix).and_then(ids::parse_groups)
                 && let Some(tick) =
                     first.checked_sub(MARK).and_then(|it| Tick::new(it.try_into().ok()?))
             {
-                table.tick(low, tick, start);
+                table.restore([high, low], tick, start);
             }
         };
         services.log_contents.visit_ids(now() - LIFETIME, restore).await?;
@@ -112,10 +130,20 @@ mod tests {
         let mut table = Table::new(start);
         let mut tick = |hash, minutes: u32| {
             let now = start + Duration::from_mins(minutes.into());
-            table.tick(hash, Tick::new(minutes).unwrap(), now).get()
+            table.tick([0, hash], Tick::new(minutes).unwrap(), now).get()
         };
         assert_eq!([tick(1, 8), tick(2, 9), tick(1 + SLOTS as u64, 9)], [8, 9, 8]);
         assert_eq!([tick(3, 10), tick(1, 19)], [10, 8]);
         assert_eq!([tick(1, 20), tick(2, 21), tick(3, 22)], [8, 21, 10]);
+    }
+
+    #[test]
+    fn a_chosen_id_does_not_change_the_time_of_an_older_one_or_of_another_hash() {
+        let (now, tick) = (Instant::now(), |number| Tick::new(number).unwrap());
+        let mut table = Table::new(now);
+        let newest_first = [([1, 7], 99), ([2, 7], 98), ([2, 7], 99), ([1, 7], 5), ([3, 7], 6)];
+        newest_first.into_iter().for_each(|(hash, time)| table.restore(hash, tick(time), now));
+        let repeats = [[1, 7], [2, 7], [3, 7]].map(|hash| table.tick(hash, tick(1), now).get());
+        assert_eq!(repeats, [5, 99, 6]);
     }
 }
