@@ -1,155 +1,26 @@
 // Single sign-on and access tokens, against oidc-provider.
 
 import assert from "node:assert/strict";
-import { generateKeyPairSync, randomUUID, sign } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { test } from "node:test";
-import Provider from "oidc-provider";
-import { ADMIN_TOKEN, startHookpost, until } from "../console/support/servers.js";
-
-const SECRET = "the secret of: the client+/";
-const AUDIENCE = "https://hooks.example.com/api";
-const RULES = [
-  "groups=ops -> admin",
-  "email=boss@example.com -> admin",
-  "groups=support -> viewer default",
-  "app_ids=* -> integrator default/{app_ids}",
-];
-
-function newKey() {
-  return { kid: randomUUID(), ...generateKeyPairSync("rsa", { modulusLength: 2048 }) };
-}
-
-const encode = (part) => Buffer.from(JSON.stringify(part)).toString("base64url");
-
-/** Returns a JWT with some other claims, and signed with `key`. */
-function altered(token, key, claims, header) {
-  const [oldHeader, oldClaims] = token
-    .split(".", 2)
-    .map((part) => JSON.parse(Buffer.from(part, "base64url")));
-  const signed = `${encode({ ...oldHeader, kid: key.kid, ...header })}.${encode({ ...oldClaims, ...claims })}`;
-  return `${signed}.${sign("sha256", Buffer.from(signed), key.privateKey).toString("base64url")}`;
-}
-
-/** Starts a provider, and a Hookpost that trusts it. The provider signs in `idp.account`. */
-async function start(t, issuerHost = "127.0.0.1") {
-  // The provider warns at length that its defaults are not for production.
-  t.mock.method(console, "warn", () => {});
-  const server = createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
-  const { port } = server.address();
-  const hookpost = await startHookpost(
-    ...["--oidc-issuer", `http://${issuerHost}:${port}`, "--oidc-client-id", "hookpost"],
-    ...["--oidc-client-secret", SECRET, "--oidc-audience", AUDIENCE],
-    ...RULES.flatMap((rule) => ["--oidc-rule", rule]),
-  );
-  t.after(hookpost.stop);
-  for (const appId of ["shop", "other"]) await hookpost.api("POST", "/apps", { appId });
-
-  const idp = {
-    issuer: `http://127.0.0.1:${port}`,
-    account: { sub: "1", groups: ["ops"] },
-    isDown: false,
-  };
-  let provider, callback;
-  idp.rotate = () => {
-    idp.key = newKey();
-    provider = new Provider(idp.issuer, {
-      jwks: { keys: [{ ...idp.key.privateKey.export({ format: "jwk" }), kid: idp.key.kid }] },
-      clients: [
-        {
-          client_id: "hookpost",
-          client_secret: SECRET,
-          redirect_uris: [`${hookpost.url}/sign-in/callback`],
-        },
-        { client_id: "tool", client_secret: "tool", redirect_uris: [`${idp.issuer}/tool`] },
-      ],
-      claims: {
-        openid: ["sub"],
-        profile: ["preferred_username", "groups", "app_ids"],
-        email: ["email", "email_verified"],
-      },
-      pkce: { required: (_, client) => client.clientId === "hookpost" },
-      cookies: { keys: ["a key"] },
-      findAccount: (_, accountId) => ({ accountId, claims: () => idp.account }),
-      extraTokenClaims: () => idp.account,
-      features: {
-        devInteractions: { enabled: false },
-        resourceIndicators: {
-          useGrantedResource: () => true,
-          getResourceServerInfo: (_, audience) => ({
-            scope: "hooks",
-            audience,
-            accessTokenFormat: "jwt",
-          }),
-        },
-      },
-      ttl: { AccessToken: 600, IdToken: 600, Grant: 600, Interaction: 600, Session: 600 },
-    });
-    provider.use(async (context, next) => {
-      await next();
-      const token = context.body?.id_token;
-      if (token && idp.alterIdToken) context.body.id_token = idp.alterIdToken(token);
-    });
-    callback = provider.callback();
-  };
-  idp.rotate();
-  server.on("request", async (request, response) => {
-    if (idp.isDown) return request.socket.destroy();
-    if (!request.url.startsWith("/interaction/")) return callback(request, response);
-    const { params } = await provider.interactionDetails(request, response);
-    const accountId = idp.account.sub;
-    const grant = new provider.Grant({ accountId, clientId: params.client_id });
-    grant.addOIDCScope(params.scope);
-    if (params.resource) grant.addResourceScope(params.resource, "hooks");
-    const result = { login: { accountId }, consent: { grantId: await grant.save() } };
-    await provider.interactionFinished(request, response, result);
-  });
-
-  /** Gets an access token as a developer's own tool would. */
-  idp.accessToken = async (resource = AUDIENCE) => {
-    const client = { client_id: "tool", redirect_uri: `${idp.issuer}/tool` };
-    const query = new URLSearchParams({
-      ...client,
-      response_type: "code",
-      scope: "hooks",
-      resource,
-    });
-    const { url } = await newBrowser()(`${idp.issuer}/auth?${query}`);
-    const body = new URLSearchParams({
-      ...client,
-      grant_type: "authorization_code",
-      code: url.searchParams.get("code"),
-    });
-    const headers = { Authorization: `Basic ${btoa("tool:tool")}` };
-    const reply = await (
-      await fetch(`${idp.issuer}/token`, { method: "POST", headers, body })
-    ).json();
-    assert.ok(reply.access_token, JSON.stringify(reply));
-    return reply.access_token;
-  };
-  return { idp, hookpost };
-}
-
-/** Returns a function that follows redirects with cookies. `change` may alter each URL first. */
-function newBrowser() {
-  const cookies = new Map();
-  return async (start, change = () => {}) => {
-    for (let url = new URL(start); ; ) {
-      await change(url);
-      const headers = { Cookie: [...cookies.values()].join("; ") };
-      const response = await fetch(url, { redirect: "manual", headers });
-      for (const line of response.headers.getSetCookie())
-        cookies.set(line.split("=")[0], line.split(";")[0]);
-      const [text, next] = [await response.text(), response.headers.get("location")];
-      const session = cookies.get("hookpost_session")?.split("=")[1];
-      if (!next) return { url, status: response.status, text, session };
-      url = new URL(next, url);
-    }
-  };
-}
+import {
+  accessibilityViolations,
+  expectHttpError,
+  follow,
+  launch,
+  openPage,
+  press,
+  sees,
+} from "./support/browser.js";
+import {
+  AUDIENCE,
+  altered,
+  encode,
+  newBrowser,
+  newKey,
+  SECRET,
+  startWithProvider,
+} from "./support/provider.js";
+import { ADMIN_TOKEN, until } from "./support/servers.js";
 
 function signIn(hookpost, change, next = "/") {
   return newBrowser()(`${hookpost.url}/sign-in/sso?${new URLSearchParams({ next })}`, change);
@@ -168,7 +39,7 @@ function assertRefused(page, status, cause) {
 }
 
 test("claims decide a user's role, and a user is their issuer and subject", async (t) => {
-  const { idp, hookpost } = await start(t);
+  const { idp, hookpost } = await startWithProvider(t);
   await hookpost.api("POST", "/users", {
     username: "sam",
     password: "a long password",
@@ -216,7 +87,7 @@ test("claims decide a user's role, and a user is their issuer and subject", asyn
 });
 
 test("a wrong state, nonce, PKCE challenge, issuer, audience, key or time signs nobody in", async (t) => {
-  const { idp, hookpost } = await start(t);
+  const { idp, hookpost } = await startWithProvider(t);
   const set = (path, name, value) => (url) =>
     url.pathname === path && url.searchParams.set(name, value);
   assertRefused(
@@ -252,13 +123,13 @@ test("a wrong state, nonce, PKCE challenge, issuer, audience, key or time signs 
 });
 
 test("a provider that calls itself by another issuer is not used", async (t) => {
-  const { hookpost } = await start(t, "localhost");
+  const { hookpost } = await startWithProvider(t, { trustedHost: "localhost" });
   assertRefused(await signIn(hookpost), 503, /not available/);
   assert.match(hookpost.log, /unexpected issuer/);
 });
 
 test("a developer calls the subscription routes with the provider's access token", async (t) => {
-  const { idp, hookpost } = await start(t);
+  const { idp, hookpost } = await startWithProvider(t);
   idp.account = { sub: "7", preferred_username: "partner", app_ids: ["shop"] };
   const token = await idp.accessToken();
   const subscribe = (token, app = "shop") =>
@@ -297,7 +168,7 @@ test("a developer calls the subscription routes with the provider's access token
 });
 
 test("rotated keys are picked up at once, and a provider that is down locks no admin out", async (t) => {
-  const { idp, hookpost } = await start(t);
+  const { idp, hookpost } = await startWithProvider(t);
   const read = async (token) => (await call(hookpost, token, "GET", "/apps")).status;
   const old = await idp.accessToken();
   idp.isDown = true;
@@ -319,7 +190,7 @@ test("rotated keys are picked up at once, and a provider that is down locks no a
 });
 
 test("a user's tokens end with their claims, and only a verified address counts", async (t) => {
-  const { idp, hookpost } = await start(t);
+  const { idp, hookpost } = await startWithProvider(t);
   idp.account = { sub: "1", email: "boss@example.com", email_verified: true };
   const { session } = await signIn(hookpost);
   const { accessToken } = (
@@ -333,4 +204,29 @@ test("a user's tokens end with their claims, and only a verified address counts"
   idp.account = { sub: "1", email: "other@example.com", email_verified: true };
   idp.alterIdToken = (token) => altered(token, idp.key, { email: "boss@example.com" });
   assertRefused(await signIn(hookpost), 403, /no access/);
+});
+
+test("a browser signs in at a provider on another site, and returns to its page", async (t) => {
+  const { idp, hookpost } = await startWithProvider(t, { host: "localhost" });
+  const browser = await launch();
+  t.after(() => browser.close());
+  idp.asksFirst = true;
+  const signInAs = async (account) => {
+    idp.account = account;
+    const page = await openPage(browser);
+    await page.goto(`${hookpost.url}/t/default/events?eventType=a`);
+    assert.deepEqual(await accessibilityViolations(page), []);
+    await follow(page, "Sign in with single sign-on");
+    await press(page, "Continue");
+    return page;
+  };
+
+  const page = await signInAs({ sub: "1", preferred_username: "sam", groups: ["support"] });
+  await page.waitForSelector("nav.side");
+  await sees(page.getByRole("banner"), "sam");
+  assert.equal(page.url(), `${hookpost.url}/t/default/events?eventType=a`);
+  const refused = await signInAs({ sub: "2" });
+  await sees(refused, "no access");
+  expectHttpError(refused, 403);
+  assert.deepEqual([...page.errors, ...refused.errors], []);
 });
