@@ -50,7 +50,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
             (f.field("until").time())
         }
     });
-    let columns = ["field-action", "field-subject", "where", "changed-by", "field-address", "when"];
+    let columns = ["field-action", "field-subject", "where", "who", "field-address", "when"];
     let body = html! {
         (filters::form(cx, &active, fields))
         @if let Some(found) = &found {

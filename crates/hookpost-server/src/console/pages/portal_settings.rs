@@ -40,7 +40,7 @@ async fn page(req: &PageRequest, form: Form) -> Result<Reply> {
             (f.field("name").variant("portal").text())
             (f.field("logo").text())
             (f.field("color").text())
-            (f.field("profiles").multi_select(names()))
+            (f.field("profiles").checkboxes(names()))
             (f.field("defaultProfile").select(choices))
         }
     });

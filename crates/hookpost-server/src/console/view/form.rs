@@ -254,19 +254,35 @@ impl Field<'_> {
         let typed =
             chosen.iter().copied().filter(|word| !suggested.iter().any(|(one, _)| one == word));
         let typed = self.control("text", &typed.collect::<Vec<_>>().join(", "), "off", None);
-        self.labelled(FieldKind::Words, html! {
-            @if !suggested.is_empty() {
-                div.checks role="group" aria-label=(self.cx.t("suggestions")) {
-                    @for (word, label) in &suggested {
-                        label {
-                            input type="checkbox" name=(self.name) value=(word) checked[chosen.contains(&word.as_str())];
-                            (label)
-                        }
+        self.labelled(
+            FieldKind::Words,
+            html! {
+                @if !suggested.is_empty() {
+                    (self.checks(&self.cx.t("suggestions"), &suggested))
+                }
+                (typed)
+            },
+        )
+    }
+
+    /// Renders a checkbox for each of the values that the field can have.
+    pub fn checkboxes(self, all: impl IntoIterator<Item = String>) -> Markup {
+        let all: Vec<_> = all.into_iter().map(|word| (word.clone(), word)).collect();
+        self.labelled(FieldKind::Words, self.checks(&self.cx.t(&self.key), &all))
+    }
+
+    fn checks(&self, group_name: &str, choices: &[(String, String)]) -> Markup {
+        let chosen = self.values.words(self.name).unwrap_or_default();
+        html! {
+            div.checks role="group" aria-label=(group_name) {
+                @for (word, label) in choices {
+                    label {
+                        input type="checkbox" name=(self.name) value=(word) checked[chosen.contains(&word.as_str())];
+                        (label)
                     }
                 }
             }
-            (typed)
-        })
+        }
     }
 
     fn input(&self, kind: &str, value: &str, autocomplete: &str, list: Option<&str>) -> Markup {

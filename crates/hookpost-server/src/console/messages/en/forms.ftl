@@ -220,15 +220,15 @@ field-contains-erasure = Or the events that contain this text
 field-eventIds = Or the events with these IDs
     .hint = Separate up to 1,000 IDs with commas or line breaks.
 field-retention = Keep events for
-    .placeholder = 90d
+    .placeholder = For example, 90d
     .hint = Leave this empty for the server's retention. A shorter one removes older events at once.
     .rule = Enter a duration from 1s to 3650d, such as 12h or 90d.
 field-retention-app = Keep events for
-    .placeholder = 90d
+    .placeholder = For example, 90d
     .hint = Leave this empty for the tenant's retention. A shorter one removes older events at once.
     .rule = Enter a duration from 1s to 3650d, such as 12h or 90d.
 field-bodyRetention = Keep delivered bodies for
-    .placeholder = 7d
+    .placeholder = For example, 7d
     .hint = After this, an event that was delivered successfully loses its content, and can't be replayed.
     .rule = Enter a duration such as 12h or 7d, shorter than that for events.
 
@@ -261,6 +261,7 @@ field-defaultProfile = Default profile
 ## The audit log
 
 field-action = Action
-field-actor = Username or token ID
+field-actor = User or token
+    .placeholder = Name or ID
 field-subject = Item
 field-address = IP address

@@ -352,6 +352,7 @@ delete-event-type = Remove from catalog
     .help = After you remove this type, you can still publish events of it, but they are not validated.
 change = Change
 changed-by = Changed by
+who = Who
 when = Time
 no-history = No changes yet
     .help = When an endpoint is added or edited, the change appears here.

@@ -220,15 +220,15 @@ field-contains-erasure = 或包含此文本的事件
 field-eventIds = 或这些 ID 的事件
     .hint = 最多 1,000 个 ID，用逗号或换行分隔。
 field-retention = 事件保留期
-    .placeholder = 90d
+    .placeholder = 例如 90d
     .hint = 留空则使用服务器的保留期。缩短后，更早的事件会立即被移除。
     .rule = 请输入 1s 到 3650d 之间的时长，例如 12h 或 90d。
 field-retention-app = 事件保留期
-    .placeholder = 90d
+    .placeholder = 例如 90d
     .hint = 留空则使用租户的保留期。缩短后，更早的事件会立即被移除。
     .rule = 请输入 1s 到 3650d 之间的时长，例如 12h 或 90d。
 field-bodyRetention = 已送达内容的保留期
-    .placeholder = 7d
+    .placeholder = 例如 7d
     .hint = 超过此时长后，已成功送达的事件会被清除内容，且无法重放。
     .rule = 请输入短于事件保留期的时长，例如 12h 或 7d。
 
@@ -261,6 +261,7 @@ field-defaultProfile = 默认协议
 ## The audit log
 
 field-action = 操作
-field-actor = 用户名或令牌 ID
+field-actor = 用户或令牌
+    .placeholder = 用户名或 ID
 field-subject = 对象
 field-address = IP 地址

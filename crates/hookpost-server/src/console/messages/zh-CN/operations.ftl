@@ -104,3 +104,4 @@ operation-patch_portal = 修改门户设置
 operation-list_audit_log = 列出审计日志
 operation-export_audit_log = 以 CSV 导出审计日志
 operation-record_export = 记录一次配置导出
+operation-list_deletions = 列出已删除的事件类型、应用和端点

@@ -331,6 +331,7 @@ delete-event-type = 从目录移除
     .help = 移除后仍可发布该类型的事件，但不再校验。
 change = 变更
 changed-by = 操作者
+who = 操作者
 when = 时间
 no-history = 还没有变更
     .help = 添加或编辑端点后，记录会显示在这里。
