@@ -34,15 +34,19 @@ impl TextSearch {
         let has_text = |decoded: &[u8]| self.is_nested_in(decoded, levels);
         // A plus sign matters only where it may stand for a space.
         let plus = if self.0.needle().contains(&b' ') { b'+' } else { b'%' };
+        let is_escaped = |text: &[u8]| memchr3(b'\\', b'%', plus, text).is_some();
+        if !is_escaped(bytes) {
+            return false;
+        }
+        // Plain text can start like JSON, so the other decodings are tried in any case.
         if matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[' | b'"')) {
-            let is_escaped = |text: &[u8]| memchr3(b'\\', b'%', plus, text).is_some();
             // As bytes, a string can have half of a surrogate pair.
             let decode =
                 |token: &str| serde_json::from_str::<Bytes>(token).is_ok_and(|it| has_text(&it));
-            return is_escaped(bytes)
-                && json::tokens(&String::from_utf8_lossy(bytes))
-                    .filter(|it| is_escaped(it.as_bytes()))
-                    .any(decode);
+            let json = String::from_utf8_lossy(bytes);
+            if json::tokens(&json).filter(|it| is_escaped(it.as_bytes())).any(decode) {
+                return true;
+            }
         }
         let in_field = |(name, value): (Cow<'_, str>, Cow<'_, str>)| {
             has_text(name.as_bytes()) || has_text(value.as_bytes())
@@ -67,6 +71,9 @@ mod tests {
             r#"{"inner":"{\"to\":\"Jos\\u00e9 <a/b@c>\"}"}"#,
             "n=1&to=Jos%C3%A9+%3Ca%2Fb%40c%3E",
             "payload=%7B%22to%22%3A%22Jos%5Cu00e9+%3Ca%2Fb%40c%3E%22%7D",
+            r#"{"note":"[Reminder] /?to=Jos%C3%A9%20%3Ca%2Fb%40c%3E"}"#,
+            "{name} Jos%C3%A9+%3Ca/b%40c%3E",
+            "\"cut José+<a/b@c>",
         ] {
             assert!(search.is_in(body), "{body}");
         }

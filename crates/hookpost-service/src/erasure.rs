@@ -8,13 +8,15 @@ use hookpost_core::access::Role;
 use hookpost_core::audit::AuditAction;
 use hookpost_core::delivery::DeliveryStatus;
 use hookpost_core::erasure::{ErasureSelector, ErasureStatus};
+use hookpost_core::event::Reference;
 use hookpost_core::ids::{AppId, ErasureId, EventId, Uid};
 use hookpost_core::time::Timestamp;
 use hookpost_engine::{CatalogSync, Waker, new_id};
 use hookpost_store::{
     AuditRecord, DeliveryFilter, EndpointStore, ErasureStore, LogScope, PageRequest, Place,
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::value::RawValue;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
@@ -39,7 +41,8 @@ pub struct NewErasure {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event_ids: Option<Vec<EventId>>,
     /// The events of this resource.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "id_as_text", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Reference>)]
     pub resource_id: Option<String>,
     /// The events that contain this text, from 3 to 1,024 bytes long. Letter case matters.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,6 +53,14 @@ pub struct NewErasure {
 }
 
 impl Input for NewErasure {}
+
+/// Reads a string or an integer. Unlike a publisher's id, a sender's can be over 256 bytes long.
+fn id_as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let json = <&RawValue>::deserialize(deserializer)?.get();
+    let integer = |_| json.parse::<i128>().map(|number| Some(number.to_string()));
+    let id = serde_json::from_str(json).or_else(integer);
+    id.map_err(|_| de::Error::custom("must be a string or an integer"))
+}
 
 impl NewErasure {
     fn selector(self) -> Result<ErasureSelector> {

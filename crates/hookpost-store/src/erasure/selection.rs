@@ -24,7 +24,7 @@ pub struct ErasureStep {
     pub events: Vec<Event>,
     /// The statements that remove the text from other places.
     pub(super) also: Vec<Sql>,
-    /// Those of its events that lose a resource id or a message id.
+    /// Those of its events that lose a resource id, a message id, or their channels or tags.
     pub(super) named: Vec<EventKey>,
     pub(super) scanned: usize,
     /// It is `None` for the last step.
@@ -98,10 +98,12 @@ impl ErasureStep {
         let matches = containing(session, &read, &search, true).await?;
         // A source escapes the ids that it receives.
         let spellings = [text.to_owned(), normalize_id(text).to_string()];
-        let has_text = |id: &Option<std::sync::Arc<str>>| {
-            id.as_ref().is_some_and(|id| spellings.iter().any(|it| id.contains(it)))
+        let is_named = |event: &Event| {
+            let (ids, labels) = ([&event.resource_id, &event.message_id], &event.labels);
+            let names = ids.map(Option::as_deref).into_iter();
+            let mut names = names.chain([labels.channels.joined(), labels.tags.joined()]).flatten();
+            names.any(|name| spellings.iter().any(|it| name.contains(it)))
         };
-        let is_named = |event: &Event| has_text(&event.resource_id) || has_text(&event.message_id);
         let is_match = |event: &Event| matches.contains(&event.key) || is_named(event);
         let excess =
             read.iter().enumerate().filter(|(_, event)| is_match(event)).nth(ERASED_PER_STEP);
@@ -130,9 +132,9 @@ fn has_part(column: &str, text: &str) -> Sql {
     sql!(format!("replace({column}, ?, '') <> {column}"), text.to_owned())
 }
 
-/// Removes the events' resource ids and message ids that contain the text, with what their sources
-/// remember of those.
-fn forget_references(events: &[EventKey], text: &str) -> [Sql; 4] {
+/// Removes the events' resource ids, message ids, channels and tags that contain the text, with what
+/// their sources remember of those.
+fn forget_references(events: &[EventKey], text: &str) -> [Sql; 6] {
     let resources = sql!("SELECT source_key, resource_id FROM events WHERE key IN")
         .list(events)
         .then(sql!("AND"))
@@ -151,6 +153,8 @@ fn forget_references(events: &[EventKey], text: &str) -> [Sql; 4] {
         message_keys.then(has_part("name", text)),
         clear("resource_id"),
         clear("message_id"),
+        clear("channels"),
+        clear("tags"),
     ]
 }
 

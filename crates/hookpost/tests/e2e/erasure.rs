@@ -108,6 +108,20 @@ async fn a_text_is_erased_wherever_it_is_even_from_an_attempt_in_flight() {
 }
 
 #[tokio::test]
+async fn an_erasure_takes_a_number_as_a_resource_and_finds_a_text_in_channels() {
+    let server = Server::dev().await;
+    let numbered = json!({"eventType": "a", "data": 1, "resourceId": 4711});
+    server.publish_to("shop", numbered).await.is(202);
+    assert_eq!(erase(&server, json!({"resourceId": 4711})).await, 1);
+    server.post("/erasures", json!({"resourceId": 1.5})).await.refuses(400_001, Some("resourceId"));
+
+    let labelled = json!({"eventType": "a", "data": 1, "channels": ["all", "user:erase.me"]});
+    server.publish_to("shop", labelled).await.is(202);
+    assert_eq!(erase(&server, json!({"contains": "erase.me"})).await, 1);
+    assert!(!server.installation.stored_text().contains("erase.me"));
+}
+
+#[tokio::test]
 async fn an_erasure_survives_a_crash_and_counts_each_event_once() {
     let server = Server::dev().await;
     server.paused_endpoint(json!({})).await;
