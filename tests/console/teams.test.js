@@ -105,6 +105,10 @@ test("an integrator can open every page that they are shown, and no other app", 
   await page.goto(`${server.url}/t/default/tokens/new`);
   const roles = await page.$$eval("#field-role option", (all) => all.map((one) => one.value));
   assert.deepEqual(roles, ["integrator", "portal"]);
+  await page.goto(`${server.url}/reference`);
+  const reference = await page.textContent("main");
+  assert.match(reference, /\/subscriptions\/\{eventType\}/);
+  assert.doesNotMatch(reference, /\/erasures|\/users|--[a-z]/);
   await page.goto(`${server.url}/t/default/apps/private/events`);
   expectHttpError(page, 403);
   assert.deepEqual(page.errors, []);
@@ -139,6 +143,8 @@ test("the portal has the tenant's look and profiles, and a read-only link offers
   await sees(page, "callbackUrl is rejected");
   expectHttpError(page, 400);
   assert.doesNotMatch(await page.textContent("main"), /--[a-z]|operator\b/);
+  await page.goto(page.url().replace(/\/endpoints.*/, "/subscriptions"));
+  await page.waitForURL(/\/endpoints$/);
 
   const reader = await openPage(browser);
   await reader.goto((await server.api("POST", "/apps/shop/portal-links", { readOnly: true })).url);

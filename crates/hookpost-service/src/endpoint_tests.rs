@@ -83,6 +83,7 @@ impl EndpointTests {
     ) -> Result<Verification> {
         guard_internal(scope, &endpoint)?;
         require_active(&endpoint)?;
+        guard_operators(scope, &endpoint.settings)?;
         let target = self.transports.open(scope.app(), endpoint).map_err(Error::internal)?;
         let report = target.receiver.transport.verify().await;
         let mut failure = report.error.map(|error| (error, report.response_status));

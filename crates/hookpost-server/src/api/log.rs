@@ -107,7 +107,8 @@ async fn get_delivery(
 }
 
 /// Get an attempt's request as a curl command
-#[utoipa::path(get, path = "/apps/{appId}/deliveries/{deliveryId}/curl", params(CurlQuery), responses((status = 200, body = Curl)))]
+#[utoipa::path(get, path = "/apps/{appId}/deliveries/{deliveryId}/curl", params(CurlQuery),
+    responses((status = 200, body = Curl)))]
 async fn get_curl(
     services: State,
     scope: AppScope<Reader>,

@@ -15,7 +15,6 @@ use axum::extract::{Request, State};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use futures_util::future::BoxFuture;
-use hookpost_core::endpoint::EndpointSettings;
 use hookpost_service::access::Reader;
 use hookpost_service::error::{Code, Error, Result};
 use http::StatusCode;
@@ -153,9 +152,7 @@ async fn load_navigation(req: &PageRequest) -> Navigation {
             .filter(|_| cx.url.is_portal)
             .map(|scope| scope.portal().clone())
             .unwrap_or_default(),
-        has_subscriptions: app.as_ref().is_some_and(|scope| {
-            !cx.session.is_customer() || scope.offers(EndpointSettings::SUBSCRIPTION_PROFILE)
-        }),
+        has_subscriptions: app.as_ref().is_some_and(|scope| scope.has_subscriptions()),
         app: app.map(|scope| scope.app().clone().into()),
         account_name: caller.map(|caller| match &caller.login {
             Some((username, _)) => username.to_string(),

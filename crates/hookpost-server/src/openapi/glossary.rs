@@ -1,5 +1,5 @@
-//! Adds the parameters and examples in `glossary.toml`, and the table of error codes, to the
-//! OpenAPI document.
+//! Adds the parameters and examples in `glossary.toml`, the roles and the table of error codes to
+//! the OpenAPI document.
 
 use hookpost_service::error::MEANINGS;
 use serde_json::{Map, Value, json};
@@ -20,6 +20,7 @@ pub fn add_to(spec: &mut Value) {
         }
     }
     for (_, operation) in entries(&mut spec["paths"]).flat_map(|(_, path)| entries(path)) {
+        super::roles::add_to(operation);
         for parameter in items(operation.get_mut("parameters")) {
             let listed = parameter["name"].as_str().and_then(|name| glossary.parameters.get(name));
             if let (Some(text), None) = (listed, parameter.get("description")) {

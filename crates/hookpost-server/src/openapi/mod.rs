@@ -2,5 +2,6 @@
 
 mod document;
 mod glossary;
+mod roles;
 
 pub use document::{Document, with_idempotency_key, with_tenant_header, with_token_security};

@@ -5,6 +5,7 @@ use super::scopes::AppScope;
 use crate::error::{Code, Error, Result};
 use hookpost_core::advice::without_flags;
 use hookpost_core::allowed_types::AllowedTypes;
+use hookpost_core::endpoint::EndpointSettings;
 use hookpost_core::ids::{EventType, ProfileName};
 use std::fmt::Display;
 
@@ -31,6 +32,11 @@ impl<N> AppScope<N> {
     pub fn offers(&self, profile: &str) -> bool {
         let own = self.app().settings.default_profile.as_ref();
         self.portal().offers(profile) || own.is_some_and(|own| own.as_str() == profile)
+    }
+
+    /// Returns whether this caller can create subscriptions, which use the `open` profile.
+    pub fn has_subscriptions(&self) -> bool {
+        !self.caller().is_customer() || self.offers(EndpointSettings::SUBSCRIPTION_PROFILE)
     }
 
     /// Returns the name of the profile for a new endpoint that names none.

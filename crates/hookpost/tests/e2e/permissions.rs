@@ -78,6 +78,8 @@ struct Route {
     method: String,
     path: String,
     need: Need,
+    /// The roles that the document says can call it.
+    roles: Option<Vec<Value>>,
 }
 
 impl Route {
@@ -125,6 +127,7 @@ async fn routes(api: &Api) -> Vec<Route> {
                 method: method.to_uppercase(),
                 path: path.clone(),
                 need,
+                roles: operation["x-roles"].as_array().cloned(),
             });
         }
     }
@@ -225,6 +228,33 @@ async fn every_route_admits_exactly_its_roles() {
                     );
                 }
             }
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_document_names_the_roles_that_can_call_each_route() {
+    let server = Server::dev().await;
+    let partner = json!({"username": "u", "role": "integrator", "tenantIds": ["default"]});
+    let mut callers = vec![
+        ("integrator", server.user(partner).await),
+        ("portal", server.portal_link(json!({})).await),
+    ];
+    for role in ["publisher", "viewer", "developer", "admin"] {
+        callers.push((role, server.token(json!({"role": role})).await));
+    }
+    let ids = json!({"appId": "shop", "eventType": "a", "endpointId": "x", "eventId": "x",
+        "deliveryId": "x", "replayId": "x", "sourceId": "x", "secretId": "x", "tokenId": "x",
+        "tenantId": "x", "erasureId": "x", "username": "x"});
+    let mut routes = routes(&server).await;
+    routes.sort_by_key(|route| route.name == "delete_app");
+    for route in routes {
+        let needs_none = matches!(route.need, Need::Nothing | Need::Login | Need::Consumer);
+        assert_eq!(route.roles.is_none(), needs_none, "{}", route.name);
+        let Some(roles) = &route.roles else { continue };
+        for (role, caller) in &callers {
+            let is_admitted = route.call(caller, &ids).await.status != 403;
+            assert_eq!(is_admitted, roles.contains(&json!(role)), "{} for {role}", route.name);
         }
     }
 }

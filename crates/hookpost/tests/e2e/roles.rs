@@ -224,6 +224,7 @@ async fn a_customer_receives_only_the_allowed_types() {
         .post(&format!("{broad}/test"), json!({"body": {"eventType": "forged"}}))
         .await
         .refuses(403_010, None);
+    customer.post(&format!("{broad}/verify"), json!({})).await.refuses(403_010, None);
     customer.svix("GET", &read_secret, Value::Null).await.is(403);
 
     let (secret, order) =

@@ -63,7 +63,9 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         }
     };
     let export = html! {
-        a.button download data-working=(cx.t("exporting")) href=(active.link("/admin/audit-log.csv")) { (cx.t("export-csv")) }
+        a.button download data-working=(cx.t("exporting")) href=(active.link("/admin/audit-log.csv")) {
+            (cx.t("export-csv"))
+        }
     };
     let page = Page::new("audit-log", cx.t("nav-audit-log"), body).lead(cx.t("nav-audit-log.help"));
     Ok(page.actions(export).status(form.status()).into())

@@ -95,7 +95,10 @@ pub fn rows(cx: &ViewContext, deliveries: &[Delivery]) -> Markup {
                 @for delivery in deliveries {
                     @let event = format!("/events/{}#{}", delivery.event_id, delivery.delivery_id);
                     tr {
-                        td { (states::delivery_badge(cx, delivery.status)) " " (states::erased_badge(cx, delivery.erased_at)) }
+                        td {
+                            (states::delivery_badge(cx, delivery.status)) " "
+                            (states::erased_badge(cx, delivery.erased_at))
+                        }
                         td {
                             a.main href=(cx.url.in_app(&delivery.app_id, event)) { (delivery.event_type) }
                             code.under { (delivery.event_id) }

@@ -83,7 +83,10 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
                         }
                     }
                     @if let Some(id) = &event.source_id {
-                        @let path = if cx.session.is_developer() { format!("/sources/{id}") } else { format!("/events?sourceId={id}") };
+                        @let path = match cx.session.is_developer() {
+                            true => format!("/sources/{id}"),
+                            false => format!("/events?sourceId={id}"),
+                        };
                         (property(cx.t("source"), html! { a href=(cx.url.here(path)) { code { (id) } } }))
                     }
                 }
@@ -106,7 +109,9 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
         Values::default().with("appId", &event.app_id).with("eventIds", &event.event_id);
     let actions = html! {
         @if bytes.is_some() {
-            @if cx.session.is_developer() { (link_button(selection.link(&cx.url.in_tenant("/erasures/new")), cx.t("erase"))) }
+            @if cx.session.is_developer() {
+                (link_button(selection.link(&cx.url.in_tenant("/erasures/new")), cx.t("erase")))
+            }
             (confirm_button(cx, format!("{item_path}/replay"), "replay-event"))
         }
     };

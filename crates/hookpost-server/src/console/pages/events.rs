@@ -116,7 +116,10 @@ pub fn rows(cx: &ViewContext, events: &[Event]) -> Markup {
         html! {
             @for event in events {
                 tr {
-                    td { a.main href=(event_path(cx, event)) { (event.event_type) } " " (states::erased_badge(cx, event.erased_at)) }
+                    td {
+                        a.main href=(event_path(cx, event)) { (event.event_type) } " "
+                        (states::erased_badge(cx, event.erased_at))
+                    }
                     td {
                         code { (event.event_id) }
                         @if let Some(id) = &event.source_event_id { code.under { (id) } }

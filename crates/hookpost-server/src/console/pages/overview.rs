@@ -163,7 +163,10 @@ fn circuits(cx: &ViewContext, overview: &Overview) -> Markup {
                                 }
                                 span.under { (circuit.app_id) " · " (states::next_probe(cx, circuit.open_until)) }
                             }
-                            @if cx.session.is_developer() { (post_button(cx, cx.url.in_app(&circuit.app_id, "/circuit/reset"), cx.t("reset-circuit"))) }
+                            @if cx.session.is_developer() {
+                                @let reset = cx.url.in_app(&circuit.app_id, "/circuit/reset");
+                                (post_button(cx, reset, cx.t("reset-circuit")))
+                            }
                         }
                     }
                 }

@@ -39,13 +39,20 @@ fn topic(path: &str) -> &str {
 }
 
 fn page(cx: &ViewContext, api: &Document) -> Result<Reply> {
-    cx.session.caller()?;
+    let caller = cx.session.caller()?;
     let spec = Spec(serde_json::from_slice(&api.json()).map_err(Error::internal)?);
+    // What only the operator can call would be advice that a customer can't follow.
+    let is_shown = |operation: &Value| {
+        let roles = &operation["x-roles"];
+        let is_own = items(roles).any(|role| role == caller.grant.role.as_str());
+        !caller.is_customer() || roles.is_null() || is_own
+    };
     let mut topics = BTreeMap::<_, Vec<_>>::new();
     for (path, item) in entries(&spec.0["paths"]) {
-        let operations =
-            entries(item).map(|(method, operation)| spec.operation(cx, method, path, operation));
-        topics.entry(topic(path)).or_default().extend(operations);
+        for (method, operation) in entries(item).filter(|(_, operation)| is_shown(operation)) {
+            let entry = spec.operation(cx, method, path, operation);
+            topics.entry(topic(path)).or_default().push(entry);
+        }
     }
     let body = html! {
         (code_block(cx, &format!("Authorization: Bearer <accessToken>\n{TENANT_HEADER}: <tenantId>")))

@@ -82,7 +82,10 @@ async fn page(req: &PageRequest, form: Form) -> Result<Reply> {
 fn warning(cx: &ViewContext, secret: &SecretView) -> Markup {
     html! {
         @if let Some(reason) = &secret.warning {
-            (notice(Tone::Warn, html! { span { (cx.t_name("secret-looks-wrong", &secret.secret)) } (server_message(cx, reason)) }))
+            (notice(Tone::Warn, html! {
+                span { (cx.t_name("secret-looks-wrong", &secret.secret)) }
+                (server_message(cx, reason))
+            }))
         }
     }
 }

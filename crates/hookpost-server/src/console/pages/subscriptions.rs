@@ -55,6 +55,9 @@ async fn find(
 async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let scope = req.app().await?;
+    if !scope.has_subscriptions() {
+        return Ok(Reply::Redirect(cx.url.here("/endpoints")));
+    }
     let all = subscriptions(&req, &scope).await?;
     // An app's subscriptions share one circuit breaker, so it is shown only once.
     let mut circuit = None;
@@ -75,7 +78,9 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
                 td { (states::endpoint_badges(cx, endpoint)) }
                 td { (time(endpoint.updated_at)) }
                 td { div.actions {
-                    @if endpoint.status == EndpointStatus::Active { (post_button(cx, format!("{item_path}/verify"), cx.t("verify-url"))) }
+                    @if endpoint.status == EndpointStatus::Active {
+                        (post_button(cx, format!("{item_path}/verify"), cx.t("verify-url")))
+                    }
                     (form_link(cx, cx.url.here(format!("/subscribe?eventType={event_type}")), cx.t("edit")))
                 } }
             }
@@ -103,8 +108,10 @@ fn values_of(endpoint: &EndpointView) -> Values {
 
 async fn edit(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    match find(&req, &req.app_for_form().await?, cx.url.query.get("eventType")).await? {
+    let scope = req.app_for_form().await?;
+    match find(&req, &scope, cx.url.query.get("eventType")).await? {
         Some(endpoint) => page(&req, Form::editing(values_of(&endpoint)), true).await,
+        None if !scope.has_subscriptions() => Ok(Reply::Redirect(cx.url.here("/endpoints/new"))),
         None => page(&req, Form::new(cx.url.query.only(&["eventType"])), false).await,
     }
 }

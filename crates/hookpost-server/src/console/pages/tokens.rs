@@ -47,7 +47,8 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         ["field-name", "field-role", "token-scope", "expires", "created", "created-by", ""];
     let body = html! {
         @if tokens.items.is_empty() {
-            (empty_state(cx, if shows_links { "no-portal-links" } else if cx.session.is_customer() { "no-own-tokens" } else { "no-tokens" }, html! {}))
+            @let own = if cx.session.is_customer() { "no-own-tokens" } else { "no-tokens" };
+            (empty_state(cx, if shows_links { "no-portal-links" } else { own }, html! {}))
         } @else {
             (table(cx, &columns, html! { @for token in &tokens.items { (row(cx, token)) } }))
         }
@@ -58,7 +59,9 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         @if cx.session.is_developer() {
             nav.segments aria-label=(cx.t("nav-tokens")) {
                 a href=(cx.url.path) aria-current=[(!shows_links).then_some("true")] { (cx.t("api-tokens")) }
-                a href={ (cx.url.path) "?portalLinks=true" } aria-current=[shows_links.then_some("true")] { (cx.t("portal-links")) }
+                a href={ (cx.url.path) "?portalLinks=true" } aria-current=[shows_links.then_some("true")] {
+                    (cx.t("portal-links"))
+                }
             }
         }
         (primary_link(cx, cx.url.here("/tokens/new"), cx.t("new-token")))

@@ -41,7 +41,11 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let rows = html! {
         @for user in &users.items {
             tr {
-                td { a.main href=(cx.url.link(&format!("{LIST}/{}", encode_segment(&user.username)))) { (user.username) } @if user.issuer.is_some() { span.under { (cx.t("single-sign-on")) } } }
+                td {
+                    @let path = format!("{LIST}/{}", encode_segment(&user.username));
+                    a.main href=(cx.url.link(&path)) { (user.username) }
+                    @if user.issuer.is_some() { span.under { (cx.t("single-sign-on")) } }
+                }
                 td { (cx.label("role", user.role)) }
                 td { (access(cx, user)) }
                 td { (time(user.created_at)) }

@@ -244,7 +244,12 @@ pub fn delete_section(cx: &ViewContext, path: String, key: &str) -> Markup {
 
 /// Like [`delete_section`], with `details` in its dialog.
 pub fn delete_section_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
-    let section = html! { div.delete-section { p.muted { (cx.t(&format!("{key}.help"))) } (confirm_button_with(cx, path, key, details)) } };
+    let section = html! {
+        div.delete-section {
+            p.muted { (cx.t(&format!("{key}.help"))) }
+            (confirm_button_with(cx, path, key, details))
+        }
+    };
     if_may_change(cx, section)
 }
 

@@ -44,7 +44,8 @@ pub fn render(cx: &ViewContext, nav: &Navigation, page: Page) -> Markup {
                 script src=(assets::path("theme.js")) {}
                 script type="module" src=(assets::path("console.js")) {}
             }
-            body class=(layout) data-address=(address) data-color=[nav.portal.color] data-loader[page.section == PORTAL_LOADER]
+            body class=(layout) data-address=(address) data-color=[nav.portal.color]
+                data-loader[page.section == PORTAL_LOADER]
                 data-offline=(cx.t("offline")) data-expired=(cx.t("session-expired")) {
                 a.skip href="#main" { (cx.t("skip-to-content")) }
                 (navigation::header(cx, nav, &address))

@@ -93,7 +93,7 @@ pub fn header(cx: &ViewContext, nav: &Navigation, address: &str) -> Markup {
                 form.search role="search" action={ (base) "/search" } {
                     input #search type="search" name="q" value=(cx.url.query.get("q")) required
                         aria-label=(cx.t("search")) aria-keyshortcuts="/" autocomplete="off" spellcheck="false"
-                        placeholder=(if cx.session.reads_tenant() { cx.t("search-anything") } else { cx.t("search-in-app") });
+                        placeholder=(cx.t(if cx.session.reads_tenant() { "search-anything" } else { "search-in-app" }));
                     kbd aria-hidden="true" { "/" }
                 }
             }
@@ -140,7 +140,8 @@ pub fn sidebar(cx: &ViewContext, nav: &Navigation, section: &str) -> Markup {
                     (links(cx, &base, DEVELOPER_SECTIONS, current))
                 } @else if cx.session.is_developer() {
                     (links(cx, &base, &["erasures"], current))
-                } @else if cx.session.has_role(Role::Integrator) && cx.session.caller().is_ok_and(|it| it.username().is_some()) {
+                } @else if cx.session.has_role(Role::Integrator)
+                    && cx.session.caller().is_ok_and(|it| it.username().is_some()) {
                     (links(cx, &base, &["tokens"], current))
                 }
             }

@@ -93,7 +93,10 @@ pub fn open_circuit(cx: &ViewContext, until: Timestamp, endpoint: &EndpointId) -
             // `aria-live="off"` stops a screen reader from announcing the countdown every second.
             strong aria-live="off" { (cx.t("circuit-is-open")) " " (next_probe(cx, until)) }
             p { (cx.t("circuit-is-open.help")) }
-            @if cx.session.is_developer() { (post_button(cx, cx.url.here(format!("/circuit/reset?endpointId={endpoint}")), cx.t("reset-circuit"))) }
+            @if cx.session.is_developer() {
+                @let reset = cx.url.here(format!("/circuit/reset?endpointId={endpoint}"));
+                (post_button(cx, reset, cx.t("reset-circuit")))
+            }
         },
     )
 }

@@ -35,7 +35,9 @@ pub fn delivery(
             }
             ol.timeline {
                 (current_state(cx, delivery))
-                @for (age, one) in attempts.iter().rev().enumerate() { (attempt(cx, one, age == 0, url, &format!("{event_path}/{id}"))) }
+                @for (age, one) in attempts.iter().rev().enumerate() {
+                    (attempt(cx, one, age == 0, url, &format!("{event_path}/{id}")))
+                }
             }
             div.card-foot {
                 span.muted { code { (id) } " · " (time(delivery.created_at)) }

@@ -65,7 +65,9 @@ pub struct Fields {
     name: String,
 
     /// The role, which sets what the token can do
-    #[arg(long, value_parser = values::one_of::<Role>(&["publisher", "viewer", "portal", "integrator", "developer", "admin"]), ignore_case = true)]
+    #[arg(long, ignore_case = true, value_parser = values::one_of::<Role>(
+        &["publisher", "viewer", "portal", "integrator", "developer", "admin"]
+    ))]
     role: Role,
 
     /// Limit the token to this app. Required for the portal role
