@@ -6,6 +6,7 @@ use crate::error::OpenError;
 use crate::master_key::MasterKey;
 use crate::sql::WritableRow;
 use crate::statements::installation;
+use hookpost_core::Causes;
 use hookpost_core::time::Timestamp;
 
 /// One change to the schema. Its version is its position in [`MIGRATIONS`], counting from 1.
@@ -53,6 +54,9 @@ pub const MIGRATIONS: &[Migration] = &[
     migration!("0010_support", oldest_reader: 10, None),
 ];
 
+/// Before this version, deleted rows could stay in the files, where no erasure finds them.
+const FIRST_WITH_ERASURE: u32 = 10;
+
 writable_row! {
     struct SchemaVersion {
         version: u32,
@@ -68,8 +72,19 @@ pub async fn migrate(
     now: Timestamp,
 ) -> Result<(), OpenError> {
     let known = migrations.len() as u32;
-    if checked_version(&mut db.read().await?, master_key, known).await? >= known {
+    let found = checked_version(&mut db.read().await?, master_key, known).await?;
+    if found >= known {
         return Ok(());
+    }
+    // This comes first, so that it is repeated if the process is killed.
+    if (1..FIRST_WITH_ERASURE).contains(&found)
+        && let Err(error) = db.rewrite_files().await
+    {
+        tracing::warn!(
+            cause = %Causes(&error),
+            "can't rewrite the database's file, so an erasure may miss old copies of rows; \
+             when there is room, stop the server and run VACUUM on it"
+        );
     }
     let mut tx = db.begin_migration().await?;
     // Another node may have migrated while this one waited for the lock.

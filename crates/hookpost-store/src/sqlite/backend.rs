@@ -195,6 +195,13 @@ impl Migrator for Sqlite {
         Dialect::Sqlite
     }
 
+    async fn rewrite_files(&self) -> Result<()> {
+        tracing::info!("rewriting the database's file, which takes a while if it is large");
+        let (path, size) = (self.path.clone(), self.size_bytes().await?);
+        let rewrite = move |connection: &Connection| space::rewrite(connection, &path);
+        self.writer.get().await.write(WriteKind::Growth(size as i64), rewrite).await
+    }
+
     async fn begin_migration(&self) -> Result<Transaction> {
         self.begin().await
     }

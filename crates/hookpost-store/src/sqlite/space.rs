@@ -1,6 +1,7 @@
 //! Keeps the database file and its write-ahead log (WAL) from staying larger than their contents.
 
 use rusqlite::{Connection, Result};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// The WAL is truncated to this size whenever it restarts, so a larger one has been unable to.
@@ -51,6 +52,16 @@ pub fn shrink(connection: &Connection) -> Result<bool> {
     }
     connection.execute_batch("COMMIT")?;
     Ok(free_pages(connection)? < free)
+}
+
+/// Rebuilds the database from its rows. That takes twice its size: for a temporary copy, which is
+/// kept beside it and not in memory, and for the WAL.
+pub fn rewrite(connection: &Connection, database: &Path) -> Result<()> {
+    let folder = database.parent().unwrap_or(database).to_string_lossy();
+    connection.pragma_update(None, "temp_store_directory", folder)?;
+    let rewritten = connection.execute_batch("PRAGMA temp_store = FILE; VACUUM");
+    connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA temp_store_directory = ''")?;
+    rewritten.and_then(|()| empty_wal(connection)).map(drop)
 }
 
 /// Writes a body and deletes it again, because an empty transaction would commit even on a full

@@ -1,7 +1,7 @@
 //! Tests the migration of format 1 records that the release's fixture does not contain.
 
 use super::fixture::SOURCE_SECRET;
-use super::restore;
+use super::{FLAGS, restore, unpack};
 use crate::replays::{LONG_AGO, REPLAYS, completed};
 use crate::support::*;
 use hookpost_verify::{Keyring, Scheme};
@@ -44,6 +44,17 @@ async fn stored_urls_are_encrypted_and_leave_no_trace() {
     let attempt = &server.ended(text(&sent["eventId"])).await["attempts"][0];
     assert_eq!(attempt["callbackUrl"], url);
     assert_eq!(attempt["error"]["message"], "pointing to https://example.com/****/");
+}
+
+#[tokio::test]
+async fn an_old_copy_of_a_body_does_not_outlive_the_upgrade_on_sqlite() {
+    let changes = "INSERT INTO bodies (event_key, body) VALUES (-1, CAST('left.behind' AS BLOB));
+         DELETE FROM bodies WHERE event_key = -1";
+    let installation = unpack(&in_repository("testdata/released/0.1.0"), Installation::on(None));
+    installation.execute(changes);
+    assert!(installation.stored_text().contains("left.behind"));
+    let server = Server::of(installation, &FLAGS).await;
+    assert!(!server.installation.stored_text().contains("left.behind"));
 }
 
 #[tokio::test]

@@ -42,8 +42,7 @@ fn assert_kept(place: &str, then: &Value, now: &Value) {
 }
 
 /// The release's database, which no later version has opened yet.
-fn unpack(release: &Path) -> Arc<Installation> {
-    let installation = Installation::new();
+fn unpack(release: &Path, installation: Arc<Installation>) -> Arc<Installation> {
     match &installation.postgres {
         Some(database) => TestDatabase::restore(database, &release.join("postgres.sql")),
         None => {
@@ -57,7 +56,7 @@ fn unpack(release: &Path) -> Arc<Installation> {
 
 /// `changes` are statements to run before the server starts.
 async fn restore(release: &Path, changes: &str) -> (Server, Value) {
-    let installation = unpack(release);
+    let installation = unpack(release, Installation::new());
     let name = if installation.postgres.is_some() { "postgres" } else { "sqlite" };
     if !changes.is_empty() {
         installation.execute(changes);

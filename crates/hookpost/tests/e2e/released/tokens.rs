@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 #[tokio::test]
 async fn a_token_of_0_1_0_for_all_tenants_outlives_its_tenant_and_any_user() {
-    let installation = unpack(&in_repository("testdata/released/0.1.0"));
+    let installation = unpack(&in_repository("testdata/released/0.1.0"), Installation::new());
     for (token, all_tenants) in [("everywhere", 1), ("staging", 0), ("revoked", 0)] {
         let hash = hex::encode(Sha256::digest(token));
         let blob = if installation.postgres.is_some() { "'\\x" } else { "x'" };
