@@ -18,15 +18,13 @@ pub fn select_keys(scan: &Scan) -> Sql {
             .then(sql!(format!("ORDER BY {order} {direction} LIMIT ?"), scan.limit))
     };
     if let Some(id) = &scan.resource_id {
-        // This is a range for the same reason as a source's is, below.
-        let range = sql!(
-            "AND resource_id >= ? AND (resource_id, key) < (?, ?)",
-            id,
-            id,
-            scan.below.unwrap_or(i64::MAX)
-        );
-        let range = range.and(&format!("source_key + 0 = {SOURCE_KEY}"), scan.source.as_ref());
-        return select(&format!("resource_id {direction}, key"), range);
+        // This is a range for the same reason as a source's is, below. With both ends on the column
+        // itself, the planner can tell how few rows it has.
+        let range = sql!("AND resource_id BETWEEN ? AND ?", id, id)
+            .and(&format!("source_key + 0 = {SOURCE_KEY}"), scan.source.as_ref());
+        let keys = select(&format!("resource_id {direction}, key"), range);
+        // It expects few rows of any array, so what is joined to these keys is found by its index.
+        return sql!("SELECT unnest(ARRAY").subquery(keys).then(sql!(") AS key"));
     }
     if let Some(source) = &scan.source {
         // Given an equality, the planner may walk all events in search of a quiet source's. Only the
