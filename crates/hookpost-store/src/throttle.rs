@@ -16,6 +16,8 @@ const REQUEST_STEPS: usize = 2;
 const PUBLISHING_ACTIVE_FOR: Duration = Duration::from_secs(1);
 /// A pause is this many times as long as the step before it.
 const PAUSE_FACTOR: u32 = 3;
+/// A search can go on for minutes, so it pauses for longer if events arrive even during its step.
+const SEARCH_PAUSE_FACTOR: u32 = 15;
 /// A step that took very long was probably waiting rather than working.
 const MAX_PAUSE: Duration = Duration::from_millis(250);
 
@@ -41,19 +43,28 @@ impl BulkThrottle {
     /// Pauses in proportion to the step that has just ended. Call it after each step of bulk work.
     /// It returns immediately if nothing is being published.
     pub async fn yield_to_publishing(&self, step_began: Instant) {
-        if let Some(pause) = self.pause_after(step_began) {
+        if let Some(pause) = self.pause_after(step_began, PAUSE_FACTOR) {
             tokio::time::sleep(pause).await;
         }
     }
 
     /// Waits for the tenant's turn, and runs one step of a background job.
     pub async fn job_step<T>(&self, tenant: TenantKey, step: impl Future<Output = T>) -> T {
-        self.write_in_turn(self.jobs.wait(tenant).await, step).await
+        self.run_in_turn(self.jobs.wait(tenant).await, PAUSE_FACTOR, step).await
     }
 
     /// Waits for the tenant's turn, and runs one step of a request that writes.
     pub async fn request_step<T>(&self, tenant: TenantKey, step: impl Future<Output = T>) -> T {
-        self.write_in_turn(self.requests.wait(tenant).await, step).await
+        self.run_in_turn(self.requests.wait(tenant).await, PAUSE_FACTOR, step).await
+    }
+
+    /// Like [`Self::request_step`], for a step of a search through bodies.
+    pub(crate) async fn search_step<T>(
+        &self,
+        tenant: TenantKey,
+        step: impl Future<Output = T>,
+    ) -> T {
+        self.run_in_turn(self.requests.wait(tenant).await, SEARCH_PAUSE_FACTOR, step).await
     }
 
     /// Like [`Self::request_step`], for a step that only reads. No pause follows it.
@@ -67,10 +78,15 @@ impl BulkThrottle {
     }
 
     /// The turn lasts through the pause, so the pause delays the next step and not the caller.
-    async fn write_in_turn<T>(&self, turn: Turn, step: impl Future<Output = T>) -> T {
+    async fn run_in_turn<T>(
+        &self,
+        turn: Turn,
+        busy_factor: u32,
+        step: impl Future<Output = T>,
+    ) -> T {
         let began = Instant::now();
         let output = step.await;
-        if let Some(pause) = self.pause_after(began) {
+        if let Some(pause) = self.pause_after(began, busy_factor) {
             tokio::spawn(async move {
                 tokio::time::sleep(pause).await;
                 drop(turn);
@@ -79,10 +95,12 @@ impl BulkThrottle {
         output
     }
 
-    fn pause_after(&self, step_began: Instant) -> Option<Duration> {
+    /// `busy_factor` applies if an event was published during the step.
+    fn pause_after(&self, step_began: Instant, busy_factor: u32) -> Option<Duration> {
         let last_publish = *self.last_publish.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_publishing = last_publish.is_some_and(|at| at.elapsed() < PUBLISHING_ACTIVE_FOR);
-        is_publishing.then(|| (step_began.elapsed() * PAUSE_FACTOR).min(MAX_PAUSE))
+        let published_at = last_publish.filter(|at| at.elapsed() < PUBLISHING_ACTIVE_FOR)?;
+        let factor = if published_at > step_began { busy_factor } else { PAUSE_FACTOR };
+        Some((step_began.elapsed() * factor).min(MAX_PAUSE))
     }
 }
 

@@ -86,7 +86,7 @@ impl BodySearch {
         let mut found = Page { items: Vec::<Event>::new(), next_cursor: page.cursor };
         loop {
             let step = self.step(scope, filter, text, found.next_cursor);
-            let (read, matches) = self.throttle.request_step(scope.tenant, step).await?;
+            let (read, matches) = self.throttle.search_step(scope.tenant, step).await?;
             found.next_cursor = read.next_cursor;
             for event in read.items {
                 if found.items.len() == page.limit {
