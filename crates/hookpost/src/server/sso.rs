@@ -38,6 +38,12 @@ pub fn configure(settings: &Settings) -> anyhow::Result<Option<SsoConfig>> {
         audience.as_ref() != Some(&client_id),
         "--oidc-audience must differ from --oidc-client-id, or an ID token would pass for an access token"
     );
+    if let Some((secret, origin)) = &client_secret {
+        ensure!(
+            !secret.expose().is_empty(),
+            "the client's secret in {origin} is empty; for a public client, leave the setting out"
+        );
+    }
     let scopes = settings.oidc_scopes.split([' ', ',']).filter(|scope| !scope.is_empty());
     Ok(Some(SsoConfig {
         issuer,

@@ -87,6 +87,11 @@ async fn a_bad_setting_stops_the_start_and_is_named() {
         ("master_key = \"hush\"", "must be 32 bytes in Base64"),
         ("ca_cert = \"hookpost.toml\"", "must contain certificates"),
         ("max_event_size = 0", "--max-event-size"),
+        (
+            "oidc_issuer = 'https://127.0.0.1:9'\noidc_client_id = 'a'\n\
+             oidc_rule = ['a=b -> admin']\noidc_client_secret_file = '/dev/null'",
+            "the client's secret in /dev/null is empty",
+        ),
     ] {
         std::fs::write(installation.folder().join("hookpost.toml"), config).unwrap();
         let said = Process::fails(&mut installation.serve(&["--config", "hookpost.toml"])).await;
