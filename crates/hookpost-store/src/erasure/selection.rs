@@ -24,7 +24,7 @@ pub struct ErasureStep {
     pub events: Vec<Event>,
     /// The statements that remove the text from other places.
     pub(super) also: Vec<Sql>,
-    /// Those of its events that lose a resource id, a message id, or their channels or tags.
+    /// Those of its events that lose a resource id, a message id, a channel or a tag.
     pub(super) named: Vec<EventKey>,
     pub(super) scanned: usize,
     /// It is `None` for the last step.
@@ -98,11 +98,13 @@ impl ErasureStep {
         let matches = containing(session, &read, &search, true).await?;
         // A source escapes the ids that it receives.
         let spellings = [text.to_owned(), normalize_id(text).to_string()];
+        let has_text = |name: &str| spellings.iter().any(|it| name.contains(it));
+        let is_labelled = |event: &Event| {
+            event.labels.channels.iter().chain(event.labels.tags.iter()).any(has_text)
+        };
         let is_named = |event: &Event| {
-            let (ids, labels) = ([&event.resource_id, &event.message_id], &event.labels);
-            let names = ids.map(Option::as_deref).into_iter();
-            let mut names = names.chain([labels.channels.joined(), labels.tags.joined()]).flatten();
-            names.any(|name| spellings.iter().any(|it| name.contains(it)))
+            let ids = [&event.resource_id, &event.message_id];
+            ids.into_iter().flatten().any(|id| has_text(id)) || is_labelled(event)
         };
         let is_match = |event: &Event| matches.contains(&event.key) || is_named(event);
         let excess =
@@ -119,6 +121,8 @@ impl ErasureStep {
         if !named.is_empty() {
             also.extend(spellings.iter().flat_map(|text| forget_references(&named, text)));
         }
+        let labelled = events.iter().filter(|event| is_labelled(event));
+        also.extend(labelled.map(|event| forget_labels(event, has_text)));
         if next.is_none() {
             also.extend(spellings.iter().map(|text| forget_requests(scope, text)));
         }
@@ -132,9 +136,18 @@ fn has_part(column: &str, text: &str) -> Sql {
     sql!(format!("replace({column}, ?, '') <> {column}"), text.to_owned())
 }
 
-/// Removes the events' resource ids, message ids, channels and tags that contain the text, with what
-/// their sources remember of those.
-fn forget_references(events: &[EventKey], text: &str) -> [Sql; 6] {
+/// Removes those of the event's channels and tags that have the text.
+fn forget_labels(event: &Event, has_text: impl Fn(&str) -> bool) -> Sql {
+    let [channels, tags] = [&event.labels.channels, &event.labels.tags].map(|names| {
+        let kept = Vec::from_iter(names.iter().filter(|name| !has_text(name)));
+        (!kept.is_empty()).then(|| kept.join(" "))
+    });
+    sql!("UPDATE events SET channels = ?, tags = ? WHERE key = ?", channels, tags, event.key)
+}
+
+/// Removes the events' resource ids and message ids that contain the text, with what their sources
+/// remember of those.
+fn forget_references(events: &[EventKey], text: &str) -> [Sql; 4] {
     let resources = sql!("SELECT source_key, resource_id FROM events WHERE key IN")
         .list(events)
         .then(sql!("AND"))
@@ -153,8 +166,6 @@ fn forget_references(events: &[EventKey], text: &str) -> [Sql; 6] {
         message_keys.then(has_part("name", text)),
         clear("resource_id"),
         clear("message_id"),
-        clear("channels"),
-        clear("tags"),
     ]
 }
 

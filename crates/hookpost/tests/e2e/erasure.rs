@@ -117,7 +117,9 @@ async fn an_erasure_takes_a_number_as_a_resource_and_finds_a_text_in_channels() 
 
     let labelled = json!({"eventType": "a", "data": 1, "channels": ["all", "user:erase.me"]});
     server.publish_to("shop", labelled).await.is(202);
+    assert_eq!(erase(&server, json!({"contains": "all user"})).await, 0);
     assert_eq!(erase(&server, json!({"contains": "erase.me"})).await, 1);
+    assert_eq!(server.read("/events").await["items"][0]["channels"], json!(["all"]));
     assert!(!server.installation.stored_text().contains("erase.me"));
 }
 
