@@ -76,7 +76,10 @@ pub fn response_headers<'a>(
                 MASK.as_bytes()
             }
             "location" => value.split(|byte| b"?#".contains(byte)).next()?,
-            _ if is_secret(name) || custom.get(name).is_some() => MASK.as_bytes(),
+            _ if custom.get(name).is_some() => MASK.as_bytes(),
+            // Most responses have these, and searching their names costs more than storing them.
+            "server" | "connection" | "keep-alive" | "transfer-encoding" | "cache-control" => value,
+            _ if is_secret(name) => MASK.as_bytes(),
             _ => value,
         };
         Some((name, shown))

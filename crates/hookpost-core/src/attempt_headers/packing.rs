@@ -157,9 +157,15 @@ impl PackedHeaders {
     }
 }
 
+/// Every attempt does dozens of these lookups, and the last byte rules out most entries cheaply.
+fn index_in(table: &[&str], text: &[u8]) -> Option<u8> {
+    let is_same = |it: &[u8]| it.len() == text.len() && it.last() == text.last() && it == text;
+    table.iter().position(|it| is_same(it.as_bytes())).map(|index| index as u8)
+}
+
 fn put_header(packed: &mut Vec<u8>, known: &[&str], name: &str, value: &[u8]) {
-    match NAMES.iter().position(|&usual| usual == name) {
-        Some(index) => packed.push(index as u8),
+    match index_in(NAMES, name.as_bytes()) {
+        Some(index) => packed.push(index),
         None => {
             packed.push(OTHER_NAME);
             put_value(packed, known, name.as_bytes());
@@ -169,9 +175,7 @@ fn put_header(packed: &mut Vec<u8>, known: &[&str], name: &str, value: &[u8]) {
 }
 
 fn put_value(packed: &mut Vec<u8>, known: &[&str], value: &[u8]) {
-    let find = |table: &[&str], first: u8| {
-        table.iter().position(|it| it.as_bytes() == value).map(|index| first + index as u8)
-    };
+    let find = |table: &[&str], first: u8| index_in(table, value).map(|index| first + index);
     if let Some(code) = find(known, FIRST_FACT).or_else(|| find(VALUES, FIRST_VALUE)) {
         packed.push(code);
     } else if let Some((code, signature)) = as_signature(value) {
@@ -191,12 +195,20 @@ fn put_value(packed: &mut Vec<u8>, known: &[&str], value: &[u8]) {
 /// Decodes a value only if encoding the result gives the same text again.
 fn as_signature(value: &[u8]) -> Option<(u8, Vec<u8>)> {
     let (code, bytes) = match value.len() {
-        64 if !value.iter().any(u8::is_ascii_uppercase) => (HEX, hex::decode(value).ok()?),
+        64 => (HEX, decode_lowercase_hex(value)?),
         44 => (BASE64, BASE64_STANDARD.decode(value).ok()?),
         47 => (V1_BASE64, BASE64_STANDARD.decode(value.strip_prefix(b"v1,")?).ok()?),
         _ => return None,
     };
     (bytes.len() == SIGNATURE_LEN).then_some((code, bytes))
+}
+
+/// Unlike `hex::decode`, it doesn't branch on each digit, which is slow for random ones.
+fn decode_lowercase_hex(text: &[u8]) -> Option<Vec<u8>> {
+    let is_digit = |byte: &u8| byte.is_ascii_digit() | (b'a'..=b'f').contains(byte);
+    let digit = |byte: u8| (byte & 15) + 9 * (byte >> 6);
+    let bytes = text.chunks_exact(2).map(|pair| digit(pair[0]) << 4 | digit(pair[1]));
+    text.iter().all(is_digit).then(|| bytes.collect())
 }
 
 fn take_value(rest: &mut &[u8], known: &[&str]) -> Option<String> {
@@ -282,6 +294,8 @@ mod tests {
         for value in [
             "A".repeat(64),
             "a".repeat(64),
+            "0123456789abcdef".repeat(4),
+            "g".repeat(64),
             "A".repeat(44),
             "B".repeat(43) + "=",
             "v".repeat(47),
