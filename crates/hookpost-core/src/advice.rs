@@ -5,7 +5,9 @@ const JOINTS: [&str; 5] = [", or ", ", so ", "; ", " or ", " in "];
 
 /// Returns the message without the clause that names a flag, and without what follows that.
 pub fn without_flags(message: &str) -> &str {
-    let Some(flag) = message.find(" --") else { return message };
+    let is_flag = |start: &usize| message[start + 3..].starts_with(char::is_lowercase);
+    let flag = message.match_indices(" --").map(|(start, _)| start).find(is_flag);
+    let Some(flag) = flag else { return message };
     let before = &message[..=flag];
     let last_ending = JOINTS.iter().filter_map(|joint| Some((before.rfind(joint)?, joint.len())));
     last_ending
@@ -31,6 +33,7 @@ mod tests {
                 " or --ca-cert",
             ),
             ("use one, or the other", ""),
+            ("must be in PEM, from a line -----BEGIN CERTIFICATE----- on", ""),
         ] {
             assert_eq!(without_flags(&format!("{kept}{advice}")), kept);
         }
