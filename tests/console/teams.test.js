@@ -171,7 +171,7 @@ test("a search of bodies goes on by itself when a step ends early", async () => 
     });
     return (await search()).nextCursor;
   });
-  await page.goto(`${server.url}/t/default/events?contains=ada@`);
+  await page.goto(`${server.url}/t/default/events?containsText=ada@`);
   await sees(page.locator("#matches"), "The whole period has been searched.");
   assert.deepEqual(await page.locator("#matches tbody a.main").allTextContents(), ["order.paid"]);
   assert.equal(await page.locator("#matches .empty:visible").count(), 0);
@@ -184,6 +184,11 @@ test("an erasure is counted first, and the audit log then has it without its tex
   await follow(page, "Erasures");
   await follow(page, "New erasure");
   await page.getByLabel("App ID").fill("shop");
+  await page.getByLabel("Or the events that contain").fill("no");
+  await page.keyboard.press("Enter");
+  await sees(page, "Enter a text of 3 to 1,024 bytes.");
+  expectHttpError(page, 400);
+  assert.equal(await page.$eval("form.fields", (form) => typeof form.contains), "function");
   await page.getByLabel("Or the events that contain").fill("nobody@example.com");
   await press(page, "Count the events");
   await sees(page, "This will erase 0 events.");

@@ -125,7 +125,7 @@ export async function fillWithSample(server, tail = "") {
     ...under("/t/default", "deliveries events backlog apps new-app tokens tokens/new"),
     ...under("/t/default", "event-types new-event-type event-types/order.paid"),
     `/t/default/search?q=${encodeURIComponent(`evt_unknown${tail}`)}`,
-    ...under("/t/default", "events?contains=ord_4810 portal erasures erasures/new"),
+    ...under("/t/default", "events?containsText=ord_4810 portal erasures erasures/new"),
     `/t/default/apps/warehouse/events/${erasedId}?erased`,
     `${app}/events/${eventId}/${deliveryId}/curl`,
     "/admin/audit-log",

@@ -9,6 +9,7 @@ use crate::console::values::Values;
 use crate::console::view::components::{
     Tone, badge, empty_state, live_region, notice, pager, primary_link, table, time,
 };
+use crate::console::view::filters::at_text_field;
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
 use hookpost_core::erasure::ErasureStatus;
@@ -19,7 +20,7 @@ use maud::{Markup, html};
 use sha2::{Digest, Sha256};
 use std::sync::Arc;
 
-const FIELDS: &[&str] = &["appId", "resourceId", "contains", "eventIds"];
+const FIELDS: &[&str] = &["appId", "resourceId", "containsText", "eventIds"];
 /// The button that starts the erasure. Its value is the digest of the fields that were counted.
 const CONFIRMED: &str = "confirmed";
 const REFRESH_SECONDS: u32 = 1;
@@ -76,7 +77,7 @@ fn form_page(cx: &ViewContext, form: Form, counted: Option<Erasure>) -> Reply {
         html! {
             (f.field("appId").variant("erasure").text())
             (f.field("resourceId").variant("erasure").text())
-            (f.field("contains").variant("erasure").text())
+            (f.field("containsText").variant("erasure").text())
             (f.field("eventIds").textarea(3))
         }
     });
@@ -106,10 +107,10 @@ async fn count_or_start(req: Arc<PageRequest>) -> Result<Reply> {
             app_id: form.optional("appId")?,
             event_ids: form.list("eventIds")?,
             resource_id: form.optional("resourceId")?,
-            contains: form.optional("contains")?,
+            contains: form.optional("containsText")?,
             dry_run: Some(form.get(CONFIRMED) != digest(form)),
         };
-        req.services.erasures.start(&tenant, new).await
+        req.services.erasures.start(&tenant, new).await.map_err(at_text_field)
     };
     Ok(match started.await {
         Ok(counted) if counted.dry_run => form_page(cx, Form::new(form.clone()), Some(counted)),

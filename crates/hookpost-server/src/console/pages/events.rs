@@ -18,7 +18,7 @@ const FILTERS: &[&str] = &[
     "eventType",
     "resourceId",
     "messageId",
-    "contains",
+    "containsText",
     "sourceId",
     "dropped",
     "since",
@@ -33,9 +33,12 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let found = async {
         let owner = req.log_scope().await?;
-        let query =
-            EventQuery { cursor: cx.url.paging()?.cursor, ..cx.url.query.parse_query(FILTERS)? };
-        req.services.log.events(owner.read_scope(), query).await
+        let query = EventQuery {
+            cursor: cx.url.paging()?.cursor,
+            contains: cx.url.query.optional("containsText")?,
+            ..cx.url.query.clone().with("containsText", "").parse_query(FILTERS)?
+        };
+        req.services.log.events(owner.read_scope(), query).await.map_err(filters::at_text_field)
     };
     let (form, found) = filters::outcome(cx, found.await)?;
     let active = filters::active(cx, FILTERS);
@@ -43,7 +46,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         [("", cx.t("all")), ("false", cx.t("forwarded")), ("true", cx.t("status-DROPPED"))];
     let bar = filters::bar(cx, &form, &active, |f| {
         html! {
-            (f.field("contains").text())
+            (f.field("containsText").text())
             (f.field("dropped").select(outcomes.map(|(value, label)| (value.into(), label))))
         }
     });

@@ -56,7 +56,7 @@ async fn search(req: Arc<PageRequest>) -> Result<Reply> {
         }
         @if !found.apps.is_empty() { (card(cx.t("nav-apps"), apps::rows(cx, &found.apps))) }
         @if hits.is_empty() && found.apps.is_empty() && found.unforwarded_requests.is_empty() {
-            @let in_bodies = Values::default().with("contains", text).link(&cx.url.here("/events"));
+            @let in_bodies = Values::default().with("containsText", text).link(&cx.url.here("/events"));
             (empty_state(cx, "nothing-found", link_button(in_bodies, cx.t("search-bodies"))))
         }
     };

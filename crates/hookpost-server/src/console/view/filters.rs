@@ -5,7 +5,7 @@ use super::components::{link_button, live_region};
 use super::form::{Fields, Form};
 use crate::console::context::ViewContext;
 use crate::console::values::Values;
-use hookpost_service::error::Result;
+use hookpost_service::error::{Error, Result};
 use maud::{Markup, html};
 
 const LIVE_SECONDS: u32 = 2;
@@ -86,4 +86,10 @@ pub fn first_step(cx: &ViewContext) -> Markup {
     } else {
         link_button(cx.url.here("/apps"), cx.t("go-to-apps"))
     }
+}
+
+/// Moves an error about `contains` to the field `containsText`. A field can't be named `contains`,
+/// because it would hide its form's method of that name, which browser extensions and tools call.
+pub fn at_text_field(error: Error) -> Error {
+    if error.field.as_deref() == Some("contains") { error.at("containsText") } else { error }
 }

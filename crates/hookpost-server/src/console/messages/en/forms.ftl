@@ -209,12 +209,12 @@ field-tls-caCertificate = Trusted CA
 
 field-resourceId = Resource ID
 field-messageId = Message ID
-field-contains = Body contains
+field-containsText = Body contains
 field-appId-erasure = App ID
     .hint = Leave this empty for all of the tenant's apps.
 field-resourceId-erasure = The events of this resource
     .placeholder = Resource ID
-field-contains-erasure = Or the events that contain this text
+field-containsText-erasure = Or the events that contain this text
     .hint = Letter case matters.
     .rule = Enter a text of 3 to 1,024 bytes.
 field-eventIds = Or the events with these IDs

@@ -209,12 +209,12 @@ field-tls-caCertificate = 信任的 CA
 
 field-resourceId = 资源 ID
 field-messageId = 消息 ID
-field-contains = 内容包含
+field-containsText = 内容包含
 field-appId-erasure = 应用 ID
     .hint = 留空则包含本租户的全部应用。
 field-resourceId-erasure = 此资源的事件
     .placeholder = 资源 ID
-field-contains-erasure = 或包含此文本的事件
+field-containsText-erasure = 或包含此文本的事件
     .hint = 区分大小写。
     .rule = 请输入 3 到 1,024 字节的文本。
 field-eventIds = 或这些 ID 的事件
