@@ -195,20 +195,12 @@ fn put_value(packed: &mut Vec<u8>, known: &[&str], value: &[u8]) {
 /// Decodes a value only if encoding the result gives the same text again.
 fn as_signature(value: &[u8]) -> Option<(u8, Vec<u8>)> {
     let (code, bytes) = match value.len() {
-        64 => (HEX, decode_lowercase_hex(value)?),
+        64 if !value.iter().any(u8::is_ascii_uppercase) => (HEX, hex::decode(value).ok()?),
         44 => (BASE64, BASE64_STANDARD.decode(value).ok()?),
         47 => (V1_BASE64, BASE64_STANDARD.decode(value.strip_prefix(b"v1,")?).ok()?),
         _ => return None,
     };
     (bytes.len() == SIGNATURE_LEN).then_some((code, bytes))
-}
-
-/// Unlike `hex::decode`, it doesn't branch on each digit, which is slow for random ones.
-fn decode_lowercase_hex(text: &[u8]) -> Option<Vec<u8>> {
-    let is_digit = |byte: &u8| byte.is_ascii_digit() | (b'a'..=b'f').contains(byte);
-    let digit = |byte: u8| (byte & 15) + 9 * (byte >> 6);
-    let bytes = text.chunks_exact(2).map(|pair| digit(pair[0]) << 4 | digit(pair[1]));
-    text.iter().all(is_digit).then(|| bytes.collect())
 }
 
 fn take_value(rest: &mut &[u8], known: &[&str]) -> Option<String> {
