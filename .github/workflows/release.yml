@@ -28,13 +28,19 @@ jobs:
     needs: test
     strategy:
       matrix:
-        # The older the C library, the more systems the binary runs on.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 30
+    # The older the C library, the more systems the binary runs on.
+    container: ubuntu:22.04
+    timeout-minutes: 45
     steps:
+      - run: |
+          apt-get update
+          apt-get install --yes --no-install-recommends build-essential ca-certificates curl git jq
+          curl --proto '=https' --silent --show-error --fail https://sh.rustup.rs |
+            sh -s -- -y --profile minimal --default-toolchain "$RUSTUP_TOOLCHAIN"
+          echo "$HOME/.cargo/bin" >> "$GITHUB_PATH"
       - uses: actions/checkout@v4
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: |
           scripts/build-deb
           mkdir dist
