@@ -37,7 +37,7 @@ spec:
       containers:
         - name: hookpost
           # Build the Dockerfile, push it to your registry, and put its name here.
-          image: hookpost:0.1.0
+          image: hookpost:0.2.0
           envFrom:
             - secretRef:
                 name: hookpost

@@ -4,7 +4,7 @@
 
   <groupId>hookpost</groupId>
   <artifactId>hookpost-verify</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <name>hookpost-verify</name>
   <description>Verify webhooks in the open, wk and standard schemes.</description>
   <licenses>

@@ -10,6 +10,7 @@ import {
   press,
   sees,
   signIn,
+  typeNewPassword,
 } from "./support/browser.js";
 import { ADMIN_TOKEN, startHookpost } from "./support/servers.js";
 
@@ -58,7 +59,7 @@ test("no link or form moves a tab to the other tab's tenant", async () => {
     () => follow(tab, "New user"),
     async () => {
       await tab.fill("[name=username]", "support");
-      await tab.fill("[name=password]", PASSWORD);
+      await typeNewPassword(tab, PASSWORD);
       await press(tab, "Create");
     },
     () => follow(tab, "Tokens"),
@@ -81,7 +82,7 @@ test("no link or form moves a tab to the other tab's tenant", async () => {
   await tab.goto(`${server.url}/t/staging`);
   for (const path of outside) {
     await tab.goto(server.url + path);
-    const targets = await tab.$$eval("a:not(.skip), form", (all) =>
+    const targets = await tab.$$eval("a:not([href^='#']), form", (all) =>
       all.map((one) => one.getAttribute("href") ?? one.getAttribute("action")),
     );
     const isKept = (target) => /^\/t\/|^\/openapi.json$|[?&]tenant=staging\b/.test(target);
@@ -141,6 +142,6 @@ test("deleting a user lists their tokens, and revokes them unless they are kept"
   }
   await follow(admin, "Tokens");
   await sees(admin, "This user has been deleted.");
-  assert.deepEqual(await admin.locator("td strong").allTextContents(), ["<b>keeps</b>"]);
+  assert.deepEqual(await admin.locator("td > strong").allTextContents(), ["<b>keeps</b>"]);
   assert.deepEqual(admin.errors, []);
 });

@@ -10,6 +10,7 @@ import {
   press,
   sees,
   signIn,
+  typeNewPassword,
 } from "./support/browser.js";
 import { startHookpost } from "./support/servers.js";
 
@@ -67,12 +68,12 @@ async function newEndpoint(fields) {
 
 test("saving a password restores no old role or tenant, even after an error", async () => {
   const user = await newUser("support", { role: "admin", tenantIds: ["default", "second"] });
-  await page.fill("[name=password]", "short");
+  await typeNewPassword(page, "short");
   await api("PATCH", user, { role: "developer" });
   assert.equal(await save(), 400);
   assert.equal(await page.inputValue("[name=role]"), "developer");
   await api("PATCH", user, { tenantIds: ["default"] });
-  await page.fill("[name=password]", "another password");
+  await typeNewPassword(page, "another password");
   assert.equal(await save(), 200);
   await assertStored(user, { role: "developer", tenantIds: ["default"] });
   await api("POST", "/login", { username: "support", password: "another password" });
@@ -81,7 +82,7 @@ test("saving a password restores no old role or tenant, even after an error", as
 test("a list that was edited in two places is reported, and can then be saved", async () => {
   const user = await newUser("billing", { role: "developer", tenantIds: ["default", "second"] });
   await page.check("[name=tenantIds][value=third]");
-  await page.fill("[name=password]", "another password");
+  await typeNewPassword(page, "another password");
   await api("PATCH", user, { tenantIds: ["default"] });
   assert.equal(await save(), 409);
   assert.equal(await page.textContent(".stored"), "default");

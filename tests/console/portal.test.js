@@ -17,6 +17,7 @@ let server, browser, receiver, listed, unlisted, link;
 
 before(async () => {
   const parent = ({ path }) => {
+    if (path === "/elsewhere") return [200, "Another page", { "Content-Type": "text/plain" }];
     const source = path === "/console" ? server.url : link.url;
     const html = `<link rel="icon" href="data:,"><iframe src="${source}" width=1100 height=700>`;
     return [200, html, { "Content-Type": "text/html" }];
@@ -98,4 +99,61 @@ test("only listed origins may frame the portal, and none may frame the console",
     await until("the frame is blocked", () => /frame-ancestors/.test(page.errors.join()));
     assert.equal(await page.frames()[1].locator("#main").count(), 0);
   }
+});
+
+test("a framed portal with no storage survives Back in its host, and opens new tabs", async () => {
+  const page = await openPage(browser);
+  await page.context().addInitScript(() => {
+    const get = () => {
+      throw new DOMException("Access is denied.", "SecurityError");
+    };
+    if (window !== top) Object.defineProperty(window, "sessionStorage", { get });
+  });
+  await page.goto(`http://localhost:${listed.port}/`);
+  const frame = page.frameLocator("iframe");
+  await follow(frame, "简体中文");
+  await follow(frame, "积压");
+  await frame.getByRole("heading", { name: "积压" }).waitFor();
+  await page.goto(`http://localhost:${listed.port}/elsewhere`);
+  await page.goBack();
+  await frame.getByRole("heading", { name: "积压" }).waitFor();
+
+  const endpoints = frame.locator("nav.tabs a").first();
+  assert.ok(!(await endpoints.getAttribute("href")).includes(link.accessToken));
+  for (const how of [{ modifiers: ["ControlOrMeta"] }, { button: "middle" }]) {
+    const [tab] = await Promise.all([page.context().waitForEvent("page"), endpoints.click(how)]);
+    await sees(tab, "新建端点");
+    assert.ok(!tab.url().includes(link.accessToken));
+  }
+});
+
+test("a slow page shows that it is loading", async () => {
+  const page = await openPage(browser);
+  await page.goto(link.url);
+  await sees(page, "New endpoint");
+  server.signal("SIGSTOP");
+  await follow(page, "Backlog");
+  await page.waitForSelector("html[data-loading]").finally(() => server.signal("SIGCONT"));
+  await page.waitForSelector("html:not([data-loading]) #backlog");
+});
+
+test("a revoked link is not called expired, and its form keeps what was typed", async () => {
+  const revoked = await server.api("POST", "/apps/mine/portal-links", {});
+  const page = await openPage(browser);
+  await page.goto(revoked.url);
+  await follow(page, "New endpoint");
+  await page.fill("#field-callbackUrl", receiver.url);
+  const [{ tokenId }] = (await server.api("GET", "/tokens?portalLinks=true")).items;
+  await server.api("DELETE", `/tokens/${tokenId}`);
+  await press(page, "Create");
+  await sees(page.getByRole("dialog"), "what you have entered is still on this page");
+  assert.equal(await page.inputValue("#field-callbackUrl"), receiver.url);
+  await page.reload();
+  await sees(page, "This link has been revoked");
+
+  const expiresAt = new Date(Date.now() + 2000);
+  const brief = await server.api("POST", "/apps/mine/portal-links", { expiresAt });
+  await until("it has expired", () => Date.now() > expiresAt);
+  await page.goto(brief.url);
+  await page.getByRole("heading", { name: "This link has expired", exact: true }).waitFor();
 });

@@ -157,7 +157,7 @@ for (const place of ["console", "portal"]) {
     const { page, api, open, edit, submit, publish, ...check } = await visit(t, place);
     const endpoint = await edit({ callbackUrl: `${receiver.url}/${place}-bot` });
     await submit("Save", { "transformation.preset": "slack", "transformation.secret": SECRET });
-    await check.assertRefused("transformation.secret", /feishu and dingtalk/);
+    await check.assertRefused("transformation.secret", /Only a Feishu or DingTalk bot/);
     await submit("Save", { "transformation.preset": "feishu" });
     await sees(page, "Feishu or Lark");
     assert.equal(await page.getByRole("button", { name: "Verify URL" }).count(), 0);

@@ -140,7 +140,7 @@ test("the portal has the tenant's look and profiles, and a read-only link offers
   assert.equal(await page.locator("#field-profile, nav.tabs a[href$=subscriptions]").count(), 0);
   await page.fill("#field-callbackUrl", "https://10.0.0.1/");
   await press(page, "Create");
-  await sees(page, "callbackUrl is rejected");
+  await sees(page, "URL is rejected: 10.0.0.1 is not a public address");
   expectHttpError(page, 400);
   assert.doesNotMatch(await page.textContent("main"), /--[a-z]|operator\b/);
   await page.goto(page.url().replace(/\/endpoints.*/, "/subscriptions"));
@@ -186,7 +186,7 @@ test("an erasure is counted first, and the audit log then has it without its tex
   await page.getByLabel("App ID").fill("shop");
   await page.getByLabel("Or the events that contain").fill("no");
   await page.keyboard.press("Enter");
-  await sees(page, "Enter a text of 3 to 1,024 bytes.");
+  await sees(page, "Enter at least 3 bytes.");
   expectHttpError(page, 400);
   assert.equal(await page.$eval("form.fields", (form) => typeof form.contains), "function");
   await page.getByLabel("Or the events that contain").fill("nobody@example.com");

@@ -162,6 +162,11 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// Returns when it ended, as the log has it.
+    pub fn ended_at(&self) -> Timestamp {
+        Timestamp(self.started_at.0 + i64::from(self.duration_ms))
+    }
+
     /// Returns it without all that could quote its event.
     pub fn erased(self) -> Self {
         let error = self.error.map(|error| AttemptError::new(error.kind, ERASED_MESSAGE));

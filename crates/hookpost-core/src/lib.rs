@@ -26,6 +26,7 @@ pub mod allowed_types;
 pub mod attempt_headers;
 pub mod audit;
 pub mod breaker;
+pub mod calendar;
 pub mod callback_url;
 mod causes;
 pub mod chat;

@@ -74,6 +74,12 @@ pub fn registry() -> &'static Registry {
     &METRICS.registry
 }
 
+/// Counts deliveries that were dropped with no result from a scheduler or a consumer.
+pub fn count_dropped(count: usize) {
+    let [.., dropped] = &METRICS.ended_deliveries;
+    dropped.inc_by(count as u64);
+}
+
 /// Adds one to a gauge until it is dropped.
 pub struct GaugeGuard(&'static Gauge);
 
@@ -112,8 +118,7 @@ impl Metrics {
         let mut registry = Registry::with_prefix("hookpost");
         let event = counters(&mut registry, "events", "Events stored");
         let attempt = counters(&mut registry, "attempts", "Attempts recorded");
-        let ended =
-            counters(&mut registry, "deliveries_ended", "Deliveries that the sender has ended");
+        let ended = counters(&mut registry, "deliveries_ended", "Deliveries that have ended");
         let [attempt_seconds, commit_seconds] = [
             ("attempt_duration_seconds", "Time from the start of an attempt to its result"),
             ("commit_duration_seconds", "Time to commit a batch of events and results"),
@@ -158,6 +163,7 @@ impl Metrics {
             return;
         };
         self.commit_seconds.observe(took.as_secs_f64());
+        count_dropped(committed.dropped_count);
         for (events, answer) in batch.publishes.iter().zip(&committed.publish_results) {
             for (event, accepted) in events.iter().zip(answer.iter().flatten()) {
                 match accepted.status {

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::input::{List, Paging};
 use crate::log::ReadScope;
 use crate::wait_reasons::{EndpointState, WaitCause, WaitReason};
-use hookpost_core::ids::{AppId, Cursor, EndpointId};
+use hookpost_core::ids::{AppId, Cursor, EndpointId, Label};
 use hookpost_core::profile::Profiles;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{EndpointStore, PendingGroup, PendingScope};
@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 /// Any endpoint may have this many attempts in progress. If more deliveries than this are due, they
-/// are reported as waiting for the concurrency limit.
+/// are reported as waiting for the receiver.
 const MIN_CONCURRENCY: u64 = 8;
 
 /// The pending deliveries of one endpoint.
@@ -39,6 +39,9 @@ pub struct Backlog {
     /// When the deliveries were counted. That is during the request, unless the tenant or app has
     /// over 10,000 pending deliveries. In that case it may be up to 30 seconds earlier.
     pub counted_at: Timestamp,
+    /// The endpoint's description. It is not part of the JSON.
+    #[serde(skip)]
+    pub description: Option<Label>,
 }
 
 /// The number of deliveries that are waiting for one reason.
@@ -103,7 +106,7 @@ impl Backlogs {
             let live = endpoints.get(&groups[0].endpoint)?;
             let mut holds = BTreeMap::<WaitCause, WaitingCount>::new();
             for group in *groups {
-                let at_limit = WaitReason { cause: WaitCause::Concurrency, until: None };
+                let at_limit = WaitReason { cause: WaitCause::Receiver, until: None };
                 let at_limit = (group.count > MIN_CONCURRENCY).then_some(at_limit);
                 let Some(reason) = EndpointState::of(live, &self.profiles)
                     .wait_reason(group.position, counted_at)
@@ -123,6 +126,7 @@ impl Backlogs {
                 oldest_at: groups.iter().map(|group| group.oldest_at).min()?,
                 holds: holds.into_values().collect(),
                 counted_at,
+                description: live.endpoint.settings.description.clone(),
             })
         };
         Ok(per_endpoint.iter().filter_map(describe).collect())

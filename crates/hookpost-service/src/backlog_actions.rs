@@ -10,8 +10,8 @@ use crate::log::{Delivery, Log};
 use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::EndpointId;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::{CatalogSync, Waker};
-use hookpost_store::{BacklogSelection, PendingChange};
+use hookpost_engine::{CatalogSync, Waker, metrics};
+use hookpost_store::{BacklogSelection, Matching, PendingChange};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -26,6 +26,10 @@ pub struct Cancellation {
     /// Only deliveries created before this time. The default is all that are pending.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
+    /// If `true`, only deliveries whose events no longer match their endpoint's event types,
+    /// sources, channels or filter, or the app's `allowedEventTypes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unmatched: Option<bool>,
 }
 
 impl Input for Cancellation {}
@@ -73,7 +77,7 @@ impl BacklogActions {
     pub async fn cancel(
         &self,
         scope: &AppScope<Portal>,
-        Cancellation { endpoint_id, until }: Cancellation,
+        Cancellation { endpoint_id, until, unmatched }: Cancellation,
     ) -> Result<Cancelled> {
         let endpoint = self.finder.named(scope, endpoint_id.as_ref()).await?;
         endpoint.iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
@@ -83,13 +87,13 @@ impl BacklogActions {
             allowed: scope.allowed_types().cloned(),
             until,
             excludes_internal: !scope.is_admin(),
+            unmatched: (unmatched == Some(true))
+                .then(|| Matching { allowed: scope.app().settings.allowed_event_types.clone() }),
         };
-        Ok(Cancelled {
-            count: self
-                .catalog
-                .apply(self.backlog.cancel(backlog, &scope.caller().author()))
-                .await?,
-        })
+        let count =
+            self.catalog.apply(self.backlog.cancel(backlog, &scope.caller().author())).await?;
+        metrics::count_dropped(count);
+        Ok(Cancelled { count })
     }
 
     /// Makes the selected retries due now. A pause, an open circuit and a rate limit still apply,
@@ -106,6 +110,7 @@ impl BacklogActions {
             allowed: scope.allowed_types().cloned(),
             until,
             excludes_internal: scope.hides_internal(),
+            unmatched: None,
         };
         let count =
             self.catalog.apply(self.backlog.retry(backlog, &scope.caller().author())).await?;
@@ -137,6 +142,7 @@ impl BacklogActions {
                 &scope.caller().author(),
             ))
             .await?;
+        metrics::count_dropped((was_pending && change == PendingChange::Cancel).into());
         self.waker.schedule_changed();
         let delivery = self.log.delivery(&scope.reader(), id).await?.delivery;
         if !was_pending {

@@ -89,14 +89,13 @@ impl NewErasure {
 }
 
 fn check_text(field: &str, text: &str, bytes: RangeInclusive<usize>) -> Result<String> {
-    if !bytes.contains(&text.len()) || text.contains('\0') {
-        let (least, most) = bytes.into_inner();
-        return Err(Error::invalid(
-            field,
-            format_args!("must be {least} to {most} bytes, with no NUL"),
-        ));
-    }
-    Ok(text.into())
+    let broken = match text.len() {
+        _ if text.contains('\0') => "must not contain the NUL character".into(),
+        len if len < *bytes.start() => format!("must be at least {} bytes", bytes.start()),
+        len if len > *bytes.end() => format!("must be at most {} bytes", bytes.end()),
+        _ => return Ok(text.into()),
+    };
+    Err(Error::invalid(field, broken))
 }
 
 /// An erasure and its progress. What it selects is not shown, because that is often personal data.
@@ -224,7 +223,9 @@ impl Erasures {
         }
         let record = AuditRecord::new(AuditAction::ErasureStarted, Place::App(scope.app().key));
         let (eraser, audited) = (&self.erasures.eraser, Some((record.about(&event.id), &by)));
-        if eraser.withdraw(&[event.key], by.at, audited).await? || event.erased_at.is_some() {
+        let cancelled = eraser.withdraw(&[event.key], by.at, audited).await?;
+        hookpost_engine::metrics::count_dropped(cancelled);
+        if cancelled > 0 || event.erased_at.is_some() {
             self.catalog.settle().await?;
         }
         Ok(eraser.erase_bodies(&[event.key]).await?)

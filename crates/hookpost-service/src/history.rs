@@ -6,7 +6,7 @@ use crate::audit::ActorView;
 use crate::endpoints::EndpointFinder;
 use crate::error::Result;
 use crate::input::{List, Paging};
-use crate::log::ReadScope;
+use crate::log::{Log, ReadScope};
 use hookpost_core::audit::{AuditAction, HistoryCause};
 use hookpost_core::ids::{Cursor, EndpointId};
 use hookpost_core::time::Timestamp;
@@ -52,6 +52,7 @@ pub struct HistoryEntry {
 pub struct History {
     pub(crate) audit: AuditStore,
     pub(crate) finder: EndpointFinder,
+    pub(crate) log: Log,
 }
 
 impl History {
@@ -69,6 +70,9 @@ impl History {
             .audit
             .history(ReadScope::App(scope).whole_log(), endpoint_id.as_ref(), page)
             .await?;
+        if entries.items.iter().all(|entry| entry.subject.is_none()) {
+            self.log.check_names(ReadScope::App(scope), endpoint_id.as_ref(), None).await?;
+        }
         let show = |entry: AuditEntry| HistoryEntry {
             created_at: entry.created_at,
             action: entry.action,

@@ -75,6 +75,6 @@ pub use services::{Config, Services};
 pub use hookpost_engine::blocking::block_if_large;
 pub use hookpost_engine::clock::now;
 pub use hookpost_store::{
-    AccessibleTenant, AttemptFilter, AttemptTotals, DeliveryFilter, LabelFilter, PageRequest,
-    PendingChange, SourceSettings,
+    AccessibleTenant, AttemptFilter, AttemptTotals, DeliveryFilter, LabelFilter, OpenCircuit,
+    PageRequest, PendingChange, SourceSettings,
 };

@@ -5,11 +5,14 @@ use crate::access::{AppScope, Publisher, Reader};
 use crate::endpoints::EndpointFinder;
 use crate::error::Result;
 use crate::input::List;
+use crate::input::Paging;
+use crate::log::AttemptQuery;
 use crate::log::{Delivery, DeliveryDetail, Event, Log, Period, ReadScope};
 use crate::wait_reasons::NextAttempt;
 use bytes::Bytes;
 use hookpost_core::ids::EventId;
 use hookpost_core::time::Timestamp;
+use hookpost_store::{AttemptFilter, DeliveryFilter};
 use hookpost_store::{
     DeliveryCount, DeliveryCounts, EventFilter, LabelFilter, LogScope, PageRequest,
 };
@@ -103,10 +106,10 @@ impl LogContents {
         Ok(keys.iter().map_while(of_key).collect())
     }
 
-    /// Adds their attempts to some of the app's deliveries, and keeps their order.
+    /// Adds their attempts to some of the scope's deliveries, and keeps their order.
     pub async fn with_attempts(
         &self,
-        scope: &AppScope<Reader>,
+        scope: ReadScope<'_>,
         deliveries: &[Delivery],
     ) -> Result<Vec<DeliveryDetail>> {
         let keys: Vec<_> = deliveries.iter().map(|delivery| delivery.delivery_id).collect();
@@ -114,6 +117,33 @@ impl LogContents {
         let mut found: HashMap<_, _> = found.into_iter().map(|it| (it.delivery.key, it)).collect();
         let show = |history| DeliveryDetail::shown_to(scope, history, NextAttempt::default());
         Ok(keys.iter().filter_map(|key| found.remove(key)).map(show).collect())
+    }
+
+    /// Lists the attempts that ended in a period. A page has those of up to 50 deliveries, newest
+    /// delivery first.
+    pub async fn attempts(
+        &self,
+        reader: ReadScope<'_>,
+        query: AttemptQuery,
+    ) -> Result<List<DeliveryDetail>> {
+        let AttemptQuery { endpoint_id, succeeded, since, until, cursor } = query;
+        let ended = since.unwrap_or(Timestamp(0))..until.unwrap_or(Timestamp(i64::MAX));
+        let wanted = AttemptFilter { succeeded, ended: Some(ended), ..AttemptFilter::default() };
+        let filter = DeliveryFilter {
+            endpoint_id,
+            attempt: Some(wanted.clone()),
+            ..DeliveryFilter::default()
+        };
+        let page = Paging { limit: None, cursor }.request()?;
+        let found = self.log.matching_deliveries(reader, (None, until), &filter, page).await?;
+        if found.items.is_empty() {
+            self.log.check_names(reader, filter.endpoint_id.as_ref(), None).await?;
+        }
+        let mut items = self.with_attempts(reader, &found.items).await?;
+        for DeliveryDetail { attempts, .. } in &mut items {
+            attempts.retain(|it| wanted.matches(it.time(), it.response_status, it.error.is_none()));
+        }
+        Ok(List { items, next_cursor: found.next_cursor })
     }
 
     /// Counts the latest delivery of each event to an endpoint. A state may be listed several times.

@@ -6,29 +6,20 @@ use crate::backlog_summaries::{BacklogSummaries, ScopeSummary};
 use crate::endpoints::{EndpointFinder, EndpointView};
 use crate::error::Result;
 use crate::log::ReadScope;
+use hookpost_core::audit::HistoryCause;
+use hookpost_core::calendar::QUARTER;
+use hookpost_core::endpoint::{Endpoint, EndpointStatus};
 use hookpost_core::ids::AppId;
 use hookpost_core::profile::Profiles;
 use hookpost_core::time::Timestamp;
-use hookpost_engine::clock;
 use hookpost_store::{
-    AttemptTotals, CircuitStore, EndpointStore, OpenCircuit, PendingScope, Statistics,
+    AttemptTotals, AuditStore, CircuitStore, EndpointStore, LiveEndpoint, OpenCircuit,
+    PendingScope, Statistics,
 };
 use std::cmp::Reverse;
+use std::iter::successors;
 
-const HOUR_MS: i64 = 3_600_000;
-/// The maximum number of items in each list of an overview.
-const TOP_LEN: usize = 8;
-
-/// A time range that ends with the current hour, divided into equal steps.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Period {
-    /// The number of steps.
-    pub steps: usize,
-    /// The length of each step.
-    pub hours_per_step: usize,
-}
-
-/// The attempts made in one step of a [`Period`].
+/// The attempts that ended in one step of a chart.
 pub struct Step {
     /// The start of the step.
     pub since: Timestamp,
@@ -54,10 +45,22 @@ pub struct Overview {
     pub pending_count: u64,
     /// The largest backlogs.
     pub backlogs: Top<Backlog>,
-    /// The endpoints that are failing, each with its app.
-    pub failing: Top<(AppId, EndpointView)>,
-    /// The circuits that are not closed. Each has its endpoint, unless the whole app shares it.
-    pub circuits: Top<(OpenCircuit, Option<EndpointView>)>,
+    /// The active endpoints whose last attempt failed.
+    pub failing: Top<Failing>,
+    /// The disabled endpoints whose last attempt failed.
+    pub disabled: Top<Failing>,
+    /// The circuits that are not closed, each with an active endpoint that it holds back.
+    pub circuits: Top<(OpenCircuit, EndpointView)>,
+}
+
+/// An endpoint whose last attempt failed.
+pub struct Failing {
+    /// The id of its app.
+    pub app_id: AppId,
+    /// The endpoint.
+    pub endpoint: EndpointView,
+    /// Why Hookpost disabled it, if it did.
+    pub disabled_because: Option<HistoryCause>,
 }
 
 /// An endpoint, with whatever is delaying its deliveries.
@@ -68,6 +71,8 @@ pub struct EndpointHealth {
     pub open_until: Option<Timestamp>,
     /// Its pending deliveries, if it has any.
     pub backlog: Option<Backlog>,
+    /// Why Hookpost disabled it, if it did.
+    pub disabled_because: Option<HistoryCause>,
 }
 
 /// Returns the sum of two totals.
@@ -88,51 +93,54 @@ pub struct Overviews {
     pub(crate) profiles: Profiles,
     pub(crate) finder: EndpointFinder,
     pub(crate) backlogs: Backlogs,
+    pub(crate) audit: AuditStore,
 }
 
 impl Overviews {
-    /// Returns the overview of a tenant or an app for one period.
-    pub async fn get(&self, reader: ReadScope<'_>, period: Period) -> Result<Overview> {
-        let (log, now) = (reader.whole_log(), clock::now());
-        let (steps, summary, failing, circuits) = tokio::join!(
-            self.steps(reader, period, now),
+    /// Returns the overview of a tenant or an app. Its steps lie between the `boundaries`, which
+    /// must be starts of quarters of an hour, and each of its lists has up to `listed` items.
+    pub async fn get(
+        &self,
+        reader: ReadScope<'_>,
+        boundaries: &[Timestamp],
+        listed: usize,
+    ) -> Result<Overview> {
+        let log = reader.whole_log();
+        let (steps, summary, failing, disabled, circuits) = tokio::join!(
+            self.steps(reader, boundaries),
             self.summaries.get(PendingScope { log, endpoint: None }),
-            self.failing(reader),
-            self.statistics.open_circuits(log),
+            self.failing(reader, EndpointStatus::Active, listed),
+            self.failing(reader, EndpointStatus::Disabled, listed),
+            self.open_circuits(reader, listed),
         );
-        let (ScopeSummary { groups, counted_at }, mut circuits) = (summary?, circuits?);
+        let ScopeSummary { groups, counted_at } = summary?;
         let mut per_endpoint = by_endpoint(&groups);
         per_endpoint.sort_by_key(|groups| Reverse(pending_count(groups)));
-        let longest = self
-            .backlogs
-            .describe_backlogs(&per_endpoint[..TOP_LEN.min(per_endpoint.len())], counted_at)
-            .await?;
-        let circuit_count = circuits.len();
-        circuits.truncate(TOP_LEN);
-        let keys = circuits.iter().filter_map(|circuit| circuit.endpoint).collect();
-        let mut endpoints = self.endpoints.get_live(keys).await?;
-        let with_endpoint = |circuit: OpenCircuit| {
-            let live = circuit.endpoint.and_then(|key| endpoints.remove(&key));
-            (
-                circuit,
-                live.map(|live| {
-                    EndpointView::new(
-                        live.endpoint,
-                        &live.circuits,
-                        &self.profiles,
-                        reader.caller(),
-                    )
-                }),
-            )
-        };
-        let circuits = circuits.into_iter().map(with_endpoint).collect();
+        let longest = &per_endpoint[..listed.min(per_endpoint.len())];
+        let longest = self.backlogs.describe_backlogs(longest, counted_at).await?;
         Ok(Overview {
             steps: steps?,
             pending_count: pending_count(&groups),
             backlogs: Top { items: longest, count: per_endpoint.len() },
             failing: failing?,
-            circuits: Top { items: circuits, count: circuit_count },
+            disabled: disabled?,
+            circuits: circuits?,
         })
+    }
+
+    /// Returns the number of a tenant's or an app's pending deliveries.
+    pub async fn pending_count(&self, reader: ReadScope<'_>) -> Result<u64> {
+        let scope = PendingScope { log: reader.whole_log(), endpoint: None };
+        Ok(pending_count(&self.summaries.get(scope).await?.groups))
+    }
+
+    /// Returns when the first of an endpoint's consecutive failures ended, if it has any.
+    pub async fn streak_since(
+        &self,
+        scope: &AppScope<Reader>,
+        id: &str,
+    ) -> Result<Option<Timestamp>> {
+        Ok(self.statistics.streak_since(self.finder.find(scope, id).await?.key).await?)
     }
 
     /// Returns an endpoint with its circuit and its backlog.
@@ -154,44 +162,70 @@ impl Overviews {
                 .describe_backlogs(&by_endpoint(&groups), counted_at)
                 .await?
                 .pop(),
+            disabled_because: self.disabled_because(&endpoint).await?,
             endpoint: EndpointView::new(endpoint, &circuits, &self.profiles, scope.caller()),
         })
     }
 
-    async fn steps(
-        &self,
-        reader: ReadScope<'_>,
-        period: Period,
-        now: Timestamp,
-    ) -> Result<Vec<Step>> {
-        let step_ms = period.hours_per_step as i64 * HOUR_MS;
-        let end = now.0 - now.0 % HOUR_MS + HOUR_MS;
-        let start = end - period.steps as i64 * step_ms;
-        let step = |since| Step {
-            since: Timestamp(since),
-            until: Timestamp(since + step_ms),
+    async fn steps(&self, reader: ReadScope<'_>, boundaries: &[Timestamp]) -> Result<Vec<Step>> {
+        let step = |ends: &[Timestamp]| Step {
+            since: ends[0],
+            until: ends[1],
             totals: AttemptTotals::default(),
         };
-        let mut steps: Vec<Step> = (start..end).step_by(step_ms as usize).map(step).collect();
-        let hours: Vec<_> = (start..end).step_by(HOUR_MS as usize).map(Timestamp).collect();
-        for (hour, totals) in self.statistics.hourly_totals(reader.whole_log(), &hours).await? {
-            let step = &mut steps[((hour.0 - start) / step_ms) as usize];
+        let mut steps: Vec<Step> = boundaries.windows(2).map(step).collect();
+        let quarters = successors(boundaries.first().copied(), |time| Some(*time + QUARTER));
+        let quarters = Vec::from_iter(quarters.take_while(|time| Some(time) < boundaries.last()));
+        for (quarter, totals) in self.statistics.totals(reader.whole_log(), &quarters).await? {
+            let step = &mut steps[boundaries.partition_point(|start| *start <= quarter) - 1];
             step.totals = add_totals(step.totals, totals);
         }
         Ok(steps)
     }
 
-    async fn failing(&self, reader: ReadScope<'_>) -> Result<Top<(AppId, EndpointView)>> {
-        let keys = self.statistics.failing_endpoints(reader.whole_log()).await?;
-        let top = &keys[..TOP_LEN.min(keys.len())];
+    async fn failing(
+        &self,
+        reader: ReadScope<'_>,
+        status: EndpointStatus,
+        listed: usize,
+    ) -> Result<Top<Failing>> {
+        let keys = self.statistics.failing_endpoints(reader.whole_log(), status).await?;
+        let top = &keys[..listed.min(keys.len())];
         let mut endpoints = self.endpoints.get_live(top.iter().copied().collect()).await?;
-        let items = top.iter().filter_map(|key| endpoints.remove(key));
-        let items = items.map(|live| {
-            (
-                live.app_id,
-                EndpointView::new(live.endpoint, &live.circuits, &self.profiles, reader.caller()),
-            )
-        });
-        Ok(Top { items: items.collect(), count: keys.len() })
+        let mut items = Vec::new();
+        for live in top.iter().filter_map(|key| endpoints.remove(key)) {
+            items.push(Failing {
+                app_id: live.app_id.clone(),
+                disabled_because: self.disabled_because(&live.endpoint).await?,
+                endpoint: self.view(reader, live),
+            });
+        }
+        Ok(Top { items, count: keys.len() })
+    }
+
+    async fn open_circuits(
+        &self,
+        reader: ReadScope<'_>,
+        listed: usize,
+    ) -> Result<Top<(OpenCircuit, EndpointView)>> {
+        let all = self.statistics.open_circuits(reader.whole_log()).await?;
+        let top = all.iter().take(listed);
+        let mut endpoints =
+            self.endpoints.get_live(top.clone().map(|it| it.endpoint).collect()).await?;
+        let with_endpoint = |circuit: &OpenCircuit| {
+            Some((circuit.clone(), self.view(reader, endpoints.remove(&circuit.endpoint)?)))
+        };
+        Ok(Top { items: top.filter_map(with_endpoint).collect(), count: all.len() })
+    }
+
+    async fn disabled_because(&self, endpoint: &Endpoint) -> Result<Option<HistoryCause>> {
+        if endpoint.settings.is_active() {
+            return Ok(None);
+        }
+        Ok(self.audit.cause_of_disabling(endpoint).await?)
+    }
+
+    fn view(&self, reader: ReadScope<'_>, live: LiveEndpoint) -> EndpointView {
+        EndpointView::new(live.endpoint, &live.circuits, &self.profiles, reader.caller())
     }
 }

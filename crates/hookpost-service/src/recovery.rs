@@ -6,9 +6,13 @@ use crate::endpoints::{EndpointFinder, require_active};
 use crate::error::Result;
 use crate::input::Input;
 use crate::replays::{NewReplay, ReplayStart, Replays};
+use crate::wait_reasons::WaitCause;
+use hookpost_core::endpoint::Endpoint;
+use hookpost_core::ids::EndpointId;
 use hookpost_core::profile::Profiles;
 use hookpost_core::time::Timestamp;
 use hookpost_engine::CircuitControl;
+use hookpost_store::PendingChange;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -29,6 +33,17 @@ pub struct Recovery {
 
 impl Input for Recovery {}
 
+/// Selects the circuits to close.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CircuitSelection {
+    /// Only this endpoint's circuit. An app's subscriptions share one. The default is all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint_id: Option<EndpointId>,
+}
+
+impl Input for CircuitSelection {}
+
 /// Resumes deliveries after an outage.
 pub struct Recoveries {
     pub(crate) circuit_control: CircuitControl,
@@ -39,9 +54,37 @@ pub struct Recoveries {
 }
 
 impl Recoveries {
-    /// Closes all of the app's circuits, so that its deliveries resume immediately.
-    pub async fn reset_circuits(&self, scope: &AppScope<Developer>) -> Result<()> {
-        Ok(self.circuit_control.close(scope.entry(), None, &scope.caller().author()).await?)
+    /// Closes one endpoint's circuit or all of the app's, so that the deliveries resume immediately.
+    pub async fn reset_circuits(
+        &self,
+        scope: &AppScope<Developer>,
+        CircuitSelection { endpoint_id }: CircuitSelection,
+    ) -> Result<()> {
+        match self.finder.named(scope, endpoint_id.as_ref()).await? {
+            Some(endpoint) => self.close_circuit(scope, &endpoint).await,
+            None => Ok(self
+                .circuit_control
+                .close(scope.entry(), None, &scope.caller().author())
+                .await?),
+        }
+    }
+
+    /// Retries one delivery now, and closes the circuit that would hold it back.
+    pub async fn retry_delivery(&self, scope: &AppScope<Portal>, id: &str) -> Result<()> {
+        let delivery = self.backlog_actions.change_one(scope, id, PendingChange::Retry).await?;
+        if delivery.held_by.is_some_and(|reason| reason.cause == WaitCause::Circuit) {
+            let endpoint = self.finder.find(scope, delivery.endpoint_id.as_str()).await?;
+            self.close_circuit(scope, &endpoint).await?;
+        }
+        Ok(())
+    }
+
+    async fn close_circuit<R>(&self, scope: &AppScope<R>, endpoint: &Endpoint) -> Result<()> {
+        let Some((circuit, _)) = self.profiles.circuit_of(endpoint) else { return Ok(()) };
+        Ok(self
+            .circuit_control
+            .close(scope.entry(), Some(&circuit), &scope.caller().author())
+            .await?)
     }
 
     /// Closes the endpoint's circuit, makes its retries due now, and replays the deliveries that
@@ -62,11 +105,7 @@ impl Recoveries {
             return self.replays.count_replay(scope, &selection).await;
         }
         self.replays.check_limit(scope).await?;
-        if let Some((circuit, _)) = self.profiles.circuit_of(&endpoint) {
-            self.circuit_control
-                .close(scope.entry(), Some(&circuit), &scope.caller().author())
-                .await?;
-        }
+        self.close_circuit(scope, &endpoint).await?;
         self.backlog_actions.retry(scope, BacklogRetry { endpoint_id, until: None }).await?;
         self.replays.create_replay(scope, &selection).await
     }

@@ -7,6 +7,7 @@ use crate::error::{Code, Error, Result};
 use crate::input::{Input, List, Paging};
 use crate::log::{Log, ReadScope, require_content};
 use hookpost_core::allowed_types::AllowedTypes;
+use hookpost_core::delivery::DeliveryStatus;
 use hookpost_core::endpoint::{Endpoint, TypePattern};
 use hookpost_core::ids::{DeliveryKey, EndpointId, EventId, ReplayId};
 use hookpost_core::replay::{ReplayCount, ReplaySelection, ReplayStatus, Skipped};
@@ -15,6 +16,7 @@ use hookpost_engine::blocking::block_if_large;
 use hookpost_engine::{Waker, clock, new_id};
 use hookpost_store::ReplayStore;
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use utoipa::ToSchema;
 
 /// Where to send an event again.
@@ -25,6 +27,10 @@ pub struct EventReplay {
     /// event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint_id: Option<EndpointId>,
+    /// Leaves out each endpoint that has a delivery of the event with one of these statuses. With
+    /// `PENDING` and `SUCCEEDED`, only the endpoints that missed the event get it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skip: Option<Vec<DeliveryStatus>>,
 }
 
 impl Input for EventReplay {}
@@ -39,6 +45,8 @@ pub struct Replayed {
     pub delivery_count: usize,
     /// The ids of the new deliveries.
     pub delivery_ids: Vec<DeliveryKey>,
+    /// The number of endpoints that match the event, and were left out because of `skip`.
+    pub skipped_count: usize,
 }
 
 /// Selects the events for a bulk replay.
@@ -246,7 +254,7 @@ impl Replays {
             is_match && is_open_to(endpoint)
         };
         let chosen = self.finder.active(scope, replay.endpoint_id.as_ref()).await?;
-        let endpoints: Vec<&Endpoint> = match &chosen {
+        let mut endpoints: Vec<&Endpoint> = match &chosen {
             Some(endpoint) if !matches(&endpoint) => {
                 let message = format!(
                     "the endpoint doesn't subscribe to {}, its sources, channels or filter don't match this event, or the event was a test for another endpoint",
@@ -266,10 +274,22 @@ impl Replays {
         if event.only_endpoint.is_some() {
             endpoints.iter().try_for_each(|endpoint| guard_internal(scope, endpoint))?;
         }
-        let by = scope.caller().author();
+        let matching_count = endpoints.len();
+        if let Some(skip) = replay.skip {
+            let outcomes = self.log.deliveries.outcomes(event.key).await?.into_iter();
+            let skipped = outcomes.filter(|it| skip.contains(&it.status)).map(|it| it.endpoint);
+            let skipped = HashSet::<_>::from_iter(skipped);
+            endpoints.retain(|endpoint| !skipped.contains(&endpoint.key));
+        }
+        let (by, skipped_count) = (scope.caller().author(), matching_count - endpoints.len());
         let delivery_ids = self.replays.replay_event(scope.app(), &event, &endpoints, &by).await?;
         self.waker.deliveries_changed(endpoints.iter().map(|endpoint| endpoint.lane()));
-        Ok(Replayed { event_id: event.id, delivery_count: delivery_ids.len(), delivery_ids })
+        Ok(Replayed {
+            event_id: event.id,
+            delivery_count: delivery_ids.len(),
+            delivery_ids,
+            skipped_count,
+        })
     }
 
     /// Starts a bulk replay, or only counts its deliveries if it is a dry run.

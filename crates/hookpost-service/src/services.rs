@@ -331,6 +331,7 @@ impl Services {
             endpoints: store.catalog.endpoints.clone(),
             events: store.log.events.clone(),
             deliveries: store.log.deliveries.clone(),
+            search: store.log.search.clone(),
             profiles: profiles.clone(),
         };
         let log_contents = LogContents {
@@ -348,7 +349,11 @@ impl Services {
             log: log.clone(),
         };
         let idempotency = Idempotency { keys: store.idempotency.clone(), auth: auth.clone() };
-        let history = History { audit: store.catalog.audit.clone(), finder: finder.clone() };
+        let history = History {
+            log: log.clone(),
+            audit: store.catalog.audit.clone(),
+            finder: finder.clone(),
+        };
         let summaries = BacklogSummaries::new(store.pending.clone());
         let backlogs = Backlogs {
             endpoints: store.catalog.endpoints.clone(),
@@ -384,6 +389,7 @@ impl Services {
             profiles: profiles.clone(),
             finder: finder.clone(),
             backlogs: backlogs.clone(),
+            audit: store.catalog.audit.clone(),
         };
         let search = Search {
             search: store.log.search.clone(),

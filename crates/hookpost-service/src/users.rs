@@ -209,7 +209,10 @@ impl Users {
             role,
         };
         let created = self.users.create(user, &admin.author()).await;
-        created.or_exists("username", "a user with this username exists; choose another")?;
+        created.or_exists(
+            "username",
+            "a user has this name, perhaps in another case; choose another",
+        )?;
         self.get(admin, new.username.as_str()).await
     }
 

@@ -8,6 +8,9 @@ use serde::Serialize;
 use std::time::Duration;
 use utoipa::ToSchema;
 
+/// A delivery that has been due for this long is not just about to be sent.
+const OVERDUE_AFTER: Duration = Duration::from_secs(3);
+
 /// Why a pending delivery is waiting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -32,6 +35,8 @@ pub enum WaitCause {
     RateLimit,
     /// It is due, and is being sent or waiting for the endpoint's concurrency limit.
     Concurrency,
+    /// It is due, and is waiting for the receiver to answer its attempt or earlier ones.
+    Receiver,
     /// It is due, and a consumer of the pull endpoint holds it or has yet to ask for it.
     Consumer,
 }
@@ -121,7 +126,10 @@ impl EndpointState {
             Some(_) if !position.attempted && position.due_at <= now + self.open_for => {
                 reason(WaitCause::Circuit, Some(position.due_at))
             }
-            _ if position.due_at <= now => reason(self.limit?, None),
+            _ if position.due_at <= now => {
+                let is_overdue = position.due_at + OVERDUE_AFTER <= now;
+                reason(self.limit.or(is_overdue.then_some(WaitCause::Receiver))?, None)
+            }
             _ if position.attempted => reason(WaitCause::Retry, Some(position.due_at)),
             _ => reason(WaitCause::Schedule, Some(position.due_at)),
         }
@@ -149,6 +157,8 @@ mod tests {
         let later = QueuePosition { due_at: Timestamp(150), ..DUE };
         let retry = QueuePosition { attempted: true, ..later };
         assert_eq!(cause(free, DUE), None);
+        let overdue = QueuePosition { due_at: NOW - OVERDUE_AFTER, ..DUE };
+        assert_eq!(cause(free, overdue), Some((WaitCause::Receiver, None)));
         assert_eq!(cause(free, later), Some((WaitCause::Schedule, Some(150))));
         assert_eq!(cause(open(120), retry), Some((WaitCause::Retry, Some(150))));
         assert_eq!(cause(open(160), retry), Some((WaitCause::Circuit, Some(160))));

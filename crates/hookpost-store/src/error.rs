@@ -101,6 +101,12 @@ pub enum OpenError {
          run the copy again, or drop the table unfinished_copy to start with an empty database"
     )]
     UnfinishedCopy,
+    /// The upgrade would leave nodes running that can't work with the new schema.
+    #[error(
+        "this version must upgrade the database, but these older nodes are still running: {0}; \
+         nothing was changed, so stop them all, and start this one again"
+    )]
+    OlderNodes(String),
     /// A newer release has migrated the schema in a way that this one can't work with.
     #[error(
         "the database needs a newer version of Hookpost (its schema is {needed} or later, and \

@@ -108,10 +108,10 @@ pub use idempotency::{IdempotencyStore, KeyState};
 pub use log::{
     AccessibleTenant, AttemptFilter, BodySearch, Delivery, DeliveryCount, DeliveryCounts,
     DeliveryFilter, DeliveryHistory, DeliveryLog, Event, EventFilter, EventLog, EventProgress,
-    LabelFilter, LastAttempt, LoggedAttempt, LoggedSourceRequest, OpenCircuit, QueuePosition,
-    References, Replay, ReplayResults, ReplayStore, ReplayTurns, Search, SearchProgress,
-    SourceActivity, SourceRequest, SourceRequestFilter, SourceRequestLog, Statistics,
-    UnforwardedRequest,
+    LabelFilter, LastAttempt, LoggedAttempt, LoggedSourceRequest, OpenCircuit, Outcome,
+    QueuePosition, References, Replay, ReplayResults, ReplayStore, ReplayTurns, Search,
+    SearchProgress, SourceActivity, SourceRequest, SourceRequestFilter, SourceRequestLog,
+    Statistics, UnforwardedRequest,
 };
 pub use maintenance::{
     ClockCorrection, ClockStep, DatabaseMonitor, DatabaseStats, DiskSpace, KeyRotation,
@@ -126,9 +126,9 @@ pub use postgres::{
 };
 pub use queue::{
     AlertApp, AlertStore, Backlog, BacklogSelection, ExpiringEndpoint, ExpiryStore, Granted,
-    LaneEndpoint, LeaseRequest, LeaseStore, Outage, Outlook, PendingChange, PendingCounts,
-    PendingGroup, PendingScope, PendingSummary, Queue, ReleaseTurns, ScheduledDeliveries,
-    UncommittedLeases,
+    LaneEndpoint, LeaseRequest, LeaseStore, Matching, Outage, Outlook, PendingChange,
+    PendingCounts, PendingGroup, PendingScope, PendingSummary, Queue, ReleaseTurns,
+    ScheduledDeliveries, UncommittedLeases,
 };
 pub use retention::{Policies, PurgePass, Retention, RetentionCutoffs, RetentionPass, Sweep};
 pub use scan::LogScope;

@@ -158,7 +158,12 @@ impl Store {
                 endpoints: endpoints(),
                 throttle: throttle.clone(),
             },
-            backlog: Backlog { db: db(), writer: writer(), throttle: throttle.clone() },
+            backlog: Backlog {
+                db: db(),
+                writer: writer(),
+                throttle: throttle.clone(),
+                endpoints: endpoints(),
+            },
             leases: LeaseStore { db: db(), dialect: backend.dialect() },
             expiry: ExpiryStore { db: db() },
             pending: PendingCounts { db: db(), dialect: backend.dialect() },

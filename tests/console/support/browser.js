@@ -5,16 +5,21 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { ADMIN_TOKEN } from "./servers.js";
 
-export function launch() {
+export function launch(...args) {
   return chromium.launch({
     executablePath: process.env.CHROMIUM,
-    args: ["--disable-gpu", "--disable-quic", "--test-third-party-cookie-phaseout"],
+    args: ["--disable-gpu", "--disable-quic", "--test-third-party-cookie-phaseout", ...args],
   });
 }
 
 /** Opens a page. Its `errors` array collects console errors, uncaught exceptions and dialogs. */
 export async function openPage(browser, options = {}) {
-  const context = await browser.newContext({ locale: "en-US", timezoneId: "UTC", ...options });
+  const context = await browser.newContext({
+    locale: "en-US",
+    timezoneId: "UTC",
+    ignoreHTTPSErrors: true,
+    ...options,
+  });
   context.setDefaultTimeout(60_000);
   const page = await context.newPage();
   page.errors = [];
@@ -34,6 +39,11 @@ export async function signIn(page, server) {
   await page.fill("#field-token", ADMIN_TOKEN);
   await page.press("#field-token", "Enter");
   await page.waitForSelector("nav.side");
+}
+
+export async function typeNewPassword(page, password) {
+  await page.fill("[name=password]", password);
+  await page.fill("[name=repeatedPassword]", password);
 }
 
 export function press(within, name) {

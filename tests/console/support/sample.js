@@ -122,7 +122,7 @@ export async function fillWithSample(server, tail = "") {
   const under = (base, pages) => pages.split(" ").map((page) => `${base}/${page}`);
   const pages = [
     "/t/default",
-    ...under("/t/default", "deliveries events backlog apps new-app tokens tokens/new"),
+    ...under("/t/default", "attempts deliveries events backlog apps new-app tokens tokens/new"),
     ...under("/t/default", "event-types new-event-type event-types/order.paid"),
     `/t/default/search?q=${encodeURIComponent(`evt_unknown${tail}`)}`,
     ...under("/t/default", "events?containsText=ord_4810 portal erasures erasures/new"),

@@ -1,34 +1,16 @@
-// Starts the real Hookpost binary, and small loopback HTTP servers that act as its receivers.
+// Starts Hookpost with helpers for its API, and small loopback HTTP servers that act as its receivers.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
+import { ADMIN_TOKEN, install } from "./installation.js";
 
-export const ADMIN_TOKEN = "the-admin-token-of-the-browser-tests";
+export { ADMIN_TOKEN };
 
 export async function startHookpost(...flags) {
-  const data = mkdtempSync(join(tmpdir(), "hookpost-console-"));
-  const child = spawn(
-    process.env.HOOKPOST_BINARY,
-    ["serve", "--dev", "--listen", "127.0.0.1:0", "--data", data, ...flags],
-    { env: { HOOKPOST_ADMIN_TOKEN: ADMIN_TOKEN } },
-  );
-  const server = { log: "", url: "", api, publish, body, stop };
-  child.stderr.on("data", (chunk) => {
-    server.log += chunk;
-  });
-  for await (const line of createInterface(child.stdout)) {
-    server.url = line.match(/listening on (\S+)/)?.[1];
-    if (server.url) break;
-  }
-  assert.ok(server.url, server.log);
+  const server = Object.assign(await install(flags), { api, publish, body });
 
   async function call(method, path, body, tenant = "default") {
     const response = await fetch(server.url + path, {
@@ -54,13 +36,6 @@ export async function startHookpost(...flags) {
     const headers = { Authorization: `Bearer ${ADMIN_TOKEN}`, "X-Open-Tenant-Id": "default" };
     const path = `/api/open/console/v1/apps/${app}/events/${eventId}/body`;
     return (await fetch(server.url + path, { headers })).text();
-  }
-
-  async function stop() {
-    child.kill("SIGKILL");
-    await once(child, "close");
-    rmSync(data, { recursive: true });
-    assert.doesNotMatch(server.log, /ERROR|lacks a message/);
   }
 
   return server;

@@ -129,7 +129,7 @@ impl Writer {
         // If an earlier commit has applied these, this one doesn't return their groups' new heads.
         let repeated = batch.results.iter().filter(|it| self.unconfirmed.remove(&it.delivery));
         let lanes: BTreeSet<_> = repeated.map(|result| result.lane).collect();
-        let CommittedBatch { publish_results, deliveries, stale_results } = committed;
+        let CommittedBatch { publish_results, deliveries, stale_results, .. } = committed;
         self.recordings.committed(&batch.results, stale_results);
         self.scheduler.send(SchedulerEvent::CommitEnded(number, batch.results, deliveries));
         if !lanes.is_empty() {

@@ -1,16 +1,19 @@
 //! Runs the steps of erasures.
 
 use crate::catalog::CatalogSync;
-use crate::clock;
+use crate::{clock, metrics};
 use hookpost_core::erasure::ErasureStatus;
 use hookpost_core::ids::TenantKey;
 use hookpost_store::{BulkThrottle, Erasure, ErasureStore, StoreError, Wipe};
+use std::sync::Once;
 use std::time::Duration;
 use tokio::time::sleep;
 
 const PAUSE_FOR_PURGE: Duration = Duration::from_millis(250);
 /// Each try to empty the write-ahead log delays commits, and a backup can block it for minutes.
 const PAUSE_WHILE_BLOCKED: Duration = Duration::from_secs(10);
+
+static ASKED_FOR_RESTART: Once = Once::new();
 
 #[derive(Clone)]
 pub struct ErasureRunner {
@@ -32,10 +35,20 @@ impl ErasureRunner {
             self.erase(tenant, erasure).await?;
         } else if self.store.waits_for_purge(erasure).await? {
             sleep(PAUSE_FOR_PURGE).await;
-        } else if self.throttle.job_step(tenant, self.store.wipe(erasure, clock::now())).await?
-            == Wipe::Blocked
-        {
-            sleep(PAUSE_WHILE_BLOCKED).await;
+        } else {
+            match self.throttle.job_step(tenant, self.store.wipe(erasure, clock::now())).await? {
+                Wipe::Done | Wipe::Unfinished => {}
+                Wipe::Blocked => sleep(PAUSE_WHILE_BLOCKED).await,
+                Wipe::NeedsRewrite => {
+                    ASKED_FOR_RESTART.call_once(|| {
+                        tracing::warn!(
+                            "an erasure can't complete, because the disk was once too full to overwrite \
+                             deleted rows; restart the server with twice the database's size free"
+                        );
+                    });
+                    sleep(PAUSE_WHILE_BLOCKED).await;
+                }
+            }
         }
         Ok(true)
     }
@@ -45,9 +58,10 @@ impl ErasureRunner {
         if !erasure.request.is_dry_run && !step.events.is_empty() {
             let keys = step.keys();
             let withdrawing = self.store.eraser.withdraw(&keys, erasure.created_at, None);
-            let has_cancelled = self.throttle.job_step(tenant, withdrawing).await?;
+            let cancelled = self.throttle.job_step(tenant, withdrawing).await?;
+            metrics::count_dropped(cancelled);
             // An interrupted step may have cancelled deliveries too.
-            if has_cancelled || step.events.iter().any(|event| event.erased_at.is_some()) {
+            if cancelled > 0 || step.events.iter().any(|event| event.erased_at.is_some()) {
                 self.catalog.settle().await?;
             }
         }

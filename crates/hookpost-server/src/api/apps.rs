@@ -1,12 +1,13 @@
 //! Routes that manage apps.
 
-use crate::web::extract::{Id, JsonBody, NoFields, Query};
+use crate::web::extract::{Id, JsonBody, Query};
 use crate::web::reply::{Result, WithStatus, created, saved};
 use crate::web::state::{Routes, State};
 use axum::Json;
 use hookpost_service::access::{AppScope, Developer, InTenant, Member, TenantScope};
 use hookpost_service::apps::{App, AppFields};
 use hookpost_service::input::{List, Paging};
+use hookpost_service::recovery::CircuitSelection;
 use http::StatusCode;
 use utoipa_axum::routes;
 
@@ -84,14 +85,15 @@ async fn delete_app(services: State, scope: AppScope<Developer>) -> Result<Statu
 
 /// Reset an app's circuit breakers
 ///
-/// This closes all of the app's circuits, so that the deliveries that were waiting for them are
-/// sent.
-#[utoipa::path(post, path = "/apps/{appId}/circuit/reset", responses((status = 204)))]
+/// This closes the app's circuits, or only that of one endpoint, so that the deliveries that were
+/// waiting are sent.
+#[utoipa::path(post, path = "/apps/{appId}/circuit/reset", request_body = CircuitSelection,
+    responses((status = 204)))]
 async fn reset_circuits(
     services: State,
     scope: AppScope<Developer>,
-    _: JsonBody<NoFields>,
+    JsonBody(selection): JsonBody<CircuitSelection>,
 ) -> Result<StatusCode> {
-    services.recoveries.reset_circuits(&scope).await?;
+    services.recoveries.reset_circuits(&scope, selection).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -16,15 +16,17 @@ const STYLES: &str = concat!(
     include_str!("assets/charts.css"),
 );
 
-const ASSETS: [(&str, &str, &str); 10] = [
+const ASSETS: [(&str, &str, &str); 12] = [
     ("console.css", "text/css; charset=utf-8", STYLES),
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
     ("console.js", SCRIPT, include_str!("assets/console.js")),
     ("download.js", SCRIPT, include_str!("assets/download.js")),
+    ("forms.js", SCRIPT, include_str!("assets/forms.js")),
     ("live.js", SCRIPT, include_str!("assets/live.js")),
     ("portal.js", SCRIPT, include_str!("assets/portal.js")),
     ("request.js", SCRIPT, include_str!("assets/request.js")),
     ("search.js", SCRIPT, include_str!("assets/search.js")),
+    ("strips.js", SCRIPT, include_str!("assets/strips.js")),
     ("theme.js", SCRIPT, include_str!("assets/theme.js")),
     ("times.js", SCRIPT, include_str!("assets/times.js")),
 ];

@@ -24,6 +24,8 @@ pub struct Browser {
     pub pending_sso: Option<Secret>,
     /// The language that the user chose on an earlier page.
     pub saved_language: Option<String>,
+    /// The name of its time zone. It is empty until the console's script has run.
+    pub time_zone: String,
     /// Whether the page that submitted the form was loaded over HTTPS.
     has_https_origin: bool,
 }
@@ -45,6 +47,7 @@ impl Browser {
             device_proof: cookie(cookies::DEVICE).map(Secret::new),
             pending_sso: cookie(cookies::SSO).map(Secret::new),
             saved_language: cookie(cookies::LANGUAGE),
+            time_zone: cookie(cookies::TIME_ZONE).unwrap_or_default(),
             has_https_origin,
         }
     }

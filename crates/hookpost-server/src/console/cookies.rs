@@ -12,6 +12,8 @@ pub const DEVICE: &str = "hookpost_device";
 pub const SSO: &str = "hookpost_sso";
 pub const LANGUAGE: &str = "hookpost_language";
 pub const TENANT: &str = "hookpost_tenant";
+/// The console's script sets this one.
+pub const TIME_ZONE: &str = "hookpost_time_zone";
 
 pub fn read(headers: &HeaderMap, name: &str) -> Option<String> {
     let lines = headers.get_all(COOKIE).into_iter();

@@ -15,8 +15,8 @@ macro_rules! files {
     };
 }
 
-const ENGLISH: &str = files!("en": "pages", "forms", "states", "errors", "senders");
-const CHINESE: &str = files!("zh-CN": "pages", "forms", "states", "errors", "senders");
+const ENGLISH: &str = files!("en": "pages", "forms", "states", "errors", "causes", "senders");
+const CHINESE: &str = files!("zh-CN": "pages", "forms", "states", "errors", "causes", "senders");
 /// The summaries of the API's operations. The English ones come from the OpenAPI document.
 const CHINESE_OPERATIONS: &str = files!("zh-CN": "operations");
 

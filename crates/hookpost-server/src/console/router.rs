@@ -2,10 +2,10 @@
 
 use super::handler::{Routes, get};
 use super::pages::{
-    account, app_settings, apps, audit_log, backlog, deliveries, endpoint, endpoint_actions,
-    endpoint_form, endpoints, erasures, event, event_types, events, export, history, nodes,
-    overview, portal_settings, recovery, reference, replay_form, replays, search, sign_in, source,
-    sources, sso, subscriptions, tenants, tokens, users,
+    account, app_settings, apps, attempts, audit_log, backlog, deliveries, endpoint,
+    endpoint_actions, endpoint_form, endpoints, erasures, event, event_types, events, export,
+    history, nodes, overview, portal_settings, recovery, reference, replay_form, replays, search,
+    sign_in, source, sources, sso, subscriptions, tenants, tokens, users,
 };
 use super::{assets, url};
 use crate::openapi::Document;
@@ -69,6 +69,7 @@ pub fn router(api: Document) -> Routes {
 /// The pages that a tenant and an app both have.
 fn log_routes() -> Routes {
     deliveries::routes()
+        .merge(attempts::routes())
         .merge(export::routes())
         .merge(events::routes())
         .merge(backlog::routes())

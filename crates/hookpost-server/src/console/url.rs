@@ -97,6 +97,9 @@ impl PageUrl {
     /// Every link to a page outside `/t/` must go through this. It is applied automatically to
     /// redirects, forms and back links.
     pub fn link(&self, url: &str) -> String {
+        if let Some((url, fragment)) = url.split_once('#') {
+            return format!("{}#{fragment}", self.link(url));
+        }
         let (path, query) = url.split_once('?').unwrap_or((url, ""));
         let (tenant, query) = (self.tab_tenant(), Values::from(query.as_bytes()));
         if self.is_portal || tenant.is_empty() || path.starts_with("/t/") || query.has(TENANT) {

@@ -3,7 +3,9 @@
 //! A field has the name that the API gives it, and is parsed by the same `FromStr` implementation.
 //! The console and the API therefore reject the same input with the same error.
 
+use super::messages::format_count;
 use crate::web::json;
+use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
 use hookpost_service::error::{Code, Error, Result};
 use serde::de::DeserializeOwned;
@@ -14,6 +16,9 @@ use std::str::FromStr;
 
 /// Anyone can submit a form, and a parsed field can use about 30 times as much memory as its text.
 const MAX_FIELDS: usize = 1000;
+
+/// The field in which a new password is typed again.
+pub const REPEATED_PASSWORD: &str = "repeatedPassword";
 
 /// Names and their values, in order. A name can occur more than once.
 #[derive(Clone, Default)]
@@ -150,10 +155,12 @@ impl Values {
         Ok(Some(self.has(name)))
     }
 
-    /// Parses a non-negative integer. As in JSON, a plus sign and leading zeros are rejected.
+    /// Parses a non-negative integer, which may have commas between its thousands, as the console
+    /// writes it. As in JSON, a plus sign and leading zeros are rejected.
     pub fn number(&self, name: &str) -> Result<Option<u64>> {
         let parse = |text: &str| {
-            let number = text.parse().ok().and_then(|number: Number| number.as_u64());
+            let number = text.replace(',', "").parse().ok().and_then(|it: Number| it.as_u64());
+            let number = number.filter(|it| !text.contains(',') || format_count(*it) == text);
             number.ok_or_else(|| Error::invalid(name, json::MUST_BE_UNSIGNED))
         };
         self.non_empty(name).map(parse).transpose()
@@ -162,6 +169,15 @@ impl Values {
     /// Parses a date and time field.
     pub fn timestamp(&self, name: &str) -> Result<Option<Timestamp>> {
         self.time(name).map(|text| parse_field(name, &text)).transpose()
+    }
+
+    /// Returns a new password, which must be the same in the field that repeats it. It is not
+    /// trimmed.
+    pub fn new_password(&self, name: &str) -> Result<Option<Secret>> {
+        if self.raw(name) != self.raw(REPEATED_PASSWORD) {
+            return Err(Error::invalid(REPEATED_PASSWORD, "is not the same password"));
+        }
+        Ok(Some(self.raw(name)).filter(|text| !text.is_empty()).map(Secret::new))
     }
 
     /// Validates a field as JSON, and returns it as it was typed so that no number changes. Only
@@ -206,7 +222,7 @@ mod tests {
             |body: serde_json::Value| error_of(json::parse::<EndpointFields>(&body.to_string()));
 
         let name = "maxConcurrency";
-        for text in ["-1", "1.5", "+5", "05", "many"] {
+        for text in ["-1", "1.5", "+5", "05", "many", "1,5", "10,00"] {
             assert_eq!(error_of(form(name, text).number(name)), api(json!({ name: text })));
         }
         let name = "eventTypes";

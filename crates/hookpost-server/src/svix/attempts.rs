@@ -78,7 +78,7 @@ impl AttemptOut {
             response_status_code: attempt.response_status.unwrap_or(0),
             response_duration_ms: attempt.duration_ms,
             status: if attempt.error.is_none() { Status::Success } else { Status::Fail },
-            trigger_type: (delivery.is_replay && attempt.number == 1).into(),
+            trigger_type: (delivery.is_replay() && attempt.number == 1).into(),
             timestamp: attempt.started_at,
             msg: None,
         }
@@ -100,7 +100,7 @@ fn attempt_filter(query: &Query) -> Result<Option<AttemptFilter>> {
     let status = Status::wanted_by(query)?;
     let succeeded = status.map(|status| status == Status::Success);
     let has_ended = status.is_none_or(|status| matches!(status, Status::Success | Status::Fail));
-    Ok(has_ended.then_some(AttemptFilter { succeeded, statuses, since, until }))
+    Ok(has_ended.then_some(AttemptFilter { succeeded, statuses, since, until, ended: None }))
 }
 
 /// Lists the attempts of the message in the path, of the endpoint in the path, or of both.
@@ -131,11 +131,11 @@ pub async fn list(
         .log
         .matching_deliveries(ReadScope::App(&scope), (None, wanted.until), &filter, request)
         .await?;
-    let details = services.log_contents.with_attempts(&scope, &found.items).await?;
+    let details = services.log_contents.with_attempts(ReadScope::App(&scope), &found.items).await?;
     let mut attempts = Vec::new();
     for detail in &details {
         let matches =
-            |it: &&Attempt| wanted.matches(it.started_at, it.response_status, it.error.is_none());
+            |it: &&Attempt| wanted.matches(it.time(), it.response_status, it.error.is_none());
         let own = detail.attempts.iter().filter(matches);
         attempts.extend(
             own.map(|it| (AttemptId(detail.delivery.delivery_id, it.number), &detail.delivery, it)),

@@ -122,6 +122,9 @@ pub async fn resend(
     let message = messages::find_id(&services, &scope.reader(), path.get("message")).await?;
     let endpoint_id =
         Some(services.endpoints.get(&scope.reader(), path.get("endpoint")).await?.endpoint_id);
-    services.replays.replay_event(&scope, &message, EventReplay { endpoint_id }).await?;
+    services
+        .replays
+        .replay_event(&scope, &message, EventReplay { endpoint_id, skip: None })
+        .await?;
     Ok(accepted(json!({})))
 }

@@ -88,7 +88,7 @@ pub async fn rotate(
         let rule = "is required, because this endpoint's secret can't be read back afterwards";
         return Err(invalid("key", rule));
     }
-    let rotation = Rotation { secret, overlap_seconds, keeps_older_secrets: true };
+    let rotation = Rotation { secret, overlap_seconds };
     let rotated =
         services.endpoint_secrets.rotate_secret(&scope, endpoint.endpoint_id.as_str(), rotation);
     Ok(Json(SecretOut { key: rotated.await?.secret }))

@@ -18,6 +18,9 @@ use std::marker::PhantomData;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+/// The message that tells an expired token from one that is unknown or was revoked.
+pub const EXPIRED_TOKEN: &str = "the token has expired; log in again, or create a new one";
+
 /// Generates an access token.
 pub fn new_token() -> Secret {
     Secret::new(format!("hp_{}", hex::encode(rand::random::<[u8; 32]>())))
@@ -55,10 +58,7 @@ impl Authenticator {
         }
         match self.callers.get(hash).await? {
             Some(caller) if !caller.grant.has_expired(clock::now()) => Ok(caller),
-            Some(_) => {
-                Err(Code::BadToken
-                    .error("the token has expired; log in again, or create a new one"))
-            }
+            Some(_) => Err(Code::BadToken.error(EXPIRED_TOKEN)),
             None => Err(Code::BadToken
                 .error("the token is unknown or was revoked; log in, or create a new one")),
         }

@@ -11,7 +11,7 @@ mod customers;
 mod internal;
 mod scopes;
 
-pub use authenticator::{Authenticator, new_token};
+pub use authenticator::{Authenticator, EXPIRED_TOKEN, new_token};
 pub use caller::{
     Caller, Developer, Identity, Integrator, Member, Portal, Publisher, Reader, RequiredRole,
     Viewer,

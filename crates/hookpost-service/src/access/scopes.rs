@@ -216,6 +216,11 @@ impl<N> AppScope<N> {
         &self.caller
     }
 
+    /// Returns whether the app receives its tenant's alerts.
+    pub fn is_alert_app(&self) -> bool {
+        self.tenant.settings.alert_app == Some(self.app().key)
+    }
+
     /// Returns whether the caller has the admin role, even if only in this app.
     pub fn is_admin(&self) -> bool {
         self.caller.grant.role == Role::Admin

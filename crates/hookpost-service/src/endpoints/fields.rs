@@ -148,6 +148,7 @@ impl Input for EndpointFields {
     const READ_ONLY: &[&str] = &[
         "endpointId",
         "failureCount",
+        "previousSecrets",
         "circuitState",
         "createdAt",
         "updatedAt",

@@ -32,15 +32,12 @@ pub struct Rotation {
     /// The new secret. By default, one is generated.
     #[serde(serialize_with = "expose", skip_serializing_if = "Option::is_none")]
     pub secret: Option<Secret>,
-    /// How many seconds to keep signing with the old secret as well. The default is 0. Only the
-    /// `standard` scheme supports an overlap.
+    /// How many seconds to keep signing with the old secret as well. Earlier overlaps keep their
+    /// own ends. With 0, the default, every old secret stops at once. Only the `standard` scheme
+    /// supports an overlap.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(maximum = 2_592_000)]
     pub overlap_seconds: Option<u64>,
-    /// Whether the secrets of earlier rotations also keep signing, as they do in Svix's API. It is
-    /// not part of the JSON.
-    #[serde(skip)]
-    pub keeps_older_secrets: bool,
 }
 
 impl Input for Rotation {}
@@ -87,7 +84,7 @@ impl Rotation {
         let secret = choose_secret(self.secret.as_ref(), profile)?;
         let replaced = overlap.map(|overlap| (current.secret.clone(), now + overlap));
         // No overlap means that a secret has leaked, and then the older ones stop too.
-        let keeps_older = self.keeps_older_secrets && overlap.is_some();
+        let keeps_older = overlap.is_some();
         let older =
             current.previous_secrets.iter().filter(|(_, until)| keeps_older && now < *until);
         let previous_secrets: Vec<_> =

@@ -19,6 +19,16 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
+/// A secret that was replaced with an overlap.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PreviousSecret {
+    /// The secret, masked.
+    pub secret: String,
+    /// When it stops signing.
+    pub expires_at: Timestamp,
+}
+
 /// Declares [`EndpointView`], with one field for each entry of [`with_controls!`].
 macro_rules! declare_view {
     ($(
@@ -56,6 +66,9 @@ macro_rules! declare_view {
             /// that it is masked, or left out for a subscription.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub secret: Option<String>,
+            /// The replaced secrets that still sign, newest first. It is left out if there are none.
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            pub previous_secrets: Vec<PreviousSecret>,
             /// The custom headers that are sent with each delivery. Their values are masked.
             pub headers: BTreeMap<String, String>,
             /// How each event is changed before it is signed.
@@ -124,6 +137,13 @@ macro_rules! declare_view {
                     auth: push.and_then(|push| push.auth.as_deref()).map(Into::into),
                     tls: push.and_then(|push| push.tls.as_deref()).map(Into::into),
                     secret: (!settings.is_subscription()).then(|| settings.secret.masked()),
+                    previous_secrets: (settings.previous_secrets.iter())
+                        .filter(|(_, until)| clock::now() < *until)
+                        .map(|(secret, until)| PreviousSecret {
+                            secret: secret.masked(),
+                            expires_at: *until,
+                        })
+                        .collect(),
                     headers: headers.map(|(name, value)| (name.into(), value.masked())).collect(),
                     profile: settings.profile,
                     event_types: settings.event_types,

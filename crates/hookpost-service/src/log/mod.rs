@@ -5,10 +5,11 @@
 
 mod queries;
 mod reader;
+mod replayed;
 mod scope;
 mod views;
 
-pub use queries::{CurlQuery, DeliveryQuery, EventQuery};
+pub use queries::{AttemptQuery, CurlQuery, DeliveryQuery, EventQuery};
 pub use reader::Log;
 pub(crate) use reader::require_content;
 pub use scope::{Period, ReadScope};

@@ -1,7 +1,7 @@
 //! The filters of the lists of events and deliveries.
 
 use hookpost_core::delivery::DeliveryStatus;
-use hookpost_core::ids::{Cursor, EndpointId, EventType, SourceId};
+use hookpost_core::ids::{Cursor, DeliveryKey, EndpointId, EventType, ReplayId, SourceId};
 use hookpost_core::time::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
@@ -42,6 +42,11 @@ pub struct EventQuery {
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct DeliveryQuery {
+    /// Only the delivery with this id.
+    #[param(value_type = Option<String>)]
+    pub delivery_id: Option<DeliveryKey>,
+    /// Only deliveries that this bulk replay created.
+    pub replay_id: Option<ReplayId>,
     /// Only deliveries of the event with this id. For a received event, you can also use its
     /// sender's id.
     pub event_id: Option<String>,
@@ -65,6 +70,22 @@ pub struct DeliveryQuery {
     #[param(value_type = Option<usize>, minimum = 1, maximum = 1000)]
     pub limit: Option<String>,
     /// The `nextCursor` value from the previous page.
+    pub cursor: Option<Cursor>,
+}
+
+/// Selects attempts in the log.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AttemptQuery {
+    /// Only attempts for this endpoint.
+    pub endpoint_id: Option<EndpointId>,
+    /// Only those that succeeded, or only those that failed.
+    pub succeeded: Option<bool>,
+    /// Only those that ended at or after this time.
+    pub since: Option<Timestamp>,
+    /// Only those that ended before this time.
+    pub until: Option<Timestamp>,
+    /// The `next_cursor` of the previous page.
     pub cursor: Option<Cursor>,
 }
 

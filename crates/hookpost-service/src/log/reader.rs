@@ -1,6 +1,7 @@
 //! Lists and finds events and deliveries.
 
 use super::queries::{CurlQuery, DeliveryQuery, EventQuery};
+use super::replayed::{mark_deliveries, mark_events};
 use super::scope::{Period, ReadScope};
 use super::views::{Curl, Delivery, DeliveryDetail, EventDetail, EventList, SearchProgress};
 use crate::access::{AppScope, Reader};
@@ -10,14 +11,16 @@ use crate::input::{List, Paging};
 use crate::wait_reasons::{EndpointState, NextAttempt};
 use bytes::Bytes;
 use hookpost_core::curl;
+use hookpost_core::ids::{EndpointId, SourceId};
 use hookpost_core::profile::Profiles;
 use hookpost_core::secret::MASK;
 use hookpost_core::text_search::TextSearch;
 use hookpost_engine::clock;
 use hookpost_store::{
     BodySearch, DeliveryFilter, DeliveryHistory, DeliveryLog, EndpointStore, EventFilter, EventLog,
-    LabelFilter, PageRequest, References,
+    LabelFilter, PageRequest, References, Search,
 };
+use std::slice;
 
 const MAX_TEXT_LEN: usize = 1024;
 
@@ -42,6 +45,7 @@ pub struct Log {
     pub(crate) events: EventLog,
     pub(crate) bodies: BodySearch,
     pub(crate) deliveries: DeliveryLog,
+    pub(crate) search: Search,
     pub(crate) profiles: Profiles,
 }
 
@@ -71,7 +75,11 @@ impl Log {
                 (found, Some(SearchProgress { scanned_count, reached, percent }))
             }
         };
-        let List { items, next_cursor } = found.into();
+        let List { mut items, next_cursor } = found.into();
+        if items.is_empty() {
+            self.check_names(reader, None, filter.source_id.as_ref()).await?;
+        }
+        mark_events(&self.deliveries, reader, &mut items).await?;
         Ok(EventList { items, next_cursor, progress })
     }
 
@@ -82,13 +90,19 @@ impl Log {
         histories.retain(|history| is_shown(scope, history));
         let deliveries: Vec<_> = histories.iter().map(|history| &history.delivery).collect();
         let next_attempts = self.next_attempts(deliveries).await?;
-        let show = |(history, next_attempt)| DeliveryDetail::shown_to(scope, history, next_attempt);
-        let deliveries = histories.into_iter().zip(next_attempts).map(show).collect();
+        let reader = ReadScope::App(scope);
+        let show =
+            |(history, next_attempt)| DeliveryDetail::shown_to(reader, history, next_attempt);
+        let mut deliveries: Vec<_> = histories.into_iter().zip(next_attempts).map(show).collect();
+        let summaries = deliveries.iter_mut().map(|it| &mut it.delivery).collect();
+        mark_deliveries(&self.deliveries, reader, summaries).await?;
         let headers = match event.source_id {
             Some(_) => Some(self.events.sender_headers(event.key).await?.as_text()),
             None => None,
         };
-        Ok(EventDetail { event: event.into(), headers, deliveries, has_more_deliveries })
+        let mut event = event.into();
+        mark_events(&self.deliveries, reader, slice::from_mut(&mut event)).await?;
+        Ok(EventDetail { event, headers, deliveries, has_more_deliveries })
     }
 
     /// Returns an event's body, exactly as it is delivered without a transformation.
@@ -119,10 +133,45 @@ impl Log {
             references,
             endpoint_id,
             status,
+            delivery: query.delivery_id,
+            replay_id: query.replay_id,
             ..DeliveryFilter::default()
         };
         let page = Paging { limit: query.limit, cursor: query.cursor }.request()?;
-        self.matching_deliveries(reader, (query.since, query.until), &filter, page).await
+        let period = (query.since, query.until);
+        let mut found = self.matching_deliveries(reader, period, &filter, page).await?;
+        if found.items.is_empty() {
+            self.check_names(reader, filter.endpoint_id.as_ref(), filter.source_id.as_ref())
+                .await?;
+        }
+        mark_deliveries(&self.deliveries, reader, found.items.iter_mut().collect()).await?;
+        Ok(found)
+    }
+
+    /// Fails if a filter names something that the scope never had, so that a typing mistake is not
+    /// taken for an empty log.
+    pub(crate) async fn check_names(
+        &self,
+        reader: ReadScope<'_>,
+        endpoint: Option<&EndpointId>,
+        source: Option<&SourceId>,
+    ) -> Result<()> {
+        let log = reader.whole_log();
+        let owner = if log.app.is_some() { "app" } else { "tenant" };
+        if let Some(id) = endpoint
+            && (is_out_of_reach(reader.caller(), id)
+                || !self.search.knows_endpoint(log, id).await?)
+        {
+            let message = format!("this {owner} has no endpoint {id}");
+            return Err(Code::NoEndpoint.error(message).at("endpointId"));
+        }
+        if let Some(id) = source
+            && !self.search.knows_source(log, id).await?
+        {
+            let message = format!("this {owner} has no source {id}");
+            return Err(Code::NoSource.error(message).at("sourceId"));
+        }
+        Ok(())
     }
 
     /// Lists the deliveries that were created in a period and match the filter.
@@ -150,7 +199,10 @@ impl Log {
     pub async fn delivery(&self, scope: &AppScope<Reader>, id: &str) -> Result<DeliveryDetail> {
         let history = self.find_delivery(scope, id).await?;
         let next_attempt = self.next_attempts([&history.delivery]).await?.pop().unwrap_or_default();
-        Ok(DeliveryDetail::shown_to(scope, history, next_attempt))
+        let reader = ReadScope::App(scope);
+        let mut detail = DeliveryDetail::shown_to(reader, history, next_attempt);
+        mark_deliveries(&self.deliveries, reader, vec![&mut detail.delivery]).await?;
+        Ok(detail)
     }
 
     /// Returns a `curl` command that repeats the request of an attempt. The default is the latest.

@@ -1,6 +1,7 @@
 //! The part of the log that a caller may read.
 
 use crate::access::{AppScope, Caller, Reader, TenantScope, Viewer};
+use hookpost_core::access::Role;
 use hookpost_core::time::Timestamp;
 use hookpost_store::{LabelFilter, LogScope};
 
@@ -21,6 +22,21 @@ impl ReadScope<'_> {
         match self {
             Self::Tenant(tenant) => tenant.caller(),
             Self::App(scope) => scope.caller(),
+        }
+    }
+
+    pub(crate) fn hides_internal(&self) -> bool {
+        self.whole_log().hides_internal
+    }
+
+    pub(crate) fn is_admin(&self) -> bool {
+        self.caller().grant.role == Role::Admin
+    }
+
+    /// Takes out of a message the advice that the caller can't follow.
+    pub(crate) fn adapt(&self, message: &mut String) {
+        if let Self::App(scope) = self {
+            scope.adapt(message);
         }
     }
 

@@ -1,11 +1,12 @@
 //! Events, deliveries and attempts as the API returns them.
 
-use crate::access::{AppScope, Reader};
+use super::scope::ReadScope;
 use crate::wait_reasons::{NextAttempt, WaitReason};
 use hookpost_core::attempt_headers::HeaderList;
 use hookpost_core::delivery::{AttemptError, DeliveryStatus, ErrorKind, Reason};
 use hookpost_core::ids::{
-    AppId, Cursor, DeliveryKey, EndpointId, EventId, EventKey, EventType, SourceId, Uid,
+    AppId, Cursor, DeliveryKey, EndpointId, EndpointKey, EventId, EventKey, EventType, SourceId,
+    Uid,
 };
 use hookpost_core::inbound::readable_id;
 use hookpost_core::labels::NameSet;
@@ -16,6 +17,7 @@ use hookpost_store::{DeliveryHistory, LastAttempt, LoggedAttempt};
 use indexmap::IndexMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use utoipa::ToSchema;
 
 /// Headers in the order in which they were sent. The values of a repeated name are joined by commas.
@@ -81,6 +83,9 @@ pub struct Event {
     pub erased_at: Option<Timestamp>,
     /// Why the event was not sent to any endpoint.
     pub drop_reason: Option<Reason>,
+    /// If it was dropped and has been replayed since, the best status of those deliveries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_status: Option<DeliveryStatus>,
     /// The earliest time of the first attempt. It is included only for a scheduled event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deliver_at: Option<Timestamp>,
@@ -140,6 +145,10 @@ pub struct Delivery {
     pub status: DeliveryStatus,
     /// Why the delivery failed or was dropped.
     pub reason: Option<Reason>,
+    /// If it failed or was dropped, and the event has since been replayed to the same endpoint, the
+    /// best status of those later deliveries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_status: Option<DeliveryStatus>,
     /// The number of attempts that have finished.
     pub attempt_count: u32,
     /// When the next attempt is due. `null` if the delivery is no longer pending.
@@ -162,9 +171,11 @@ pub struct Delivery {
     /// JSON.
     #[serde(skip)]
     pub callback_url: Option<String>,
-    /// Whether a replay created it. It is not part of the JSON.
+    /// When its event was created. It is not part of the JSON.
     #[serde(skip)]
-    pub is_replay: bool,
+    pub event_created_at: Timestamp,
+    #[serde(skip)]
+    pub(crate) endpoint: EndpointKey,
     #[serde(skip)]
     pub(crate) event: EventKey,
 }
@@ -240,6 +251,7 @@ impl From<hookpost_store::Event> for Event {
             app_id,
             created_at,
             drop_reason,
+            replay_status: None,
             resource_id: as_given(event.resource_id.as_deref(), source_id.is_some()),
             message_id: as_given(event.message_id.as_deref(), source_id.is_some()),
             erased_at: event.erased_at,
@@ -254,7 +266,19 @@ impl From<hookpost_store::Event> for Event {
     }
 }
 
+impl Attempt {
+    /// Returns when it started and ended.
+    pub fn time(&self) -> Range<Timestamp> {
+        self.started_at..Timestamp(self.started_at.0 + i64::from(self.duration_ms))
+    }
+}
+
 impl Delivery {
+    /// Returns whether a replay created it.
+    pub fn is_replay(&self) -> bool {
+        self.created_at != self.event_created_at
+    }
+
     pub(super) fn of(
         delivery: hookpost_store::Delivery,
         next_attempt: NextAttempt,
@@ -270,6 +294,7 @@ impl Delivery {
             endpoint_id: delivery.endpoint_id,
             status: delivery.status,
             reason: delivery.reason,
+            replay_status: None,
             attempt_count: delivery.attempt_count,
             next_attempt_at: delivery.next_attempt_at,
             created_at: delivery.created_at,
@@ -278,7 +303,8 @@ impl Delivery {
             held_by: next_attempt.held_by,
             callback_url: tried.or(next_attempt.callback_url),
             last_attempt: delivery.last_attempt,
-            is_replay: delivery.is_replay,
+            event_created_at: delivery.event_created_at,
+            endpoint: delivery.endpoint,
             event: delivery.event,
         }
     }
@@ -286,7 +312,7 @@ impl Delivery {
 
 impl DeliveryDetail {
     pub(crate) fn shown_to(
-        scope: &AppScope<Reader>,
+        scope: ReadScope<'_>,
         DeliveryHistory { delivery, attempts }: DeliveryHistory,
         next_attempt: NextAttempt,
     ) -> Self {

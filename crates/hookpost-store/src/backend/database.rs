@@ -71,6 +71,11 @@ pub enum Dialect {
 pub trait Migrator: Connections {
     fn dialect(&self) -> Dialect;
 
+    /// Returns whether an erasure is waiting for [`Self::rewrite_files`].
+    async fn must_rewrite(&self) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Rewrites the files so that they have nothing of deleted rows. It blocks every write, and
     /// changes nothing if it fails.
     async fn rewrite_files(&self) -> Result<()> {
@@ -151,6 +156,8 @@ pub trait LogIndex: Send + Sync {
 pub enum Wipe {
     /// Nothing is left of any row that was deleted before.
     Done,
+    /// The files may have old copies of rows, which only a rewrite at the next start removes.
+    NeedsRewrite,
     /// There is more to clear.
     Unfinished,
     /// A long read, such as a backup, still needs the old rows.

@@ -1,14 +1,13 @@
-//! Adds up a batch's results, so that each endpoint and each hour of an app needs only one write.
+//! Adds up a batch's results, so that each endpoint and each row of totals needs only one write.
 //! PostgreSQL does the same in the statement that records them, which saves a round trip.
 
+use hookpost_core::calendar::quarter_of;
 use hookpost_core::ids::{AppKey, EndpointKey};
 use hookpost_core::queue::DeliveryResult;
 use hookpost_core::time::Timestamp;
 use std::collections::BTreeMap;
 
-pub const HOUR_MS: i64 = 3_600_000;
-
-/// The attempts that ended in one hour.
+/// The attempts that ended in one period.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct AttemptTotals {
     /// How many succeeded.
@@ -19,9 +18,9 @@ pub struct AttemptTotals {
     pub duration_ms: i64,
 }
 
-/// What a batch adds to one app's totals for one hour.
+/// What a batch adds to one app's totals for a quarter of an hour.
 pub struct TotalsChange {
-    pub hour: Timestamp,
+    pub quarter: Timestamp,
     pub app: AppKey,
     pub added: AttemptTotals,
 }
@@ -33,11 +32,13 @@ pub struct FailureChange {
     pub had_success: bool,
     pub failures: i64,
     pub first_failure: Option<Timestamp>,
+    /// The earliest end that the log has for those failures.
+    pub streak_since: Option<Timestamp>,
 }
 
 impl FailureChange {
     fn new(endpoint: EndpointKey, had_success: bool) -> Self {
-        Self { endpoint, had_success, failures: 0, first_failure: None }
+        Self { endpoint, had_success, failures: 0, first_failure: None, streak_since: None }
     }
 }
 
@@ -52,9 +53,10 @@ impl AttemptCounts {
         let mut counts = Self::default();
         for DeliveryResult { lane, at, attempt, .. } in applied {
             let Some(attempt) = attempt else { continue };
-            let (hour, app) = (Timestamp(at.0 - at.0 % HOUR_MS), lane.app);
-            let no_attempts = TotalsChange { hour, app, added: AttemptTotals::default() };
-            let totals = &mut counts.totals.entry((hour, app)).or_insert(no_attempts).added;
+            let (ended_at, app) = (attempt.ended_at(), lane.app);
+            let quarter = quarter_of(ended_at);
+            let no_attempts = TotalsChange { quarter, app, added: AttemptTotals::default() };
+            let totals = &mut counts.totals.entry((quarter, app)).or_insert(no_attempts).added;
             let no_failures = FailureChange::new(lane.endpoint, false);
             let change = counts.failures.entry(lane.endpoint).or_insert(no_failures);
             totals.duration_ms += i64::from(attempt.duration_ms);
@@ -64,6 +66,7 @@ impl AttemptCounts {
             } else {
                 change.failures += 1;
                 change.first_failure.get_or_insert(*at);
+                change.streak_since = change.streak_since.into_iter().chain([ended_at]).min();
                 totals.failed += 1;
             }
         }

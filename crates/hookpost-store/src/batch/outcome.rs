@@ -13,6 +13,8 @@ pub struct CommittedBatch {
     /// The deliveries whose results changed nothing, because another result had come first. A
     /// scheduler's results are not listed.
     pub stale_results: Vec<DeliveryKey>,
+    /// How many new deliveries were dropped at once: filtered out, stale or to a disabled endpoint.
+    pub dropped_count: usize,
 }
 
 /// The outcome of each event of a publish, or the reason why none of them was stored.

@@ -151,7 +151,7 @@ bindings! {
 
 bindings! {
     TOTALS = |change: TotalsChange| {
-        totals.hour = Integer(change.hour.0);
+        totals.quarter = Integer(change.quarter.0);
         totals.app_key = Integer(change.app.0);
         totals.succeeded = Integer(change.added.succeeded);
         totals.failed = Integer(change.added.failed);

@@ -259,9 +259,23 @@ impl AppStore {
             .await?;
         let mut tx = self.writer.begin().await?;
         tx.execute(record(AuditAction::AppDeleted, app).insert(by)).await?;
+        tx.execute(leave_tenant_totals(app)).await?;
         tx.execute(mark_deleted(by.at).then(sql!("AND key = ?", app))).await?;
         tx.execute(sql!("DELETE FROM tokens WHERE app_key = ?", app)).await?;
         tx.execute(change_log::record(Change::AppDeleted(app))).await?;
         tx.commit().await
     }
+}
+
+/// Takes an app's attempts out of its tenant's totals, because its log is no longer shown.
+fn leave_tenant_totals(app: AppKey) -> Sql {
+    let update = "UPDATE tenant_totals AS s SET succeeded = s.succeeded - t.succeeded,
+            failed = s.failed - t.failed, duration_ms = s.duration_ms - t.duration_ms
+        FROM totals t WHERE s.quarter = t.quarter AND t.app_key = ?
+            AND s.succeeded >= t.succeeded AND s.failed >= t.failed
+            AND s.tenant_key = (SELECT tenant_key FROM apps WHERE key = ? AND deleted_at IS NULL)
+            AND t.quarter IN";
+    // The indexes of both tables begin with the quarter.
+    sql!(update, app, app)
+        .subquery(Sql::select_distinct("quarter", "FROM tenant_totals WHERE TRUE"))
 }

@@ -6,7 +6,8 @@ use crate::page::{Page, PageRequest};
 use crate::scan::LogScope;
 use crate::sql::Sql;
 use crate::statements::audit::{AuditEntry, AuditRecord, StoredEntry};
-use hookpost_core::audit::{AuditAction, Author};
+use hookpost_core::audit::{AuditAction, Author, HistoryCause};
+use hookpost_core::endpoint::Endpoint;
 use hookpost_core::ids::{AppId, EndpointId, TenantId, TenantKey};
 use hookpost_core::time::Timestamp;
 use std::net::IpAddr;
@@ -74,6 +75,18 @@ impl AuditStore {
             .then(scope.and_visible("subject", "id"))
             .and("(subject IS NULL OR subject = ?)", endpoint);
         self.page(conditions, page).await
+    }
+
+    /// Returns why Hookpost last disabled the endpoint, or `None` if a user did.
+    pub async fn cause_of_disabling(&self, endpoint: &Endpoint) -> Result<Option<HistoryCause>> {
+        let (app, action) = (endpoint.app, AuditAction::EndpointDisabled);
+        let conditions = sql!(
+            "AND history_app_key = ? AND subject = ? AND action = ?",
+            app,
+            endpoint.id,
+            action
+        );
+        Ok(self.page(conditions, PageRequest::newest(1)).await?.items.pop().and_then(|it| it.cause))
     }
 
     /// Returns a page of the entries about the tenant's deleted event types, apps and endpoints.

@@ -17,7 +17,7 @@ row! {
     /// Identifies a state of the catalog. Every change produces a new version.
     #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
     pub struct CatalogVersion {
-        number: i64 = "catalog_version",
+        number: i64 = "catalog_revision",
         /// Distinguishes one run of a database server from another.
         server_start: i64,
     }

@@ -258,7 +258,7 @@ impl EndpointStore {
                 update.then(sql!(", held_until = NULL, hold_generation = hold_generation + 1"));
         }
         if clears_failures {
-            update = update.then(sql!(", failure_count = 0"));
+            update = update.then(sql!(", failure_count = 0, streak_since = NULL"));
         }
         if clears_failures || change.as_ref().is_some_and(EndpointChange::resets_failing_since) {
             update = update.then(sql!(", failing_since = NULL"));

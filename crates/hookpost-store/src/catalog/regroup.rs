@@ -28,7 +28,7 @@ const MARKED: &str = "FROM endpoints e CROSS JOIN apps a
 /// Marks the endpoint. The catalog's version must have been incremented first.
 pub(super) fn mark(endpoint: EndpointKey) -> Sql {
     let mark = "UPDATE endpoints SET regroup_below = ?,
-        regroup_version = (SELECT catalog_version FROM installation) WHERE key = ?";
+        regroup_version = (SELECT catalog_revision FROM installation) WHERE key = ?";
     sql!(mark, NOT_BEGUN, endpoint)
 }
 

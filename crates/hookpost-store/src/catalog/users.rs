@@ -3,7 +3,7 @@
 use super::changes::CatalogWriter;
 use super::tokens::{TokenHash, beyond_access};
 use crate::backend::{Connections, Session, Transaction};
-use crate::error::Result;
+use crate::error::{Result, StoreError};
 use crate::page::{Page, PageRequest};
 use crate::sql::{Sql, WritableRow};
 use crate::statements::audit::{AuditRecord, Place};
@@ -225,6 +225,11 @@ impl UserStore {
         let row =
             UserRow { username, password_hash, sso_issuer, sso_subject, role, created_at: by.at };
         let mut tx = self.writer.begin().await?;
+        // A person would take two names that differ only in case for one.
+        let same = sql!("SELECT key FROM users WHERE lower(username) = lower(?)", row.username);
+        if tx.first_value::<i64>(same).await?.is_some() {
+            return Err(StoreError::Exists);
+        }
         let key = tx.value(row.insert_into("users").then(sql!("RETURNING key"))).await?;
         add_memberships(&mut tx, key, &memberships).await?;
         tx.execute(record(AuditAction::UserCreated, &row.username).insert(by)).await?;

@@ -63,18 +63,18 @@ pub struct Eraser {
 }
 
 impl Eraser {
-    /// Runs the first two stages, in steps, and returns whether it cancelled a delivery. `audited`
+    /// Runs the first two stages, in steps, and returns how many deliveries it cancelled. `audited`
     /// is recorded with the first.
     pub async fn withdraw(
         &self,
         events: &[EventKey],
         now: Timestamp,
         audited: Option<(AuditRecord, &Author)>,
-    ) -> Result<bool> {
+    ) -> Result<usize> {
         let entry = audited.map(|(record, by)| record.insert(by));
         self.commit([mark(events, now)].into_iter().chain(entry)).await?;
         self.queue.wait_for_deliveries().await?;
-        let (mut below, mut has_cancelled) = (None, false);
+        let (mut below, mut cancelled) = (None, 0);
         loop {
             let began = Instant::now();
             // The newest go first, so that no ordering group advances to one of these.
@@ -90,10 +90,10 @@ impl Eraser {
             }
             for (app, deliveries) in pending {
                 let mut tx = self.writer.begin().await?;
-                let (_, groups) =
+                let (changed, groups) =
                     PendingChange::Cancel.apply(&mut tx, app, &deliveries, now).await?;
                 tx.commit_advancing(vec![installation::mark_app_changed(app)], groups).await?;
-                has_cancelled = true;
+                cancelled += changed.len();
             }
             let keys = || found.iter().map(|delivery| delivery.key);
             let flag = sql!("UPDATE deliveries SET is_erased = 1 WHERE key IN").list(keys());
@@ -102,7 +102,7 @@ impl Eraser {
             let apps = found.iter().map(|delivery| delivery.app).collect::<Vec<_>>();
             self.db.begin().await?.commit_locked(apps, statements.collect()).await?;
             if below.is_none() {
-                return Ok(has_cancelled);
+                return Ok(cancelled);
             }
             self.throttle.yield_to_publishing(began).await;
         }

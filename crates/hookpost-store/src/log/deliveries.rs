@@ -1,6 +1,6 @@
 //! Reads deliveries and their attempts from the log.
 
-use super::delivery_filter::DeliveryFilter;
+use super::delivery_filter::{DeliveryFilter, IS_OF_REPLAY};
 use super::events::select_keys_with_id;
 use crate::backend::{Connections, LogIndex};
 use crate::catalog::endpoint_rows;
@@ -41,8 +41,8 @@ pub struct Delivery {
     pub is_inbound: bool,
     /// When its event's content was erased, if it was.
     pub erased_at: Option<Timestamp>,
-    /// Whether a user asked for it, by replaying its event.
-    pub is_replay: bool,
+    /// When its event was created. That is earlier than its own time only for a replay.
+    pub event_created_at: Timestamp,
     /// The type of its event.
     pub event_type: EventType,
     /// The id of its app.
@@ -140,7 +140,7 @@ row! {
         resource_id: Option<Arc<str>> = "e.resource_id",
         is_inbound: bool = "e.source_key IS NOT NULL",
         erased_at: Option<Timestamp> = "e.erased_at",
-        is_replay: bool = "d.created_at <> e.created_at",
+        event_created_at: Timestamp = "e.created_at",
         event_type: EventType = "d.event_type",
         app_id: AppId = "a.id",
         endpoint_id: EndpointId = "n.id",
@@ -187,7 +187,7 @@ impl StoredDelivery {
             resource_id: self.resource_id,
             is_inbound: self.is_inbound,
             erased_at: self.erased_at,
-            is_replay: self.is_replay,
+            event_created_at: self.event_created_at,
             event_type: self.event_type,
             app_id: self.app_id,
             endpoint_id: self.endpoint_id,
@@ -296,6 +296,21 @@ row! {
     }
 }
 
+row! {
+    /// The newest of an event's deliveries that go to one endpoint and have one status.
+    #[derive(Debug, Clone, Copy)]
+    pub struct Outcome {
+        /// The event.
+        pub event: EventKey = "event_key",
+        /// The endpoint.
+        pub endpoint: EndpointKey = "endpoint_key",
+        /// The status.
+        pub status: DeliveryStatus,
+        /// The delivery.
+        pub delivery: DeliveryKey = "max(key + 0)",
+    }
+}
+
 /// Reads deliveries and their attempts.
 #[derive(Clone)]
 pub struct DeliveryLog {
@@ -353,9 +368,11 @@ impl DeliveryLog {
                 None => self.log_index.select_keys(scan),
             })),
         };
-        let keys = match events {
-            Some(events) => scan.select_keys_by(sql!("event_key IN").subquery(events)),
-            None => self.log_index.select_keys(&scan),
+        let keys = match (events, filter.delivery, &filter.replay_id) {
+            (Some(events), ..) => scan.select_keys_by(sql!("event_key IN").subquery(events)),
+            (_, Some(key), _) => scan.select_keys_by(sql!("key = ?", key)),
+            (.., Some(id)) => scan.select_keys_by(sql!(IS_OF_REPLAY, id)),
+            _ => self.log_index.select_keys(&scan),
         };
         let rows: Vec<StoredDelivery> =
             session.all(StoredDelivery::select(keys, scan.direction())).await?;
@@ -365,6 +382,28 @@ impl DeliveryLog {
     /// Returns one of the app's deliveries, with its attempts.
     pub async fn get(&self, app: AppKey, key: DeliveryKey) -> Result<Option<DeliveryHistory>> {
         Ok(self.histories(sql!("key = ? AND app_key = ?", key, app)).await?.pop())
+    }
+
+    /// Returns the outcomes of an event's deliveries.
+    pub async fn outcomes(&self, event: EventKey) -> Result<Vec<Outcome>> {
+        let from = "FROM deliveries WHERE event_key = ? GROUP BY 1, 2, 3";
+        self.db.read().await?.all(select!(Outcome, from, event)).await
+    }
+
+    /// Returns the outcomes of the deliveries that replays of these events have created.
+    pub async fn replay_outcomes(
+        &self,
+        scope: LogScope,
+        events: BTreeSet<EventKey>,
+    ) -> Result<Vec<Outcome>> {
+        if events.is_empty() {
+            return Ok(Vec::new());
+        }
+        let select = (select!(Outcome, "FROM deliveries WHERE event_key IN").list(events))
+            .then(sql!("AND created_at <> (SELECT created_at FROM events WHERE key = event_key)"))
+            .then(scope.and_visible("endpoint_key", "key"))
+            .then(sql!("GROUP BY 1, 2, 3"));
+        self.db.read_by_index().await?.all(select).await
     }
 
     /// Returns those of the deliveries that still exist, with their attempts, oldest first.

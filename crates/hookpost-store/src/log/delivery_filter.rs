@@ -4,20 +4,29 @@ use super::events::{LabelFilter, References, and_received_by};
 use crate::scan::Subset;
 use crate::sql::Sql;
 use hookpost_core::delivery::DeliveryStatus;
-use hookpost_core::ids::{EndpointId, EventType, SourceId};
+use hookpost_core::ids::{DeliveryKey, EndpointId, EventType, ReplayId, SourceId};
 use hookpost_core::time::Timestamp;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
+use std::time::Duration;
 
 /// The condition that no replay has repeated a row of `deliveries`.
 pub const IS_LATEST: &str = "deliveries.key = (
     SELECT max(same.key + 0) FROM deliveries same
     WHERE same.event_key = deliveries.event_key AND same.endpoint_key = deliveries.endpoint_key)";
 
+pub(super) const IS_OF_REPLAY: &str = "replay_key = (SELECT key FROM replays WHERE id = ?)";
+/// An attempt can go on after its delivery was cancelled, but not for this long.
+const OUTLIVES_DELIVERY: Duration = Duration::from_hours(1);
+
 /// Conditions for a list of deliveries. The default matches everything.
 #[derive(Debug, Clone, Default)]
 pub struct DeliveryFilter {
     /// An event's own id, or the id that its sender gave it.
     pub event_id: Option<String>,
+    /// The delivery's own id.
+    pub delivery: Option<DeliveryKey>,
+    /// The bulk replay that created it.
+    pub replay_id: Option<ReplayId>,
     /// An exact event type.
     pub event_type: Option<EventType>,
     /// The source that received the event.
@@ -53,27 +62,33 @@ pub struct AttemptFilter {
     pub since: Option<Timestamp>,
     /// It started before this time.
     pub until: Option<Timestamp>,
+    /// It ended in this period.
+    pub ended: Option<Range<Timestamp>>,
 }
 
 impl AttemptFilter {
     /// Returns whether an attempt matches.
-    pub fn matches(&self, started_at: Timestamp, status: Option<u16>, succeeded: bool) -> bool {
+    pub fn matches(&self, time: Range<Timestamp>, status: Option<u16>, succeeded: bool) -> bool {
         self.succeeded.is_none_or(|wanted| wanted == succeeded)
             && self.statuses.as_ref().is_none_or(|range| range.contains(&status.unwrap_or(0)))
-            && self.since.is_none_or(|since| since <= started_at)
-            && self.until.is_none_or(|until| started_at < until)
+            && self.since.is_none_or(|since| since <= time.start)
+            && self.until.is_none_or(|until| time.start < until)
+            && self.ended.as_ref().is_none_or(|period| period.contains(&time.end))
     }
 
     fn and_any_matches(&self) -> Sql {
-        let statuses = self.statuses.as_ref();
+        let (statuses, ended) = (self.statuses.as_ref(), self.ended.as_ref());
         let select = sql!("SELECT 1 FROM attempts WHERE delivery_key = deliveries.key")
             .and("CASE WHEN error_kind IS NULL THEN 1 ELSE 0 END = ?", self.succeeded)
             .and("coalesce(response_status, 0) >= ?", statuses.map(RangeInclusive::start))
             .and("coalesce(response_status, 0) <= ?", statuses.map(RangeInclusive::end))
             .and("started_at >= ?", self.since)
-            .and("started_at < ?", self.until);
+            .and("started_at < ?", self.until)
+            .and("started_at + duration_ms >= ?", ended.map(|period| period.start))
+            .and("started_at + duration_ms < ?", ended.map(|period| period.end));
         // This saves looking up the attempts of all the deliveries that ended earlier.
-        let is_recent = Sql::default().and("(ended_at IS NULL OR ended_at >= ?)", self.since);
+        let since = self.since.or(ended.map(|period| period.start - OUTLIVES_DELIVERY));
+        let is_recent = Sql::default().and("(ended_at IS NULL OR ended_at >= ?)", since);
         // An `EXISTS` could become a join, which would not stop at the end of the page.
         is_recent.then(sql!("AND 1 =")).subquery(select.then(sql!("LIMIT 1")))
     }
@@ -85,6 +100,8 @@ impl DeliveryFilter {
         let latest = if self.only_latest { format!("AND {IS_LATEST}") } else { String::new() };
         Sql::default()
             .and("status = ?", self.status)
+            .and("key = ?", self.delivery)
+            .and(IS_OF_REPLAY, self.replay_id.as_ref())
             .and("CASE WHEN attempt_count > 0 THEN 1 ELSE 0 END = ?", self.is_attempted)
             .and(
                 "? = (SELECT 1 FROM endpoints WHERE key = endpoint_key AND deleted_at IS NULL)",

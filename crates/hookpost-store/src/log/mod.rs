@@ -4,8 +4,8 @@ pub mod body_search;
 mod deliveries;
 mod delivery_counts;
 mod delivery_filter;
-mod events;
-mod filters;
+pub mod events;
+pub mod filters;
 pub mod payloads;
 mod replay_step;
 mod replays;
@@ -15,7 +15,7 @@ mod statistics;
 
 pub use body_search::{BodySearch, SearchProgress};
 pub use deliveries::{
-    Delivery, DeliveryHistory, DeliveryLog, LastAttempt, LoggedAttempt, QueuePosition,
+    Delivery, DeliveryHistory, DeliveryLog, LastAttempt, LoggedAttempt, Outcome, QueuePosition,
 };
 pub use delivery_counts::{DeliveryCount, DeliveryCounts};
 pub(crate) use delivery_filter::IS_LATEST;

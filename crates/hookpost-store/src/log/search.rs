@@ -3,6 +3,7 @@
 use super::source_requests::SourceRequest;
 use crate::backend::Connections;
 use crate::catalog::apps::{self, App};
+use crate::catalog::endpoint_rows;
 use crate::error::Result;
 use crate::scan::LogScope;
 use crate::sql::Sql;
@@ -107,6 +108,25 @@ impl Search {
         let select =
             sql!(select, id).subquery(scope.select_apps()).then(scope.and_visible("n.key", "key"));
         self.db.read().await?.first_value(select).await
+    }
+
+    /// Returns whether the scope has or had an endpoint with this id or uid.
+    pub async fn knows_endpoint(&self, scope: LogScope, name: &EndpointId) -> Result<bool> {
+        let conditions = endpoint_rows::and_named(name).then(scope.and_visible("key", "key"));
+        self.knows(scope, "endpoints", conditions).await
+    }
+
+    /// Returns whether the scope has or had a source with this id.
+    pub async fn knows_source(&self, scope: LogScope, id: &SourceId) -> Result<bool> {
+        self.knows(scope, "sources", sql!("AND id = ?", id)).await
+    }
+
+    async fn knows(&self, scope: LogScope, table: &str, conditions: Sql) -> Result<bool> {
+        let select = sql!(format!("SELECT key FROM {table} WHERE app_key IN"))
+            .subquery(scope.select_apps())
+            .then(conditions)
+            .then(sql!("LIMIT 1"));
+        Ok(self.db.read().await?.first_value::<i64>(select).await?.is_some())
     }
 
     /// Returns the requests with this sender's id that were not forwarded, newest first.

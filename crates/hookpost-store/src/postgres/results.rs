@@ -3,10 +3,10 @@
 use super::client::Client;
 use super::ordering::LEFT_GROUPS;
 use super::parameters::{Parameter, arrays, unnest_all, values};
-use crate::batch::counts::HOUR_MS;
 use crate::batch::rows::RESULT;
 use crate::error::Result;
 use crate::sql::read_column;
+use hookpost_core::calendar::QUARTER;
 use hookpost_core::delivery::ERASED_MESSAGE;
 use hookpost_core::ids::DeliveryKey;
 use hookpost_core::queue::DeliveryResult;
@@ -57,7 +57,7 @@ pub async fn record(
              FROM {rows} AS r
              WHERE d.key = ANY (ARRAY[r.delivery_key]) AND d.attempt_count = r.attempt_count
                  AND (r.shard IS NULL OR r.shard = ANY (ARRAY({owned})))
-             RETURNING r.*, d.app_key, d.endpoint_key, d.is_erased
+             RETURNING r.*, r.started_at + r.duration_ms AS logged_end, d.app_key, d.endpoint_key, d.is_erased
          ), postponed AS (
              UPDATE pending p SET due_at = a.due_at, attempt_count = a.number,
                  leased_at = NULL, lease_request = NULL FROM applied a
@@ -72,19 +72,20 @@ pub async fn record(
              INSERT INTO attempt_requests (delivery_key, number, request)
              SELECT delivery_key, number, request FROM applied WHERE request IS NOT NULL AND is_erased IS NULL
          ), totalled AS (
-             INSERT INTO totals AS t (hour, app_key, succeeded, failed, duration_ms)
-             SELECT at - at % {HOUR_MS}, app_key, count(*) - count(error_kind), count(error_kind),
-                 sum(duration_ms)
+             INSERT INTO totals AS t (quarter, app_key, succeeded, failed, duration_ms)
+             SELECT logged_end - logged_end % {quarter_ms}, app_key, count(*) - count(error_kind),
+                 count(error_kind), sum(duration_ms)
              FROM applied WHERE number IS NOT NULL GROUP BY 1, 2
-             ON CONFLICT (hour, app_key) DO UPDATE SET succeeded = t.succeeded + excluded.succeeded,
+             ON CONFLICT (quarter, app_key) DO UPDATE SET succeeded = t.succeeded + excluded.succeeded,
                  failed = t.failed + excluded.failed, duration_ms = t.duration_ms + excluded.duration_ms
          ), streaks AS (
              SELECT endpoint_key, (last_success > 0)::int AS had_success,
                  count(*) FILTER (WHERE place > last_success) AS failures,
-                 min(at) FILTER (WHERE place > last_success) AS first_failure
+                 min(at) FILTER (WHERE place > last_success) AS first_failure,
+                 min(logged_end) FILTER (WHERE place > last_success) AS streak_since
              FROM (
-                 SELECT endpoint_key, place, at, max(CASE WHEN error_kind IS NULL THEN place ELSE 0 END)
-                     OVER (PARTITION BY endpoint_key) AS last_success
+                 SELECT endpoint_key, place, at, logged_end,
+                     max(CASE WHEN error_kind IS NULL THEN place ELSE 0 END) OVER (PARTITION BY endpoint_key) AS last_success
                  FROM applied WHERE number IS NOT NULL
              ) AS attempted
              GROUP BY endpoint_key, last_success
@@ -92,6 +93,8 @@ pub async fn record(
              UPDATE endpoints e SET failure_count = e.failure_count * (1 - c.had_success) + c.failures,
                  failing_since = CASE c.had_success WHEN 1 THEN c.first_failure
                      ELSE coalesce(e.failing_since, c.first_failure) END,
+                 streak_since = CASE c.had_success WHEN 1 THEN c.streak_since
+                     ELSE coalesce(e.streak_since, c.streak_since) END,
                  has_recovered = CASE WHEN e.reported_outage IS NULL THEN 0
                      ELSE e.has_recovered | c.had_success END
              FROM streaks c WHERE e.key = ANY (ARRAY[c.endpoint_key])
@@ -101,6 +104,7 @@ pub async fn record(
              SELECT coalesce(json_agg(ended), '[]')::text FROM ended WHERE name IS NOT NULL
          ), TRUE) LEFT JOIN applied ON TRUE",
         decides = "d.status = 'PENDING' OR r.status = 'SUCCEEDED'",
+        quarter_ms = QUARTER.as_millis(),
         rows = unnest_all(0, RESULT, &["at", "shard", "place"]),
         owned = select_owned(FIRST_EXTRA + 3, FIRST_EXTRA + 4),
         attempts = RESULT.names("attempts"),

@@ -2,8 +2,10 @@
 //! so that a publish never waits for more than one of them.
 
 use super::pending_change::PendingChange;
+use super::unmatched::Matching;
 use crate::backend::Connections;
 use crate::catalog::changes::CatalogWriter;
+use crate::catalog::endpoint_rows::EndpointReader;
 use crate::error::Result;
 use crate::sql::Sql;
 use crate::statements::change_log::{self, Change};
@@ -31,12 +33,21 @@ pub struct BacklogSelection {
     pub until: Option<Timestamp>,
     /// Leaves out the deliveries to internal endpoints.
     pub excludes_internal: bool,
+    /// Only the deliveries whose events no longer match their endpoints, by these rules.
+    pub unmatched: Option<Matching>,
 }
 
 impl BacklogSelection {
     /// Selects all of the app's pending deliveries.
     pub fn of(app: AppKey) -> Self {
-        Self { app, endpoint: None, allowed: None, until: None, excludes_internal: false }
+        Self {
+            app,
+            endpoint: None,
+            allowed: None,
+            until: None,
+            excludes_internal: false,
+            unmatched: None,
+        }
     }
 
     fn select_endpoints(&self) -> Sql {
@@ -67,6 +78,7 @@ pub struct Backlog {
     pub(crate) db: Arc<dyn Connections>,
     pub(crate) writer: CatalogWriter,
     pub(crate) throttle: BulkThrottle,
+    pub(crate) endpoints: EndpointReader,
 }
 
 impl Backlog {
@@ -158,7 +170,7 @@ impl Backlog {
         let Some(tenant) = tenant else { return Ok(0) };
         let (mut last, mut total) = (None, 0);
         loop {
-            let step = self.apply_step(app, next(last), change, entry.take(), by.at);
+            let step = self.apply_step(backlog, next(last), change, entry.take(), by.at);
             let count;
             (count, last) = self.throttle.request_step(tenant, step).await?;
             total += count;
@@ -172,14 +184,19 @@ impl Backlog {
     /// be more. Only the final step marks the app as changed, so the scheduler reloads it just once.
     async fn apply_step(
         &self,
-        app: AppKey,
+        backlog: &BacklogSelection,
         select: Sql,
         change: PendingChange,
         audit_entry: Option<Sql>,
         now: Timestamp,
     ) -> Result<(usize, Option<DeliveryKey>)> {
-        let deliveries: Vec<DeliveryKey> = self.db.read().await?.values(select).await?;
+        let (app, mut session) = (backlog.app, self.db.read().await?);
+        let mut deliveries: Vec<DeliveryKey> = session.values(select).await?;
         let last = deliveries.get(DELIVERIES_PER_STEP - 1).copied();
+        if let Some(matching) = &backlog.unmatched {
+            deliveries = matching.unmatched(&mut session, &self.endpoints, &deliveries).await?;
+        }
+        drop(session);
         let (mut tx, mark) = match last {
             Some(_) => (self.db.begin().await?, Vec::new()),
             None => (self.writer.begin().await?, vec![installation::mark_app_changed(app)]),

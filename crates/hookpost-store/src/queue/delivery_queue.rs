@@ -75,6 +75,7 @@ impl Queue {
                 deliveries.push(NewDelivery { tenant: tenants[&lane.app], lane, pending });
             }
         }
+        let dropped_count = plan.deliveries.iter().filter(|row| row.drop_reason.is_some()).count();
         let is_ready = |row: &DeliveryRow| row.group.is_none() && row.drop_reason.is_none();
         for DeliveryRow { tenant, lane, pending, .. } in
             plan.deliveries.into_iter().filter(is_ready)
@@ -85,6 +86,7 @@ impl Queue {
             publish_results: plan.publish_results,
             deliveries,
             stale_results: plan.stale_results,
+            dropped_count,
         })
     }
 

@@ -10,6 +10,7 @@ mod leases;
 mod pending_change;
 mod scheduled;
 mod summary;
+mod unmatched;
 
 pub use alerts::{AlertApp, AlertStore, Outage};
 pub use backlog::{Backlog, BacklogSelection};
@@ -19,3 +20,4 @@ pub use leases::{Granted, LeaseRequest, LeaseStore, Outlook, UncommittedLeases};
 pub use pending_change::PendingChange;
 pub use scheduled::{ReleaseTurns, ScheduledDeliveries};
 pub use summary::{PendingCounts, PendingGroup, PendingScope, PendingSummary};
+pub use unmatched::Matching;

@@ -72,7 +72,7 @@ pub struct PendingSummary {
     groups: Vec<PendingGroup>,
     /// When they were counted.
     pub counted_at: Timestamp,
-    catalog_version: i64,
+    catalog_revision: i64,
 }
 
 impl PendingSummary {
@@ -138,10 +138,10 @@ impl PendingCounts {
                 group_by_hashing(rows, now)
             }
         };
-        let catalog_version =
-            session.value(sql!("SELECT catalog_version FROM installation")).await?;
+        let catalog_revision =
+            session.value(sql!("SELECT catalog_revision FROM installation")).await?;
         let groups = read_groups(&mut session, groups).await?;
-        Ok(PendingSummary { groups, counted_at: now, catalog_version })
+        Ok(PendingSummary { groups, counted_at: now, catalog_revision })
     }
 
     /// Returns whether one of the scope's apps has been changed since the summary was made, as it
@@ -150,7 +150,7 @@ impl PendingCounts {
         let changed = "SELECT 1 FROM apps WHERE tenant_key = ? AND key IN (
             SELECT key FROM apps WHERE changed_in > ?
             UNION ALL SELECT parent FROM catalog_changes WHERE kind = 'DELIVERY' AND version > ?)";
-        let version = summary.catalog_version;
+        let version = summary.catalog_revision;
         let changed =
             sql!(changed, scope.log.tenant, version, version).and("key = ?", scope.log.app);
         self.db.read().await?.value(sql!("SELECT EXISTS").subquery(changed)).await

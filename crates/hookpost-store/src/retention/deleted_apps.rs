@@ -165,9 +165,9 @@ fn rules(apps: &[AppKey]) -> Vec<ExpiryRule> {
     let of_apps = || sql!("app_key IN").list(apps);
     let of_sources =
         || sql!("source_key IN").subquery(sql!("SELECT key FROM sources WHERE").then(of_apps()));
-    // The index of `totals` begins with the hour.
-    let totals = sql!("hour IN")
-        .subquery(Sql::select_distinct("hour", "FROM totals WHERE TRUE"))
+    // The index of `totals` begins with the quarter.
+    let totals = sql!("quarter IN")
+        .subquery(Sql::select_distinct("quarter", "FROM totals WHERE TRUE"))
         .then(sql!("AND").then(of_apps()));
     // `inbox_keys` has no index by source, so it is searched only if there is one.
     let inbox_keys = sql!("event_key >= (SELECT 0 FROM sources WHERE")
@@ -177,7 +177,7 @@ fn rules(apps: &[AppKey]) -> Vec<ExpiryRule> {
         rule("inbox_keys", "name, source_key", inbox_keys),
         rule("routed_ages", other_tables::AGE_KEY, of_sources()),
         rule("source_requests", "key", of_sources()),
-        rule("totals", "hour, app_key", totals),
+        rule("totals", "quarter, app_key", totals),
         rule("circuits", "app_key, name", of_apps()),
         rule("memberships", "user_key, tenant_key, app_key", of_apps()),
     ];

@@ -27,7 +27,7 @@ fn rules(pass: &RetentionPass, longest: &RetentionPass) -> Vec<ExpiryRule> {
     let (cutoffs, last_event) = (pass.cutoffs, longest.last_event);
     let rule = |table, key, condition| ExpiryRule { table, key, condition, locks: Vec::new() };
     // An event that was being published during a deletion is a little newer than the deletion, and
-    // a row of totals covers the hour after its time.
+    // a row of totals covers up to an hour after its time.
     let hour_before = |time: Timestamp| time - Duration::from_hours(1);
     let (log, oldest) = (hour_before(cutoffs.log), hour_before(longest.cutoffs.log));
     let inbound = hour_before(longest.cutoffs.inbound);
@@ -45,8 +45,8 @@ fn rules(pass: &RetentionPass, longest: &RetentionPass) -> Vec<ExpiryRule> {
         rule("logins", "token_hash", sql!("expires_at <= ?", cutoffs.now)),
         rule("idempotency_keys", "key", sql!("expires_at <= ?", cutoffs.now)),
         rule("tokens", "key", sql!("expires_at < ?", cutoffs.log)),
-        rule("totals", "hour, app_key", sql!("hour < ?", log)),
-        rule("tenant_totals", "hour, tenant_key", sql!("hour < ?", log)),
+        rule("totals", "quarter, app_key", sql!("quarter < ?", log)),
+        rule("tenant_totals", "quarter, tenant_key", sql!("quarter < ?", log)),
         rule("replays", "key", sql!("status <> 'RUNNING' AND created_at < ?", cutoffs.log)),
         rule("audit_log", "key", sql!("created_at < ?", cutoffs.audit)),
         rule(

@@ -56,7 +56,7 @@ impl Retention {
         pass: &RetentionPass,
         longest: &RetentionPass,
     ) -> Result<()> {
-        self.statistics.roll_up_hours(pass.cutoffs.now).await?;
+        self.statistics.roll_up(pass.cutoffs.now).await?;
         other_tables::prune(&*self.db, &self.throttle, pass, longest).await?;
         self.log_index.prune_index(pass.cutoffs.log).await
     }

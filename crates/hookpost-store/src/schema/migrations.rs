@@ -1,6 +1,7 @@
 //! The list of migrations, and the transaction that applies those which a database lacks.
 
 use super::conversions::Conversion;
+use super::older_nodes;
 use crate::backend::{Dialect, Migrator, Session};
 use crate::error::OpenError;
 use crate::master_key::MasterKey;
@@ -52,6 +53,7 @@ pub const MIGRATIONS: &[Migration] = &[
     migration!("0008_sources", oldest_reader: 8, None),
     migration!("0009_adoption", oldest_reader: 9, None),
     migration!("0010_support", oldest_reader: 10, None),
+    migration!("0011_console", oldest_reader: 11, None),
 ];
 
 /// Before this version, deleted rows could stay in the files, where no erasure finds them.
@@ -73,22 +75,27 @@ pub async fn migrate(
 ) -> Result<(), OpenError> {
     let known = migrations.len() as u32;
     let found = checked_version(&mut db.read().await?, master_key, known).await?;
-    if found >= known {
-        return Ok(());
-    }
-    // This comes first, so that it is repeated if the process is killed.
-    if (1..FIRST_WITH_ERASURE).contains(&found)
+    // This comes before the migrations, so that it is repeated if the process is killed.
+    if ((1..FIRST_WITH_ERASURE).contains(&found) || found == known && db.must_rewrite().await?)
         && let Err(error) = db.rewrite_files().await
     {
         tracing::warn!(
             cause = %Causes(&error),
-            "can't rewrite the database's file, so an erasure may miss old copies of rows; \
-             when there is room, stop the server and run VACUUM on it"
+            "can't rewrite the database's file, which may have old copies of rows; no erasure \
+             will complete until the server is started with twice the file's size free"
         );
+    }
+    if found >= known {
+        return Ok(());
     }
     let mut tx = db.begin_migration().await?;
     // Another node may have migrated while this one waited for the lock.
     let current = checked_version(&mut tx, master_key, known).await?;
+    let shuts_out = |migration: &Migration| migration.oldest_reader > current;
+    if current > 0 && migrations.iter().any(shuts_out) {
+        older_nodes::shut_out(&mut tx, db.dialect()).await?;
+        tracing::info!("upgrading the database, which takes a while if its log is large");
+    }
     for (migration, version) in migrations.iter().zip(1u32..).skip(current as usize) {
         tx.run_script(migration.script(db.dialect())).await?;
         if let Some(conversion) = migration.conversion {
@@ -99,7 +106,7 @@ pub async fn migrate(
         tx.execute(row.insert_into("schema_version")).await?;
     }
     if current == 0 {
-        let insert = "INSERT INTO installation (master_key_id, catalog_version) VALUES (?, 0)";
+        let insert = "INSERT INTO installation (master_key_id, catalog_revision) VALUES (?, 0)";
         tx.execute(sql!(insert, master_key.id())).await?;
         tx.execute(sql!("INSERT INTO tenants (id, created_at) VALUES ('default', ?)", now)).await?;
     }

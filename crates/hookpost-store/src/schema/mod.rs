@@ -2,5 +2,6 @@
 
 mod conversions;
 mod migrations;
+mod older_nodes;
 
 pub use migrations::{MIGRATIONS, migrate};

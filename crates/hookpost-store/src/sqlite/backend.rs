@@ -195,7 +195,14 @@ impl Migrator for Sqlite {
         Dialect::Sqlite
     }
 
+    async fn must_rewrite(&self) -> Result<bool> {
+        let select = sql!("SELECT key FROM erasures WHERE completed_at IS NULL AND is_dry_run = 0");
+        Ok(self.writer.get().await.run(space::has_old_copies).await?
+            && self.read().await?.first_value::<i64>(select).await?.is_some())
+    }
+
     async fn rewrite_files(&self) -> Result<()> {
+        self.writer.get().await.run(|connection| space::mark_old_copies(connection, true)).await?;
         tracing::info!("rewriting the database's file, which takes a while if it is large");
         let (path, size) = (self.path.clone(), self.size_bytes().await?);
         let rewrite = move |connection: &Connection| space::rewrite(connection, &path);
@@ -304,8 +311,10 @@ impl Disk for Sqlite {
                 return Ok(Wipe::Unfinished);
             }
         }
+        let done =
+            if writer.run(space::has_old_copies).await? { Wipe::NeedsRewrite } else { Wipe::Done };
         drop(writer);
-        Ok(if self.empty_wal().await? { Wipe::Done } else { Wipe::Blocked })
+        Ok(if self.empty_wal().await? { done } else { Wipe::Blocked })
     }
 
     async fn next_checkpoint(&self) -> Result<()> {

@@ -168,6 +168,10 @@ pub fn admit(connection: &Connection, database: &Path, write: WriteKind) -> rusq
 /// where no erasure can find it. But that makes a deletion need as much of the WAL as it frees, so
 /// it is skipped on a disk that is nearly full.
 fn overwrite_freed_pages(connection: &Connection, has_room: bool) -> rusqlite::Result<()> {
+    // If even the mark doesn't fit, a deletion must not be refused for that. The next write tries again.
+    if !has_room {
+        let _ = space::mark_old_copies(connection, true);
+    }
     connection.pragma_update(None, "secure_delete", if has_room { "ON" } else { "FAST" })
 }
 

@@ -61,7 +61,22 @@ pub fn rewrite(connection: &Connection, database: &Path) -> Result<()> {
     connection.pragma_update(None, "temp_store_directory", folder)?;
     let rewritten = connection.execute_batch("PRAGMA temp_store = FILE; VACUUM");
     connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA temp_store_directory = ''")?;
-    rewritten.and_then(|()| empty_wal(connection)).map(drop)
+    rewritten?;
+    mark_old_copies(connection, false)?;
+    empty_wal(connection).map(drop)
+}
+
+/// Returns whether the file may have copies of deleted rows that only a [`rewrite`] removes.
+pub fn has_old_copies(connection: &Connection) -> Result<bool> {
+    connection.pragma_query_value(None, "user_version", |row| row.get(0))
+}
+
+/// Records that in the file's header. It writes nothing if the mark is already right.
+pub fn mark_old_copies(connection: &Connection, has_some: bool) -> Result<()> {
+    if has_old_copies(connection)? == has_some {
+        return Ok(());
+    }
+    connection.pragma_update(None, "user_version", i32::from(has_some))
 }
 
 /// Writes a body and deletes it again, because an empty transaction would commit even on a full

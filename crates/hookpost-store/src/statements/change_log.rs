@@ -114,7 +114,7 @@ impl ChangeRow {
 pub fn record(change: Change) -> Sql {
     sql!(format!("INSERT INTO catalog_changes ({}, version) SELECT", ChangeRow::columns()))
         .then(ChangeRow::of(change).values())
-        .then(sql!(", catalog_version FROM installation"))
+        .then(sql!(", catalog_revision FROM installation"))
 }
 
 /// Selects the changes after version `seen`, at least up to version `current`.
@@ -125,5 +125,5 @@ pub fn select_between(seen: i64, current: i64) -> Sql {
 
 /// Returns the condition for the entries that no reader needs.
 pub fn expired() -> Sql {
-    sql!("version <= (SELECT catalog_version FROM installation) - ?", KEPT_VERSIONS)
+    sql!("version <= (SELECT catalog_revision FROM installation) - ?", KEPT_VERSIONS)
 }

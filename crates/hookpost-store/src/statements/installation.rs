@@ -9,10 +9,10 @@ use crate::sql::Sql;
 use hookpost_core::ids::AppKey;
 
 /// An assignment for `apps` that marks an app as changed in this transaction's version.
-pub const MARK_CHANGED: &str = "changed_in = (SELECT catalog_version FROM installation)";
+pub const MARK_CHANGED: &str = "changed_in = (SELECT catalog_revision FROM installation)";
 
 pub fn increment_version() -> Sql {
-    sql!("UPDATE installation SET catalog_version = catalog_version + 1")
+    sql!("UPDATE installation SET catalog_revision = catalog_revision + 1")
 }
 
 /// Makes the scheduler reload all of the app's lanes. The version must have been incremented first.

@@ -9,6 +9,7 @@ use hookpost_core::ids::TenantKey;
 use hookpost_core::queue::{CircuitChange, DeliveryResult, NextState};
 use hookpost_core::replay::ReplaySelection;
 use hookpost_core::shard::ShardSet;
+use hookpost_core::time::Timestamp;
 use hookpost_store::*;
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -177,8 +178,9 @@ async fn a_clock_step_moves_each_of_many_circuits_and_retries_once() {
     let mut step = ClockStep::back(Duration::from_secs(100), ShardSet::ALL);
     while f.store.maintenance.clock.apply(&mut step, later(-100_000)).await.unwrap() {}
 
-    let circuits = f.store.log.statistics.open_circuits(f.log()).await.unwrap();
+    let open_until = |row: &String| Timestamp(row.rsplit('|').next().unwrap().parse().unwrap());
+    let circuits = Vec::from_iter(tables::of(&f)["circuits"].iter().map(open_until));
     let due = f.window(later(DAY), 1000, &[]).await.due;
-    let times = circuits.iter().map(|it| it.open_until).chain(due.iter().map(|it| it.due_at));
+    let times = circuits.into_iter().chain(due.iter().map(|it| it.due_at));
     assert_eq!(Vec::from_iter(times), [later(DAY - 100_000); 1400]);
 }

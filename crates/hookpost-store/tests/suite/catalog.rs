@@ -91,14 +91,8 @@ async fn old_changes_are_removed_and_a_reader_that_missed_them_starts_again() {
     let f = Fixture::new().await;
     let seen = f.store.catalog.changes.version().await.unwrap();
     f.edit(EndpointEdit::Delete, NOW).await;
-    let skip = "UPDATE installation SET catalog_version = catalog_version + 200000";
-    match &f.postgres {
-        Some(database) => drop(database.query(skip)),
-        None => {
-            let connection = rusqlite::Connection::open(f.folder.path().join("hookpost.db"));
-            connection.unwrap().execute_batch(skip).unwrap();
-        }
-    }
+    let skip = "UPDATE installation SET catalog_revision = catalog_revision + 200000";
+    f.execute(skip);
     f.prune(NOW).await;
     assert_eq!(crate::tables::of(&f)["catalog_changes"], [""; 0]);
     let CatalogChanges { changes, is_reset, .. } =

@@ -123,6 +123,17 @@ pub async fn join(database: &TestDatabase, id: &str) -> (Store, Cluster, Node) {
 }
 
 impl Fixture {
+    /// Runs a statement behind the store's back.
+    pub fn execute(&self, statement: &str) {
+        match &self.postgres {
+            Some(database) => drop(database.query(statement)),
+            None => {
+                let connection = rusqlite::Connection::open(self.folder.path().join("hookpost.db"));
+                connection.unwrap().execute_batch(statement).unwrap();
+            }
+        }
+    }
+
     /// Uses the kind of database that this run tests.
     pub async fn new() -> Self {
         Self::on(runs_on_postgres().then(TestDatabase::new)).await

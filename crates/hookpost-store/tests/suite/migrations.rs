@@ -279,7 +279,7 @@ async fn check_log(f: &Fixture) {
     assert_eq!((replay.event_count, replay.scanned_count, replay.replayed_count), (2, 2, 1));
 
     let hours = [Timestamp(0), Timestamp(3_600_000)];
-    let totals = log.statistics.hourly_totals(LogScope { app: None, ..f.log() }, &hours).await;
+    let totals = log.statistics.totals(LogScope { app: None, ..f.log() }, &hours).await;
     let mut totals = totals.unwrap();
     totals.sort_by_key(|(hour, _)| *hour);
     let expected = [(7, 2, 90), (1, 3, 13)].map(|(succeeded, failed, duration_ms)| AttemptTotals {

@@ -90,11 +90,11 @@ async fn a_result_applies_once_and_only_at_its_attempt_count() {
     assert_eq!(f.store.queue.pending_lanes().await.unwrap(), []);
     let totals = AttemptTotals { succeeded: 1, failed: 1, duration_ms: 14 };
     for hours_later in [0, 5, 6] {
-        f.store.log.statistics.roll_up_hours(later(hours_later * 3_600_000)).await.unwrap();
+        f.store.log.statistics.roll_up(later(hours_later * 3_600_000)).await.unwrap();
         for app in [None, Some(f.app.key)] {
             let scope = LogScope { app, ..f.log() };
             assert_eq!(
-                f.store.log.statistics.hourly_totals(scope, &[NOW]).await.unwrap(),
+                f.store.log.statistics.totals(scope, &[NOW]).await.unwrap(),
                 [(NOW, totals)]
             );
         }
@@ -218,6 +218,6 @@ async fn a_batch_counts_only_the_failures_after_its_last_success() {
             (failure_count, failing_since.map(later))
         );
     }
-    let totals = f.store.log.statistics.hourly_totals(f.log(), &[NOW]).await.unwrap();
+    let totals = f.store.log.statistics.totals(f.log(), &[NOW]).await.unwrap();
     assert_eq!(totals, [(NOW, AttemptTotals { succeeded: 3, failed: 8, duration_ms: 77 })]);
 }

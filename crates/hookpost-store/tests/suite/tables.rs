@@ -90,7 +90,7 @@ async fn fill_app(f: &Fixture) {
     let circuit = Some(CircuitChange { id, open_until: Some(NOW), resets: 0, by_probe: false });
     f.record(DeliveryResult { circuit, ..f.result(&pending, NextState::RetryAt(NOW)) }).await;
 
-    f.store.log.statistics.roll_up_hours(later(DAY)).await.unwrap();
+    f.store.log.statistics.roll_up(later(DAY)).await.unwrap();
 
     let source = name.as_str().parse().unwrap();
     f.store
@@ -179,6 +179,11 @@ async fn deleting_an_app_clears_every_table_of_its_rows_and_of_no_others() {
             "{table}"
         );
     }
+
+    // The tenant's totals are summed again, so that they include this app's attempts.
+    f.execute("DELETE FROM tenant_totals");
+    f.store.log.statistics.roll_up(later(DAY)).await.unwrap();
+    assert_ne!(of(&f)["tenant_totals"], before["tenant_totals"]);
 
     f.store.catalog.apps.delete(f.app.key, &by(NOW)).await.unwrap();
     f.purge(later(59_000)).await;

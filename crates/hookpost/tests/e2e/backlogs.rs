@@ -58,3 +58,24 @@ async fn a_very_large_backlog_is_counted_before_anybody_asks() {
     eventually("a count", is_counted).await;
     assert_eq!(counts(&server, "/backlog?limit=100").await, [1000; 100]);
 }
+
+#[tokio::test]
+async fn only_deliveries_that_no_longer_match_are_cancelled() {
+    let server = Server::dev().await;
+    let narrowed = server.paused_endpoint(json!({})).await;
+    server.paused_endpoint(json!({"customerManaged": true})).await;
+    server.publish_many("unwanted", 300).await.is(202);
+    for total in [5, 500] {
+        server.publish_to("shop", json!({"eventType": "order", "data": total})).await.is(202);
+    }
+    server.post(&format!("{narrowed}/test"), json!({})).await.is(202);
+    let cancel =
+        async || run(&server, "backlog cancel --app shop --unmatched --yes --field count").await;
+    assert_eq!(cancel().await, "0");
+    let narrow = json!({"eventTypes": ["order"], "filter": {"data": {"$gte": 100}}});
+    server.patch(&narrowed, narrow).await.is(200);
+    assert_eq!(cancel().await, "301");
+    assert_eq!(counts(&server, "/backlog").await, [302, 2]);
+    server.patch("/apps/shop", json!({"allowedEventTypes": ["order"]})).await.is(200);
+    assert_eq!(cancel().await, "300");
+}

@@ -52,7 +52,7 @@ async fn export(server: &Server, tenant: &str) -> String {
 }
 
 fn version(server: &Server) -> Vec<String> {
-    server.installation.select("SELECT CAST(catalog_version AS TEXT) FROM installation")
+    server.installation.select("SELECT CAST(catalog_revision AS TEXT) FROM installation")
 }
 
 #[tokio::test]

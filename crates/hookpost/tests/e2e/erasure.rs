@@ -201,3 +201,27 @@ async fn a_text_that_retention_removed_earlier_is_gone_too() {
     assert_eq!(erase(&server, json!({"contains": NAME})).await, 1);
     assert_is_gone(&server.installation);
 }
+
+#[tokio::test]
+async fn after_a_full_disk_an_erasure_completes_only_with_a_rewrite() {
+    let mut server = Server::with_shop(Installation::sqlite(), &["--dev"]).await;
+    let event = json!({"eventType": "a", "data": NAME});
+    server.publish_to("shop", event).await.is(202);
+    server.process.terminate().await;
+    // This is what a deletion on a full disk leaves: the mark, and bytes behind a row's end.
+    server.installation.execute(&format!(
+        "PRAGMA user_version = 1; PRAGMA secure_delete = OFF;
+         INSERT INTO bodies (event_key, body) VALUES (-1, CAST('{}' AS BLOB));
+         DELETE FROM bodies WHERE event_key = -1",
+        NAME.repeat(50)
+    ));
+    let server = Server::of(server.installation.clone(), &["--dev"]).await;
+    let started = server.post("/erasures", json!({"contains": NAME})).await.is(202);
+    let has_asked = async || server.process.stderr().contains("restart the server").then_some(());
+    eventually("the warning", has_asked).await;
+    assert_eq!(server.read("/erasures").await["items"][0]["status"], "WIPING");
+
+    let server = server.restart(&["--dev"]).await;
+    completed(&server, &started).await;
+    assert_is_gone(&server.installation);
+}

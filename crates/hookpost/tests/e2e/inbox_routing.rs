@@ -76,5 +76,5 @@ async fn a_sources_events_are_listed_in_pages_and_with_other_filters() {
         assert_eq!(column(&list("eventType=paid").await, "sourceEventId"), ["c", "a"]);
         assert_eq!(column(&list("eventId=b").await, "sourceId"), [sender.id()]);
     }
-    assert!(items(&server.read("/events?sourceId=src_none").await).is_empty());
+    server.get("/events?sourceId=src_none").await.refuses(404011, Some("sourceId"));
 }

@@ -189,6 +189,14 @@ async fn each_kind_of_failure_has_its_exit_code() {
     exits(&mut command(&server, &mistaken), 2, "--callback-url").await;
     exits(&mut command(&server, "app show absent"), 3, "no app absent").await;
     exits(&mut command(&server, "event show absent"), 3, "no event absent").await;
+    for (line, words) in [
+        ("delivery show dlv_00000000000004d2", "no delivery dlv_00000000000004d2"),
+        ("delivery list --endpoint ep_typo", "no endpoint ep_typo"),
+        ("delivery follow --app shop --endpoint typo", "no endpoint typo"),
+        ("event list --source src_typo", "no source src_typo"),
+    ] {
+        exits(&mut command(&server, line), 3, words).await;
+    }
     exits(&mut command(&server, "app list --token wrong"), 4, "This one came from --token").await;
     server.process.terminate().await;
     exits(&mut command(&server, "app list"), 5, "start `hookpost serve`").await;
@@ -223,4 +231,22 @@ async fn completions_and_man_pages_cover_the_commands() {
     let page =
         std::fs::read_to_string(folder.path().join("man/hookpost-delivery-retry.1")).unwrap();
     assert_mentions(&page, "Make a pending delivery due now");
+}
+
+#[tokio::test]
+async fn a_delivery_is_found_without_its_app() {
+    let server = Server::dev().await;
+    let endpoint = server.paused_endpoint(json!({})).await;
+    let event = server.publish("a").await;
+    let id = run(&server, "delivery list --field deliveryId").await;
+    for (action, status) in [("show", "PENDING"), ("retry", "PENDING"), ("cancel --yes", "DROPPED")]
+    {
+        assert_eq!(run(&server, &format!("delivery {action} {id} --field status")).await, status);
+    }
+    let replay = format!("event replay {event} --only-missed --field deliveryCount");
+    assert_eq!([run(&server, &replay).await, run(&server, &replay).await], ["1", "0"]);
+    assert_eq!(run(&server, &format!("delivery show {id} --field replayStatus")).await, "PENDING");
+    server.delete(&endpoint).await.is(204);
+    let of_deleted = format!("delivery list --endpoint {} --status succeeded", id_in(&endpoint));
+    assert_eq!(run(&server, &of_deleted).await, "");
 }

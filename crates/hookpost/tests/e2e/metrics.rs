@@ -67,3 +67,21 @@ async fn the_alert_rules_and_the_dashboard_use_only_metrics_that_exist() {
         assert!(!existing.is_empty() && unknown.is_empty(), "{unknown:?}");
     }
 }
+
+#[tokio::test]
+async fn every_delivery_that_is_dropped_is_counted() {
+    let server = Server::dev().await;
+    server.paused_endpoint(json!({"eventTypes": ["filtered"], "filter": {"data": "never"}})).await;
+    server.paused_endpoint(json!({"eventTypes": ["waits"]})).await;
+    server.publish("filtered").await;
+    let erased = server.publish("waits").await;
+    server.publish_many("waits", 3).await.is(202);
+    let newest = &server.read("/deliveries").await["items"][0];
+    let cancel = format!("/apps/shop/deliveries/{}/cancel", text(&newest["deliveryId"]));
+    server.post(&cancel, json!({})).await.is(200);
+    server.post("/erasures", json!({"eventIds": [erased]})).await.is(202);
+    let dropped = r#"hookpost_deliveries_ended_total{status="dropped"}"#;
+    server.metric_reaches(dropped, 3.0).await;
+    server.post("/apps/shop/deliveries/cancel", json!({})).await.is(200);
+    assert_eq!(server.metric(dropped).await, 5.0);
+}

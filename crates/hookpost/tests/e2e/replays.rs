@@ -40,7 +40,9 @@ async fn one_event_goes_again_to_todays_endpoints() {
     server.nothing_is_pending().await;
     let deliveries = &server.read(&format!("/apps/shop/events/{event}")).await["deliveries"];
     assert_eq!(column(deliveries, "status"), ["FAILED", "FAILED", "SUCCEEDED", "FAILED"]);
-    assert_eq!(deliveries[0], failed);
+    let mut first = deliveries[0].clone();
+    assert_eq!(first.as_object_mut().unwrap().remove("replayStatus").unwrap(), "FAILED");
+    assert_eq!(first, failed);
 }
 
 #[tokio::test]

@@ -129,7 +129,10 @@ async fn a_uid_works_wherever_an_id_does_but_not_for_a_customer() {
     assert!(shown.get("uid").or(shown.get("metadata")).is_none(), "{shown}");
     customer.patch(&path, shown).await.is(200);
     customer.get(MAIN).await.refuses(404004, None);
-    assert!(items(&customer.read("/apps/shop/deliveries?endpointId=main.v1").await).is_empty());
+    customer
+        .get("/apps/shop/deliveries?endpointId=main.v1")
+        .await
+        .refuses(404004, Some("endpointId"));
     customer.call("PUT", &path, fields).await.refuses(403001, None);
     customer.patch(&path, json!({"uid": null})).await.refuses(403001, Some("uid"));
     customer.patch(&path, json!({"metadata": {}})).await.refuses(403001, Some("metadata"));

@@ -45,14 +45,20 @@ async fn an_old_user_form_gives_back_no_role_and_reports_a_conflict() {
     let (mut first, mut second, mut bare) = (open().await, open().await, open().await);
     server.patch("/users/dev", json!({"role": "developer"})).await.is(200);
 
-    assert_eq!(first.save("role=admin&password=battery+staple").await, 200);
+    assert_eq!(
+        first.save("role=admin&password=battery+staple&repeatedPassword=battery+staple").await,
+        200
+    );
     assert_eq!(role().await, "developer");
     server.post("/login", json!({"username": "dev", "password": "battery staple"})).await.is(200);
 
     // A page from an earlier version doesn't say what it showed.
     bare.page.clear();
     assert_eq!(bare.save("role=admin").await, 409);
-    assert_eq!(second.save("role=publisher&password=not+sent+back").await, 409);
+    assert_eq!(
+        second.save("role=publisher&password=not+sent+back&repeatedPassword=not+sent+back").await,
+        409
+    );
     assert_mentions(&second.page, r#"<code class="stored">developer</code>"#);
     assert!(!second.page.contains("not sent back"));
     assert_eq!(role().await, "developer");

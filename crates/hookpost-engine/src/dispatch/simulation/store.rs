@@ -70,6 +70,7 @@ impl Storage for SimulatedStore {
                 publish_results: results.collect(),
                 deliveries,
                 stale_results: Vec::new(),
+                dropped_count: 0,
             })
         }
     }

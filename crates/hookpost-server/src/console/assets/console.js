@@ -1,20 +1,32 @@
 // Handles button clicks and keyboard shortcuts. The pages themselves are rendered by the server.
 
+import { download } from "./download.js";
+import { watchForms } from "./forms.js";
 import { prepare } from "./live.js";
 import { openPortal } from "./portal.js";
 import { showToast } from "./request.js";
 import { keepSearching } from "./search.js";
-import { sendInUtc } from "./times.js";
+import { shareTimeZone } from "./times.js";
 
-/** @type {Record<string, (element: HTMLElement) => void>} */
+/** @type {Record<string, (element: HTMLElement, event: Event) => void>} */
 const CLICKS = {
   "[data-copies]": copy,
   "[data-switches-theme]": switchTheme,
   "[data-opens]": (button) =>
     /** @type {HTMLDialogElement} */ (button.nextElementSibling).showModal(),
   "[data-closes]": (button) => button.closest("dialog")?.close(),
+  "[data-unfolds]": (button) => {
+    button.parentElement?.removeAttribute("data-folded");
+    button.parentElement?.querySelector("input")?.focus();
+  },
   "[data-stops]": (button) => button.closest("[data-continues]")?.removeAttribute("data-continues"),
-  "[data-working]": (link) => showToast(link.dataset.working),
+  "[data-download]": (link, event) => {
+    event.preventDefault();
+    download(/** @type {HTMLAnchorElement} */ (link));
+  },
+  "[data-keeps-hash]": (link) => {
+    /** @type {HTMLAnchorElement} */ (link).hash = location.hash;
+  },
   "a, button, dialog": () => {},
   "tbody tr": (row) => {
     const link = row.querySelector("a.main");
@@ -53,12 +65,13 @@ function closeMenus(except) {
   }
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
   if (!(target instanceof Element)) return;
   closeMenus(target);
   for (const [selector, act] of Object.entries(CLICKS)) {
     const element = target.closest(selector);
-    if (element instanceof HTMLElement) return act(element);
+    if (element instanceof HTMLElement) return act(element, event);
   }
 });
 
@@ -70,26 +83,11 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// Marks a form as busy while it is being submitted, and prevents a second submission.
-document.addEventListener("submit", (event) => {
-  if (event.target instanceof Element && event.target.querySelector("[aria-busy]"))
-    event.preventDefault();
-  else event.submitter?.setAttribute("aria-busy", "true");
-});
-
-addEventListener("pageshow", () => {
-  for (const busy of document.querySelectorAll("[aria-busy]")) busy.ariaBusy = null;
-});
-
-document.addEventListener("formdata", (event) => {
-  const { target: form, formData } = /** @type {FormDataEvent} */ (event);
-  if (!(form instanceof HTMLFormElement)) return;
-  sendInUtc(form, formData);
-  if (form.method !== "get") return;
-  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
-});
-
+watchForms();
 prepare(document.body);
 keepSearching();
 if (document.body.matches(".portal")) openPortal();
-else history.replaceState(null, "", document.body.dataset.address + location.hash);
+else {
+  shareTimeZone();
+  history.replaceState(null, "", document.body.dataset.address + location.hash);
+}

@@ -1,9 +1,13 @@
 // Prepares the server's HTML for display, and regularly refreshes the elements with `data-live`.
 
-import { pageOf, reportIfExpired, request } from "./request.js";
+import { failureOf, pageOf, request } from "./request.js";
+import { watchStrips } from "./strips.js";
 import { localize } from "./times.js";
 
 const FOCUSABLE = "a, button, summary, [tabindex]";
+const REFRESHED = "[data-live], #heading";
+const TIMEOUT_MS = 20_000;
+let updatedAt = new Date();
 
 /**
  * The HTML that the server last sent for each live element, used to skip unchanged elements.
@@ -13,9 +17,10 @@ const serverHtml = new WeakMap();
 
 /** @param {Element} root */
 export function prepare(root) {
-  for (const part of [root, ...root.querySelectorAll("[data-live]")]) {
-    if (part.hasAttribute("data-live")) serverHtml.set(part, part.outerHTML);
+  for (const part of [root, ...root.querySelectorAll(REFRESHED)]) {
+    if (part.matches(REFRESHED)) serverHtml.set(part, part.outerHTML);
   }
+  if (root.matches("body")) watchStrips(root);
   localize(root);
   // The Content Security Policy allows no `style` attribute in the HTML.
   if (root instanceof HTMLElement && root.dataset.color)
@@ -31,20 +36,49 @@ export function prepare(root) {
 }
 
 /**
- * Replaces `old` with `fresh`, preserving the keyboard focus and which `details` are open.
+ * Shows a fetched page in place of the current one.
+ * @param {Document} page
+ */
+export function showPage(page) {
+  updatedAt = new Date();
+  document.title = page.title;
+  document.body.replaceWith(page.body);
+  prepare(document.body);
+}
+
+/**
+ * Returns what a control does, which stays the same when its row moves.
+ * @param {Element} control
+ * @returns {string}
+ */
+function purposeOf(control) {
+  const dialog = control.matches("[data-opens]") ? control.nextElementSibling : null;
+  const form = dialog?.querySelector("form") ?? control.closest("form");
+  const target = control.getAttribute("href") ?? form?.getAttribute("action");
+  return [control.tagName, control.closest("[id]")?.id, target ?? control.textContent].join();
+}
+
+/**
+ * Replaces `old` with `fresh`, and keeps which `details` are open. The focus stays on the control
+ * that does the same, and never moves to another.
  * @param {Element} old
- * @param {Element} fresh
+ * @param {HTMLElement} fresh
  */
 function replace(old, fresh) {
   const [before, after] = [old, fresh].map((part) => [...part.querySelectorAll("details")]);
-  const focused = [...old.querySelectorAll(FOCUSABLE)].findIndex((one) => one.matches(":focus"));
+  const focused = old.contains(document.activeElement) ? document.activeElement : null;
+  const like = (/** @type {Element} */ part) =>
+    [...part.querySelectorAll(FOCUSABLE)].filter(
+      (control) => focused && purposeOf(control) === purposeOf(focused),
+    );
+  const index = focused ? like(old).indexOf(focused) : -1;
   prepare(fresh);
   if (before.length === after.length) {
     for (const [index, details] of after.entries()) details.open = before[index].open;
   }
+  const successor = like(fresh)[index] ?? fresh;
   old.replaceWith(fresh);
-  const successor = fresh.querySelectorAll(FOCUSABLE)[focused];
-  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+  if (focused && successor instanceof HTMLElement) successor.focus({ preventScroll: true });
 }
 
 /**
@@ -57,18 +91,43 @@ function isInUse(part) {
   return Boolean(isSelected || part.querySelector("dialog[open], [aria-busy]"));
 }
 
+/**
+ * Says why the page is not up to date, or that it is again.
+ * @param {import("./request.js").Failure | undefined} failure
+ */
+function markStale(failure) {
+  if (!failure) updatedAt = new Date();
+  document.body.toggleAttribute("data-stale", Boolean(failure));
+  const notice = document.getElementById("stale");
+  if (!notice) return;
+  notice.hidden = !failure;
+  notice.querySelector("time")?.setAttribute("datetime", updatedAt.toISOString());
+  if (failure) localize(notice);
+  for (const cause of notice.querySelectorAll("p")) cause.hidden = cause.dataset.cause !== failure;
+}
+
 /** @param {number} second */
 async function refresh(second) {
   const isDue = (/** @type {Element} */ part) =>
     second % Number(part.getAttribute("data-live")) === 0;
-  const parts = [...document.querySelectorAll("[data-live]")].filter(isDue);
+  const { body } = document;
+  const parts = [...body.querySelectorAll("[data-live]")].filter(isDue);
   if (parts.length === 0 || document.hidden) return;
-  const response = await request(document.body.dataset.address ?? "");
-  if (reportIfExpired(response) || !response?.ok) return;
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await request(body.dataset.address ?? "", { signal });
   const page = await pageOf(response);
-  for (const part of parts) {
+  if (body !== document.body) return;
+  // What the page showed is gone, or is no longer the user's, so none of its actions can work.
+  if (page && [403, 404].includes(response?.status ?? 0)) return showPage(page);
+  const failure = failureOf(response) ?? (page ? undefined : "unreachable");
+  markStale(failure);
+  if (failure || !page) return;
+  for (const part of [...parts, ...body.querySelectorAll("#heading")]) {
     const fresh = page.getElementById(part.id);
-    if (fresh && fresh.outerHTML !== serverHtml.get(part) && !isInUse(part)) replace(part, fresh);
+    if (!fresh || fresh.outerHTML === serverHtml.get(part) || isInUse(part)) continue;
+    replace(part, fresh);
+    // The message about the user's last action may no longer hold.
+    if (part.id === "heading") document.getElementById("done")?.remove();
   }
 }
 

@@ -1,26 +1,32 @@
 // Handles navigation in the portal. The portal uses no cookies, so this script intercepts links
 // and form submissions, and sends each request with the portal's token.
 
-import { download } from "./download.js";
-import { prepare } from "./live.js";
-import { pageOf, request, showOffline, useToken } from "./request.js";
+import { showPage } from "./live.js";
+import { failureOf, pageOf, report, request, useToken } from "./request.js";
 
 const STORAGE_KEY = location.pathname.split("/", 4).join("/");
 let latestNavigation = 0;
 
 /**
- * Returns the token from the URL's fragment, or else the stored one, and removes it from the URL.
- * @returns {string | null}
+ * Each history entry has these, because an iframe may have no storage, and is loaded again when
+ * the user goes back to its host page.
+ * @type {{ token: string | null, language: string | null }}
  */
-function takeToken() {
-  const given = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (given) history.replaceState(null, "", location.pathname + location.search);
-  return persist("token", given);
+const state = { token: null, language: null };
+
+/** Takes the token from the URL's fragment, or else from where it was kept. */
+function restoreState() {
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  const given = fragment.get("token");
+  state.token = persist("token", given ?? state.token) ?? history.state?.token;
+  state.language = persist("language", state.language) ?? history.state?.language;
+  const at = fragment.has("at") ? `#${fragment.get("at")}` : "";
+  if (given) history.replaceState(state, "", location.pathname + location.search + at);
 }
 
 /**
- * Stores and returns `value`, or returns the stored value if `value` is null. Storage is needed
- * only to survive a reload, so the portal still works in an iframe that blocks it.
+ * Stores and returns `value`, or returns the stored value if `value` is null. This lets the user
+ * type another of the portal's addresses.
  * @param {string} name
  * @param {string | null} value
  * @returns {string | null}
@@ -41,21 +47,23 @@ function persist(name, value) {
  */
 async function navigate(url, historyMethod, options) {
   const number = ++latestNavigation;
+  document.documentElement.toggleAttribute("data-loading", true);
   const response = await request(url, options);
-  const page = response && (await pageOf(response));
+  const page = await pageOf(response);
+  if (number !== latestNavigation) return;
+  document.documentElement.removeAttribute("data-loading");
   for (const busy of document.querySelectorAll("[aria-busy]")) busy.ariaBusy = null;
-  if (!page || number !== latestNavigation) return;
-  if (!page.body.dataset.address) return showOffline();
+  const failure = failureOf(response) ?? "unreachable";
+  // A form stays, so that what was typed into it is not lost.
+  if (!page || (options && failure === "signed-out")) return report(failure);
   const { hash } = new URL(url, location.href);
-  history[historyMethod](null, "", page.body.dataset.address + hash);
   document.documentElement.lang = page.documentElement.lang;
-  persist("language", page.documentElement.lang);
-  document.title = page.title;
-  prepare(page.body);
+  state.language = persist("language", page.documentElement.lang);
+  history[historyMethod](state, "", page.body.dataset.address + hash);
   const start = page.querySelector("[autofocus]") ?? page.querySelector("main");
   // In a cross-origin iframe, the browser blocks `autofocus` and logs an error.
   start?.removeAttribute("autofocus");
-  document.body.replaceWith(page.body);
+  showPage(page);
   scrollTo(0, 0);
   // A frame that has just loaded must not take the focus from its parent.
   if (!document.hasFocus()) return;
@@ -64,20 +72,35 @@ async function navigate(url, historyMethod, options) {
 }
 
 function enter() {
-  const token = takeToken();
-  if (token) useToken(token);
-  document.documentElement.lang = persist("language", null) ?? document.documentElement.lang;
-  if (token || latestNavigation > 0) navigate(location.href, "replaceState");
-  else document.getElementById("no-token")?.removeAttribute("hidden");
+  restoreState();
+  document.documentElement.lang = state.language ?? document.documentElement.lang;
+  document.getElementById(state.token ? "loading" : "no-token")?.removeAttribute("hidden");
+  if (!state.token) return;
+  useToken(state.token);
+  navigate(location.href, "replaceState");
+}
+
+/**
+ * A new tab gets the token in its URL. No link has it, so that copying one gives nothing away.
+ * @param {HTMLAnchorElement} link
+ */
+function openInNewTab(link) {
+  const url = new URL(link.href);
+  const fragment = new URLSearchParams({ token: state.token ?? "" });
+  if (url.hash) fragment.set("at", url.hash.slice(1));
+  if (!url.searchParams.has("lang")) url.searchParams.set("lang", document.documentElement.lang);
+  url.hash = String(fragment);
+  open(url, "_blank", "noopener");
 }
 
 /** @param {MouseEvent} event */
 function follow(event) {
   const link = event.target instanceof Element && event.target.closest("a");
-  if (!link) return;
+  if (!link || link.origin !== location.origin || event.defaultPrevented || event.button > 1)
+    return;
   event.preventDefault();
   if (link.matches(".skip")) document.getElementById("main")?.focus();
-  else if (link.hasAttribute("download")) download(link);
+  else if (event.ctrlKey || event.metaKey || event.shiftKey || event.button) openInNewTab(link);
   else navigate(link.href, "pushState");
 }
 
@@ -94,6 +117,7 @@ function send(event) {
 
 export function openPortal() {
   addEventListener("click", follow);
+  addEventListener("auxclick", follow);
   addEventListener("submit", send);
   addEventListener("popstate", enter);
   enter();

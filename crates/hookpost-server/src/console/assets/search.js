@@ -1,6 +1,6 @@
 // Continues a search of bodies. The server reads them in steps, and each page has the next one's URL.
 import { prepare } from "./live.js";
-import { pageOf, reportIfExpired, request } from "./request.js";
+import { failureOf, pageOf, report, request } from "./request.js";
 
 const ENOUGH_ROWS = 50;
 const IDLE_MS = 250;
@@ -14,13 +14,15 @@ async function step() {
   const url = progress?.getAttribute("data-continues");
   if (!progress || !url) return false;
   const response = await request(url);
-  const page = !reportIfExpired(response) && response?.ok ? await pageOf(response) : undefined;
+  const failure = failureOf(response);
+  if (failure) report(failure);
+  const page = failure ? undefined : await pageOf(response);
   const next = page?.getElementById(progress.id);
   if (!page || !next || !progress.matches("[data-continues]") || !progress.isConnected) {
     progress.removeAttribute("data-continues");
     return false;
   }
-  prepare(page.body);
+  prepare(page.getElementById("matches") ?? next);
   const rows = document.querySelector("#matches tbody");
   rows?.append(...page.querySelectorAll("#matches tbody tr"));
   if ((rows?.childElementCount ?? 0) >= ENOUGH_ROWS) next.removeAttribute("data-continues");

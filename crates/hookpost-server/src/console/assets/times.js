@@ -46,7 +46,7 @@ function show(time) {
 
 /** @param {ParentNode} root */
 export function localize(root) {
-  root.querySelectorAll("time").forEach(show);
+  for (const time of root.querySelectorAll("time")) if (time.dateTime) show(time);
   for (const input of root.querySelectorAll("input")) {
     if (input.type !== "datetime-local" || !input.defaultValue) continue;
     const utc = new Date(`${input.defaultValue}Z`);
@@ -68,12 +68,21 @@ export function sendInUtc(form, data) {
     // A local time is ambiguous when the clocks go back, so a field that the user has not edited
     // is sent with its original UTC value.
     const isUntouched = input.value === input.dataset.shown;
-    const date = new Date(isUntouched ? `${input.defaultValue}Z` : input.value);
+    const date = new Date((isUntouched && input.parentElement?.dataset.exact) || input.value);
     if (!Number.isNaN(date.getTime())) data.set(input.name, date.toISOString());
   }
 }
 
+/** The server needs the time zone to begin a chart's days at local midnight. */
+export function shareTimeZone() {
+  const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
+  // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs HTTPS.
+  document.cookie = `hookpost_time_zone=${zone}; path=/; max-age=31536000; samesite=lax`;
+}
+
 setInterval(() => {
+  // A countdown must not go on for a state that may have ended.
+  if (document.body.hasAttribute("data-stale")) return;
   for (const time of document.querySelectorAll("time")) {
     if (time.dataset.style === "relative") show(time);
   }

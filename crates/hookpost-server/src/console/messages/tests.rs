@@ -121,6 +121,21 @@ fn every_state_and_every_error_code_has_a_message() {
 }
 
 #[test]
+fn every_translated_cause_is_one_that_a_service_gives() {
+    let known = keys(ENGLISH);
+    let sources = ["core", "engine", "server", "service", "verify"].map(|name| {
+        code(&Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../hookpost-{name}/src")))
+    });
+    let sources = sources.concat().replace(include_str!("../view/causes.rs"), "");
+    for (pattern, key) in crate::console::view::causes::CAUSES {
+        assert!(known.contains(&format!("because-{key}")), "{key} has no message");
+        let is_there = |at: &str| pattern.rsplit("{}").next().is_some_and(|end| at.contains(end));
+        let start = pattern.split("{}").next().unwrap();
+        assert!(sources.lines().any(|line| line.contains(start) && is_there(line)), "{pattern}");
+    }
+}
+
+#[test]
 fn every_scheme_has_its_steps_and_a_label_for_each_part_of_its_credential() {
     let known = keys(ENGLISH);
     let parts = Scheme::ALL.iter().flat_map(|&scheme| {

@@ -9,8 +9,9 @@ use crate::console::url::with_parameter;
 use crate::console::view::components::{card, property, time};
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
+use hookpost_core::access::AccessScope;
 use hookpost_core::secret::Secret;
-use hookpost_service::error::Result;
+use hookpost_service::error::{Error, Result};
 use hookpost_service::login::PasswordChange;
 use maud::html;
 use std::sync::Arc;
@@ -27,12 +28,17 @@ fn page(cx: &ViewContext, form: Form) -> Result<Reply> {
         dl.properties.card {
             @if let Some((username, _)) = &caller.login { (property(cx.t("field-username"), username.as_str())) }
             (property(cx.t("field-role"), html! { (cx.label("role", role)) p.muted { (cx.help("role", role)) } }))
+            @if caller.grant.scope == AccessScope::AllTenants {
+                (property(cx.t("token-scope"), cx.t("all-tenants")))
+            } @else {
+                (property(cx.t("token-scope"), cx.t("some-tenants")))
+            }
             (property(cx.t("expires"), caller.grant.expires_at.map_or(html! { (cx.t("never")) }, time)))
         }
         @if caller.login.is_some() && !caller.uses_sso {
             (card(cx.t("change-password"), form.post(cx, "/account", cx.t("change-password"), |f| html! {
                 (f.field("currentPassword").required().password("current-password"))
-                (f.field("newPassword").required().password("new-password"))
+                (f.new_password(f.field("newPassword").required()))
             })))
         }
     };
@@ -42,11 +48,17 @@ fn page(cx: &ViewContext, form: Form) -> Result<Reply> {
 async fn change_password(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let login = cx.session.caller()?.as_login()?;
-    let change = PasswordChange {
-        current_password: Secret::new(req.form.raw("currentPassword")),
-        new_password: Secret::new(req.form.raw("newPassword")),
+    let changed = async {
+        let change = PasswordChange {
+            current_password: Secret::new(req.form.raw("currentPassword")),
+            new_password: req
+                .form
+                .new_password("newPassword")?
+                .ok_or_else(|| Error::missing("newPassword"))?,
+        };
+        req.services.logins.change_password(&login, change).await
     };
-    match req.services.logins.change_password(&login, change).await {
+    match changed.await {
         Ok(proof) => Ok(Reply::RedirectWithCookies(
             with_parameter("/account", "done", "password-changed"),
             vec![SetCookie::device(&proof, req.browser.is_over_https())],

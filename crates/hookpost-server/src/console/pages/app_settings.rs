@@ -1,22 +1,24 @@
-//! An app's settings, and the actions that create a portal link, reset its circuits and delete it.
+//! An app's settings, and the actions that create a portal link and delete it.
 
+use super::backlog::{CANCEL_UNMATCHED, cancel_unmatched, saved_message};
+use super::reference_examples::publish_example;
 use super::secret::shown_once;
 use crate::console::edit::Edit;
 use crate::console::handler::{Routes, get, post};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
-use crate::console::url::encode_segment;
 use crate::console::values::Values;
-use crate::console::view::components::{card, code_block, delete_section, own_labels, time};
+use crate::console::view::components::{card, own_labels, time};
+use crate::console::view::dialogs::{Dialog, pending_lost};
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
-use crate::paths::{PUBLISH_PREFIX, TENANT_HEADER};
 use hookpost_core::allowed_types::AllowedTypes;
 use hookpost_service::access::Developer;
 use hookpost_service::apps::{App, AppFields};
 use hookpost_service::error::Result;
+use hookpost_service::log::ReadScope;
 use hookpost_service::portal::NewPortalLink;
-use maud::{Markup, html};
+use maud::html;
 use std::sync::Arc;
 
 pub fn routes() -> Routes {
@@ -27,7 +29,6 @@ pub fn routes() -> Routes {
         )
         .route("/settings/portal-link", post(create_portal_link))
         .route("/settings/delete", post(delete))
-        .route("/circuit/reset", post(reset_circuits))
 }
 
 fn stored(app: &App) -> Values {
@@ -45,7 +46,15 @@ fn stored(app: &App) -> Values {
 
 async fn page(req: &PageRequest, app_form: Option<Form>, link_form: Option<Form>) -> Result<Reply> {
     let cx = &req.cx;
-    let app = req.services.apps.get(&req.app::<Developer>().await?.with_role()?);
+    let scope = req.app::<Developer>().await?;
+    let (app, reader) = (req.services.apps.get(&scope.with_role()?), scope.with_role()?);
+    let endpoint_count = req.services.endpoints.list_all(&reader).await?.len() as u64;
+    let pending_count = req.services.overviews.pending_count(ReadScope::App(&reader)).await?;
+    let deletion = Dialog::new("delete-app", cx.url.here("/settings/delete"), &app.app_id)
+        .detail(app.name.as_ref())
+        .detail(Some(cx.t_count("endpoint-count", endpoint_count)))
+        .consequence(pending_lost(cx, pending_count))
+        .consequence(scope.is_alert_app().then(|| cx.t("alerts-lost")));
     let suggestions = super::event_types::suggestions(req).await?;
     let app_form = app_form.unwrap_or_else(|| Form::editing(stored(&app)));
     let link_form = link_form.unwrap_or_else(Form::blank);
@@ -53,12 +62,13 @@ async fn page(req: &PageRequest, app_form: Option<Form>, link_form: Option<Form>
         (card(cx.t("app"), app_form.post(cx, &cx.url.here("/settings"), cx.t("save"), |f| html! {
             (f.field("name").text())
             (f.field("allowedEventTypes").multi_select(suggestions))
+            (f.field(CANCEL_UNMATCHED).variant("app").checkbox())
             div.pair { (f.field("retention").variant("app").text()) (f.field("bodyRetention").text()) }
         })))
         @if app.uid.is_some() || !app.metadata.is_empty() {
             dl.properties.wide.card { (own_labels(cx, app.uid.as_ref(), Some(&app.metadata))) }
         }
-        (card(cx.t("publishing"), html! { p.muted { (cx.t("publishing.help")) } (publish_example(req)) }))
+        (card(cx.t("publishing"), html! { p.muted { (cx.t("publishing.help")) } (publish_example(req, app.app_id.as_str())) }))
         (card(cx.t("portal-link"), html! {
             p.muted { (cx.t("portal-link.about")) }
             (link_form.post(cx, &cx.url.here("/settings/portal-link"), cx.t("create-portal-link"), |f| html! {
@@ -66,26 +76,13 @@ async fn page(req: &PageRequest, app_form: Option<Form>, link_form: Option<Form>
                 (f.field("readOnly").checkbox())
             }))
         }))
-        (delete_section(cx, cx.url.here("/settings/delete"), "delete-app"))
+        (deletion.section(cx))
     };
     let status = app_form.status().max(link_form.status());
     Ok(Page::new("settings", cx.t("nav-settings"), body)
         .status(status)
         .address(cx.url.here("/settings"))
         .into())
-}
-
-fn publish_example(req: &PageRequest) -> Markup {
-    let cx = &req.cx;
-    let (tenant, app) =
-        (encode_segment(cx.url.param("tenant")), encode_segment(cx.url.param("app")));
-    let url = format!("{}{PUBLISH_PREFIX}/apps/{app}/events", req.browser.base_url);
-    let command = format!(
-        "curl {} \\\n  -H \"Authorization: Bearer $HOOKPOST_TOKEN\" \\\n  \
-         -H '{TENANT_HEADER}: {tenant}' \\\n  -d '{{\"eventType\":\"order.paid\",\"data\":{{\"id\":1}}}}'",
-        shlex::try_quote(&url).unwrap_or_default()
-    );
-    code_block(cx, &command)
 }
 
 async fn save(req: Arc<PageRequest>) -> Result<Reply> {
@@ -101,10 +98,15 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
             body_retention: changes.get("bodyRetention", Values::optional)?,
             ..AppFields::default()
         };
-        req.services.apps.patch(&scope, fields).await
+        req.services.apps.patch(&scope, fields).await?;
+        if !req.form.has(CANCEL_UNMATCHED) {
+            return Ok(None);
+        }
+        // The first scope has the app's old settings.
+        cancel_unmatched(&req, &req.app().await?, None).await.map(Some)
     };
     match saved.await {
-        Ok(_) => Ok(Reply::done(&req.cx.url.path, "saved")),
+        Ok(cancelled) => Ok(Reply::done(&req.cx.url.path, saved_message(cancelled))),
         Err(error) => page(&req, Some(Form::from_failed_edit(&edit, error)), None).await,
     }
 }
@@ -144,14 +146,4 @@ async fn delete(req: Arc<PageRequest>) -> Result<Reply> {
     } else {
         Reply::done("/sign-in", "deleted")
     })
-}
-
-async fn reset_circuits(req: Arc<PageRequest>) -> Result<Reply> {
-    let cx = &req.cx;
-    let reset = req.services.recoveries.reset_circuits(&req.app().await?).await;
-    let back = match cx.url.query.non_empty("endpointId") {
-        Some(id) => cx.url.here(format!("/endpoints/{}", encode_segment(id))),
-        None => cx.url.here(""),
-    };
-    Ok(Reply::from_result(reset, &back, "circuit-reset"))
 }

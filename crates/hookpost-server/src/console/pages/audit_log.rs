@@ -4,7 +4,9 @@ use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
-use crate::console::view::components::{actor, empty_state, or_dash, pager, table, time};
+use crate::console::view::components::{
+    actor, download_link, empty_state, or_dash, pager, table, time,
+};
 use crate::console::view::filters;
 use crate::console::view::page::Page;
 use crate::web::audit_export;
@@ -62,11 +64,8 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
             (pager(cx, found.next_cursor))
         }
     };
-    let export = html! {
-        a.button download data-working=(cx.t("exporting")) href=(active.link("/admin/audit-log.csv")) {
-            (cx.t("export-csv"))
-        }
-    };
+    let export =
+        download_link(active.link("/admin/audit-log.csv"), cx.t("export-csv"), cx.t("exporting"));
     let page = Page::new("audit-log", cx.t("nav-audit-log"), body).lead(cx.t("nav-audit-log.help"));
     Ok(page.actions(export).status(form.status()).into())
 }

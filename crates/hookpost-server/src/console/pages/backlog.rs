@@ -7,10 +7,13 @@ use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::values::parse_field;
 use crate::console::view::components::{
-    confirm_button, empty_state, live_region, pager, post_button, relative_time, short_url, table,
+    empty_state, live_region, pager, post_button, relative_time, short_url, table,
 };
+use crate::console::view::dialogs::{Dialog, pending_lost};
 use crate::console::view::page::Page;
 use crate::console::view::states;
+use hookpost_core::ids::EndpointId;
+use hookpost_service::access::{AppScope, Portal};
 use hookpost_service::backlog::Backlog;
 use hookpost_service::backlog_actions::{BacklogRetry, Cancellation};
 use hookpost_service::error::Result;
@@ -18,6 +21,8 @@ use maud::{Markup, html};
 use std::sync::Arc;
 use std::time::Duration;
 
+/// The checkbox of a form that can narrow which events are sent.
+pub const CANCEL_UNMATCHED: &str = "cancelUnmatched";
 const REFRESH_SECONDS: u32 = 5;
 /// The age of a count is shown once it is this old.
 const NOTABLE_AGE: Duration = Duration::from_secs(1);
@@ -45,9 +50,28 @@ async fn retry(req: Arc<PageRequest>) -> Result<Reply> {
 async fn cancel(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let endpoint_id = Some(parse_field("endpointId", cx.url.id())?);
-    let cancellation = Cancellation { endpoint_id, until: None };
+    let cancellation = Cancellation { endpoint_id, until: None, unmatched: None };
     let cancelled = req.services.backlog_actions.cancel(&req.app().await?, cancellation).await;
     Ok(Reply::from_result(cancelled, &cx.url.here("/backlog"), "backlog-cancelled"))
+}
+
+/// Cancels the pending deliveries that no longer match, and returns their number.
+pub async fn cancel_unmatched(
+    req: &PageRequest,
+    scope: &AppScope<Portal>,
+    endpoint_id: Option<EndpointId>,
+) -> Result<usize> {
+    let cancellation = Cancellation { endpoint_id, until: None, unmatched: Some(true) };
+    Ok(req.services.backlog_actions.cancel(scope, cancellation).await?.count)
+}
+
+/// Returns the name of the flash message for a form that may have cancelled deliveries.
+pub fn saved_message(cancelled: Option<usize>) -> &'static str {
+    match cancelled {
+        None => "saved",
+        Some(0) => "saved-all-match",
+        Some(_) => "saved-and-cancelled",
+    }
 }
 
 async fn list(req: Arc<PageRequest>) -> Result<Reply> {
@@ -96,18 +120,23 @@ pub fn rows(cx: &ViewContext, backlogs: &[Backlog]) -> Markup {
         html! {
             @for backlog in backlogs {
                 tr {
+                    @let name = states::name_of(cx, backlog.callback_url.as_deref(), &backlog.endpoint_id);
                     td {
-                        a.main href=(pending_path(cx, backlog)) { (short_url(&states::name_of(cx, backlog.callback_url.as_deref(), &backlog.endpoint_id))) }
-                        @if !cx.url.is_in_app() { span.under { (backlog.app_id) } }
+                        a.main href=(pending_path(cx, backlog)) { (short_url(&name)) }
+                        (states::endpoint_notes(cx, &backlog.app_id, backlog.description.as_ref(), &backlog.endpoint_id))
                     }
-                    td.number { (format_count(backlog.pending_count)) }
+                    td.number { a href=(pending_path(cx, backlog)) { (format_count(backlog.pending_count)) } }
                     td { (relative_time(backlog.oldest_at)) }
                     td { (wait_reasons(cx, backlog)) }
                     @let item_path = cx.url.in_app(&backlog.app_id, format!("/backlog/{}", backlog.endpoint_id));
                     td {
                         div.actions {
                             (post_button(cx, format!("{item_path}/retry"), cx.t("retry-backlog")))
-                            (confirm_button(cx, format!("{item_path}/cancel"), "cancel-backlog"))
+                            (Dialog::new("cancel-backlog", format!("{item_path}/cancel"), &name)
+                                .detail(backlog.description.as_ref())
+                                .detail(Some(format!("{} · {}", backlog.app_id, backlog.endpoint_id)))
+                                .consequence(pending_lost(cx, backlog.pending_count))
+                                .button(cx))
                         }
                     }
                 }

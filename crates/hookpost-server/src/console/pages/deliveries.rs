@@ -6,8 +6,9 @@ use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
 use crate::console::request::{LogScope, PageRequest};
 use crate::console::view::components::{
-    empty_state, form_link, milliseconds, pager, short_url, table, time,
+    download_link, empty_state, form_link, milliseconds, pager, short_url, table, time,
 };
+use crate::console::view::form::Fields;
 use crate::console::view::page::Page;
 use crate::console::view::{filters, states};
 use hookpost_core::delivery::DeliveryStatus::{self, *};
@@ -17,8 +18,9 @@ use maud::{Markup, html};
 use std::sync::Arc;
 
 /// The filters that are passed to the service. The `appId` filter selects the scope instead.
-const FILTERS: &[&str] = &[
+pub const FILTERS: &[&str] = &[
     "eventId",
+    "replayId",
     "eventType",
     "resourceId",
     "messageId",
@@ -38,23 +40,30 @@ pub fn query(cx: &ViewContext) -> Result<DeliveryQuery> {
     Ok(DeliveryQuery { cursor: cx.url.paging()?.cursor, ..cx.url.query.parse_query(FILTERS)? })
 }
 
-async fn list(req: Arc<PageRequest>) -> Result<Reply> {
-    let cx = &req.cx;
-    let owner = req.log_scope().await;
-    let endpoints = match &owner {
-        Ok(LogScope::App(scope)) => Some(req.services.endpoints.list_all(scope).await?),
+/// Returns a function that renders the filter by endpoint. In one app, that is a select.
+pub async fn endpoint_filter(req: &PageRequest) -> Result<impl FnOnce(&Fields<'_>) -> Markup> {
+    let options = match req.log_scope().await {
+        Ok(LogScope::App(scope)) => {
+            Some(endpoint_options(&req.cx, &req.services.endpoints.list_all(&scope).await?))
+        }
         _ => None,
     };
+    Ok(|f: &Fields<'_>| match options {
+        Some(options) => f.field("endpointId").select(options),
+        None => f.field("endpointId").text(),
+    })
+}
+
+async fn list(req: Arc<PageRequest>) -> Result<Reply> {
+    let cx = &req.cx;
+    let (owner, endpoint) = (req.log_scope().await, endpoint_filter(&req).await?);
     let found = async { req.services.log.deliveries(owner?.read_scope(), query(cx)?).await }.await;
     let (form, found) = filters::outcome(cx, found)?;
     let active = filters::active(cx, FILTERS);
     let statuses = STATUSES.map(|status| (status.to_string(), cx.label("status", status)));
     let bar = filters::bar(cx, &form, &active, |f| {
         html! {
-            @match &endpoints {
-                Some(endpoints) => (f.field("endpointId").select(endpoint_options(cx, endpoints))),
-                None => (f.field("endpointId").text()),
-            }
+            (endpoint(f))
             (f.field("status").select([(String::new(), cx.t("all"))].into_iter().chain(statuses)))
         }
     });
@@ -72,12 +81,9 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     };
     let actions = html! {
         (filters::live_switch(cx, &active))
-        a.button download data-working=(cx.t("exporting")) href=(active.link(&cx.url.here("/deliveries.csv"))) {
-            (cx.t("export-csv"))
-        }
+        (download_link(active.link(&cx.url.here("/deliveries.csv")), cx.t("export-csv"), cx.t("exporting")))
         @if cx.url.is_in_app() {
-            @let selection = active.only(&["endpointId", "since", "until"]).with("eventTypes", active.get("eventType"));
-            (form_link(cx, selection.link(&cx.url.here("/replays/new")), cx.t("new-replay")))
+            (form_link(cx, active.clone().with("from", "deliveries").link(&cx.url.here("/replays/new")), cx.t("new-replay")))
         }
     };
     let body = html! { (bar) (filters::results(cx, results)) };
@@ -97,12 +103,13 @@ pub fn rows(cx: &ViewContext, deliveries: &[Delivery]) -> Markup {
                     tr {
                         td {
                             (states::delivery_badge(cx, delivery.status)) " "
+                            (states::replay_badge(cx, delivery.replay_status).unwrap_or_default()) " "
                             (states::erased_badge(cx, delivery.erased_at))
                         }
                         td {
                             a.main href=(cx.url.in_app(&delivery.app_id, event)) { (delivery.event_type) }
                             code.under { (delivery.event_id) }
-                        @if let Some(id) = &delivery.resource_id { span.under { (id) } }
+                            @if let Some(id) = &delivery.resource_id { span.under { (id) } }
                         }
                         td {
                             @match &delivery.callback_url {

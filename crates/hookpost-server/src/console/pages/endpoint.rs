@@ -10,9 +10,10 @@ use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::view::components::{
-    Tone, card, card_with, code_block, confirm_button, copyable, delete_section, duration,
-    form_link, live_region, notice, own_labels, post_button, primary_link, property, time,
+    Tone, card, card_with, code_block, copyable, duration, form_link, live_region, notice,
+    own_labels, post_button, primary_link, property, time,
 };
+use crate::console::view::dialogs::pending_lost;
 use crate::console::view::page::Page;
 use crate::console::view::states;
 use crate::paths::PULL_PREFIX;
@@ -32,6 +33,7 @@ const REFRESH_SECONDS: u32 = 3;
 pub fn routes() -> Routes {
     Routes::new()
         .route("/endpoints/{id}", get(async |req: Arc<PageRequest>| page(&req, html! {}).await))
+        .route("/endpoints/{id}/failures", get(super::attempts::failure_streak))
 }
 
 /// Returns the endpoint's page. `banner` is shown at the top, for the result of a URL verification.
@@ -53,6 +55,10 @@ pub async fn page(req: &PageRequest, banner: Markup) -> Result<Reply> {
     let can_verify =
         !is_pull && endpoint.transformation.as_ref().is_none_or(|it| it.preset.is_none());
 
+    let dialog =
+        |key, action| states::endpoint_dialog(cx, key, format!("{item_path}/{action}"), endpoint);
+    let lost = || pending_lost(cx, health.backlog.as_ref().map_or(0, |it| it.pending_count));
+
     let state = html! {
         (warnings(cx, &health))
         (settings(req, &health))
@@ -65,19 +71,19 @@ pub async fn page(req: &PageRequest, banner: Markup) -> Result<Reply> {
         (live_region("state", Some(REFRESH_SECONDS), state))
         @if is_pull { (how_to_receive(req, endpoint)) }
         details.collapsible { summary { (cx.t("how-to-verify")) } (snippets(req, endpoint.profile.as_str())) }
-        (delete_section(cx, format!("{item_path}/delete"), "delete-endpoint"))
+        (live_region("deletion", Some(REFRESH_SECONDS), dialog("delete-endpoint", "delete").consequence(lost()).section(cx)))
     };
     let actions = html! {
         @if is_active {
             (form_link(cx, format!("{item_path}/recover"), cx.t("recover")))
             @if can_verify { (post_button(cx, format!("{item_path}/verify"), cx.t("verify-url"))) }
             (form_link(cx, format!("{item_path}/test"), cx.t("send-test")))
-            (confirm_button(cx, format!("{item_path}/disable"), "disable-endpoint"))
+            (dialog("disable-endpoint", "disable").button(cx))
         } @else {
             (post_button(cx, format!("{item_path}/enable"), cx.t("enable-endpoint")))
         }
         (form_link(cx, format!("{item_path}/rotate"), cx.t("rotate-secret")))
-        @if is_pull { (confirm_button(cx, format!("{item_path}/rotate-token"), "rotate-token")) }
+        @if is_pull { (dialog("rotate-token", "rotate-token").button(cx)) }
         (primary_link(cx, format!("{item_path}/edit"), cx.t("edit")))
     };
     let mut page = Page::new("endpoints", states::endpoint_name(cx, endpoint), body)
@@ -104,17 +110,18 @@ fn how_to_receive(req: &PageRequest, endpoint: &EndpointView) -> Markup {
 
 fn warnings(
     cx: &ViewContext,
-    EndpointHealth { endpoint, open_until, .. }: &EndpointHealth,
+    EndpointHealth { endpoint, open_until, disabled_because, .. }: &EndpointHealth,
 ) -> Markup {
     html! {
         @if endpoint.status != EndpointStatus::Active {
             (notice(Tone::Warn, html! {
-                strong { (cx.t("endpoint-is-disabled")) }
+                strong { (cx.t("endpoint-is-disabled")) " " (states::cause_of_disabling(cx, *disabled_because)) }
                 p { (cx.t("endpoint-is-disabled.help")) }
                 a href=(cx.url.here(format!("/history?endpointId={}", endpoint.endpoint_id))) { (cx.t("see-why")) }
             }))
+        } @else if let Some(until) = open_until {
+            (states::open_circuit(cx, *until, endpoint))
         }
-        @if let Some(until) = open_until { (states::open_circuit(cx, *until, &endpoint.endpoint_id)) }
     }
 }
 
@@ -128,7 +135,7 @@ fn settings(
             (property(cx.t("field-status"), states::endpoint_badges(cx, endpoint)))
             (property(cx.t("field-eventTypes"), states::event_types(cx, &endpoint.event_types, usize::MAX)))
             (property(cx.t("field-profile"), profile(req, endpoint)))
-            @if let Some(mask) = &endpoint.secret { (property(cx.t("field-secret"), html! { code { (mask) } })) }
+            @if let Some(mask) = &endpoint.secret { (property(cx.t("field-secret"), html! { code { (mask) } (states::overlaps(cx, endpoint)) })) }
             @if !endpoint.headers.is_empty() {
                 (property(cx.t("field-headers"), html! { @for (name, mask) in &endpoint.headers { p { code { (name) ": " (mask) } } } }))
             }

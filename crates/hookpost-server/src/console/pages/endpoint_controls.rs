@@ -14,7 +14,8 @@ use crate::console::view::states;
 use hookpost_core::endpoint::Ordering;
 use hookpost_core::labels::NameSet;
 use hookpost_service::endpoints::{EndpointFields, EndpointView};
-use hookpost_service::error::{ForField, Result};
+use hookpost_service::error::{Error, ForField, Result};
+use hookpost_service::now;
 use maud::{Markup, html};
 
 /// Everything that the console knows about one delivery control.
@@ -83,9 +84,12 @@ const CONTROLS: &[Control] = &[
         off: "",
         is_half_width: true,
         input: |_, field| field.time(),
-        value: |endpoint| Some(endpoint.paused_until?.to_string()),
+        value: |endpoint| Some(endpoint.paused_until.filter(|&until| until > now())?.to_string()),
         read: |changes, name, request| {
             request.paused_until = changes.get(name, Values::timestamp)?;
+            if request.paused_until.flatten().is_some_and(|until| until <= now()) {
+                return Err(Error::invalid(name, "must be in the future"));
+            }
             Ok(())
         },
         summary: |cx, endpoint| states::paused_until(cx, endpoint).map(time),

@@ -1,5 +1,6 @@
 //! The form that creates or edits an endpoint.
 
+use super::backlog::{CANCEL_UNMATCHED, cancel_unmatched, saved_message};
 use super::secret::secret_page;
 use super::{
     endpoint_controls, endpoint_credentials, endpoint_sources, event_types, filter_preview,
@@ -128,6 +129,7 @@ async fn page_with(req: &PageRequest, form: Form, previews: Previews) -> Result<
                 @if cx.session.is_developer() { (f.field("customerManaged").checkbox()) }
                 @if cx.session.has_role(Role::Admin) && !is_pull { (f.field("internal").checkbox()) }
             }))
+            @if !is_new(cx) { (f.field(CANCEL_UNMATCHED).checkbox()) }
         }
     });
     let page = if is_new(cx) {
@@ -162,11 +164,14 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     // showed. They must not be saved for a URL that someone else has set since.
     let edit = Edit::new(&req.form, stored.map(values_of))
         .depending_on("callbackUrl", &["headers", "internal", "auth", "tls", "transformation"]);
+    let mut cancelled = None;
     let saved = async {
         if is_new(cx) {
             req.services.endpoints.create(&scope, read_request(&req, &edit)?).await
         } else {
-            req.services.endpoints.patch(&scope, cx.url.id(), read_request(&req, &edit)?).await
+            let (endpoint, count) = patch(&req, &scope, read_request(&req, &edit)?).await?;
+            cancelled = count;
+            Ok(endpoint)
         }
     };
     match (saved.await, cx.url.query.non_empty("event")) {
@@ -180,8 +185,27 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
             &cx.url.here(format!("/events/{}", encode_segment(event))),
             "endpoint-fixed",
         )),
-        (Ok(_), None) => Ok(Reply::done(&cx.url.item("endpoints"), "saved")),
+        (Ok(_), None) => Ok(Reply::done(&cx.url.item("endpoints"), saved_message(cancelled))),
     }
+}
+
+/// Saves the changes, and returns how many deliveries it cancelled if the user asked for that.
+async fn patch(
+    req: &PageRequest,
+    scope: &AppScope<Portal>,
+    mut request: EndpointFields,
+) -> Result<(EndpointView, Option<usize>)> {
+    let (endpoints, id) = (&req.services.endpoints, req.cx.url.id());
+    if !req.form.has(CANCEL_UNMATCHED) {
+        return Ok((endpoints.patch(scope, id, request).await?, None));
+    }
+    // A pause must end last, or the deliveries would be sent before they are cancelled.
+    let has_new_pause = request.paused_until.flatten().is_some();
+    let paused_until = request.paused_until.take_if(|_| !has_new_pause);
+    let endpoint = endpoints.patch(scope, id, request).await?;
+    let count = cancel_unmatched(req, scope, Some(endpoint.endpoint_id)).await?;
+    let pause = EndpointFields { paused_until, ..EndpointFields::default() };
+    Ok((endpoints.patch(scope, id, pause).await?, Some(count)))
 }
 
 fn read_request(req: &PageRequest, edit: &Edit<'_>) -> Result<EndpointFields> {
@@ -215,10 +239,12 @@ fn parse_headers(form: &Values, field: &str) -> Result<BTreeMap<String, Option<S
     let mut headers = BTreeMap::new();
     let lines = form.get(field).lines().zip(1..);
     for (line, number) in lines.filter(|(line, _)| !line.trim().is_empty()) {
-        let invalid = |reason| Error::invalid(field, format!("line {number} {reason}"));
-        let (name, value) = line.split_once(':').ok_or_else(|| invalid("must be Name: value"))?;
+        let invalid = |reason| Error::invalid(field, reason);
+        let (name, value) = line
+            .split_once(':')
+            .ok_or_else(|| invalid(format!("line {number} must be Name: value")))?;
         if headers.insert(name.trim().into(), Some(Secret::new(value.trim()))).is_some() {
-            return Err(invalid("repeats a header name; use each name only once"));
+            return Err(invalid(format!("line {number} repeats a header name")));
         }
     }
     Ok(headers)

@@ -8,7 +8,7 @@ use crate::console::view::components::property;
 use crate::console::view::form::Fields;
 use hookpost_service::endpoints::EndpointView;
 use hookpost_service::error::Result;
-use hookpost_service::input::Paging;
+use hookpost_service::input::{MAX_PAGE_LEN, Paging};
 use maud::{Markup, html};
 
 /// Returns the id and the name of the app's newest sources, if the user may see them.
@@ -16,7 +16,8 @@ pub async fn options(req: &PageRequest) -> Result<Vec<(String, String)>> {
     if req.cx.url.is_portal || !req.cx.session.is_developer() {
         return Ok(Vec::new());
     }
-    let sources = req.services.sources.list(&req.app().await?, &Paging::default()).await?.items;
+    let paging = Paging { limit: Some(MAX_PAGE_LEN.to_string()), cursor: None };
+    let sources = req.services.sources.list(&req.app().await?, &paging).await?.items;
     Ok(sources
         .iter()
         .map(|source| (source.source_id.to_string(), name_of(source).into()))

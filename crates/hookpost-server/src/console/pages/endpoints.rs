@@ -5,7 +5,7 @@ use crate::console::handler::{Routes, get};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::view::components::{
-    empty_state, form_link, pager, primary_link, short_url, table,
+    empty_state, form_link, live_region, pager, primary_link, short_url, table,
 };
 use crate::console::view::page::Page;
 use crate::console::view::states;
@@ -15,6 +15,7 @@ use maud::html;
 use std::sync::Arc;
 
 const MAX_TYPES_SHOWN: usize = 3;
+const REFRESH_SECONDS: u32 = 5;
 
 pub fn routes() -> Routes {
     Routes::new().route("/endpoints", get(list))
@@ -25,9 +26,13 @@ pub fn endpoint_options(cx: &ViewContext, endpoints: &[EndpointView]) -> Vec<(St
     let option = |endpoint: &EndpointView| {
         let name = states::endpoint_name(cx, endpoint);
         let url = name.trim_start_matches("https://");
-        let label = match endpoint.subscribed_type() {
-            Some(event_type) => format!("{event_type} → {url}"),
-            None => url.into(),
+        let label = match (endpoint.subscribed_type(), &endpoint.description) {
+            (Some(event_type), _) => format!("{event_type} → {url}"),
+            (None, Some(description)) => {
+                format!("{url} ({description}, {})", states::short_id(&endpoint.endpoint_id))
+            }
+            (None, None) if endpoint.callback_url.is_none() => url.into(),
+            (None, None) => format!("{url} ({})", states::short_id(&endpoint.endpoint_id)),
         };
         (endpoint.endpoint_id.to_string(), label)
     };
@@ -60,6 +65,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
         }
         (pager(cx, endpoints.next_cursor))
     };
+    let body = live_region("endpoints", Some(REFRESH_SECONDS), body);
     let page = Page::new("endpoints", cx.t("nav-endpoints"), body).lead(cx.t("nav-endpoints.help"));
     let actions = html! {
         (form_link(cx, cx.url.here("/endpoints/new?kind=PULL"), cx.t("new-pull-endpoint")))

@@ -55,7 +55,10 @@ fn row(cx: &ViewContext, erasure: &Erasure) -> Markup {
         tr {
             td { (cx.label("erased-by", &erasure.selected_by)) code.under { (erasure.erasure_id) } }
             td { @match &erasure.app_id { Some(id) => (id), None => (cx.t("all")) } }
-            td { (badge(tone, cx.label("erasure", erasure.status))) }
+            td {
+                (badge(tone, cx.label("erasure", erasure.status)))
+                @if erasure.status == ErasureStatus::Wiping { span.under { (cx.t("erasure-WIPING.help")) } }
+            }
             td.number { (format_count(erasure.count)) }
             td.number { (format_count(erasure.scanned_count)) }
             td { (time(erasure.created_at)) }

@@ -7,34 +7,36 @@ use crate::console::request::PageRequest;
 use crate::console::url::encode_segment;
 use crate::console::values::Values;
 use crate::console::view::components::{
-    Tone, card, card_with, code_block, confirm_button, copyable, link_button, live_region, names,
+    Tone, card, card_with, code_block, copyable, download_link, link_button, live_region, names,
     notice, property, tab_panels, time,
 };
+use crate::console::view::dialogs::Dialog;
+use crate::console::view::form::Form;
 use crate::console::view::page::Page;
+use crate::console::view::timeline::Replay;
 use crate::console::view::{body, timeline};
 use axum::response::IntoResponse;
 use hookpost_core::delivery::DeliveryStatus;
 use hookpost_service::PendingChange;
 use hookpost_service::access::Reader;
 use hookpost_service::error::{Code, Result, Unless};
+use hookpost_service::log::DeliveryDetail;
 use hookpost_service::replays::EventReplay;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use maud::{Markup, html};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 const REFRESH_SECONDS: u32 = 2;
 
 pub fn routes() -> Routes {
-    let change = |change, done| {
-        post(async move |req: Arc<PageRequest>| change_pending(&req, change, done).await)
-    };
     Routes::new()
         .route("/events/{id}", get(page))
         .route("/events/{id}/body", get(download))
         .route("/events/{id}/{delivery}/curl", get(curl))
         .route("/events/{id}/replay", post(replay))
-        .route("/events/{id}/{delivery}/retry", change(PendingChange::Retry, "retried"))
-        .route("/events/{id}/{delivery}/cancel", change(PendingChange::Cancel, "cancelled"))
+        .route("/events/{id}/{delivery}/retry", post(retry))
+        .route("/events/{id}/{delivery}/cancel", post(cancel))
 }
 
 async fn page(req: Arc<PageRequest>) -> Result<Reply> {
@@ -58,9 +60,9 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
                 p { (cx.help("reason", reason)) }
             }))
         }
-        @for one in detail.deliveries.iter().rev() {
+        @for (one, replay) in detail.deliveries.iter().zip(replays(&detail.deliveries)).rev() {
             @let endpoint = endpoints.iter().find(|endpoint| endpoint.endpoint_id == one.delivery.endpoint_id);
-            (timeline::delivery(cx, &item_path, one, endpoint))
+            (timeline::delivery(cx, &item_path, one, endpoint, replay))
         }
         @if detail.has_more_deliveries {
             p { a href=(cx.url.here(format!("/deliveries?eventId={}", encode_segment(&event.event_id)))) { (cx.t("earlier-deliveries")) } }
@@ -112,17 +114,41 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
             @if cx.session.is_developer() {
                 (link_button(selection.link(&cx.url.in_tenant("/erasures/new")), cx.t("erase")))
             }
-            (confirm_button(cx, format!("{item_path}/replay"), "replay-event"))
+            (Dialog::new("replay-event", format!("{item_path}/replay"), &event.event_type)
+                .detail(Some(&event.event_id))
+                .fields(Form::blank().fields(cx, |f| f.field("again").checkbox()))
+                .button(cx))
         }
     };
     Ok(Page::new("events", &event.event_type, content).actions(actions).into())
+}
+
+/// Returns what a replay would do for each of the deliveries, which are oldest first.
+fn replays(deliveries: &[DeliveryDetail]) -> Vec<Replay> {
+    let mut latest = HashMap::new();
+    for DeliveryDetail { delivery, .. } in deliveries {
+        let (id, replay) =
+            latest.entry(&delivery.endpoint_id).or_insert((delivery.delivery_id, Replay::Missed));
+        *id = delivery.delivery_id;
+        *replay = match (delivery.status, *replay) {
+            (DeliveryStatus::Pending, _) | (_, Replay::Superseded) => Replay::Superseded,
+            (DeliveryStatus::Succeeded, _) => Replay::Duplicate,
+            (_, earlier) => earlier,
+        };
+    }
+    let of = |DeliveryDetail { delivery, .. }: &DeliveryDetail| match latest[&delivery.endpoint_id]
+    {
+        (id, replay) if id == delivery.delivery_id => replay,
+        _ => Replay::Superseded,
+    };
+    deliveries.iter().map(of).collect()
 }
 
 fn body_card(cx: &ViewContext, item_path: &str, bytes: &[u8]) -> Markup {
     let indented = body::indented(bytes).map(|markup| (cx.t("indented"), markup));
     let aside = html! {
         span.muted { (cx.t_count("bytes", bytes.len() as u64)) }
-        a.button.small download data-working=(cx.t("downloading")) href={ (item_path) "/body" } { (cx.t("download")) }
+        (download_link(format!("{item_path}/body"), cx.t("download"), cx.t("downloading")))
     };
     card_with(
         cx.t("body"),
@@ -155,21 +181,38 @@ async fn download(req: Arc<PageRequest>) -> Result<Reply> {
     Ok(Reply::Raw((headers, bytes).into_response()))
 }
 
+/// An endpoint that has the event gets it again only if the user has said so, even from an old page.
 async fn replay(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    let replay = EventReplay { endpoint_id: cx.url.query.optional("endpointId")? };
+    let again = req.form.has("again") || cx.url.query.has("again");
+    let skip =
+        [DeliveryStatus::Pending].into_iter().chain((!again).then_some(DeliveryStatus::Succeeded));
+    let replay = EventReplay {
+        endpoint_id: cx.url.query.optional("endpointId")?,
+        skip: Some(skip.collect()),
+    };
     let replayed = req.services.replays.replay_event(&req.app().await?, cx.url.id(), replay).await;
-    let matched_nothing = replayed.as_ref().is_ok_and(|replayed| replayed.delivery_count == 0);
-    let done = if matched_nothing { "replayed-nowhere" } else { "replayed" };
+    let done = match replayed.as_ref().map(|it| (it.delivery_count, it.skipped_count)) {
+        Ok((0, 0)) => "replayed-nowhere",
+        Ok((0, _)) => "replay-not-needed",
+        _ => "replayed",
+    };
     Ok(Reply::from_result(replayed, &cx.url.item("events"), done))
 }
 
-async fn change_pending(req: &PageRequest, change: PendingChange, done: &str) -> Result<Reply> {
-    let cx = &req.cx;
-    let changed = req
+async fn retry(req: Arc<PageRequest>) -> Result<Reply> {
+    let url = &req.cx.url;
+    let retried =
+        req.services.recoveries.retry_delivery(&req.app().await?, url.param("delivery")).await;
+    Ok(Reply::from_result(retried, &url.item("events"), "retried"))
+}
+
+async fn cancel(req: Arc<PageRequest>) -> Result<Reply> {
+    let (url, scope) = (&req.cx.url, req.app().await?);
+    let cancelled = req
         .services
         .backlog_actions
-        .change_one(&req.app().await?, cx.url.param("delivery"), change)
+        .change_one(&scope, url.param("delivery"), PendingChange::Cancel)
         .await;
-    Ok(Reply::from_result(changed, &cx.url.item("events"), done))
+    Ok(Reply::from_result(cancelled, &url.item("events"), "cancelled"))
 }

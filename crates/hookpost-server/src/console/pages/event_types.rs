@@ -9,8 +9,9 @@ use crate::console::request::PageRequest;
 use crate::console::values::Values;
 use crate::console::view::body;
 use crate::console::view::components::{
-    Tone, badge, card_with, delete_section, empty_state, link_button, notice, pager, primary_link,
+    Tone, badge, card_with, empty_state, link_button, notice, pager, primary_link,
 };
+use crate::console::view::dialogs::Dialog;
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
 use hookpost_service::error::Result;
@@ -18,7 +19,8 @@ use hookpost_service::event_types::{CatalogEntry, EventTypeFields};
 use maud::{Markup, html};
 use std::sync::Arc;
 
-const MAX_SUGGESTIONS: usize = 200;
+/// A form with this many choices is about a megabyte. Any other type can still be typed.
+const MAX_SUGGESTIONS: usize = 10_000;
 /// Indenting can make JSON 50 times longer, so only this much JSON on each page is indented. The
 /// rest is shown as it is stored.
 const MAX_INDENTED_BYTES: usize = 256 << 10;
@@ -139,7 +141,11 @@ fn form_page(cx: &ViewContext, form: Form, schema_error: Option<String>) -> Repl
             (f.field("hidden").checkbox())
             @if cx.session.admin().is_ok() { (f.field("shared").checkbox()) }
         }))
-        @if !is_new { (delete_section(cx, format!("{}/delete", cx.url.path), "delete-event-type")) }
+        @if !is_new {
+            (Dialog::new("delete-event-type", format!("{}/delete", cx.url.path), cx.url.id())
+                .consequence(form.values.has("shared").then(|| cx.t("shared-type-lost")))
+                .section(cx))
+        }
     };
     let page = Page::new(
         "event-types",

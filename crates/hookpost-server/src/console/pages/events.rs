@@ -130,9 +130,10 @@ pub fn rows(cx: &ViewContext, events: &[Event]) -> Markup {
                     td { (or_dash(event.resource_id.as_ref())) }
                     td { (event.app_id) }
                     td {
-                        @match event.drop_reason {
-                            Some(reason) => (badge(Tone::Plain, cx.label("reason", reason))),
-                            None => span.muted { (cx.t("forwarded")) },
+                        @match (states::replay_badge(cx, event.replay_status), event.drop_reason) {
+                            (Some(badge), _) => (badge),
+                            (None, Some(reason)) => (badge(Tone::Plain, cx.label("reason", reason))),
+                            (None, None) => span.muted { (cx.t("forwarded")) },
                         }
                     }
                     td { (time(event.created_at)) }

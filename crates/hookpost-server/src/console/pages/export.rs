@@ -44,7 +44,7 @@ fn row(delivery: Delivery) -> impl Serialize {
         delivery.reason,
         delivery.attempt_count,
         delivery.next_attempt_at,
-        attempt.and_then(|attempt| attempt.callback_url.as_deref()).map(encode_separators),
+        delivery.callback_url.as_deref().map(encode_separators),
         attempt.and_then(|attempt| attempt.response_status),
         attempt.and_then(|attempt| attempt.error_kind),
         attempt.map(|attempt| attempt.duration_ms),

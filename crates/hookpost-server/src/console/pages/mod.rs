@@ -4,6 +4,7 @@
 pub mod account;
 pub mod app_settings;
 pub mod apps;
+pub mod attempts;
 pub mod audit_log;
 pub mod backlog;
 pub mod deliveries;
@@ -26,7 +27,9 @@ pub mod overview;
 pub mod portal_settings;
 pub mod recovery;
 pub mod reference;
+mod reference_examples;
 pub mod replay_form;
+mod replay_origin;
 mod replay_preview;
 pub mod replays;
 pub mod search;

@@ -1,4 +1,4 @@
-//! The dashboard of a tenant or an app. Each figure links to the deliveries that it counts.
+//! The dashboard of a tenant or an app. Each figure links to the rows that it counts.
 
 use super::{apps, backlog, tenants};
 use crate::console::context::ViewContext;
@@ -6,28 +6,33 @@ use crate::console::handler::{Routes, get};
 use crate::console::messages::format_count;
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
-use crate::console::values::Values;
-use crate::console::view::chart::{Measure, chart, deliveries_during};
+use crate::console::view::chart::{Measure, attempts_in, chart};
 use crate::console::view::components::{
-    Tone, badge, card, card_with, empty_state, live_region, post_button, short_url, table, time_as,
+    card, card_with, empty_state, live_region, short_url, table, time_as,
 };
 use crate::console::view::page::Page;
 use crate::console::view::states;
 use hookpost_core::access::Role;
+use hookpost_core::calendar::{Steps, TimeZone};
+use hookpost_service::OpenCircuit;
 use hookpost_service::access::Member;
+use hookpost_service::endpoints::EndpointView;
 use hookpost_service::error::Result;
 use hookpost_service::input::Paging;
-use hookpost_service::overview::{Overview, Period, Step, Top};
+use hookpost_service::overview::{Failing, Overview, Step, Top};
 use maud::{Markup, html};
 use std::sync::Arc;
 
 /// For each time range: its name in the URL, its steps, and the time style of the chart's axis.
-const PERIODS: [(&str, Period, &str); 3] = [
-    ("day", Period { steps: 24, hours_per_step: 1 }, "clock"),
-    ("week", Period { steps: 28, hours_per_step: 6 }, "day"),
-    ("month", Period { steps: 30, hours_per_step: 24 }, "day"),
+const PERIODS: [(&str, Steps, &str); 3] = [
+    ("day", Steps { count: 24, hours: 1 }, "clock"),
+    ("week", Steps { count: 28, hours: 6 }, "day"),
+    ("month", Steps { count: 30, hours: 24 }, "day"),
 ];
 const REFRESH_SECONDS: u32 = 10;
+/// The length of each list, until the user asks for more.
+const LISTED: usize = 8;
+const MAX_LISTED: usize = 1000;
 
 pub fn routes() -> Routes {
     Routes::new().route("/", get(page))
@@ -53,7 +58,10 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
     }
     let chosen = PERIODS.into_iter().find(|(name, ..)| *name == cx.url.query.get("period"));
     let (chosen, period, time_style) = chosen.unwrap_or(PERIODS[0]);
-    let overview = req.services.overviews.get(req.log_scope().await?.read_scope(), period).await?;
+    let boundaries = TimeZone::named(&req.browser.time_zone).boundaries(period, cx.now);
+    let listed = if cx.url.query.has("more") { MAX_LISTED } else { LISTED };
+    let scope = req.log_scope().await?;
+    let overview = req.services.overviews.get(scope.read_scope(), &boundaries, listed).await?;
     let tenant = match !cx.url.is_in_app() && cx.session.has_role(Role::Admin) {
         true => {
             Some(req.services.tenants.get(&cx.session.caller()?, cx.url.param("tenant")).await?)
@@ -73,8 +81,11 @@ async fn page(req: Arc<PageRequest>) -> Result<Reply> {
         div.charts { @for measure in Measure::ALL { (chart(cx, measure, &overview.steps, time_style)) } }
         (figures(cx, &overview.steps))
         div.pair { (failing(cx, &overview)) (circuits(cx, &overview)) }
+        @if overview.disabled.count > 0 {
+            (card(cx.t("disabled-endpoints"), top_list(cx, &overview.disabled, "none-failing", |items| disabled(cx, items))))
+        }
         @let all = html! {
-            a href=(cx.url.here("/backlog")) { (cx.t_count("pending-count", overview.pending_count)) }
+            a href=(cx.url.here("/deliveries?status=PENDING")) { (cx.t_count("pending-count", overview.pending_count)) }
         };
         (card_with(cx.t("nav-backlog"), all, top_list(cx, &overview.backlogs, "no-backlog", |items| {
             backlog::rows(cx, items)
@@ -94,11 +105,12 @@ fn figures(cx: &ViewContext, steps: &[Step]) -> Markup {
             (table(cx, &columns, html! {
                 @for step in steps.iter().rev() {
                     tr {
-                        td { a href=(deliveries_during(cx, step)) { (time_as("minute", step.since)) } }
-                        td.number { (Measure::Volume.text(step.totals)) }
-                        td.number { (format_count(step.totals.failed as u64)) }
-                        td.number { (Measure::SuccessRate.text(step.totals)) }
-                        td.number { (Measure::Duration.text(step.totals)) }
+                        @let link = |succeeded, text| html! { td.number { a href=(attempts_in(cx, step, succeeded)) { (text) } } };
+                        td { (time_as("minute", step.since)) }
+                        (link(None, Measure::Volume.text(step.totals)))
+                        (link(Some(false), format_count(step.totals.failed as u64)))
+                        (link(None, Measure::SuccessRate.text(step.totals)))
+                        (link(None, Measure::Duration.text(step.totals)))
                     }
                 }
             }))
@@ -117,60 +129,63 @@ fn top_list<T>(
     let others = top.count.saturating_sub(top.items.len());
     html! {
         @if top.items.is_empty() { p.all-clear { (cx.t(empty_key)) } } @else { (render(&top.items)) }
-        @if others > 0 { p.muted { (cx.t_count("and-more", others as u64)) } }
+        @if others > 0 {
+            @let more = cx.url.persistent_query().with("more", "on").link(&cx.url.path);
+            p { a href=[(!cx.url.query.has("more")).then_some(more)] { (cx.t_count("and-more", others as u64)) } }
+        }
+    }
+}
+
+/// Renders an endpoint's name as a link to its page, with what tells it from others.
+fn endpoint_link(cx: &ViewContext, Failing { app_id, endpoint, .. }: &Failing) -> Markup {
+    html! {
+        a href=(cx.url.in_app(app_id, format!("/endpoints/{}", endpoint.endpoint_id))) {
+            (short_url(&states::endpoint_name(cx, endpoint)))
+        }
+        (states::endpoint_notes(cx, app_id, endpoint.description.as_ref(), &endpoint.endpoint_id))
     }
 }
 
 fn failing(cx: &ViewContext, overview: &Overview) -> Markup {
-    card(
-        cx.t("failing-endpoints"),
-        top_list(cx, &overview.failing, "none-failing", |items| {
-            html! {
-                ul.rows {
-                    @for (app, endpoint) in items {
-                        li {
-                            div {
-                                a href=(cx.url.in_app(app, format!("/deliveries?endpointId={}", endpoint.endpoint_id))) {
-                                    (short_url(&states::endpoint_name(cx, endpoint)))
-                                }
-                                @if !cx.url.is_in_app() { span.under { (app) } }
-                            }
-                            (badge(Tone::Bad, cx.t_count("consecutive-failures", endpoint.failure_count.into())))
-                        }
-                    }
-                }
+    let row = |one: &Failing| {
+        html! { li { div { (endpoint_link(cx, one)) } (states::failure_streak(cx, &one.app_id, &one.endpoint)) } }
+    };
+    let list = |items: &[Failing]| html! { ul.rows { @for one in items { (row(one)) } } };
+    card(cx.t("failing-endpoints"), top_list(cx, &overview.failing, "none-failing", list))
+}
+
+fn disabled(cx: &ViewContext, items: &[Failing]) -> Markup {
+    html! {
+        ul.rows {
+            @for one in items {
+                li { div { (endpoint_link(cx, one)) } (states::cause_of_disabling(cx, one.disabled_because)) }
             }
-        }),
-    )
+        }
+    }
 }
 
 fn circuits(cx: &ViewContext, overview: &Overview) -> Markup {
-    card(
-        cx.t("open-circuits"),
-        top_list(cx, &overview.circuits, "none-open", |items| {
-            html! {
-                ul.rows {
-                    @for (circuit, endpoint) in items {
-                        @let pending = Values::default().with_optional("endpointId", endpoint.as_ref().map(|one| &one.endpoint_id));
-                        @let deliveries = pending.with("status", "PENDING").link(&cx.url.in_app(&circuit.app_id, "/deliveries"));
-                        li {
-                            div {
-                                a href=(deliveries) {
-                                    @match endpoint {
-                                        Some(endpoint) => (short_url(&states::endpoint_name(cx, endpoint))),
-                                        None => (cx.t("all-subscriptions")),
-                                    }
-                                }
-                                span.under { (circuit.app_id) " · " (states::next_probe(cx, circuit.open_until)) }
-                            }
-                            @if cx.session.is_developer() {
-                                @let reset = cx.url.in_app(&circuit.app_id, "/circuit/reset");
-                                (post_button(cx, reset, cx.t("reset-circuit")))
-                            }
-                        }
-                    }
-                }
+    let row = |(circuit, endpoint): &(OpenCircuit, EndpointView)| {
+        let (name, page) = match (circuit.is_shared, endpoint.subscribed_type()) {
+            (true, Some(_)) => (html! { (cx.t("all-subscriptions")) }, "/subscriptions".into()),
+            (true, None) => {
+                (html! { (cx.t_name("all-of-profile", &endpoint.profile)) }, "/endpoints".into())
             }
-        }),
-    )
+            (false, _) => (
+                short_url(&states::endpoint_name(cx, endpoint)),
+                format!("/endpoints/{}", endpoint.endpoint_id),
+            ),
+        };
+        html! {
+            li {
+                div {
+                    a href=(cx.url.in_app(&circuit.app_id, page)) { (name) }
+                    span.under { (circuit.app_id) " · " (states::next_probe(cx, circuit.open_until, endpoint)) }
+                }
+                (states::reset_button(cx, &circuit.app_id, endpoint))
+            }
+        }
+    };
+    let list = |items: &[_]| html! { ul.rows { @for one in items { (row(one)) } } };
+    card(cx.t("open-circuits"), top_list(cx, &overview.circuits, "none-open", list))
 }

@@ -35,7 +35,7 @@ async fn page(req: &PageRequest, form: Form, count: Option<Markup>) -> Result<Re
             (notice(Tone::Warn, html! { (cx.t("recovery-is-paused")) " " (time(until)) }))
         }
         (preview_form(req, &form, |f| html! {
-            div.pair { (f.field("since").required().time()) (f.field("until").variant("replay").time()) }
+            div.pair { (f.field("since").variant("replay").required().time()) (f.field("until").variant("replay").time()) }
         }, count))
     };
     let page = Page::new("endpoints", cx.t("recover"), body).lead(cx.t("recover.help"));

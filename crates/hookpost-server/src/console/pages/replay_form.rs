@@ -1,6 +1,7 @@
 //! The form that previews and then starts a bulk replay.
 
 use super::endpoints::endpoint_options;
+use super::replay_origin;
 use super::replay_preview::{confirmed_preview, preview_form, skipped, start_button};
 use crate::console::context::ViewContext;
 use crate::console::handler::{Routes, get, post};
@@ -25,7 +26,7 @@ pub fn routes() -> Routes {
 
 async fn blank(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
-    let mut values = cx.url.query.only(FIELDS);
+    let mut values = replay_origin::add_values(&req, cx.url.query.only(FIELDS)).await?;
     if !values.has("since") {
         values = values.with("since", Timestamp(cx.now.0 - DAY_MS));
     }
@@ -40,7 +41,7 @@ async fn page(req: &PageRequest, form: Form, count: Option<Markup>) -> Result<Re
         &form,
         |f| {
             html! {
-                div.pair { (f.field("since").required().time()) (f.field("until").variant("replay").time()) }
+                div.pair { (f.field("since").variant("replay").required().time()) (f.field("until").variant("replay").time()) }
                 (f.field("endpointId").select(endpoint_options(cx, &endpoints)))
                 (f.field("eventTypes").text())
                 (f.field("includeSucceeded").checkbox())
@@ -49,6 +50,7 @@ async fn page(req: &PageRequest, form: Form, count: Option<Markup>) -> Result<Re
         },
         count,
     );
+    let body = html! { (replay_origin::differences(req, &form.values)) (body) };
     let page = Page::new("replays", cx.t("new-replay"), body).lead(cx.t("new-replay.help"));
     Ok(page.back(cx.url.here("/replays"), cx.t("nav-replays")).status(form.status()).into())
 }

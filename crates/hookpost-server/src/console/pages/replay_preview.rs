@@ -42,7 +42,7 @@ pub fn preview_form(
 ) -> Markup {
     let cx = &req.cx;
     html! {
-        form.fields method="post" action=(cx.url.path) {
+        form.fields method="post" action=(cx.url.current()) {
             (form.fields(cx, render))
             div.actions { button.primary[count.is_none()] { (cx.t("preview-replay")) } }
             @if let Some(count) = count {

@@ -12,6 +12,7 @@ use crate::console::view::components::{
 };
 use crate::console::view::page::Page;
 use crate::console::view::states;
+use hookpost_core::delivery::DeliveryStatus::{self, Dropped, Failed, Pending, Succeeded};
 use hookpost_core::replay::ReplayStatus;
 use hookpost_service::error::Result;
 use hookpost_service::replays::{Replay, ReplayDetail};
@@ -50,7 +51,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
             tr {
                 td { a.main href=(cx.url.here(format!("/replays/{}", replay.replay_id))) { (period(replay)) } }
                 td { (status_badge(cx, replay.status)) }
-                td.number { (format_count(replay.replayed_count)) }
+                td.number { (count_link(cx, replay, None, replay.replayed_count)) }
                 td { (time(replay.created_at)) }
             }
         }
@@ -67,6 +68,18 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     Ok(page.actions(primary_link(cx, cx.url.here("/replays/new"), cx.t("new-replay"))).into())
 }
 
+/// Renders a number of the replay's deliveries, as a link to them.
+fn count_link(
+    cx: &ViewContext,
+    replay: &Replay,
+    status: Option<DeliveryStatus>,
+    count: u64,
+) -> Markup {
+    let filters =
+        Values::default().with("replayId", &replay.replay_id).with_optional("status", status);
+    html! { a href=(filters.link(&cx.url.here("/deliveries"))) { (format_count(count)) } }
+}
+
 /// Renders the number of the replay's deliveries in each status, or nothing if the log has none.
 fn results(cx: &ViewContext, detail: &ReplayDetail) -> Markup {
     let ReplayDetail { succeeded_count, failed_count, pending_count, dropped_count, .. } = *detail;
@@ -74,10 +87,11 @@ fn results(cx: &ViewContext, detail: &ReplayDetail) -> Markup {
         @if succeeded_count + failed_count + pending_count + dropped_count > 0 {
             (card(cx.t("replay-results"), html! {
                 dl.properties.wide {
-                    (property(cx.t("status-SUCCEEDED"), format_count(succeeded_count)))
-                    (property(cx.t("status-FAILED"), format_count(failed_count)))
-                    (property(cx.t("status-PENDING"), format_count(pending_count)))
-                    @if dropped_count > 0 { (property(cx.t("status-DROPPED"), format_count(dropped_count))) }
+                    @for (status, count) in [(Succeeded, succeeded_count), (Failed, failed_count), (Pending, pending_count), (Dropped, dropped_count)] {
+                        @if status != Dropped || count > 0 {
+                            (property(cx.label("status", status), count_link(cx, &detail.replay, Some(status), count)))
+                        }
+                    }
                 }
             }))
         }
@@ -90,9 +104,6 @@ async fn watch(req: Arc<PageRequest>) -> Result<Reply> {
     let replay = &detail.replay;
     let is_running = replay.status == ReplayStatus::Running;
     let (scanned, total) = (replay.scanned_count, replay.event_count.max(replay.scanned_count));
-    let made = Values::default()
-        .with("since", replay.created_at)
-        .with_optional("endpointId", replay.endpoint_id.as_ref());
     let content = html! {
         section.card {
             div.card-head {
@@ -103,11 +114,14 @@ async fn watch(req: Arc<PageRequest>) -> Result<Reply> {
             progress value=(scanned) max=(total.max(1)) aria-label=(cx.t("events-scanned")) {}
             dl.properties.wide {
                 (property(cx.t("events-scanned"), format!("{} / {}", format_count(scanned), format_count(total))))
-                (property(cx.t("deliveries-created"), html! {
-                    a href=(made.link(&cx.url.here("/deliveries"))) { (format_count(replay.replayed_count)) }
-                }))
+                (property(cx.t("deliveries-created"), count_link(cx, replay, None, replay.replayed_count)))
                 (property(cx.t("period"), period(replay)))
-                (property(cx.t("field-endpointId"), replay.endpoint_id.as_ref().map_or(cx.t("all"), ToString::to_string)))
+                (property(cx.t("field-endpointId"), html! {
+                    @match &replay.endpoint_id {
+                        Some(id) => a href=(cx.url.here(format!("/endpoints/{id}"))) { code { (id) } },
+                        None => (cx.t("all")),
+                    }
+                }))
                 (property(cx.t("field-eventTypes"), states::event_types(cx, &replay.event_types, usize::MAX)))
                 (property(cx.t("field-includeSucceeded"), yes_or_no(cx, replay.include_succeeded)))
                 (property(cx.t("field-backfill"), yes_or_no(cx, replay.backfill)))

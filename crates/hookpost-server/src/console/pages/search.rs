@@ -1,4 +1,4 @@
-//! Search by id. If there is exactly one result, it redirects to that result.
+//! Search by id. If there is exactly one whole match, it redirects to that.
 
 use super::{apps, events, source_requests};
 use crate::console::handler::{Routes, get};
@@ -7,6 +7,7 @@ use crate::console::request::PageRequest;
 use crate::console::values::Values;
 use crate::console::view::components::{card, card_with, empty_state, link_button};
 use crate::console::view::page::Page;
+use hookpost_service::apps::App;
 use hookpost_service::error::Result;
 use maud::html;
 use std::sync::Arc;
@@ -27,7 +28,10 @@ async fn search(req: Arc<PageRequest>) -> Result<Reply> {
         delivery.map(|(app, event, key)| cx.url.in_app(app, format!("/events/{event}#{key}")));
     let endpoint =
         found.endpoint.as_ref().map(|(app, id)| cx.url.in_app(app, format!("/endpoints/{id}")));
-    let app = found.apps.first().filter(|app| app.app_id.as_str() == text || found.apps.len() == 1);
+    let is_named = |app: &&App| {
+        app.app_id.as_str() == text || app.uid.as_ref().is_some_and(|uid| uid.as_str() == text)
+    };
+    let app = found.apps.iter().find(is_named);
     let of_resource = Values::default().with("resourceId", text).link(&cx.url.here("/events"));
     let hits: Vec<_> = (found.events.iter().map(|event| events::event_path(cx, event)))
         .chain(found.of_resource.items.iter().map(|_| of_resource.clone()).take(1))

@@ -11,13 +11,53 @@ use hookpost_service::endpoints::EndpointView;
 use hookpost_verify::Scheme;
 use maud::{Markup, html};
 
-/// For each language: its name, its example, and its names for the schemes in [`SCHEMES`].
-const SNIPPETS: [(&str, &str, [&str; 3]); 5] = [
-    ("Node.js", include_str!("../snippets/node.txt"), SCHEMES),
-    ("Python", include_str!("../snippets/python.txt"), SCHEMES),
-    ("Go", include_str!("../snippets/go.txt"), ["Open", "WK", "Standard"]),
-    ("Java", include_str!("../snippets/java.txt"), ["OPEN", "WK", "STANDARD"]),
-    ("Rust", include_str!("../snippets/rust.txt"), ["Open", "Wk", "Standard"]),
+/// An example of verifying in one language.
+struct Snippet {
+    language: &'static str,
+    code: &'static str,
+    /// Its names for the schemes in [`SCHEMES`].
+    scheme_names: [&'static str; 3],
+    /// Installs the library from Hookpost's source code.
+    install: &'static str,
+}
+
+const SNIPPETS: [Snippet; 5] = [
+    Snippet {
+        language: "Node.js",
+        code: include_str!("../snippets/node.txt"),
+        scheme_names: SCHEMES,
+        install: "(cd path/to/hookpost/sdk/node && npm ci && npm pack)\n\
+                  npm install path/to/hookpost/sdk/node/hookpost-verify-*.tgz",
+    },
+    Snippet {
+        language: "Python",
+        code: include_str!("../snippets/python.txt"),
+        scheme_names: SCHEMES,
+        install: "pip install path/to/hookpost/sdk/python",
+    },
+    Snippet {
+        language: "Go",
+        code: include_str!("../snippets/go.txt"),
+        scheme_names: ["Open", "WK", "Standard"],
+        install: "go mod edit -require=hookpost/verify@v0.0.0 \
+                  -replace=hookpost/verify=../path/to/hookpost/sdk/go",
+    },
+    Snippet {
+        language: "Java",
+        code: include_str!("../snippets/java.txt"),
+        scheme_names: ["OPEN", "WK", "STANDARD"],
+        install: concat!(
+            "mvn --file path/to/hookpost/sdk/java/pom.xml install  # hookpost:hookpost-verify:",
+            env!("CARGO_PKG_VERSION")
+        ),
+    },
+    Snippet {
+        language: "Rust",
+        code: include_str!("../snippets/rust.txt"),
+        scheme_names: ["Open", "Wk", "Standard"],
+        install: "cargo add hookpost-verify --path path/to/hookpost/crates/hookpost-verify \
+                  --features tower",
+    },
 ];
 const SCHEMES: [&str; 3] = ["open", "wk", "standard"];
 /// Marks the lines of an example that only `open` needs, for its unsigned URL verification.
@@ -45,6 +85,7 @@ pub fn secret_page(
     let body = html! {
         @if let Some(token) = &endpoint.access_token { (shown_once(cx, "pull-token", token.expose())) }
         (shown_once(cx, "signing-secret", secret))
+        @if !endpoint.previous_secrets.is_empty() { (notice(Tone::Info, states::overlaps(cx, endpoint))) }
         (snippets(req, endpoint.profile.as_str()))
     };
     page_of_secrets(cx, title, endpoint, body)
@@ -70,16 +111,29 @@ pub fn snippets(req: &PageRequest, profile: &str) -> Markup {
     let Some(index) = SCHEMES.iter().position(|&known| Some(known) == scheme) else {
         return Markup::default();
     };
-    let panels = SNIPPETS.map(|(language, code, scheme_names)| {
+    let panels = SNIPPETS.map(|Snippet { language, code, scheme_names, install }| {
         let lines = code.lines().filter_map(|line| match line.strip_prefix(OPEN_ONLY) {
             Some(line) => (scheme == Some("open")).then(|| line.get(1..).unwrap_or_default()),
             None => Some(line),
         });
         let code = lines.collect::<Vec<_>>().join("\n").replace("@scheme", scheme_names[index]);
-        (language.into(), code_block(cx, &code))
+        let panel = html! {
+            div.stack {
+                (code_block(cx, &code))
+                p.muted { (cx.advice("get-library")) }
+                div.install { (code_block(cx, install)) }
+            }
+        };
+        (language.into(), panel)
     });
     let renamed = req.services.profiles.renamed_headers(profile);
     let body = html! {
+        @if scheme == Some("standard") {
+            p {
+                (cx.t("standard-libraries")) " "
+                a href="https://www.standardwebhooks.com" target="_blank" rel="noreferrer" { "standardwebhooks.com" }
+            }
+        }
         p.muted { (cx.t("verifying.help")) }
         @if !renamed.is_empty() {
             (notice(Tone::Warn, html! {

@@ -9,10 +9,12 @@ use crate::console::view::components::{empty_state, link_button};
 use crate::console::view::form::Form;
 use crate::console::view::navigation::{home_path, tenant_name};
 use crate::console::view::page::Page;
+use axum::response::IntoResponse;
 use hookpost_core::secret::Secret;
 use hookpost_service::access::{Reader, RequiredRole};
-use hookpost_service::error::Result;
+use hookpost_service::error::{Code, Result};
 use hookpost_service::login::Credentials;
+use http::StatusCode;
 use maud::html;
 use std::sync::Arc;
 
@@ -24,6 +26,12 @@ pub fn routes() -> Routes {
             get(async |req: Arc<PageRequest>| Ok(page(&req, Form::blank()))).merge(post(sign_in)),
         )
         .route("/sign-out", post(sign_out))
+        .route("/session", get(check_session))
+}
+
+/// Tells the console's script whether a form can be sent.
+async fn check_session(req: Arc<PageRequest>) -> Result<Reply> {
+    req.cx.session.caller().map(|_| Reply::Raw(StatusCode::NO_CONTENT.into_response()))
 }
 
 async fn go_home(req: Arc<PageRequest>) -> Result<Reply> {
@@ -99,9 +107,10 @@ async fn cookies_for(req: &PageRequest) -> Result<Vec<SetCookie>> {
         }
     };
     let caller = req.services.auth.authenticate(&token, req.browser.peer.address).await;
-    // A publisher's token is rejected here, because it has no access to any page.
-    let caller = caller.and_then(|caller| Reader::check(&caller).map(|()| caller));
     let caller = caller.map_err(|error| error.at("token"))?;
+    let has_no_page =
+        |_| Code::WrongRole.error("a publisher can't sign in to the console").at("token");
+    Reader::check(&caller).map_err(has_no_page)?;
     if req.form.has("token") {
         req.services.logins.record_sign_in(&caller).await?;
     }

@@ -7,9 +7,9 @@ use crate::console::handler::{Routes, get, post};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::view::components::{
-    Tone, badge, card, card_with, confirm_button, copy_button, delete_section, link_button,
-    live_region, notice, pager, table, time,
+    Tone, badge, card, card_with, copy_button, link_button, live_region, notice, pager, table, time,
 };
+use crate::console::view::dialogs::Dialog;
 use crate::console::view::error::server_message;
 use crate::console::view::form::{Fields, Form};
 use crate::console::view::page::Page;
@@ -67,7 +67,7 @@ async fn page(req: &PageRequest, form: Form) -> Result<Reply> {
             }
             (pager(cx, requests.next_cursor))
         })))
-        (delete_section(cx, format!("{item_path}/delete"), "delete-source"))
+        (Dialog::new("delete-source", format!("{item_path}/delete"), name_of(&source)).detail(Some(&source.path)).section(cx))
     };
     let page = Page::new("sources", name_of(&source), body).lead(html! {
         (source_scheme::title(cx, source.scheme)) " " code.chip { (source.scheme) }
@@ -125,7 +125,11 @@ fn secrets(cx: &ViewContext, source: &SourceView, form: &Form) -> Markup {
                         td { (secret.event_type.clone().unwrap_or_else(|| cx.t("all-types"))) }
                         td { (time(secret.created_at)) }
                         td { div.actions {
-                            (confirm_button(cx, format!("{item_path}/secrets/{}/delete", secret.secret_id), "remove-secret"))
+                            (Dialog::new("remove-secret", format!("{item_path}/secrets/{}/delete", secret.secret_id), &secret.secret)
+                                .detail(secret.event_type.as_ref())
+                                .marked_detail(time(secret.created_at))
+                                .consequence((source.secrets.len() == 1).then(|| cx.t("last-secret")))
+                                .button(cx))
                         } }
                     }
                 }

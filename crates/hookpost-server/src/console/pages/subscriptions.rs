@@ -61,13 +61,12 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
     let all = subscriptions(&req, &scope).await?;
     // An app's subscriptions share one circuit breaker, so it is shown only once.
     let mut circuit = None;
-    if let Some((_, blocked)) =
-        all.iter().find(|(_, one)| one.circuit_state != CircuitState::Closed)
-    {
+    if let Some((_, blocked)) = all.iter().find(|(_, one)| {
+        one.circuit_state != CircuitState::Closed && one.status == EndpointStatus::Active
+    }) {
         let health =
             req.services.overviews.endpoint_health(&scope, blocked.endpoint_id.as_str()).await?;
-        circuit =
-            health.open_until.map(|until| states::open_circuit(cx, until, &blocked.endpoint_id));
+        circuit = health.open_until.map(|until| states::open_circuit(cx, until, blocked));
     }
     let rows = html! {
         @for (event_type, endpoint) in &all {
@@ -122,7 +121,9 @@ async fn page(req: &PageRequest, form: Form, exists: bool) -> Result<Reply> {
     let statuses = STATUSES.map(|status| (status.to_string(), cx.label("endpoint", status)));
     let submit = if exists { cx.t("save-and-replace") } else { cx.t("subscribe") };
     let body = html! {
-        (notice(Tone::Warn, html! { strong { (cx.t("saving-replaces")) } p { (cx.t("saving-replaces.help")) } }))
+        @if exists {
+            (notice(Tone::Warn, html! { strong { (cx.t("saving-replaces")) } p { (cx.t("saving-replaces.help")) } }))
+        }
         (form.post(cx, &cx.url.current(), submit, |f| html! {
             @if !exists { (f.field("eventType").required().text_with_suggestions(suggestions)) }
             (f.field("callbackUrl").required().text())

@@ -8,16 +8,21 @@ use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::values::Values;
 use crate::console::view::components::{
-    delete_section, empty_state, link_button, or_dash, pager, primary_link, property, table, time,
+    empty_state, link_button, or_dash, pager, primary_link, property, table, time,
 };
+use crate::console::view::dialogs::{Dialog, pending_lost};
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
+use hookpost_service::access::Viewer;
 use hookpost_service::error::Result;
+use hookpost_service::input::Paging;
+use hookpost_service::log::ReadScope;
 use hookpost_service::tenants::{NewTenant, Tenant, TenantPatch};
 use maud::{Markup, html};
 use std::sync::Arc;
 
 const LIST: &str = "/admin/tenants";
+const APPS_NAMED: usize = 10;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -88,12 +93,32 @@ async fn stored(req: &PageRequest) -> Result<Option<Values>> {
 }
 
 async fn open(req: Arc<PageRequest>) -> Result<Reply> {
-    let cx = &req.cx;
-    cx.session.admin()?;
-    Ok(form_page(cx, stored(&req).await?.map_or_else(Form::blank, Form::editing)))
+    req.cx.session.admin()?;
+    form_page(&req, stored(&req).await?.map_or_else(Form::blank, Form::editing)).await
 }
 
-fn form_page(cx: &ViewContext, form: Form) -> Reply {
+async fn deletion(req: &PageRequest) -> Result<Markup> {
+    let (cx, caller) = (&req.cx, req.cx.session.caller()?);
+    let tenant = req.services.tenants.get(&caller, cx.url.id()).await?;
+    let scope = req.services.auth.enter_tenant::<Viewer>(caller, &tenant.tenant_id).await?;
+    let apps = req.services.apps.list(&scope.with_role()?, &Paging::default()).await?;
+    let mut names =
+        Vec::from_iter(apps.items.iter().take(APPS_NAMED).map(|app| app.app_id.as_str()));
+    names.extend((apps.items.len() > APPS_NAMED).then_some("…"));
+    let pending =
+        req.services.overviews.pending_count(ReadScope::Tenant(&scope.whole_tenant()?)).await?;
+    Ok(Dialog::new("delete-tenant", format!("{}/delete", cx.url.path), &tenant.tenant_id)
+        .detail(tenant.name.as_ref())
+        .consequence(
+            (!names.is_empty()).then(|| cx.t_name("apps-lost", names.join(&cx.t("comma")))),
+        )
+        .consequence(pending_lost(cx, pending))
+        .consequence(tenant.alert_app_id.is_some().then(|| cx.t("tenant-alerts-lost")))
+        .section(cx))
+}
+
+async fn form_page(req: &PageRequest, form: Form) -> Result<Reply> {
+    let cx = &req.cx;
     let is_new = cx.url.id().is_empty();
     let body = html! {
         (form.post(cx, &cx.url.path, if is_new { cx.t("create") } else { cx.t("save") }, |f| html! {
@@ -104,11 +129,11 @@ fn form_page(cx: &ViewContext, form: Form) -> Reply {
             (f.field("maxPendingDeliveries").text())
             div.pair { (f.field("retention").text()) (f.field("bodyRetention").text()) }
         }))
-        @if !is_new { (delete_section(cx, format!("{}/delete", cx.url.path), "delete-tenant")) }
+        @if !is_new { (deletion(req).await?) }
     };
     let page =
         Page::new("tenants", if is_new { cx.t("new-tenant") } else { cx.url.id().into() }, body);
-    page.back(LIST.into(), cx.t("nav-tenants")).status(form.status()).into()
+    Ok(page.back(LIST.into(), cx.t("nav-tenants")).status(form.status()).into())
 }
 
 async fn save(req: Arc<PageRequest>) -> Result<Reply> {
@@ -149,7 +174,7 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     };
     Ok(match saved.await {
         Ok(_) => Reply::done(LIST, "saved"),
-        Err(error) => form_page(cx, Form::from_failed_edit(&edit, error)),
+        Err(error) => form_page(&req, Form::from_failed_edit(&edit, error)).await?,
     })
 }
 

@@ -6,11 +6,13 @@ use crate::console::handler::{Routes, get, post};
 use crate::console::reply::Reply;
 use crate::console::request::PageRequest;
 use crate::console::view::components::{
-    Tone, actor, badge, confirm_button, empty_state, pager, primary_link, table, time,
+    Tone, actor, badge, empty_state, pager, primary_link, property, table, time,
 };
+use crate::console::view::dialogs::Dialog;
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
 use hookpost_core::access::Role;
+use hookpost_core::audit::Actor;
 use hookpost_service::audit::ActorKind;
 use hookpost_service::error::Result;
 use hookpost_service::tokens::{NewToken, Token, TokenQuery};
@@ -88,18 +90,35 @@ fn creator(cx: &ViewContext, token: &Token) -> Markup {
     }
 }
 
+fn scope(cx: &ViewContext, token: &Token) -> Markup {
+    html! {
+        @match &token.app_id {
+            Some(app) => a href=(cx.url.in_app(app, "")) { (app) },
+            None => @if token.all_tenants { (cx.t("all-tenants")) } @else { (cx.t("this-tenant")) },
+        }
+    }
+}
+
 fn row(cx: &ViewContext, token: &Token) -> Markup {
-    let revoke = if token.all_tenants { "revoke-everywhere" } else { "revoke-token" };
+    let key = match token.all_tenants {
+        _ if cx.url.query.get("portalLinks") == "true" => "revoke-link",
+        true => "revoke-everywhere",
+        false => "revoke-token",
+    };
+    let is_own = cx
+        .session
+        .caller()
+        .is_ok_and(|it| matches!(&it.actor, Actor::Token(id, _) if *id == token.token_id));
+    let revoke =
+        Dialog::new(key, list_path(cx, format!("/tokens/{}/revoke", token.token_id)), &token.name)
+            .marked_detail(html! { (cx.label("role", token.role)) " · " (scope(cx, token)) })
+            .marked_detail(html! { (cx.t("created")) " " (time(token.created_at)) })
+            .consequence(is_own.then(|| cx.t("own-token")));
     html! {
         tr {
             td { strong { (token.name) } }
             td { (cx.label("role", token.role)) @if token.read_only { span.under { (cx.t("field-readOnly")) } } }
-            td {
-                @match &token.app_id {
-                    Some(app) => a href=(cx.url.in_app(app, "")) { (app) },
-                    None => @if token.all_tenants { (cx.t("all-tenants")) } @else { (cx.t("this-tenant")) },
-                }
-            }
+            td { (scope(cx, token)) }
             td {
                 @match token.expires_at {
                     Some(at) if at <= cx.now => (badge(Tone::Plain, cx.t("expired"))),
@@ -109,7 +128,7 @@ fn row(cx: &ViewContext, token: &Token) -> Markup {
             }
             td { (time(token.created_at)) }
             td { (creator(cx, token)) }
-            td { div.actions { (confirm_button(cx, list_path(cx, format!("/tokens/{}/revoke", token.token_id)), revoke)) } }
+            td { div.actions { (revoke.button(cx)) } }
         }
     }
 }
@@ -144,7 +163,13 @@ async fn create(req: Arc<PageRequest>) -> Result<Reply> {
     };
     Ok(match created.await {
         Ok(created) => {
-            let body = shown_once(cx, "access-token", created.access_token.expose());
+            let body = html! {
+                (shown_once(cx, "access-token", created.access_token.expose()))
+                dl.properties.wide.card {
+                    (property(cx.t("field-role"), cx.label("role", created.token.role)))
+                    (property(cx.t("token-scope"), scope(cx, &created.token)))
+                }
+            };
             let page =
                 Page::new("tokens", created.token.name, body).address(cx.url.here("/tokens"));
             page.back(cx.url.here("/tokens"), cx.t("nav-tokens")).into()

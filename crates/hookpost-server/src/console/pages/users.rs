@@ -9,13 +9,12 @@ use crate::console::request::PageRequest;
 use crate::console::url::encode_segment;
 use crate::console::values::Values;
 use crate::console::view::components::{
-    Tone, delete_section_with, empty_state, notice, or_dash, pager, primary_link, property, table,
-    time,
+    Tone, empty_state, notice, or_dash, pager, primary_link, property, table, time,
 };
+use crate::console::view::dialogs::Dialog;
 use crate::console::view::form::Form;
 use crate::console::view::page::Page;
 use hookpost_core::access::Role;
-use hookpost_core::secret::Secret;
 use hookpost_service::error::{Error, Result};
 use hookpost_service::users::{NewUser, User, UserPatch, UserToken, UserTokenQuery};
 use maud::{Markup, html};
@@ -24,8 +23,8 @@ use std::sync::Arc;
 const LIST: &str = "/admin/users";
 /// The limit applies separately to portal links and to other tokens.
 const MAX_TOKENS_LISTED: &str = "100";
-const ROLES: [Role; 5] =
-    [Role::Developer, Role::Viewer, Role::Integrator, Role::Admin, Role::Publisher];
+/// A user with the publisher role could not sign in to the console.
+const ROLES: [Role; 4] = [Role::Developer, Role::Viewer, Role::Integrator, Role::Admin];
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -46,7 +45,10 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
                     a.main href=(cx.url.link(&path)) { (user.username) }
                     @if user.issuer.is_some() { span.under { (cx.t("single-sign-on")) } }
                 }
-                td { (cx.label("role", user.role)) }
+                td {
+                    (cx.label("role", user.role))
+                    @if user.role == Role::Publisher { span.under { (cx.t("because-publisher")) } }
+                }
                 td { (access(cx, user)) }
                 td { (time(user.created_at)) }
             }
@@ -115,28 +117,38 @@ async fn form_page(req: &PageRequest, form: Form) -> Result<Reply> {
             (form.post(cx, &cx.url.path, if is_new { cx.t("create") } else { cx.t("save") }, |f| html! {
                 @if is_new {
                     (f.field("username").required().text())
-                    (f.field("password").variant("new").required().password("new-password"))
+                    (f.new_password(f.field("password").variant("new").required()))
                 } @else {
-                    (f.field("password").variant("reset").password("new-password"))
+                    (f.new_password(f.field("password").variant("reset")))
                 }
                 (f.field("role").select(role_options(cx, ROLES)))
                 (f.field("tenantIds").multi_select(tenants))
                 (f.field("apps").multi_select([]))
             }))
         }
-        @if !is_new { (delete_section_with(cx, format!("{}/delete", cx.url.path), "delete-user", owned_tokens(req).await?)) }
+        @if !is_new {
+            (Dialog::new("delete-user", format!("{}/delete", cx.url.path), cx.url.id())
+                .consequence(is_oneself(cx).then(|| cx.t("own-user")))
+                .fields(owned_tokens(req).await?)
+                .section(cx))
+        }
     };
     let page = Page::new("users", if is_new { cx.t("new-user") } else { cx.url.id().into() }, body);
     Ok(page.back(LIST.into(), cx.t("nav-users")).status(form.status()).into())
+}
+
+fn is_oneself(cx: &ViewContext) -> bool {
+    let caller = cx.session.caller();
+    caller.is_ok_and(|it| it.login.as_ref().is_some_and(|(name, _)| name.as_str() == cx.url.id()))
 }
 
 async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     let cx = &req.cx;
     let (admin, form) = (cx.session.admin()?, &req.form);
     let edit = Edit::new(form, stored(&req).await?);
-    // A password is not trimmed, and an empty one means that the current password is kept.
-    let password = Some(form.raw("password")).filter(|text| !text.is_empty()).map(Secret::new);
     let saved = async {
+        // An empty password means that the current one is kept.
+        let password = form.new_password("password")?;
         if cx.url.id().is_empty() {
             let new = NewUser {
                 role: form.required("role")?,
@@ -155,6 +167,9 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
                 tenant_ids: changes.get("tenantIds", Values::list)?,
                 apps: changes.get("apps", Values::list)?,
             };
+            if is_oneself(cx) && patch.role.flatten().is_some_and(|role| role != Role::Admin) {
+                return Err(Error::invalid("role", "is your own, which you can't give up"));
+            }
             req.services.users.patch(&admin, cx.url.id(), patch).await
         }
     };

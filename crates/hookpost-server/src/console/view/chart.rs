@@ -63,16 +63,19 @@ fn axis_max(value: f64) -> f64 {
     candidates.into_iter().find(|&candidate| candidate >= value).unwrap_or(value)
 }
 
-/// Returns the URL of the deliveries in a step's time range.
-pub fn deliveries_during(cx: &ViewContext, step: &Step) -> String {
+/// Returns the URL of the attempts that a step counts, or of those with one outcome.
+pub fn attempts_in(cx: &ViewContext, step: &Step, succeeded: Option<bool>) -> String {
     Values::default()
+        .with_optional("succeeded", succeeded)
         .with("since", step.since)
         .with("until", step.until)
-        .link(&cx.url.here("/deliveries"))
+        .link(&cx.url.here("/attempts"))
 }
 
 pub fn chart(cx: &ViewContext, measure: Measure, steps: &[Step], time_style: &str) -> Markup {
+    let (Some(first), Some(last)) = (steps.first(), steps.last()) else { return html! {} };
     let sum = steps.iter().map(|step| step.totals).fold(AttemptTotals::default(), add_totals);
+    let whole = Step { since: first.since, until: last.until, totals: sum };
     let values: Vec<_> = steps.iter().map(|step| measure.of(step.totals)).collect();
     let top = match measure {
         Measure::SuccessRate => 100.0,
@@ -83,9 +86,9 @@ pub fn chart(cx: &ViewContext, measure: Measure, steps: &[Step], time_style: &st
         section.card.chart {
             h2 { (measure.name(cx)) }
             p.figure {
-                strong { (measure.text(sum)) }
+                a.main href=(attempts_in(cx, &whole, None)) { strong { (measure.text(sum)) } }
                 @if measure == Measure::Volume && sum.failed > 0 {
-                    span.legend { (cx.t_count("failed-count", sum.failed as u64)) }
+                    a.legend href=(attempts_in(cx, &whole, Some(false))) { (cx.t_count("failed-count", sum.failed as u64)) }
                 }
             }
             // The table below the charts has the same figures and links, for keyboards and screen
@@ -94,10 +97,10 @@ pub fn chart(cx: &ViewContext, measure: Measure, steps: &[Step], time_style: &st
                 div.scale { @for share in [1.0, 0.5, 0.0] { span { (measure.format(top * share)) } } }
                 div.canvas {
                     svg viewBox=(view_box) preserveAspectRatio="none" {
-                        @if measure == Measure::Volume { (bars(steps, top)) } @else { (line(&values, top)) }
+                        @if measure == Measure::Volume { (bars(cx, steps, top)) } @else { (line(&values, top)) }
                     }
                     @for step in steps {
-                        a href=(deliveries_during(cx, step)) tabindex="-1" {
+                        a href=(attempts_in(cx, step, None)) tabindex="-1" {
                             span.tip { (time_as("minute", step.since)) strong { (measure.text(step.totals)) } }
                         }
                     }
@@ -112,14 +115,22 @@ pub fn chart(cx: &ViewContext, measure: Measure, steps: &[Step], time_style: &st
     }
 }
 
-fn bars(steps: &[Step], top: f64) -> Markup {
+fn bars(cx: &ViewContext, steps: &[Step], top: f64) -> Markup {
     // A bar has a minimum height, so that one failure among thousands is still visible.
     let height = |count: i64| if count == 0 { 0.0 } else { (count as f64 / top * HEIGHT).max(1.0) };
     html! {
-        @for (index, Step { totals, .. }) in steps.iter().enumerate() {
-            @let (x, good, bad) = (index as f64 * STEP_WIDTH + 1.5, height(totals.succeeded), height(totals.failed));
-            @for (class, y, height) in [("succeeded", HEIGHT - good, good), ("failed", HEIGHT - good - bad, bad)] {
+        @for (index, step) in steps.iter().enumerate() {
+            @let (x, failed) = (index as f64 * STEP_WIDTH + 1.5, step.totals.failed);
+            @let (good, bad) = (height(step.totals.succeeded), height(failed));
+            @let rect = |class, y: f64, height: f64| html! {
                 rect class=(class) x=(x) y=(format!("{y:.1}")) width="7" height=(format!("{height:.1}")) {}
+            };
+            (rect("succeeded", HEIGHT - good, good))
+            @if failed > 0 {
+                a href=(attempts_in(cx, step, Some(false))) tabindex="-1" {
+                    title { (cx.t_count("failed-count", failed as u64)) }
+                    (rect("failed", HEIGHT - good - bad, bad))
+                }
             }
         }
     }

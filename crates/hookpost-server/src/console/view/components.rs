@@ -89,7 +89,8 @@ pub fn or_dash(value: Option<impl Render>) -> Markup {
 
 /// Renders a URL as text. It is never a link, because the URL is not trusted.
 pub fn short_url(url: &str) -> Markup {
-    html! { span.url title=(url) { (url.strip_prefix("https://").unwrap_or(url)) } }
+    let parts = url.strip_prefix("https://").unwrap_or(url).split_inclusive('/');
+    html! { span.url title=(url) { @for part in parts { (part) wbr; } } }
 }
 
 pub fn copy_button(cx: &ViewContext) -> Markup {
@@ -207,50 +208,19 @@ pub fn post_button(cx: &ViewContext, path: String, label: String) -> Markup {
 }
 
 /// Every control that changes something goes through here, so that a reader is offered none.
-fn if_may_change(cx: &ViewContext, control: Markup) -> Markup {
+pub(super) fn if_may_change(cx: &ViewContext, control: Markup) -> Markup {
     if cx.session.may_change() { control } else { Markup::default() }
 }
 
-/// Renders a button that asks for confirmation in a dialog. The message `key` has a `.question` and
-/// a `.help`.
-pub fn confirm_button(cx: &ViewContext, path: String, key: &str) -> Markup {
-    confirm_button_with(cx, path, key, Markup::default())
+/// Renders a link that saves a file. The console's script first checks that the session is valid.
+pub fn download_link(path: String, label: String, while_working: String) -> Markup {
+    html! { a.button data-download=(while_working) href=(path) { (label) } }
 }
 
-/// Like [`confirm_button`], with `details` below the question. They may contain form fields.
-fn confirm_button_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
-    let question = cx.t(&format!("{key}.question"));
-    let button = html! {
-        button type="button" data-opens aria-haspopup="dialog" { (cx.t(key)) }
-        dialog aria-label=(question) {
-            form method="post" action=(cx.url.link(&path)) {
-                h2 { (question) }
-                p { (cx.t(&format!("{key}.help"))) }
-                (details)
-                div.actions {
-                    button type="button" data-closes { (cx.t("go-back")) }
-                    button.danger { (cx.t(key)) }
-                }
-            }
-        }
-    };
-    if_may_change(cx, button)
-}
-
-/// Renders the section at the end of a page that deletes the page's item.
-pub fn delete_section(cx: &ViewContext, path: String, key: &str) -> Markup {
-    delete_section_with(cx, path, key, Markup::default())
-}
-
-/// Like [`delete_section`], with `details` in its dialog.
-pub fn delete_section_with(cx: &ViewContext, path: String, key: &str, details: Markup) -> Markup {
-    let section = html! {
-        div.delete-section {
-            p.muted { (cx.t(&format!("{key}.help"))) }
-            (confirm_button_with(cx, path, key, details))
-        }
-    };
-    if_may_change(cx, section)
+/// Renders a box that narrows the `.choices` after it to those that contain its text.
+pub fn choice_search(cx: &ViewContext) -> Markup {
+    let label = cx.t("narrow-choices");
+    html! { input type="search" data-narrows aria-label=(label) placeholder=(label) autocomplete="off"; }
 }
 
 /// Renders tabs from labels and their panels. They are radio buttons styled with CSS, so that the
@@ -269,7 +239,7 @@ pub fn tab_panels(name: &str, panels: impl IntoIterator<Item = (String, Markup)>
 }
 
 /// Renders a region that is updated live. The console's script fetches the page every `seconds`,
-/// and replaces this region if it has changed.
+/// and replaces this region and the page's heading if they have changed.
 pub fn live_region(id: &str, seconds: Option<u32>, content: Markup) -> Markup {
-    html! { div.stack id=(id) data-live=(seconds.unwrap_or(0)) { (content) } }
+    html! { div.stack id=(id) tabindex="-1" data-live=(seconds.unwrap_or(0)) { (content) } }
 }

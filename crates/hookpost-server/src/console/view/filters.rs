@@ -39,6 +39,7 @@ pub fn bar(
         html! {
             @if !cx.url.is_in_app() { (f.field("appId").text()) }
             @if active.has("eventId") { (f.field("eventId").text()) }
+            @if active.has("replayId") { (f.field("replayId").text()) }
             (f.field("eventType").text())
             (f.field("resourceId").text())
             (f.field("messageId").text())
@@ -54,7 +55,9 @@ pub fn bar(
 /// Renders a form of filters around its fields.
 pub fn form(cx: &ViewContext, active: &Values, fields: Markup) -> Markup {
     html! {
-        form.filters action=(cx.url.path) aria-label=(cx.t("filter")) {
+        // After the Back button, a browser would restore values that the rows were not filtered by.
+        form.filters autocomplete="off" action=(cx.url.path) aria-label=(cx.t("filter")) data-folded[active.is_empty()] {
+            button type="button" data-unfolds { (cx.t("show-filters")) }
             (fields)
             @if cx.url.query.has("live") { input type="hidden" name="live" value="on"; }
             div.actions {

@@ -1,21 +1,23 @@
 //! Renders forms that keep the user's input and show an error next to the invalid field.
 //!
 //! A field has the same name as in the API, so an error's `field` identifies it. Its label is the
-//! message `field-NAME`. That message may have a `.hint`, a `.placeholder`, and a `.rule` that is
-//! shown when the value is rejected. In an edit form, each field also has a fingerprint for
-//! [`edit`].
+//! message `field-NAME`. That message may have a `.hint` and a `.placeholder`. In an edit form,
+//! each field also has a fingerprint for [`edit`].
 
-use super::components::{Tone, notice, time};
+use super::components::{Tone, choice_search, notice, time};
 use super::error;
 use crate::console::context::ViewContext;
 use crate::console::edit::{self, Conflict, Edit, FieldKind};
-use crate::console::values::Values;
+use crate::console::values::{REPEATED_PASSWORD, Values};
 use crate::web::reply::status_of;
 use hookpost_core::time::Timestamp;
 use hookpost_service::error::Error;
 use http::StatusCode;
 use maud::{Markup, html};
 use std::cell::Cell;
+
+/// A longer list of choices gets a search box.
+pub const MAX_UNSEARCHED_CHOICES: usize = 20;
 
 /// The values to show in a form, and the error of its last submission.
 pub struct Form {
@@ -139,6 +141,12 @@ impl<'a> Fields<'a> {
         Field { cx: self.cx, name, key, values, stored, error, conflict, is_required: false }
     }
 
+    /// Renders a field for a new password, and another in which it is typed again.
+    pub fn new_password(&self, field: Field<'a>) -> Markup {
+        let repeated = Field { is_required: field.is_required, ..self.field(REPEATED_PASSWORD) };
+        html! { div.pair { (field.password("new-password")) (repeated.password("new-password")) } }
+    }
+
     /// Renders rarely used fields in a section that is collapsed, unless one of them is in use,
     /// invalid or in conflict.
     pub fn collapsible(
@@ -196,12 +204,13 @@ impl Field<'_> {
     }
 
     /// Renders a date and time input in UTC. The console's script converts it to local time and
-    /// back.
+    /// back, and sends the exact time if the input is not edited.
     pub fn time(self) -> Markup {
         let time = self.values.time(self.name).and_then(|text| text.parse::<Timestamp>().ok());
         let text = time.map(|time| time.to_string()).unwrap_or_default();
         let to_second = text.split('.').next().unwrap_or_default();
-        self.labelled(FieldKind::Time, self.control("datetime-local", to_second, "off", None))
+        let input = self.control("datetime-local", to_second, "off", None);
+        self.labelled(FieldKind::Time, html! { div data-exact=(text) { (input) } })
     }
 
     pub fn textarea(self, rows: u8) -> Markup {
@@ -274,7 +283,8 @@ impl Field<'_> {
     fn checks(&self, group_name: &str, choices: &[(String, String)]) -> Markup {
         let chosen = self.values.words(self.name).unwrap_or_default();
         html! {
-            div.checks role="group" aria-label=(group_name) {
+            @if choices.len() > MAX_UNSEARCHED_CHOICES { (choice_search(self.cx)) }
+            div.checks.choices role="group" aria-label=(group_name) {
                 @for (word, label) in choices {
                     label {
                         input type="checkbox" name=(self.name) value=(word) checked[chosen.contains(&word.as_str())];
@@ -334,12 +344,20 @@ impl Field<'_> {
         html! {
             div.notes id=(self.notes_id()) {
                 @if let Some(error) = self.error {
-                    p.error role="alert" { (error::explain(self.cx, error, self.part("rule"))) }
+                    p.error role="alert" { (error::explain(self.cx, error, Some(self.place(error)))) }
                 }
                 @if let Some(conflict) = self.conflict { (self.conflict_note(conflict)) }
                 @if let Some(hint) = self.part("hint") { p.hint { (hint) } }
             }
         }
+    }
+
+    fn place(&self, error: &Error) -> error::Place<'_> {
+        let path = error.field.as_deref().and_then(|field| field.strip_prefix(self.name));
+        let index =
+            path.and_then(|it| it.strip_prefix('[')?.strip_suffix(']')?.parse::<usize>().ok());
+        let item = index.and_then(|index| self.values.words(self.name)?.get(index).copied());
+        error::Place { name: self.name, label: self.cx.t(&self.key), item }
     }
 
     fn notes_id(&self) -> String {

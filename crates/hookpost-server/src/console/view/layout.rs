@@ -14,6 +14,7 @@ const PORTAL_LOADER: &str = "portal-loader";
 /// with the token.
 pub fn portal_loader(cx: &ViewContext) -> Page {
     let body = html! {
+        p #loading role="status" hidden { (cx.t("loading")) }
         p #no-token hidden { (cx.t("portal-no-token")) }
         noscript { (cx.t("portal-no-script")) }
     };
@@ -46,17 +47,19 @@ pub fn render(cx: &ViewContext, nav: &Navigation, page: Page) -> Markup {
             }
             body class=(layout) data-address=(address) data-color=[nav.portal.color]
                 data-loader[page.section == PORTAL_LOADER]
-                data-offline=(cx.t("offline")) data-expired=(cx.t("session-expired")) {
+                data-offline=(cx.t("offline")) data-failed=(cx.t("request-failed")) {
                 a.skip href="#main" { (cx.t("skip-to-content")) }
                 (navigation::header(cx, nav, &address))
                 @if layout == "console" { (navigation::sidebar(cx, nav, page.section)) }
                 main #main tabindex="-1" {
                     (navigation::app_tabs(cx, nav, page.section))
                     (heading(cx, &page))
+                    (stale_notice(cx))
                     (flash_messages(cx))
                     (page.body)
                 }
-                p #toast role="status" {}
+                @if layout != "signed-out" { (signed_out_dialog(cx)) }
+                p #toast popover="manual" role="status" {}
             }
         }
     }
@@ -64,7 +67,7 @@ pub fn render(cx: &ViewContext, nav: &Navigation, page: Page) -> Markup {
 
 fn heading(cx: &ViewContext, page: &Page) -> Markup {
     html! {
-        div.heading {
+        div.heading #heading tabindex="-1" {
             div {
                 @if let Some((path, label)) = &page.back { a.back href=(cx.url.link(path)) { (label) } }
                 h1 { (page.title) }
@@ -82,7 +85,41 @@ fn flash_messages(cx: &ViewContext) -> Markup {
     let failed =
         cx.url.query.get("error").parse().ok().and_then(|code| error::message_for(cx, code));
     html! {
-        @if let Some(text) = done { (notice(Tone::Info, html! { (text) })) }
+        @if let Some(text) = done { div #done { (notice(Tone::Info, html! { (text) })) } }
         @if let Some(text) = failed { (notice(Tone::Bad, html! { (text) })) }
     }
+}
+
+/// Renders the notice that the console's script shows while a live page can't be refreshed.
+fn stale_notice(cx: &ViewContext) -> Markup {
+    html! {
+        div.notice.bad #stale role="alert" hidden {
+            strong { (cx.t("page-is-stale")) " " time {} }
+            p data-cause="unreachable" { (cx.t("offline")) }
+            p data-cause="failed" { (cx.t("request-failed")) }
+            p data-cause="signed-out" { (session_ended(cx)) " " (sign_in_link(cx)) }
+        }
+    }
+}
+
+/// Renders the dialog that the console's script opens instead of sending a form with no session.
+fn signed_out_dialog(cx: &ViewContext) -> Markup {
+    let title = session_ended(cx);
+    html! {
+        dialog #signed-out aria-label=(title) {
+            div.stack {
+                h2 { (title) }
+                p { (if cx.url.is_portal { cx.t("link-ended.help") } else { cx.t("session-ended.help") }) }
+                div.actions { button type="button" data-closes { (cx.t("go-back")) } (sign_in_link(cx)) }
+            }
+        }
+    }
+}
+
+fn session_ended(cx: &ViewContext) -> String {
+    if cx.url.is_portal { cx.t("link-ended") } else { cx.t("session-ended") }
+}
+
+fn sign_in_link(cx: &ViewContext) -> Markup {
+    html! { @if !cx.url.is_portal { a href=(cx.url.link("/sign-in")) target="_blank" { (cx.t("sign-in-again")) } } }
 }

@@ -2,8 +2,10 @@
 //! off. A template receives a `ViewContext`, so it can't call a service.
 
 pub mod body;
+pub mod causes;
 pub mod chart;
 pub mod components;
+pub mod dialogs;
 pub mod error;
 pub mod filters;
 pub mod form;

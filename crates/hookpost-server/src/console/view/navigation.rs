@@ -98,7 +98,7 @@ pub fn header(cx: &ViewContext, nav: &Navigation, address: &str) -> Markup {
                 }
             }
             div.tools {
-                a.tool href=(other_language_url) lang=(other.tag()) hreflang=(other.tag()) { (other.t("language-name")) }
+                a.tool data-keeps-hash href=(other_language_url) lang=(other.tag()) hreflang=(other.tag()) { (other.t("language-name")) }
                 button.tool.theme type="button" data-switches-theme aria-label=(cx.t("switch-theme"))
                     title=(cx.t("switch-theme")) {}
                 @if let (Some(account_name), false) = (&nav.account_name, cx.url.is_portal) {

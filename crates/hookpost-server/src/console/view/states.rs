@@ -1,16 +1,20 @@
 //! Shows the states of deliveries and endpoints, and explains why attempts failed.
 
-use super::components::{Tone, badge, notice, post_button, relative_time};
+use super::components::{Tone, badge, notice, post_button, relative_time, time};
+use super::dialogs::Dialog;
 use super::error::server_message;
 use crate::console::context::ViewContext;
+use hookpost_core::audit::HistoryCause;
 use hookpost_core::breaker::CircuitState;
 use hookpost_core::delivery::{AttemptError, DeliveryStatus, ErrorKind};
 use hookpost_core::endpoint::{EndpointStatus, TypePattern};
-use hookpost_core::ids::EndpointId;
+use hookpost_core::ids::{AppId, EndpointId, Label};
 use hookpost_core::time::Timestamp;
 use hookpost_service::endpoints::EndpointView;
+use hookpost_service::log::Attempt;
 use hookpost_service::wait_reasons::WaitReason;
 use maud::{Markup, html};
+use std::fmt::Display;
 
 pub fn delivery_badge(cx: &ViewContext, status: DeliveryStatus) -> Markup {
     let tone = match status {
@@ -38,12 +42,32 @@ pub fn endpoint_name(cx: &ViewContext, endpoint: &EndpointView) -> String {
 
 /// Like [`endpoint_name`], for a caller that has only these two.
 pub fn name_of(cx: &ViewContext, url: Option<&str>, id: &EndpointId) -> String {
-    // An id starts with the time, so it is the end that tells two apart.
-    let end = id.as_str().len().saturating_sub(6);
-    url.map_or_else(
-        || cx.t_name("pull-endpoint", format!("…{}", &id.as_str()[end..])),
-        String::from,
-    )
+    url.map_or_else(|| cx.t_name("pull-endpoint", short_id(id)), String::from)
+}
+
+/// An id starts with the time, so it is the end that tells two apart.
+pub fn short_id(id: &EndpointId) -> String {
+    format!("…{}", &id.as_str()[id.as_str().len().saturating_sub(6)..])
+}
+
+/// Renders what tells an endpoint from others with the same URL, for a line below that.
+pub fn endpoint_notes(
+    cx: &ViewContext,
+    app: &AppId,
+    description: Option<&Label>,
+    id: &EndpointId,
+) -> Markup {
+    html! {
+        span.under {
+            @if !cx.url.is_in_app() { (app) " · " }
+            @if let Some(description) = description { (description) " · " }
+            code title=(id) { (short_id(id)) }
+        }
+    }
+}
+
+pub fn cause_of_disabling(cx: &ViewContext, cause: Option<HistoryCause>) -> String {
+    cause.map_or_else(|| cx.t("disabled-by-user"), |cause| cx.label("cause", cause))
 }
 
 pub fn endpoint_badges(cx: &ViewContext, endpoint: &EndpointView) -> Markup {
@@ -51,15 +75,22 @@ pub fn endpoint_badges(cx: &ViewContext, endpoint: &EndpointView) -> Markup {
     html! {
         span.badges {
             (badge(if is_active { Tone::Good } else { Tone::Plain }, cx.label("endpoint", endpoint.status)))
-            @if paused_until(cx, endpoint).is_some() { (badge(Tone::Warn, cx.t("wait-PAUSE"))) }
-            @if endpoint.circuit_state != CircuitState::Closed {
+            @if is_active && paused_until(cx, endpoint).is_some() { (badge(Tone::Warn, cx.t("wait-PAUSE"))) }
+            @if is_active && endpoint.circuit_state != CircuitState::Closed {
                 (badge(Tone::Warn, cx.label("circuit", endpoint.circuit_state)))
             }
-            @if endpoint.failure_count > 0 {
-                (badge(Tone::Bad, cx.t_count("consecutive-failures", endpoint.failure_count.into())))
+            @if is_active && endpoint.failure_count > 0 {
+                (failure_streak(cx, cx.url.param("app"), endpoint))
             }
         }
     }
+}
+
+/// Renders the number of an endpoint's consecutive failures, as a link to those attempts.
+pub fn failure_streak(cx: &ViewContext, app: impl Display, endpoint: &EndpointView) -> Markup {
+    let path = cx.url.in_app(app, format!("/endpoints/{}/failures", endpoint.endpoint_id));
+    let count = cx.t_count("consecutive-failures", endpoint.failure_count.into());
+    html! { a href=(path) { (badge(Tone::Bad, count)) } }
 }
 
 pub fn event_types(cx: &ViewContext, patterns: &[TypePattern], max_shown: usize) -> Markup {
@@ -80,25 +111,58 @@ pub fn wait_reason(cx: &ViewContext, reason: WaitReason) -> Markup {
     }
 }
 
-pub fn next_probe(cx: &ViewContext, open_until: Timestamp) -> Markup {
-    html! {
-        @if open_until > cx.now { (cx.t("next-probe")) " " (relative_time(open_until)) } @else { (cx.t("probe-is-due")) }
-    }
+/// Renders when the next probe is sent. A pause holds it back too.
+pub fn next_probe(cx: &ViewContext, open_until: Timestamp, endpoint: &EndpointView) -> Markup {
+    let at = paused_until(cx, endpoint).map_or(open_until, |end| end.max(open_until));
+    html! { @if at > cx.now { (cx.t("next-probe")) " " (relative_time(at)) } @else { (cx.t("probe-is-due")) } }
 }
 
-pub fn open_circuit(cx: &ViewContext, until: Timestamp, endpoint: &EndpointId) -> Markup {
+pub fn open_circuit(cx: &ViewContext, until: Timestamp, endpoint: &EndpointView) -> Markup {
     notice(
         Tone::Warn,
         html! {
             // `aria-live="off"` stops a screen reader from announcing the countdown every second.
-            strong aria-live="off" { (cx.t("circuit-is-open")) " " (next_probe(cx, until)) }
+            strong aria-live="off" { (cx.t("circuit-is-open")) " " (next_probe(cx, until, endpoint)) }
             p { (cx.t("circuit-is-open.help")) }
-            @if cx.session.is_developer() {
-                @let reset = cx.url.here(format!("/circuit/reset?endpointId={endpoint}"));
-                (post_button(cx, reset, cx.t("reset-circuit")))
-            }
+            (reset_button(cx, cx.url.param("app"), endpoint))
         },
     )
+}
+
+/// Renders the button that closes the endpoint's circuit, and no other.
+pub fn reset_button(cx: &ViewContext, app: impl Display, endpoint: &EndpointView) -> Markup {
+    let path = cx.url.in_app(app, format!("/endpoints/{}/reset-circuit", endpoint.endpoint_id));
+    html! { @if cx.session.is_developer() { (post_button(cx, path, cx.t("reset-circuit"))) } }
+}
+
+/// Renders what replays have made of a dropped event or an unsent delivery, if that is good news.
+pub fn replay_badge(cx: &ViewContext, status: Option<DeliveryStatus>) -> Option<Markup> {
+    match status? {
+        DeliveryStatus::Succeeded => Some(badge(Tone::Good, cx.t("delivered-since"))),
+        DeliveryStatus::Pending => Some(badge(Tone::Warn, cx.t("being-replayed"))),
+        DeliveryStatus::Failed | DeliveryStatus::Dropped => None,
+    }
+}
+
+/// Returns a dialog about an endpoint.
+pub fn endpoint_dialog<'a>(
+    cx: &ViewContext,
+    key: &'a str,
+    path: String,
+    endpoint: &EndpointView,
+) -> Dialog<'a> {
+    Dialog::new(key, path, endpoint_name(cx, endpoint))
+        .detail(endpoint.description.as_ref())
+        .detail(Some(&endpoint.endpoint_id))
+}
+
+/// Renders until when each replaced secret still signs.
+pub fn overlaps(cx: &ViewContext, endpoint: &EndpointView) -> Markup {
+    html! {
+        @for old in &endpoint.previous_secrets {
+            p.overlap { code { (old.secret) } " " (cx.t("signs-until")) " " (time(old.expires_at)) }
+        }
+    }
 }
 
 /// Returns the id of the most specific message for a failure: the one for its HTTP status, or else
@@ -112,6 +176,17 @@ fn failure_key(cx: &ViewContext, kind: ErrorKind, status: Option<u16>) -> String
 
 pub fn failure_name(cx: &ViewContext, kind: ErrorKind, status: Option<u16>) -> String {
     cx.t(&failure_key(cx, kind, status))
+}
+
+/// Renders an attempt's status and how it ended.
+pub fn attempt_result(cx: &ViewContext, attempt: &Attempt) -> Markup {
+    html! {
+        @if let Some(status) = attempt.response_status { (http_status(status)) " " }
+        @match &attempt.error {
+            Some(error) => span { (failure_name(cx, error.kind, attempt.response_status)) },
+            None => span { (cx.t("accepted")) },
+        }
+    }
 }
 
 /// Renders what a failure means and how to fix it.

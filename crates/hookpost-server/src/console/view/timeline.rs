@@ -1,16 +1,26 @@
 //! Shows one delivery: its current state, and then its attempts from the latest to the first.
 
-use super::components::{
-    confirm_button, form_link, header_lines, milliseconds, post_button, short_url, time,
-};
+use super::components::{form_link, header_lines, milliseconds, post_button, short_url, time};
 use super::{body, states};
 use crate::console::context::ViewContext;
 use hookpost_core::delivery::DeliveryStatus;
+use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::transformation::LoggedRequest;
 use hookpost_service::endpoints::EndpointView;
 use hookpost_service::log::{Attempt, Delivery, DeliveryDetail};
 use hookpost_service::wait_reasons::WaitCause;
 use maud::{Markup, html};
+
+/// What a replay to a delivery's endpoint would do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Replay {
+    /// It is not offered, because there is a pending or a later delivery.
+    Superseded,
+    /// It would send an event that the endpoint has missed.
+    Missed,
+    /// It would send the event a second time.
+    Duplicate,
+}
 
 /// Renders a delivery. `endpoint` is `None` if the endpoint has been deleted.
 pub fn delivery(
@@ -18,6 +28,7 @@ pub fn delivery(
     event_path: &str,
     DeliveryDetail { delivery, attempts }: &DeliveryDetail,
     endpoint: Option<&EndpointView>,
+    replay: Replay,
 ) -> Markup {
     let (id, endpoint_id) = (delivery.delivery_id, &delivery.endpoint_id);
     let endpoint_path = cx.url.here(format!("/endpoints/{endpoint_id}"));
@@ -26,6 +37,7 @@ pub fn delivery(
         section.card.delivery id=(id) {
             div.card-head {
                 (states::delivery_badge(cx, delivery.status))
+                (states::replay_badge(cx, delivery.replay_status).unwrap_or_default())
                 h2 {
                     @match endpoint {
                         Some(endpoint) => a href=(endpoint_path) { (short_url(&states::endpoint_name(cx, endpoint))) },
@@ -42,19 +54,42 @@ pub fn delivery(
             div.card-foot {
                 span.muted { code { (id) } " · " (time(delivery.created_at)) }
                 div.actions {
-                    @if endpoint.is_some() && delivery.status != DeliveryStatus::Succeeded {
-                        @let edit_path = format!("{endpoint_path}/edit?event={}", delivery.event_id);
-                        (form_link(cx, edit_path, cx.t("edit-endpoint")))
-                    }
-                    @if delivery.status == DeliveryStatus::Pending {
-                        (confirm_button(cx, format!("{event_path}/{id}/cancel"), "cancel-delivery"))
-                        @if delivery.held_by.is_some_and(|reason| matches!(reason.cause, WaitCause::Retry | WaitCause::Schedule)) {
-                            (post_button(cx, format!("{event_path}/{id}/retry"), cx.t("retry-now")))
-                        }
-                    } @else if endpoint.is_some() && delivery.erased_at.is_none() {
-                        (post_button(cx, format!("{event_path}/replay?endpointId={endpoint_id}"), cx.t("replay-here")))
-                    }
+                    @if let Some(endpoint) = endpoint { (actions(cx, event_path, delivery, endpoint, replay)) }
                 }
+            }
+        }
+    }
+}
+
+fn actions(
+    cx: &ViewContext,
+    event_path: &str,
+    delivery: &Delivery,
+    endpoint: &EndpointView,
+    replay: Replay,
+) -> Markup {
+    let (id, endpoint_id) = (delivery.delivery_id, &delivery.endpoint_id);
+    let endpoint_path = cx.url.here(format!("/endpoints/{endpoint_id}"));
+    let edit_path = format!("{endpoint_path}/edit?event={}", delivery.event_id);
+    let edit = form_link(cx, edit_path, cx.t("edit-endpoint"));
+    let replay_path = format!("{event_path}/replay?endpointId={endpoint_id}");
+    let retry = delivery.held_by.and_then(|reason| match reason.cause {
+        WaitCause::Retry | WaitCause::Schedule | WaitCause::RetryAfter => Some(cx.t("retry-now")),
+        WaitCause::Circuit => Some(cx.t("retry-past-circuit")),
+        _ => None,
+    });
+    html! {
+        @match replay {
+            _ if delivery.status == DeliveryStatus::Pending => {
+                (edit)
+                (states::endpoint_dialog(cx, "cancel-delivery", format!("{event_path}/{id}/cancel"), endpoint).button(cx))
+                @if let Some(label) = retry { (post_button(cx, format!("{event_path}/{id}/retry"), label)) }
+            }
+            _ if delivery.erased_at.is_some() || endpoint.status != EndpointStatus::Active => {}
+            Replay::Superseded => {}
+            Replay::Missed => { (edit) (post_button(cx, replay_path, cx.t("replay-here"))) }
+            Replay::Duplicate => {
+                (states::endpoint_dialog(cx, "replay-again", format!("{replay_path}&again=true"), endpoint).button(cx))
             }
         }
     }
@@ -70,7 +105,13 @@ fn current_state(cx: &ViewContext, delivery: &Delivery) -> Markup {
         } @else if let Some(reason) = delivery.reason {
             li {
                 strong { (cx.label("reason", reason)) }
-                p.muted { (cx.help("reason", reason)) }
+                p.muted {
+                    @match delivery.replay_status {
+                        Some(DeliveryStatus::Succeeded) => (cx.t("delivered-since.help")),
+                        Some(_) => (cx.t("replayed-since")),
+                        None => (cx.help("reason", reason)),
+                    }
+                }
             }
         } @else if delivery.status == DeliveryStatus::Pending {
             li.warn { strong { (cx.t("sending")) } p.muted { (cx.t("sending.help")) } }
@@ -91,11 +132,7 @@ fn attempt(
             details open[is_latest] {
                 summary {
                     strong { (cx.t_count("attempt-number", attempt.number.into())) }
-                    @if let Some(status) = status { (states::http_status(status)) }
-                    @match &attempt.error {
-                        Some(error) => span { (states::failure_name(cx, error.kind, status)) },
-                        None => span { (cx.t("accepted")) },
-                    }
+                    (states::attempt_result(cx, attempt))
                     span.muted.when { (milliseconds(attempt.duration_ms.into())) " · " (time(attempt.started_at)) }
                 }
                 @if let Some(error) = &attempt.error { (states::failure(cx, error, status)) }

@@ -12,12 +12,13 @@ pub const JSON_FIELDS: [&str; 3] = ["schema", "example", "filter"];
 const MAX_YAML_DEPTH: usize = 32;
 
 /// What the server reports about an item, and its state, which a file doesn't describe.
-const NOT_CONFIGURATION: [&str; 16] = [
+const NOT_CONFIGURATION: [&str; 17] = [
     "caCertificateInfo",
     "circuitState",
     "clientCertificateInfo",
     "createdAt",
     "failureCount",
+    "previousSecrets",
     "inherited",
     "missedIdCount",
     "missedTypeCount",

@@ -12,11 +12,13 @@ use crate::cli::{terminal, values};
 use anyhow::Result;
 use hookpost_core::allowed_types::AllowedTypes;
 use hookpost_core::endpoint::TypePattern;
+use hookpost_core::ids::EndpointId;
 use hookpost_core::ids::{AppId, ProfileName, Uid};
 use hookpost_core::time::Timestamp;
 use hookpost_service::apps::{App, AppFields};
 use hookpost_service::history::HistoryEntry;
 use hookpost_service::portal::{NewPortalLink, PortalLink};
+use hookpost_service::recovery::CircuitSelection;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -55,7 +57,13 @@ pub enum Action {
     },
     /// Close an app's circuit breakers, so that its deliveries resume immediately
     #[command(after_help = example("app reset-circuit shop"))]
-    ResetCircuit(OneApp),
+    ResetCircuit {
+        #[command(flatten)]
+        one: OneApp,
+        /// Only this endpoint's circuit [default: all of the app's circuits]
+        #[arg(long, value_name = "ID")]
+        endpoint: Option<EndpointId>,
+    },
     /// Print a portal link, which lets your customer manage this app's endpoints
     #[command(after_help = example("app portal-link shop --expires 1d"))]
     PortalLink {
@@ -145,9 +153,14 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
                 columns!(HistoryEntry: created_at, action, endpoint_id, fields, cause, actor);
             context.list(&(one.path() + "/history"), &NoFields {}, limit, columns).await
         }
-        Action::ResetCircuit(one) => {
-            context.post(&(one.path() + "/circuit/reset"), &NoFields {}).await?;
-            terminal::note("The app's circuits are closed.");
+        Action::ResetCircuit { one, endpoint: endpoint_id } => {
+            let done = endpoint_id
+                .as_ref()
+                .map_or("The app's circuits are closed.", |_| "Its circuit is closed.");
+            context
+                .post(&(one.path() + "/circuit/reset"), &CircuitSelection { endpoint_id })
+                .await?;
+            terminal::note(done);
             Ok(())
         }
         Action::PortalLink { one, expires, read_only } => {

@@ -34,6 +34,9 @@ pub enum Action {
     Cancel {
         #[command(flatten)]
         selection: Selection,
+        /// Only those whose events no longer match their endpoint's event types, sources or filter
+        #[arg(long)]
+        unmatched: bool,
         #[command(flatten)]
         consent: Consent,
     },
@@ -60,10 +63,11 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
             let request = BacklogRetry { endpoint_id: endpoint, until };
             post_with_spinner(context, &app.path("deliveries/retry"), &request, "Retrying").await
         }
-        Action::Cancel { selection: Selection { app, endpoint, until }, consent } => {
+        Action::Cancel { selection: Selection { app, endpoint, until }, unmatched, consent } => {
             consent
                 .to("None of these deliveries will be sent, and a bulk replay will skip them.")?;
-            let request = Cancellation { endpoint_id: endpoint, until };
+            let request =
+                Cancellation { endpoint_id: endpoint, until, unmatched: unmatched.then_some(true) };
             post_with_spinner(context, &app.path("deliveries/cancel"), &request, "Cancelling").await
         }
     }

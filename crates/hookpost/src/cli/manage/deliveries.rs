@@ -1,10 +1,10 @@
 //! `hookpost delivery`.
 
 use super::context::{Context, NoFields};
-use super::flags::{InApp, Limit, MaybeInApp, Parent, References, TimeRange};
+use super::flags::{Limit, MaybeInApp, Parent, References, TimeRange};
 use super::follow;
 use super::help::example;
-use super::resource::Resource;
+use crate::cli::exit::Exit;
 use crate::cli::prompt::Consent;
 use crate::cli::record::{Record, field};
 use crate::cli::table::{Columns, columns};
@@ -14,6 +14,10 @@ use hookpost_core::delivery::{AttemptError, DeliveryStatus};
 use hookpost_core::ids::{DeliveryKey, EndpointId, EventType};
 use hookpost_service::log::{Attempt, Curl, CurlQuery, Delivery, DeliveryDetail, DeliveryQuery};
 use hookpost_service::wait_reasons::WaitReason;
+
+const COLUMNS: Columns = columns!(
+    Delivery: delivery_id, app_id, event_id, status, attempt_count, created_at, event_type
+);
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -31,10 +35,10 @@ pub enum Action {
     #[command(after_help = example("delivery follow --app shop"))]
     Follow(Selection),
     /// Show a delivery, with its attempts
-    #[command(after_help = example("delivery show --app shop $DELIVERY"))]
+    #[command(after_help = example("delivery show $DELIVERY"))]
     Show(OneDelivery),
     /// Print a curl command that sends an attempt's request again
-    #[command(after_help = example("delivery curl --app shop $DELIVERY"))]
+    #[command(after_help = example("delivery curl $DELIVERY"))]
     Curl {
         #[command(flatten)]
         one: OneDelivery,
@@ -43,10 +47,10 @@ pub enum Action {
         attempt: Option<u32>,
     },
     /// Make a pending delivery due now. To resend a finished one, use `event replay`
-    #[command(after_help = example("delivery retry --app shop $DELIVERY"))]
+    #[command(after_help = example("delivery retry $DELIVERY"))]
     Retry(OneDelivery),
     /// Cancel a pending delivery
-    #[command(after_help = example("delivery cancel --app shop $DELIVERY"))]
+    #[command(after_help = example("delivery cancel $DELIVERY"))]
     Cancel {
         #[command(flatten)]
         one: OneDelivery,
@@ -78,24 +82,25 @@ pub struct Selection {
 #[derive(clap::Args)]
 pub struct OneDelivery {
     #[command(flatten)]
-    app: InApp,
+    app: MaybeInApp,
     /// The delivery's id
     delivery: DeliveryKey,
 }
 
-impl Resource for OneDelivery {
-    type Parent = MaybeInApp;
-    const COLLECTION: &str = "deliveries";
-    const COLUMNS: Columns = columns!(
-        Delivery: delivery_id, app_id, event_id, status, attempt_count, created_at, event_type
-    );
-
-    fn path(&self) -> String {
-        self.app.path(format!("{}/{}", Self::COLLECTION, self.delivery))
-    }
-
-    fn describe(reply: &Record) -> String {
-        describe_with_attempts(reply, "")
+impl OneDelivery {
+    /// Finds the delivery's app, and returns the delivery's path.
+    async fn find(&self, context: &Context) -> Result<String> {
+        let id = self.delivery;
+        let query = DeliveryQuery { delivery_id: Some(id), ..DeliveryQuery::default() };
+        let found = context.page(&self.app.path("deliveries"), &query, None, 1).await?.items;
+        let missing = format!(
+            "there is no delivery {id}; check --tenant, and that it is within the retention period"
+        );
+        let app = found
+            .first()
+            .ok_or_else(|| Exit::NotFound.error(missing))?
+            .text(field!(Delivery.app_id));
+        Ok(format!("/apps/{app}/deliveries/{id}"))
     }
 }
 
@@ -113,25 +118,29 @@ impl Selection {
             status,
             ..DeliveryQuery::default()
         };
-        (app.path(OneDelivery::COLLECTION), query)
+        (app.path("deliveries"), query)
     }
 }
 
 pub async fn run(action: Action, context: &Context) -> Result<()> {
     match action {
-        Action::Show(one) => one.show(context).await,
+        Action::Show(one) => {
+            let delivery = context.get(&one.find(context).await?).await?;
+            context.output.record_as(&delivery, || describe_with_attempts(&delivery, ""))
+        }
         Action::List { selection, range: TimeRange { since, until }, limit } => {
             let (path, query) = selection.into_request();
             let query = DeliveryQuery { since, until, ..query };
-            context.list(&path, &query, limit, OneDelivery::COLUMNS).await
+            context.list(&path, &query, limit, COLUMNS).await
         }
         Action::Follow(selection) => {
             let (path, query) = selection.into_request();
-            follow::run(context, path, query, OneDelivery::COLUMNS).await
+            follow::run(context, path, query, COLUMNS).await
         }
         Action::Curl { one, attempt } => {
             let query = serde_urlencoded::to_string(CurlQuery { attempt })?;
-            let curl: Record = context.get(&format!("{}/curl?{query}", one.path())).await?;
+            let curl: Record =
+                context.get(&format!("{}/curl?{query}", one.find(context).await?)).await?;
             if curl.get(field!(Curl.has_masks)) == Some(true) {
                 terminal::note("Credentials are masked with ****. Put in their real values.");
             }
@@ -139,10 +148,13 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
                 .output
                 .record_as(&curl, || terminal::escaped(curl.text(field!(Curl.command))) + "\n")
         }
-        Action::Retry(one) => context.post_and_print(&(one.path() + "/retry"), &NoFields {}).await,
+        Action::Retry(one) => {
+            context.post_and_print(&(one.find(context).await? + "/retry"), &NoFields {}).await
+        }
         Action::Cancel { one, consent } => {
+            let path = one.find(context).await?;
             consent.to("The delivery won't be tried again.")?;
-            context.post_and_print(&(one.path() + "/cancel"), &NoFields {}).await
+            context.post_and_print(&(path + "/cancel"), &NoFields {}).await
         }
     }
 }

@@ -377,7 +377,7 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
             if overlap.unwrap_or(0) == 0 {
                 consent.to("The old secret stops being used immediately.")?;
             }
-            let rotation = Rotation { secret, overlap_seconds: overlap, ..Rotation::default() };
+            let rotation = Rotation { secret, overlap_seconds: overlap };
             let rotated = context.post(&(one.path() + "/rotate-secret"), &rotation).await?;
             context.print_secret(&rotated, field!(NewSecret.secret))
         }

@@ -10,6 +10,7 @@ use crate::cli::table::{Columns, columns};
 use crate::cli::{output, terminal};
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
+use hookpost_core::delivery::DeliveryStatus;
 use hookpost_core::ids::{EndpointId, EventType};
 use hookpost_service::log::{Delivery, Event, EventDetail, EventQuery};
 use hookpost_service::replays::{EventReplay, Replayed};
@@ -55,6 +56,9 @@ pub enum Action {
         /// Send it only to this endpoint [default: every endpoint that matches the event]
         #[arg(long, value_name = "ID")]
         endpoint: Option<EndpointId>,
+        /// Leave out the endpoints that already have the event, or for which it is pending
+        #[arg(long)]
+        only_missed: bool,
     },
 }
 
@@ -124,12 +128,17 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
             }
             terminal::write(body)
         }
-        Action::Replay { one, endpoint } => {
+        Action::Replay { one, endpoint, only_missed } => {
             let path = one.find(context).await? + "/replay";
-            let replayed = context.post(&path, &EventReplay { endpoint_id: endpoint }).await?;
+            let skip =
+                only_missed.then(|| vec![DeliveryStatus::Pending, DeliveryStatus::Succeeded]);
+            let replayed =
+                context.post(&path, &EventReplay { endpoint_id: endpoint, skip }).await?;
             context.output.record(&replayed)?;
             anyhow::ensure!(
-                replayed.get(field!(Replayed.delivery_count)).is_some_and(|count| count > 0),
+                [field!(Replayed.delivery_count), field!(Replayed.skipped_count)]
+                    .into_iter()
+                    .any(|count| replayed.get(count) > Some(0)),
                 "no active endpoint matches this event, so nothing was sent"
             );
             Ok(())

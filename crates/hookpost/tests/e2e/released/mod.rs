@@ -3,6 +3,7 @@
 
 mod fixture;
 mod format_1;
+mod older_nodes;
 mod surface;
 mod tokens;
 

@@ -1,4 +1,4 @@
-## The API's error codes. The server's own error message is shown under each of these.
+## The API's error codes.
 
 not-allowed = Access denied
 not-found = Not found

@@ -3,8 +3,15 @@
 language-name = English
 skip-to-content = Skip to content
 switch-theme = Switch between the light and dark themes
-session-expired = Your session or link has expired, so this page is no longer being updated.
 offline = The server is not responding. Check your network connection.
+loading = Loading…
+page-is-stale = This page is not up to date. It was last updated at
+request-failed = The server could not answer. Try again in a moment.
+session-ended = Your session has ended.
+    .help = Nothing was sent, and what you have entered is still on this page. Sign in again in a new tab, then come back and repeat the action.
+link-ended = This link has expired or has been revoked.
+    .help = Nothing was sent, and what you have entered is still on this page. Copy what you need, and then open this page again from the site that gave you the link.
+sign-in-again = Sign in again
 tenant = Tenant
 manage-tenants = Manage tenants
 search = Search
@@ -13,6 +20,7 @@ search-in-app = Search by event, resource or delivery ID
 nav-main = Main
 nav-overview = Overview
 nav-deliveries = Deliveries
+nav-attempts = Attempts
 nav-events = Events
 nav-backlog = Backlog
     .help = The pending deliveries of each endpoint, and why they are waiting.
@@ -35,7 +43,7 @@ nav-nodes = Nodes
     .help = The server processes of this installation. Each node sends the deliveries of the apps in its shards.
 nav-help = Help
 nav-reference = API reference
-    .help = All the API routes of this server. Send these two headers with your requests.
+    .help = All the API routes of this server.
 nav-account = Account
 nav-endpoints = Endpoints
     .help = The URLs and programs that receive this app's events.
@@ -61,6 +69,7 @@ actions = Actions
 all = All
 all-types = All types
 all-subscriptions = All subscriptions
+all-of-profile = All endpoints with the { $name } profile
 app = App
 event = Event
 source = Source
@@ -79,6 +88,7 @@ yes = Yes
 no = No
 or = or
 comma = {", "}
+colon = {": "}
 and-more = And { $count } more.
 create = Create
 save = Save
@@ -128,10 +138,11 @@ no-tenant-access = You don't belong to a tenant yet
 choose-tenant = Choose a tenant
     .help = The tenant that was open in this tab has been deleted, or you don't have access to it.
 portal = Webhooks
-portal-no-token = This page can only be opened with a portal link. Go back to the site that gave you the link, and open it again.
+portal-no-token = This page can only be opened with a portal link. Go back to the site that gave you the link, and open it again. To open one of its pages in a new tab, hold Ctrl or ⌘ and click.
 portal-no-script = Enable JavaScript to use this page.
 portal-expired = This link has expired
     .help = Go back to the site that gave you the link, and open this page from there again.
+portal-revoked = This link has been revoked, or is not complete
 
 ## The overview
 
@@ -144,8 +155,12 @@ chart-success-rate = Success rate
 chart-duration = Average duration
 chart-as-table = Show the charts as a table
 failed-count = { $count } failed
+attempts-lead = The attempts that ended in this time range, grouped by delivery. The charts also count those of events that are past their retention.
+    .customer = The attempts that ended in this time range, grouped by delivery. Those that you have no access to, or that are past their retention, are counted elsewhere but not listed.
 failing-endpoints = Failing endpoints
 none-failing = No endpoints are failing.
+disabled-endpoints = Endpoints that were disabled while failing
+disabled-by-user = A user disabled it.
 consecutive-failures = { $count ->
     [one] { $count } consecutive failure
    *[other] { $count } consecutive failures
@@ -156,6 +171,7 @@ none-open = No circuit breakers are open.
 ## The log
 
 filter = Filter
+show-filters = Show filters
 clear = Clear
 go-live = Start live updates
 stop-live = Stop live updates
@@ -163,6 +179,9 @@ export-csv = Export CSV
 exporting = Exporting. This can take a while for a long time range.
 sent-to = Sent to
 attempts = Attempts
+attempt = Attempt
+duration = Duration
+ended = Ended
 forwarded = Routed
 no-deliveries = No deliveries yet
     .help = Add an endpoint to an app, then publish an event or send a test event.
@@ -198,10 +217,18 @@ curl-has-masks = Credentials are masked with ****. Put in their real values befo
 empty-response-body = The response had no body.
 deleted-endpoint = Deleted endpoint
 retry-now = Retry now
-replay-event = Replay to all endpoints
-    .question = Send this event again?
-    .help = Every active endpoint that matches this event gets a new delivery, including endpoints that have already received it.
+retry-past-circuit = Close the circuit and retry now
+replay-event = Replay event
+    .question = Replay this event?
+    .help = It is sent to each active endpoint that matches it and has missed it. An endpoint for which it is still pending is left out.
 replay-here = Replay
+replay-again = Send again
+    .question = Send this endpoint a duplicate?
+    .help = It has already accepted this event. It will get it again, with the same event ID.
+delivered-since = Delivered since
+    .help = A later replay has delivered this event, so there is nothing to do.
+being-replayed = Being replayed
+replayed-since = The event has been replayed since. Its later delivery is above.
 cancel-delivery = Cancel delivery
     .question = Cancel this delivery?
     .help = The delivery will not be attempted again. You can still replay the event later.
@@ -209,6 +236,10 @@ cancel-delivery = Cancel delivery
 ## The backlog
 
 pending-count = { $count } pending
+pending-lost = { $count ->
+    [one] { $count } pending delivery will not be sent.
+   *[other] { $count } pending deliveries will not be sent.
+}
 oldest = Oldest
 counted-at = Counted
 wait-reason = Wait reason
@@ -224,6 +255,10 @@ cancel-backlog = Cancel all
 new-replay = Bulk replay
     .help = Resend the events in a time range whose deliveries failed or were dropped. You can preview the number of deliveries before anything is sent.
 preview-replay = Preview
+filters-not-carried = A bulk replay can't use these filters of the list:
+    .help = It selects only by the fields below, so it may send more than the list showed.
+replay-only-event = Open that event to replay it alone
+period-starts-earlier = This starts earlier than the list did. A replay selects events by the time that they were created, and the list had deliveries of older events.
 replay-would-create = { $count ->
     [one] This will create { $count } delivery.
    *[other] This will create { $count } deliveries.
@@ -271,12 +306,17 @@ new-portal-link = New portal link
 delete-app = Delete app
     .question = Delete this app?
     .help = Deleting the app stops its deliveries immediately, and permanently removes its endpoints, sources and log.
+alerts-lost = This app receives the tenant's alerts. They will stop until an admin chooses another alert app.
+endpoint-count = { $count ->
+    [one] { $count } endpoint
+   *[other] { $count } endpoints
+}
 
 ## Endpoints and subscriptions
 
 new-endpoint = New endpoint
 edit-endpoint = Edit endpoint
-    .help = Your changes also apply to pending deliveries. The signing secret does not change.
+    .help = A new URL, headers, credentials and limits also apply to pending deliveries. Narrower event types, sources, channels or filter do not: events that are already pending still go out, unless you cancel them below. The signing secret does not change.
 endpoint-created = Endpoint created
 endpoint-id = Endpoint ID
 no-endpoints = No endpoints yet
@@ -332,12 +372,16 @@ secret-is-saved = I have saved the secret
 rotate-secret = Rotate secret
 secret-rotated = Secret rotated
 no-overlap = No overlap
+signs-until = also signs until
 rotation-is-instant = Deliveries are signed with the new secret immediately. So that the receiver does not reject them, choose the new secret yourself and add it to the receiver first.
-rotation-may-overlap = Without an overlap, deliveries are signed with only the new secret from now on. With an overlap, they are signed with both the old and the new secret until the overlap ends.
+rotation-may-overlap = With an overlap, deliveries are signed with both the old and the new secret until the overlap ends, and earlier overlaps keep their own ends. With no overlap, every old secret stops at once, which is what a leaked secret needs.
 renamed-headers = This profile uses custom header names. Before you pass the headers to the verification library, rename each one to the default name that is shown after the arrow.
 how-to-verify = How to verify the signature
 verifying = Verify signatures
     .help = Each example reads the secret from the WEBHOOK_SECRET environment variable. Verify the raw request body before you parse it.
+standard-libraries = These signatures follow Standard Webhooks, so its libraries verify them too, such as the standardwebhooks package for Node.js and Python. You can find one for your language at
+get-library = The library comes with Hookpost's source code. Install it from a copy of that:
+    .customer = The library comes with the source code of Hookpost, which sends these webhooks. Ask your provider for a copy, and install it from there:
 
 ## Event types and history
 
@@ -350,6 +394,7 @@ schema-is-not-used = This schema exceeds a limit, so events of this type are acc
 delete-event-type = Remove from catalog
     .question = Remove this event type?
     .help = After you remove this type, you can still publish events of it, but they are not validated.
+shared-type-lost = This type is shared, so every tenant will lose it.
 change = Change
 changed-by = Changed by
 who = Who
@@ -379,6 +424,7 @@ add-secret = Add secret
 remove-secret = Remove
     .question = Remove this secret?
     .help = Requests that are signed with this secret will be rejected.
+last-secret = This is the last secret, so the source will accept no webhook until you add another.
 not-forwarded = Requests that were not forwarded
 no-rejected-requests = No requests have been rejected recently.
 missed-ids = { $count ->
@@ -403,12 +449,15 @@ no-tenants = No tenants
 delete-tenant = Delete tenant
     .question = Delete this tenant?
     .help = Deleting the tenant permanently removes its apps, logs and tokens. Tokens that can access all tenants keep working.
+apps-lost = These apps will be deleted: { $name }
+tenant-alerts-lost = Its alerts will stop too.
 new-user = New user
 no-users = No users yet
     .help = Create a user for each person, so that nobody has to share the admin token.
 delete-user = Delete user
     .question = Delete this user?
     .help = Deleting the user signs them out immediately and revokes the tokens that they created, directly or through other tokens.
+own-user = This is your own user. You will be signed out.
 owns-no-tokens = No active tokens are recorded for this user.
 owns-more-tokens = This user has more tokens. To list them all, run: hookpost user tokens { $name } --all
 created-by = Created by
@@ -430,9 +479,14 @@ revoke-token = Revoke
 revoke-everywhere = Revoke
     .question = Revoke this token in all tenants?
     .help = Requests that use this token will be rejected in every tenant.
+revoke-link = Revoke
+    .question = Revoke this portal link?
+    .help = The link stops working at once, also where it is open.
+own-token = You are signed in with this token. You will be signed out.
 token-scope = Scope
 all-tenants = All tenants
 this-tenant = This tenant
+some-tenants = Only the tenants or apps in the menu above
 node = Node
 address = Address
 version = Version
@@ -441,6 +495,16 @@ started = Started
 node-running = Running
 node-leaving = Shutting down
 other-routes = Sources and health checks
+calling-the-api = Calling the API
+    .help = Send these two headers with your requests. The examples read the token from HOOKPOST_TOKEN, and other IDs from variables of the same name.
+base-url = Base URL
+first-publish = Your first event
+    .no-app = Create an app, and put its ID in place of APP_ID.
+roles-that-may = Roles: { $name }
+errors = Errors
+    .help = A request that fails gets a reply like this one. The first three digits of its code are the HTTP status.
+usual-errors = Usual errors
+all-errors = All errors, and the form of their replies
 query = Query parameters
 request = Request
 response = Response { $name }
@@ -449,17 +513,19 @@ required = required
 ## Confirmations that are shown after an action
 
 done-saved = Saved.
+done-saved-all-match = Saved. All pending deliveries still match, so none was cancelled.
+done-saved-and-cancelled = Saved. The pending deliveries that no longer match have been cancelled.
 done-erasure-started = The erasure has started.
 done-deleted = Deleted.
 done-revoked = The token has been revoked.
-done-expired = Your session has expired. Sign in again.
+done-expired = Your session has ended. Sign in again.
 done-password-changed = Your password has been changed, and your other sessions have been signed out.
 done-app-created = The app has been created. Next, add an endpoint to it.
-done-circuit-reset = The app's circuit breakers have been reset.
+done-circuit-reset = The circuit breaker has been reset.
 done-disabled = The endpoint has been disabled.
 done-enabled = The endpoint has been enabled. Choose Recover to send the events that it missed.
 done-test-sent = The test event is being sent.
-done-endpoint-fixed = The endpoint has been saved. You can now retry or replay the delivery.
+done-endpoint-fixed = The endpoint has been saved. A pending delivery uses the new settings from its next attempt. One that has failed needs a replay.
 done-retried = The delivery will be attempted now, unless it has to wait for another reason, such as a pause or a rate limit.
 done-cancelled = The delivery has been cancelled.
 done-backlog-cancelled = The pending deliveries have been cancelled.
@@ -467,6 +533,7 @@ done-backlog-retried = The deliveries will be retried now. They still have to wa
 done-backlog-not-retried = No deliveries were waiting for a retry. The table shows why the pending deliveries are waiting.
 done-recovered = Recovery has started. Pending deliveries are being retried, and this replay sends the other missed events.
 done-replayed = The event has been queued to be sent again.
+done-replay-not-needed = Nothing was sent, because each matching endpoint already has this event or still has it pending.
 done-replayed-nowhere = No active endpoint matches this event, so nothing was sent.
 
 ## Pull endpoints, transformed requests and certificates

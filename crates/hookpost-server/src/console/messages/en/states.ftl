@@ -29,7 +29,7 @@ role-integrator = Integrator
 role-developer = Developer
     .help = Can manage apps, sources and tokens in its tenants.
 role-admin = Admin
-    .help = Has full access to every tenant.
+    .help = Can do everything in the tenants that it has access to.
 
 ## Why a pending delivery is waiting
 
@@ -52,9 +52,11 @@ wait-RETRY = Waiting to retry
 wait-SCHEDULE = Scheduled
     .help = The event was scheduled for a later time, or was published while a circuit breaker was open.
 wait-RATE_LIMIT = Rate limit
-    .help = The delivery is being sent, or is waiting because of the endpoint's rate limit or concurrency limit.
+    .help = The delivery is being sent, or is waiting for the endpoint's rate limit or for the receiver to answer earlier attempts.
 wait-CONCURRENCY = Concurrency limit
     .help = The delivery is being sent, or is waiting for one of the endpoint's other attempts to finish.
+wait-RECEIVER = Waiting for the receiver
+    .help = The receiver has yet to answer this attempt or earlier ones. If this lasts, it is slow or hangs.
 
 ## Why a delivery ended
 
@@ -208,4 +210,5 @@ actor-HOOKPOST = Automatic
 actor-ANONYMOUS = Not signed in
 erasure-RUNNING = Erasing
 erasure-WIPING = Clearing the files
+    .help = The content can no longer be read. If this step lasts, the server's log says why.
 erasure-COMPLETED = Completed

@@ -29,7 +29,7 @@ role-integrator = 集成方
 role-developer = 开发者
     .help = 管理所属租户的应用、来源和令牌。
 role-admin = 管理员
-    .help = 可在全部租户中执行任何操作。
+    .help = 可以在其有权访问的租户中执行任何操作。
 
 ## Why a pending delivery is waiting
 
@@ -52,9 +52,11 @@ wait-RETRY = 等待重试
 wait-SCHEDULE = 定时发送
     .help = 该事件指定了稍后的投递时间，或发布于熔断期间。
 wait-RATE_LIMIT = 速率限制
-    .help = 正在发送，或因端点的速率限制或并发限制而排队。
+    .help = 正在发送，或正在等待端点的速率限制，或等待接收方响应更早的尝试。
 wait-CONCURRENCY = 并发限制
     .help = 正在发送，或在等待该端点的其他尝试结束。
+wait-RECEIVER = 等待接收方响应
+    .help = 接收方尚未响应本次或更早的尝试。如果一直如此，说明它响应缓慢或已无响应。
 
 ## Why a delivery ended
 
@@ -208,4 +210,5 @@ actor-HOOKPOST = 系统自动
 actor-ANONYMOUS = 未登录
 erasure-RUNNING = 清除中
 erasure-WIPING = 正在清理文件
+    .help = 内容已无法读取。如果此步骤持续很久，请在服务器日志中查看原因。
 erasure-COMPLETED = 已完成
