@@ -21,6 +21,8 @@ jobs:
         run: |
           test "v$(cargo pkgid hookpost | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
           test -d "testdata/released/${GITHUB_REF_NAME#v}"
+      # The tests of a full disk mount a small file system in a user namespace.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       # The runner has Chrome, and Ubuntu's Chromium is a snap.
       - run: CHROMIUM=google-chrome scripts/test
 

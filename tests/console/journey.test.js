@@ -55,7 +55,6 @@ test("a lost event is found, explained, fixed and replayed", async () => {
 
   await follow(page, "Subscriptions");
   await follow(page, "New subscription");
-  await sees(page, "Saving replaces the signing secret immediately.");
   await page.fill("#field-eventType", "order.paid");
   await page.fill("#field-callbackUrl", "not a url");
   await press(page, "Subscribe");
@@ -71,6 +70,8 @@ test("a lost event is found, explained, fixed and replayed", async () => {
   await press(page, "Verify URL");
   await sees(page, "The URL is verified.");
   assert.ok(!(await page.content()).includes(secret));
+  await page.goto(`${server.url}/t/default/apps/shop/subscribe?eventType=order.paid`);
+  await sees(page, "Saving replaces the signing secret immediately.");
 
   const data = '{"z":9007199254740993,"a":1.50,"text":"\\u00e9"}';
   const eventId = await server.publish("shop", `{"eventType":"order.paid","data":${data}}`);

@@ -68,6 +68,7 @@ pub mod sso_rules;
 pub mod text_search;
 pub mod time;
 pub mod transformation;
+pub mod url_masking;
 pub mod url_secrets;
 
 pub use causes::Causes;

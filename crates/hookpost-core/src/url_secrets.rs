@@ -2,7 +2,7 @@
 //! found" page often does.
 
 use crate::callback_url::CallbackUrl;
-use crate::delivery::KEPT_REPLY_LEN;
+use crate::delivery::{KEPT_HEADERS_LEN, KEPT_REPLY_LEN};
 use crate::response::Reply;
 use crate::secret::{MASK, Secret};
 use percent_encoding::percent_decode_str;
@@ -44,7 +44,11 @@ impl UrlSecrets {
             let escaped = [secret.expose().replace('/', "\\/"), in_url.collect()];
             escaped.map(Secret::new).into_iter().chain([secret])
         };
-        Self(others.into_iter().flat_map(spell).chain(self.0.iter().cloned()).collect())
+        // Masking a mask again would multiply the text's length each time.
+        let mut seen = HashSet::new();
+        let others = others.into_iter().filter(|it| !it.expose().trim_matches('*').is_empty());
+        let secrets = others.flat_map(spell).chain(self.0.iter().cloned());
+        Self(secrets.filter(|it| seen.insert(it.expose().to_owned())).collect())
     }
 
     /// Returns the text with each secret replaced by [`MASK`], or `None` if it contains no secret.
@@ -63,12 +67,19 @@ impl UrlSecrets {
         if is_cut && let Some(start) = self.cut_secret_in(&body) {
             body = [&body[..start], MASK.as_bytes()].concat().into();
         }
+        // A secret can be shorter than its mask.
+        body.truncate(KEPT_REPLY_LEN);
+        let mut headers = self.mask(&reply.headers).map_or(reply.headers, Into::into);
+        if headers.len() > KEPT_HEADERS_LEN {
+            let last_break = headers[..KEPT_HEADERS_LEN].iter().rposition(|&byte| byte == b'\n');
+            headers.truncate(last_break.map_or(0, |index| index + 1));
+        }
         Reply {
             body,
             location: reply
                 .location
                 .map(|location| self.mask(location.as_bytes()).unwrap_or(location)),
-            headers: self.mask(&reply.headers).map_or(reply.headers, Into::into),
+            headers,
             ..reply
         }
     }
@@ -111,6 +122,16 @@ mod tests {
         assert_eq!(mask(r"token\/of+mine token%2Fof%2Bmine".into()), "**** ****");
         let filler = "x".repeat(KEPT_REPLY_LEN - 10);
         assert_eq!(mask(format!("{filler}token/of+m")), format!("{filler}****"));
+    }
+
+    #[test]
+    fn masking_never_grows_a_reply_beyond_what_the_log_keeps() {
+        let secrets = UrlSecrets(Vec::new()).and(["a", "*", ""].map(Secret::new));
+        let (body, headers) = ("a".repeat(KEPT_REPLY_LEN), "x:a\n".repeat(KEPT_HEADERS_LEN / 4));
+        let reply = Reply { body: body.into(), headers: headers.into(), ..Reply::default() };
+        let masked = secrets.mask_reply(reply);
+        assert_eq!(masked.body, "*".repeat(KEPT_REPLY_LEN));
+        assert_eq!(masked.headers, "x:****\n".repeat(KEPT_HEADERS_LEN / 7));
     }
 
     #[test]

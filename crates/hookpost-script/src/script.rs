@@ -102,7 +102,15 @@ fn has_long_number(body: &str) -> bool {
         let is_inexact = |number: f64| !word.contains('.') || number.to_string() != word;
         word.len() >= LONG_NUMBER_DIGITS && word.parse().is_ok_and(is_inexact)
     };
-    body.split(|c: char| !(c.is_ascii_alphanumeric() || c == '.' || c == '"')).any(is_long)
+    // A sign ends a word, so `1e+400` is seen as `1e`.
+    let has_exponent = |word: &str| {
+        word.starts_with(|c: char| c.is_ascii_digit())
+            && word.split_once(['e', 'E']).is_some_and(|(digits, power)| {
+                digits.parse::<f64>().is_ok() && power.bytes().all(|it| it.is_ascii_digit())
+            })
+    };
+    body.split(|c: char| !(c.is_ascii_alphanumeric() || c == '.' || c == '"'))
+        .any(|word| is_long(word) || has_exponent(word))
 }
 
 fn output_len(change: &Change) -> usize {

@@ -89,7 +89,7 @@ impl Backlogs {
         let (shown, rest) = per_endpoint.split_at(page.limit.min(per_endpoint.len()));
         let last = shown.last().filter(|_| !rest.is_empty());
         Ok(List {
-            items: self.describe_backlogs(shown, counted_at).await?,
+            items: self.describe_backlogs(reader, shown, counted_at).await?,
             next_cursor: last.map(|groups| Cursor(groups[0].endpoint.0)),
         })
     }
@@ -97,6 +97,7 @@ impl Backlogs {
     /// Describes each slice from [`by_endpoint`]. Deleted endpoints are left out.
     pub(crate) async fn describe_backlogs(
         &self,
+        reader: ReadScope<'_>,
         per_endpoint: &[&[PendingGroup]],
         counted_at: Timestamp,
     ) -> Result<Vec<Backlog>> {
@@ -121,7 +122,7 @@ impl Backlogs {
             Some(Backlog {
                 app_id: live.app_id.clone(),
                 endpoint_id: live.endpoint.id.clone(),
-                callback_url: live.endpoint.settings.masked_url(),
+                callback_url: reader.caller().shown_url(live.endpoint.settings.masked_url()),
                 pending_count: pending_count(groups),
                 oldest_at: groups.iter().map(|group| group.oldest_at).min()?,
                 holds: holds.into_values().collect(),

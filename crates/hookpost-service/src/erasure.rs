@@ -1,20 +1,17 @@
 //! Erases the content of events. The log still shows that they existed.
 
-use crate::access::{AppScope, Authenticator, Developer, InTenant, admin_only};
+use crate::access::{AppScope, Authenticator, Caller, Developer, InTenant, admin_only};
 use crate::error::{Code, Error, Result};
-use crate::input::{Input, List, MAX_PAGE_LEN, Paging};
+use crate::input::{Input, List, Paging};
 use crate::log::{Log, ReadScope};
 use hookpost_core::access::Role;
 use hookpost_core::audit::AuditAction;
-use hookpost_core::delivery::DeliveryStatus;
 use hookpost_core::erasure::{ErasureSelector, ErasureStatus};
 use hookpost_core::event::Reference;
 use hookpost_core::ids::{AppId, ErasureId, EventId, Uid};
 use hookpost_core::time::Timestamp;
 use hookpost_engine::{CatalogSync, Waker, new_id};
-use hookpost_store::{
-    AuditRecord, DeliveryFilter, EndpointStore, ErasureStore, LogScope, PageRequest, Place,
-};
+use hookpost_store::{AuditRecord, EndpointStore, ErasureStore, LogScope, Place};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 use std::ops::RangeInclusive;
@@ -162,11 +159,8 @@ impl Erasures {
         let (selector, (app, app_id)) = (new.selector()?, app.map(|it| (it.key, it.id)).unzip());
         let log =
             LogScope { tenant: tenant.key(), app, since: None, until: None, hides_internal: false };
-        if !is_dry_run
-            && caller.grant.role != Role::Admin
-            && self.endpoints.has_internal(log).await?
-        {
-            return Err(admin_only("this could cancel deliveries to an internal endpoint"));
+        if !is_dry_run {
+            self.guard_internal(caller, log).await?;
         }
         let new = hookpost_store::NewErasure {
             id: new_id("era"),
@@ -184,6 +178,13 @@ impl Erasures {
             erasure = self.get(tenant, new.id.as_str()).await?;
         }
         Ok(erasure)
+    }
+
+    async fn guard_internal(&self, caller: &Caller, log: LogScope) -> Result<()> {
+        if caller.grant.role != Role::Admin && self.endpoints.has_internal(log).await? {
+            return Err(admin_only("this could cancel deliveries to an internal endpoint"));
+        }
+        Ok(())
     }
 
     /// Lists the tenant's erasures, newest first. Dry runs are left out.
@@ -211,16 +212,7 @@ impl Erasures {
     pub async fn erase_event(&self, scope: &AppScope<Developer>, id: &str) -> Result<()> {
         let (reader, by) = (scope.with_role()?, scope.caller().author());
         let event = self.log.find_event(&reader, id).await?;
-        let filter = DeliveryFilter {
-            event_id: Some(id.into()),
-            status: Some(DeliveryStatus::Pending),
-            ..DeliveryFilter::default()
-        };
-        let (log, page) = (ReadScope::App(&reader).whole_log(), PageRequest::newest(MAX_PAGE_LEN));
-        let pending = self.log.deliveries.list(log, &filter, page).await?.items;
-        if !scope.is_admin() && pending.iter().any(|it| it.endpoint_is_internal) {
-            return Err(admin_only("the event is still to be sent to an internal endpoint"));
-        }
+        self.guard_internal(scope.caller(), ReadScope::App(&reader).whole_log()).await?;
         let record = AuditRecord::new(AuditAction::ErasureStarted, Place::App(scope.app().key));
         let (eraser, audited) = (&self.erasures.eraser, Some((record.about(&event.id), &by)));
         let cancelled = eraser.withdraw(&[event.key], by.at, audited).await?;

@@ -117,7 +117,7 @@ impl Overviews {
         let mut per_endpoint = by_endpoint(&groups);
         per_endpoint.sort_by_key(|groups| Reverse(pending_count(groups)));
         let longest = &per_endpoint[..listed.min(per_endpoint.len())];
-        let longest = self.backlogs.describe_backlogs(longest, counted_at).await?;
+        let longest = self.backlogs.describe_backlogs(reader, longest, counted_at).await?;
         Ok(Overview {
             steps: steps?,
             pending_count: pending_count(&groups),
@@ -159,7 +159,7 @@ impl Overviews {
             open_until: circuits.open_until(circuit.as_ref()),
             backlog: self
                 .backlogs
-                .describe_backlogs(&by_endpoint(&groups), counted_at)
+                .describe_backlogs(ReadScope::App(scope), &by_endpoint(&groups), counted_at)
                 .await?
                 .pop(),
             disabled_because: self.disabled_because(&endpoint).await?,

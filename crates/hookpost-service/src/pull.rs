@@ -2,7 +2,7 @@
 
 use crate::access::{ConsumerAuthenticator, ConsumerScope};
 use crate::endpoints::require_active;
-use crate::error::{Error, Result};
+use crate::error::{Error, Overload, Result};
 use crate::input::Input;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -135,11 +135,13 @@ fn within(field: &str, value: u64, range: RangeInclusive<u64>) -> Result<u64> {
 
 impl Pulling {
     /// Leases the deliveries that are due, and waits for one if there is none. The wait ends early
-    /// when `interrupted` does, so that nothing is leased to a consumer that has gone.
+    /// when `interrupted` does, so that nothing is leased to a consumer that has gone. Nor is
+    /// more leased than fits in `room`, because a lease that is not handed out wastes an attempt.
     pub async fn receive(
         &self,
         mut scope: ConsumerScope,
         receive: Receive,
+        room: fn() -> usize,
         interrupted: impl Future<Output = ()>,
     ) -> Result<LeasedDeliveries> {
         let wait =
@@ -147,6 +149,7 @@ impl Pulling {
         let request = LeaseRequest {
             max: within("max", receive.max.unwrap_or(100), 1..=MAX_ITEMS)? as usize,
             max_bytes: MAX_REPLY_BYTES,
+            room,
             duration: Duration::from_secs(within(
                 "leaseSeconds",
                 receive.lease_seconds.unwrap_or(60),
@@ -172,6 +175,7 @@ impl Pulling {
                         items: block_if_large(bytes, || items.collect()),
                     });
                 }
+                Leased::NoRoom => return Err(Overload::Responses.error()),
                 Leased::Skipped => (Duration::ZERO, deadline + TIME_TO_SKIP),
                 Leased::NothingUntil(at) => {
                     (at.map_or(wait, |at| at.since(clock::now())).min(wait), deadline)

@@ -2,7 +2,7 @@
 
 use crate::access::{AppScope, Developer, Portal};
 use crate::backlog_actions::{BacklogActions, BacklogRetry};
-use crate::endpoints::{EndpointFinder, require_active};
+use crate::endpoints::{EndpointFinder, guard_operators, require_active};
 use crate::error::Result;
 use crate::input::Input;
 use crate::replays::{NewReplay, ReplayStart, Replays};
@@ -79,8 +79,12 @@ impl Recoveries {
         Ok(())
     }
 
+    /// Does nothing if a customer asks it for an endpoint that only the operator may change.
     async fn close_circuit<R>(&self, scope: &AppScope<R>, endpoint: &Endpoint) -> Result<()> {
-        let Some((circuit, _)) = self.profiles.circuit_of(endpoint) else { return Ok(()) };
+        let may_close = guard_operators(scope, &endpoint.settings).is_ok();
+        let Some((circuit, _)) = self.profiles.circuit_of(endpoint).filter(|_| may_close) else {
+            return Ok(());
+        };
         Ok(self
             .circuit_control
             .close(scope.entry(), Some(&circuit), &scope.caller().author())

@@ -56,6 +56,10 @@ pub struct UserPatch {
     /// The single apps that the user can access, each as `tenantId/appId`.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub apps: Option<Option<Vec<AppPath>>>,
+    /// If `true`, the user's tokens that exceed their new access keep working. By default, they are
+    /// revoked. An integrator's always are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_tokens: Option<bool>,
 }
 
 impl Input for NewUser {
@@ -237,7 +241,8 @@ impl Users {
         require_local(&user)?;
         unchanged("username", patch.username.as_ref(), &user.username)?;
         let role = unless_null("role", patch.role)?.map(check_role).transpose()?;
-        let mut change = UserChange { role, ..UserChange::default() };
+        let keep_tokens = patch.keep_tokens.unwrap_or(false);
+        let mut change = UserChange { role, keep_tokens, ..UserChange::default() };
         let tenant_ids = patch.tenant_ids.map(Option::unwrap_or_default);
         let (apps, stored) = (patch.apps.map(Option::unwrap_or_default), User::from(user.clone()));
         check_overlap(

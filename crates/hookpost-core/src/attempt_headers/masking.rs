@@ -48,7 +48,9 @@ pub fn credentials_in<'a>(headers: impl IntoIterator<Item = (&'a str, &'a str)>)
     };
     let basic = |word: &str| {
         let decoded = String::from_utf8(BASE64_STANDARD.decode(word).ok()?).ok()?;
-        Some(decoded.split_once(':')?.1.to_owned())
+        let (user, password) = decoded.split_once(':')?;
+        // Many services take an API key as the user, with no password or a placeholder.
+        Some(if password.len() <= 1 { user } else { password }.to_owned())
     };
     let words = headers.into_iter().flat_map(in_header);
     let with_passwords = words.flat_map(|word| [Some(word.to_owned()), basic(word)]).flatten();

@@ -7,9 +7,9 @@ use hookpost_core::ids::TenantKey;
 use hookpost_store::{BulkThrottle, Erasure, ErasureStore, StoreError, Wipe};
 use std::sync::Once;
 use std::time::Duration;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
-const PAUSE_FOR_PURGE: Duration = Duration::from_millis(250);
+const SHORT_PAUSE: Duration = Duration::from_millis(250);
 /// Each try to empty the write-ahead log delays commits, and a backup can block it for minutes.
 const PAUSE_WHILE_BLOCKED: Duration = Duration::from_secs(10);
 
@@ -34,11 +34,11 @@ impl ErasureRunner {
         if erasure.status == ErasureStatus::Running {
             self.erase(tenant, erasure).await?;
         } else if self.store.waits_for_purge(erasure).await? {
-            sleep(PAUSE_FOR_PURGE).await;
+            self.pause_wiping(tenant, SHORT_PAUSE).await?;
         } else {
             match self.throttle.job_step(tenant, self.store.wipe(erasure, clock::now())).await? {
                 Wipe::Done | Wipe::Unfinished => {}
-                Wipe::Blocked => sleep(PAUSE_WHILE_BLOCKED).await,
+                Wipe::Blocked => self.pause_wiping(tenant, PAUSE_WHILE_BLOCKED).await?,
                 Wipe::NeedsRewrite => {
                     ASKED_FOR_RESTART.call_once(|| {
                         tracing::warn!(
@@ -46,11 +46,24 @@ impl ErasureRunner {
                              deleted rows; restart the server with twice the database's size free"
                         );
                     });
-                    sleep(PAUSE_WHILE_BLOCKED).await;
+                    self.pause_wiping(tenant, PAUSE_WHILE_BLOCKED).await?;
                 }
             }
         }
         Ok(true)
+    }
+
+    /// Spends the time on the tenant's running erasures, which must not wait for another's files.
+    async fn pause_wiping(&self, tenant: TenantKey, pause: Duration) -> Result<(), StoreError> {
+        let (end, mut last) = (Instant::now() + pause, None);
+        while Instant::now() < end {
+            last = self.store.next_running(tenant, last.as_ref()).await?;
+            match &last {
+                Some(erasure) => self.erase(tenant, erasure).await?,
+                None => sleep(SHORT_PAUSE).await,
+            }
+        }
+        Ok(())
     }
 
     async fn erase(&self, tenant: TenantKey, erasure: &Erasure) -> Result<(), StoreError> {

@@ -31,6 +31,8 @@ pub enum Leased {
     Skipped,
     /// There is nothing for it until it is woken, or until this time if there is one.
     NothingUntil(Option<Timestamp>),
+    /// The first delivery that is due would not fit in the reply.
+    NoRoom,
 }
 
 /// Leases the deliveries of pull endpoints.
@@ -81,6 +83,7 @@ impl Leasing {
         let (leases, uncommitted) = match self.store.lease(endpoint, request, clock::now).await? {
             Granted::Leases(leases, uncommitted) => (leases, uncommitted),
             Granted::NoneUntil(at) => return Ok(Leased::NothingUntil(Some(at))),
+            Granted::NoRoom => return Ok(Leased::NoRoom),
             Granted::None if has_backlog => return Ok(Leased::Skipped),
             Granted::None => return Ok(Leased::NothingUntil(Some(now + PAUSE_WHEN_BLOCKED))),
         };

@@ -63,6 +63,14 @@ fn a_long_decimal_keeps_its_digits_while_another_field_changes() {
 }
 
 #[test]
+fn a_number_with_an_exponent_keeps_its_digits_while_another_field_changes() {
+    for number in ["1.2345678901234567891E-7", "1e400", "-1e+400", "1e-400"] {
+        let changed = change("w.payload.push(0);", &format!("[{number}]"));
+        assert_eq!(changed.body.unwrap(), format!("[{number},0]"));
+    }
+}
+
+#[test]
 fn a_new_object_may_have_the_same_text_and_a_body_may_have_a_byte_order_mark() {
     assert_eq!(change("return { rawPayload: w.rawPayload };", "{}"), Change::default());
     let redacted = change("delete w.payload?.password;", "\u{feff}{\"password\":1}");

@@ -5,6 +5,7 @@ use crate::paths::PULL_PREFIX;
 use crate::web::extract::JsonBody;
 use crate::web::hangup::Hangup;
 use crate::web::reply::Result;
+use crate::web::response_memory;
 use crate::web::state::{Routes, State};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -29,9 +30,10 @@ async fn receive_deliveries(
     Extension(hangup): Extension<Hangup>,
     JsonBody(receive): JsonBody<Receive>,
 ) -> Result<Response> {
-    let leased = services.pulling.receive(scope, receive, hangup.wait()).await?;
+    let leased =
+        services.pulling.receive(scope, receive, response_memory::room, hangup.wait()).await?;
     let bytes = leased.items.iter().filter_map(|item| item.body.as_ref()).map(String::len).sum();
-    Ok(block_if_large(bytes, || Json(leased).into_response()))
+    Ok(response_memory::count(block_if_large(bytes, || Json(leased).into_response())))
 }
 
 /// Acknowledge deliveries

@@ -8,15 +8,14 @@ use super::slots::{Occupant, Owner, REVIEW_INTERVAL, Room, Slots};
 use crate::metrics::{METRICS, RouteKind};
 use crate::web::hangup::Hangup;
 use crate::web::reply::ApiError;
+use crate::web::response_memory;
 use axum::Router;
 use axum::response::{IntoResponse, Response};
-use bytes::Bytes;
 use hookpost_core::address::peer_network;
 use hookpost_engine::metrics::GaugeGuard;
 use hookpost_service::error::Overload;
 use http::header::{AUTHORIZATION, CONNECTION};
 use http::{HeaderValue, Request};
-use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
@@ -27,7 +26,6 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
@@ -40,12 +38,6 @@ const MAX_BUFFER_BYTES: usize = 32 << 10;
 /// verification.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(21);
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
-
-/// Responses up to this size are not counted against `LARGE_RESPONSES`. The limit on connections is
-/// enough to limit their memory.
-const SMALL_RESPONSE_BYTES: u64 = 64 << 10;
-const LARGE_RESPONSES_BYTES: u32 = 64 << 20;
-static LARGE_RESPONSES: Semaphore = Semaphore::const_new(LARGE_RESPONSES_BYTES as usize);
 
 /// The settings that a listener's connections share.
 #[derive(Clone)]
@@ -211,8 +203,8 @@ impl Connection {
             Some(overload) => ApiError(overload.error()).into_response(),
             None => self.listener.router.clone().call(request).await?,
         };
-        if is_read || route == RouteKind::PULL {
-            response = limit_memory(response);
+        if is_read {
+            response = response_memory::admit(response);
         }
         // After an error the body may not have been read, so the connection can't be reused.
         if has_body && !response.status().is_success() {
@@ -229,37 +221,6 @@ impl Connection {
         }
         Ok(response)
     }
-}
-
-/// Counts a large response against a shared memory limit, or replaces it with an error if the limit
-/// is reached. A response stays in memory for as long as its client does not read it.
-fn limit_memory(response: Response) -> Response {
-    struct BudgetedBytes {
-        bytes: Bytes,
-        _permit: Arc<SemaphorePermit<'static>>,
-    }
-
-    impl AsRef<[u8]> for BudgetedBytes {
-        fn as_ref(&self) -> &[u8] {
-            &self.bytes
-        }
-    }
-
-    let Some(len) = response.size_hint().exact().filter(|&len| len > SMALL_RESPONSE_BYTES) else {
-        return response;
-    };
-    let Ok(permit) = LARGE_RESPONSES.try_acquire_many(len.min(LARGE_RESPONSES_BYTES.into()) as u32)
-    else {
-        return ApiError(Overload::Responses.error()).into_response();
-    };
-    let permit = Arc::new(permit);
-    let attach_permit =
-        move |bytes| Bytes::from_owner(BudgetedBytes { bytes, _permit: permit.clone() });
-    let mut response = response.map(|body| {
-        axum::body::Body::new(body.map_frame(move |frame| frame.map_data(&attach_permit)))
-    });
-    response.headers_mut().insert(http::header::CONTENT_LENGTH, len.into());
-    response
 }
 
 /// Reads and discards the rest of the request. Closing a socket with unread bytes resets the

@@ -11,4 +11,5 @@ pub mod json;
 pub mod management;
 pub mod peer;
 pub mod reply;
+pub mod response_memory;
 pub mod state;

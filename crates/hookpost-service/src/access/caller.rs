@@ -4,6 +4,7 @@ use crate::error::{Code, Result};
 use hookpost_core::access::{AccessScope, Grant, Role};
 use hookpost_core::audit::{Actor, Author};
 use hookpost_core::ids::{TenantId, Username};
+use hookpost_core::url_masking::mask_url;
 use hookpost_engine::clock;
 use hookpost_store::{Login, TokenHash, UserAccess};
 use std::net::IpAddr;
@@ -98,6 +99,12 @@ impl Caller {
             return Err(Code::WrongRole.error("this token is read-only, so it can change nothing"));
         }
         Ok(())
+    }
+
+    /// Masks the secrets in an endpoint's URL for a caller who can only read, because a URL is often
+    /// all that it takes to post to a receiver.
+    pub(crate) fn shown_url(&self, url: Option<String>) -> Option<String> {
+        url.map(|url| if self.require(Role::Portal).is_ok() { url } else { mask_url(&url, false) })
     }
 
     /// Returns whether the caller is one of the operator's customers, and not the operator.

@@ -1,5 +1,6 @@
 //! An endpoint's `auth`, as a request gives it and as a reply shows it.
 
+use crate::access::Caller;
 use crate::error::{Error, Result};
 use crate::expose::expose;
 use crate::input::unmasked;
@@ -99,11 +100,11 @@ impl AuthFields {
     }
 }
 
-impl From<&OAuth2> for AuthView {
-    fn from(auth: &OAuth2) -> Self {
+impl AuthView {
+    pub(super) fn new(auth: &OAuth2, caller: &Caller) -> Self {
         Self {
             kind: AuthType::OAuth2,
-            token_url: auth.token_url.masked(),
+            token_url: caller.shown_url(Some(auth.token_url.masked())).unwrap_or_default(),
             client_id: auth.client_id.clone(),
             client_secret: auth.client_secret.masked(),
             scopes: auth.scopes.clone(),

@@ -48,8 +48,8 @@ macro_rules! declare_view {
             pub endpoint_id: EndpointId,
             /// Whether deliveries are sent to its URL, or its consumers ask for them.
             pub kind: EndpointKind,
-            /// The URL that deliveries are sent to. A password in the URL is masked. `null` for a
-            /// pull endpoint.
+            /// The URL that deliveries are sent to. A password in the URL is masked, and so are its
+            /// other secrets if you can only read. `null` for a pull endpoint.
             #[schema(required)]
             pub callback_url: Option<String>,
             /// The token for the consumers of a pull endpoint. It is shown only when the endpoint
@@ -131,10 +131,11 @@ macro_rules! declare_view {
                 Self {
                     endpoint_id: endpoint.id,
                     kind: settings.method.kind(),
-                    callback_url: settings.masked_url(),
+                    callback_url: caller.shown_url(settings.masked_url()),
                     access_token: None,
                     transformation: settings.transformation.as_ref().map(Into::into),
-                    auth: push.and_then(|push| push.auth.as_deref()).map(Into::into),
+                    auth: push.and_then(|push| push.auth.as_deref())
+                        .map(|auth| AuthView::new(auth, caller)),
                     tls: push.and_then(|push| push.tls.as_deref()).map(Into::into),
                     secret: (!settings.is_subscription()).then(|| settings.secret.masked()),
                     previous_secrets: (settings.previous_secrets.iter())

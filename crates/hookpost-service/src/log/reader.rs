@@ -190,8 +190,7 @@ impl Log {
             DeliveryFilter { labels: reader.restrict(filter.labels.clone()), ..filter.clone() };
         let page = self.deliveries.list(log, &filter, page).await?;
         let mut next_attempts = self.next_attempts(&page.items).await?.into_iter();
-        let show =
-            |one| Delivery::of(one, next_attempts.next().unwrap_or_default(), log.hides_internal);
+        let show = |one| Delivery::of(one, next_attempts.next().unwrap_or_default(), reader);
         Ok(page.map(show).into())
     }
 

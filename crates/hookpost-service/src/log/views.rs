@@ -282,8 +282,9 @@ impl Delivery {
     pub(super) fn of(
         delivery: hookpost_store::Delivery,
         next_attempt: NextAttempt,
-        hides_internal: bool,
+        scope: ReadScope<'_>,
     ) -> Self {
+        let hides_internal = scope.hides_internal();
         let last = delivery.last_attempt.as_ref().filter(|last| !(last.internal && hides_internal));
         let tried = last.and_then(|last| last.callback_url.clone());
         Self {
@@ -301,7 +302,7 @@ impl Delivery {
             resource_id: as_given(delivery.resource_id.as_deref(), delivery.is_inbound),
             erased_at: delivery.erased_at,
             held_by: next_attempt.held_by,
-            callback_url: tried.or(next_attempt.callback_url),
+            callback_url: scope.caller().shown_url(tried.or(next_attempt.callback_url)),
             last_attempt: delivery.last_attempt,
             event_created_at: delivery.event_created_at,
             endpoint: delivery.endpoint,
@@ -344,7 +345,7 @@ impl DeliveryDetail {
                 number: attempt.number,
                 started_at: attempt.started_at,
                 duration_ms: attempt.duration_ms,
-                callback_url,
+                callback_url: scope.caller().shown_url(callback_url),
                 request: attempt.request.and_then(|request| request.decode()),
                 request_headers: request_headers.map(joined),
                 response_headers: response_headers.map(joined),
@@ -356,6 +357,6 @@ impl DeliveryDetail {
             }
         };
         let attempts = attempts.into_iter().map(show).collect();
-        Self { attempts, delivery: Delivery::of(delivery, next_attempt, scope.hides_internal()) }
+        Self { attempts, delivery: Delivery::of(delivery, next_attempt, scope) }
     }
 }

@@ -110,6 +110,18 @@ JOIN resource_ages a ON a.source_key = newest.source_key AND a.resource_id = new
 JOIN deliveries d ON d.event_key = newest.key
 WHERE coalesce(d.reason, '') <> 'FILTERED';
 
+-- If retention has removed its events, it goes to every endpoint of the source's app.
+INSERT INTO routed_ages
+SELECT a.source_key, a.resource_id, p.key, 0, a.version, a.occurred_at, a.seen_at
+FROM resource_ages a
+JOIN sources s ON s.key = a.source_key
+JOIN endpoints p ON p.app_key = s.app_key AND p.deleted_at IS NULL
+WHERE NOT EXISTS (
+    SELECT 1 FROM events e
+    WHERE e.source_key = a.source_key AND e.resource_id = a.resource_id AND e.always_ordered = 1
+        AND coalesce(e.drop_reason, '') <> 'STALE'
+);
+
 DROP TABLE resource_ages;
 
 -- Pages that were freed earlier may still have URLs. Filling them and freeing them again wipes them.

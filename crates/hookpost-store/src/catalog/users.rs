@@ -94,6 +94,8 @@ pub struct UserChange {
     pub tenants: Option<Vec<UserAccess>>,
     /// The single apps, which replace the old ones.
     pub apps: Option<Vec<UserAccess>>,
+    /// Whether the tokens that exceed the user's new access keep working.
+    pub keep_tokens: bool,
 }
 
 writable_row! {
@@ -192,8 +194,6 @@ async fn add_memberships(
     tx.execute(insert).await.map(drop)
 }
 
-/// An integrator's tokens are in a third party's hands, and no admin sees a change of claims at the
-/// single sign-on provider. So these users' tokens end with their access.
 async fn revoke_tokens_beyond_access(tx: &mut Transaction, user: &User, by: &Author) -> Result<()> {
     let (tokens, record) =
         (beyond_access(user.key, user.role), AuditRecord::of_each_token(AuditAction::TokenRevoked));
@@ -257,8 +257,8 @@ impl UserStore {
     }
 
     /// Applies the change. Returns false, and changes nothing, if the user has been deleted or
-    /// doesn't have the password that `if_password_hash` requires. If the user is or was an
-    /// integrator, or uses single sign-on, it revokes their tokens that exceed their new access.
+    /// doesn't have the password that `if_password_hash` requires. It revokes the tokens that
+    /// exceed the user's new access.
     pub async fn update(&self, user: UserKey, change: UserChange, by: &Author) -> Result<bool> {
         let text = |hash: Option<Secret>| hash.map(|hash| hash.expose().to_owned());
         let (password_hash, by_key) = (text(change.password_hash), sql!("AND key = ?", user));
@@ -300,7 +300,9 @@ impl UserStore {
             )
             .await?;
         }
-        if new.sso.is_some() || [old.role, new.role].contains(&Role::Integrator) {
+        // An integrator's tokens are in a third party's hands, so they can't be kept.
+        let keeps = change.keep_tokens && ![old.role, new.role].contains(&Role::Integrator);
+        if !keeps && (old.role != new.role || old.memberships != new.memberships) {
             revoke_tokens_beyond_access(&mut tx, &new, by).await?;
         }
         tx.execute(change_log::record(Change::User(user))).await?;

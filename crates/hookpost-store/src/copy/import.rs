@@ -6,7 +6,7 @@
 
 use super::error::CopyError;
 use super::table::{CopiedTable, LastKey};
-use crate::backend::{Connections, Dialect, SchemaConnection, SqlConnection};
+use crate::backend::{Dialect, SchemaConnection, SqlConnection};
 use crate::error::{OpenError, Result};
 use crate::postgres::Postgres;
 use crate::postgres::client::Client;
@@ -18,12 +18,9 @@ use tokio::sync::mpsc;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::types::Type;
 
-/// Fails if the database has the marker of an interrupted copy. If a copy is running, it first
-/// waits for that to end.
+/// Fails if the database has the marker of an interrupted copy. It first waits, however long, for
+/// a copy or another node's upgrade to end, because their locks would make other reads time out.
 pub async fn reject_unfinished_copy(postgres: &Postgres) -> Result<(), OpenError> {
-    if postgres.read().await?.has_schema().await? {
-        return Ok(());
-    }
     let mut connection = postgres.lock_schema().await?;
     let marker = "SELECT TRUE FROM pg_tables
                   WHERE schemaname = current_schema() AND tablename = 'unfinished_copy'";

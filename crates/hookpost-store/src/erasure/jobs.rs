@@ -140,7 +140,25 @@ impl ErasureStore {
 
     /// Returns the tenant's unfinished erasure whose turn comes after that of `last`.
     pub async fn next(&self, tenant: TenantKey, last: Option<&Erasure>) -> Result<Option<Erasure>> {
-        let from = format!("{UNFINISHED} AND tenant_key = ? ORDER BY key <= ?, key LIMIT 1");
+        self.next_of(UNFINISHED, tenant, last).await
+    }
+
+    /// Like [`Self::next`], but leaves out the erasures that only have the files left to wipe.
+    pub async fn next_running(
+        &self,
+        tenant: TenantKey,
+        last: Option<&Erasure>,
+    ) -> Result<Option<Erasure>> {
+        self.next_of(&format!("{UNFINISHED} AND status = 'RUNNING'"), tenant, last).await
+    }
+
+    async fn next_of(
+        &self,
+        from: &str,
+        tenant: TenantKey,
+        last: Option<&Erasure>,
+    ) -> Result<Option<Erasure>> {
+        let from = format!("{from} AND tenant_key = ? ORDER BY key <= ?, key LIMIT 1");
         self.db
             .read()
             .await?

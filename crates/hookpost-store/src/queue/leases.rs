@@ -29,6 +29,9 @@ const STORE_RECENT: &str = "UPDATE endpoints SET recent_leases = ? WHERE key = ?
 const OF_LIVE_ENDPOINTS: &str = "EXISTS (SELECT 1 FROM endpoints e CROSS JOIN apps a
     WHERE e.key = p.endpoint_key AND e.deleted_at IS NULL AND a.key = e.app_key AND a.deleted_at IS NULL)";
 
+/// About how much a delivery's receipt, ids and headers add to a reply.
+const BYTES_BESIDE_BODY: usize = 512;
+
 /// What a consumer asks for.
 #[derive(Debug, Clone, Copy)]
 pub struct LeaseRequest {
@@ -36,6 +39,8 @@ pub struct LeaseRequest {
     pub max: usize,
     /// No further delivery is leased once the bodies have this many bytes.
     pub max_bytes: usize,
+    /// Returns how many bytes the reply can have at this moment.
+    pub room: fn() -> usize,
     /// How long the leases last.
     pub duration: Duration,
 }
@@ -47,6 +52,8 @@ pub enum Granted {
     Leases(Vec<Lease>, UncommittedLeases),
     /// The rate limit allows none until this time.
     NoneUntil(Timestamp),
+    /// The first delivery that is due needs more than the request's room.
+    NoRoom,
     /// None can be leased now.
     None,
 }
@@ -177,13 +184,17 @@ impl LeaseStore {
             .then(sql!(lock_deliveries));
         let mut due: Vec<PendingDelivery> =
             tx.all::<PendingRow>(select).await?.into_iter().map(Into::into).collect();
-        let mut bytes = 0;
-        due.retain(|pending| {
-            bytes += pending.body_len;
-            bytes - pending.body_len < request.max_bytes
-        });
         if due.is_empty() {
             return Ok(Granted::None);
+        }
+        let (mut bytes, mut room) = (0, Some((request.room)()));
+        due.retain(|pending| {
+            bytes += pending.body_len;
+            room = room.and_then(|room| room.checked_sub(pending.body_len + BYTES_BESIDE_BODY));
+            bytes - pending.body_len < request.max_bytes && room.is_some()
+        });
+        if due.is_empty() {
+            return Ok(Granted::NoRoom);
         }
 
         let mark = "UPDATE pending SET leased_at = ?, due_at = ? WHERE delivery_key IN";

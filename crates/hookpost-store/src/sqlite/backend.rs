@@ -4,7 +4,7 @@ use super::checkpoint::Checkpointer;
 use super::deferred::{self, DELIVERIES_PER_STEP};
 use super::error::DriverError;
 use super::files::{self, DATABASE_FILE, FolderLock, connect_reader, connect_writer};
-use super::pool::Pool;
+use super::pool::{Pool, is_disk_failure};
 use super::reserve::{self, WriteKind};
 use super::{commit, loads, space, spans, values};
 use crate::backend::{
@@ -14,7 +14,7 @@ use crate::backend::{
 use crate::batch::WriteBatch;
 use crate::batch::loaded::PayloadRow;
 use crate::batch::plan::BatchPlan;
-use crate::error::{OpenError, Result, StoreError, Unavailability};
+use crate::error::{OpenError, Result, Unavailability};
 use crate::scan::Scan;
 use crate::sql::Sql;
 use async_trait::async_trait;
@@ -112,7 +112,9 @@ impl Sqlite {
         };
         let committed = self.writer.get().await.write_blocking(kind, commit);
         match (&committed, kind) {
-            (Err(StoreError::Unavailable(_)), _) => self.has_commit_failed.store(true, Relaxed),
+            (Err(error), _) if is_disk_failure(error) => {
+                self.has_commit_failed.store(true, Relaxed)
+            }
             (Ok(_), WriteKind::Growth(_)) => self.has_commit_failed.store(false, Relaxed),
             _ => {}
         }
@@ -305,16 +307,18 @@ impl Disk for Sqlite {
     /// the free pages and the WAL.
     async fn wipe(&self) -> Result<Wipe> {
         let mut writer = self.writer.get().await;
+        if writer.run(space::has_old_copies).await? {
+            return Ok(Wipe::NeedsRewrite);
+        }
         if writer.run(space::free_pages).await? > 0 {
             writer.write(self.control_write(), space::shrink).await?;
-            if writer.run(space::free_pages).await? > 0 {
+            if writer.run(space::free_pages).await? > 0 || writer.run(space::has_old_copies).await?
+            {
                 return Ok(Wipe::Unfinished);
             }
         }
-        let done =
-            if writer.run(space::has_old_copies).await? { Wipe::NeedsRewrite } else { Wipe::Done };
         drop(writer);
-        Ok(if self.empty_wal().await? { done } else { Wipe::Blocked })
+        Ok(if self.empty_wal().await? { Wipe::Done } else { Wipe::Blocked })
     }
 
     async fn next_checkpoint(&self) -> Result<()> {

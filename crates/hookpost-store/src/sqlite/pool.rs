@@ -3,7 +3,7 @@
 use super::error::DriverError;
 use super::reserve::{self, WriteKind};
 use crate::error::{Result, StoreError};
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
@@ -102,6 +102,13 @@ fn if_admitted<T>(
     work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
 ) -> rusqlite::Result<Option<T>> {
     reserve::admit(connection, path, kind)?.then(|| work(connection)).transpose()
+}
+
+/// Returns whether the error can mean that the disk is full, as a quota's does.
+pub fn is_disk_failure(error: &StoreError) -> bool {
+    let StoreError::Unavailable(cause) = error else { return false };
+    let code = cause.downcast_ref().and_then(|DriverError(error)| error.sqlite_error_code());
+    matches!(code, Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure | ErrorCode::CannotOpen))
 }
 
 fn classify(error: rusqlite::Error) -> StoreError {

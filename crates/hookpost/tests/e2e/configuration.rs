@@ -29,6 +29,7 @@ apps:
         sourceIds: [github]
 "#;
 const SECRET: &str = "whsec_dGhlIHNlY3JldCB0aGF0IHRoZXkgaGF2ZQ==";
+const KEEP_SECRETS: &[&str] = &["--secrets-out", "new.jsonl"];
 
 fn apply(server: &Server, yaml: &str, flags: &[&str]) -> Command {
     let folder = server.installation.folder().join("config");
@@ -68,7 +69,8 @@ async fn a_file_is_applied_once_and_deletes_only_when_pruning() {
     let before = version(&server);
     assert_eq!(applied(&mut apply(&server, FILE, &["--dry-run"])).await, created);
     assert_eq!(version(&server), before);
-    assert_eq!(applied(&mut apply(&server, FILE, &["--secrets-out", "new.jsonl"])).await, created);
+    assert_mentions(&Process::fails(&mut apply(&server, FILE, &[])).await, "add --secrets-out");
+    assert_eq!(applied(&mut apply(&server, FILE, KEEP_SECRETS)).await, created);
     let generated: Value = serde_json::from_slice(
         &std::fs::read(server.installation.folder().join("new.jsonl")).unwrap(),
     )
@@ -127,7 +129,7 @@ async fn a_file_is_applied_once_and_deletes_only_when_pruning() {
 #[tokio::test]
 async fn an_export_has_no_secret_and_changes_nothing() {
     let server = Server::dev().await;
-    applied(&mut apply(&server, FILE, &[])).await;
+    applied(&mut apply(&server, FILE, KEEP_SECRETS)).await;
     let schema = r#"{"description":"a: b # c\n 'd' ","enforce":false,"schema":{ "const" : [1e3, 1.50, "no", null] },"example":{ "<<": "~", "1": {}, "": ["007"]}}"#;
     server.raw("PUT", "/api/open/console/v1/event-types/true", schema).await.is(200);
     let hmac = json!({"header": "X-Sig", "algorithm": "sha256", "encoding": "hex"});
@@ -165,7 +167,10 @@ async fn an_export_can_be_applied_to_another_tenant_twice() {
         .endpoint(json!({"callbackUrl": "http://127.0.0.1:9/", "sourceIds": [source["sourceId"]]}))
         .await;
     let (yaml, staging) = (export(&server, "default").await, ["--tenant", "staging", "--prune"]);
-    assert_eq!(applied(&mut apply(&server, &yaml, &staging)).await.len(), 3);
+    assert_eq!(
+        applied(&mut apply(&server, &yaml, &[&staging, KEEP_SECRETS].concat())).await.len(),
+        3
+    );
     assert!(applied(&mut apply(&server, &yaml, &staging)).await.is_empty());
     let copy = server.in_tenant(Some("staging"));
     let sources = copy.read("/apps/shop/sources").await;
@@ -232,7 +237,8 @@ async fn a_difference_shows_no_old_url_and_a_temporary_endpoint_is_left_alone() 
     let variables =
         [("URL", "http://127.0.0.1:9/hush"), ("CODE", "function handler(hush) { return hush }")];
     assert_eq!(
-        applied(apply(&server, &first, &["--prune"]).envs(variables)).await,
+        applied(apply(&server, &first, &[KEEP_SECRETS, &["--prune"]].concat()).envs(variables))
+            .await,
         ["+ endpoint shop/a"]
     );
     let changes =
@@ -251,7 +257,7 @@ async fn a_new_endpoint_gets_the_default_profile_that_its_app_will_have() {
     ] {
         let file =
             format!("apps: [{{appId: shop, {setting} endpoints: [{{uid: {uid}, kind: PULL}}]}}]");
-        applied(&mut apply(&server, &file, &[])).await;
+        applied(&mut apply(&server, &file, KEEP_SECRETS)).await;
         assert_eq!(server.read(&format!("/apps/shop/endpoints/{uid}")).await["profile"], profile);
     }
 }

@@ -177,6 +177,7 @@ async fn an_erasure_stays_in_its_scope_and_refuses_what_is_unclear() {
         .await
         .refuses(403_003, None);
 
+    limited.svix("DELETE", "/app/shop/msg/1/content", Value::Null).await.is(403);
     limited.patch("/apps/shop", json!({"retention": "1s"})).await.refuses(403_003, None);
 
     let unconfirmed = Process::fails(&mut command(&server, "erasure start --event 2")).await;

@@ -148,7 +148,10 @@ async fn on_a_disk_with_no_byte_free_the_server_starts_and_deleting_makes_room()
         server.publish_to("shop", event(500_000)).await.refuses(503001, None);
         make_room_by_deleting(&server, pending).await;
     }
-    server.post("/erasures", json!({"contains": "anything"})).await.is(202);
+    server.post("/erasures", json!({"appId": "shop", "contains": "anything"})).await.is(202);
     let has_asked = async || server.process.stderr().contains("restart the server").then_some(());
     eventually("the erasure to wait for a rewrite", has_asked).await;
+    // Another erasure doesn't wait for that one.
+    let count = json!({"appId": "shop", "contains": "other", "dryRun": true});
+    assert_eq!(server.post("/erasures", count).await.is(202)["status"], "COMPLETED");
 }

@@ -354,3 +354,43 @@ async fn a_wait_ends_when_its_consumer_hangs_up_or_the_server_stops() {
     let socket = start_waiting().await;
     tokio::join!(server.process.terminate(), is_answered(socket));
 }
+
+#[tokio::test]
+async fn nothing_is_leased_for_a_reply_that_there_is_no_memory_for() {
+    let server = Server::dev().await;
+    let consumer = Consumer::create(&server, json!({})).await;
+    let event = json!({"eventType": "a", "data": "x".repeat(250_000)});
+    for _ in 0..330 {
+        server.publish_to("shop", &event).await.is(202);
+    }
+    let mut unread = Vec::new();
+    let request = format!(
+        "POST {} HTTP/1.1\r\nhost: h\r\nauthorization: Bearer {}\r\nconnection: close\r\n\
+         content-length: 21\r\n\r\n{{\"leaseSeconds\":3600}}",
+        consumer.route("receive"),
+        consumer.token,
+    );
+    loop {
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.set_recv_buffer_size(4096).unwrap();
+        let address = server.url.replace("http://", "").parse().unwrap();
+        let (mut socket, mut status) = (socket.connect(address).await.unwrap(), [0; 12]);
+        socket.write_all(request.as_bytes()).await.unwrap();
+        socket.read_exact(&mut status).await.unwrap();
+        if &status == b"HTTP/1.1 503" {
+            break;
+        }
+        unread.push(socket);
+        assert!(unread.len() < 20, "the replies were never limited");
+    }
+    let count = async |mut socket: tokio::net::TcpStream| {
+        let mut reply = String::new();
+        socket.read_to_string(&mut reply).await.unwrap();
+        reply.matches("\"receipt\"").count()
+    };
+    let mut handed_out: usize = join_all(unread.into_iter().map(count)).await.iter().sum();
+    while let more @ 1.. = consumer.poll().await.len() {
+        handed_out += more;
+    }
+    assert_eq!(handed_out, 330);
+}

@@ -98,6 +98,24 @@ async fn kept_tokens_name_their_creator_and_pass_to_no_namesake() {
 }
 
 #[tokio::test]
+async fn reducing_a_users_access_revokes_the_tokens_beyond_it_unless_they_are_kept() {
+    let server = two_tenants().await;
+    let dev = new_user(&server, "dev", "admin").await;
+    let (_, admin) = create(&dev, "admin", json!({"role": "admin"})).await;
+    let (_, here) = create(&dev, "here", json!({"role": "developer"})).await;
+    let (_, there) = create(&dev.in_tenant(Some("acme")), "b", json!({"role": "developer"})).await;
+    for (change, working) in [
+        (json!({"role": "developer"}), [false, true, true]),
+        (json!({"tenantIds": ["default"], "keepTokens": true}), [false, true, true]),
+        (json!({"password": "another password"}), [false, true, true]),
+        (json!({"role": "viewer"}), [false; 3]),
+    ] {
+        server.patch("/users/dev", change.clone()).await.is(200);
+        assert_eq!(join_all([&admin, &here, &there].map(works)).await, working, "{change}");
+    }
+}
+
+#[tokio::test]
 async fn a_user_who_is_being_deleted_leaves_no_new_token_behind() {
     let server = two_tenants().await;
     let dev = new_user(&server, "dev", "developer").await;

@@ -16,7 +16,7 @@ use crate::console::view::form::Form;
 use crate::console::view::page::Page;
 use hookpost_core::access::Role;
 use hookpost_service::error::{Error, Result};
-use hookpost_service::users::{NewUser, User, UserPatch, UserToken, UserTokenQuery};
+use hookpost_service::users::{NewUser, User, UserDeletion, UserPatch, UserToken, UserTokenQuery};
 use maud::{Markup, html};
 use std::sync::Arc;
 
@@ -124,6 +124,7 @@ async fn form_page(req: &PageRequest, form: Form) -> Result<Reply> {
                 (f.field("role").select(role_options(cx, ROLES)))
                 (f.field("tenantIds").multi_select(tenants))
                 (f.field("apps").multi_select([]))
+                @if !is_new { (f.field("keepTokens").variant("edit").checkbox()) }
             }))
         }
         @if !is_new {
@@ -166,6 +167,7 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
                 role: changes.get("role", Values::optional)?,
                 tenant_ids: changes.get("tenantIds", Values::list)?,
                 apps: changes.get("apps", Values::list)?,
+                keep_tokens: form.parse_query::<UserDeletion>(&["keepTokens"])?.keep_tokens,
             };
             if is_oneself(cx) && patch.role.flatten().is_some_and(|role| role != Role::Admin) {
                 return Err(Error::invalid("role", "is your own, which you can't give up"));

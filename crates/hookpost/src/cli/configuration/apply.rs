@@ -6,7 +6,7 @@ use super::{diff, file, tenant};
 use crate::cli::client::{Client, ServerArguments};
 use crate::cli::record::Record;
 use crate::cli::terminal;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use hookpost_server::paths::CONSOLE_PREFIX;
 use http::Method;
 use serde_json::json;
@@ -76,6 +76,15 @@ pub async fn run(Arguments { file, dry_run, prune, secrets_out, server }: Argume
             "This would create {created}, change {changed} and delete {deleted}. Nothing was changed."
         ));
     } else {
+        if let Some(step) =
+            plan.steps.iter().find(|it| needs_its_secret(it) && secrets_out.is_none())
+        {
+            bail!(
+                "nothing was changed, because the {} would get a secret that is shown only once; \
+                 add --secrets-out FILE to keep it",
+                step.target
+            );
+        }
         let open = |path: &PathBuf| {
             let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
             file.with_context(|| {
@@ -118,22 +127,12 @@ async fn carry_out(
             let reply = client.send(Method::PUT, &path, body.into()).await;
             let reply: Record =
                 client.parse(&reply.with_context(|| format!("line {}", step.entry.body.line))?)?;
-            if let Some(file) = secrets_out.filter(|_| has_generated_secret(step, &reply)) {
+            if let Some(file) = secrets_out.filter(|_| has_generated_secret(step)) {
                 save_secrets(file, step, &reply)?;
             }
             Ok(reply)
         };
         let replies = tenant::run_all(kind.list(), steps.iter().map(|step| put(step))).await?;
-        let unsaved = steps
-            .iter()
-            .zip(&replies)
-            .filter(|(step, reply)| has_generated_secret(step, reply))
-            .count();
-        if unsaved > 0 && secrets_out.is_none() {
-            terminal::note(format_args!(
-                "New endpoints whose generated secret was not shown: {unsaved}. Rotate it to get one, or use --secrets-out next time."
-            ));
-        }
         for (Step { target, entry, .. }, reply) in
             steps.into_iter().zip(replies).filter(|_| kind == Kind::Source)
         {
@@ -152,9 +151,16 @@ async fn carry_out(
     tenant::run_all("deleted", deletions.iter().map(delete)).await.map(drop)
 }
 
-fn has_generated_secret(step: &Step, reply: &Record) -> bool {
-    let is_new_endpoint = step.target.kind == Kind::Endpoint && !step.preview.exists;
-    is_new_endpoint && (step.entry.body.get("secret").is_none() || reply.has("accessToken"))
+fn has_generated_secret(Step { target, entry, preview, .. }: &Step) -> bool {
+    let is_pull = entry.body.get("kind").and_then(|kind| kind.text()) == Some("PULL");
+    let is_new_endpoint = target.kind == Kind::Endpoint && !preview.exists;
+    is_new_endpoint && (is_pull || entry.body.get("secret").is_none())
+}
+
+/// A chat service verifies no signature, so nobody needs the secret of its endpoint.
+fn needs_its_secret(step: &Step) -> bool {
+    let preset = step.entry.body.get("transformation").and_then(|it| it.get("preset"));
+    has_generated_secret(step) && preset.is_none()
 }
 
 fn save_secrets(mut file: &File, step: &Step, reply: &Record) -> Result<()> {

@@ -53,6 +53,9 @@ pub enum Action {
         /// Prompt for a new password
         #[arg(long, conflicts_with = "password_file")]
         password: bool,
+        /// Don't revoke the user's tokens that exceed their new access
+        #[arg(long)]
+        keep_tokens: bool,
         #[command(flatten)]
         fields: Fields,
     },
@@ -123,7 +126,13 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
             };
             context.post_and_print("/users", &user).await
         }
-        Action::Update { one, role, password, fields: Fields { tenants, apps, password_file } } => {
+        Action::Update {
+            one,
+            role,
+            password,
+            keep_tokens,
+            fields: Fields { tenants, apps, password_file },
+        } => {
             let changes_password = password || password_file.is_some();
             let password = changes_password.then(|| read_password(password_file)).transpose()?;
             let changes = UserPatch {
@@ -132,6 +141,7 @@ pub async fn run(action: Action, context: &Context) -> Result<()> {
                 role: role.map(Some),
                 tenant_ids: tenants.map(values::items_or_default),
                 apps: apps.map(values::items_or_default),
+                keep_tokens: keep_tokens.then_some(true),
             };
             context.update(&one.path(), &changes).await
         }

@@ -70,6 +70,16 @@ async fn seen_messages_and_ages_are_still_recognised() {
 }
 
 #[tokio::test]
+async fn a_resource_whose_events_have_left_the_log_keeps_its_age() {
+    let changes = "INSERT INTO resource_ages
+        SELECT source_key, 'pruned', version, occurred_at, seen_at FROM resource_ages";
+    let (server, source) = upgraded(changes, Scheme::Open).await;
+    is_duplicate(&server, &source, "old", json!({"resourceId": "pruned", "resourceVersion": 1}))
+        .await;
+    assert_eq!(server.read("/events?eventId=old").await["items"][0]["dropReason"], "STALE");
+}
+
+#[tokio::test]
 async fn a_seen_unsigned_id_goes_by_its_body_if_the_log_has_that() {
     let changes = "UPDATE sources SET scheme = 'github';
         INSERT INTO inbox_keys SELECT 'e pruned', source_key, 0, created_at

@@ -9,7 +9,7 @@ page-is-stale = 此页面不是最新状态，最后更新于
 request-failed = 服务器暂时无法响应，请稍后重试。
 session-ended = 你的会话已结束。
     .help = 没有提交任何内容，你填写的内容仍在此页面上。请在新标签页中重新登录，然后回来再操作一次。
-link-ended = 此链接已过期或已被撤销。
+link-ended = 此链接已过期或已被吊销。
     .help = 没有提交任何内容，你填写的内容仍在此页面上。请复制所需内容，然后从提供链接的网站重新打开此页面。
 sign-in-again = 重新登录
 tenant = 租户
@@ -127,7 +127,7 @@ portal-no-token = 此页面只能通过门户链接打开。请回到提供链�
 portal-no-script = 此页面需要启用 JavaScript。
 portal-expired = 链接已过期
     .help = 请返回提供链接的网站，重新打开此页面。
-portal-revoked = 此链接已被撤销，或不完整
+portal-revoked = 此链接已被吊销，或不完整
 
 ## The overview
 
@@ -446,10 +446,10 @@ revoke-token = 吊销
 revoke-everywhere = 吊销
     .question = 要在全部租户中吊销这个令牌吗？
     .help = 此后在任何租户中使用它的请求都会被拒绝。
-revoke-link = 撤销
-    .question = 撤销此门户链接？
+revoke-link = 吊销
+    .question = 吊销此门户链接？
     .help = 链接将立即失效，已打开的页面也不例外。
-own-token = 你正使用此令牌登录，撤销后你将被退出登录。
+own-token = 你正使用此令牌登录，吊销后你将被退出登录。
 token-scope = 权限范围
 all-tenants = 全部租户
 this-tenant = 当前租户
