@@ -113,6 +113,16 @@ test("with the circuit open, a corrected URL can be retried, and gets the event 
   assert.equal(f.arrivals("/200/corrected").filter((it) => it.body.includes(eventId)).length, 1);
 });
 
+test("a retry closes no circuit unless its button says so", async () => {
+  const { endpoints } = await openCircuits("early", "early");
+  const event = { eventType: "order.paid", data: {}, deliverAt: inAnHour() };
+  const eventId = await f.server.publish("early", event);
+  const page = await f.open(`/apps/early/events/${eventId}`);
+  await press(page, "Retry now");
+  await sees(page, "Close the circuit and retry now");
+  assert.deepEqual(await states(endpoints), ["OPEN"]);
+});
+
 test("resetting one circuit leaves the app's others open", async () => {
   const { endpoints } = await openCircuits("two", "one", "other");
   const page = await f.open("/apps/two");

@@ -86,6 +86,20 @@ test("a replay's figures lead to its own deliveries", async () => {
   await leadsTo(page, figure("Failed"), 0);
 });
 
+test("a bulk replay from a long list reaches back to its oldest event", async () => {
+  const endpoint = await f.addEndpoint("long", "/200/long", { status: "DISABLED" });
+  const first = await f.api("GET", `/apps/long/events/${await f.publish("long")}`);
+  await until("a second has passed", () => Date.now() > Date.parse(first.createdAt) + 1000);
+  for (let round = 0; round < 20; round++) {
+    await Promise.all(Array.from({ length: 50 }, () => f.publish("long")));
+  }
+  const page = await f.open("/apps/long/deliveries?status=DROPPED");
+  await follow(page, "Bulk replay");
+  await f.api("PATCH", endpoint, { status: "ACTIVE" });
+  await press(page, "Preview");
+  await sees(page, "This will create 1,001 deliveries.");
+});
+
 test("a bulk replay says which of the list's filters it can't use, and finds its events", async () => {
   await f.addEndpoint("bulk", "/400/bulk", { profile: "quick" });
   const eventId = await f.publish("bulk");

@@ -3,6 +3,7 @@
 
 use crate::secret::{MASK, Secret};
 use crate::text::Invalid;
+use crate::url_masking::mask_url;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Deserializer};
@@ -38,8 +39,16 @@ impl CallbackUrl {
 
     /// If this URL's password is [`MASK`], replaces it with the password of `saved`. It fails
     /// unless `saved` has a password and the same host, so a password is never sent to another
-    /// host.
+    /// host. Other masks are accepted only if the URL is `saved`, as a reader is shown it.
     pub fn unmasked(self, saved: Option<&CallbackUrl>) -> Result<Self, Invalid> {
+        let mut parts = self.request_target().split(['/', '?', '&', '=']);
+        if self.parsed.username() == MASK || parts.any(|part| part == MASK) {
+            let is_shown = |saved: &&Self| {
+                [saved.masked(), mask_url(&saved.masked(), false)].contains(&self.masked())
+            };
+            let rule = "has a part that is masked with ****; send the real URL";
+            return saved.filter(is_shown).cloned().ok_or_else(|| Invalid::new(rule));
+        }
         let Some(mask) = self.password_range().filter(|_| self.parsed.password() == Some(MASK))
         else {
             return Ok(self);

@@ -41,6 +41,19 @@ fn a_mask_keeps_the_saved_password_only_on_the_same_host() {
     assert!(url("https://ann:****@example.com/a").unmasked(None).is_err());
 }
 
+#[test]
+fn a_url_that_was_masked_for_a_reader_never_replaces_the_real_one() {
+    for (real, shown) in [
+        ("https://ann:pw@example.com/a", "https://****@example.com/a"),
+        ("https://example.com/a?code=1", "https://example.com/a?code=****"),
+        ("https://example.com/0123456789abcdef/a", "https://example.com/****/a"),
+    ] {
+        assert_eq!(url(shown).unmasked(Some(&url(real))).unwrap().typed().expose(), real);
+        assert!(url(&shown.replace("/a", "/b")).unmasked(Some(&url(real))).is_err());
+        assert!(url(shown).unmasked(None).is_err());
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(2),

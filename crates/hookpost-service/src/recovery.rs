@@ -70,10 +70,11 @@ impl Recoveries {
     }
 
     /// Retries one delivery now, and closes the circuit that would hold it back.
-    pub async fn retry_delivery(&self, scope: &AppScope<Portal>, id: &str) -> Result<()> {
+    pub async fn retry_past_circuit(&self, scope: &AppScope<Portal>, id: &str) -> Result<()> {
         let delivery = self.backlog_actions.change_one(scope, id, PendingChange::Retry).await?;
         if delivery.held_by.is_some_and(|reason| reason.cause == WaitCause::Circuit) {
             let endpoint = self.finder.find(scope, delivery.endpoint_id.as_str()).await?;
+            guard_operators(scope, &endpoint.settings)?;
             self.close_circuit(scope, &endpoint).await?;
         }
         Ok(())

@@ -147,11 +147,20 @@ impl Scan {
     /// Selects the keys without walking the log. `lookup` is a condition that has its own index and
     /// matches few rows.
     pub fn select_keys_by(&self, lookup: Sql) -> Sql {
+        self.select_sorted_keys(lookup, "key + 0")
+    }
+
+    /// Selects the keys from an index that has the rows of `lookup` in the order of their keys.
+    pub fn select_keys_along(&self, lookup: Sql) -> Sql {
+        self.select_sorted_keys(lookup, "key")
+    }
+
+    fn select_sorted_keys(&self, lookup: Sql, order: &str) -> Sql {
         sql!(format!("SELECT key FROM {} WHERE", self.table))
             .then(lookup)
             .and(&format!("source_key = {SOURCE_KEY}"), self.source.as_ref())
             .and("resource_id = ?", self.resource_id.as_ref())
             .then(self.conditions())
-            .then(sql!(format!("ORDER BY key + 0 {} LIMIT ?", self.direction()), self.limit))
+            .then(sql!(format!("ORDER BY {order} {} LIMIT ?", self.direction()), self.limit))
     }
 }

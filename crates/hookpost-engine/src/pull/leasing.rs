@@ -77,6 +77,11 @@ impl Leasing {
             }
         }
 
+        // The size of a transformed body is not known yet.
+        if pull.transformer.is_some() && (request.room)() < request.max_bytes {
+            return Ok(Leased::NoRoom);
+        }
+
         let duration = request.duration;
         request.duration +=
             if pull.transformer.is_some() { TIME_TO_TRANSFORM } else { Duration::ZERO };

@@ -1,7 +1,7 @@
 //! An endpoint's `auth`, as a request gives it and as a reply shows it.
 
 use crate::access::Caller;
-use crate::error::{Error, Result};
+use crate::error::{Error, ForField, Result};
 use crate::expose::expose;
 use crate::input::unmasked;
 use hookpost_core::callback_url::CallbackUrl;
@@ -90,7 +90,8 @@ impl AuthFields {
         }
         let audience = self.audience.as_deref().map(|audience| one_line("auth.audience", audience));
         Ok(OAuth2 {
-            token_url: self.token_url.clone(),
+            token_url: (self.token_url.clone().unmasked(kept.map(|it| &it.token_url)))
+                .for_field("auth.tokenUrl")?,
             client_id: one_line("auth.clientId", &self.client_id)?.into(),
             client_secret: Secret::new(one_line("auth.clientSecret", secret.expose())?),
             scopes: scopes.split_whitespace().map(String::from).collect(),

@@ -123,6 +123,16 @@ impl Log {
         reader: ReadScope<'_>,
         query: DeliveryQuery,
     ) -> Result<List<Delivery>> {
+        self.deliveries_in_order(reader, query, false).await
+    }
+
+    /// Like [`Self::deliveries`], but starts with the oldest if `is_ascending`.
+    pub async fn deliveries_in_order(
+        &self,
+        reader: ReadScope<'_>,
+        query: DeliveryQuery,
+        is_ascending: bool,
+    ) -> Result<List<Delivery>> {
         let DeliveryQuery { event_id, event_type, source_id, endpoint_id, status, .. } = query;
         let references =
             References { resource_id: query.resource_id, message_id: query.message_id };
@@ -138,7 +148,7 @@ impl Log {
             ..DeliveryFilter::default()
         };
         let page = Paging { limit: query.limit, cursor: query.cursor }.request()?;
-        let period = (query.since, query.until);
+        let (period, page) = ((query.since, query.until), PageRequest { is_ascending, ..page });
         let mut found = self.matching_deliveries(reader, period, &filter, page).await?;
         if found.items.is_empty() {
             self.check_names(reader, filter.endpoint_id.as_ref(), filter.source_id.as_ref())

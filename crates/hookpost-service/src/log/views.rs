@@ -200,8 +200,8 @@ pub struct Attempt {
     pub started_at: Timestamp,
     /// How long the attempt took, in milliseconds.
     pub duration_ms: u32,
-    /// The URL that the attempt was sent to. A password in the URL is masked. `null` for a pull
-    /// endpoint.
+    /// The URL that the attempt was sent to. A password in the URL is masked, and so are its other
+    /// secrets if you can only read. `null` for a pull endpoint.
     #[schema(required)]
     pub callback_url: Option<String>,
     /// What the endpoint's transformation made of the event. It is left out if there was none, or

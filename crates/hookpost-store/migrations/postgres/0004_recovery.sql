@@ -68,7 +68,7 @@ UPDATE replays SET as_of = created_at;
 
 -- The bulk replay that created the delivery.
 ALTER TABLE deliveries ADD COLUMN replay_key BIGINT;
-CREATE INDEX deliveries_by_replay ON deliveries (replay_key) WHERE replay_key IS NOT NULL;
+CREATE INDEX deliveries_by_replay ON deliveries (replay_key, key) WHERE replay_key IS NOT NULL;
 
 -- Inbound events
 

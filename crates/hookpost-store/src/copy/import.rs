@@ -14,14 +14,26 @@ use crate::postgres::parameters::Parameter;
 use crate::postgres::pool::PooledConnection;
 use crate::schema::MIGRATIONS;
 use crate::sql::Value;
+use std::pin::pin;
+use std::time::Duration;
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::types::Type;
+
+const QUIET_WAIT: Duration = Duration::from_secs(2);
 
 /// Fails if the database has the marker of an interrupted copy. It first waits, however long, for
 /// a copy or another node's upgrade to end, because their locks would make other reads time out.
 pub async fn reject_unfinished_copy(postgres: &Postgres) -> Result<(), OpenError> {
-    let mut connection = postgres.lock_schema().await?;
+    let mut locking = pin!(postgres.lock_schema());
+    let mut connection = match timeout(QUIET_WAIT, &mut locking).await {
+        Ok(locked) => locked?,
+        Err(_) => {
+            tracing::info!("waiting for another process to upgrade or copy the database");
+            locking.await?
+        }
+    };
     let marker = "SELECT TRUE FROM pg_tables
                   WHERE schemaname = current_schema() AND tablename = 'unfinished_copy'";
     if connection.has_schema().await? || connection.query(sql!(marker)).await?.is_empty() {

@@ -371,7 +371,7 @@ impl DeliveryLog {
         let keys = match (events, filter.delivery, &filter.replay_id) {
             (Some(events), ..) => scan.select_keys_by(sql!("event_key IN").subquery(events)),
             (_, Some(key), _) => scan.select_keys_by(sql!("key = ?", key)),
-            (.., Some(id)) => scan.select_keys_by(sql!(IS_OF_REPLAY, id)),
+            (.., Some(id)) => scan.select_keys_along(sql!(IS_OF_REPLAY, id)),
             _ => self.log_index.select_keys(&scan),
         };
         let rows: Vec<StoredDelivery> =

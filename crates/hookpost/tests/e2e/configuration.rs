@@ -69,7 +69,13 @@ async fn a_file_is_applied_once_and_deletes_only_when_pruning() {
     let before = version(&server);
     assert_eq!(applied(&mut apply(&server, FILE, &["--dry-run"])).await, created);
     assert_eq!(version(&server), before);
-    assert_mentions(&Process::fails(&mut apply(&server, FILE, &[])).await, "add --secrets-out");
+    for fields in ["kind: PULL", "kind: pull\n        secret: {file: secret.txt}"] {
+        let file = FILE.replace("kind: PULL", fields);
+        assert_mentions(
+            &Process::fails(&mut apply(&server, &file, &[])).await,
+            "add --secrets-out",
+        );
+    }
     assert_eq!(applied(&mut apply(&server, FILE, KEEP_SECRETS)).await, created);
     let generated: Value = serde_json::from_slice(
         &std::fs::read(server.installation.folder().join("new.jsonl")).unwrap(),

@@ -153,5 +153,5 @@ async fn on_a_disk_with_no_byte_free_the_server_starts_and_deleting_makes_room()
     eventually("the erasure to wait for a rewrite", has_asked).await;
     // Another erasure doesn't wait for that one.
     let count = json!({"appId": "shop", "contains": "other", "dryRun": true});
-    assert_eq!(server.post("/erasures", count).await.is(202)["status"], "COMPLETED");
+    assert_eq!(server.post("/erasures", count).await.is(200)["status"], "COMPLETED");
 }

@@ -201,9 +201,13 @@ async fn replay(req: Arc<PageRequest>) -> Result<Reply> {
 }
 
 async fn retry(req: Arc<PageRequest>) -> Result<Reply> {
-    let url = &req.cx.url;
-    let retried =
-        req.services.recoveries.retry_delivery(&req.app().await?, url.param("delivery")).await;
+    let (url, scope, services) = (&req.cx.url, req.app().await?, &req.services);
+    let id = url.param("delivery");
+    let retried = if url.query.has("closeCircuit") {
+        services.recoveries.retry_past_circuit(&scope, id).await
+    } else {
+        services.backlog_actions.change_one(&scope, id, PendingChange::Retry).await.map(drop)
+    };
     Ok(Reply::from_result(retried, &url.item("events"), "retried"))
 }
 

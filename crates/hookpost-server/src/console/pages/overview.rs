@@ -180,7 +180,7 @@ fn circuits(cx: &ViewContext, overview: &Overview) -> Markup {
             li {
                 div {
                     a href=(cx.url.in_app(&circuit.app_id, page)) { (name) }
-                    span.under { (circuit.app_id) " · " (states::next_probe(cx, circuit.open_until, endpoint)) }
+                    span.under { (circuit.app_id) " · " (states::next_probe(cx, circuit.open_until, (!circuit.is_shared).then_some(endpoint))) }
                 }
                 (states::reset_button(cx, &circuit.app_id, endpoint))
             }

@@ -22,11 +22,15 @@ pub async fn add_values(req: &PageRequest, values: Values) -> Result<Values> {
     if !is_from_list(req) {
         return Ok(values);
     }
-    let query =
-        DeliveryQuery { limit: Some(MAX_PAGE_LEN.to_string()), ..deliveries::query(&req.cx)? };
-    let (scope, since) = (req.app().await?, query.since);
-    let listed = req.services.log.deliveries(ReadScope::App(&scope), query).await?.items;
-    let oldest = listed.iter().map(|delivery| delivery.event_created_at).chain(since).min();
+    let (scope, log) = (req.app().await?, &req.services.log);
+    let mut oldest = deliveries::query(&req.cx)?.since;
+    // Both ends of the list count, because a replay gives an old event a new delivery.
+    for is_ascending in [true, false] {
+        let limit = Some(MAX_PAGE_LEN.to_string());
+        let query = DeliveryQuery { limit, cursor: None, ..deliveries::query(&req.cx)? };
+        let listed = log.deliveries_in_order(ReadScope::App(&scope), query, is_ascending).await?;
+        oldest = listed.items.iter().map(|delivery| delivery.event_created_at).chain(oldest).min();
+    }
     Ok(values.with("eventTypes", req.cx.url.query.get("eventType")).with_optional("since", oldest))
 }
 

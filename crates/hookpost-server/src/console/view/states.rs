@@ -111,9 +111,9 @@ pub fn wait_reason(cx: &ViewContext, reason: WaitReason) -> Markup {
     }
 }
 
-/// Renders when the next probe is sent. A pause holds it back too.
-pub fn next_probe(cx: &ViewContext, open_until: Timestamp, endpoint: &EndpointView) -> Markup {
-    let at = paused_until(cx, endpoint).map_or(open_until, |end| end.max(open_until));
+/// Renders when the next probe is sent. A pause of the `only` endpoint that can get it delays it.
+pub fn next_probe(cx: &ViewContext, open_until: Timestamp, only: Option<&EndpointView>) -> Markup {
+    let at = only.and_then(|it| paused_until(cx, it)).map_or(open_until, |end| end.max(open_until));
     html! { @if at > cx.now { (cx.t("next-probe")) " " (relative_time(at)) } @else { (cx.t("probe-is-due")) } }
 }
 
@@ -122,7 +122,7 @@ pub fn open_circuit(cx: &ViewContext, until: Timestamp, endpoint: &EndpointView)
         Tone::Warn,
         html! {
             // `aria-live="off"` stops a screen reader from announcing the countdown every second.
-            strong aria-live="off" { (cx.t("circuit-is-open")) " " (next_probe(cx, until, endpoint)) }
+            strong aria-live="off" { (cx.t("circuit-is-open")) " " (next_probe(cx, until, Some(endpoint))) }
             p { (cx.t("circuit-is-open.help")) }
             (reset_button(cx, cx.url.param("app"), endpoint))
         },

@@ -74,8 +74,8 @@ fn actions(
     let edit = form_link(cx, edit_path, cx.t("edit-endpoint"));
     let replay_path = format!("{event_path}/replay?endpointId={endpoint_id}");
     let retry = delivery.held_by.and_then(|reason| match reason.cause {
-        WaitCause::Retry | WaitCause::Schedule | WaitCause::RetryAfter => Some(cx.t("retry-now")),
-        WaitCause::Circuit => Some(cx.t("retry-past-circuit")),
+        WaitCause::Retry | WaitCause::Schedule | WaitCause::RetryAfter => Some(("retry-now", "")),
+        WaitCause::Circuit => Some(("retry-past-circuit", "?closeCircuit=true")),
         _ => None,
     });
     html! {
@@ -83,7 +83,7 @@ fn actions(
             _ if delivery.status == DeliveryStatus::Pending => {
                 (edit)
                 (states::endpoint_dialog(cx, "cancel-delivery", format!("{event_path}/{id}/cancel"), endpoint).button(cx))
-                @if let Some(label) = retry { (post_button(cx, format!("{event_path}/{id}/retry"), label)) }
+                @if let Some((label, query)) = retry { (post_button(cx, format!("{event_path}/{id}/retry{query}"), cx.t(label))) }
             }
             _ if delivery.erased_at.is_some() || endpoint.status != EndpointStatus::Active => {}
             Replay::Superseded => {}

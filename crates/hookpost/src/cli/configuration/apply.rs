@@ -1,6 +1,7 @@
 //! `hookpost apply`. Every entry is checked before the first is applied.
 
 use super::item::Kind;
+use super::node::Node;
 use super::plan::{Plan, Step};
 use super::{diff, file, tenant};
 use crate::cli::client::{Client, ServerArguments};
@@ -152,15 +153,16 @@ async fn carry_out(
 }
 
 fn has_generated_secret(Step { target, entry, preview, .. }: &Step) -> bool {
-    let is_pull = entry.body.get("kind").and_then(|kind| kind.text()) == Some("PULL");
+    let text = |name| entry.body.get(name).and_then(Node::text);
+    let is_pull = text("kind").is_some_and(|kind| kind.trim().eq_ignore_ascii_case("PULL"));
     let is_new_endpoint = target.kind == Kind::Endpoint && !preview.exists;
-    is_new_endpoint && (is_pull || entry.body.get("secret").is_none())
+    is_new_endpoint && (is_pull || text("secret").is_none())
 }
 
 /// A chat service verifies no signature, so nobody needs the secret of its endpoint.
 fn needs_its_secret(step: &Step) -> bool {
     let preset = step.entry.body.get("transformation").and_then(|it| it.get("preset"));
-    has_generated_secret(step) && preset.is_none()
+    has_generated_secret(step) && preset.and_then(Node::text).is_none()
 }
 
 fn save_secrets(mut file: &File, step: &Step, reply: &Record) -> Result<()> {
