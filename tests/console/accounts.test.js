@@ -132,6 +132,7 @@ test("deleting a user lists their tokens, and revokes them unless they are kept"
     await sees(page.locator("tbody .under"), username);
 
     await admin.goto(`${server.url}/admin/users/${username}`);
+    await sees(admin.locator("form", { hasText: "This user's tokens" }), `<b>${username}</b>`);
     await press(admin, "Delete user");
     const dialog = admin.locator("dialog[open]");
     assert.deepEqual(await dialog.locator("li strong").allTextContents(), [`<b>${username}</b>`]);

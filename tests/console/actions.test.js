@@ -107,17 +107,24 @@ test("with the circuit open, a corrected URL can be retried, and gets the event 
   await press(page, "Replay event");
   await press(dialog(page), "Replay event");
   await sees(page, "Nothing was sent");
-  await page.getByRole("button", { name: /retry now/i }).click();
+  await press(page, "Close the circuit and retry now");
   await sees(page, "Succeeded");
   assert.equal((await f.deliveries("corrected", `eventId=${eventId}`)).length, 1);
   assert.equal(f.arrivals("/200/corrected").filter((it) => it.body.includes(eventId)).length, 1);
 });
 
 test("a retry closes no circuit unless its button says so", async () => {
-  const { endpoints } = await openCircuits("early", "early");
+  const endpoints = [await f.addEndpoint("early", "/500/early", { profile: "fragile" })];
   const event = { eventType: "order.paid", data: {}, deliverAt: inAnHour() };
   const eventId = await f.server.publish("early", event);
   const page = await f.open(`/apps/early/events/${eventId}`);
+  // The page is not refreshed, so it doesn't learn that the circuit opens.
+  const isRefresh = (request) => request.method() === "GET" && !request.url().includes("done=");
+  await page.route("**/events/*", (route) =>
+    isRefresh(route.request()) ? route.abort() : route.continue(),
+  );
+  await Promise.all([f.publish("early"), f.publish("early")]);
+  await until("it opens", async () => (await states(endpoints))[0] === "OPEN");
   await press(page, "Retry now");
   await sees(page, "Close the circuit and retry now");
   assert.deepEqual(await states(endpoints), ["OPEN"]);
@@ -126,9 +133,22 @@ test("a retry closes no circuit unless its button says so", async () => {
 test("resetting one circuit leaves the app's others open", async () => {
   const { endpoints } = await openCircuits("two", "one", "other");
   const page = await f.open("/apps/two");
-  await press(page.locator("li", { hasText: "/500/one" }), "Reset circuit breaker");
+  const row = page.locator("li", { hasText: "/500/one" }).filter({ hasText: "Next probe" });
+  await sees(row, endpoints[0].slice(-6));
+  await press(row, "Reset circuit breaker");
   await sees(page, "The circuit breaker has been reset.");
   assert.deepEqual(await states(endpoints), ["CLOSED", "OPEN"]);
+});
+
+test("a backlog offers only the button that can end its wait", async () => {
+  const { endpoints } = await openCircuits("held", "held");
+  await f.publish("held");
+  const page = await f.open("/apps/held/backlog");
+  const buttons = () => page.locator("#backlog td").getByRole("button").allInnerTexts();
+  assert.deepEqual(await buttons(), ["Reset circuit breaker", "Cancel all"]);
+  await f.api("PATCH", endpoints[0], { status: "DISABLED" });
+  await sees(page, "Endpoint disabled · dropped in");
+  assert.deepEqual(await buttons(), ["Cancel all"]);
 });
 
 test("a dialog names its object, and what goes with it", async () => {

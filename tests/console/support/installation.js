@@ -31,7 +31,10 @@ function createDatabase() {
   const name = `hookpost_console_${randomBytes(8).toString("hex")}`;
   psql(`CREATE DATABASE ${name}`);
   const url = Object.assign(new URL(process.env.HOOKPOST_TEST_POSTGRES), { pathname: name });
-  const env = { HOOKPOST_DATABASE: url.href, HOOKPOST_MASTER_KEY: randomBytes(32).toString("base64") };
+  const env = {
+    HOOKPOST_DATABASE: url.href,
+    HOOKPOST_MASTER_KEY: randomBytes(32).toString("base64"),
+  };
   return [env, () => psql(`DROP DATABASE ${name} WITH (FORCE)`)];
 }
 

@@ -302,7 +302,10 @@ impl UserStore {
         }
         // An integrator's tokens are in a third party's hands, so they can't be kept.
         let keeps = change.keep_tokens && ![old.role, new.role].contains(&Role::Integrator);
-        if !keeps && (old.role != new.role || old.memberships != new.memberships) {
+        // Tokens that were kept earlier survive a change that only adds access.
+        let is_reduced = !new.role.includes(old.role)
+            || old.memberships.iter().any(|access| !new.memberships.contains(access));
+        if is_reduced && !keeps {
             revoke_tokens_beyond_access(&mut tx, &new, by).await?;
         }
         tx.execute(change_log::record(Change::User(user))).await?;

@@ -102,6 +102,9 @@ async fn an_endpoint_is_controlled_and_its_deliveries_steered() {
     let cleared = "pause-until,filter,rate-limit,ordering,event-type,description,max-concurrency,disable-after";
     let updated = json_of(&server, &format!("endpoint update {one} --clear {cleared}")).await;
     assert!(updated["pausedUntil"].is_null() && updated["filter"].is_null());
+    let past = format!("endpoint update {one} --pause-until 2020-01-01T00:00:00Z");
+    let warned = command(&server, &past).output().unwrap().stderr;
+    assert_mentions(&String::from_utf8(warned).unwrap(), "so the endpoint is not paused");
     let secret = run(&server, &format!("endpoint rotate-secret {one} -y")).await;
     let delivery = run(&server, "delivery list --status pending --field deliveryId").await;
     run(&server, &format!("delivery retry --app shop {delivery}")).await;

@@ -108,6 +108,8 @@ async fn reducing_a_users_access_revokes_the_tokens_beyond_it_unless_they_are_ke
         (json!({"role": "developer"}), [false, true, true]),
         (json!({"tenantIds": ["default"], "keepTokens": true}), [false, true, true]),
         (json!({"password": "another password"}), [false, true, true]),
+        (json!({"role": "viewer", "keepTokens": true}), [false, true, true]),
+        (json!({"role": "developer"}), [false, true, true]),
         (json!({"role": "viewer"}), [false; 3]),
     ] {
         server.patch("/users/dev", change.clone()).await.is(200);

@@ -78,7 +78,7 @@ fn row(cx: &ViewContext, delivery: &Delivery, attempt: &Attempt) -> Markup {
                 a.main href=(cx.url.in_app(&delivery.app_id, event)) { (delivery.event_type) }
                 code.under { (delivery.event_id) }
             }
-            td { (short_url(&name)) @if !cx.url.is_in_app() { span.under { (delivery.app_id) } } }
+            td { (short_url(&name)) (states::endpoint_notes(cx, &delivery.app_id, None, &delivery.endpoint_id)) }
             td.number { (attempt.number) }
             td.number { (milliseconds(attempt.duration_ms.into())) }
             td { (time(attempt.time().end)) }

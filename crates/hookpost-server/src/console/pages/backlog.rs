@@ -17,6 +17,7 @@ use hookpost_service::access::{AppScope, Portal};
 use hookpost_service::backlog::Backlog;
 use hookpost_service::backlog_actions::{BacklogRetry, Cancellation};
 use hookpost_service::error::Result;
+use hookpost_service::wait_reasons::WaitCause;
 use maud::{Markup, html};
 use std::sync::Arc;
 use std::time::Duration;
@@ -131,7 +132,12 @@ pub fn rows(cx: &ViewContext, backlogs: &[Backlog]) -> Markup {
                     @let item_path = cx.url.in_app(&backlog.app_id, format!("/backlog/{}", backlog.endpoint_id));
                     td {
                         div.actions {
-                            (post_button(cx, format!("{item_path}/retry"), cx.t("retry-backlog")))
+                            @let causes = || backlog.holds.iter().map(|group| group.reason.cause);
+                            @if causes().any(|cause| cause == WaitCause::Circuit) {
+                                (states::reset_button(cx, &backlog.app_id, &backlog.endpoint_id))
+                            } @else if causes().any(states::retry_ends) {
+                                (post_button(cx, format!("{item_path}/retry"), cx.t("retry-backlog")))
+                            }
                             (Dialog::new("cancel-backlog", format!("{item_path}/cancel"), &name)
                                 .detail(backlog.description.as_ref())
                                 .detail(Some(format!("{} · {}", backlog.app_id, backlog.endpoint_id)))

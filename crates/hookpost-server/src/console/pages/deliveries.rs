@@ -116,7 +116,7 @@ pub fn rows(cx: &ViewContext, deliveries: &[Delivery]) -> Markup {
                                 Some(url) => (short_url(url)),
                                 None => code.url { (delivery.endpoint_id) },
                             }
-                            @if !cx.url.is_in_app() { span.under { (delivery.app_id) } }
+                            (states::endpoint_notes(cx, &delivery.app_id, None, &delivery.endpoint_id))
                         }
                         td { (result(cx, delivery)) }
                         td.number { (delivery.attempt_count) }

@@ -57,7 +57,9 @@ pub async fn page(req: &PageRequest, banner: Markup) -> Result<Reply> {
 
     let dialog =
         |key, action| states::endpoint_dialog(cx, key, format!("{item_path}/{action}"), endpoint);
-    let lost = || pending_lost(cx, health.backlog.as_ref().map_or(0, |it| it.pending_count));
+    let pending = health.backlog.as_ref().map_or(0, |it| it.pending_count);
+    let lost = || pending_lost(cx, pending);
+    let at_risk = (pending > 0).then(|| cx.t_count("pending-at-risk", pending));
 
     let state = html! {
         (warnings(cx, &health))
@@ -78,7 +80,7 @@ pub async fn page(req: &PageRequest, banner: Markup) -> Result<Reply> {
             (form_link(cx, format!("{item_path}/recover"), cx.t("recover")))
             @if can_verify { (post_button(cx, format!("{item_path}/verify"), cx.t("verify-url"))) }
             (form_link(cx, format!("{item_path}/test"), cx.t("send-test")))
-            (dialog("disable-endpoint", "disable").button(cx))
+            (dialog("disable-endpoint", "disable").consequence(at_risk).button(cx))
         } @else {
             (post_button(cx, format!("{item_path}/enable"), cx.t("enable-endpoint")))
         }

@@ -34,6 +34,7 @@ async fn list(req: Arc<PageRequest>) -> Result<Reply> {
                     @match (endpoint, &entry.endpoint_id) {
                         (Some(endpoint), Some(id)) => {
                             a href=(cx.url.here(format!("/endpoints/{id}"))) { (short_url(&states::endpoint_name(cx, endpoint))) }
+                            code.under title=(id) { (states::short_id(id)) }
                         }
                         (_, Some(id)) => code { (id) },
                         (_, None) => (cx.t("all-subscriptions")),

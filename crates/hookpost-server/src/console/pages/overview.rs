@@ -180,9 +180,13 @@ fn circuits(cx: &ViewContext, overview: &Overview) -> Markup {
             li {
                 div {
                     a href=(cx.url.in_app(&circuit.app_id, page)) { (name) }
-                    span.under { (circuit.app_id) " · " (states::next_probe(cx, circuit.open_until, (!circuit.is_shared).then_some(endpoint))) }
+                    @let only = (!circuit.is_shared).then_some(endpoint);
+                    @if only.is_some() {
+                        (states::endpoint_notes(cx, &circuit.app_id, endpoint.description.as_ref(), &endpoint.endpoint_id))
+                    } @else { span.under { (circuit.app_id) } }
+                    span.under { (states::next_probe(cx, circuit.open_until, only)) }
                 }
-                (states::reset_button(cx, &circuit.app_id, endpoint))
+                (states::reset_button(cx, &circuit.app_id, &endpoint.endpoint_id))
             }
         }
     };

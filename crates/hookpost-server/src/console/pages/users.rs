@@ -112,6 +112,13 @@ async fn form_page(req: &PageRequest, form: Form) -> Result<Reply> {
     let user = if is_new { None } else { Some(req.services.users.get(&admin, cx.url.id()).await?) };
     let tenants = req.services.tenants.list_accessible(&cx.session.caller()?).await?;
     let tenants = tenants.iter().map(|tenant| tenant.tenant_id.to_string());
+    let tokens = if is_new { None } else { owned_tokens(req).await? };
+    let on_deletion = html! {
+        @if let Some(tokens) = &tokens {
+            (tokens)
+            (Form::blank().fields(cx, |f| f.field("keepTokens").checkbox()))
+        } @else { p { (cx.t("owns-no-tokens")) } }
+    };
     let body = html! {
         @if let Some(user) = user.filter(|user| user.issuer.is_some()) { (sso_user(cx, &user)) } @else {
             (form.post(cx, &cx.url.path, if is_new { cx.t("create") } else { cx.t("save") }, |f| html! {
@@ -124,13 +131,16 @@ async fn form_page(req: &PageRequest, form: Form) -> Result<Reply> {
                 (f.field("role").select(role_options(cx, ROLES)))
                 (f.field("tenantIds").multi_select(tenants))
                 (f.field("apps").multi_select([]))
-                @if !is_new { (f.field("keepTokens").variant("edit").checkbox()) }
+                @if let Some(tokens) = &tokens {
+                    div { strong { (cx.t("owned-tokens")) } (tokens) }
+                    (f.field("keepTokens").variant("edit").checkbox())
+                }
             }))
         }
         @if !is_new {
             (Dialog::new("delete-user", format!("{}/delete", cx.url.path), cx.url.id())
                 .consequence(is_oneself(cx).then(|| cx.t("own-user")))
-                .fields(owned_tokens(req).await?)
+                .fields(on_deletion)
                 .section(cx))
         }
     };
@@ -181,9 +191,9 @@ async fn save(req: Arc<PageRequest>) -> Result<Reply> {
     }
 }
 
-/// Renders the tokens that deleting the user would revoke. Portal links are listed last, because
-/// there can be very many.
-async fn owned_tokens(req: &PageRequest) -> Result<Markup> {
+/// Renders the user's tokens, if they have any. Portal links are listed last, because there can be
+/// very many.
+async fn owned_tokens(req: &PageRequest) -> Result<Option<Markup>> {
     let cx = &req.cx;
     let (mut tokens, mut has_more) = (Vec::new(), false);
     for portal in [Some(false), Some(true)] {
@@ -192,17 +202,13 @@ async fn owned_tokens(req: &PageRequest) -> Result<Markup> {
         has_more |= page.next_cursor.is_some();
         tokens.extend(page.items);
     }
-    Ok(html! {
-        @if tokens.is_empty() {
-            p { (cx.t("owns-no-tokens")) }
-        } @else {
-            ul tabindex="0" aria-label=(cx.t("nav-tokens")) {
-                @for token in &tokens { (owned_token(cx, token)) }
-            }
-            @if has_more { p { (cx.t_name("owns-more-tokens", cx.url.id())) } }
-            (Form::blank().fields(cx, |f| f.field("keepTokens").checkbox()))
+    let list = html! {
+        ul.listing tabindex="0" aria-label=(cx.t("nav-tokens")) {
+            @for token in &tokens { (owned_token(cx, token)) }
         }
-    })
+        @if has_more { p { (cx.t_name("owns-more-tokens", cx.url.id())) } }
+    };
+    Ok((!tokens.is_empty()).then_some(list))
 }
 
 fn owned_token(cx: &ViewContext, UserToken { token, tenant_id }: &UserToken) -> Markup {

@@ -12,7 +12,7 @@ use hookpost_core::ids::{AppId, EndpointId, Label};
 use hookpost_core::time::Timestamp;
 use hookpost_service::endpoints::EndpointView;
 use hookpost_service::log::Attempt;
-use hookpost_service::wait_reasons::WaitReason;
+use hookpost_service::wait_reasons::{WaitCause, WaitReason};
 use maud::{Markup, html};
 use std::fmt::Display;
 
@@ -107,8 +107,19 @@ pub fn event_types(cx: &ViewContext, patterns: &[TypePattern], max_shown: usize)
 pub fn wait_reason(cx: &ViewContext, reason: WaitReason) -> Markup {
     html! {
         span title=(cx.help("wait", reason.cause)) { (cx.label("wait", reason.cause)) }
-        @if let Some(until) = reason.until { span.muted { " · " (relative_time(until)) } }
+        @if let Some(until) = reason.until {
+            span.muted {
+                " · "
+                @if reason.cause == WaitCause::EndpointDisabled { (cx.t("will-be-dropped")) " " }
+                (relative_time(until))
+            }
+        }
     }
+}
+
+/// Returns whether retrying a delivery can end this wait.
+pub fn retry_ends(cause: WaitCause) -> bool {
+    matches!(cause, WaitCause::Retry | WaitCause::Schedule | WaitCause::RetryAfter)
 }
 
 /// Renders when the next probe is sent. A pause of the `only` endpoint that can get it delays it.
@@ -124,14 +135,14 @@ pub fn open_circuit(cx: &ViewContext, until: Timestamp, endpoint: &EndpointView)
             // `aria-live="off"` stops a screen reader from announcing the countdown every second.
             strong aria-live="off" { (cx.t("circuit-is-open")) " " (next_probe(cx, until, Some(endpoint))) }
             p { (cx.t("circuit-is-open.help")) }
-            (reset_button(cx, cx.url.param("app"), endpoint))
+            (reset_button(cx, cx.url.param("app"), &endpoint.endpoint_id))
         },
     )
 }
 
 /// Renders the button that closes the endpoint's circuit, and no other.
-pub fn reset_button(cx: &ViewContext, app: impl Display, endpoint: &EndpointView) -> Markup {
-    let path = cx.url.in_app(app, format!("/endpoints/{}/reset-circuit", endpoint.endpoint_id));
+pub fn reset_button(cx: &ViewContext, app: impl Display, endpoint: &EndpointId) -> Markup {
+    let path = cx.url.in_app(app, format!("/endpoints/{endpoint}/reset-circuit"));
     html! { @if cx.session.is_developer() { (post_button(cx, path, cx.t("reset-circuit"))) } }
 }
 

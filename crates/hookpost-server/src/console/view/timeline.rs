@@ -3,6 +3,7 @@
 use super::components::{form_link, header_lines, milliseconds, post_button, short_url, time};
 use super::{body, states};
 use crate::console::context::ViewContext;
+use hookpost_core::breaker::CircuitState;
 use hookpost_core::delivery::DeliveryStatus;
 use hookpost_core::endpoint::EndpointStatus;
 use hookpost_core::transformation::LoggedRequest;
@@ -44,6 +45,7 @@ pub fn delivery(
                         None => (cx.t("deleted-endpoint")),
                     }
                 }
+                code.muted title=(endpoint_id) { (states::short_id(endpoint_id)) }
             }
             ol.timeline {
                 (current_state(cx, delivery))
@@ -73,11 +75,14 @@ fn actions(
     let edit_path = format!("{endpoint_path}/edit?event={}", delivery.event_id);
     let edit = form_link(cx, edit_path, cx.t("edit-endpoint"));
     let replay_path = format!("{event_path}/replay?endpointId={endpoint_id}");
-    let retry = delivery.held_by.and_then(|reason| match reason.cause {
-        WaitCause::Retry | WaitCause::Schedule | WaitCause::RetryAfter => Some(("retry-now", "")),
-        WaitCause::Circuit => Some(("retry-past-circuit", "?closeCircuit=true")),
-        _ => None,
-    });
+    let can_retry = |cause| cause == WaitCause::Circuit || states::retry_ends(cause);
+    // An open circuit would hold the delivery back, whatever it is waiting for now.
+    let retry = delivery.held_by.is_some_and(|reason| can_retry(reason.cause)).then_some(
+        match endpoint.circuit_state {
+            CircuitState::Closed => ("retry-now", ""),
+            _ => ("retry-past-circuit", "?closeCircuit=true"),
+        },
+    );
     html! {
         @match replay {
             _ if delivery.status == DeliveryStatus::Pending => {

@@ -20,6 +20,7 @@ use hookpost_core::ids::{EndpointId, EventType, SourceId};
 use hookpost_core::replay::until_as_of;
 use hookpost_core::secret::Secret;
 use hookpost_core::time::Timestamp;
+use hookpost_engine::clock;
 use hookpost_service::endpoint_tests::TestEvent;
 use hookpost_service::endpoints::{
     EndpointFields, EndpointView, NewAccessToken, NewSecret, Rotation,
@@ -271,6 +272,9 @@ pub struct Fields {
 
 impl Fields {
     fn into_request(self) -> Result<EndpointFields> {
+        if self.paused_until.is_some_and(|until| until <= clock::now()) {
+            terminal::note("The time of --pause-until has passed, so the endpoint is not paused.");
+        }
         let headers = parse_headers(&self.header)?;
         Ok(EndpointFields {
             event_types: self.event_types.map(Some),

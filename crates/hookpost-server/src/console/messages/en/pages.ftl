@@ -240,6 +240,10 @@ pending-lost = { $count ->
     [one] { $count } pending delivery will not be sent.
    *[other] { $count } pending deliveries will not be sent.
 }
+pending-at-risk = { $count ->
+    [one] { $count } pending delivery will be dropped when it is due.
+   *[other] { $count } pending deliveries will be dropped when they are due.
+}
 oldest = Oldest
 counted-at = Counted
 wait-reason = Wait reason
@@ -458,6 +462,7 @@ delete-user = Delete user
     .question = Delete this user?
     .help = Deleting the user signs them out immediately and revokes the tokens that they created, directly or through other tokens.
 own-user = This is your own user. You will be signed out.
+owned-tokens = This user's tokens
 owns-no-tokens = No active tokens are recorded for this user.
 owns-more-tokens = This user has more tokens. To list them all, run: hookpost user tokens { $name } --all
 created-by = Created by
@@ -521,7 +526,7 @@ done-revoked = The token has been revoked.
 done-expired = Your session has ended. Sign in again.
 done-password-changed = Your password has been changed, and your other sessions have been signed out.
 done-app-created = The app has been created. Next, add an endpoint to it.
-done-circuit-reset = The circuit breaker has been reset.
+done-circuit-reset = The circuit breaker has been reset. Events that were published while it was open keep their delay, unless you choose "Retry all now" on the Backlog page.
 done-disabled = The endpoint has been disabled.
 done-enabled = The endpoint has been enabled. Choose Recover to send the events that it missed.
 done-test-sent = The test event is being sent.
