@@ -9,14 +9,17 @@ import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { request } from "node:http";
-import { createServer } from "node:https";
+import http from "node:http";
+import https from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 
 export const ADMIN_TOKEN = "the-admin-token-of-the-browser-tests";
 const SETUP = process.env.HOOKPOST_TEST_DATABASE ?? "sqlite";
+export const SCHEME = SETUP === "cluster" ? "https" : "http";
+/** scripts/test-console has made the certificate, and told Node.js to trust it. */
+const CERTIFICATE = process.env.NODE_EXTRA_CA_CERTS;
 
 function psql(statement) {
   execFileSync("psql", ["--no-psqlrc", process.env.HOOKPOST_TEST_POSTGRES, "-c", statement]);
@@ -38,14 +41,19 @@ function createDatabase() {
   return [env, () => psql(`DROP DATABASE ${name} WITH (FORCE)`)];
 }
 
-/** scripts/test-console has made the certificate, and told Node.js to trust it. */
+/** Creates a server that has HTTPS if the setup has. */
+export function createServer(listener) {
+  if (SCHEME === "http") return http.createServer(listener);
+  const pem = readFileSync(CERTIFICATE);
+  return https.createServer({ key: pem, cert: pem }, listener);
+}
+
 async function startProxy(nodes) {
-  const pem = readFileSync(process.env.NODE_EXTRA_CA_CERTS);
   let turn = 0;
-  const proxy = createServer({ key: pem, cert: pem }, (incoming, response) => {
+  const proxy = createServer((incoming, response) => {
     const headers = { ...incoming.headers, "x-forwarded-proto": "https" };
     const options = { method: incoming.method, path: incoming.url, headers, agent: false };
-    const forwarded = request(nodes[turn++ % nodes.length].url, options, (reply) =>
+    const forwarded = http.request(nodes[turn++ % nodes.length].url, options, (reply) =>
       reply.pipe(response.writeHead(reply.statusCode, reply.rawHeaders)),
     );
     incoming.pipe(forwarded).on("error", () => response.destroy());
@@ -92,6 +100,7 @@ export async function install(flags) {
     server.url = await startProxy(nodes);
     const receivers = ["--allow-http", "--allow-net", "127.0.0.0/8", "--allow-net", "::1/128"];
     const own = [...receivers, "--trusted-proxy", "127.0.0.1/32", "--public-url", server.url];
+    own.push("--ca-cert", CERTIFICATE);
     await Promise.all([startNode(...own), startNode(...own)]);
   } else {
     await startNode("--dev");

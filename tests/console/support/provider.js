@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { generateKeyPairSync, randomUUID, sign } from "node:crypto";
 import { once } from "node:events";
-import { createServer } from "node:http";
 import Provider from "oidc-provider";
+import { createServer, SCHEME } from "./installation.js";
 import { startHookpost } from "./servers.js";
 
 export const SECRET = "the secret of: the client+/";
@@ -40,7 +40,7 @@ export async function startWithProvider(t, { host = "127.0.0.1", trustedHost = h
   t.after(() => server.close().closeAllConnections());
   const { port } = server.address();
   const hookpost = await startHookpost(
-    ...["--oidc-issuer", `http://${trustedHost}:${port}`, "--oidc-client-id", "hookpost"],
+    ...["--oidc-issuer", `${SCHEME}://${trustedHost}:${port}`, "--oidc-client-id", "hookpost"],
     ...["--oidc-client-secret", SECRET, "--oidc-audience", AUDIENCE],
     ...RULES.flatMap((rule) => ["--oidc-rule", rule]),
   );
@@ -48,7 +48,7 @@ export async function startWithProvider(t, { host = "127.0.0.1", trustedHost = h
   for (const appId of ["shop", "other"]) await hookpost.api("POST", "/apps", { appId });
 
   const idp = {
-    issuer: `http://${host}:${port}`,
+    issuer: `${SCHEME}://${host}:${port}`,
     account: { sub: "1", groups: ["ops"] },
     isDown: false,
   };
