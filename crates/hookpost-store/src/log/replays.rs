@@ -351,7 +351,8 @@ impl ReplayStore {
     async fn measure(&self, period: &Period<'_>) -> Result<PeriodSize> {
         let mut size = PeriodSize::default();
         loop {
-            let step = async { period.measure(&mut self.db.read().await?, &mut size).await };
+            let step =
+                async { period.measure(&mut self.db.read_by_index().await?, &mut size).await };
             if !self.throttle.request_read(period.app.tenant, step).await? {
                 // An event whose deliveries are still being written would look as if it had none.
                 return self.queue.wait_for_deliveries().await.map(|()| size);
