@@ -25,14 +25,15 @@ async fn make() {
         let installation = &server.installation;
         // The server would write this row only after hours.
         installation.execute(
-            "INSERT INTO tenant_totals SELECT min(hour) - 18000000, 1, 7, 2, 90 FROM totals",
+            "INSERT INTO tenant_totals SELECT min(quarter) - 18000000, 1, 7, 2, 90 FROM totals",
         );
         let sqlite_tables =
             || installation.select("SELECT name FROM sqlite_schema WHERE type = 'table'");
         let tables =
             installation.postgres.as_ref().map_or_else(sqlite_tables, TestDatabase::tables);
         // These rows describe only what running nodes are doing.
-        for table in tables.iter().filter(|it| !["nodes", "rate_buckets"].contains(&it.as_str())) {
+        let in_progress = ["nodes", "rate_buckets", "deferred_deliveries"];
+        for table in tables.iter().filter(|it| !in_progress.contains(&it.as_str())) {
             assert_eq!(
                 installation.select(&format!("SELECT 'row' FROM {table} LIMIT 1")),
                 ["row"],
@@ -103,9 +104,24 @@ async fn fill(server: &Server) -> Value {
         .await
         .is(200);
 
-    for event_type in ["good", "bad"] {
+    let code = "function handler(webhook) { return { ...webhook, payload: { text: 1 } }; }";
+    let transformed =
+        json!({"callbackUrl": good.url, "eventTypes": ["chat"], "transformation": {"code": code}});
+    server.endpoint(transformed).await;
+    let pull = json!({"kind": "PULL", "eventTypes": ["pulled"], "channels": ["eu"], "uid": "pull"});
+    server.with_key("a key").post("/apps/shop/endpoints", pull).await.is(201);
+    let integrator = json!({"username": "partner", "password": PASSWORD, "role": "integrator", "apps": ["default/shop"]});
+    server.post("/users", integrator).await.is(201);
+
+    for event_type in ["good", "bad", "chat"] {
         server.ended(&server.publish(event_type).await).await;
     }
+    let erased = json!({"eventIds": [server.publish("personal").await]});
+    server.post("/erasures", erased).await.is(202);
+    eventually("the erasure", async || {
+        (column(&server.read("/erasures").await, "status") == ["COMPLETED"]).then_some(())
+    })
+    .await;
     server.publish_to("shop", REPEATED).await.is(202);
     for data in ["订单 1", "订单 2", "filtered"] {
         server
@@ -154,7 +170,8 @@ async fn fill(server: &Server) -> Value {
         lists.split(' ').map(Into::into).chain(in_shop).chain([requests]).collect();
     for event in items(&server.read("/events").await) {
         let path = format!("/apps/{}/events/{}", text(&event["appId"]), text(&event["eventId"]));
-        paths.extend([format!("{path}/body"), path]);
+        paths.extend(event["erasedAt"].is_null().then(|| format!("{path}/body")));
+        paths.push(path);
     }
     let mut answers = Map::new();
     for path in paths {

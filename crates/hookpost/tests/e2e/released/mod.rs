@@ -13,7 +13,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// The fixtures are older than any usual retention.
-const FLAGS: [&str; 5] = ["--dev", "--retention", "36500d", "--master-key", MASTER_KEY];
+const FLAGS: [&str; 5] =
+    ["--dev", "--retention=36500d", "--audit-retention=36500d", "--master-key", MASTER_KEY];
+const CHANGE_WITH_TIME: [&str; 3] = ["circuitState", "countedAt", "previousSecrets"];
 
 fn releases() -> Vec<PathBuf> {
     let folders = std::fs::read_dir(in_repository("testdata/released")).unwrap();
@@ -30,8 +32,9 @@ fn read_json(path: PathBuf) -> Value {
 fn assert_kept(place: &str, then: &Value, now: &Value) {
     match (then, now) {
         (Value::Object(fields), _) => {
-            // A circuit's state changes with time.
-            for (name, value) in fields.iter().filter(|(name, _)| *name != "circuitState") {
+            for (name, value) in
+                fields.iter().filter(|(name, _)| !CHANGE_WITH_TIME.contains(&name.as_str()))
+            {
                 assert_kept(&format!("{place}/{name}"), value, &now[name]);
             }
         }
