@@ -12,9 +12,15 @@ use hookpost_testkit::TestDatabase;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// The fixtures are older than any usual retention.
-const FLAGS: [&str; 5] =
-    ["--dev", "--retention=36500d", "--audit-retention=36500d", "--master-key", MASTER_KEY];
+/// The fixtures are older than any usual retention, and an alert would add an event to their log.
+const FLAGS: [&str; 6] = [
+    "--dev",
+    "--retention=36500d",
+    "--audit-retention=36500d",
+    "--alert-after=36500d",
+    "--master-key",
+    MASTER_KEY,
+];
 const CHANGE_WITH_TIME: [&str; 3] = ["circuitState", "countedAt", "previousSecrets"];
 
 fn releases() -> Vec<PathBuf> {
