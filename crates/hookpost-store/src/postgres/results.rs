@@ -94,7 +94,7 @@ pub async fn record(
                  failing_since = CASE c.had_success WHEN 1 THEN c.first_failure
                      ELSE coalesce(e.failing_since, c.first_failure) END,
                  streak_since = CASE c.had_success WHEN 1 THEN c.streak_since
-                     ELSE coalesce(e.streak_since, c.streak_since) END,
+                     ELSE least(e.streak_since, c.streak_since) END,
                  has_recovered = CASE WHEN e.reported_outage IS NULL THEN 0
                      ELSE e.has_recovered | c.had_success END
              FROM streaks c WHERE e.key = ANY (ARRAY[c.endpoint_key])

@@ -96,7 +96,7 @@ pub fn add_counts(connection: &Connection, counts: &AttemptCounts) -> Result<()>
     let mut update_endpoint = connection.prepare_cached(
         "UPDATE OR FAIL endpoints SET failure_count = iif(?2, 0, failure_count) + ?3,
              failing_since = iif(?2, ?4, coalesce(failing_since, ?4)),
-             streak_since = iif(?2, ?5, coalesce(streak_since, ?5)),
+             streak_since = iif(?2, ?5, coalesce(min(streak_since, ?5), streak_since, ?5)),
              has_recovered = has_recovered OR (?2 AND reported_outage IS NOT NULL)
          WHERE key = ?1 AND (failure_count > 0 OR ?3 > 0 OR reported_outage IS NOT NULL)",
     )?;
